@@ -1,0 +1,110 @@
+package conv
+
+import (
+	"errors"
+	"math"
+	"math/bits"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/convcliff/convcliff/internal/input"
+)
+
+// MaxDims is the most spatial dimensions that a convolution can have.
+const MaxDims = 3
+
+// A Shape holds one number for each spatial dimension, outermost first.
+type Shape []int64
+
+var shapeSeparators = strings.NewReplacer("×", ",", "x", ",", "X", ",", "*", ",")
+
+// ParseShape reads "370x370x250", "(370, 370, 250)", "370,370,250" or one
+// number. The result may have any length above 0.
+func ParseShape(text string) (Shape, error) {
+	body := strings.TrimSpace(text)
+	if n := len(body); n >= 2 && (body[0] == '(' && body[n-1] == ')' || body[0] == '[' && body[n-1] == ']') {
+		body = strings.TrimSuffix(strings.TrimSpace(body[1:n-1]), ",")
+	}
+	parts := strings.Split(shapeSeparators.Replace(body), ",")
+	shape := make(Shape, len(parts))
+	for i, part := range parts {
+		var err error
+		if shape[i], err = parseCount(part); err != nil {
+			return nil, input.Errorf("%w; a shape looks like 370x370x250", err)
+		}
+	}
+	return shape, nil
+}
+
+// parseCount reads a whole number that is not negative. It takes "64.0", as
+// pandas writes a column with gaps, but not "64.000", which may be 64,000.
+func parseCount(text string) (int64, error) {
+	text = strings.TrimSpace(text)
+	n, err := strconv.ParseInt(strings.TrimSuffix(strings.TrimSuffix(text, ".00"), ".0"), 10, 64)
+	switch {
+	case errors.Is(err, strconv.ErrRange):
+		return 0, input.Errorf("%s is past the largest 64-bit integer", input.Clip(text))
+	case err != nil:
+		return 0, input.Errorf("%q is not a whole number", input.Clip(text))
+	case n < 0:
+		return 0, input.Errorf("%d is negative", n)
+	}
+	return n, nil
+}
+
+// String spells the shape as "370x370x250".
+func (s Shape) String() string {
+	text := make([]byte, 0, 24)
+	for i, n := range s {
+		if i > 0 {
+			text = append(text, 'x')
+		}
+		text = strconv.AppendInt(text, n, 10)
+	}
+	return string(text)
+}
+
+// Volume returns the product of the numbers, or math.MaxInt64 if it is larger.
+func (s Shape) Volume() int64 {
+	v := int64(1)
+	for _, n := range s {
+		v = mul(v, n)
+	}
+	return v
+}
+
+// All reports whether every number is n.
+func (s Shape) All(n int64) bool {
+	return !slices.ContainsFunc(s, func(m int64) bool { return m != n })
+}
+
+func (s Shape) or(n int64) Shape {
+	if len(s) == 0 {
+		return Shape{n}
+	}
+	return s
+}
+
+func (s Shape) spread(dims int) Shape {
+	if len(s) != 1 || dims == 1 {
+		return s
+	}
+	return slices.Repeat(s, dims)
+}
+
+// mul and add take numbers that are not negative, and stop at math.MaxInt64.
+func mul(a, b int64) int64 {
+	high, low := bits.Mul64(uint64(a), uint64(b))
+	if high != 0 || low > math.MaxInt64 {
+		return math.MaxInt64
+	}
+	return int64(low)
+}
+
+func add(a, b int64) int64 {
+	if a > math.MaxInt64-b {
+		return math.MaxInt64
+	}
+	return a + b
+}

@@ -1,0 +1,90 @@
+// Package units spells and reads sizes in bytes, and orders version numbers.
+package units
+
+import (
+	"cmp"
+	"fmt"
+	"math/big"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// Binary units, in bytes.
+const (
+	KiB = 1 << 10
+	MiB = 1 << 20
+	GiB = 1 << 30
+)
+
+// Bytes spells a size in binary units with two decimals: "108.44 GiB", "512 B".
+func Bytes(n int64) string {
+	if -KiB < n && n < KiB {
+		return strconv.FormatInt(n, 10) + " B"
+	}
+	value, unit := float64(n)/KiB, 0
+	for value >= 1023.995 || value <= -1023.995 {
+		value /= KiB
+		unit++
+	}
+	return strconv.FormatFloat(value, 'f', 2, 64) + " " + "KMGTPE"[unit:unit+1] + "iB"
+}
+
+// Exact spells a size so that ParseBytes gives it back: "24GiB", or plain digits.
+func Exact(n int64) string {
+	switch {
+	case n != 0 && n%GiB == 0:
+		return strconv.FormatInt(n/GiB, 10) + "GiB"
+	case n != 0 && n%MiB == 0:
+		return strconv.FormatInt(n/MiB, 10) + "MiB"
+	}
+	return strconv.FormatInt(n, 10)
+}
+
+var sizeText = regexp.MustCompile(`^(\d{1,20}(?:\.\d{1,20})?)\s*(?:([kmgt])(ib|i|b|)|b|bytes?|)$`)
+
+// ParseBytes reads a size such as "24GiB", "1.5 GB" or "1048576". GiB, Gi and
+// G are binary; GB is decimal. Part of a byte is dropped.
+func ParseBytes(text string) (int64, error) {
+	m := sizeText.FindStringSubmatch(strings.ToLower(strings.TrimSpace(text)))
+	if m == nil {
+		return 0, fmt.Errorf("%.80q is not a size; write it like 24GiB, 512MiB or a number of bytes", text)
+	}
+	size, _ := new(big.Rat).SetString(m[1])
+	base := big.NewRat(1024, 1)
+	if m[3] == "b" {
+		base = big.NewRat(1000, 1)
+	}
+	if m[2] != "" {
+		for range strings.Index("kmgt", m[2]) + 1 {
+			size.Mul(size, base)
+		}
+	}
+	whole := new(big.Int).Quo(size.Num(), size.Denom())
+	if !whole.IsInt64() {
+		return 0, fmt.Errorf("%q is past the largest 64-bit size", text)
+	}
+	return whole.Int64(), nil
+}
+
+// CompareVersions orders dotted versions by their numbers, so 2.9.1 is before
+// 2.10. A part that is no number, such as "none", comes before all numbers.
+func CompareVersions(a, b string) int {
+	for a != "" && b != "" {
+		var x, y string
+		x, a, _ = strings.Cut(a, ".")
+		y, b, _ = strings.Cut(b, ".")
+		if c := cmp.Or(cmp.Compare(leadingNumber(x), leadingNumber(y)), cmp.Compare(x, y)); c != 0 {
+			return c
+		}
+	}
+	return cmp.Compare(a, b)
+}
+
+func leadingNumber(part string) int {
+	n, err := strconv.Atoi(part[:len(part)-len(strings.TrimLeft(part, "0123456789"))])
+	if err != nil {
+		return -1
+	}
+	return n
+}

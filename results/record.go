@@ -1,0 +1,182 @@
+// Package results holds the record of one case, the files that store records,
+// and what can be learnt from them: axes, cliffs and comparisons.
+//
+// A file is JSON Lines, one complete [Record] a line. Sizes are in bytes. What
+// is unknown is null, never 0.
+package results
+
+import (
+	"encoding/json"
+
+	"github.com/convcliff/convcliff/conv"
+)
+
+// Format is the version of the records that this package writes, and the newest that it reads.
+const Format = 1
+
+// A Record is what one case needs on one target, and how that is known.
+// Case and Target together are its identity.
+type Record struct {
+	Format int       `json:"format"`
+	Case   conv.Case `json:"case"`
+	Target Target    `json:"target"`
+	Env    Env       `json:"env"`
+	Sweep  *Sweep    `json:"sweep"` // nil outside a sweep
+
+	Evidence Evidence `json:"evidence"`
+	Status   Status   `json:"status"`
+	Reason   string   `json:"reason,omitempty"` // for every status but OK
+
+	Backend Text  `json:"backend"` // BackendCuDNN or BackendNative
+	Rule    *Rule `json:"rule"`    // nil unless something forced the choice
+	// Algorithm is cuDNN's plan, "eng47{k2=2,k6=1}", or the native kernel's name.
+	Algorithm Text `json:"algorithm"`
+	// Notes describe the algorithm in plain words, such as "tensor cores" or "FFT".
+	Notes       []string `json:"notes,omitempty"`
+	TensorCores *bool    `json:"tensor_cores"`
+	// WorkspaceBytes is the scratch that the algorithm requests, unrounded:
+	// cuDNN's workspace or the native column buffer.
+	WorkspaceBytes *int64 `json:"workspace_bytes"`
+	// PeakBytes is torch.cuda.max_memory_allocated() in a fresh process that
+	// runs the pass once. For OOM it is the least that the pass would need.
+	PeakBytes *int64 `json:"peak_bytes"`
+	PeakIs    Text   `json:"peak_is"` // PeakObserved, PeakComputed or PeakAtLeast
+	// ReservedBytes is the most that the allocator holds from the driver.
+	ReservedBytes *int64 `json:"reserved_bytes,omitempty"`
+	// TrialPeakBytes is the peak of the first call under cudnn.benchmark.
+	TrialPeakBytes *int64 `json:"trial_peak_bytes,omitempty"`
+	// Failure is the request that did not fit, where the status is OOM and it is known.
+	Failure *Failure `json:"failure,omitempty"`
+
+	Allocations []Allocation `json:"allocations"` // every buffer, in order
+	// Steps are the passes of a training step. The record's own algorithm and
+	// workspace are those of the largest workspace; TensorCores needs every step.
+	Steps []Step `json:"steps,omitempty"`
+	Plans []Plan `json:"plans,omitempty"` // every candidate, if they were asked for
+
+	Measurement
+
+	Warnings []string `json:"warnings"`
+}
+
+// Text is a string that JSON holds as null when it is empty.
+type Text string
+
+// MarshalJSON writes null for the empty string.
+func (t Text) MarshalJSON() ([]byte, error) {
+	if t == "" {
+		return []byte("null"), nil
+	}
+	return json.Marshal(string(t))
+}
+
+// Values of Record.Backend and Record.PeakIs.
+const (
+	BackendCuDNN  Text = "cudnn"
+	BackendNative Text = "native" // PyTorch's own kernels
+
+	PeakObserved Text = "observed"
+	PeakComputed Text = "computed"
+	PeakAtLeast  Text = "at_least" // a workspace is unknown
+)
+
+// Evidence says how a record's figures are known.
+type Evidence string
+
+// The kinds of evidence.
+const (
+	Measured Evidence = "measured" // it ran on a device
+	Replayed Evidence = "replayed" // PyTorch's allocations were attempted on a GPU
+	Planned  Evidence = "planned"  // real cuDNN chose the plan for a described GPU
+	Derived  Evidence = "derived"  // arithmetic alone
+)
+
+// Status is a case's outcome.
+type Status string
+
+// The outcomes.
+const (
+	OK          Status = "ok"
+	Invalid     Status = "invalid"     // no convolution
+	Unsupported Status = "unsupported" // PyTorch or cuDNN would refuse
+	OOM         Status = "oom"         // does not fit, whichever plan is taken
+	Crashed     Status = "crashed"
+	Timeout     Status = "timeout"
+)
+
+// A Target is what a case was asked of, normalised. It holds every option that changes the answer.
+type Target struct {
+	Device        string `json:"device"` // a profile's name
+	Torch         string `json:"torch"`  // "2.10.0", or "none" for bare cuDNN
+	CuDNN         string `json:"cudnn"`  // the version that PyTorch's rules see, or "none"
+	CapacityBytes int64  `json:"capacity_bytes"`
+	Runner        Text   `json:"runner"`        // "cudnn" or "torch" when measured
+	API           string `json:"api,omitempty"` // "legacy", or "" for the backend API
+	// WorkspaceLimit is the largest workspace allowed, in bytes, or "" for no limit.
+	WorkspaceLimit json.Number `json:"workspace_limit,omitempty"`
+}
+
+// Env is what answered.
+type Env struct {
+	CuDNNLoaded Text   `json:"cudnn_loaded"` // may stand in for Target.CuDNN
+	Convcliff   string `json:"convcliff"`
+	Hardware
+}
+
+// Sweep places a record in the sweep that made it.
+type Sweep struct {
+	ID    string `json:"id"` // the same for the same cases, targets and options
+	Name  string `json:"name,omitempty"`
+	Index int    `json:"index"` // from 0, in case order; Total and above for refined cases
+	Total int    `json:"total"` // cases in the whole sweep, before refining
+	// Shard, from 0, is which of Shards parts the record belongs to. Both are 0 in an undivided sweep.
+	Shard  int `json:"shard,omitempty"`
+	Shards int `json:"shards,omitempty"`
+}
+
+// A Rule is what forced a back end or a plan.
+type Rule struct {
+	ID    string `json:"id"`
+	Owner string `json:"owner"` // "pytorch" or "cudnn"
+	Text  string `json:"text"`
+}
+
+// An Allocation is one buffer that a pass asks for.
+type Allocation struct {
+	Name  string `json:"name"`
+	Bytes *int64 `json:"bytes"` // unrounded; nil for a workspace that is unknown
+	// Kind is input, parameter, output, gradient, copy or workspace.
+	Kind string `json:"kind,omitempty"`
+	// NotAtPeak is true if the buffer is not alive at the peak.
+	NotAtPeak bool `json:"not_at_peak,omitempty"`
+}
+
+// A Failure is the request that ran out of memory, with the figures of PyTorch's message.
+type Failure struct {
+	Allocation     string `json:"allocation,omitempty"` // its name
+	RequestedBytes int64  `json:"requested_bytes"`      // "Tried to allocate"
+	AllocatedBytes *int64 `json:"allocated_bytes"`      // "already allocated"
+}
+
+// A Step is one pass of a training step.
+type Step struct {
+	Pass           conv.Pass `json:"pass"`
+	Algorithm      Text      `json:"algorithm"`
+	Notes          []string  `json:"notes,omitempty"`
+	TensorCores    *bool     `json:"tensor_cores"`
+	WorkspaceBytes *int64    `json:"workspace_bytes"`
+	Time           *Time     `json:"time,omitempty"`
+}
+
+// A Plan is one candidate for one pass. A pass's plans are in the order of cuDNN's ranking.
+type Plan struct {
+	Pass           conv.Pass `json:"pass"`
+	Algorithm      string    `json:"algorithm"`
+	Heuristic      string    `json:"heuristic,omitempty"` // the list that it is from: "A" or "FALLBACK"
+	Notes          []string  `json:"notes,omitempty"`
+	TensorCores    bool      `json:"tensor_cores"`
+	WorkspaceBytes int64     `json:"workspace_bytes"`
+	Chosen         bool      `json:"chosen"`
+	Time           *Time     `json:"time,omitempty"`
+	Reason         string    `json:"reason,omitempty"` // why a plan that was to be timed has no time
+}
