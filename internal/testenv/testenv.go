@@ -1,0 +1,102 @@
+// Package testenv finds the real programs and libraries that tests run
+// against, where scripts/test-deps.sh puts them. Only tests import it.
+//
+// A missing one skips the test, except under CI or `make test`, where it fails.
+package testenv
+
+import (
+	"flag"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+var update = flag.Bool("update", false, "rewrite golden files")
+
+// Updating reports whether the tests run with -update.
+func Updating() bool { return *update }
+
+// Missing ends a test that lacks something that scripts/test-deps.sh installs.
+func Missing(t testing.TB, what string) {
+	t.Helper()
+	if os.Getenv("CI") != "" || os.Getenv("CONVCLIFF_TEST_STRICT") != "" {
+		t.Fatalf("%s is missing; `make test` installs it", what)
+	}
+	t.Skipf("%s is missing; `make test` installs it", what)
+}
+
+// The folders are read at start, so that a test may change HOME.
+var (
+	cache = folder("CONVCLIFF_CACHE", "convcliff")
+	deps  = folder("CONVCLIFF_TEST_DEPS", "convcliff-dev")
+)
+
+func folder(variable, name string) string {
+	if dir := os.Getenv(variable); dir != "" {
+		return dir
+	}
+	base, _ := os.UserCacheDir() // With no home, nothing is found, and Missing says so.
+	return filepath.Join(base, name)
+}
+
+// Cache returns convcliff's own cache, which holds the cuDNN releases.
+func Cache() string { return cache }
+
+func find(t testing.TB, what, pattern string) string {
+	t.Helper()
+	paths, _ := filepath.Glob(pattern)
+	if len(paths) == 0 {
+		Missing(t, what)
+	}
+	return paths[0]
+}
+
+// CuDNN returns the path of libcudnn.so.N for a version such as "9.10.2" or "9.20".
+func CuDNN(t testing.TB, version string) string {
+	t.Helper()
+	return find(t, "cuDNN "+version, filepath.Join(cache, "cudnn", version+".*", "lib", "libcudnn.so.?"))
+}
+
+// Prefix returns one of the test environments, such as "headers-cuda12".
+func Prefix(t testing.TB, name string) string {
+	t.Helper()
+	return filepath.Dir(find(t, name, filepath.Join(deps, name, "conda-meta")))
+}
+
+// Python returns a Python with CPU PyTorch "1.13" or "2.10". The latter also has torchvision and MONAI.
+func Python(t testing.TB, torch string) string {
+	t.Helper()
+	return filepath.Join(Prefix(t, "torch-"+torch), "bin", "python")
+}
+
+// Program returns the path of the first of the names that is on PATH.
+func Program(t testing.TB, names ...string) string {
+	t.Helper()
+	for _, name := range names {
+		if path, err := exec.LookPath(name); err == nil {
+			return path
+		}
+	}
+	Missing(t, names[0])
+	return ""
+}
+
+// Golden compares got with the file at path, or with -update rewrites the file.
+func Golden(t testing.TB, path string, got []byte) {
+	t.Helper()
+	if *update {
+		if err := os.WriteFile(path, got, 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	want, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(string(want), string(got)); diff != "" {
+		t.Errorf("%s differs (-want +got); -update rewrites it:\n%s", path, diff)
+	}
+}

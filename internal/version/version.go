@@ -1,0 +1,5 @@
+// Package version holds convcliff's version, which every record carries.
+package version
+
+// Number is the version of this source.
+const Number = "0.1.0"
