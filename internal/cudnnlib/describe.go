@@ -1,0 +1,84 @@
+package cudnnlib
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// describeAll returns the libraries among paths, and passes over all else.
+func describeAll(paths []string, source string) []Library {
+	var libs []Library
+	for _, path := range paths {
+		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+			continue
+		}
+		m := mainLibrary.FindStringSubmatch(filepath.Base(resolve(path)))
+		if m == nil { // Package stores link to files named by their hash.
+			m = mainLibrary.FindStringSubmatch(filepath.Base(path))
+		}
+		if m != nil {
+			lib := Library{Path: path, Version: m[1], Source: source}
+			lib.readPackage()
+			libs = append(libs, lib)
+		}
+	}
+	return libs
+}
+
+var (
+	wheelRecord = regexp.MustCompile(`^nvidia_cudnn_cu(\d+)-(\d+(?:\.\d+)+)`)
+	condaRecord = regexp.MustCompile(`^(?:lib)?cudnn-(\d+(?:\.\d+)+)-`)
+	headerPart  = regexp.MustCompile(`(?m)^#define CUDNN_(?:MAJOR|MINOR|PATCHLEVEL)\s+(\d+)`)
+	cublasName  = regexp.MustCompile(`^libcublas(?:Lt)?(?:-[0-9a-f]+)?\.so\.(\d+)$`)
+)
+
+// readPackage completes the version and the CUDA version from the files around the library.
+func (l *Library) readPackage() {
+	dir := filepath.Dir(l.Path)
+	prefix := filepath.Dir(dir)
+	l.learn(l.Version)
+	for _, header := range glob(prefix, "include/cudnn_version*.h") {
+		text, _ := os.ReadFile(header) // An unreadable header tells nothing.
+		if m := headerPart.FindAllStringSubmatch(string(text), 3); len(m) == 3 {
+			l.learn(m[0][1] + "." + m[1][1] + "." + m[2][1])
+		}
+	}
+	if site, wheel := strings.CutSuffix(dir, wheelFolder); wheel {
+		for _, record := range glob(site, "nvidia_cudnn_cu*.dist-info") {
+			if m := wheelRecord.FindStringSubmatch(filepath.Base(record)); m != nil && l.learn(m[2]) {
+				l.CUDA, _ = strconv.Atoi(m[1])
+			}
+		}
+		return
+	}
+	for _, record := range glob(prefix, "conda-meta/*cudnn-*.json") {
+		if m := condaRecord.FindStringSubmatch(filepath.Base(record)); m != nil {
+			l.learn(m[1])
+		}
+	}
+	majors := map[int]bool{}
+	for _, path := range glob(dir, "libcublas*") {
+		if m := cublasName.FindStringSubmatch(filepath.Base(path)); m != nil {
+			l.CUDA, _ = strconv.Atoi(m[1])
+			majors[l.CUDA] = true
+		}
+	}
+	if len(majors) > 1 {
+		l.CUDA = 0
+	}
+}
+
+// learn takes a fuller version, if it agrees with what is known, and reports whether it did.
+func (l *Library) learn(version string) bool {
+	if !strings.HasPrefix(version+".", l.Version+".") {
+		return false
+	}
+	l.Version = version
+	if parts := strings.Split(version, "."); len(parts) > 3 {
+		l.Version, l.Build = strings.Join(parts[:3], "."), version
+	}
+	return true
+}

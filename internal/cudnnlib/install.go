@@ -1,0 +1,136 @@
+package cudnnlib
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/units"
+)
+
+var versionText = regexp.MustCompile(`^[1-9]\d?(\.(0|[1-9]\d{0,3})){0,3}$`)
+
+// IsVersion reports whether text is spelt as a cuDNN version, such as "9", "9.20" or "9.10.2.21".
+func IsVersion(text string) bool { return versionText.MatchString(text) }
+
+// Install puts the newest cuDNN that matches version into the cache, with
+// cuBLAS and NVRTC, unless the cache has a match already. It takes a CUDA 12
+// build where any tool on PATH can get one. Progress goes to log.
+//
+// An install appears whole or not at all, and installs into one cache take turns.
+func Install(ctx context.Context, version string, log io.Writer) (Library, error) {
+	if !IsVersion(version) {
+		return Library{}, input.Errorf("%q is not a cuDNN version; write it like 9.10.2 or 9.20", input.Clip(version))
+	}
+	if units.CompareVersions(version, "8") < 0 {
+		return Library{}, input.Errorf("cuDNN %s is too old: convcliff plans with 9.8 or later, and measures with 8 or later", version)
+	}
+	if lib, found := Match(cached(), version); found {
+		return lib, nil
+	}
+	if runtime.GOOS != "linux" {
+		return Library{}, fmt.Errorf("convcliff runs cuDNN only on Linux, and this is %s", runtime.GOOS)
+	}
+	tries := attempts(version)
+	if len(tries) == 0 {
+		return Library{}, errors.New("installing cuDNN needs micromamba, mamba, conda, uv or pip, and none is on PATH")
+	}
+	cache, err := Cache()
+	if err != nil {
+		return Library{}, err
+	}
+	root := filepath.Join(cache, "cudnn")
+	lock, err := takeTurn(ctx, root, log)
+	if err != nil {
+		return Library{}, err
+	}
+	defer lock.Close()
+	if lib, found := Match(cached(), version); found {
+		return lib, nil
+	}
+
+	var failures strings.Builder
+	for _, try := range tries {
+		fmt.Fprintf(log, "Getting cuDNN %s for CUDA %d with %s (about 1 GiB)\n", version, try.cuda, try.tool)
+		lib, err := installWith(ctx, try, version, root)
+		if err == nil {
+			return lib, nil
+		} else if ctx.Err() != nil {
+			return Library{}, ctx.Err()
+		}
+		fmt.Fprintf(&failures, "\n  %s, CUDA %d: %v", try.tool, try.cuda, err)
+	}
+	return Library{}, fmt.Errorf("could not install cuDNN %s:%s", version, failures.String())
+}
+
+// takeTurn locks root until the returned file is closed, and clears away what a killed install left.
+func takeTurn(ctx context.Context, root string, log io.Writer) (*os.File, error) {
+	err := os.MkdirAll(root, 0o755)
+	var lock *os.File
+	if err == nil {
+		lock, err = os.OpenFile(filepath.Join(root, ".lock"), os.O_CREATE|os.O_RDWR, 0o666)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot write the cache (%w); CONVCLIFF_CACHE names another folder", err)
+	}
+	for waited := false; ; waited = true {
+		err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+		if err == nil {
+			for _, stale := range glob(root, partialPattern) {
+				_ = os.RemoveAll(stale) // What stays only takes room.
+			}
+		}
+		// Some cluster file systems have no locks. The final rename still keeps installs whole.
+		if !errors.Is(err, syscall.EWOULDBLOCK) {
+			return lock, nil
+		}
+		if !waited {
+			fmt.Fprintln(log, "Waiting for another install to finish")
+		}
+		select {
+		case <-ctx.Done():
+			return nil, errors.Join(ctx.Err(), lock.Close())
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+}
+
+const partialPattern = ".partial-*"
+
+// installWith fills a hidden folder, checks it, and only then gives it its name.
+func installWith(ctx context.Context, try attempt, version, root string) (Library, error) {
+	partial, err := os.MkdirTemp(root, partialPattern)
+	if err != nil {
+		return Library{}, err
+	}
+	defer func() { _ = os.RemoveAll(partial) }() // The next install clears what stays.
+	prefix := filepath.Join(partial, "prefix")
+	if err := try.run(ctx, prefix, partial); err != nil {
+		return Library{}, err
+	}
+	lib, found := Match(under(prefix, FromCache), version)
+	if !found {
+		return Library{}, errors.New("its packages hold no such cuDNN")
+	}
+	for _, need := range []string{"libcublasLt", "libnvrtc"} {
+		if len(glob(prefix, "lib/"+need+".so.*"))+len(glob(prefix, "nvidia/*/lib/"+need+".so.*")) == 0 {
+			return Library{}, fmt.Errorf("its packages hold no %s", need)
+		}
+	}
+	final := filepath.Join(root, cmp.Or(lib.Build, lib.Version))
+	renameErr := os.Rename(prefix, final)
+	if lib, found = Match(under(final, FromCache), version); !found {
+		return Library{}, fmt.Errorf("%s holds no working cuDNN; remove it and try again (%w)", final, renameErr)
+	}
+	return lib, nil
+}

@@ -1,0 +1,116 @@
+package cudnnlib
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/units"
+)
+
+// attempt is one tool asked for one CUDA's build.
+type attempt struct {
+	tool string
+	cuda int
+	// command lacks only its last word, the folder to fill.
+	command []string
+}
+
+// attempts returns the ways to get a version, best first. CUDA 12 builds come
+// first because CUDA 13 needs driver 580, which many clusters lack.
+func attempts(version string) []attempt {
+	var tries []attempt
+	conda, uv, pip := findTool("micromamba", "mamba", "conda"), findTool("uv"), findTool("pip", "pip3")
+	for _, cuda := range []int{12, 13, 11} {
+		// Each range is wider than NVIDIA's, since "9" and "8" stand for many releases.
+		if cuda == 13 && before(version, "9.12") || cuda == 12 && before(version, "8.8") || cuda == 11 && units.CompareVersions(version, "9.11") >= 0 {
+			continue
+		}
+		if conda != "" {
+			tries = append(tries, attempt{conda, cuda, slices.Concat(
+				[]string{conda, "create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge"},
+				condaPackages(version, cuda), []string{"--prefix"})})
+		}
+		wheels := append(wheelPackages(version, cuda), "--only-binary", ":all:", "--quiet", "--target")
+		if uv != "" {
+			tries = append(tries, attempt{uv, cuda, append([]string{uv, "pip", "install"}, wheels...)})
+		}
+		if pip != "" {
+			tries = append(tries, attempt{pip, cuda, append([]string{pip, "install", "--no-user", "--no-input", "--disable-pip-version-check", "--retries", "2"}, wheels...)})
+		}
+	}
+	return tries
+}
+
+// before reports whether every release that version matches is older than limit.
+func before(version, limit string) bool {
+	return units.CompareVersions(version, limit) < 0 && !strings.HasPrefix(limit, version+".")
+}
+
+func findTool(names ...string) string {
+	for _, name := range names {
+		if _, err := exec.LookPath(name); err == nil {
+			return name
+		}
+	}
+	return ""
+}
+
+func condaPackages(version string, cuda int) []string {
+	name := "libcudnn"
+	if before(version, "9.10.1") {
+		name = "cudnn"
+	}
+	packages := []string{name + "=" + version, fmt.Sprintf("cuda-version=%d", cuda)}
+	if cuda == 11 {
+		return append(packages, "cudatoolkit")
+	}
+	return append(packages, "libcublas", "cuda-nvrtc")
+}
+
+func wheelPackages(version string, cuda int) []string {
+	if strings.Count(version, ".") < 3 {
+		version += ".*"
+	}
+	cudnn := fmt.Sprintf("nvidia-cudnn-cu%d==%s", cuda, version)
+	if cuda >= 13 { // From CUDA 13 on, these wheels have no suffix.
+		return []string{cudnn, fmt.Sprintf("nvidia-cublas==%d.*", cuda), fmt.Sprintf("nvidia-cuda-nvrtc==%d.*", cuda)}
+	}
+	return []string{cudnn, fmt.Sprintf("nvidia-cublas-cu%d", cuda), fmt.Sprintf("nvidia-cuda-nvrtc-cu%d", cuda)}
+}
+
+// run fills prefix. The tool unpacks in scratch, since /tmp is often too small for these packages.
+func (a attempt) run(ctx context.Context, prefix, scratch string) error {
+	var output bytes.Buffer
+	cmd := exec.CommandContext(ctx, a.command[0], append(slices.Clone(a.command[1:]), prefix)...)
+	cmd.Env = append(os.Environ(), "TMPDIR="+scratch, "PIP_REQUIRE_VIRTUALENV=0", "NO_COLOR=1",
+		"CONDA_REGISTER_ENVS=false", "MAMBA_REGISTER_ENVS=false")
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &output, &output, 5*time.Second
+	// The tool's own children must stop too, or they would fill the folder again.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	if err := cmd.Run(); err != nil {
+		return errors.New(cmp.Or(lastLines(output.String()), err.Error()))
+	}
+	return nil
+}
+
+// lastLines returns the end of a tool's output, indented to stand under a heading.
+func lastLines(output string) string {
+	var lines []string
+	for line := range strings.Lines(output) {
+		if line = strings.TrimSpace(input.Printable(line)); line != "" {
+			lines = append(lines, fmt.Sprintf("%.300s", line))
+		}
+	}
+	return strings.Join(lines[max(0, len(lines)-6):], "\n    ")
+}
