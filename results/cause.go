@@ -1,0 +1,133 @@
+package results
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/convcliff/convcliff/internal/units"
+)
+
+func describeCliff(axis string, a, b *Record, kinds []Kind) Cliff {
+	c := Cliff{
+		Axis: axis, From: Value(a.compact(axis)), To: Value(b.compact(axis)), At: map[string]Value{},
+		Kinds: kinds, Cause: cause(a, b, kinds), Before: a, After: b,
+	}
+	if slices.Contains(kinds, KindTime) && !slices.Contains(kinds, KindMemory) {
+		c.Ratio = new(b.Time.MedianMS / a.Time.MedianMS)
+	} else if comparablePeaks(a, b) {
+		c.Ratio = new(float64(*b.PeakBytes) / float64(*a.PeakBytes))
+	}
+	return c
+}
+
+// cause says in a sentence why two records differ, the deepest reason first.
+func cause(a, b *Record, kinds []Kind) string {
+	for _, r := range []*Record{b, a} {
+		if a.Status != b.Status && r.Status != OK && r.Status != OOM {
+			return fmt.Sprintf("%s: %s", r.Status, r.Reason)
+		}
+	}
+	if a.Backend != b.Backend || a.Get("rule") != b.Get("rule") {
+		forced := b
+		if b.Rule == nil || a.Rule != nil && a.Backend == BackendNative && b.Backend != BackendNative {
+			forced = a
+		}
+		if forced.Rule != nil {
+			return strings.TrimSuffix(forced.Rule.Text, ".") + "; " + change(a, b)
+		}
+	}
+	if len(kinds) == 1 && kinds[0] == KindStatus {
+		full := b
+		if a.Status == OOM {
+			full = a
+		}
+		return "out of memory: " + full.Reason
+	}
+	if name, grown := largestChange(a, b); slices.Contains(kinds, KindMemory) && name != "" {
+		return fmt.Sprintf("the %s goes from %s to %s", name, units.Bytes(grown[0]), units.Bytes(grown[1]))
+	}
+	text := change(a, b)
+	if a.Backend == BackendCuDNN && b.Backend == BackendCuDNN && a.Target == b.Target && a.wide() != b.wide() {
+		text = "a tensor passes 2³¹−1 elements, and " + text
+	}
+	return text
+}
+
+// wide reports whether the input or the output is too large for 32-bit indices.
+func (r *Record) wide() bool {
+	return max(r.Case.InputBytes(), r.Case.OutputBytes())/r.Case.DType.Bytes() > math.MaxInt32
+}
+
+// change says how the algorithm and its workspace differ, for the step of a training pass that differs most.
+func change(a, b *Record) string {
+	x, y, pass := a.step(), b.step(), ""
+	if len(a.Steps) > 1 && len(a.Steps) == len(b.Steps) {
+		most := -1.0
+		for i := range a.Steps {
+			gap := math.Abs(float64(figure(a.Steps[i].WorkspaceBytes) - figure(b.Steps[i].WorkspaceBytes)))
+			if p, q := a.Steps[i].TensorCores, b.Steps[i].TensorCores; p != nil && q != nil && *p != *q {
+				gap += math.MaxInt64
+			}
+			if gap > most {
+				most, x, y, pass = gap, a.Steps[i], b.Steps[i], " for "+string(a.Steps[i].Pass)
+			}
+		}
+	}
+	who := "PyTorch"
+	if a.Backend == BackendCuDNN && b.Backend == BackendCuDNN {
+		who = "cuDNN"
+	}
+	return fmt.Sprintf("%s goes from %s to %s%s", who, x.summary(a.Backend), y.summary(b.Backend), pass)
+}
+
+func (r *Record) step() Step {
+	return Step{Algorithm: r.Algorithm, TensorCores: r.TensorCores, WorkspaceBytes: r.WorkspaceBytes}
+}
+
+// summary is "eng47 (tensor cores, 5.99 GiB workspace)".
+func (s Step) summary(backend Text) string {
+	name, _, _ := strings.Cut(string(s.Algorithm), "{")
+	if name == "" {
+		return "an unknown cuDNN plan"
+	}
+	var facts []string
+	if s.TensorCores != nil {
+		facts = append(facts, map[bool]string{true: "tensor cores", false: "no tensor cores"}[*s.TensorCores])
+	}
+	buffer := "workspace"
+	if backend == BackendNative {
+		buffer = "column buffer"
+	}
+	switch n := figure(s.WorkspaceBytes); {
+	case n == 0:
+		facts = append(facts, "no "+buffer)
+	case n > 0:
+		facts = append(facts, units.Bytes(n)+" "+buffer)
+	default:
+		facts = append(facts, "unknown "+buffer)
+	}
+	return name + " (" + strings.Join(facts, ", ") + ")"
+}
+
+// largestChange names the copy whose size changes most, if that is more than the workspace's does.
+func largestChange(a, b *Record) (name string, sizes [2]int64) {
+	copies := map[string][2]int64{}
+	var names []string
+	for side, r := range []*Record{a, b} {
+		for _, allocation := range r.Allocations {
+			if pair := copies[allocation.Name]; allocation.Kind == "copy" {
+				pair[side] = max(pair[side], figure(allocation.Bytes))
+				copies[allocation.Name], names = pair, append(names, allocation.Name)
+			}
+		}
+	}
+	most := math.Abs(float64(figure(a.WorkspaceBytes) - figure(b.WorkspaceBytes)))
+	for _, n := range names {
+		if gap := math.Abs(float64(copies[n][1] - copies[n][0])); gap > most {
+			most, name, sizes = gap, n, copies[n]
+		}
+	}
+	return name, sizes
+}
