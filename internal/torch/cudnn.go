@@ -1,0 +1,70 @@
+package torch
+
+import "github.com/convcliff/convcliff/conv"
+
+func (o *operator) cudnnForward(x, w Tensor) Tensor {
+	layout := o.problem.Layout
+	xCopy := o.dense("input copy", &x, o.x, layout)
+	y := o.result("output", Output, o.y)
+	wCopy := o.dense("weight copy", &w, o.w, layout)
+	o.cudnnStep(conv.Forward, "workspace")
+	o.freeAll(wCopy, xCopy)
+	return y
+}
+
+func (o *operator) cudnnBackward(gy, x, w Tensor, want Mask) (g Gradients) {
+	layout := o.problem.Layout
+	var xCopy, gyCopy ID
+	if want.Weight {
+		xCopy = o.dense("input copy", &x, o.x, layout)
+	}
+	if (want.Input || want.Weight) && (!o.rules.lateGradientCopy || gy.channelsLast() != (layout == conv.ChannelsLast)) {
+		gyCopy = o.dense("output gradient copy", &gy, o.y, layout)
+	}
+	if want.Input {
+		g.Input = o.result("input gradient", Gradient, o.x)
+		own := gy
+		wCopy := o.dense("weight copy", &w, o.w, layout)
+		lateCopy := o.dense("output gradient copy", &own, o.y, layout)
+		o.cudnnStep(conv.DataGrad, "dgrad workspace")
+		o.freeAll(lateCopy, wCopy)
+	}
+	if want.Weight {
+		lateCopy := o.dense("output gradient copy", &gy, o.y, layout)
+		g.Weight = o.result("weight gradient", Gradient, o.w)
+		o.cudnnStep(conv.WeightGrad, "wgrad workspace")
+		o.Free(lateCopy)
+	}
+	o.Free(gyCopy)
+	g.Bias = o.gradient(want.Bias, "bias gradient", o.b)
+	o.Free(xCopy)
+	return g
+}
+
+// cudnnStep runs one pass. The legacy API takes a batch past 32-bit indices in chunks.
+func (o *operator) cudnnStep(pass conv.Pass, name string) {
+	p := o.problemOf(pass)
+	if !o.rules.legacyAPI || max(o.x.elements(), o.y.elements()) <= maxIndex {
+		o.Steps = append(o.Steps, o.execute(pass, &p, name))
+		return
+	}
+	var most int64 // elements in a chunk
+	var sum, part ID
+	switch p.Pass {
+	case conv.Forward:
+		most = 1 << 28
+	case conv.DataGrad:
+		most = 1 << 27
+	default:
+		most = 1 << 29
+		sum = o.tensor("weight gradient sum", Gradient, product{o.w[0], o.w[1], o.w[2], max(o.w[3], 4)})
+		part = o.tensor("weight gradient of a chunk", Gradient, o.w)
+	}
+	batch := p.Batch
+	p.Batch = max(1, most/o.sample())
+	o.Steps = append(o.Steps, o.execute(pass, &p, name))
+	if p.Batch = batch % p.Batch; p.Batch > 0 {
+		o.execute(pass, &p, name+" of the last chunk")
+	}
+	o.freeAll(part, sum)
+}

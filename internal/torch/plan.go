@@ -1,0 +1,139 @@
+package torch
+
+import (
+	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/units"
+)
+
+func (o *operator) plan(p *conv.Problem, rank int) (Plan, Answer) {
+	if o.plans == nil {
+		return Plan{}, Unknown
+	}
+	return o.plans(*p, rank)
+}
+
+// execute takes the first allowed plan whose workspace fits, and allocates and
+// frees that workspace. If none fits, it takes the one that needs least.
+func (o *operator) execute(pass conv.Pass, p *conv.Problem, name string) Step {
+	step := Step{Pass: pass, Problem: *p, Rank: -1}
+	cached, seen := o.ranks[*p]
+	if o.benchmark && !seen {
+		o.trial(p)
+	}
+	if cached > 0 {
+		if plan, answer := o.plan(p, cached); answer == Found && o.tryWorkspace(name, plan.Workspace) {
+			step.Rank, step.Workspace, step.Known = cached, plan.Workspace, true
+			return step
+		}
+	}
+	var first Plan    // the best-ranked plan
+	var passed string // the rule that it was passed over for
+	for rank := 0; ; rank++ {
+		plan, answer := o.plan(p, rank)
+		if answer == Unknown {
+			o.atLeast = true
+			id := o.Alloc(name, Workspace, 0)
+			o.log[id-1].Unknown = true
+			o.Free(id)
+			return Step{Pass: pass, Problem: *p, Rank: -1}
+		}
+		if answer != Found {
+			break
+		}
+		rule := o.forbids(p, plan)
+		if rule == "" {
+			if !step.Known || plan.Workspace < step.Workspace {
+				step.Rank, step.Workspace, step.Known = rank, plan.Workspace, true
+			}
+			if o.tryWorkspace(name, plan.Workspace) {
+				step.Rank, step.Workspace = rank, plan.Workspace
+				o.took(&step, first, passed)
+				return step
+			}
+			if o.env.Release.Bare() {
+				break
+			}
+			rule = RuleWorkspaceMemory
+		}
+		if rank == 0 {
+			first, passed = plan, rule
+		}
+	}
+	switch {
+	case step.Known:
+		if o.failure == nil && !o.env.Release.Bare() && !o.rules.legacyAPI {
+			o.warn(`no plan's workspace fits, which PyTorch reports as "unable to find an engine", not as out of memory`)
+		}
+		o.Free(o.Alloc(name, Workspace, step.Workspace))
+		o.took(&step, first, passed)
+	case passed == RuleWorkspaceLimit:
+		o.refuse("cuDNN has no %s plan within the workspace limit of %s", pass, units.Bytes(*o.env.WorkspaceLimit))
+	default:
+		o.refuse("cuDNN has no %s plan for this convolution on this GPU", pass)
+	}
+	return step
+}
+
+// forbids returns the ID of the rule that bars a plan whatever memory is free, or "".
+func (o *operator) forbids(_ *conv.Problem, plan Plan) string {
+	if limit := o.env.WorkspaceLimit; limit != nil && plan.Workspace > *limit {
+		return RuleWorkspaceLimit
+	}
+	return ""
+}
+
+// tryWorkspace allocates and frees a workspace, unless it does not fit.
+func (o *operator) tryWorkspace(name string, bytes int64) bool {
+	r, fits := o.heap.alloc(bytes, false)
+	if fits {
+		o.Free(o.enter(name, Workspace, bytes, r))
+	}
+	return fits
+}
+
+// took puts a step's plan in the cache, and says why it is not the first.
+func (o *operator) took(step *Step, first Plan, rule string) {
+	if step.Rank > 0 || o.benchmark || o.ranks != nil {
+		if o.ranks == nil {
+			o.ranks = map[conv.Problem]int{}
+		}
+		o.ranks[step.Problem] = step.Rank
+	}
+	if step.Rank == 0 {
+		return
+	}
+	switch rule {
+	case RuleWorkspaceLimit:
+		o.because(rule, "cudnn", "cuDNN's first %s plan needs a workspace of %s, above the limit of %s, so a later plan is taken.",
+			step.Pass, units.Bytes(first.Workspace), units.Bytes(*o.env.WorkspaceLimit))
+	case RuleWorkspaceMemory:
+		o.because(rule, "pytorch", "cuDNN's first %s plan needs a workspace of %s, which does not fit beside %s of tensors, so PyTorch takes a later plan.",
+			step.Pass, units.Bytes(first.Workspace), units.Bytes(o.Allocated()))
+	}
+}
+
+// trial notes the peak of cudnn.benchmark's first call, which holds the
+// largest workspace that seems to fit, halved until it does.
+func (o *operator) trial(p *conv.Problem) {
+	room, largest := o.heap.largestRoom(), int64(0)
+	for rank := 0; ; rank++ {
+		plan, answer := o.plan(p, rank)
+		if answer == Unknown {
+			return
+		}
+		if answer != Found {
+			break
+		}
+		if plan.Workspace <= room && o.forbids(p, plan) == "" {
+			largest = max(largest, plan.Workspace)
+		}
+	}
+	for ; ; largest /= 2 {
+		if r, fits := o.heap.alloc(largest, false); fits {
+			o.trialPeak = max(o.trialPeak, o.Allocated())
+			o.heap.free(r)
+			break
+		}
+	}
+	o.EmptyCache()
+}

@@ -1,0 +1,101 @@
+package torch
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/convcliff/convcliff/internal/input"
+)
+
+// None is the Version of the release that stands for bare cuDNN: no gate, no
+// allocator rounding, and the first allowed plan.
+const None = "none"
+
+// A Release is one version of PyTorch with its rules. Get it from [Lookup],
+// [Releases] or [Newest]. Releases can be compared with ==.
+type Release struct {
+	Version   string // "2.10.0", or None
+	CuDNN     string // in the default wheel, "9.10.2"; for None, in the newest release's
+	LegacyAPI bool   // it calls cuDNN's legacy API
+	Assumed   bool   // it is newer than these rules, and has those of the nearest older release
+	rules     *rules
+}
+
+// Bare reports whether the release is [None].
+func (r Release) Bare() bool { return r.Version == None }
+
+// Releases returns every known release, oldest first, without [None].
+func Releases() []Release { return slices.Clone(releases) }
+
+// Newest returns the newest known release.
+func Newest() Release { return releases[len(releases)-1] }
+
+// Three numbers, a pre-release or post-release tag, and a local build, as torch.__version__ has them.
+var versionText = regexp.MustCompile(`^v?(\d{1,3})\.(\d{1,3})(?:\.(\d{1,3}))?(?:[._-]?(?:a|b|rc|dev|post)\d*)*(?:\+[a-z0-9._-]+)?$`)
+
+// Lookup finds a release by a name such as "2.9.0", "2.9" (its newest patch),
+// "2.10.0+cu128", "2.15.0.dev20261201" or "none". A version past the known
+// ones is Assumed. Any other name is bad input.
+func Lookup(name string) (Release, error) {
+	word := strings.ToLower(strings.TrimSpace(name))
+	if word == None {
+		return Release{Version: None, CuDNN: Newest().CuDNN, rules: bareRules}, nil
+	}
+	m := versionText.FindStringSubmatch(word)
+	if m == nil {
+		return Release{}, input.Unknown("PyTorch release", name, names())
+	}
+	var n [3]int
+	for i := range n {
+		n[i], _ = strconv.Atoi(m[i+1]) // An absent patch is 0.
+	}
+	first := n[0]*1e6 + n[1]*1e3
+	wanted := first + n[2]
+	if m[3] == "" {
+		wanted = first + 999
+	}
+	for _, r := range slices.Backward(releases) {
+		at := ordinal(r.Version)
+		switch {
+		case at == wanted, m[3] == "" && first <= at && at < wanted:
+			return r, nil
+		case at < wanted && (at >= first || r == Newest()):
+			r.Version, r.Assumed = spell(first+n[2]), true
+			return r, nil
+		case at < wanted:
+			return Release{}, input.Unknown("PyTorch release", name, names())
+		}
+	}
+	return Release{}, input.Errorf("PyTorch %s is older than the oldest known release; try 1.13, or none for bare cuDNN", input.Clip(word))
+}
+
+// names lists each minor release once, and None.
+func names() []string {
+	var list []string
+	for _, r := range releases {
+		list = append(list, r.Version[:strings.LastIndexByte(r.Version, '.')])
+	}
+	return append(slices.Compact(list), None)
+}
+
+// ordinal turns "9.10.2" into 9010002. It ignores a fourth part, and gives 0 for what is no version.
+func ordinal(version string) int {
+	total := 0
+	for range 3 {
+		var part string
+		part, version, _ = strings.Cut(version, ".")
+		n := 0
+		for i := 0; i < len(part) && part[i]-'0' <= 9; i++ {
+			n = min(n*10+int(part[i]-'0'), 999)
+		}
+		total = total*1000 + n
+	}
+	return total
+}
+
+// spell undoes ordinal.
+func spell(ordinal int) string {
+	return strconv.Itoa(ordinal/1e6) + "." + strconv.Itoa(ordinal/1e3%1e3) + "." + strconv.Itoa(ordinal%1e3)
+}
