@@ -1,0 +1,126 @@
+package cudnn
+
+import (
+	"fmt"
+	"unsafe"
+
+	"github.com/convcliff/convcliff/internal/dl"
+)
+
+// A backend holds the addresses of cuDNN's backend API.
+type backend struct {
+	getVersion, getCudartVersion, getErrorString            unsafe.Pointer
+	createDescriptor, destroyDescriptor, finalizeDescriptor unsafe.Pointer
+	setAttribute, getAttribute                              unsafe.Pointer
+}
+
+type (
+	descriptor uintptr // a cudnnBackendDescriptor_t
+	status     int32   // a cudnnStatus_t; 0 is success
+)
+
+func newBackend(lib *dl.Library) (*backend, error) {
+	b := &backend{}
+	for name, address := range map[string]*unsafe.Pointer{
+		"cudnnGetVersion":               &b.getVersion,
+		"cudnnGetCudartVersion":         &b.getCudartVersion,
+		"cudnnGetErrorString":           &b.getErrorString,
+		"cudnnBackendCreateDescriptor":  &b.createDescriptor,
+		"cudnnBackendDestroyDescriptor": &b.destroyDescriptor,
+		"cudnnBackendFinalize":          &b.finalizeDescriptor,
+		"cudnnBackendSetAttribute":      &b.setAttribute,
+		"cudnnBackendGetAttribute":      &b.getAttribute,
+	} {
+		var err error
+		if *address, err = lib.Symbol(name); err != nil {
+			return nil, err
+		}
+	}
+	return b, nil
+}
+
+// A scope owns the descriptors made in it, and remembers its first failure,
+// after which its calls do nothing. So a run of calls needs one check.
+type scope struct {
+	api    *backend
+	owned  []descriptor
+	failed status
+}
+
+func (s *scope) ok() bool { return s.failed == 0 }
+
+func (s *scope) err(action string) error {
+	if s.ok() {
+		return nil
+	}
+	return fmt.Errorf("%s: %s", action, s.api.statusText(s.failed))
+}
+
+// close destroys the scope's descriptors, newest first, and makes it ready for use again.
+func (s *scope) close() {
+	for i := len(s.owned) - 1; i >= 0; i-- {
+		s.api.destroy(s.owned[i])
+	}
+	s.owned, s.failed = s.owned[:0], 0
+}
+
+func (s *scope) create(t descriptorType) (d descriptor) {
+	if s.ok() {
+		if d, s.failed = s.api.create(t); s.ok() {
+			s.owned = append(s.owned, d)
+		}
+	}
+	return d
+}
+
+func (s *scope) finalize(d descriptor) descriptor {
+	if s.ok() {
+		s.failed = s.api.finalize(d)
+	}
+	return d
+}
+
+// set sets an attribute. T must be the C type that t stands for.
+func set[T any](s *scope, d descriptor, name attribute, t valueType, values ...T) {
+	if s.ok() {
+		s.failed = s.api.set(d, name, t, len(values), unsafe.Pointer(unsafe.SliceData(values)))
+	}
+}
+
+// get reads an attribute into room, and returns the part that was filled.
+func get[T any](s *scope, d descriptor, name attribute, t valueType, room []T) []T {
+	n := 0
+	if s.ok() {
+		n, s.failed = s.api.get(d, name, t, len(room), unsafe.Pointer(unsafe.SliceData(room)))
+	}
+	if !s.ok() {
+		return nil
+	}
+	return room[:min(n, len(room))]
+}
+
+func getOne[T any](s *scope, d descriptor, name attribute, t valueType) T {
+	var room [1]T
+	get(s, d, name, t, room[:])
+	return room[0]
+}
+
+// count returns how many values an attribute has.
+func (s *scope) count(d descriptor, name attribute, t valueType) (n int) {
+	if s.ok() {
+		n, s.failed = s.api.get(d, name, t, 0, nil)
+	}
+	return n
+}
+
+// children reads at most n descriptors of a type from an attribute.
+func (s *scope) children(d descriptor, name attribute, t descriptorType, n int) []descriptor {
+	if n == 0 {
+		return nil
+	}
+	room := make([]descriptor, n)
+	for i := range room {
+		room[i] = s.create(t)
+	}
+	return get(s, d, name, typeDescriptor, room)
+}

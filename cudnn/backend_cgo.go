@@ -1,0 +1,55 @@
+//go:build linux && cgo
+
+package cudnn
+
+/*
+#cgo noescape create
+#cgo nocallback create
+#cgo noescape set
+#cgo nocallback set
+#cgo noescape get
+#cgo nocallback get
+#include "backend.h"
+
+static size_t number(void *f) { return ((cudnnGetVersion_fn)f)(); }
+static const char *text(void *f, int status) { return ((cudnnGetErrorString_fn)f)(status); }
+static int create(void *f, int type, uintptr_t *d) { return ((cudnnBackendCreateDescriptor_fn)f)(type, (void **)d); }
+static int destroy(void *f, uintptr_t d) { return ((cudnnBackendDestroyDescriptor_fn)f)((void *)d); }
+static int finalize(void *f, uintptr_t d) { return ((cudnnBackendFinalize_fn)f)((void *)d); }
+static int set(void *f, uintptr_t d, int name, int type, int64_t n, void *values) {
+	return ((cudnnBackendSetAttribute_fn)f)((void *)d, name, type, n, values);
+}
+static int get(void *f, uintptr_t d, int name, int type, int64_t room, int64_t *n, void *values) {
+	return ((cudnnBackendGetAttribute_fn)f)((void *)d, name, type, room, n, values);
+}
+*/
+import "C"
+
+import "unsafe"
+
+func (b *backend) version() int     { return int(C.number(b.getVersion)) }
+func (b *backend) cudaVersion() int { return int(C.number(b.getCudartVersion)) }
+
+func (b *backend) statusText(s status) string { return C.GoString(C.text(b.getErrorString, C.int(s))) }
+
+func (b *backend) create(t descriptorType) (descriptor, status) {
+	var d C.uintptr_t
+	s := C.create(b.createDescriptor, C.int(t), &d)
+	return descriptor(d), status(s)
+}
+
+func (b *backend) destroy(d descriptor) { C.destroy(b.destroyDescriptor, C.uintptr_t(d)) }
+
+func (b *backend) finalize(d descriptor) status {
+	return status(C.finalize(b.finalizeDescriptor, C.uintptr_t(d)))
+}
+
+func (b *backend) set(d descriptor, name attribute, t valueType, n int, values unsafe.Pointer) status {
+	return status(C.set(b.setAttribute, C.uintptr_t(d), C.int(name), C.int(t), C.int64_t(n), values))
+}
+
+func (b *backend) get(d descriptor, name attribute, t valueType, room int, values unsafe.Pointer) (int, status) {
+	var n C.int64_t
+	s := C.get(b.getAttribute, C.uintptr_t(d), C.int(name), C.int(t), C.int64_t(room), &n, values)
+	return int(n), status(s)
+}

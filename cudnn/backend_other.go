@@ -1,0 +1,28 @@
+//go:build !linux || !cgo
+
+package cudnn
+
+import (
+	"unsafe"
+
+	"github.com/convcliff/convcliff/internal/dl"
+)
+
+// Load always fails in this build, so there is never a backend to call.
+
+func (*backend) version() int                               { panic(dl.ErrUnavailable) }
+func (*backend) cudaVersion() int                           { panic(dl.ErrUnavailable) }
+func (*backend) statusText(status) string                   { panic(dl.ErrUnavailable) }
+func (*backend) create(descriptorType) (descriptor, status) { panic(dl.ErrUnavailable) }
+func (*backend) destroy(descriptor)                         { panic(dl.ErrUnavailable) }
+func (*backend) finalize(descriptor) status                 { panic(dl.ErrUnavailable) }
+
+func (*backend) set(descriptor, attribute, valueType, int, unsafe.Pointer) status {
+	panic(dl.ErrUnavailable)
+}
+
+func (*backend) get(descriptor, attribute, valueType, int, unsafe.Pointer) (int, status) {
+	panic(dl.ErrUnavailable)
+}
+
+func loadImage(string, []byte) error { return dl.ErrUnavailable }

@@ -1,0 +1,77 @@
+package cudnn
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+)
+
+// A Plan is one way that cuDNN can compute a problem.
+type Plan struct {
+	// Name is the engine and its knobs as cuDNN's tools spell them: "eng47{k2=2,k6=1}".
+	// Engine numbers mean nothing across passes or versions.
+	Name      string
+	Engine    int64
+	Workspace int64 // bytes
+	// Fallback is true for a plan from heuristic FALLBACK, and false for one from mode A.
+	Fallback bool
+
+	TensorCores, FFT, Winograd, Nondeterministic, ReducedPrecision bool
+	// RuntimeCompiled is true if the kernel is compiled on first use. For a
+	// described device that is not tried, and on a GPU it could still fail.
+	RuntimeCompiled bool
+}
+
+// Notes describes the plan in plain words.
+func (p Plan) Notes() []string {
+	var notes []string
+	for _, note := range [...]struct {
+		has  bool
+		text string
+	}{
+		{p.TensorCores, "tensor cores"}, {p.FFT, "FFT"}, {p.Winograd, "Winograd"},
+		{p.Nondeterministic, "non-deterministic"}, {p.ReducedPrecision, "reduced-precision reduction"},
+		{p.RuntimeCompiled, "runtime-compiled"}, {p.Fallback, "fallback list"},
+	} {
+		if note.has {
+			notes = append(notes, note.text)
+		}
+	}
+	return notes
+}
+
+// readEngine fills in what a configuration's engine says of itself. It also
+// reports whether the engine would narrow its inputs, which PyTorch never allows.
+func (s *scope) readEngine(config descriptor) (p Plan, downConverts bool) {
+	engines := s.children(config, attrConfigEngine, engineDescriptor, 1)
+	if len(engines) == 0 {
+		return p, false
+	}
+	var room [10]int32
+	p.Engine = getOne[int64](s, engines[0], attrEngineIndex, typeInt64)
+	p.RuntimeCompiled = slices.Contains(get(s, engines[0], attrEngineBehavior, typeBehavior, room[:]), behaviorRuntimeCompiled)
+	notes := get(s, engines[0], attrEngineNumerics, typeNumerics, room[:])
+	has := func(note int32) bool { return slices.Contains(notes, note) }
+	p.TensorCores, p.FFT, p.Winograd = has(noteTensorCore), has(noteFFT), has(noteWinograd)
+	p.Nondeterministic, p.ReducedPrecision = has(noteNondeterministic), has(noteReducedPrecision)
+	return p, has(noteDownConvert)
+}
+
+// planName spells a configuration, with its knobs in numeric order.
+func (s *scope) planName(config descriptor, engine int64) string {
+	type knob struct{ kind, value int64 }
+	knobs := make([]knob, 0, 16)
+	for _, d := range s.children(config, attrConfigKnobs, knobDescriptor, s.count(config, attrConfigKnobs, typeDescriptor)) {
+		knobs = append(knobs, knob{int64(getOne[int32](s, d, attrKnobType, typeKnob)), getOne[int64](s, d, attrKnobValue, typeInt64)})
+	}
+	slices.SortFunc(knobs, func(a, b knob) int { return cmp.Compare(a.kind, b.kind) })
+	name := append(strconv.AppendInt(append(make([]byte, 0, 96), "eng"...), engine, 10), '{')
+	for i, k := range knobs {
+		if i > 0 {
+			name = append(name, ',')
+		}
+		name = strconv.AppendInt(append(name, 'k'), k.kind, 10)
+		name = strconv.AppendInt(append(name, '='), k.value, 10)
+	}
+	return string(append(name, '}'))
+}

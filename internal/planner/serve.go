@@ -1,0 +1,92 @@
+package planner
+
+import (
+	"errors"
+	"time"
+
+	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/cudnn"
+	"github.com/convcliff/convcliff/internal/worker"
+)
+
+const role = "planner"
+
+type request struct {
+	Source    Source
+	Questions []Question
+}
+
+// A reply answers the next questions of a request, in order. A request with no
+// questions gets one reply, which says whether the source can be used.
+type reply struct {
+	Err   string
+	About About
+	Plans [][]cudnn.Plan
+}
+
+func init() {
+	s := server{devices: map[string]*cudnn.Device{}}
+	worker.Serve(role, s.handle)
+}
+
+// A server is the worker's side. It holds one cuDNN, and any number of devices.
+type server struct {
+	library *cudnn.Library
+	devices map[string]*cudnn.Device
+}
+
+// replyEvery is how long answers are held back to be sent together.
+const replyEvery = 50 * time.Millisecond
+
+func (s *server) handle(r request, send func(reply)) {
+	device, err := s.open(r.Source)
+	if err != nil {
+		send(reply{Err: err.Error()})
+		return
+	}
+	if len(r.Questions) == 0 {
+		send(reply{About: About{Version: s.library.Version(), NVRTC: s.library.HasNVRTC()}})
+		return
+	}
+	answers, since := make([][]cudnn.Plan, 0, len(r.Questions)), time.Now()
+	for i, q := range r.Questions {
+		var plans []cudnn.Plan
+		for plan := range device.Plans(q.Problem) {
+			if plans = append(plans, plan); !q.All {
+				break
+			}
+		}
+		if answers = append(answers, plans); i == len(r.Questions)-1 || time.Since(since) > replyEvery {
+			send(reply{Plans: answers})
+			answers, since = answers[:0], time.Now()
+		}
+	}
+}
+
+func (s *server) open(source Source) (*cudnn.Device, error) {
+	if device := s.devices[source.Device]; device != nil {
+		return device, nil
+	}
+	if s.library == nil {
+		err := cudnn.LoadDriverStub()
+		if err == nil {
+			s.library, err = cudnn.Load(source.Library)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	device, err := s.library.Describe([]byte(source.Device))
+	if err != nil {
+		return nil, err
+	}
+	// A damaged cuDNN gives no error: every problem just looks unsupported.
+	for plan := range device.Plans(conv.New(32, 32, conv.Shape{32, 32}, conv.Shape{3}).Problem(conv.Forward)) {
+		if !plan.Fallback {
+			s.devices[source.Device] = device
+			return device, nil
+		}
+	}
+	device.Close()
+	return nil, errors.New("it ranks no plan for a plain 3x3 convolution, so the installation or the device profile is faulty")
+}
