@@ -1,0 +1,109 @@
+// Package bench turns a case and a target into a record. It is the only place
+// that does: PyTorch's rules choose the back end, real cuDNN chooses the plan,
+// and one ledger counts the memory.
+//
+// cuDNN runs in worker processes, which are the calling program started again.
+// Importing this package is all that it takes: a worker takes over while
+// packages are initialised, before main runs. Workers end when the program does.
+package bench
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/planner"
+	"github.com/convcliff/convcliff/internal/targets"
+	"github.com/convcliff/convcliff/results"
+)
+
+// Options configure a Bench. The zero value of each field is its default.
+type Options struct {
+	// Jobs is how many workers plan at once. The default is one for each core, up to 8.
+	Jobs int
+	// Timeout is how long cuDNN may take over one case. The default is two minutes.
+	Timeout time.Duration
+	// AllPlans records every candidate plan too.
+	AllPlans bool
+	// Python names the Python whose PyTorch and cuDNN are the defaults, or is "none".
+	// The default is $CONVCLIFF_PYTHON, or else the active one.
+	Python string
+	// Install fetches a cuDNN that a target needs into the user's cache.
+	Install bool
+	// CuDNNLog is a file for cuDNN's own log of the calls. Set Jobs to 1 with it.
+	CuDNNLog string
+	// Log receives the progress of installs, and warnings that belong to no record.
+	Log io.Writer
+}
+
+// A Bench answers cases. It is safe for concurrent use.
+type Bench struct {
+	options Options
+	pool    *planner.Pool
+
+	mu       sync.Mutex
+	resolver *targets.Resolver
+	stations map[Target]*station
+}
+
+// New returns a Bench, which starts workers as it needs them. Close it when done.
+func New(options Options) *Bench {
+	if options.Jobs < 1 {
+		options.Jobs = min(runtime.GOMAXPROCS(0), 8)
+	}
+	options.Timeout = cmp.Or(options.Timeout, 2*time.Minute)
+	if options.Log == nil {
+		options.Log = io.Discard
+	}
+	return &Bench{
+		options:  options,
+		pool:     planner.New(planner.Options{Workers: options.Jobs, Timeout: options.Timeout, LogFile: options.CuDNNLog}),
+		resolver: targets.NewResolver(options.Python, options.Install, options.Log),
+		stations: map[Target]*station{},
+	}
+}
+
+// Options returns the options in force, with defaults filled in.
+func (b *Bench) Options() Options { return b.options }
+
+// Close ends the workers. No call may be under way.
+func (b *Bench) Close() { b.pool.Close() }
+
+// A Job is a case on a target.
+type Job struct {
+	Case   conv.Case
+	Target Target
+}
+
+// Run returns the record of one case, which it normalises. A case that is no
+// convolution, does not fit or crashes cuDNN is a record with that status. An
+// error means that the target cannot be used.
+func (b *Bench) Run(ctx context.Context, c conv.Case, t Target) (results.Record, error) {
+	records, err := b.answer(ctx, []Job{{c, t}})
+	if err != nil {
+		return results.Record{}, err
+	}
+	return records[0], nil
+}
+
+// answer returns a record for each job, in order.
+func (b *Bench) answer(ctx context.Context, jobs []Job) ([]results.Record, error) {
+	records := make([]results.Record, len(jobs))
+	for start, end := 0, 0; start < len(jobs); start = end {
+		s, err := b.station(ctx, jobs[start].Target)
+		if err != nil {
+			return nil, err
+		}
+		for ; end < len(jobs) && jobs[end].Target == jobs[start].Target; end++ {
+			records[end] = s.blank(jobs[end].Case)
+		}
+		if err := b.plan(ctx, s, records[start:end]); err != nil {
+			return nil, err
+		}
+	}
+	return records, ctx.Err()
+}

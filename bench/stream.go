@@ -1,0 +1,93 @@
+package bench
+
+import (
+	"context"
+	"iter"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/convcliff/convcliff/results"
+)
+
+// Jobs go to workers in batches that take about batchTime: long enough to hide
+// the traffic, and short enough that slow cases are shared out and seen at once.
+const (
+	batchTime    = 25 * time.Millisecond
+	largestBatch = 256
+)
+
+type batch struct {
+	jobs    []Job
+	records []results.Record
+	err     error
+	done    chan struct{}
+}
+
+// RunAll answers jobs on all workers, and passes the records to emit in the order
+// of the jobs, a few at a time, on the caller's goroutine. It holds only a few
+// thousand at once, and reads jobs on another goroutine. It stops at the first
+// error, which may be emit's or the context's.
+func (b *Bench) RunAll(ctx context.Context, jobs iter.Seq[Job], emit func([]results.Record) error) error {
+	var running sync.WaitGroup
+	defer running.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	// One more than the workers, so that none waits while its next batch is made ready.
+	answerers := b.options.Jobs + 1
+	ordered, work := make(chan *batch, 2*answerers), make(chan *batch)
+	var size atomic.Int64
+	size.Store(1)
+	for range answerers {
+		running.Go(func() {
+			for next := range work {
+				start := time.Now()
+				next.records, next.err = b.answer(ctx, next.jobs)
+				fitting := int64(len(next.jobs)) * int64(batchTime) / int64(max(time.Since(start), 1))
+				size.Store(max(1, min(fitting, 2*size.Load(), largestBatch)))
+				close(next.done)
+			}
+		})
+	}
+	running.Go(func() {
+		defer close(ordered)
+		defer close(work)
+		for some := range batches(jobs, &size) {
+			next := &batch{jobs: some, done: make(chan struct{})}
+			select {
+			case ordered <- next:
+				work <- next
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+	for next := range ordered {
+		if <-next.done; next.err != nil {
+			return next.err
+		}
+		if err := emit(next.records); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// batches cuts jobs into slices of the size that is current.
+func batches(jobs iter.Seq[Job], size *atomic.Int64) iter.Seq[[]Job] {
+	return func(yield func([]Job) bool) {
+		some := make([]Job, 0, size.Load())
+		for job := range jobs {
+			if some = append(some, job); len(some) == cap(some) {
+				if !yield(some) {
+					return
+				}
+				some = make([]Job, 0, size.Load())
+			}
+		}
+		if len(some) > 0 {
+			yield(some)
+		}
+	}
+}

@@ -1,0 +1,82 @@
+// Package cmdline spells a case and its target as the flags that ask for it again.
+package cmdline
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/devices"
+	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/torch"
+	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/results"
+)
+
+// Flag returns the flag for a key: "--in-channels".
+func Flag(key string) string { return "--" + strings.ReplaceAll(key, "_", "-") }
+
+// Args spells key and value pairs as arguments.
+func Args(pairs [][2]string) []string {
+	var args []string
+	for _, pair := range pairs {
+		switch flag, value := Flag(pair[0]), pair[1]; {
+		case value == "true":
+			args = append(args, flag)
+		case value == "false" || strings.HasPrefix(value, "-"):
+			args = append(args, flag+"="+value)
+		default:
+			args = append(args, flag, value)
+		}
+	}
+	return args
+}
+
+// TargetSettings returns the pairs that bench.Target.Set needs to plan for a
+// record's target anywhere. The cuDNN that the PyTorch ships is left out, so
+// that another may stand in for it, and so is the device's own memory.
+func TargetSettings(t results.Target) [][2]string {
+	pairs := [][2]string{{"device", t.Device}, {"torch", t.Torch}}
+	if release, err := torch.Lookup(t.Torch); err != nil || release.Bare() || release.CuDNN != t.CuDNN {
+		pairs = append(pairs, [2]string{"cudnn", t.CuDNN})
+	}
+	if t.CapacityBytes > 0 && t.CapacityBytes != capacities[t.Device] {
+		pairs = append(pairs, [2]string{"memory", units.Exact(t.CapacityBytes)})
+	}
+	if t.WorkspaceLimit != "" {
+		pairs = append(pairs, [2]string{"workspace_limit", string(t.WorkspaceLimit)})
+	}
+	return pairs
+}
+
+var capacities = func() map[string]int64 {
+	byName := map[string]int64{}
+	for _, p := range devices.All() {
+		byName[p.Name] = p.TotalBytes
+	}
+	return byName
+}()
+
+// Command returns the shell line that runs a command, such as "explain", on a case and target.
+func Command(name string, c conv.Case, t results.Target) string {
+	return Join(append([]string{"convcliff", name}, Args(append(c.Settings(), TargetSettings(t)...))...)...)
+}
+
+var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// Quote returns text as one word of a POSIX shell, on one line.
+func Quote(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(input.Printable(text), "'", `'\''`) + "'"
+}
+
+// Join quotes each argument, and joins them into a shell line.
+func Join(args ...string) string {
+	words := make([]string, len(args))
+	for i, arg := range args {
+		words[i] = Quote(arg)
+	}
+	return strings.Join(words, " ")
+}
