@@ -1,0 +1,55 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/plots"
+)
+
+func init() { commands = append(commands, plotCommand) }
+
+func plotCommand() *cobra.Command {
+	var (
+		options plots.Options
+		output  string
+		where   []string
+	)
+	cmd := &cobra.Command{
+		Use:   "plot FILE... -o OUT",
+		Short: "Draw records as a chart or a report",
+		Long: `Draw records as a chart (.svg, .png) or as a report in one file (.html).
+
+With no flags, plot chooses the chart from the keys that vary: lines along a
+numeric axis, a heat map over two, a history over versions, and otherwise bars
+that show where the memory goes. An existing OUT is replaced.`,
+		Example: `  convcliff plot cliff.jsonl -o cliff.png
+  convcliff plot cliff.jsonl -o report.html
+  convcliff plot grid.jsonl --x in_channels --y workspace --by dtype --where batch=1 -o workspace.svg`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			if output == "" {
+				return input.Errorf("name the file to write with -o: chart.svg, chart.png or report.html")
+			}
+			output = input.ExpandHome(output)
+			if err := plots.CheckPath(output); err != nil {
+				return err
+			}
+			records, err := loadRecords(cmd, paths, where)
+			if err != nil {
+				return err
+			}
+			return plots.Save(output, records, options)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVarP(&output, "output", "o", "", "the `FILE` to write: .svg, .png or .html")
+	flags.StringVar(&options.Kind, "kind", "", "the `CHART`: line, bars, heatmap, history or plans")
+	flags.StringVar(&options.X, "x", "", "the `KEY` along the bottom, such as in_channels, size.0 or cudnn")
+	flags.StringVar(&options.Y, "y", "", "the `FIGURE`s to draw: peak, workspace, time, reserved, device_peak; or a key, for a heat map's rows")
+	flags.StringSliceVar(&options.By, "by", nil, "the `KEY`s that tell series apart; others that vary get panels")
+	flags.StringVar(&options.Scale, "scale", "", "the figures' `SCALE`: linear or log")
+	flags.StringVar(&options.Title, "title", "", "`TEXT` to replace the title")
+	flags.StringArrayVar(&where, "where", nil, whereUsage)
+	return cmd
+}

@@ -1,0 +1,133 @@
+package plots
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/convcliff/convcliff/plots/internal/canvas"
+	"github.com/convcliff/convcliff/plots/internal/chart"
+	"github.com/convcliff/convcliff/results"
+)
+
+// mostBars is how many rows a chart of bars holds.
+const mostBars = 48
+
+// parts are what a peak is made of, in the order stacked. The last takes what no other does.
+var parts = []struct {
+	kind, label string
+	color       canvas.Color
+}{
+	{"input", "input", chart.Blue}, {"parameter", "parameters", chart.Ink}, {"output", "output", chart.Sky},
+	{"gradient", "gradients", chart.Green}, {"copy", "copies", chart.Orange}, {"workspace", "workspace", chart.Vermilion},
+	{"", "other", chart.Faint},
+}
+
+// stack splits a record's peak into parts. If its allocations do not add up to the peak or less, all is "other".
+func stack(r *results.Record, total float64) []chart.Segment {
+	segments := make([]chart.Segment, len(parts))
+	rest := total
+	for i, part := range parts {
+		segments[i].Color = part.color
+		for _, a := range r.Allocations {
+			if a.Kind == part.kind && part.kind != "" && !a.NotAtPeak && a.Bytes != nil {
+				segments[i].Value += float64(*a.Bytes)
+				rest -= float64(*a.Bytes)
+			}
+		}
+	}
+	if rest < -total/100 {
+		segments, rest = make([]chart.Segment, len(parts)), total
+	}
+	segments[len(parts)-1] = chart.Segment{Value: max(rest, 0), Color: chart.Faint}
+	return segments
+}
+
+// barChart gives each record a bar. That of a peak shows where the memory goes.
+func (v *view) barChart(r request) *canvas.Canvas {
+	m := r.metric()
+	inner := r.by
+	if r.x != nil {
+		inner = append(slices.Clone(inner), r.x)
+	}
+	dims, rows := v.axes, v.rows
+	if inner != nil {
+		outer := v.others(inner...)
+		dims, rows = slices.Concat(outer, inner), nil
+		for _, members := range groupAsListed(v.rows, outer) {
+			rows = append(rows, slices.Concat(group(members, inner)...)...)
+		}
+	}
+	var omitted []string
+	if len(rows) > mostBars {
+		omitted = []string{fmt.Sprintf("Shown: the largest %d of %s; --where picks others.", mostBars, count(len(rows), "record"))}
+		rows = best(rows, mostBars, func(row int) float64 { value, _ := m.of(&v.records[row]); return value })
+	}
+	marks := v.allMarks()
+	all := len(marks)
+	marks = slices.DeleteFunc(marks, func(c *mark) bool { return !slices.Contains(rows, c.after) })
+	notes, unexplained := annotate(marks, mostNotes)
+
+	span, limits := v.span(m, rows), v.capacities(m, rows)
+	log := r.scale == "log"
+	span, limits = withLimits(span, limits, limits, log)
+	bars := chart.Bars{Scale: span.Scale(m.unit, log, 6), Title: v.panelTitle(m)}
+	for _, l := range limits {
+		bars.Limits = append(bars.Limits, chart.Tick{Value: l.bytes, Label: l.label})
+	}
+	stacked, used := m == peak && !log, make([]bool, len(parts))
+	for _, row := range rows {
+		record := &v.records[row]
+		value, _ := m.of(record)
+		bar := chart.Bar{ID: row, Label: v.label(row, dims), Value: m.spell(record), Remark: remark(record, m)}
+		bar.Segments = []chart.Segment{{Value: value, Color: chart.Blue}}
+		if stacked {
+			bar.Segments = stack(record, value)
+			for i, segment := range bar.Segments {
+				used[i] = used[i] || segment.Value > span.Most/1000
+			}
+		}
+		if i := slices.IndexFunc(marks, func(c *mark) bool { return c.after == row && c.note != nil }); i >= 0 {
+			bar.Badge = marks[i].note.number
+		}
+		bar.Alarm = record.Status != results.OK
+		bars.Rows = append(bars.Rows, bar)
+	}
+	plain := m.title
+	if stacked {
+		plain = "Where the memory goes at the peak"
+	}
+	f := chart.New(v.title(r, notes, plain), v.subject())
+	var keys []chart.Key
+	for i, part := range parts {
+		if used[i] {
+			keys = append(keys, chart.FillKey(part.label, part.color, canvas.Color{}))
+		}
+	}
+	f.Legend(keys...)
+	f.Bars(bars)
+	return f.Finish(v.caption(append(omitted, writeNotes(f, notes, unexplained+all-len(marks))...)...)...)
+}
+
+// remark says in a few words what else matters about a record.
+func remark(r *results.Record, shown *metric) string {
+	var words []string
+	if r.Status != results.OK {
+		words = append(words, statusWords(r.Status))
+	}
+	if _, timed := duration.of(r); timed && shown != duration {
+		words = append(words, duration.spell(r))
+	}
+	switch {
+	case r.Backend == results.BackendNative:
+		words = append(words, "not cuDNN")
+	case r.Algorithm != "":
+		words = append(words, r.Engine())
+	case r.PeakIs == results.PeakAtLeast:
+		words = append(words, "workspace unknown")
+	}
+	if r.Get("tensor_cores") == "false" {
+		words = append(words, "no tensor cores")
+	}
+	return strings.Join(words, ", ")
+}

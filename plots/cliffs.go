@@ -1,0 +1,234 @@
+package plots
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/convcliff/convcliff/plots/internal/canvas"
+	"github.com/convcliff/convcliff/plots/internal/chart"
+	"github.com/convcliff/convcliff/results"
+)
+
+// mostNotes is how many kinds of cliff one chart explains.
+const mostNotes = 5
+
+// A mark is a cliff as a chart shows it.
+type mark struct {
+	results.Cliff
+	before, after int    // rows
+	where         string // its series and panel, or "" if there is only one
+	color         canvas.Color
+	note          *note // nil if the chart has no room to explain it
+}
+
+// A note explains a cliff, and those like it.
+type note struct {
+	number int
+	color  canvas.Color
+	marks  []*mark // the first speaks for all
+}
+
+func (m *mark) is(kind results.Kind) bool { return slices.Contains(m.Kinds, kind) }
+
+// severity ranks cliffs: what stops a run first, then what grows most.
+func severity(c *results.Cliff) float64 {
+	score := 0.0
+	for _, kind := range c.Kinds {
+		score += map[results.Kind]float64{results.KindStatus: 3, results.KindTensorCores: 1, results.KindBackend: 1}[kind]
+	}
+	if c.Ratio != nil && *c.Ratio > 0 {
+		score += max(math.Log2(*c.Ratio), -math.Log2(*c.Ratio)/2)
+	}
+	return score
+}
+
+// marksAlong finds the cliffs of rows that are in order along d.
+func (v *view) marksAlong(rows []int, d *dimension, where string, color canvas.Color) (marks []*mark) {
+	for i := 1; i < len(rows); i++ {
+		if c, steep := results.Between(d.key, &v.records[rows[i-1]], &v.records[rows[i]]); steep {
+			marks = append(marks, &mark{Cliff: c, before: rows[i-1], after: rows[i], where: where, color: color})
+		}
+	}
+	return marks
+}
+
+// allMarks finds the cliffs on every axis.
+func (v *view) allMarks() (marks []*mark) {
+	rows := make(map[*results.Record]int, len(v.records))
+	for row := range v.records {
+		rows[&v.records[row]] = row
+	}
+	for _, c := range results.Cliffs(v.records) {
+		others := slices.DeleteFunc(slices.Clone(v.axes), func(d *dimension) bool { return d.key == c.Axis })
+		marks = append(marks, &mark{Cliff: c, before: rows[c.Before], after: rows[c.After], where: v.label(rows[c.Before], others), color: chart.Ink})
+	}
+	return marks
+}
+
+// annotate groups marks that tell the same story, and numbers the worst groups.
+// It also returns how many marks are left with no note.
+func annotate(marks []*mark, most int) (notes []*note, unexplained int) {
+	stories := map[string]*note{}
+	side := func(r *results.Record) string {
+		return strings.Join([]string{string(r.Status), string(r.Backend), r.Get("rule"), r.Get("tensor_cores")}, " ")
+	}
+	for _, m := range marks {
+		story := fmt.Sprint(m.Axis, m.Kinds, side(m.Before), side(m.After), m.Ratio != nil && *m.Ratio > 1)
+		if stories[story] == nil {
+			stories[story] = &note{}
+			notes = append(notes, stories[story])
+		}
+		stories[story].marks = append(stories[story].marks, m)
+	}
+	slices.SortStableFunc(notes, func(a, b *note) int { return cmp.Compare(b.severity(), a.severity()) })
+	notes, unexplained = notes[:min(len(notes), most)], len(marks)
+	for i, n := range notes {
+		n.number, n.color, unexplained = i+1, n.marks[0].color, unexplained-len(n.marks)
+		for _, m := range n.marks {
+			if m.note = n; m.color != n.color {
+				n.color = chart.Ink
+			}
+		}
+	}
+	return notes, unexplained
+}
+
+func (n *note) severity() float64 { return severity(&n.marks[0].Cliff) }
+
+// headline is "in_channels 62 → 63, PyTorch 1.13.1: peak 11.99 GiB → 114.43 GiB (9.5×), out of memory".
+func (n *note) headline() string {
+	m := n.marks[0]
+	place := fmt.Sprintf("%s %s → %s", m.Axis, m.From, m.To)
+	if m.where != "" {
+		place += ", " + m.where
+	}
+	return place + ": " + strings.Join(effects(m.Before, m.After, m.Kinds), ", ")
+}
+
+// effects says what changes from a to b, in a few words for each kind.
+func effects(a, b *results.Record, kinds []results.Kind) (parts []string) {
+	figures := func(m *metric) string {
+		x, _ := m.of(a)
+		y, _ := m.of(b)
+		return fmt.Sprintf("%s %s → %s (%s)", m.name, m.spell(a), m.spell(b), times(y/x))
+	}
+	for _, kind := range kinds {
+		switch {
+		case kind == results.KindMemory:
+			parts = append(parts, figures(peak))
+		case kind == results.KindTime:
+			parts = append(parts, figures(duration))
+		case kind == results.KindBackend && b.Backend == results.BackendCuDNN:
+			parts = append(parts, "moves to cuDNN")
+		case kind == results.KindBackend:
+			parts = append(parts, "leaves cuDNN")
+		case kind == results.KindTensorCores && *b.TensorCores:
+			parts = append(parts, "gains tensor cores")
+		case kind == results.KindTensorCores:
+			parts = append(parts, "loses tensor cores")
+		case b.Status == results.OK:
+			parts = append(parts, "no longer "+statusWords(a.Status))
+		default:
+			parts = append(parts, statusWords(b.Status))
+		}
+	}
+	return parts
+}
+
+func statusWords(s results.Status) string {
+	return cmp.Or(map[results.Status]string{results.OOM: "out of memory", results.Timeout: "timed out"}[s], string(s))
+}
+
+// times spells a ratio: "9.5×", "0.51×".
+func times(ratio float64) string {
+	switch {
+	case ratio >= 99.5:
+		return fmt.Sprintf("%.0f×", ratio)
+	case ratio >= 2:
+		return fmt.Sprintf("%.1f×", ratio)
+	case ratio < 0.01:
+		return chart.Ratio.Spell(ratio)
+	}
+	return fmt.Sprintf("%.2f×", ratio)
+}
+
+// text is the cause, and where else the same happens.
+func (n *note) text() string {
+	first := n.marks[0]
+	var places tally
+	for _, m := range n.marks[1:] {
+		place := fmt.Sprintf("%s → %s", m.From, m.To)
+		if m.where != first.where {
+			place += " (" + m.where + ")"
+		}
+		places.add(place)
+	}
+	if len(places.items) == 0 {
+		return sentence(first.Cause)
+	}
+	return sentence(first.Cause) + " Likewise at " + list(places.items, 4) + "."
+}
+
+// finding states the worst cliff as a title.
+func (n *note) finding() string {
+	m := n.marks[0]
+	what := "The back end changes"
+	switch grew := m.Ratio != nil && *m.Ratio > 1; {
+	case m.is(results.KindMemory) && grew:
+		what = "Peak memory jumps " + times(*m.Ratio)
+	case m.is(results.KindStatus) && m.After.Status == results.OOM:
+		what = "Memory runs out"
+	case m.is(results.KindStatus) && m.After.Status != results.OK:
+		what = "The layer stops running"
+	case m.is(results.KindTime) && m.After.Time.MedianMS > m.Before.Time.MedianMS:
+		what = "Time jumps " + times(m.After.Time.MedianMS/m.Before.Time.MedianMS)
+	case m.is(results.KindTensorCores) && !*m.After.TensorCores:
+		what = "Tensor cores are lost"
+	case m.is(results.KindMemory):
+		what = "Peak memory falls " + times(1 / *m.Ratio)
+	case m.is(results.KindTime):
+		what = "Time falls " + times(m.Before.Time.MedianMS/m.After.Time.MedianMS)
+	case m.is(results.KindStatus):
+		what = "The layer starts to run"
+	case m.is(results.KindTensorCores):
+		what = "Tensor cores come into use"
+	}
+	text := fmt.Sprintf("%s from %s to %s", what, name(m.Axis, string(m.From)), strings.TrimPrefix(name(m.Axis, string(m.To)), m.Axis+"="))
+	if noun := map[string]string{"in_channels": "input channels", "out_channels": "output channels", "groups": "groups"}[m.Axis]; noun != "" {
+		text = fmt.Sprintf("%s from %s to %s %s", what, m.From, m.To, noun)
+	}
+	if m.where != "" && len(m.where) < 44 {
+		text += " (" + m.where + ")"
+	}
+	return text
+}
+
+// title is the user's, or the main finding, or else plain.
+func (v *view) title(r request, notes []*note, plain string) string {
+	switch {
+	case r.title != "":
+		return r.title
+	case len(notes) > 0 && (r.metrics == nil || r.metric() == peak):
+		return notes[0].finding()
+	case !v.any(func(r *results.Record) bool { return r.Status != results.OOM }):
+		if len(v.records) == 1 {
+			return plain + ": it does not fit"
+		}
+		return plain + ": nothing fits"
+	}
+	return plain
+}
+
+// writeNotes adds the notes to a figure, and returns what the caption must say of the other cliffs.
+func writeNotes(f *chart.Figure, notes []*note, unexplained int) (omitted []string) {
+	for _, n := range notes {
+		f.Note(n.number, n.color, n.headline(), n.text())
+	}
+	if unexplained > 0 {
+		omitted = []string{fmt.Sprintf("No room to explain %s: convcliff show --cliffs lists all.", count(unexplained, "more cliff"))}
+	}
+	return omitted
+}

@@ -1,0 +1,82 @@
+package canvas
+
+import (
+	"image"
+	"image/draw"
+	"image/png"
+	"io"
+	"math"
+
+	"github.com/wcharczuk/go-chart/v2/drawing"
+	"golang.org/x/image/font"
+	"golang.org/x/image/font/opentype"
+	"golang.org/x/image/math/fixed"
+)
+
+// zoom is a PNG's pixels for each of the canvas's, which keeps it sharp on dense screens.
+const zoom = 2
+
+// WritePNG writes the drawing at twice its size.
+func (c *Canvas) WritePNG(w io.Writer) error {
+	picture := image.NewRGBA(pixels(Box{W: c.W, H: c.H}))
+	draw.Draw(picture, picture.Rect, image.White, image.Point{}, draw.Src)
+	gc, err := drawing.NewRasterGraphicContext(picture)
+	if err != nil {
+		return err
+	}
+	for _, s := range c.shapes {
+		if s.parts == nil {
+			draw.Draw(picture, pixels(s.box), image.NewUniform(s.fill), image.Point{}, draw.Over)
+		} else {
+			s.raster(gc)
+		}
+	}
+	faces := map[Font]font.Face{}
+	for _, l := range c.labels {
+		key := l.font.In(Color{})
+		if faces[key] == nil {
+			if faces[key], err = opentype.NewFace(key.face().Font, &opentype.FaceOptions{Size: key.Size, DPI: 72 * zoom}); err != nil {
+				return err
+			}
+		}
+		dot := fixed.Point26_6{X: fixed.Int26_6(l.X * zoom * 64), Y: fixed.I(pixel(l.baseline()))}
+		(&font.Drawer{Dst: picture, Src: image.NewUniform(l.font.Color), Face: faces[key], Dot: dot}).DrawString(l.Text)
+	}
+	return png.Encode(w, picture)
+}
+
+func (s shape) raster(gc *drawing.RasterGraphicContext) {
+	trace := func() {
+		for _, part := range s.parts {
+			gc.MoveTo(part[0].X*zoom, part[0].Y*zoom)
+			for _, p := range part[1:] {
+				gc.LineTo(p.X*zoom, p.Y*zoom)
+			}
+			if s.closed {
+				gc.Close()
+			}
+		}
+	}
+	if s.fill.A > 0 {
+		gc.SetFillColor(s.fill)
+		trace()
+		gc.Fill()
+	}
+	if s.pen.Width > 0 {
+		var dash []float64
+		for _, length := range s.pen.Dash {
+			dash = append(dash, length*zoom)
+		}
+		gc.SetStrokeColor(s.pen.Color)
+		gc.SetLineWidth(s.pen.Width * zoom)
+		gc.SetLineDash(dash, 0)
+		trace()
+		gc.Stroke()
+	}
+}
+
+func pixel(x float64) int { return int(math.Round(x * zoom)) }
+
+func pixels(b Box) image.Rectangle {
+	return image.Rect(pixel(b.X), pixel(b.Y), pixel(b.Right()), pixel(b.Bottom()))
+}

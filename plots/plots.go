@@ -1,0 +1,125 @@
+// Package plots draws records as charts, in SVG or PNG, and as a report in one HTML file.
+//
+// It reads only the records, so it works on files from any machine. Every
+// chart's caption names the targets and says how its figures are known.
+package plots
+
+import (
+	"io"
+	"slices"
+
+	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/plots/internal/canvas"
+	"github.com/convcliff/convcliff/results"
+)
+
+// Options say what to draw. The zero value chooses from the records.
+type Options struct {
+	// Kind is "line", "bars", "heatmap", "history" or "plans".
+	Kind string
+	// X is the key along the bottom, such as "in_channels", "size.0" or "cudnn".
+	X string
+	// Y is the figure to draw: "peak", "workspace", "reserved", "device_peak" or
+	// "time", or a list with commas. A key in its place makes the rows of a heat map.
+	Y string
+	// By are the keys that tell series apart; any others that vary get a panel
+	// for each value. In a heat map the first is the rows.
+	By []string
+	// Scale is "linear" or "log".
+	Scale string
+	// Title replaces the one that states the main finding.
+	Title string
+}
+
+var kinds = []string{"line", "bars", "heatmap", "history", "plans"}
+
+// Save draws the records to path, in the format that its extension names: .svg
+// or .png for a chart, .html for a report. It replaces an existing file, and
+// leaves that as it was if it fails. Invalid records are left out.
+func Save(path string, records []results.Record, o Options) error {
+	if err := CheckPath(path); err != nil {
+		return err
+	}
+	v, err := newView(records)
+	if err != nil {
+		return err
+	}
+	r, err := v.request(o)
+	if err != nil {
+		return err
+	}
+	drawing, err := v.draw(r)
+	if err != nil {
+		return err
+	}
+	return saveDrawing(path, drawing)
+}
+
+// A request is Options, checked against the records.
+type request struct {
+	kind    string
+	x       *dimension
+	by      []*dimension
+	metrics []*metric // nil if none was named
+	scale   string
+	title   string
+}
+
+func (v *view) request(o Options) (r request, err error) {
+	r = request{kind: input.Fold(o.Kind), scale: input.Fold(o.Scale), title: o.Title}
+	if r.kind != "" && !slices.Contains(kinds, r.kind) {
+		return r, input.Unknown("kind of chart", o.Kind, kinds)
+	}
+	if r.scale != "" && r.scale != "linear" && r.scale != "log" {
+		return r, input.Unknown("scale", o.Scale, []string{"linear", "log"})
+	}
+	if o.X != "" {
+		if r.x, err = v.dimension(o.X); err != nil {
+			return r, err
+		}
+	}
+	by := o.By
+	if o.Y != "" && isKey(input.Fold(o.Y)) {
+		if r.kind != "" && r.kind != "heatmap" {
+			return r, input.Errorf("y is the key %s, which makes a heat map, and the kind is %s", o.Y, r.kind)
+		}
+		r.kind, by = "heatmap", append([]string{o.Y}, by...)
+	} else if r.metrics, err = v.parseMetrics(o.Y); err != nil {
+		return r, err
+	}
+	for _, key := range by {
+		d, err := v.dimension(key)
+		if err != nil {
+			return r, err
+		}
+		if r.x != nil && r.x.key == d.key {
+			return r, input.Errorf("%s is along the bottom, so it cannot also tell series or rows apart", d.key)
+		}
+		r.by = append(without(r.by, d), d)
+	}
+	return r, nil
+}
+
+// logScale reports whether to use a log scale, given whether the values call for one.
+func (r request) logScale(wide bool) bool { return r.scale == "log" || r.scale == "" && wide }
+
+func (v *view) draw(r request) (*canvas.Canvas, error) {
+	if r.kind == "" {
+		r.kind = v.chooseKind(r)
+	}
+	switch r.kind {
+	case "line":
+		return v.lineChart(r)
+	}
+	return v.barChart(r), nil
+}
+
+// saveDrawing writes an image, whose path has been checked.
+func saveDrawing(path string, c *canvas.Canvas) error {
+	return replace(path, func(w io.Writer) error {
+		if extension(path) == ".png" {
+			return c.WritePNG(w)
+		}
+		return c.WriteSVG(w)
+	})
+}
