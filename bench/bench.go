@@ -93,15 +93,23 @@ func (b *Bench) Run(ctx context.Context, c conv.Case, t Target) (results.Record,
 // answer returns a record for each job, in order.
 func (b *Bench) answer(ctx context.Context, jobs []Job) ([]results.Record, error) {
 	records := make([]results.Record, len(jobs))
-	for start, end := 0, 0; start < len(jobs); start = end {
-		s, err := b.station(ctx, jobs[start].Target)
+	answered := make([]bool, len(jobs))
+	for first := range jobs {
+		if answered[first] {
+			continue
+		}
+		s, err := b.station(ctx, jobs[first].Target)
 		if err != nil {
 			return nil, err
 		}
-		for ; end < len(jobs) && jobs[end].Target == jobs[start].Target; end++ {
-			records[end] = s.blank(jobs[end].Case)
+		group := make([]*results.Record, 0, len(jobs)-first)
+		for i := first; i < len(jobs); i++ {
+			if jobs[i].Target == jobs[first].Target {
+				records[i], answered[i] = s.blank(jobs[i].Case), true
+				group = append(group, &records[i])
+			}
 		}
-		if err := b.plan(ctx, s, records[start:end]); err != nil {
+		if err := b.plan(ctx, s, group); err != nil {
 			return nil, err
 		}
 	}

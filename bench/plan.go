@@ -46,13 +46,8 @@ func (s *station) failed(pass conv.Pass, failure *worker.Failure) string {
 // plan fills in blank records. PyTorch's rules run over all of them, noting what
 // they would ask cuDNN; those questions go to a worker together; and the rules
 // run again over the cases that asked, until none has a question left.
-func (b *Bench) plan(ctx context.Context, s *station, records []results.Record) error {
-	pending := make([]*results.Record, 0, len(records))
-	for i := range records {
-		if records[i].Status != results.Invalid {
-			pending = append(pending, &records[i])
-		}
-	}
+func (b *Bench) plan(ctx context.Context, s *station, records []*results.Record) error {
+	pending := slices.DeleteFunc(slices.Clone(records), func(r *results.Record) bool { return r.Status == results.Invalid })
 	sheet := &answerSheet{all: b.options.AllPlans, place: make(map[planner.Question]int, len(pending))}
 	var ask torch.Planner
 	if s.Library != "" {
