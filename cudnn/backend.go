@@ -12,6 +12,8 @@ type backend struct {
 	getVersion, getCudartVersion, getErrorString            unsafe.Pointer
 	createDescriptor, destroyDescriptor, finalizeDescriptor unsafe.Pointer
 	setAttribute, getAttribute                              unsafe.Pointer
+
+	release int // as cudnnGetVersion gives it: 8907, 91002
 }
 
 type (
@@ -36,7 +38,15 @@ func newBackend(lib *dl.Library) (*backend, error) {
 			return nil, err
 		}
 	}
+	b.release = b.version()
 	return b, nil
+}
+
+func (b *backend) check(action string, s status) error {
+	if s == 0 {
+		return nil
+	}
+	return fmt.Errorf("%s: %s", action, b.statusText(s))
 }
 
 // A scope owns the descriptors made in it, and remembers its first failure,
@@ -50,10 +60,7 @@ type scope struct {
 func (s *scope) ok() bool { return s.failed == 0 }
 
 func (s *scope) err(action string) error {
-	if s.ok() {
-		return nil
-	}
-	return fmt.Errorf("%s: %s", action, s.api.statusText(s.failed))
+	return s.api.check(action, s.failed)
 }
 
 // close destroys the scope's descriptors, newest first, and makes it ready for use again.

@@ -13,14 +13,14 @@ package cudnn
 
 static size_t number(void *f) { return ((cudnnGetVersion_fn)f)(); }
 static const char *text(void *f, int status) { return ((cudnnGetErrorString_fn)f)(status); }
-static int create(void *f, int type, uintptr_t *d) { return ((cudnnBackendCreateDescriptor_fn)f)(type, (void **)d); }
-static int destroy(void *f, uintptr_t d) { return ((cudnnBackendDestroyDescriptor_fn)f)((void *)d); }
-static int finalize(void *f, uintptr_t d) { return ((cudnnBackendFinalize_fn)f)((void *)d); }
+static int create(void *f, int type, uintptr_t *d) { return ((cudnnBackendCreateDescriptor_fn)f)(type, d); }
+static int destroy(void *f, uintptr_t d) { return ((cudnnBackendDestroyDescriptor_fn)f)(d); }
+static int finalize(void *f, uintptr_t d) { return ((cudnnBackendFinalize_fn)f)(d); }
 static int set(void *f, uintptr_t d, int name, int type, int64_t n, void *values) {
-	return ((cudnnBackendSetAttribute_fn)f)((void *)d, name, type, n, values);
+	return ((cudnnBackendSetAttribute_fn)f)(d, name, type, n, values);
 }
 static int get(void *f, uintptr_t d, int name, int type, int64_t room, int64_t *n, void *values) {
-	return ((cudnnBackendGetAttribute_fn)f)((void *)d, name, type, room, n, values);
+	return ((cudnnBackendGetAttribute_fn)f)(d, name, type, room, n, values);
 }
 */
 import "C"

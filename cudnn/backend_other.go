@@ -5,6 +5,7 @@ package cudnn
 import (
 	"unsafe"
 
+	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/dl"
 )
 
@@ -24,5 +25,15 @@ func (*backend) set(descriptor, attribute, valueType, int, unsafe.Pointer) statu
 func (*backend) get(descriptor, attribute, valueType, int, unsafe.Pointer) (int, status) {
 	panic(dl.ErrUnavailable)
 }
+
+type handle struct{}
+
+func (*Library) newHandle(uintptr) (*handle, error) { return nil, dl.ErrUnavailable }
+
+func (*handle) address() uintptr                             { panic(dl.ErrUnavailable) }
+func (*handle) close()                                       { panic(dl.ErrUnavailable) }
+func (*handle) execute(descriptor, descriptor) status        { panic(dl.ErrUnavailable) }
+func (*handle) algorithms(*conv.Problem) []Plan              { panic(dl.ErrUnavailable) }
+func (*handle) prepare(*conv.Problem, Plan) (*Kernel, error) { panic(dl.ErrUnavailable) }
 
 func loadImage(string, []byte) error { return dl.ErrUnavailable }

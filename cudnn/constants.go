@@ -1,6 +1,9 @@
 package cudnn
 
-// Our own copies of the values in cudnn_graph.h. Each comment gives NVIDIA's name.
+import "github.com/convcliff/convcliff/conv"
+
+// Our own copies of the values in NVIDIA's headers. Each comment gives NVIDIA's name,
+// from which the ABI test is generated, and "(9)" after one that cuDNN 8 lacks.
 
 type descriptorType int32
 
@@ -15,8 +18,9 @@ const (
 	weightGradDescriptor  descriptorType = 11 // CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR
 	dataGradDescriptor    descriptorType = 12 // CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR
 	graphDescriptor       descriptorType = 15 // CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR
+	packDescriptor        descriptorType = 16 // CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR
 	tensorDescriptor      descriptorType = 17 // CUDNN_BACKEND_TENSOR_DESCRIPTOR
-	deviceDescriptor      descriptorType = 38 // CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR
+	deviceDescriptor      descriptorType = 38 // CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR (9)
 )
 
 type attribute int32
@@ -32,13 +36,14 @@ const (
 	attrHeurMode        attribute = 200  // CUDNN_ATTR_ENGINEHEUR_MODE
 	attrHeurGraph       attribute = 201  // CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH
 	attrHeurResults     attribute = 202  // CUDNN_ATTR_ENGINEHEUR_RESULTS
-	attrHeurDevice      attribute = 204  // CUDNN_ATTR_ENGINEHEUR_DEVICEPROP
+	attrHeurDevice      attribute = 204  // CUDNN_ATTR_ENGINEHEUR_DEVICEPROP (9)
 	attrConfigEngine    attribute = 300  // CUDNN_ATTR_ENGINECFG_ENGINE
 	attrConfigKnobs     attribute = 302  // CUDNN_ATTR_ENGINECFG_KNOB_CHOICES
-	attrConfigWorkspace attribute = 303  // CUDNN_ATTR_ENGINECFG_WORKSPACE_SIZE
+	attrConfigWorkspace attribute = 303  // CUDNN_ATTR_ENGINECFG_WORKSPACE_SIZE (9)
+	attrPlanHandle      attribute = 400  // CUDNN_ATTR_EXECUTION_PLAN_HANDLE
 	attrPlanConfig      attribute = 401  // CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG
 	attrPlanWorkspace   attribute = 402  // CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE
-	attrPlanDevice      attribute = 407  // CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP
+	attrPlanDevice      attribute = 407  // CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP (9)
 	attrKnobType        attribute = 600  // CUDNN_ATTR_KNOB_CHOICE_KNOB_TYPE
 	attrKnobValue       attribute = 601  // CUDNN_ATTR_KNOB_CHOICE_KNOB_VALUE
 	attrForwardAlpha    attribute = 700  // CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA
@@ -59,25 +64,32 @@ const (
 	attrWeightGradW     attribute = 715  // CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DW
 	attrWeightGradX     attribute = 716  // CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_X
 	attrWeightGradY     attribute = 717  // CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DY
+	attrGraphHandle     attribute = 800  // CUDNN_ATTR_OPERATIONGRAPH_HANDLE
 	attrGraphOps        attribute = 801  // CUDNN_ATTR_OPERATIONGRAPH_OPS
 	attrTensorAlignment attribute = 900  // CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT
 	attrTensorType      attribute = 901  // CUDNN_ATTR_TENSOR_DATA_TYPE
 	attrTensorDims      attribute = 902  // CUDNN_ATTR_TENSOR_DIMENSIONS
 	attrTensorStrides   attribute = 903  // CUDNN_ATTR_TENSOR_STRIDES
 	attrTensorID        attribute = 906  // CUDNN_ATTR_TENSOR_UNIQUE_ID
+	attrPackIDs         attribute = 1000 // CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS
+	attrPackPointers    attribute = 1001 // CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS
+	attrPackWorkspace   attribute = 1003 // CUDNN_ATTR_VARIANT_PACK_WORKSPACE
 	attrEngineIndex     attribute = 1301 // CUDNN_ATTR_ENGINE_GLOBAL_INDEX
 	attrEngineNumerics  attribute = 1303 // CUDNN_ATTR_ENGINE_NUMERICAL_NOTE
 	attrEngineBehavior  attribute = 1305 // CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE
-	attrDeviceJSON      attribute = 2702 // CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION
+	attrDeviceHandle    attribute = 2701 // CUDNN_ATTR_DEVICEPROP_HANDLE (9)
+	attrDeviceJSON      attribute = 2702 // CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION (9)
 )
 
 type valueType int32
 
 const (
+	typeHandle     valueType = 0  // CUDNN_TYPE_HANDLE
 	typeDataType   valueType = 1  // CUDNN_TYPE_DATA_TYPE
 	typeInt64      valueType = 3  // CUDNN_TYPE_INT64
 	typeFloat      valueType = 4  // CUDNN_TYPE_FLOAT
 	typeDouble     valueType = 5  // CUDNN_TYPE_DOUBLE
+	typePointer    valueType = 6  // CUDNN_TYPE_VOID_PTR
 	typeConvMode   valueType = 7  // CUDNN_TYPE_CONVOLUTION_MODE
 	typeHeurMode   valueType = 8  // CUDNN_TYPE_HEUR_MODE
 	typeKnob       valueType = 9  // CUDNN_TYPE_KNOB_TYPE
@@ -95,6 +107,7 @@ const (
 
 	crossCorrelation int32 = 1 // CUDNN_CROSS_CORRELATION
 
+	heuristicInstant  int32 = 0 // CUDNN_HEUR_MODE_INSTANT
 	heuristicFallback int32 = 2 // CUDNN_HEUR_MODE_FALLBACK
 	heuristicA        int32 = 3 // CUDNN_HEUR_MODE_A
 
@@ -107,3 +120,47 @@ const (
 
 	behaviorRuntimeCompiled int32 = 0 // CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION
 )
+
+// The legacy API.
+const (
+	formatNCHW int32 = 0 // CUDNN_TENSOR_NCHW
+	formatNHWC int32 = 1 // CUDNN_TENSOR_NHWC
+
+	mathDefault     int32 = 0 // CUDNN_DEFAULT_MATH
+	mathTensorOp    int32 = 1 // CUDNN_TENSOR_OP_MATH
+	mathDownConvert int32 = 2 // CUDNN_TENSOR_OP_MATH_ALLOW_CONVERSION
+	mathFMA         int32 = 3 // CUDNN_FMA_MATH
+
+	deterministic int32 = 1 // CUDNN_DETERMINISTIC
+)
+
+// algorithms names the legacy API's algorithms, by pass and number.
+var algorithms = map[conv.Pass][]string{
+	conv.Forward: {
+		0: "IMPLICIT_GEMM",         // CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM
+		1: "IMPLICIT_PRECOMP_GEMM", // CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM
+		2: "GEMM",                  // CUDNN_CONVOLUTION_FWD_ALGO_GEMM
+		3: "DIRECT",                // CUDNN_CONVOLUTION_FWD_ALGO_DIRECT
+		4: "FFT",                   // CUDNN_CONVOLUTION_FWD_ALGO_FFT
+		5: "FFT_TILING",            // CUDNN_CONVOLUTION_FWD_ALGO_FFT_TILING
+		6: "WINOGRAD",              // CUDNN_CONVOLUTION_FWD_ALGO_WINOGRAD
+		7: "WINOGRAD_NONFUSED",     // CUDNN_CONVOLUTION_FWD_ALGO_WINOGRAD_NONFUSED
+	},
+	conv.DataGrad: {
+		0: "ALGO_0",            // CUDNN_CONVOLUTION_BWD_DATA_ALGO_0
+		1: "ALGO_1",            // CUDNN_CONVOLUTION_BWD_DATA_ALGO_1
+		2: "FFT",               // CUDNN_CONVOLUTION_BWD_DATA_ALGO_FFT
+		3: "FFT_TILING",        // CUDNN_CONVOLUTION_BWD_DATA_ALGO_FFT_TILING
+		4: "WINOGRAD",          // CUDNN_CONVOLUTION_BWD_DATA_ALGO_WINOGRAD
+		5: "WINOGRAD_NONFUSED", // CUDNN_CONVOLUTION_BWD_DATA_ALGO_WINOGRAD_NONFUSED
+	},
+	conv.WeightGrad: {
+		0: "ALGO_0",            // CUDNN_CONVOLUTION_BWD_FILTER_ALGO_0
+		1: "ALGO_1",            // CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1
+		2: "FFT",               // CUDNN_CONVOLUTION_BWD_FILTER_ALGO_FFT
+		3: "ALGO_3",            // CUDNN_CONVOLUTION_BWD_FILTER_ALGO_3
+		4: "WINOGRAD",          // CUDNN_CONVOLUTION_BWD_FILTER_ALGO_WINOGRAD
+		5: "WINOGRAD_NONFUSED", // CUDNN_CONVOLUTION_BWD_FILTER_ALGO_WINOGRAD_NONFUSED
+		6: "FFT_TILING",        // CUDNN_CONVOLUTION_BWD_FILTER_ALGO_FFT_TILING
+	},
+}

@@ -18,6 +18,13 @@ func dataType(d conv.DType) int32 {
 	}
 }
 
+func computeType(d conv.DType) int32 {
+	if d == conv.FP64 {
+		return dataDouble
+	}
+	return dataFloat
+}
+
 // An operation names one pass's descriptor and attributes.
 type operation struct {
 	kind                       descriptorType
@@ -71,12 +78,8 @@ func (s *scope) tensor(id byte, dtype conv.DType, t tensorShape) descriptor {
 }
 
 func (s *scope) convolution(p *conv.Problem) descriptor {
-	compute := dataFloat
-	if p.DType == conv.FP64 {
-		compute = dataDouble
-	}
 	d := s.create(convolutionDescriptor)
-	set(s, d, attrConvCompute, typeDataType, compute)
+	set(s, d, attrConvCompute, typeDataType, computeType(p.DType))
 	set(s, d, attrConvMode, typeConvMode, crossCorrelation)
 	set(s, d, attrConvDims, typeInt64, int64(p.Dims))
 	set(s, d, attrConvDilations, typeInt64, p.Dilation[:p.Dims]...)

@@ -1,8 +1,10 @@
 package cudnn
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -56,13 +58,15 @@ func load(path string) (*Library, error) {
 		return nil, err
 	}
 	cuda := api.cudaVersion() / 1000
-	if err := loadCompanion(dir, fmt.Sprintf("libcublasLt.so.%d", cuda), "cublas", cuda); err != nil {
+	if err := loadCompanion(dir, fmt.Sprintf("libcublasLt.so.%d", cuda), "cublas", cuda); err != nil && api.release >= 8900 { // Before, it is linked in.
 		return nil, fmt.Errorf("it needs cuBLAS for CUDA %d: %w", cuda, err)
 	}
 	nvrtc := fmt.Sprintf("libnvrtc.so.%d", cuda)
 	if cuda == 11 {
 		nvrtc += ".2"
 	}
+	// NVRTC opens its built-ins by name when it first compiles, and finds them in a wheel only if they are loaded.
+	loadBeside(dir, fmt.Sprintf("libnvrtc-builtins.so.%d.*", cuda), "cuda_nvrtc", cuda)
 	return &Library{lib: lib, api: api, hasNVRTC: loadCompanion(dir, nvrtc, "cuda_nvrtc", cuda) == nil}, nil
 }
 
@@ -77,6 +81,12 @@ func loadParts(path string) (dir string, err error) {
 	if parts[major] == nil {
 		return "", errors.New("it is neither libcudnn.so.8 nor libcudnn.so.9")
 	}
+	if major == "8" { // It needs all of cuBLAS, and cannot say for which CUDA until it is loaded.
+		for _, cuda := range []int{11, 12} {
+			loadBeside(dir, fmt.Sprint("libcublasLt.so.", cuda), "cublas", cuda)
+			loadBeside(dir, fmt.Sprint("libcublas.so.", cuda), "cublas", cuda)
+		}
+	}
 	for _, part := range parts[major] {
 		file := filepath.Join(dir, "libcudnn_"+part+".so."+major)
 		if _, err := os.Stat(file); err != nil {
@@ -89,15 +99,26 @@ func loadParts(path string) (dir string, err error) {
 	return dir, nil
 }
 
-// loadCompanion loads a CUDA library from beside cuDNN, from its wheel, or from the system.
-func loadCompanion(dir, name, wheel string, cuda int) error {
+// beside returns the first file that matches a pattern in cuDNN's folder or in a wheel next to its own, or "".
+func beside(dir, pattern, wheel string, cuda int) string {
 	for _, folder := range []string{dir, filepath.Join(dir, "..", "..", wheel, "lib"), filepath.Join(dir, "..", "..", fmt.Sprint("cu", cuda), "lib")} {
-		if _, err := os.Stat(filepath.Join(folder, name)); err == nil {
-			_, err = dl.Open(filepath.Join(folder, name))
-			return err
+		if names, _ := fs.Glob(os.DirFS(folder), pattern); len(names) > 0 {
+			return filepath.Join(folder, names[0])
 		}
 	}
-	_, err := dl.Open(name)
+	return ""
+}
+
+// loadBeside loads a library that cuDNN may want, if it is beside it.
+func loadBeside(dir, pattern, wheel string, cuda int) {
+	if path := beside(dir, pattern, wheel, cuda); path != "" {
+		_, _ = dl.Open(path) // Whoever needs it reports that it is missing.
+	}
+}
+
+// loadCompanion loads a CUDA library from beside cuDNN, or else from the system.
+func loadCompanion(dir, name, wheel string, cuda int) error {
+	_, err := dl.Open(cmp.Or(beside(dir, name, wheel, cuda), name))
 	return err
 }
 
@@ -106,12 +127,16 @@ func (l *Library) Path() string { return l.lib.Path() }
 
 // Version returns the library's own word for its version, such as "9.10.2".
 func (l *Library) Version() string {
-	n := l.api.version()
+	n := l.api.release
 	if n < 90000 {
 		return fmt.Sprintf("%d.%d.%d", n/1000, n%1000/100, n%100)
 	}
 	return fmt.Sprintf("%d.%d.%d", n/10000, n%10000/100, n%100)
 }
+
+// CUDAVersion returns the CUDA that the library was built for: 12090 for 12.9.
+// It runs only under a driver of that major version or a later one.
+func (l *Library) CUDAVersion() int { return l.api.cudaVersion() }
 
 // HasNVRTC reports whether NVRTC was found. Without it, cuDNN leaves its
 // runtime-compiled engines out of the ranking.

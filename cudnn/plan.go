@@ -4,17 +4,22 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+
+	"github.com/convcliff/convcliff/conv"
 )
 
 // A Plan is one way that cuDNN can compute a problem.
 type Plan struct {
 	// Name is the engine and its knobs as cuDNN's tools spell them: "eng47{k2=2,k6=1}".
-	// Engine numbers mean nothing across passes or versions.
+	// Engine numbers mean nothing across passes or versions. A legacy algorithm
+	// has its name, "FFT_TILING", and its number as the Engine.
 	Name      string
 	Engine    int64
 	Workspace int64 // bytes
 	// Fallback is true for a plan from heuristic FALLBACK, and false for one from mode A.
 	Fallback bool
+	// Legacy is true for an algorithm of the legacy API.
+	Legacy bool
 
 	TensorCores, FFT, Winograd, Nondeterministic, ReducedPrecision bool
 	// RuntimeCompiled is true if the kernel is compiled on first use. For a
@@ -31,13 +36,17 @@ func (p Plan) Notes() []string {
 	}{
 		{p.TensorCores, "tensor cores"}, {p.FFT, "FFT"}, {p.Winograd, "Winograd"},
 		{p.Nondeterministic, "non-deterministic"}, {p.ReducedPrecision, "reduced-precision reduction"},
-		{p.RuntimeCompiled, "runtime-compiled"}, {p.Fallback, "fallback list"},
+		{p.RuntimeCompiled, "runtime-compiled"}, {p.Fallback, "fallback list"}, {p.Legacy, "legacy API"},
 	} {
 		if note.has {
 			notes = append(notes, note.text)
 		}
 	}
 	return notes
+}
+
+func (p Plan) allowedFor(problem *conv.Problem) bool {
+	return (!problem.NoTensorCores || !p.TensorCores) && (!problem.Deterministic || !p.Nondeterministic)
 }
 
 // readEngine fills in what a configuration's engine says of itself. It also
@@ -61,7 +70,11 @@ func (s *scope) readEngine(config descriptor) (p Plan, downConverts bool) {
 func (s *scope) planName(config descriptor, engine int64) string {
 	type knob struct{ kind, value int64 }
 	knobs := make([]knob, 0, 16)
-	for _, d := range s.children(config, attrConfigKnobs, knobDescriptor, s.count(config, attrConfigKnobs, typeDescriptor)) {
+	room := 32 // cuDNN 8 is asked as NVIDIA's front end asks it: with room to spare, and not for a count.
+	if s.api.release >= 90000 {
+		room = s.count(config, attrConfigKnobs, typeDescriptor)
+	}
+	for _, d := range s.children(config, attrConfigKnobs, knobDescriptor, room) {
 		knobs = append(knobs, knob{int64(getOne[int32](s, d, attrKnobType, typeKnob)), getOne[int64](s, d, attrKnobValue, typeInt64)})
 	}
 	slices.SortFunc(knobs, func(a, b knob) int { return cmp.Compare(a.kind, b.kind) })
