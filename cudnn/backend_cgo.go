@@ -16,10 +16,11 @@ static const char *text(void *f, int status) { return ((cudnnGetErrorString_fn)f
 static int create(void *f, int type, uintptr_t *d) { return ((cudnnBackendCreateDescriptor_fn)f)(type, d); }
 static int destroy(void *f, uintptr_t d) { return ((cudnnBackendDestroyDescriptor_fn)f)(d); }
 static int finalize(void *f, uintptr_t d) { return ((cudnnBackendFinalize_fn)f)(d); }
-static int set(void *f, uintptr_t d, int name, int type, int64_t n, void *values) {
+// Values are char *, or cgo would search the whole Go object around them for pointers.
+static int set(void *f, uintptr_t d, int name, int type, int64_t n, char *values) {
 	return ((cudnnBackendSetAttribute_fn)f)(d, name, type, n, values);
 }
-static int get(void *f, uintptr_t d, int name, int type, int64_t room, int64_t *n, void *values) {
+static int get(void *f, uintptr_t d, int name, int type, int64_t room, int64_t *n, char *values) {
 	return ((cudnnBackendGetAttribute_fn)f)(d, name, type, room, n, values);
 }
 */
@@ -45,11 +46,11 @@ func (b *backend) finalize(d descriptor) status {
 }
 
 func (b *backend) set(d descriptor, name attribute, t valueType, n int, values unsafe.Pointer) status {
-	return status(C.set(b.setAttribute, C.uintptr_t(d), C.int(name), C.int(t), C.int64_t(n), values))
+	return status(C.set(b.setAttribute, C.uintptr_t(d), C.int(name), C.int(t), C.int64_t(n), (*C.char)(values)))
 }
 
 func (b *backend) get(d descriptor, name attribute, t valueType, room int, values unsafe.Pointer) (int, status) {
 	var n C.int64_t
-	s := C.get(b.getAttribute, C.uintptr_t(d), C.int(name), C.int(t), C.int64_t(room), &n, values)
+	s := C.get(b.getAttribute, C.uintptr_t(d), C.int(name), C.int(t), C.int64_t(room), &n, (*C.char)(values))
 	return int(n), status(s)
 }
