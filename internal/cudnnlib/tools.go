@@ -1,7 +1,6 @@
 package cudnnlib
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -10,10 +9,9 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/child"
 	"github.com/convcliff/convcliff/internal/units"
 )
 
@@ -90,27 +88,19 @@ func wheelPackages(version string, cuda int) []string {
 
 // run fills prefix. The tool unpacks in scratch, since /tmp is often too small for these packages.
 func (a attempt) run(ctx context.Context, prefix, scratch string) error {
-	var output bytes.Buffer
-	cmd := exec.CommandContext(ctx, a.command[0], append(slices.Clone(a.command[1:]), prefix)...)
+	var output child.Tail
+	cmd := exec.Command(a.command[0], append(slices.Clone(a.command[1:]), prefix)...)
 	cmd.Env = append(os.Environ(), "TMPDIR="+scratch, "PIP_REQUIRE_VIRTUALENV=0", "NO_COLOR=1",
 		"CONDA_REGISTER_ENVS=false", "MAMBA_REGISTER_ENVS=false")
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &output, &output, 5*time.Second
-	// The tool's own children must stop too, or they would fill the folder again.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	if err := cmd.Run(); err != nil {
-		return errors.New(cmp.Or(lastLines(output.String()), err.Error()))
+	kill, err := child.Start(cmd)
+	if err != nil {
+		return err
+	}
+	defer kill()
+	defer context.AfterFunc(ctx, kill)()
+	if err := cmd.Wait(); err != nil {
+		return errors.New(cmp.Or(strings.Join(output.Lines(6), "\n    "), err.Error()))
 	}
 	return nil
-}
-
-// lastLines returns the end of a tool's output, indented to stand under a heading.
-func lastLines(output string) string {
-	var lines []string
-	for line := range strings.Lines(output) {
-		if line = strings.TrimSpace(input.Printable(line)); line != "" {
-			lines = append(lines, fmt.Sprintf("%.300s", line))
-		}
-	}
-	return strings.Join(lines[max(0, len(lines)-6):], "\n    ")
 }
