@@ -1,0 +1,180 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/convcliff/convcliff/bench"
+	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/sweeps"
+)
+
+func init() { commands = append(commands, sweepCommand) }
+
+type sweepFlags struct {
+	keys                keyFlags
+	bench               *bench.Options
+	measure             *measureFlags
+	slurm               *slurmFlags
+	run                 sweeps.Options
+	chart, plans, shard string
+	dryRun              bool
+}
+
+func sweepCommand() *cobra.Command {
+	var f sweepFlags
+	cmd := &cobra.Command{
+		Use:   "sweep [PRESET | SPEC.yaml | CASES.csv] [-o FILE]",
+		Short: "Run every case of a sweep, and find its cliffs",
+		Long: `Run every case, write the records, and print the table and the cliffs.
+
+Any key takes several values: 32,40,48 or 32..72 or 32..72:4 or 16..512:pow2,
+the flag repeated, or a range inside a shape, 350..370x370x250. The sweep is
+their product. Flags beat what a preset or a file says.
+
+Presets:
+` + presetList(),
+		Example: `  convcliff sweep channel-cliff --install -o cliff.jsonl --chart cliff.png
+  convcliff sweep --in-channels 32..128:16 --out-channels 32 --size 370x370x250 \
+      --kernel 3 --padding 1 --dtype fp16 --torch 2.6 --refine -o unet.jsonl
+  convcliff sweep layers.csv --cudnn 9.17,9.20 --slurm 8 --partition cpu -o layers.jsonl`,
+		Args:              cobra.ArbitraryArgs,
+		ValidArgsFunction: cobra.FixedCompletions(sweeps.Presets(), cobra.ShellCompDirectiveDefault),
+		RunE:              f.sweep,
+	}
+	flags := cmd.Flags()
+	flags.StringVarP(&f.run.File, "output", "o", "", "write the records to `FILE`, or with - to standard output")
+	flags.StringVar(&f.chart, "chart", "", "also draw the records to `IMAGE`: .svg, .png or .html")
+	flags.BoolVar(&f.run.Overwrite, "force", false, "replace files that exist")
+	flags.BoolVar(&f.run.Resume, "resume", false, "run only the cases that FILE lacks")
+	flags.BoolVar(&f.run.Refine, "refine", false, "bisect each cliff to the last good and first bad value")
+	flags.StringVar(&f.plans, "plans", "chosen", "`WHICH` plans to record: chosen, or all")
+	flags.StringVar(&f.shard, "shard", "", "run part `I/N` of the cases, with I from 0")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "check and count the cases, and run none; with --slurm, print the script")
+	complete(cmd, "plans", "chosen", "all")
+	f.keys = addKeyFlags(cmd, conv.Keys(), bench.TargetKeys())
+	f.bench = addBenchFlags(cmd)
+	f.measure = addMeasureFlags(cmd, f.bench)
+	f.slurm = addSlurmFlags(cmd)
+	return cmd
+}
+
+func presetList() string {
+	return "  " + strings.Join(sweeps.Presets(), "\n  ")
+}
+
+func (f *sweepFlags) sweep(cmd *cobra.Command, args []string) error {
+	ctx, stop := interruptible(cmd)
+	defer stop()
+	if err := f.readOptions(cmd); err != nil {
+		return err
+	}
+	spec, err := f.spec(args)
+	if err != nil {
+		return err
+	}
+	if cmd.Flags().Changed("slurm") {
+		return f.submit(ctx, cmd, args, spec)
+	} else if err := f.slurm.refuseAlone(cmd); err != nil {
+		return err
+	}
+	if err := errors.Join(f.run.CheckFile(), f.checkChart()); err != nil {
+		return err
+	}
+	if err := f.measure.adapt(cmd, spec, f.bench); err != nil {
+		return err
+	}
+	b, err := newBench(cmd, f.bench)
+	if err != nil {
+		return err
+	}
+	defer b.Close()
+	sweep, err := sweeps.Prepare(ctx, b, spec)
+	if err != nil {
+		return nameFlag(err)
+	}
+	for _, warning := range sweep.Warnings {
+		warn(cmd, warning)
+	}
+	if f.dryRun {
+		fmt.Fprintf(cmd.OutOrStdout(), "%d cases\n", sweep.Cases(f.run))
+		return nil
+	}
+
+	report := newSweepReport(cmd, sweep.Cases(f.run), f.chart, f.run)
+	f.run.Each = report.add
+	err = sweep.Run(ctx, f.run)
+	report.endProgress()
+	if err != nil && f.run.File != "" && (errors.Is(err, context.Canceled) || errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EFBIG)) {
+		fmt.Fprintf(cmd.ErrOrStderr(), "%d of %d cases are in %s; the same command with --resume finishes it.\n", report.tally.Count, report.cases, f.run.File)
+	}
+	if err != nil {
+		return err
+	}
+	return report.finish()
+}
+
+// readOptions checks the flags that are not keys.
+func (f *sweepFlags) readOptions(cmd *cobra.Command) error {
+	if f.plans != "chosen" && f.plans != "all" {
+		return input.Errorf("--plans: %w", input.Unknown("value", f.plans, []string{"chosen", "all"}))
+	}
+	f.bench.AllPlans = f.plans == "all"
+	if cmd.Flags().Changed("shard") {
+		index, count, _ := strings.Cut(f.shard, "/")
+		var errIndex, errCount error
+		f.run.Shard, errIndex = strconv.Atoi(index)
+		f.run.Shards, errCount = strconv.Atoi(count)
+		if errIndex != nil || errCount != nil || f.run.Shard < 0 || f.run.Shard >= f.run.Shards {
+			return input.Errorf("--shard: write I/N with I from 0 to N-1, such as 0/4, not %q", f.shard)
+		}
+	}
+	switch {
+	case f.run.Resume && f.run.Overwrite:
+		return input.Errorf("--resume keeps the file and --force replaces it; give one of them")
+	case f.run.Resume && (f.run.File == "" || f.run.File == "-"):
+		return input.Errorf("--resume needs -o FILE, the file to finish")
+	case f.run.File == "-":
+		f.run.File, f.run.Writer = "", cmd.OutOrStdout()
+	}
+	f.run.Warn = func(text string) { warn(cmd, text) }
+	return nil
+}
+
+// spec returns the preset or file that was named, if any, with the key flags over it.
+func (f *sweepFlags) spec(args []string) (spec *sweeps.Spec, err error) {
+	switch {
+	case slices.Contains(args, "true") || slices.Contains(args, "false"):
+		return nil, input.Errorf("a switch takes its value after an equals sign, as in --bias=false")
+	case len(args) > 1:
+		return nil, input.Errorf("a sweep takes one preset or file, not %q; a flag's values are joined by commas, with no spaces", args)
+	case len(args) == 0:
+		spec = &sweeps.Spec{}
+	case slices.Contains(sweeps.Presets(), args[0]):
+		spec, err = sweeps.Preset(args[0])
+	default:
+		info, missing := os.Stat(args[0])
+		if missing != nil && !strings.ContainsAny(args[0], "./") {
+			return sweeps.Preset(args[0]) // Its error suggests the nearest.
+		}
+		if out, err := os.Stat(f.run.File); missing == nil && err == nil && os.SameFile(info, out) {
+			return nil, input.Errorf("-o %s would replace the spec itself", f.run.File)
+		}
+		spec, err = sweeps.Load(args[0])
+	}
+	for _, key := range slices.Concat(conv.Keys(), bench.TargetKeys()) {
+		if err == nil && f.keys.given(key) {
+			err = spec.Set(key, f.keys[key].texts...)
+		}
+	}
+	return spec, err
+}

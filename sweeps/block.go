@@ -1,0 +1,158 @@
+package sweeps
+
+import (
+	"errors"
+	"iter"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/convcliff/convcliff/bench"
+	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/cmdline"
+	"github.com/convcliff/convcliff/internal/input"
+)
+
+// A block is one entry crossed with the axes: a product of settings.
+// Targets change slowest, and of the case's keys the first changes fastest.
+type block struct {
+	where         string
+	cases, target settings // slowest first
+	count         int
+}
+
+// blocks yields the spec's blocks, checked, and stops at the first error.
+func (s *Spec) blocks() iter.Seq2[*block, error] {
+	return func(yield func(*block, error) bool) {
+		for e, err := range s.all() {
+			var b *block
+			if err == nil {
+				b, err = s.block(e)
+			}
+			if !yield(b, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+func (s *Spec) block(e entry) (*block, error) {
+	b := &block{where: e.where, count: 1}
+	for _, key := range slices.Backward(caseKeys) {
+		if one := s.pick(e, key); one != nil {
+			b.cases = append(b.cases, one)
+		}
+	}
+	for _, key := range targetKeys {
+		if one := s.pick(e, key); one != nil {
+			b.target = append(b.target, one)
+		}
+	}
+	var missing []string
+	for _, key := range [...]string{"in_channels", "out_channels", "size", "kernel"} {
+		if b.cases.find(key) == nil {
+			missing = append(missing, key)
+		}
+	}
+	if missing != nil {
+		return nil, b.lacks(missing)
+	}
+	for _, one := range slices.Concat(b.cases, b.target) {
+		if b.count *= len(one.values); b.count > maxCases {
+			return nil, one.errorf("with it the sweep has more cases than the limit of %d", maxCases)
+		}
+		if one.bare != nil && b.mayHaveDims(one, len(one.bare)) {
+			return nil, one.ambiguous()
+		}
+	}
+	return b, nil
+}
+
+func (b *block) lacks(keys []string) error {
+	if b.where != "" {
+		return input.Errorf("%s: the case has no %s", b.where, strings.Join(keys, ", "))
+	}
+	for i, key := range keys {
+		keys[i] = cmdline.Flag(key)
+	}
+	return input.Errorf("a sweep needs %s, or a spec or preset that gives them", strings.Join(keys, ", "))
+}
+
+// mayHaveDims reports whether a shape of n numbers could stand for a setting.
+func (b *block) mayHaveDims(of *setting, n int) bool {
+	if dims := b.cases.find("dims"); dims != nil {
+		return slices.Contains(dims.values, strconv.Itoa(n))
+	}
+	if of.key == "size" {
+		return n <= conv.MaxDims
+	}
+	return slices.ContainsFunc(b.cases.find("size").values, func(size string) bool {
+		dims := strings.Count(size, "x") + 1
+		return dims == n || dims == 1 && n == conv.MaxDims
+	})
+}
+
+func (s *setting) ambiguous() error {
+	several := "(" + strings.Join(s.bare, "),(") + ")"
+	if s.where == "" {
+		several = cmdline.Flag(s.key) + " " + strings.Join(s.bare, " "+cmdline.Flag(s.key)+" ")
+	}
+	return s.errorf("%s could be one shape or %d values; write %s for one shape, or %s for each in turn",
+		strings.Join(s.bare, ","), len(s.bare), strings.Join(s.bare, "x"), several)
+}
+
+func (s settings) count() int {
+	n := 1
+	for _, one := range s {
+		n *= len(one.values)
+	}
+	return n
+}
+
+// A cursor visits the product of some settings, and sets only the keys that change.
+type cursor struct {
+	settings settings
+	at       []int
+}
+
+func newCursor(s settings) *cursor { return &cursor{s, slices.Repeat([]int{-1}, len(s))} }
+
+func (c *cursor) seek(index int, set func(key, text string) error) {
+	for i, one := range slices.Backward(c.settings) {
+		if at := index % len(one.values); at != c.at[i] {
+			c.at[i] = at
+			_ = set(one.key, one.values[at]) // newSetting has checked each value.
+		}
+		index /= len(one.values)
+	}
+}
+
+// jobs returns a function from an index in the block to its job.
+func (b *block) jobs() func(index int) bench.Job {
+	job := bench.Job{Case: conv.Default()}
+	cases, targets, perTarget := newCursor(b.cases), newCursor(b.target), b.cases.count()
+	return func(index int) bench.Job {
+		cases.seek(index%perTarget, job.Case.Set)
+		targets.seek(index/perTarget, job.Target.Set)
+		return bench.Job{Case: job.Case.Normalize(), Target: job.Target}
+	}
+}
+
+// invalid returns why the block's first case is no convolution, if none of its cases is one.
+func (b *block) invalid() error {
+	job := b.jobs()
+	for i := range b.cases.count() {
+		if job(i).Case.Validate() == nil {
+			return nil
+		}
+	}
+	bad, _ := errors.AsType[*conv.Error](job(0).Case.Validate())
+	one := b.cases.find(bad.Key)
+	if one == nil {
+		one = &setting{key: bad.Key, where: b.where}
+	}
+	if one.where != b.where && b.where != "" {
+		return one.errorf("%s, for the case at %s", bad.Problem, b.where)
+	}
+	return one.errorf("%s", bad.Problem)
+}

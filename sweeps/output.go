@@ -1,0 +1,80 @@
+package sweeps
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+
+	"github.com/convcliff/convcliff/internal/input"
+)
+
+// An output is a results file that this process alone writes.
+type output struct {
+	file *os.File
+	lock *flock.Flock // nil for a device or a pipe
+}
+
+// CheckFile returns the error that Run would give for o.File as it is now, so
+// that a caller can refuse it before slow preparations.
+func (o Options) CheckFile() error {
+	info, err := os.Stat(o.File)
+	switch {
+	case o.File == "":
+		return nil
+	case errors.Is(err, fs.ErrNotExist):
+		if _, err := os.Stat(filepath.Dir(o.File)); err != nil {
+			return input.Errorf("cannot write %s: there is no folder %s", o.File, filepath.Dir(o.File))
+		}
+		return nil
+	case err != nil:
+		return err
+	case info.IsDir():
+		return input.Errorf("%s is a folder; name a file, such as %s", o.File, filepath.Join(o.File, "results.jsonl"))
+	case !info.Mode().IsRegular() && o.Resume:
+		return input.Errorf("%s is not a plain file, so it cannot be resumed", o.File)
+	case info.Mode().IsRegular() && info.Size() > 0 && !o.Overwrite && !o.Resume:
+		return input.Errorf("%s exists; add --resume to finish it, or --force to replace it", o.File)
+	}
+	return nil
+}
+
+func openOutput(o Options) (*output, error) {
+	if err := o.CheckFile(); err != nil {
+		return nil, err
+	}
+	file, err := os.OpenFile(o.File, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
+	if err != nil {
+		return nil, err
+	}
+	out := &output{file: file}
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return out, err
+	}
+	// The lock dies with the process, so a killed sweep leaves none behind. NFS needs the file open for writing.
+	out.lock = flock.New(o.File, flock.SetFlag(os.O_RDWR))
+	locked, err := out.lock.TryLock()
+	switch {
+	case err != nil && o.Warn != nil:
+		o.Warn(fmt.Sprintf("%s cannot be locked (%v), so nothing keeps a second sweep from writing it", o.File, err))
+	case err == nil && !locked:
+		return nil, errors.Join(fmt.Errorf("another sweep is writing %s", o.File), file.Close())
+	}
+	if err = o.CheckFile(); err == nil && o.Overwrite { // A sweep may have come and gone before the lock was ours.
+		err = file.Truncate(0)
+	}
+	if err != nil {
+		return nil, errors.Join(err, out.close())
+	}
+	return out, nil
+}
+
+func (o *output) close() error {
+	if o.lock == nil {
+		return o.file.Close()
+	}
+	return errors.Join(o.file.Sync(), o.file.Close(), o.lock.Unlock())
+}

@@ -1,0 +1,127 @@
+package sweeps
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+	"strings"
+
+	"github.com/convcliff/convcliff/bench"
+	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/targets"
+	"github.com/convcliff/convcliff/results"
+)
+
+// Check returns the number of cases in the spec, or the first fault in it. It
+// does not look at the machine. Cases that are no convolution are a fault only if
+// all are; the warnings name the entries that have nothing else.
+func (s *Spec) Check() (total int, warnings []string, err error) {
+	var firstInvalid error
+	anyValid := false
+	for b, err := range s.blocks() { // Count first, so that the limit is met at once.
+		if err != nil {
+			return 0, nil, err
+		}
+		if total += b.count; total > maxCases {
+			return 0, nil, input.Errorf("%s: the sweep has more cases than the limit of %d", b.where, maxCases)
+		}
+	}
+	for b := range s.blocks() {
+		invalid := b.invalid()
+		switch {
+		case invalid == nil:
+			anyValid = true
+		case firstInvalid == nil:
+			firstInvalid = invalid
+			fallthrough
+		case len(warnings) < 10:
+			warnings = append(warnings, invalid.Error())
+		}
+	}
+	if !anyValid {
+		return 0, nil, firstInvalid
+	}
+	return total, warnings, nil
+}
+
+// A Sweep is a checked spec whose targets are resolved.
+type Sweep struct {
+	// ID is the same for the same cases, targets and options, however they were spelled.
+	ID string
+	// Total is the number of cases.
+	Total int
+	// Warnings are those of [Spec.Check].
+	Warnings []string
+
+	spec  Spec
+	bench *bench.Bench
+	// asked gives, for each target that records hold, the one that was asked for.
+	asked map[results.Target]bench.Target
+}
+
+// Prepare checks a spec and resolves all its targets, so that nothing that can
+// be known at the start fails halfway. Later changes to the spec do not reach the sweep.
+func Prepare(ctx context.Context, b *bench.Bench, spec *Spec) (*Sweep, error) {
+	total, warnings, err := spec.Check()
+	if err != nil {
+		return nil, err
+	}
+	s := &Sweep{Total: total, Warnings: warnings, spec: *spec, bench: b, asked: map[results.Target]bench.Target{}}
+	id := sha256.New()
+	fmt.Fprintln(id, b.Options().AllPlans)
+	resolved := map[bench.Target]string{}
+	for blk := range spec.blocks() {
+		blk.hashCases(id)
+		job, perTarget := blk.jobs(), blk.cases.count()
+		for i := 0; i < blk.count; i += perTarget {
+			target := job(i).Target
+			if resolved[target] == "" {
+				if len(resolved) >= maxTargets || blk.target.count() > maxTargets {
+					return nil, input.Errorf("the sweep has more targets than the limit of %d", maxTargets)
+				}
+				setup, err := b.Resolve(ctx, target)
+				if err != nil {
+					return nil, blk.locate(err)
+				}
+				s.asked[setup.Target], resolved[target] = target, identify(setup)
+			}
+			_, _ = io.WriteString(id, resolved[target]) // A hash takes all.
+		}
+	}
+	s.ID = fmt.Sprintf("%.6x", id.Sum(nil))
+	return s, nil
+}
+
+// identify spells all of a target that can change an answer. Files keep the IDs
+// made from it, so its text must stay the same for the same target.
+func identify(s bench.Setup) string {
+	t := s.Target
+	return fmt.Sprintln(t.Device, t.Torch, t.CuDNN, t.CapacityBytes, t.Runner, t.API, t.WorkspaceLimit, s.Env.CuDNNLoaded, s.DeviceVer)
+}
+
+// hashCases writes the block's first case, and the values of each key that varies.
+func (b *block) hashCases(h hash.Hash) {
+	var text strings.Builder
+	for _, pair := range b.jobs()(0).Case.Settings() {
+		text.WriteString(pair[0] + "=" + pair[1] + " ")
+	}
+	for _, one := range b.cases {
+		if len(one.values) > 1 {
+			text.WriteString(one.key + ":" + strings.Join(one.values, ",") + " ")
+		}
+	}
+	_, _ = io.WriteString(h, text.String()) // A hash takes all.
+}
+
+// locate names the flag, or the file and line, that a target's error is from.
+func (b *block) locate(err error) error {
+	if bad, ok := errors.AsType[*targets.Error](err); ok {
+		if one := b.target.find(bad.Key); one != nil {
+			return fmt.Errorf("%s: %w", one.origin(), bad.Err)
+		}
+	}
+	return err
+}

@@ -1,0 +1,99 @@
+package sweeps
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"os"
+
+	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/results"
+)
+
+// resume notes which cases the file holds. Only once all of it has proved to be
+// this sweep's does it change the file, by mending its last line.
+func (r *run) resume(ctx context.Context, out *output) error {
+	f, err := os.Open(r.File)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	const start = `{"format":`
+	head := make([]byte, len(start))
+	n, _ := f.ReadAt(head, 0) // A shorter file is judged by what it has.
+	if head = bytes.TrimRight(head[:n], "\x00"); !bytes.HasPrefix([]byte(start), head) {
+		return input.Errorf("%s is not a results file as a sweep writes it, so it cannot be resumed", r.File)
+	}
+	torn := false
+	for record, err := range results.Read(f, r.File) {
+		if line, ok := errors.AsType[*results.LineError](err); ok {
+			torn = line.Torn
+			r.Warn(line.Error() + "; its case runs again")
+			continue
+		}
+		if err = errors.Join(err, ctx.Err()); err != nil {
+			return err
+		}
+		if err := r.foreign(&record); err != nil {
+			return err
+		}
+		if index := record.Sweep.Index; index >= r.Total {
+			r.see(&record, true)
+		} else if !r.done.has(index) {
+			r.done.set(index)
+			r.see(&record, true)
+		}
+	}
+	return mendEnd(f, out.file, torn)
+}
+
+// foreign returns why a record is not from this run, if it is not.
+func (r *run) foreign(record *results.Record) error {
+	s := record.Sweep
+	_, sameTarget := r.asked[record.Target]
+	switch {
+	case s != nil && s.ID == r.ID && (r.Shards < 1 || s.Shards == r.Shards && s.Shard == r.Shard):
+		return nil
+	case s != nil && s.ID == r.ID && s.Shards > 0:
+		return input.Errorf("cannot resume %s: it holds shard %d/%d, not %d/%d", r.File, s.Shard, s.Shards, r.Shard, r.Shards)
+	case s != nil && s.ID == r.ID:
+		return input.Errorf("cannot resume %s: it is from the undivided sweep, not from shard %d/%d", r.File, r.Shard, r.Shards)
+	case !sameTarget:
+		return input.Errorf("cannot resume %s: it is from another sweep, on another target (%s)", r.File, input.Printable(record.Target.String()))
+	}
+	return input.Errorf("cannot resume %s: it is from another sweep; the cases, --plans or the cuDNN that plans have changed", r.File)
+}
+
+// mendEnd leaves the file ending in a line end: it cuts a torn last line off, and closes a whole one.
+func mendEnd(reader, writer *os.File, torn bool) error {
+	size, err := reader.Seek(0, io.SeekEnd)
+	if err != nil {
+		return err
+	}
+	lineStart, block := int64(0), make([]byte, 1<<16)
+	for end := size; end > 0 && lineStart == 0; end -= int64(len(block)) {
+		from := max(end-int64(len(block)), 0)
+		if _, err := reader.ReadAt(block[:end-from], from); err != nil {
+			return err
+		}
+		if i := bytes.LastIndexByte(block[:end-from], '\n'); i >= 0 {
+			lineStart = from + int64(i) + 1
+		}
+	}
+	switch {
+	case lineStart == size:
+		return nil
+	case torn && bytes.Count(tailOf(reader, lineStart, size), []byte(`{"format":`)) <= 1:
+		return writer.Truncate(lineStart)
+	}
+	_, err = writer.WriteString("\n")
+	return err
+}
+
+// tailOf returns the file's last line, or what of it can be read.
+func tailOf(f *os.File, from, size int64) []byte {
+	line := make([]byte, size-from)
+	n, _ := f.ReadAt(line, from)
+	return line[:n]
+}

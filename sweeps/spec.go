@@ -1,0 +1,160 @@
+// Package sweeps turns a spec into cases and the cases into a file of records:
+// axes, presets, shards, resuming and refining.
+//
+// Get a [Spec] from [Preset], [Load] or the zero value, change it with
+// [Spec.Set], then [Prepare] it and [Sweep.Run] it.
+package sweeps
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/convcliff/convcliff/bench"
+	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/cmdline"
+	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/units"
+)
+
+// Limits on a sweep. Each is checked before anything is expanded.
+const (
+	maxCases   = 100_000_000
+	maxValues  = 1_000_000 // of one key
+	maxTargets = 10_000
+	maxYAML    = 16 * units.MiB
+	maxCSV     = 128 * units.MiB
+	maxCSVLine = 1 * units.MiB
+)
+
+// A Spec says which cases a sweep runs on which targets: each entry of its
+// cases, crossed with its axes. The zero Spec has no keys yet.
+type Spec struct {
+	Name        string
+	Description string
+
+	overrides, axes settings
+	// entries yields the spec's cases afresh, so that a long CSV need not be held parsed. It may be nil.
+	entries iter.Seq2[entry, error]
+}
+
+// An entry is one of a spec's cases, which may have axes of its own.
+type entry struct {
+	where    string // "cases.csv:7"
+	settings settings
+}
+
+type settings []*setting
+
+func (s settings) find(key string) *setting {
+	for _, one := range s {
+		if one.key == key {
+			return one
+		}
+	}
+	return nil
+}
+
+// A setting is the values of one key, and where they were given.
+type setting struct {
+	key    string
+	where  string   // "spec.yaml:7", or "" for a flag
+	values []string // distinct, in the spelling of records
+	// bare is a list of numbers that is also a shape in that many dimensions, or nil.
+	bare []string
+}
+
+// errorf returns bad input that names the setting's flag, or its file and line.
+func (s *setting) errorf(format string, args ...any) error {
+	return input.Errorf("%s: "+format, append([]any{s.origin()}, args...)...)
+}
+
+func (s *setting) origin() string {
+	if s.where == "" {
+		return cmdline.Flag(s.key)
+	}
+	return s.where + ": " + s.key
+}
+
+var (
+	caseKeys   = conv.Keys()
+	targetKeys = bench.TargetKeys()
+	allKeys    = slices.Concat(caseKeys, targetKeys)
+)
+
+// keyAliases are the names that torch.nn, records and spreadsheets have for some keys.
+var keyAliases = map[string]string{
+	"kernel_size": "kernel", "batch_size": "batch", "memory_format": "layout", "allow_tf32": "tf32", "pytorch": "torch",
+}
+
+// knownKey returns the key that a name stands for.
+func knownKey(name string) (string, error) {
+	key := input.Fold(name)
+	if slices.Contains(allKeys, key) {
+		return key, nil
+	}
+	if key, ok := keyAliases[key]; ok {
+		return key, nil
+	}
+	for _, key := range allKeys { // InChannels
+		if input.Fold(name) == stripUnderscores(key) {
+			return key, nil
+		}
+	}
+	return "", input.Unknown("key", name, allKeys)
+}
+
+func stripUnderscores(key string) string {
+	return string(slices.DeleteFunc([]byte(key), func(b byte) bool { return b == '_' }))
+}
+
+// Set gives a key of the case or the target these values, over whatever the spec
+// says, as a flag does. Each text may be a list ("32,40,48") or a range ("32..72",
+// "32..72:4", "16..512:pow2", "350..370x370x250").
+func (s *Spec) Set(key string, texts ...string) error {
+	key, err := knownKey(key)
+	if err != nil {
+		return err
+	}
+	one, err := newSetting(key, "", texts...)
+	if err != nil {
+		return err
+	}
+	s.overrides = append(slices.DeleteFunc(slices.Clone(s.overrides), func(old *setting) bool { return old.key == key }), one)
+	return nil
+}
+
+// Values returns the distinct values that the spec gives a key, in order of first appearance.
+func (s *Spec) Values(key string) []string {
+	var values []string
+	seen := map[string]bool{}
+	var last *setting
+	for e, err := range s.all() {
+		if one := s.pick(e, key); err == nil && one != nil && one != last {
+			last = one
+			for _, value := range one.values {
+				if !seen[value] {
+					seen[value], values = true, append(values, value)
+				}
+			}
+		}
+	}
+	return values
+}
+
+// all yields the entries, or one empty entry if the spec has only axes.
+func (s *Spec) all() iter.Seq2[entry, error] {
+	if s.entries != nil {
+		return s.entries
+	}
+	return func(yield func(entry, error) bool) { yield(entry{}, nil) }
+}
+
+// pick returns the setting that holds for an entry: flags beat cases, which beat axes.
+func (s *Spec) pick(e entry, key string) *setting {
+	for _, level := range [...]settings{s.overrides, e.settings, s.axes} {
+		if one := level.find(key); one != nil {
+			return one
+		}
+	}
+	return nil
+}

@@ -1,0 +1,241 @@
+package sweeps
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/convcliff/convcliff/internal/input"
+)
+
+const (
+	specFormat = 1
+	maxMerges  = 8 // how deep "<<" may nest
+	// maxNodes bounds the values of a spec with its aliases and ranges spelled out.
+	maxNodes = 10_000_000
+)
+
+// A yamlReader walks a spec's nodes, so that it has each scalar's own text and line.
+type yamlReader struct {
+	file  string
+	nodes int
+}
+
+func parseYAML(text []byte, file string) (*Spec, error) {
+	var document, second yaml.Node
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	err := decoder.Decode(&document)
+	if err == nil {
+		if err = decoder.Decode(&second); errors.Is(err, io.EOF) || err == nil && second.Content[0].Tag == "!!null" {
+			err = nil
+		} else if err == nil {
+			return nil, input.Errorf("%s:%d: a spec is one YAML document, and a second starts here", file, second.Line)
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		return nil, input.Errorf("%s is empty", file)
+	} else if err != nil {
+		problem, numbered := strings.CutPrefix(strings.TrimPrefix(err.Error(), "yaml: "), "line ")
+		return nil, input.Errorf("%s:%s%s", file, map[bool]string{false: " "}[numbered], problem)
+	}
+	return (&yamlReader{file: file}).spec(document.Content[0])
+}
+
+func (r *yamlReader) where(n *yaml.Node) string { return r.file + ":" + strconv.Itoa(n.Line) }
+
+func (r *yamlReader) errorf(n *yaml.Node, format string, args ...any) error {
+	return input.Errorf("%s: %w", r.where(n), fmt.Errorf(format, args...))
+}
+
+func (r *yamlReader) spend(n *yaml.Node, nodes int) error {
+	if r.nodes += nodes; r.nodes > maxNodes {
+		return r.errorf(n, "with its aliases and ranges spelled out, the spec has more values than the limit of %d", maxNodes)
+	}
+	return nil
+}
+
+func resolve(n *yaml.Node) *yaml.Node {
+	if n.Kind == yaml.AliasNode {
+		return n.Alias
+	}
+	return n
+}
+
+func (r *yamlReader) spec(root *yaml.Node) (*Spec, error) {
+	spec := &Spec{}
+	if root.Kind == yaml.SequenceNode {
+		return spec, r.cases(spec, root)
+	} else if root.Kind != yaml.MappingNode {
+		return nil, r.errorf(root, "a spec is a mapping with axes, cases or both")
+	}
+	var seen []string
+	for pair := range slices.Chunk(root.Content, 2) {
+		name, value := input.Fold(pair[0].Value), resolve(pair[1])
+		if slices.Contains(seen, name) {
+			return nil, r.errorf(pair[0], "%s is given twice", name)
+		}
+		seen = append(seen, name)
+		var err error
+		switch name {
+		case "name":
+			spec.Name = input.Clip(strings.TrimSpace(value.Value))
+		case "description":
+			spec.Description = strings.TrimSpace(value.Value)
+		case "format":
+			if value.Value != strconv.Itoa(specFormat) {
+				err = r.errorf(value, "the spec is in format %q, and this convcliff reads format %d", input.Clip(value.Value), specFormat)
+			}
+		case "axes":
+			spec.axes, err = r.settings(value, false, 0)
+		case "cases":
+			err = r.cases(spec, value)
+		default:
+			err = r.errorf(pair[0], "%w", input.Unknown("key", pair[0].Value, []string{"name", "description", "axes", "cases"}))
+			if _, unknown := knownKey(name); unknown == nil {
+				err = r.errorf(pair[0], "%s belongs under axes, or in an entry of cases", name)
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if spec.entries == nil {
+		spec.entries = func(yield func(entry, error) bool) { yield(entry{where: r.where(root)}, nil) }
+	}
+	return spec, nil
+}
+
+func (r *yamlReader) cases(spec *Spec, list *yaml.Node) error {
+	if list.Kind != yaml.SequenceNode || len(list.Content) == 0 {
+		return r.errorf(list, "cases must be a list of at least one case")
+	}
+	entries := make([]entry, len(list.Content))
+	for i, item := range list.Content {
+		var err error
+		entries[i].where = r.where(item)
+		if entries[i].settings, err = r.settings(resolve(item), true, 0); err != nil {
+			return err
+		}
+	}
+	spec.entries = func(yield func(entry, error) bool) {
+		for _, e := range entries {
+			if !yield(e, nil) {
+				return
+			}
+		}
+	}
+	return nil
+}
+
+func (r *yamlReader) settings(mapping *yaml.Node, inCase bool, depth int) (settings, error) {
+	switch {
+	case mapping.Tag == "!!null" && !inCase:
+		return nil, nil
+	case mapping.Kind != yaml.MappingNode:
+		return nil, r.errorf(mapping, "expected keys with values, such as in_channels: 64")
+	case depth > maxMerges:
+		return nil, r.errorf(mapping, "merges are nested deeper than the limit of %d", maxMerges)
+	}
+	var own, merged settings
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		name, value := pair[0], resolve(pair[1])
+		if err := r.spend(name, 1); err != nil {
+			return nil, err
+		}
+		if name.Tag == "!!merge" {
+			for _, source := range items(value) {
+				more, err := r.settings(resolve(source), inCase, depth+1)
+				if err != nil {
+					return nil, err
+				}
+				merged = append(merged, more...)
+			}
+			continue
+		}
+		if isLabel(name.Value) {
+			continue
+		}
+		if name.Value == "padding_same" { // as in a record's case
+			if value.Value == "true" {
+				own = append(settings{{key: "padding", where: r.where(name), values: []string{"same"}}}, own...)
+			}
+			continue
+		}
+		one, err := r.setting(name, value, inCase)
+		if err != nil {
+			return nil, err
+		}
+		if old := own.find(one.key); old != nil && (one.key != "padding" || old.values[0] != "same") {
+			return nil, r.errorf(name, "%s is given twice", one.key)
+		}
+		own = append(own, one)
+	}
+	return append(own, merged...), nil // The first of a key is the one that is found.
+}
+
+func items(n *yaml.Node) []*yaml.Node {
+	if n.Kind == yaml.SequenceNode {
+		return n.Content
+	}
+	return []*yaml.Node{n}
+}
+
+func (r *yamlReader) setting(name, value *yaml.Node, inCase bool) (*setting, error) {
+	key, err := knownKey(name.Value)
+	if err != nil && value.Tag == "!!null" {
+		return nil, r.errorf(name, "%q has no key; inside { }, a value with commas needs [ ] or quotes", input.Clip(name.Value))
+	} else if err != nil {
+		return nil, r.errorf(name, "%w", err)
+	}
+	var texts []string
+	for _, item := range items(value) {
+		item = resolve(item)
+		var parts []string
+		for _, part := range items(item) {
+			if part = resolve(part); part.Kind != yaml.ScalarNode || item != part && !isShapeKey(key) {
+				return nil, r.errorf(name, "%s is nested too deeply: it takes a value, a list of values or a list of shapes", key)
+			}
+			parts = append(parts, part.Value)
+		}
+		if err := r.spend(item, len(parts)); err != nil {
+			return nil, err
+		}
+		texts = append(texts, strings.Join(parts, "x"))
+	}
+	numbers := isShapeKey(key) && len(texts) > 1 && !slices.ContainsFunc(texts, func(text string) bool { return strings.Trim(text, "0123456789.:pow") != "" })
+	if numbers && inCase {
+		texts = []string{strings.Join(texts, "x")}
+	}
+	one, err := newSetting(key, r.where(name), texts...)
+	if err != nil {
+		return nil, err
+	}
+	if numbers && !inCase && !rising(texts) {
+		one.bare = texts // An axis rises. This is more likely a shape in the wrong place.
+	}
+	return one, r.spend(value, len(one.values))
+}
+
+// rising is false for plain numbers that are not in rising order.
+func rising(texts []string) bool {
+	last := int64(-1)
+	for _, text := range texts {
+		n, err := strconv.ParseInt(text, 10, 64)
+		if err == nil && n <= last {
+			return false
+		}
+		last = n
+	}
+	return true
+}
+
+// isLabel reports whether a key or a column only describes a case to its reader.
+func isLabel(name string) bool {
+	return slices.Contains([]string{"name", "layer", "label", "id", "comment", "comments", "note", "notes", "description"}, input.Fold(name))
+}
