@@ -68,45 +68,51 @@ func (v *view) barChart(r request) *canvas.Canvas {
 	marks = slices.DeleteFunc(marks, func(c *mark) bool { return !slices.Contains(rows, c.after) })
 	notes, unexplained := annotate(marks, mostNotes)
 
-	span, limits := v.span(m, rows), v.capacities(m, rows)
-	log := r.scale == "log"
-	span, limits = withLimits(span, limits, limits, log)
-	bars := chart.Bars{Scale: span.Scale(m.unit, log, 6), Title: v.panelTitle(m)}
+	bars, keys := v.bars(r, rows, dims)
+	for i := range bars.Rows {
+		if at := slices.IndexFunc(marks, func(c *mark) bool { return c.after == rows[i] && c.note != nil }); at >= 0 {
+			bars.Rows[i].Badge = marks[at].note.number
+		}
+	}
+	plain := m.title
+	if len(keys) > 0 {
+		plain = "Where the memory goes at the peak"
+	}
+	f := chart.New(v.title(r, notes, plain), v.subject())
+	f.Legend(keys...)
+	f.Bars(bars)
+	return f.Finish(v.caption(append(omitted, writeNotes(f, notes, unexplained+all-len(marks))...)...)...)
+}
+
+// bars makes a bar of each row, named by its place on dims, and the legend of the parts if they are stacked.
+func (v *view) bars(r request, rows []int, dims []*dimension) (bars chart.Bars, keys []chart.Key) {
+	m, log := r.metric(), r.scale == "log"
+	limits := v.capacities(m, rows)
+	span, limits := withLimits(v.span(m, rows), limits, limits, log)
+	bars = chart.Bars{Scale: span.Scale(m.unit, log, 6), Title: v.panelTitle(m)}
 	for _, l := range limits {
 		bars.Limits = append(bars.Limits, chart.Tick{Value: l.bytes, Label: l.label})
 	}
-	stacked, used := m == peak && !log, make([]bool, len(parts))
+	used := make([]bool, len(parts))
 	for _, row := range rows {
 		record := &v.records[row]
 		value, _ := m.of(record)
-		bar := chart.Bar{ID: row, Label: v.label(row, dims), Value: m.spell(record), Remark: remark(record, m)}
+		bar := chart.Bar{ID: row, Label: v.label(row, dims), Value: m.spell(record), Remark: remark(record, m), Alarm: record.Status != results.OK}
 		bar.Segments = []chart.Segment{{Value: value, Color: chart.Blue}}
-		if stacked {
+		if m == peak && !log {
 			bar.Segments = stack(record, value)
 			for i, segment := range bar.Segments {
 				used[i] = used[i] || segment.Value > span.Most/1000
 			}
 		}
-		if i := slices.IndexFunc(marks, func(c *mark) bool { return c.after == row && c.note != nil }); i >= 0 {
-			bar.Badge = marks[i].note.number
-		}
-		bar.Alarm = record.Status != results.OK
 		bars.Rows = append(bars.Rows, bar)
 	}
-	plain := m.title
-	if stacked {
-		plain = "Where the memory goes at the peak"
-	}
-	f := chart.New(v.title(r, notes, plain), v.subject())
-	var keys []chart.Key
 	for i, part := range parts {
 		if used[i] {
 			keys = append(keys, chart.FillKey(part.label, part.color, canvas.Color{}))
 		}
 	}
-	f.Legend(keys...)
-	f.Bars(bars)
-	return f.Finish(v.caption(append(omitted, writeNotes(f, notes, unexplained+all-len(marks))...)...)...)
+	return bars, keys
 }
 
 // remark says in a few words what else matters about a record.

@@ -91,5 +91,3 @@ func (v *view) chooseSeries(dims []*dimension) []*dimension {
 	}
 	return nil
 }
-
-const mostPlanCases = 4

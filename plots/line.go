@@ -46,7 +46,7 @@ func (v *view) lineChart(r request) (*canvas.Canvas, error) {
 		return nil, input.Errorf("a line needs a key that varies, and here none is left; the kind bars needs none")
 	}
 	l := &lines{view: v, request: r}
-	if err := l.arrange(); err != nil {
+	if err := l.arrange(nil); err != nil {
 		return nil, err
 	}
 	var marks []*mark
@@ -75,8 +75,9 @@ func (l *lines) usualMetrics() []*metric {
 	return list
 }
 
-// arrange splits the records into facets and series, and finds each series' cliffs.
-func (l *lines) arrange() error {
+// arrange splits the records into facets and series, and finds each series' cliffs. Of too many
+// facets it keeps those whose rows score highest, or with no scores, those with the steepest cliffs.
+func (l *lines) arrange(scores []float64) error {
 	by := l.by
 	if by == nil {
 		by = l.chooseSeries(l.others(l.x))
@@ -105,6 +106,14 @@ func (l *lines) arrange() error {
 			f.series = append(f.series, s)
 		}
 		l.facets = append(l.facets, f)
+	}
+	if scores != nil {
+		l.keepFacets("the largest changes", func(f *facet) (worst float64) {
+			for _, row := range f.rows() {
+				worst = max(worst, scores[row])
+			}
+			return worst
+		})
 	}
 	l.keepFacets("the steepest cliffs", func(f *facet) (worst float64) {
 		for _, s := range f.series {

@@ -110,6 +110,12 @@ func (v *view) draw(r request) (*canvas.Canvas, error) {
 	switch r.kind {
 	case "line":
 		return v.lineChart(r)
+	case "heatmap":
+		return v.heatChart(r)
+	case "history":
+		return v.historyChart(r)
+	case "plans":
+		return v.plansChart(r)
 	}
 	return v.barChart(r), nil
 }

@@ -31,7 +31,7 @@ func (v *view) axisTitle(d *dimension) string {
 	if symbol := v.symbol(d.key); symbol != "" && symbol != d.key && !isLayerList(v.axes) {
 		return d.key + " (" + symbol + ")"
 	}
-	return cmp.Or(map[string]string{"torch": "PyTorch", "cudnn": "cuDNN"}[d.key], d.key)
+	return cmp.Or(map[string]string{"torch": "PyTorch", "cudnn": "cuDNN"}[d.key], strings.TrimPrefix(d.key, sideKey))
 }
 
 // isLayerList reports whether so much of the layer varies that it is better named whole.
@@ -121,7 +121,7 @@ func name(key, value string) string {
 			return "no " + product
 		}
 		return product + " " + value
-	case "device", "dtype", "layout", "pass":
+	case "device", "dtype", "layout", "pass", sideKey:
 		return value
 	case "padding_mode":
 		return value + " padding"
@@ -204,14 +204,18 @@ func list(items []string, most int) string {
 	return strings.Join(items, ", ")
 }
 
-// sentence ends text with a full stop, and gives it a capital unless it starts with a name.
+// sentenceCase gives text a capital, unless it starts with a name such as cuDNN or fp16.
+func sentenceCase(text string) string {
+	if first, _, _ := strings.Cut(text, " "); first != "" && strings.Trim(first, "abcdefghijklmnopqrstuvwxyz:") == "" {
+		return strings.ToUpper(text[:1]) + text[1:]
+	}
+	return text
+}
+
+// sentence also ends it with a full stop.
 func sentence(text string) string {
-	first, _, _ := strings.Cut(text, " ")
 	if text == "" {
 		return ""
 	}
-	if strings.Trim(first, "abcdefghijklmnopqrstuvwxyz:") == "" {
-		text = strings.ToUpper(text[:1]) + text[1:]
-	}
-	return strings.TrimSuffix(text, ".") + "."
+	return strings.TrimSuffix(sentenceCase(text), ".") + "."
 }

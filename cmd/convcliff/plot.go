@@ -1,9 +1,12 @@
 package main
 
 import (
+	"slices"
+
 	"github.com/spf13/cobra"
 
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/timeline"
 	"github.com/convcliff/convcliff/plots"
 )
 
@@ -22,9 +25,11 @@ func plotCommand() *cobra.Command {
 
 With no flags, plot chooses the chart from the keys that vary: lines along a
 numeric axis, a heat map over two, a history over versions, and otherwise bars
-that show where the memory goes. An existing OUT is replaced.`,
+that show where the memory goes. Files from watch or sweep --timeline are drawn
+as memory over time, all runs on one chart. An existing OUT is replaced.`,
 		Example: `  convcliff plot cliff.jsonl -o cliff.png
   convcliff plot cliff.jsonl -o report.html
+  convcliff plot before.csv after.csv -o timeline.png
   convcliff plot grid.jsonl --x in_channels --y workspace --by dtype --where batch=1 -o workspace.svg`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, paths []string) error {
@@ -34,6 +39,9 @@ that show where the memory goes. An existing OUT is replaced.`,
 			output = input.ExpandHome(output)
 			if err := plots.CheckPath(output); err != nil {
 				return err
+			}
+			if slices.ContainsFunc(paths, timeline.IsFile) {
+				return plotTimelines(cmd, output, paths, where, options)
 			}
 			records, err := loadRecords(cmd, paths, where)
 			if err != nil {
@@ -52,4 +60,23 @@ that show where the memory goes. An existing OUT is replaced.`,
 	flags.StringVar(&options.Title, "title", "", "`TEXT` to replace the title")
 	flags.StringArrayVar(&where, "where", nil, whereUsage)
 	return cmd
+}
+
+func plotTimelines(cmd *cobra.Command, output string, paths, where []string, options plots.Options) error {
+	if i := slices.IndexFunc(paths, func(path string) bool { return !timeline.IsFile(path) }); i >= 0 {
+		file, err := input.Open(paths[i])
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		return input.Errorf("%s is no timeline, and cannot share a chart with one", paths[i])
+	}
+	if len(where) > 0 {
+		return input.Errorf("--where picks records, and a timeline has none")
+	}
+	warnings, err := plots.SaveTimelines(output, paths, options)
+	for _, warning := range warnings {
+		warn(cmd, warning)
+	}
+	return err
 }

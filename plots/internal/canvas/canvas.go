@@ -14,7 +14,9 @@ import (
 type Color = color.NRGBA
 
 // RGB returns the opaque colour 0xRRGGBB.
-func RGB(hex uint32) Color { return Color{R: uint8(hex >> 16), G: uint8(hex >> 8), B: uint8(hex), A: 255} }
+func RGB(hex uint32) Color {
+	return Color{R: uint8(hex >> 16), G: uint8(hex >> 8), B: uint8(hex), A: 255}
+}
 
 // Mix returns the opaque colour that is a share t, 0 to 1, of the way from a to b.
 func Mix(a, b Color, t float64) Color {

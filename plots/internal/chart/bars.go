@@ -16,6 +16,7 @@ type Segment struct {
 type Bar struct {
 	ID                   int // of its spot; below 0 for none
 	Label, Value, Remark string
+	Tag                  string // a short second label, next to the bar
 	Segments             []Segment
 	Badge                int  // the number of a note, or 0
 	Alarm                bool // the remark is bad news
@@ -33,13 +34,16 @@ type Bars struct {
 // Bars adds a chart of horizontal bars.
 func (f *Figure) Bars(b Bars) {
 	const gap, badge = 10, 2*BadgeRadius + 4
-	var labels, values, remarks float64
+	var labels, tags, values, remarks float64
 	for _, bar := range b.Rows {
 		labels, values = max(labels, Body.Width(bar.Label)), max(values, Strong.Width(bar.Value))
 		remarks = max(remarks, Small.Width(bar.Remark))
+		if bar.Tag != "" {
+			tags = min(max(tags, Small.Width(bar.Tag)+gap), 130)
+		}
 	}
-	labels, values, remarks = min(labels, 400), min(values, 170), min(remarks, 190)
-	area := canvas.Rect(Margin+labels+gap, f.Y, 0, 0)
+	labels, values, remarks = min(labels, 420-tags), min(values, 170), min(remarks, 190)
+	area := canvas.Rect(Margin+labels+tags+gap, f.Y, 0, 0)
 	area.W = Width - Margin - remarks - values - 2*gap - area.X
 	if slices.ContainsFunc(b.Rows, func(bar Bar) bool { return bar.Badge > 0 }) {
 		area.W -= badge
@@ -61,7 +65,8 @@ func (f *Figure) Bars(b Bars) {
 	}
 	for i, bar := range b.Rows {
 		middle, sum := tops[i]+step/2, 0.0
-		f.Text(canvas.Pt(area.X-gap, middle), canvas.Right, Body, Body.ClipMiddle(bar.Label, labels))
+		f.Text(canvas.Pt(area.X-gap-tags, middle), canvas.Right, Body, Body.ClipMiddle(bar.Label, labels))
+		f.Text(canvas.Pt(area.X-gap, middle), canvas.Right, Small, Small.ClipMiddle(bar.Tag, tags-gap+0.1))
 		for _, segment := range bar.Segments {
 			left := x(sum)
 			sum += segment.Value

@@ -45,8 +45,12 @@ func (f *Figure) Paragraph(font canvas.Font, indent float64, text string, lines 
 // BadgeRadius is the radius of a numbered badge.
 const BadgeRadius = 8.5
 
-// Badge draws a number in a disc, to tie a place to a [Figure.Note].
+// Badge draws a number in a disc, to tie a place to a [Figure.Note]. For 0 it draws a plain dot.
 func (f *Figure) Badge(at canvas.Point, number int, color canvas.Color) {
+	if number == 0 {
+		f.Circle(at, BadgeRadius/2, color, canvas.Pen{})
+		return
+	}
 	f.Circle(at, BadgeRadius, color, canvas.Pen{Color: White, Width: 1})
 	f.Text(at, canvas.Center, SmallBold.In(TextOn(color)), strconv.Itoa(number))
 }

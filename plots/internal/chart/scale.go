@@ -10,11 +10,10 @@ type Unit int
 
 // The units.
 const (
-	Count   Unit = iota // whole numbers
-	Bytes               // in binary multiples
-	Millis              // milliseconds
-	Seconds             // seconds
-	Ratio               // "2×"
+	Count  Unit = iota // whole numbers
+	Bytes              // in binary multiples
+	Millis             // milliseconds
+	Ratio              // "2×"
 )
 
 // Spell writes a number with the few digits that a tick or a cell has room for.
@@ -28,8 +27,6 @@ func (u Unit) Spell(v float64) string {
 		return "0"
 	case u == Millis:
 		return short(v, 3) + " ms"
-	case u == Seconds:
-		return short(v, 4) + " s"
 	}
 	power := min(max(int(math.Log2(v))/10, 0), 6)
 	return short(math.Ldexp(v, -10*power), 3) + " " + [...]string{"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"}[power]

@@ -1,0 +1,209 @@
+package plots
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/convcliff/convcliff/internal/comparetext"
+	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/plots/internal/canvas"
+	"github.com/convcliff/convcliff/plots/internal/chart"
+	"github.com/convcliff/convcliff/results"
+)
+
+// SaveComparison draws a comparison to path, as [Save] does records: old and new
+// along an axis with their ratio below, or else in pairs of bars, or for three
+// sides or more as a history. Options.Kind and Options.By must be empty.
+func SaveComparison(path string, c *results.Comparison, o Options) error {
+	if err := CheckPath(path); err != nil {
+		return err
+	}
+	if o.Kind != "" || len(o.By) > 0 {
+		return input.Errorf("a comparison's sides are its series, and decide its kind of chart")
+	}
+	d, err := newDiff(c)
+	if err != nil {
+		return err
+	}
+	r, err := d.request(o)
+	if err != nil {
+		return err
+	}
+	if r.kind != "" {
+		return input.Errorf("a comparison's y must be a figure, and %s is a key", o.Y)
+	}
+	r.title = cmp.Or(r.title, sentenceCase(comparetext.Headline(c)))
+	drawing, err := d.draw(r)
+	if err != nil {
+		return err
+	}
+	return saveDrawing(path, drawing)
+}
+
+// A diff is a view of a comparison's matched records, with their side as the last axis.
+type diff struct {
+	*view
+	*results.Comparison
+	side *dimension
+	// pairs are the rows of each pair that is no invalid case.
+	pairs map[results.Pair][2]int
+}
+
+func newDiff(c *results.Comparison) (*diff, error) {
+	d := &diff{Comparison: c, side: &dimension{key: sideKey, values: c.Sides}, pairs: map[results.Pair][2]int{}}
+	// Each record is placed on the axes where its oldest forebear is, so that what is compared makes no axis.
+	var records, places []results.Record
+	rows := map[*results.Record]int{}
+	add := func(r *results.Record, place results.Record, side int) int {
+		records, places, d.side.at = append(records, *r), append(places, place), append(d.side.at, int32(side))
+		return len(records) - 1
+	}
+	for _, p := range c.Pairs {
+		if p.Before.Status == results.Invalid || p.After.Status == results.Invalid {
+			continue
+		}
+		before, seen := rows[p.Before]
+		if !seen || d.side.at[before] != int32(p.Side) {
+			before = add(p.Before, *p.Before, p.Side)
+		}
+		rows[p.After] = add(p.After, places[before], p.Side+1)
+		d.pairs[p] = [2]int{before, rows[p.After]}
+	}
+	var err error
+	if d.view, err = newView(places); err != nil {
+		return nil, input.Errorf("there is nothing to draw, since no matched case is a valid convolution")
+	}
+	d.records = records
+	d.axes = append(slices.DeleteFunc(d.axes, func(axis *dimension) bool { return axis.key == c.By }), d.side)
+	d.varied[c.By] = true
+	return d, nil
+}
+
+// sideKey is the key of the dimension that holds a comparison's sides.
+const sideKey = "compared"
+
+func (d *diff) draw(r request) (*canvas.Canvas, error) {
+	if r.metrics == nil && slices.ContainsFunc(slices.Concat(d.Regressions, d.Improvements), func(c results.Change) bool { return c.Metric == results.MetricTime }) {
+		r.metrics = []*metric{duration, peak}
+	}
+	if len(d.Sides) > 2 {
+		r.x = d.side
+		return d.historyChart(r)
+	}
+	if r.x = cmp.Or(r.x, d.longestAxis(d.side)); r.x == nil {
+		return d.pairedBars(r), nil
+	}
+	r.by = []*dimension{d.side}
+	l := &lines{view: d.view, request: r, ratio: r.metric()}
+	if err := l.arrange(d.rank()); err != nil {
+		return nil, err
+	}
+	if l.metrics == nil {
+		l.metrics = l.usualMetrics()
+	}
+	for _, facet := range l.facets {
+		for _, s := range facet.series {
+			s.marks = nil // The notes are for what changed.
+		}
+	}
+	f := chart.New(r.title, d.subject())
+	l.draw(f)
+	d.writeNotes(f)
+	return f.Finish(d.caption(append(l.omitted, d.unmatched()...)...)...), nil
+}
+
+// rank scores each row by its pair's place in the lists, the worst regression highest, and 0 if it did not change.
+func (d *diff) rank() []float64 {
+	scores := make([]float64, len(d.records))
+	changes := slices.Concat(d.Regressions, d.Improvements, d.Unclear)
+	for i, change := range changes {
+		if rows, drawn := d.pairs[change.Pair]; drawn {
+			for _, row := range rows {
+				scores[row] = max(scores[row], float64(len(changes)-i))
+			}
+		}
+	}
+	return scores
+}
+
+// highlights returns the changes of the worst pairs and of the best, and how many of them are regressions.
+func (d *diff) highlights(most int) (groups [][]results.Change, worse int) {
+	pick := func(changes []results.Change, n int) {
+		causes := map[string]bool{}
+		for _, group := range comparetext.ByPair(changes) {
+			cause, _, _ := strings.Cut(group[0].Cause, ";")
+			cause = strings.Map(func(r rune) rune { return map[bool]rune{true: -1, false: r}[r >= '0' && r <= '9'] }, cause)
+			if _, drawn := d.pairs[group[0].Pair]; drawn && !causes[cause] && len(groups) < n {
+				causes[cause], groups = true, append(groups, group)
+			}
+		}
+	}
+	pick(d.Regressions, most-min(len(d.Improvements), 1))
+	worse = len(groups)
+	pick(d.Improvements, most)
+	return groups, worse
+}
+
+// describe names a pair and says what changed.
+func (d *diff) describe(group []results.Change) string {
+	place := d.label(d.pairs[group[0].Pair][1], without(d.axes, d.side))
+	if len(d.Sides) > 2 {
+		place = strings.TrimPrefix(place+", with "+d.Sides[group[0].Side+1], ", ")
+	}
+	if place == "" {
+		return sentenceCase(comparetext.Summary(group))
+	}
+	return place + ": " + comparetext.Summary(group)
+}
+
+func (d *diff) writeNotes(f *chart.Figure) {
+	groups, worse := d.highlights(4)
+	for i, group := range groups {
+		verdict, color := "Worse. ", chart.Vermilion
+		if i >= worse {
+			verdict, color = "Better. ", chart.Blue
+		}
+		f.Note(0, color, verdict+d.describe(group), sentence(group[0].Cause))
+	}
+}
+
+func (d *diff) unmatched() []string {
+	if len(d.OnlyOld)+len(d.OnlyNew) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("Left out as unmatched: %s and %s.", count(len(d.OnlyOld), "old record"), count(len(d.OnlyNew), "new record"))}
+}
+
+// pairedBars puts each new bar under its old one, the worst pair first.
+func (d *diff) pairedBars(r request) *canvas.Canvas {
+	const most = 16
+	scores, omitted := d.rank(), d.unmatched()
+	others := without(d.axes, d.side)
+	pairs := groupAsListed(d.rows, others)
+	slices.SortStableFunc(pairs, func(a, b []int) int { return cmp.Compare(scores[b[0]], scores[a[0]]) })
+	if len(pairs) > most {
+		omitted = append(omitted, fmt.Sprintf("Shown: %d of %s, those that changed first.", most, count(len(pairs), "case")))
+		pairs = pairs[:most]
+	}
+	bars, keys := d.bars(r, slices.Concat(pairs...), nil)
+	for i := range bars.Rows {
+		bar := &bars.Rows[i]
+		bar.Label, bar.Tag = d.label(bar.ID, others), d.side.value(bar.ID)
+		if bar.Joined = d.side.at[bar.ID] == 1; !bar.Joined || i == 0 {
+			continue
+		}
+		bar.Label = ""
+		before, after := &d.records[bars.Rows[i-1].ID], &d.records[bar.ID]
+		old, _ := r.metric().of(before)
+		if now, known := r.metric().of(after); known && old > 0 && times(now/old) != times(1) && r.metric().lowerBound(before) == r.metric().lowerBound(after) {
+			bar.Remark, bar.Alarm = strings.TrimSuffix(times(now/old)+", "+bar.Remark, ", "), bar.Alarm || now > old
+		}
+	}
+	f := chart.New(r.title, d.subject())
+	f.Legend(keys...)
+	f.Bars(bars)
+	d.writeNotes(f)
+	return f.Finish(d.caption(omitted...)...)
+}
