@@ -1,0 +1,131 @@
+package model
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/torch"
+	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/results"
+)
+
+// A Cliff flags a convolution.
+type Cliff struct {
+	// Side is "on" if the layer pays for the cliff now, and "near" if a slightly different one would.
+	Side string `json:"side"`
+	Text string `json:"text"`
+}
+
+// A cliff matters to a model if it moves this share of its peak, or slows this share of its work.
+const mattersAbove = 0.05
+
+// FindCliffs flags the report's convolutions that are on or near a cliff. It
+// asks the bench about each, and about neighbours in size and in channels.
+func (s *Session) FindCliffs(ctx context.Context, report *Report) error {
+	work := 0.0
+	for _, l := range report.Layers {
+		if l.Convolution != nil {
+			work += l.Case.FLOPs()
+		}
+	}
+	known := map[string]*Cliff{}
+	for _, l := range report.Layers {
+		if l.Convolution == nil {
+			continue
+		}
+		cliff, seen := known[l.Explain]
+		switch {
+		case l.Unsupported != "":
+			cliff = &Cliff{"on", l.Unsupported + "."}
+		case l.Rule != nil && l.Rule.ID != torch.RuleDepthwise && l.Rule.ID != torch.RuleWorkspaceLimit:
+			cliff = &Cliff{"on", l.Rule.Text}
+		case !seen:
+			var err error
+			if cliff, err = s.probe(ctx, l.Case, report.PeakBytes, l.Case.FLOPs() >= mattersAbove*work); err != nil {
+				return err
+			}
+			known[l.Explain] = cliff
+		}
+		l.Cliff = cliff
+	}
+	return nil
+}
+
+// probe returns the cliff that parts a case from a neighbour, preferring one that it is on.
+func (s *Session) probe(ctx context.Context, c conv.Case, peak int64, isHeavy bool) (*Cliff, error) {
+	if c.TensorBytes() < 4*units.MiB {
+		return nil, nil
+	}
+	roomy := s.asked
+	roomy.Memory = 1 << 50 // Whether a layer fits alone says nothing of the model.
+	here, err := s.bench.Run(ctx, c, roomy)
+	if err != nil {
+		return nil, err
+	}
+	var near *Cliff
+	for _, n := range neighbours(c) {
+		there, err := s.bench.Run(ctx, n.Case, roomy)
+		if err != nil {
+			return nil, err
+		}
+		before, after := &there, &here
+		if n.larger {
+			before, after = after, before
+		}
+		cliff, found := results.Between(n.axis, before, after)
+		if !found || there.Status == results.Invalid {
+			continue
+		}
+		text := fmt.Sprintf("From %s %s to %s: %s", n.axis, cliff.From, cliff.To, cliff.Cause)
+		switch {
+		case pays(&here, &there, cliff.Kinds, peak, isHeavy):
+			return &Cliff{"on", text}, nil
+		case near == nil && n.larger && pays(&there, &here, cliff.Kinds, peak, isHeavy):
+			near = &Cliff{"near", text}
+		}
+	}
+	return near, nil
+}
+
+// pays reports whether a is on the costly side of a cliff that matters, and b on the other.
+func pays(a, b *results.Record, kinds []results.Kind, peak int64, isHeavy bool) bool {
+	has := func(kind results.Kind) bool { return slices.Contains(kinds, kind) }
+	switch {
+	case has(results.KindStatus):
+		return a.Status == results.Unsupported && b.Status == results.OK
+	case has(results.KindBackend) && a.Case.Groups == 1:
+		return a.Backend == results.BackendNative
+	case has(results.KindTensorCores) && isHeavy && a.TensorCores != nil:
+		return !*a.TensorCores
+	case has(results.KindMemory) && a.WorkspaceBytes != nil && b.WorkspaceBytes != nil:
+		return float64(*a.WorkspaceBytes-*b.WorkspaceBytes) >= mattersAbove*float64(peak)
+	}
+	return false
+}
+
+type neighbour struct {
+	conv.Case
+	axis   string
+	larger bool
+}
+
+// neighbours returns the case with each axis a tenth shorter and longer, and at the next multiples of 8 channels.
+func neighbours(c conv.Case) (list []neighbour) {
+	for _, factor := range []float64{0.9, 1.1} {
+		n := neighbour{c, "size", factor > 1}
+		n.Size = make(conv.Shape, c.Dims)
+		for i, length := range c.Size {
+			n.Size[i] = int64(math.Round(float64(length) * factor))
+		}
+		list = append(list, n)
+	}
+	if c.Groups == 1 && c.InChannels >= 16 {
+		fewer, more := neighbour{c, "in_channels", false}, neighbour{c, "in_channels", true}
+		fewer.InChannels, more.InChannels = (c.InChannels-1)/8*8, c.InChannels/8*8+8
+		list = append(list, fewer, more)
+	}
+	return list
+}

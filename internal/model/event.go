@@ -1,0 +1,91 @@
+package model
+
+// An event is one message from the tracer. Its Type says which fields it has:
+//
+//	site         Site, Place: names a place that later events refer to
+//	op           Name, Phase, Site, New, Kind, Copies, Scratch, BLAS, Conv: an operator ran
+//	free         IDs: storages were freed
+//	kind         Kind, IDs: what storages are for, from their allocation on
+//	saved        what forward has left alive is now held for backward
+//	turn         Loop, Optimizer: a loop came round
+//	start        the inputs are made; the target, whose shape comes later, belongs here
+//	block        Name: a module with modules inside was called
+//	loader       Batch: a DataLoader was made
+//	file         Name: a file would have been written or removed
+//	unconfined   the system cannot stop compiled code from writing files
+//	unseen       Name, Reason, Text, Site
+//	warning      Text
+//	reset_peak, empty_cache
+//	layout?      Conv: asks for the results' layout
+//	memory?      asks for the allocator's figures
+//	end          Stopped, Error: the set-up or a trace is over
+//	exit         Text: how the trace's process ended
+type event struct {
+	Type  string `json:"type"`
+	Name  string `json:"name"`
+	Phase string `json:"phase"`
+	Site  int    `json:"site"`
+	Place *place `json:"place"`
+
+	New  []storage `json:"new"`
+	IDs  []int     `json:"ids"`
+	Kind Kind      `json:"kind"`
+	// Copies are allocated before the results and Scratch after them. Both last as long as the operator.
+	Copies  []int64      `json:"copies"`
+	Scratch []int64      `json:"scratch"`
+	BLAS    bool         `json:"blas"`
+	Conv    *convolution `json:"conv"`
+
+	Loop      int   `json:"loop"`
+	Optimizer bool  `json:"optimizer"`
+	Batch     int64 `json:"batch"`
+
+	Reason  string   `json:"reason"`
+	Text    string   `json:"text"`
+	Stopped string   `json:"stopped"`
+	Error   *failure `json:"error"`
+}
+
+// The phases of a step. Recompute is the forward pass that a checkpoint repeats during backward.
+const (
+	forward   = "forward"
+	backward  = "backward"
+	recompute = "recompute"
+)
+
+type storage struct {
+	ID    int   `json:"id"`
+	Bytes int64 `json:"bytes"`
+}
+
+// A place is where in the traced code something happened. In backward it is that of the forward operator.
+type place struct {
+	Module string `json:"module"` // its dotted name
+	Class  string `json:"class"`  // "" outside any module
+	Line   string `json:"line"`   // "file.py:12", the innermost outside PyTorch
+	Caller string `json:"caller"` // the innermost outside installed packages, if there is one
+}
+
+// A failure is why the tracer gave up: a sentence, or the traced code's traceback.
+type failure struct {
+	Text        string `json:"text"`
+	Traceback   string `json:"traceback"`
+	Untraceable bool   `json:"untraceable"`
+}
+
+// A trace is the record of one run.
+type trace struct {
+	events  []event
+	places  map[int]place
+	stopped string // how the run was cut short, or ""
+}
+
+// ofType returns the trace's events of one type, in order.
+func (t *trace) ofType(name string) (events []*event) {
+	for i := range t.events {
+		if t.events[i].Type == name {
+			events = append(events, &t.events[i])
+		}
+	}
+	return events
+}

@@ -1,0 +1,110 @@
+package model
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+)
+
+// A Growth is memory that one line allocates in every step, and that is not freed.
+type Growth struct {
+	Where        string `json:"where"`
+	BytesPerStep int64  `json:"bytes_per_step"`
+	Operator     string `json:"operator"` // of its largest tensor
+}
+
+// A loop is the moments at which one loop came round, with no optimizer's step between unless it is that optimizer's.
+type loop struct {
+	turns     []int
+	optimizer bool
+}
+
+func findLoops(events []event) (loops []*loop) {
+	open := map[int]*loop{}
+	for i := range events {
+		e := &events[i]
+		if e.Type != "turn" {
+			continue
+		}
+		if e.Optimizer {
+			maps.DeleteFunc(open, func(_ int, l *loop) bool { return !l.optimizer })
+		}
+		if open[e.Loop] == nil {
+			open[e.Loop] = &loop{optimizer: e.Optimizer}
+			loops = append(loops, open[e.Loop])
+		}
+		open[e.Loop].turns = append(open[e.Loop].turns, i)
+	}
+	return loops
+}
+
+// stepStarts returns the moments at which the second and later steps start, by the loop that best stands for the run.
+// What follows an optimizer's last step, such as validation, belongs to that step.
+func stepStarts(events []event, loops []*loop) []int {
+	var main *loop
+	for _, l := range loops {
+		if main == nil || l.optimizer && !main.optimizer || l.optimizer == main.optimizer && len(l.turns) > len(main.turns) {
+			main = l
+		}
+	}
+	switch {
+	case main == nil:
+		return nil
+	case main.optimizer:
+		return main.turns[:len(main.turns)-1]
+	}
+	starts := main.turns[1:]
+	if n := len(starts); n > 0 && !slices.ContainsFunc(events[starts[n-1]:], func(e event) bool { return e.Type == "op" }) {
+		return starts[:n-1]
+	}
+	return starts
+}
+
+func stepAt(starts []int, moment int) int {
+	before, _ := slices.BinarySearch(starts, moment)
+	return before + 1
+}
+
+// growth lists the lines whose live memory rose in each of some loop's last two turns, the most first.
+// The loop that the tracer writes has no warm-up beyond its first step, so there one turn is enough.
+func (r *replayer) growth(t *trace, loops []*loop, ownLoop bool) []Growth {
+	found := map[string]Growth{}
+	for _, l := range loops {
+		turns := l.turns[max(len(l.turns)-3, 0):]
+		if len(turns) < 3 && (len(turns) < 2 || !ownLoop || !l.optimizer) {
+			continue
+		}
+		first, last := r.rise(t, turns[0], turns[1]), r.rise(t, turns[len(turns)-2], turns[len(turns)-1])
+		for where, g := range last {
+			if g.BytesPerStep = min(g.BytesPerStep, first[where].BytesPerStep); g.BytesPerStep > found[where].BytesPerStep {
+				found[where] = g
+			}
+		}
+	}
+	list := slices.AppendSeq([]Growth{}, maps.Values(found))
+	slices.SortFunc(list, func(a, b Growth) int {
+		return cmp.Or(cmp.Compare(b.BytesPerStep, a.BytesPerStep), cmp.Compare(a.Where, b.Where))
+	})
+	return list
+}
+
+// rise returns by how much each line's live memory changed between two moments.
+func (r *replayer) rise(t *trace, from, to int) map[string]Growth {
+	change, largest := map[string]Growth{}, map[string]int64{}
+	for i := range r.buffers {
+		b := &r.buffers[i]
+		if !b.result || b.aliveAt(from) == b.aliveAt(to) {
+			continue
+		}
+		e := &t.events[b.born]
+		where := t.places[e.Site].Caller
+		g := change[where]
+		if g.Where = where; b.aliveAt(from) {
+			g.BytesPerStep -= b.bytes
+		} else if g.BytesPerStep += b.bytes; b.bytes > largest[where] {
+			largest[where], g.Operator = b.bytes, e.Name
+		}
+		change[where] = g
+	}
+	return change
+}

@@ -1,0 +1,186 @@
+package model
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/cmdline"
+	"github.com/convcliff/convcliff/internal/torch"
+	"github.com/convcliff/convcliff/results"
+)
+
+// A Layer is what one module does at one line. A module that runs several different convolutions has one for each.
+type Layer struct {
+	Module    string   `json:"module"` // its dotted name; "" for the model itself, and outside any
+	Class     string   `json:"class"`
+	Where     string   `json:"where"`
+	Operators []string `json:"operators"` // those of forward that allocate
+	// OutputBytes is its largest result in forward.
+	OutputBytes int64 `json:"output_bytes"`
+	// HeldBytes is its share of Report.HeldForBackward, and AtPeakBytes its share of the peak.
+	HeldBytes   int64 `json:"held_bytes"`
+	AtPeakBytes int64 `json:"at_peak_bytes"`
+	*Convolution
+}
+
+// A Convolution says how a layer is computed. Its keys mean what a record's do.
+type Convolution struct {
+	Case           conv.Case      `json:"case"`
+	Backend        results.Text   `json:"backend"`
+	Rule           *results.Rule  `json:"rule"`
+	Algorithm      results.Text   `json:"algorithm"`
+	TensorCores    *bool          `json:"tensor_cores"`
+	WorkspaceBytes *int64         `json:"workspace_bytes"`
+	Steps          []results.Step `json:"steps"`
+	// Unsupported says why PyTorch or cuDNN would refuse it.
+	Unsupported string `json:"unsupported,omitempty"`
+	Cliff       *Cliff `json:"cliff"`
+	// Explain is the command that tells more of it.
+	Explain string `json:"explain"`
+}
+
+// Name returns the module's name, or else its class.
+func (l *Layer) Name() string { return cmp.Or(l.Module, l.Class, "-") }
+
+// What returns the torch.nn call of a convolution, the class of another simple module, or else the operators.
+func (l *Layer) What() string {
+	if l.Convolution != nil {
+		return l.Case.Layer()
+	}
+	if len(l.Operators) > 3 {
+		return strings.Join(l.Operators[:3], ", ") + ", …"
+	}
+	return strings.Join(l.Operators, ", ")
+}
+
+type layerKey struct {
+	module, class, line string
+	problem             conv.Problem
+}
+
+// layerTable gathers layers in the order of their first operator.
+type layerTable struct {
+	trace    *trace
+	list     []*Layer
+	byKey    map[layerKey]*Layer
+	byMoment map[int]*Layer  // for convolutions
+	convs    map[place][]int // the moments of each place's convolutions
+}
+
+func (table *layerTable) layer(p place, problem conv.Problem) *Layer {
+	key := layerKey{p.Module, p.Class, p.Line, problem}
+	if problem.Dims != 0 && p.Module != "" {
+		key.line = "" // A module that is called from several lines is still one convolution.
+	}
+	if table.byKey[key] == nil {
+		table.byKey[key] = &Layer{Module: p.Module, Class: p.Class, Where: p.Line, Operators: []string{}}
+		table.list = append(table.list, table.byKey[key])
+	}
+	return table.byKey[key]
+}
+
+// owner returns the layer of the operator at a moment. A convolution's padded copies and casts count as its own.
+func (table *layerTable) owner(moment int) *Layer {
+	e := &table.trace.events[moment]
+	p := table.trace.places[e.Site]
+	moments := table.convs[p]
+	if len(moments) == 0 {
+		return table.layer(p, conv.Problem{})
+	}
+	next, found := slices.BinarySearch(moments, moment)
+	if next == len(moments) || !found && next > 0 && e.Phase == backward {
+		next--
+	}
+	return table.byMoment[moments[next]]
+}
+
+func (r *replayer) layers(t *trace, heldAt int) []*Layer {
+	table := layerTable{trace: t, byKey: map[layerKey]*Layer{}, byMoment: map[int]*Layer{}, convs: map[place][]int{}}
+	for _, c := range r.calls {
+		if c.err != nil {
+			continue
+		}
+		e := &t.events[c.moment]
+		p := t.places[e.Site]
+		layer := table.layer(p, c.called.Problem(conv.Forward))
+		if layer.Convolution == nil {
+			layer.Convolution = &Convolution{Case: e.Conv.asWritten(c.called)}
+		}
+		r.describe(layer.Convolution, c.choice, e.Phase == backward)
+		layer.Explain = cmdline.Command("explain", layer.Case, r.target.Target)
+		table.byMoment[c.moment], table.convs[p] = layer, append(table.convs[p], c.moment)
+	}
+	first := map[*Layer]int{}
+	for i, b := range r.buffers {
+		e := &t.events[b.born]
+		if e.Phase == "optimizer" || b.kind == Parameters || b.kind == Inputs {
+			continue
+		}
+		layer := table.owner(b.born)
+		if _, seen := first[layer]; !seen {
+			first[layer] = i
+		}
+		if b.result && e.Phase == forward {
+			layer.OutputBytes = max(layer.OutputBytes, b.bytes)
+			if !slices.Contains(layer.Operators, e.Name) {
+				layer.Operators = append(layer.Operators, e.Name)
+			}
+		}
+		if b.kind.isHeld() && b.aliveAt(heldAt) {
+			layer.HeldBytes += b.bytes
+		}
+		if r.ledger.Allocation(torch.ID(i + 1)).AtPeak {
+			layer.AtPeakBytes += b.bytes
+		}
+	}
+	slices.SortStableFunc(table.list, func(a, b *Layer) int { return cmp.Compare(first[a], first[b]) })
+	return append([]*Layer{}, table.list...)
+}
+
+// describe adds one call to a convolution. Of the calls of one pass, that with the largest workspace is kept.
+func (r *replayer) describe(v *Convolution, choice torch.Choice, isBackward bool) {
+	if v.Backend = results.BackendCuDNN; choice.Native {
+		v.Backend = results.BackendNative
+	}
+	if isBackward {
+		v.Case.Pass = conv.Train
+	}
+	if choice.Rule != nil && v.Rule == nil {
+		v.Rule = &results.Rule{ID: choice.Rule.ID, Owner: choice.Rule.Owner, Text: choice.Rule.Text}
+	}
+	v.Unsupported = cmp.Or(v.Unsupported, choice.Unsupported)
+	for _, taken := range choice.Steps {
+		step := results.Step{Pass: taken.Pass, Algorithm: results.Text(choice.Kernel)}
+		if taken.Known {
+			step.WorkspaceBytes = new(taken.Workspace)
+		}
+		if plan, planned := r.target.Plan(taken); planned {
+			step.Algorithm, step.Notes, step.TensorCores = results.Text(plan.Name), plan.Notes(), new(plan.TensorCores)
+		}
+		if at := slices.IndexFunc(v.Steps, func(s results.Step) bool { return s.Pass == step.Pass }); at < 0 {
+			v.Steps = append(v.Steps, step)
+		} else if workspaceOf(step) > workspaceOf(v.Steps[at]) {
+			v.Steps[at] = step
+		}
+	}
+	if len(v.Steps) == 0 {
+		return
+	}
+	largest := slices.MaxFunc(v.Steps, func(a, b results.Step) int { return cmp.Compare(workspaceOf(a), workspaceOf(b)) })
+	v.Algorithm, v.WorkspaceBytes, v.TensorCores = largest.Algorithm, largest.WorkspaceBytes, largest.TensorCores
+	for _, step := range v.Steps {
+		if step.TensorCores != nil && !*step.TensorCores {
+			v.TensorCores = step.TensorCores
+		}
+	}
+}
+
+// workspaceOf orders steps by their workspace, with an unknown one above all.
+func workspaceOf(step results.Step) int64 {
+	if step.WorkspaceBytes == nil {
+		return torch.Unlimited
+	}
+	return *step.WorkspaceBytes
+}

@@ -1,0 +1,176 @@
+package model
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/replay"
+	"github.com/convcliff/convcliff/internal/torch"
+)
+
+// A replayer plays events on a ledger, and keeps what the ledger does not: whose each buffer is, and what for.
+// A moment is an index into the events.
+type replayer struct {
+	target *replay.Target
+	ledger *torch.Ledger
+	// live is set where the figures answer the script, whose resetting of the peak then counts.
+	live bool
+
+	next      int              // the first event not yet played
+	buffers   []buffer         // by the ledger's ID, less 1
+	ids       map[int]torch.ID // of the tracer's live storages
+	unsettled []torch.ID       // activations that may yet turn out to be saved
+	calls     []call
+}
+
+type buffer struct {
+	kind       Kind
+	bytes      int64
+	born, died int   // moments; died is never for one that outlives the trace
+	result     bool  // false for what lives only inside its operator
+}
+
+const never = math.MaxInt
+
+func (b *buffer) aliveAt(moment int) bool { return b.born < moment && moment < b.died }
+
+// A call is one convolution, forward or backward, and how it was computed.
+type call struct {
+	moment int
+	called conv.Case
+	choice torch.Choice
+	err    error // why the ledger could not take it
+}
+
+func newReplayer(target *replay.Target, live bool) *replayer {
+	return &replayer{target: target, ledger: torch.NewLedger(target.Rules), live: live, ids: map[int]torch.ID{}}
+}
+
+// catchUp plays the events that have been added since the last call.
+func (r *replayer) catchUp(events []event) {
+	for ; r.next < len(events); r.next++ {
+		switch e := &events[r.next]; e.Type {
+		case "op":
+			r.operator(e)
+		case "free":
+			for _, storage := range e.IDs {
+				if id := r.ids[storage]; id != 0 {
+					r.ledger.Free(id)
+					r.buffers[id-1].died = r.next
+					delete(r.ids, storage)
+				}
+			}
+		case "kind":
+			for _, storage := range e.IDs {
+				if id := r.ids[storage]; id != 0 {
+					r.buffers[id-1].kind = e.Kind
+				}
+			}
+		case "saved":
+			r.settle()
+		case "empty_cache":
+			r.ledger.EmptyCache()
+		case "reset_peak":
+			if r.live {
+				r.ledger.ResetPeak()
+			}
+		}
+	}
+}
+
+// settle takes the activations that are still alive as saved for backward.
+func (r *replayer) settle() {
+	for _, id := range r.unsettled {
+		if b := &r.buffers[id-1]; b.died == never && b.kind == Activations {
+			b.kind = SavedActivations
+		}
+	}
+	r.unsettled = r.unsettled[:0]
+}
+
+func (r *replayer) operator(e *event) {
+	kind := Temporaries
+	switch e.Phase {
+	case forward, recompute:
+		kind = Activations
+	case backward:
+		r.settle()
+		kind = ActivationGradients
+	}
+	results := r.allocate(e)
+	for id := torch.ID(len(r.buffers) + 1); int(id) <= r.ledger.Len(); id++ {
+		a := r.ledger.Allocation(id)
+		b := buffer{kind: Temporaries, bytes: a.Bytes, born: r.next, died: never}
+		if a.FreedBefore != 0 {
+			b.died = r.next
+		}
+		if a.Kind == torch.Workspace {
+			b.kind = Workspace
+		}
+		r.buffers = append(r.buffers, b)
+	}
+	for i, id := range results {
+		r.ids[e.New[i].ID] = id
+		r.buffers[id-1].kind, r.buffers[id-1].result = cmp.Or(e.Kind, kind), true
+		if kind == Activations {
+			r.unsettled = append(r.unsettled, id)
+		}
+	}
+}
+
+// allocate runs an operator on the ledger, and returns an ID for each of its new storages.
+func (r *replayer) allocate(e *event) []torch.ID {
+	if e.Conv != nil && len(e.New) > 0 {
+		c, err := e.Conv.asCalled()
+		r.calls = append(r.calls, call{moment: r.next, called: c, err: err})
+		if err == nil {
+			var results []torch.ID
+			results, r.calls[len(r.calls)-1].choice = e.Conv.replay(r.ledger, c, r.target.Planner)
+			return results
+		}
+	}
+	var results, temporaries []torch.ID
+	for _, size := range e.Copies {
+		temporaries = append(temporaries, r.ledger.Alloc("input copy", torch.Copy, size))
+	}
+	for _, s := range e.New {
+		results = append(results, r.ledger.Alloc("output", torch.Output, s.Bytes))
+	}
+	for _, size := range e.Scratch {
+		temporaries = append(temporaries, r.ledger.Alloc("temporary", torch.Copy, size))
+	}
+	if e.BLAS {
+		r.ledger.UseCuBLAS(e.Phase == backward || e.Phase == recompute)
+	}
+	for _, id := range temporaries {
+		r.ledger.Free(id)
+	}
+	return results
+}
+
+// figures answers torch.cuda's questions about memory.
+func (r *replayer) figures() map[string]int64 {
+	l := r.ledger
+	return map[string]int64{
+		"allocated": l.Allocated(), "peak_allocated": max(l.Peak(), l.TrialPeak()),
+		"reserved": l.Reserved(), "peak_reserved": l.PeakReserved(),
+		"free": max(r.target.Rules.Capacity-l.Reserved(), 0),
+	}
+}
+
+// withTargetFirst moves the making of the target to just after that of the inputs, where a training loop has it.
+func withTargetFirst(events []event) []event {
+	start := slices.IndexFunc(events, func(e event) bool { return e.Type == "start" }) + 1
+	var targets, rest []event
+	for _, e := range events[start:] {
+		if e.Kind == lateTarget {
+			e.Kind = Inputs
+			targets = append(targets, e)
+		} else {
+			rest = append(rest, e)
+		}
+	}
+	return slices.Concat(events[:start], targets, rest)
+}

@@ -1,0 +1,249 @@
+package model
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/table"
+	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/results"
+)
+
+// A Section is one part of a report in words, for a terminal or a page. Any of its parts may be empty.
+type Section struct {
+	Title string
+	Table *table.Table
+	// Lines follow the table. One that starts with spaces is a command or a detail of the line before.
+	Lines []string
+}
+
+// Write writes the report for a terminal. Unless allLayers is set, the table
+// leaves out layers that are no convolution and hold little.
+func (r *Report) Write(w io.Writer, allLayers bool) error {
+	var text strings.Builder
+	for _, line := range slices.Concat([]string{r.Subject + ": " + r.Run, r.Basis(), ""}, r.Verdict()) {
+		fmt.Fprintln(&text, input.Printable(line))
+	}
+	for _, section := range r.Sections(allLayers) {
+		fmt.Fprintf(&text, "\n%s\n", section.Title)
+		var body strings.Builder
+		if section.Table != nil {
+			if err := section.Table.Text(&body); err != nil {
+				return err
+			}
+		}
+		for _, line := range section.Lines {
+			fmt.Fprintln(&body, input.Printable(line))
+		}
+		for line := range strings.Lines(body.String()) {
+			text.WriteString("  " + line)
+		}
+	}
+	_, err := io.WriteString(w, text.String())
+	return err
+}
+
+// Basis says what was assumed, and how the figures are known.
+func (r *Report) Basis() string {
+	return fmt.Sprintf("%v, %s (%s)", r.Target, units.Bytes(r.Target.CapacityBytes), r.Evidence)
+}
+
+// Peak spells the peak: "2.50 GiB", or "at least 2.50 GiB".
+func (r *Report) Peak() string {
+	if r.PeakIs == results.PeakAtLeast {
+		return "at least " + units.Bytes(r.PeakBytes)
+	}
+	return units.Bytes(r.PeakBytes)
+}
+
+// Verdict says whether the run fits, and where it fails or peaks, a sentence a line.
+func (r *Report) Verdict() (lines []string) {
+	say := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
+	usable := units.Bytes(r.UsableBytes) + " usable"
+	for _, l := range r.unsupported() {
+		say("Cannot run: %s (%s): %s.", l.Name(), l.Where, l.Unsupported)
+	}
+	switch {
+	case r.OOM != nil:
+		say("Out of memory in %v.", r.OOM.Moment)
+		say("It asks for %s (%s) with %s already allocated, of %s.", units.Bytes(r.OOM.RequestedBytes), r.OOM.Allocation, units.Bytes(r.OOM.AllocatedBytes), usable)
+		if r.PeakBytes <= r.UsableBytes {
+			say("The tensors alone would fit: the rest is lost between the allocator's blocks, which PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True may cure.")
+		}
+		say("The whole run would need %s.", r.Peak())
+	case r.Fits == nil:
+		say("Peak %s, of %s. A workspace is unknown, and so is whether it fits.", r.Peak(), usable)
+	case *r.Fits && len(r.Growth) > 0:
+		say("Fits for the steps traced, but grows: peak %s, with %s reserved, of %s.", r.Peak(), units.Bytes(r.ReservedBytes), usable)
+	case *r.Fits:
+		say("Fits: peak %s, with %s reserved, of %s.", r.Peak(), units.Bytes(r.ReservedBytes), usable)
+	}
+	if r.PeakAt != nil {
+		say("The peak is in %v.", *r.PeakAt)
+	}
+	if r.TrialPeakBytes > r.PeakBytes {
+		say("cudnn.benchmark's trials reach %s, and shrink to fit.", units.Bytes(r.TrialPeakBytes))
+	}
+	return lines
+}
+
+// String spells a moment: "step 1, forward: upsample_bilinear2d in up.2 (net.py:30)".
+func (m Moment) String() string {
+	text := fmt.Sprintf("step %d, %s: %s", m.Step, m.Phase, m.Operator)
+	if name := cmp.Or(m.Module, m.Class); name != "" {
+		text += " in " + name
+	}
+	switch {
+	case m.CalledFrom != "":
+		text += fmt.Sprintf(" (%s, called from %s)", m.Where, m.CalledFrom)
+	case m.Where != "" && (m.Phase != "optimizer" || m.Class != ""):
+		text += " (" + m.Where + ")"
+	}
+	return text
+}
+
+// Sections returns the parts that follow the verdict, without those that have nothing to say.
+func (r *Report) Sections(allLayers bool) []Section {
+	sections := []Section{r.kindSection(), r.growthSection(), r.remedySection(), r.layerSection(allLayers), r.cliffSection(), r.unseenSection()}
+	return slices.DeleteFunc(sections, func(s Section) bool { return len(s.Lines) == 0 && (s.Table == nil || len(s.Table.Rows) == 0) })
+}
+
+func size(n int64) string {
+	if n == 0 {
+		return "-"
+	}
+	return units.Bytes(n)
+}
+
+// columns makes a table's columns, of which those whose names start with > are aligned to the right.
+func columns(names ...string) *table.Table {
+	t := &table.Table{}
+	for _, name := range names {
+		bare, right := strings.CutPrefix(name, ">")
+		t.Columns = append(t.Columns, table.Column{Name: bare, Right: right})
+	}
+	return t
+}
+
+func (r *Report) kindSection() Section {
+	t := columns("kind", ">at the peak", ">share", ">held for backward")
+	for i, kind := range Kinds {
+		if r.AtPeak[i] > 0 || r.HeldForBackward[i] > 0 {
+			t.Add(kind.String(), size(r.AtPeak[i]), fmt.Sprintf("%.0f%%", 100*float64(r.AtPeak[i])/float64(r.PeakBytes)), size(r.HeldForBackward[i]))
+		}
+	}
+	return Section{Title: "Memory by kind", Table: t}
+}
+
+func (r *Report) growthSection() Section {
+	s := Section{Title: "Growth from step to step", Table: columns("allocated at", "by", ">each step")}
+	var total int64
+	for i, g := range r.Growth {
+		if total += g.BytesPerStep; i < 10 {
+			s.Table.Add(g.Where, g.Operator, units.Bytes(g.BytesPerStep))
+		}
+	}
+	if len(r.Growth) > 1 {
+		s.Lines = append(s.Lines, fmt.Sprintf("In all, %s each step, from %d lines.", units.Bytes(total), len(r.Growth)))
+	}
+	if total > 0 && r.OOM == nil {
+		s.Lines = append(s.Lines, fmt.Sprintf("At this rate, memory lasts for at most %d more steps.", (r.UsableBytes-r.PeakBytes)/total))
+	}
+	return s
+}
+
+func (r *Report) remedySection() Section {
+	s := Section{Title: "Remedies, each traced again", Table: columns(">peak", "fits", "change")}
+	for _, remedy := range r.Remedies {
+		fits := "unknown"
+		if remedy.Fits != nil {
+			fits = map[bool]string{true: "yes", false: "no"}[*remedy.Fits]
+		}
+		if remedy.PeakBytes == nil {
+			s.Lines = append(s.Lines, "With "+remedy.Flags+" it fails: "+remedy.Error)
+		} else {
+			s.Table.Add(units.Bytes(*remedy.PeakBytes), fits, remedy.Text+" ("+remedy.Flags+")")
+		}
+	}
+	return s
+}
+
+func (r *Report) layerSection(all bool) Section {
+	s := Section{Title: "Layers", Table: columns("layer", "what", "input", ">output", ">held", ">at the peak", "algorithm", ">workspace", "cliff")}
+	left := 0
+	for _, l := range r.Layers {
+		if !all && l.Convolution == nil && max(l.AtPeakBytes, l.HeldBytes) < r.PeakBytes/100 {
+			left++
+			continue
+		}
+		var in, algorithm, workspace, cliff string
+		what := l.What()
+		if l.Convolution != nil {
+			in = fmt.Sprintf("%dx%dx%v %s", l.Case.Batch, l.Case.InChannels, l.Case.Size, l.Case.DType)
+			algorithm, workspace = l.engines(), "unknown"
+			if l.WorkspaceBytes != nil {
+				workspace = units.Bytes(*l.WorkspaceBytes)
+			}
+			if l.Cliff != nil {
+				cliff = l.Cliff.Side
+			}
+		} else if l.Module == "" || slices.Contains(r.blocks, l.Module) || !strings.Contains(l.Module, ".") && l.Module == l.Class {
+			what += " (" + l.Where + ")"
+		}
+		s.Table.Add(l.Name(), what, in, size(l.OutputBytes), size(l.HeldBytes), size(l.AtPeakBytes), algorithm, workspace, cliff)
+	}
+	if left > 0 {
+		s.Lines = []string{fmt.Sprintf("%d more hold under 1%% of the peak each; --all-layers lists them.", left)}
+	}
+	return s
+}
+
+// engines spells the algorithm of each pass, without knobs: "eng47 eng25 eng1".
+func (v *Convolution) engines() string {
+	var names []string
+	for _, step := range v.Steps {
+		name, _, _ := strings.Cut(string(step.Algorithm), "{")
+		if v.Backend == results.BackendCuDNN || len(names) == 0 {
+			names = append(names, cmp.Or(name, "?"))
+		}
+	}
+	return strings.Join(names, " ")
+}
+
+func (r *Report) cliffSection() Section {
+	s := Section{Title: "Cliffs"}
+	var order []*Layer
+	names := map[string][]string{}
+	for _, l := range r.Layers {
+		if l.Convolution != nil && l.Cliff != nil {
+			if names[l.Explain] == nil {
+				order = append(order, l)
+			}
+			names[l.Explain] = append(names[l.Explain], l.Name())
+		}
+	}
+	for _, l := range order {
+		s.Lines = append(s.Lines, fmt.Sprintf("%s: %s a cliff. %s", someOf(names[l.Explain]), l.Cliff.Side, l.Cliff.Text), "  "+l.Explain)
+	}
+	return s
+}
+
+func (r *Report) unseenSection() Section {
+	s := Section{Title: "Not seen by the trace"}
+	var kernels []string
+	for _, u := range r.Unseen {
+		if u.Reason == unseenScratch {
+			kernels = append(kernels, u.Name)
+		} else {
+			s.Lines = append(s.Lines, u.String())
+		}
+	}
+	if len(kernels) > 0 {
+		s.Lines = append(s.Lines, "any scratch memory inside "+strings.Join(kernels, ", "))
+	}
+	return s
+}

@@ -1,0 +1,66 @@
+package model
+
+import "github.com/convcliff/convcliff/internal/torch"
+
+// A Timeline is memory through a run. Its unit of time is one allocation.
+type Timeline struct {
+	// Points holds what is alive just after each allocation, as requested: without Rounding.
+	Points []Breakdown
+	Spans  []Span
+	// Peak and Failure are indices into Points. Failure is -1 if all fits.
+	Peak, Failure int
+}
+
+// A Span is a run of points in one phase of one step.
+type Span struct {
+	From, To int // To is the first point after it
+	Step     int // from 1
+	Phase    string
+}
+
+func (r *replayer) timeline(events []event, steps []int) Timeline {
+	t := Timeline{Points: make([]Breakdown, len(r.buffers)), Peak: max(int(r.ledger.PeakID())-1, 0), Failure: -1}
+	if f := r.ledger.Failure(); f != nil {
+		t.Failure = min(f.Index, len(r.buffers)-1)
+	}
+	for i, b := range r.buffers {
+		t.Points[i][b.kind.index()] += b.bytes
+		if freed := r.ledger.Allocation(torch.ID(i + 1)).FreedBefore; freed != 0 && freed < len(t.Points) {
+			t.Points[freed][b.kind.index()] -= b.bytes
+		}
+	}
+	for i, b := range r.buffers {
+		for k := 0; i > 0 && k < len(Kinds); k++ {
+			t.Points[i][k] += t.Points[i-1][k]
+		}
+		span := Span{From: i, To: i + 1, Step: stepAt(steps, b.born), Phase: events[b.born].Phase}
+		if span.Phase == recompute {
+			span.Phase = backward
+		}
+		if last := len(t.Spans) - 1; last >= 0 && t.Spans[last].Step == span.Step && t.Spans[last].Phase == span.Phase {
+			t.Spans[last].To++
+		} else {
+			t.Spans = append(t.Spans, span)
+		}
+	}
+	return t
+}
+
+// mostHeld returns the moment at which most is held for backward with forward done, or -1 if nothing ever is.
+func (r *replayer) mostHeld(events []event) int {
+	change := make([]int64, len(events)+1)
+	for _, b := range r.buffers {
+		if b.kind.isHeld() {
+			change[b.born] += b.bytes
+			change[min(b.died, len(events))] -= b.bytes
+		}
+	}
+	var held, most int64
+	moment := -1
+	for i := range events {
+		if held += change[i]; events[i].Type == "saved" && held > most {
+			most, moment = held, i
+		}
+	}
+	return moment
+}

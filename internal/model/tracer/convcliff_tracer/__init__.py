@@ -1,0 +1,11 @@
+"""Runs PyTorch code as if on a GPU, and reports what it would allocate there.
+
+Tensors that the code puts on "cuda" really live on PyTorch's `meta` device, which has shapes and no
+memory. A call passes through three layers, from the top:
+
+- `devices` makes those tensors look like CUDA's, and `cuda` does the same for `torch.cuda`;
+- `kernels`, above autograd, takes the turns that PyTorch takes only for CUDA (`autocast`, `composites`);
+- `dispatch`, below autograd, gives each operator its outputs and tells `recorder` of them.
+
+The tracer counts no memory. It sends events over `channel` to convcliff, which replays them.
+"""

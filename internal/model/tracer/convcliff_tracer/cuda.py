@@ -1,0 +1,174 @@
+"""Answers for torch.cuda: one GPU, whose memory figures come from the replay of the trace so far."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import time
+import types
+from typing import Any
+
+from . import card, devices, recorder
+from .api import CUDA, Function, Tensor, patch, torch
+
+
+class _Inert(contextlib.ContextDecorator):
+    """Stands for a stream, or a block that selects a stream or device."""
+
+    device, device_index, cuda_stream = CUDA, 0, 0
+
+    def __init__(self, *_: Any, **__: Any) -> None:
+        pass
+
+    def __enter__(self) -> _Inert:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        pass
+
+    def query(self) -> bool:
+        return True
+
+    def record_event(self, event: Any = None) -> Any:
+        return event or _Event()
+
+    def synchronize(self, *_: Any) -> None:
+        pass
+
+    wait = wait_event = wait_stream = synchronize
+
+
+class _Stream(_Inert):
+    def __init__(self, *_: Any, **__: Any) -> None:
+        recorder.unseen("torch.cuda.Stream", "approximate", "all streams are taken to share their cached memory")
+
+
+class _Event(_Inert):
+    moment = 0.0
+
+    def record(self, *_: Any) -> None:
+        self.moment = time.perf_counter()
+
+    def elapsed_time(self, end: _Event) -> float:
+        recorder.warn("times that the script measures are the tracer's, and say nothing of a GPU")
+        return 1000 * (end.moment - self.moment)
+
+
+def _constant(value: Any) -> Function:
+    return lambda *_, **__: value
+
+
+def _figure(name: str) -> Function:
+    return lambda *_, **__: recorder.ask({"type": "memory?"})[name]
+
+
+def _order(kind: str) -> Function:
+    return lambda *_, **__: recorder.send({"type": kind})
+
+
+def _statistics(*_: Any, **__: Any) -> dict[str, int]:
+    now = recorder.ask({"type": "memory?"})
+    statistics: dict[str, int] = collections.defaultdict(int)
+    for key, name in (("allocated", "allocated"), ("active", "allocated"), ("reserved", "reserved")):
+        statistics[f"{key}_bytes.all.current"], statistics[f"{key}_bytes.all.peak"] = now[name], now["peak_" + name]
+    return statistics
+
+
+def _properties(*_: Any, **__: Any) -> Any:
+    major, minor = card.capability
+    return types.SimpleNamespace(
+        name=card.name, major=major, minor=minor, total_memory=card.memory, multi_processor_count=card.multiprocessors
+    )
+
+
+def _no_graphs(*_: Any, **__: Any) -> Any:
+    raise NotImplementedError("convcliff cannot trace CUDA graphs; run the script without them")
+
+
+def _tensor_type(name: str) -> type:
+    """Returns a stand-in for a class such as torch.cuda.FloatTensor."""
+    on_host = getattr(torch, name)
+
+    class Kind(type):
+        def __call__(cls, *args: Any, **_: Any) -> Tensor:
+            return args[0].to(CUDA) if args and isinstance(args[0], torch.Tensor) else on_host(*args).to(CUDA)
+
+        def __instancecheck__(cls, value: Any) -> bool:
+            return isinstance(value, torch.Tensor) and value.is_cuda and value.dtype == on_host.dtype
+
+    return Kind(name, (), {"__module__": "torch.cuda", "dtype": on_host.dtype, "is_cuda": True})
+
+
+def _answers() -> dict[str, Any]:
+    nothing = """
+        _lazy_init init synchronize set_device set_device_index manual_seed manual_seed_all seed seed_all ipc_collect
+        set_rng_state set_rng_state_all set_stream reset_accumulated_memory_stats _record_memory_history _dump_snapshot
+    """
+    return {
+        **dict.fromkeys(nothing.split(), _constant(None)),
+        **dict.fromkeys(("current_device", "current_device_index", "initial_seed"), _constant(0)),
+        **dict.fromkeys(("device", "device_of", "device_index", "stream", "current_stream", "default_stream"), _Inert),
+        **dict.fromkeys(
+            ("reset_peak_memory_stats", "reset_max_memory_allocated", "reset_max_memory_cached"), _order("reset_peak")
+        ),
+        **dict.fromkeys(("CUDAGraph", "make_graphed_callables"), _no_graphs),
+        "is_available": _constant(True),
+        "device_count": _constant(1),
+        "current_accelerator": _constant(torch.device("cuda")),
+        "is_bf16_supported": _constant(card.capability >= (8, 0)),
+        "is_current_stream_capturing": _constant(False),
+        "get_device_name": _constant(card.name),
+        "get_device_capability": _constant(card.capability),
+        "get_device_properties": _properties,
+        "get_rng_state": lambda *_, **__: torch.zeros(16, dtype=torch.uint8, device="cpu"),
+        "get_rng_state_all": lambda: [torch.cuda.get_rng_state()],
+        "Stream": _Stream,
+        "Event": _Event,
+        "empty_cache": _order("empty_cache"),
+        "memory_allocated": _figure("allocated"),
+        "max_memory_allocated": _figure("peak_allocated"),
+        **dict.fromkeys(("memory_reserved", "memory_cached"), _figure("reserved")),
+        **dict.fromkeys(("max_memory_reserved", "max_memory_cached"), _figure("peak_reserved")),
+        "mem_get_info": lambda *_, **__: (_figure("free")(), card.memory),
+        "memory_stats": _statistics,
+        "memory_summary": lambda *_, **__: "\n".join(f"{key}: {n}" for key, n in _statistics().items()),
+        "set_per_process_memory_fraction": lambda *_, **__: recorder.warn(
+            "the script limits its share of the GPU, which the trace ignores; give that limit as --memory"
+        ),
+    }
+
+
+class _AnyGenerator(type):
+    real = torch.Generator
+
+    def __call__(cls, device: Any = "cpu") -> Any:
+        return _AnyGenerator.real()
+
+    def __instancecheck__(cls, value: Any) -> bool:
+        return isinstance(value, _AnyGenerator.real)
+
+
+def install() -> None:
+    cuda, accelerator = torch.cuda, getattr(torch, "accelerator", None)
+    for name, answer in _answers().items():
+        for module in (cuda, cuda.memory, cuda.random, accelerator):
+            if hasattr(module, name):
+                setattr(module, name, answer)
+    for name in ("Float", "Double", "Half", "BFloat16", "Long", "Int", "Short", "Char", "Byte", "Bool"):
+        setattr(cuda, name + "Tensor", _tensor_type(name + "Tensor"))
+    cuda.nvtx.range_push = cuda.nvtx.range_pop = cuda.nvtx.mark = _constant(0)
+    torch.Generator = _AnyGenerator("Generator", (), {"__module__": "torch"})
+    torch.backends.cudnn.is_available = _constant(True)
+    torch.backends.cudnn.version = _constant(card.cudnn_version)
+    torch.nn.RNNBase.flatten_parameters = _constant(None)
+
+    @patch(torch, "set_default_tensor_type")
+    def _(original: Function, kind: Any) -> None:
+        name = kind if isinstance(kind, str) else f"{kind.__module__}.{kind.__name__}"
+        devices.default_to_gpu = ".cuda." in name
+        original(name.replace(".cuda.", "."))
+
+    @patch(torch, "compile")
+    def _(_: Function, model: Any = None, **__: Any) -> Any:
+        recorder.unseen("torch.compile", "approximate", "traced uncompiled; fused kernels usually need less memory")
+        return (lambda function: function) if model is None else model

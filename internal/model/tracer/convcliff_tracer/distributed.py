@@ -1,0 +1,79 @@
+"""Lets a distributed script run as the only process of its job, with no network."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import types
+from typing import Any, Iterator
+
+from . import recorder
+from .api import Tensor, setting, torch
+
+_Module: Any = torch.nn.Module
+_started = False
+
+
+class DistributedDataParallel(_Module):  # type: ignore[misc]
+    """Holds what the real wrapper does: buckets as large as the gradients, unless they are the gradients."""
+
+    def __init__(self, module: Any, *_: Any, gradient_as_bucket_view: bool = False, **__: Any) -> None:
+        super().__init__()
+        self.module = module
+        trained = [] if gradient_as_bucket_view else [p for p in module.parameters() if p.requires_grad]
+        with setting("kind", "gradients"):
+            self.buckets = [torch.empty_like(parameter) for parameter in trained]
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        return self.module(*args, **kwargs)
+
+    @contextlib.contextmanager
+    def no_sync(self) -> Iterator[None]:
+        yield
+
+
+def _start(*_: Any, **__: Any) -> None:
+    global _started
+    _started = True
+    recorder.unseen("torch.distributed", "approximate", "traced as a job of one process, without NCCL's buffers")
+
+
+def _done(*_: Any, async_op: bool = False, **__: Any) -> Any:
+    return types.SimpleNamespace(wait=lambda: True) if async_op else None
+
+
+def _gather(results: list[Tensor], tensor: Tensor, *_: Any, **kwargs: Any) -> Any:
+    results[0].copy_(tensor)
+    return _done(**kwargs)
+
+
+def _gather_object(results: list[Any], value: Any, *_: Any, **__: Any) -> None:
+    results[0] = value
+
+
+def _spawn(function: Any, args: tuple[Any, ...] = (), *_: Any, **__: Any) -> None:
+    function(0, *args)
+
+
+def launch() -> None:
+    """Sets what torchrun would."""
+    os.environ.update(RANK="0", LOCAL_RANK="0", WORLD_SIZE="1", LOCAL_WORLD_SIZE="1")
+
+
+def install() -> None:
+    answers = {
+        **dict.fromkeys(
+            "all_reduce barrier broadcast broadcast_object_list destroy_process_group new_group reduce".split(), _done
+        ),
+        "init_process_group": _start,
+        "is_initialized": lambda: _started,
+        "get_rank": lambda *_, **__: 0,
+        "get_world_size": lambda *_, **__: 1,
+        "get_backend": lambda *_, **__: "nccl",
+        "all_gather": _gather,
+        "all_gather_object": _gather_object,
+    }
+    for name, answer in answers.items():
+        setattr(torch.distributed, name, answer)
+    torch.nn.parallel.DistributedDataParallel = DistributedDataParallel
+    torch.multiprocessing.spawn = _spawn

@@ -1,0 +1,89 @@
+"""Finds what a name such as net.py:Net or torchvision.models:resnet50() stands for."""
+
+from __future__ import annotations
+
+import ast
+import difflib
+import importlib
+import importlib.util
+import inspect
+import os
+import sys
+from typing import Any
+
+from . import sites
+from .api import torch
+
+
+class BadRequest(Exception):
+    """What was asked for cannot be done. The message is enough, with no traceback."""
+
+
+def _import_file(path: str) -> Any:
+    path = os.path.abspath(path)
+    folder, name = os.path.dirname(path), os.path.splitext(os.path.basename(path))[0]
+    for module in list(sys.modules.values()):
+        if getattr(module, "__dict__", {}).get("__file__") == path:
+            return module
+    sys.path.insert(0, folder)
+    # A file inside a package is imported as part of it, so that its relative imports work.
+    package: list[str] = []
+    while os.path.exists(os.path.join(folder, "__init__.py")):
+        folder, last = os.path.split(folder)
+        package.insert(0, last)
+    if package:
+        sys.path.insert(0, folder)
+        return importlib.import_module(".".join([*package, name]))
+    name = name if name not in sys.modules else "convcliff_target_" + name
+    spec = importlib.util.spec_from_file_location(name, path)
+    if spec is None or spec.loader is None:
+        raise BadRequest(f"{path} is not a Python file")
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _import(source: str) -> Any:
+    if source.endswith(".py"):
+        return _import_file(source)
+    try:
+        return importlib.import_module(source)
+    except ModuleNotFoundError as error:
+        if error.name is not None and (source + ".").startswith(error.name + "."):
+            raise BadRequest(f"{sys.executable} has no module {error.name}") from None
+        raise
+
+
+def _missing(name: str, source: str, names: dict[str, Any]) -> BadRequest:
+    near = difflib.get_close_matches(name, names, 1)
+    models = [key for key, value in names.items() if isinstance(value, type) and issubclass(value, torch.nn.Module)]
+    advice = f"; did you mean {near[0]}?" if near else f"; it has {', '.join(models[:12])}" if models else ""
+    return BadRequest(f"{source} has no {name}{advice}")
+
+
+def evaluate(source: str, expression: str) -> Any:
+    """Returns the value of an expression among the names of a file or module. It may also use torch and nn."""
+    names = {"torch": torch, "nn": torch.nn, **vars(_import(source))}
+    try:
+        tree = ast.parse(expression.strip(), mode="eval")
+    except SyntaxError as error:
+        raise BadRequest(f"{expression} is not a Python expression: {error.msg}") from None
+    head = tree.body.func if isinstance(tree.body, ast.Call) else tree.body
+    if isinstance(head, ast.Name) and head.id not in names:
+        raise _missing(head.id, source, names)
+    return eval(compile(tree, "<command line>", "eval"), names)
+
+
+def required(function: Any) -> list[str]:
+    """Lists the arguments that a class or function cannot do without."""
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:
+        return []
+    return [p.name for p in parameters if p.default is p.empty and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+
+
+def defined_at(value: Any) -> str:
+    """Returns the line that defines a function or a module's forward, or "" if that is PyTorch's."""
+    code = getattr(inspect.unwrap(getattr(value, "forward", value)), "__code__", None)
+    return "" if code is None else sites.line(code.co_filename, code.co_firstlineno)

@@ -1,0 +1,77 @@
+"""What CUDA's kernels allocate besides their results, as far as it is known. The rest is named as unseen."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+from . import recorder
+from .api import Operator, Tensor, bytes_of, layout_of, short_name, torch
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_BLAS = _words("mm addmm bmm baddbmm addbmm mv addmv dot vdot _addmm_activation")
+
+# These kernels work on a contiguous copy of their first argument, unless it is contiguous already.
+_CONTIGUOUS = _words("""
+    _softmax _log_softmax _softmax_backward_data _log_softmax_backward_data native_layer_norm
+    native_layer_norm_backward nll_loss2d_forward reflection_pad1d reflection_pad2d reflection_pad3d
+    upsample_nearest3d upsample_nearest3d_backward upsample_trilinear3d_backward
+""")
+
+# These do the same, but also accept channels-last.
+_DENSE = _words("""
+    max_pool2d_with_indices max_pool2d_with_indices_backward max_pool3d_with_indices max_pool3d_with_indices_backward
+    avg_pool2d avg_pool2d_backward upsample_nearest2d upsample_nearest2d_backward upsample_bilinear2d_backward
+""")
+
+# Beside elementwise operators and the above, these need nothing but their results.
+_NONE = _words("""
+    _to_copy _unsafe_view _local_scalar_dense _amp_foreach_non_finite_check_and_unscale_ _amp_update_scale_ arange
+    bernoulli cat clone constant_pad_nd convolution convolution_backward copy embedding empty empty_like
+    empty_strided eye fill flip full full_like gather index index_select linspace masked_fill mse_loss
+    mse_loss_backward native_dropout native_dropout_backward new_empty new_empty_strided new_full new_ones new_zeros
+    nll_loss_backward nll_loss_forward nll_loss2d_backward normal ones ones_like rand rand_like randint randn
+    randn_like random repeat resize roll scalar_tensor scatter scatter_add select_backward set slice_backward
+    smooth_l1_loss smooth_l1_loss_backward stack tril triu uniform zero zeros zeros_like unsafe_split
+    upsample_bilinear2d upsample_trilinear3d upsample_linear1d replication_pad1d replication_pad2d replication_pad3d
+    replication_pad1d_backward replication_pad2d_backward replication_pad3d_backward
+    abs add addcdiv addcmul clamp div eq exp ge gelu gelu_backward gt hardswish hardswish_backward hardtanh
+    hardtanh_backward le leaky_relu leaky_relu_backward lerp log lt mul ne neg pow reciprocal relu rsqrt rsub sigmoid
+    sigmoid_backward silu silu_backward sqrt sub tanh tanh_backward threshold_backward where _prelu_kernel
+    _prelu_kernel_backward elu elu_backward hardsigmoid hardsigmoid_backward
+""")
+
+
+@functools.lru_cache(maxsize=None)
+def _is_known(operator: Operator) -> bool:
+    name = short_name(operator)
+    elementwise = getattr(torch.Tag, "pointwise", None) in operator.tags or name.startswith("_foreach_")
+    return elementwise or bool({name, name.rstrip("_")} & (_NONE | _BLAS | _CONTIGUOUS | _DENSE))
+
+
+def _blas_takes(matrix: Tensor) -> bool:
+    if matrix.dim() < 2:
+        return True
+    (rows, columns), (down, across) = matrix.shape[-2:], matrix.stride()[-2:]
+    return bool(matrix.is_contiguous() or (across == 1 and down >= columns) or (down == 1 and across >= rows))
+
+
+def add(operator: Operator, args: tuple[Any, ...], details: dict[str, Any]) -> None:
+    """Adds to an event's details the copies that the kernel makes of its inputs, and its use of cuBLAS."""
+    name, copied = short_name(operator), []
+    if name in _BLAS:
+        details["blas"] = True
+        copied = [matrix for matrix in args[-2:] if not _blas_takes(matrix)]
+    elif name in _CONTIGUOUS or name in _DENSE:
+        layout = layout_of(args[0]) if name in _DENSE else torch.contiguous_format
+        copied = [] if args[0].is_contiguous(memory_format=layout) else [args[0]]
+    elif "::" in name:
+        recorder.unseen(name, "extension", "its results are counted, and nothing that it allocates inside")
+    elif not _is_known(operator):
+        recorder.unseen(name, "scratch")
+    if copied:
+        details["copies"] = [bytes_of(tensor) for tensor in copied]

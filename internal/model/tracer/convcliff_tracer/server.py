@@ -1,0 +1,122 @@
+"""Sets the tracer up once, and then forks for each trace, which spares importing PyTorch again."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import importlib
+import os
+import signal
+import sys
+import tempfile
+import warnings
+from typing import Any, NoReturn
+
+from . import (
+    autocast,
+    card,
+    changes,
+    channel,
+    checkpoints,
+    confine,
+    cuda,
+    devices,
+    dispatch,
+    distributed,
+    ending,
+    hooks,
+    kernels,
+    loops,
+    overlay,
+    recorder,
+)
+from .api import torch
+from .loading import BadRequest
+from .script import Script
+from .target import Target
+from .unknown import Untraceable
+
+
+def _guard_files(folder: str) -> None:
+    """Leaves open only our own folder, devices, and the caches that pretrained weights are downloaded to."""
+    caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    downloads = [os.path.join(torch.hub.get_dir(), ""), os.environ.get("HF_HOME") or caches + "/huggingface"]
+    folders = [folder, "/dev", "/proc", *(os.path.abspath(path) for path in downloads if os.path.isdir(path))]
+    tempfile.tempdir = os.environ["TMPDIR"] = tempfile.mkdtemp(dir=folder, prefix="")
+    if not confine.to_folders(folders):
+        recorder.send({"type": "unconfined"})
+    overlay.install(folder, folders)
+
+
+def _install(setup: dict[str, Any]) -> None:
+    # These look for a real GPU when first imported, and PyTorch imports them on first use.
+    for name in ("torch._dynamo", "torch.utils.checkpoint"):
+        with contextlib.suppress(ImportError):
+            importlib.import_module(name)
+    card.describe(setup["device"])
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for part in (kernels, autocast, devices, cuda, distributed, checkpoints, hooks):
+            part.install()
+    _guard_files(setup["folder"])
+    ending.start()
+    devices.Mode().__enter__()
+    dispatch.Mode().__enter__()
+
+
+def _fail(error: BaseException) -> NoReturn:
+    if isinstance(error, BadRequest):
+        ending.finish({"error": {"text": str(error)}})
+    text = ending.describe(error)
+    if loops.is_trained():
+        recorder.warn(f"after its steps the script failed, perhaps on a placeholder: {text.splitlines()[-1]}")
+        ending.finish({"stopped": "failed after its steps"})
+    ending.finish({"error": {"traceback": text, "untraceable": isinstance(error, Untraceable)}})
+
+
+def _trace(subject: Script | Target, request: dict[str, Any]) -> NoReturn:
+    channel.claim()
+    if request.get("quiet"):
+        nowhere = os.open(os.devnull, os.O_WRONLY)
+        os.dup2(nowhere, 1)
+        os.dup2(nowhere, 2)
+    if isinstance(subject, Script):
+        overlay.root = tempfile.mkdtemp()  # A run must not resume from what an earlier one saved.
+    changes.wanted = request["changes"]
+    try:
+        subject.run(request)
+        if changes.unmatched():
+            raise BadRequest(f"cannot checkpoint {changes.unmatched()[0]}: no module of that name was called")
+    except BaseException as error:
+        _fail(error)
+    ending.finish({})
+
+
+def serve(setup: dict[str, Any]) -> None:
+    sys.path[0] = os.getcwd()
+    sys.argv = [setup["model"]["source"]] if setup.get("model") else sys.argv[:1]
+    _install(setup)
+    torch.manual_seed(0)
+    try:
+        if setup.get("model"):
+            torch.set_num_threads(1)  # OpenMP's threads do not survive a fork.
+        subject = Target(setup) if setup.get("model") else Script(setup)
+    except BaseException as error:
+        _fail(error)
+    gc.freeze()
+    recorder.send({"type": "end"})
+    while True:
+        channel.flush()
+        ending.flush_output()
+        request = channel.receive()
+        if request is None:
+            os._exit(0)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)  # Libraries' idle threads are no danger here.
+            child = os.fork()
+        if child == 0:
+            _trace(subject, request)
+        status = os.waitpid(child, 0)[1]
+        killed = os.WIFSIGNALED(status)
+        how = signal.Signals(os.WTERMSIG(status)).name if killed else f"status {os.WEXITSTATUS(status)}"
+        channel.send({"type": "exit", "text": how})

@@ -1,0 +1,130 @@
+"""Runs a model that was named on the command line: one pass of inference, or steps of an ordinary training loop."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import inspect
+from typing import Any
+
+from . import changes, hooks, loading, recorder, sites
+from .api import CUDA, Tensor, map_tensors, setting, tensors, torch
+from .loading import BadRequest
+
+_Module: Any = torch.nn.Module
+_OPTIMIZERS = {
+    "adam": torch.optim.Adam,
+    "adamw": torch.optim.AdamW,
+    "sgd": torch.optim.SGD,
+    "momentum": functools.partial(torch.optim.SGD, momentum=0.9),
+    "rmsprop": torch.optim.RMSprop,
+}
+
+
+class Function(_Module):  # type: ignore[misc]
+    """A function of the inputs, as a module."""
+
+    def __init__(self, function: Any) -> None:
+        super().__init__()
+        self.forward = function
+
+
+def _build(source: str, expression: str) -> Any:
+    value = loading.evaluate(source, expression)
+    if not isinstance(value, _Module) and callable(value):
+        needed = loading.required(value)
+        if not needed:
+            value = value()
+        elif inspect.isclass(value) or not _takes_tensors(value):
+            example = f"{source}:{expression}({', '.join(name + '=...' for name in needed)})"
+            raise BadRequest(f"{expression} needs arguments; give them as in '{example}'")
+        else:
+            value = Function(value)
+    if not isinstance(value, _Module):
+        raise BadRequest(f"{source}:{expression} gives a {type(value).__name__}, not a torch.nn.Module")
+    return value
+
+
+def _takes_tensors(function: Any) -> bool:
+    """Tells a function of the inputs from one that makes a model."""
+    first = next(iter(inspect.signature(function).parameters.values()))
+    return "Tensor" in str(first.annotation) or first.name in ("x", "input", "inputs", "image", "images", "tensor")
+
+
+def _tensor(described: dict[str, Any], default: Any) -> Tensor:
+    name = described.get("dtype") or ""
+    dtype = changes.DTYPES.get(name) or (getattr(torch, name) if name else default)
+    return torch.empty(described["shape"], dtype=dtype, device=CUDA)
+
+
+def _plain_output(output: Any) -> Any:
+    if dataclasses.is_dataclass(output) and not isinstance(output, (dict, type)):
+        return {field.name: getattr(output, field.name) for field in dataclasses.fields(output)}
+    return output
+
+
+def _mse(output: Any, target: Any) -> Tensor:
+    pairs = zip(tensors(_plain_output(output)), tensors(target))
+    losses = [torch.nn.functional.mse_loss(y, wanted) for y, wanted in pairs if y.requires_grad]
+    if not losses:
+        raise BadRequest("nothing that the model returns has a gradient, so it cannot be trained")
+    return functools.reduce(torch.add, losses)
+
+
+class Target:
+    """A model, built once on the host. Each trace runs in a process of its own, and so starts from there."""
+
+    def __init__(self, setup: dict[str, Any]) -> None:
+        self.model = _build(setup["model"]["source"], setup["model"]["expression"])
+        self.loss: Any = _mse
+        if setup.get("loss"):
+            self.loss = loading.evaluate(setup["loss"]["source"], setup["loss"]["expression"])
+            self.loss = self.loss() if inspect.isclass(self.loss) else self.loss
+            if not callable(self.loss):
+                raise BadRequest(f"the loss {setup['loss']['expression']} is not a function")
+        sites.fallback_line = loading.defined_at(self.model) or sites.made_at.get(self.model, "")
+        hooks.name_modules(self.model, "")
+
+    def run(self, request: dict[str, Any]) -> None:
+        dtype = changes.DTYPES[request.get("dtype") or "fp32"]
+        self.model.to(CUDA, dtype if request.get("dtype") else None).train(request["train"])
+        inputs = [changes.to_layout(_tensor(described, dtype)) for described in request["inputs"]]
+        recorder.label("inputs", inputs)
+        recorder.send({"type": "start"})
+        amp = changes.wanted.get("amp")
+        autocast = functools.partial(torch.autocast, "cuda", changes.DTYPES[amp or "fp16"], enabled=bool(amp))
+        if request["train"]:
+            self._train(request, inputs, autocast, dtype)
+            return
+        for _ in range(request["steps"]):
+            with torch.no_grad(), autocast():
+                self.model(*inputs)
+
+    def _train(self, request: dict[str, Any], inputs: list[Tensor], autocast: Any, dtype: Any) -> None:
+        model, target = self.model, None
+        weights = [parameter for parameter in model.parameters() if parameter.requires_grad]
+        if not weights:
+            raise BadRequest("the model has no parameters to train; leave out --train")
+        optimizer = _OPTIMIZERS[request["optimizer"]](weights, lr=1e-3)
+        scales = changes.wanted.get("amp") == "fp16" and dtype == torch.float32
+        scaler = getattr(torch.amp, "GradScaler", torch.cuda.amp.GradScaler)(enabled=scales)
+        if isinstance(self.loss, _Module):
+            self.loss.to(CUDA)
+        if request.get("target"):
+            target = _tensor(request["target"], dtype)
+        for _ in range(request["steps"]):
+            optimizer.zero_grad()
+            with autocast():
+                output = model(*inputs)
+                if target is None:
+                    # Its shape is known only now. The replay moves it back to where the inputs are made.
+                    with setting("kind", "target"):
+                        like = _plain_output(output)
+                        target = map_tensors(lambda y: torch.empty(y.shape, dtype=dtype, device=CUDA), like)
+                        del like
+                loss = self.loss(output, target)
+            if not isinstance(loss, torch.Tensor) or loss.numel() != 1:
+                raise BadRequest("the loss must return a tensor of one element")
+            scaler.scale(loss).backward()
+            scaler.step(optimizer)
+            scaler.update()
