@@ -66,15 +66,15 @@ func (s *scope) readEngine(config descriptor) (p Plan, downConverts bool) {
 	return p, has(noteDownConvert)
 }
 
+// mostKnobs is the room offered for a configuration's knobs. No engine has half as many.
+const mostKnobs = 32
+
 // planName spells a configuration, with its knobs in numeric order.
 func (s *scope) planName(config descriptor, engine int64) string {
 	type knob struct{ kind, value int64 }
 	knobs := make([]knob, 0, 16)
-	room := 32 // cuDNN 8 is asked as NVIDIA's front end asks it: with room to spare, and not for a count.
-	if s.api.release >= 90000 {
-		room = s.count(config, attrConfigKnobs, typeDescriptor)
-	}
-	for _, d := range s.children(config, attrConfigKnobs, knobDescriptor, room) {
+	// cuDNN gives no count of a configuration's knobs, so it is asked with room to spare.
+	for _, d := range s.children(config, attrConfigKnobs, knobDescriptor, mostKnobs) {
 		knobs = append(knobs, knob{int64(getOne[int32](s, d, attrKnobType, typeKnob)), getOne[int64](s, d, attrKnobValue, typeInt64)})
 	}
 	slices.SortFunc(knobs, func(a, b knob) int { return cmp.Compare(a.kind, b.kind) })

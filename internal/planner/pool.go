@@ -179,7 +179,8 @@ func (p *Pool) take(ctx context.Context, source Source) (*process, error) {
 	p.mu.Lock()
 	var w *process
 	if i := slices.IndexFunc(p.idle, func(w *process) bool { return w.library == source.Library }); i >= 0 {
-		w, p.idle = p.idle[i], slices.Delete(p.idle, i, i+1)
+		w = p.idle[i]
+		p.idle = slices.Delete(p.idle, i, i+1)
 	}
 	p.mu.Unlock()
 	if w == nil {
