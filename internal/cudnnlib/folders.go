@@ -55,7 +55,7 @@ func inFolder(dir, source string) []Library {
 	}
 	libs := describeAll(paths, source)
 	if len(libs) == 0 && source != FromSystem {
-		libs = describeAll(glob(dir, "libcudnn[.-]*"), source)
+		libs = describeAll(glob(dir, "libcudnn*"), source)
 	}
 	return newestFirst(distinct(libs))
 }

@@ -61,9 +61,13 @@ func Install(ctx context.Context, version string, log io.Writer) (Library, error
 
 	var failures strings.Builder
 	for _, try := range tries {
-		fmt.Fprintf(log, "Getting cuDNN %s for CUDA %d with %s (about 1 GiB)\n", version, try.cuda, try.tool)
+		fmt.Fprintf(log, "Asking %s for cuDNN %s, built for CUDA %d (a download of up to 2 GiB)\n", try.tool, version, try.cuda)
 		lib, err := installWith(ctx, try, version, root)
 		if err == nil {
+			fmt.Fprintf(log, "Installed cuDNN %s\n", lib.Version)
+			if try.cuda >= 13 {
+				fmt.Fprintln(log, "No CUDA 12 build could be had. This one plans anywhere, and measures with driver 580 or later.")
+			}
 			return lib, nil
 		} else if ctx.Err() != nil {
 			return Library{}, ctx.Err()

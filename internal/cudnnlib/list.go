@@ -3,12 +3,10 @@ package cudnnlib
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"io"
 	"strconv"
-	"text/tabwriter"
 
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/table"
 )
 
 // MarshalJSON writes what is unknown as null.
@@ -33,14 +31,13 @@ func WriteTable(w io.Writer, libs []Library) error {
 	if len(libs) == 0 {
 		return nil
 	}
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "version\tCUDA\tsource\tpath")
+	t := table.Table{Columns: []table.Column{{Name: "version"}, {Name: "CUDA"}, {Name: "source"}, {Name: "path"}}}
 	for _, lib := range libs {
 		cuda := "?"
 		if lib.CUDA != 0 {
 			cuda = strconv.Itoa(lib.CUDA)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", cmp.Or(lib.Build, lib.Version), cuda, lib.Source, input.Printable(lib.Path))
+		t.Add(cmp.Or(lib.Build, lib.Version), cuda, lib.Source, lib.Path)
 	}
-	return table.Flush()
+	return t.Text(w)
 }

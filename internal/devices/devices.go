@@ -76,11 +76,15 @@ func All() []Profile { return slices.Clone(builtIn()) }
 
 // aliases gives the profile for each other name, both as squeeze spells them.
 var aliases = map[string]string{
-	"a100": "a10080", "h100": "h10080", "h100sxm": "h10080", "v100": "v10032",
+	"a100": "a10080", "h100": "h10080", "h100sxm": "h10080", "h100sxm5": "h10080", "a10080gbpcie": "a10080", "a100pcie40": "a10040",
+	"v100": "v10032",
 	"3090": "rtx3090", "4090": "rtx4090", "5090": "rtx5090",
 }
 
-var notAlphanumeric = regexp.MustCompile(`[^a-z0-9]+`)
+var (
+	notAlphanumeric = regexp.MustCompile(`[^a-z0-9]+`)
+	gigabytes       = regexp.MustCompile(`^([ahv]100\w*\d)g(?:i?b)?$`)
+)
 
 // slug turns "NVIDIA GeForce RTX 4090" into "rtx-4090".
 func slug(name string) string {
@@ -92,11 +96,7 @@ func slug(name string) string {
 
 // squeeze gives one spelling for "A100 80GB", "a100_80g" and "a100-80".
 func squeeze(name string) string {
-	name = strings.ReplaceAll(slug(name), "-", "")
-	if strings.HasPrefix(name, "a100") || strings.HasPrefix(name, "h100") || strings.HasPrefix(name, "v100") {
-		return strings.TrimRight(name, "gib")
-	}
-	return name
+	return gigabytes.ReplaceAllString(strings.ReplaceAll(slug(name), "-", ""), "$1")
 }
 
 // Load returns a built-in profile by its name, an alias or the card's own

@@ -1,10 +1,10 @@
 package devices
 
 import (
-	"fmt"
 	"io"
-	"text/tabwriter"
+	"strconv"
 
+	"github.com/convcliff/convcliff/internal/table"
 	"github.com/convcliff/convcliff/internal/units"
 )
 
@@ -40,16 +40,17 @@ func Summaries(profiles []Profile) []Summary {
 
 // WriteTable lists profiles for a terminal.
 func WriteTable(w io.Writer, profiles []Profile) error {
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "profile\tGPU\tcapability\tSMs\t    memory\tplans with cuDNN")
+	t := table.Table{Columns: []table.Column{
+		{Name: "profile"}, {Name: "GPU"}, {Name: "capability", Right: true}, {Name: "SMs", Right: true}, {Name: "memory", Right: true}, {Name: "plans with cuDNN"},
+	}}
 	for _, p := range profiles {
 		plans := "none"
 		if from, before := p.CuDNNRange(); before != "" {
-			plans = from + " to before " + before
+			plans = from + " or later, before " + before
 		} else if from != "" {
 			plans = from + " or later"
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%3d\t%10s\t%s\n", p.Name, p.GPU, p.Capability(), p.SMs, units.Bytes(p.TotalBytes), plans)
+		t.Add(p.Name, p.GPU, p.Capability(), strconv.Itoa(p.SMs), units.Bytes(p.TotalBytes), plans)
 	}
-	return table.Flush()
+	return t.Text(w)
 }

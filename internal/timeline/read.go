@@ -98,7 +98,8 @@ func Read(r io.Reader, name string) (series []Series, warnings []string, err err
 		if err == nil {
 			s, err = sampleOf(row)
 		}
-		if err != nil && atEnd && len(series) > 0 {
+		// A CSV row that is cut in its last cell still parses, with a total that no card has.
+		if atEnd && len(series) > 0 && (err != nil || !slices.ContainsFunc(series, func(t Series) bool { return t.TotalBytes == s.TotalBytes })) {
 			warnings = append(warnings, fmt.Sprintf("%s:%d: the last line is cut short, and was left out", name, number))
 			break
 		} else if err != nil {
