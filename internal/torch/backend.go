@@ -24,6 +24,7 @@ var kernels = [...][2]string{
 
 // The IDs of the rules that force a back end or a later plan.
 const (
+	RuleDisabled              = "cudnn-disabled"
 	RuleIndex32               = "32-bit-index"
 	RuleHalf3D                = "half-3d"
 	RuleBF16                  = "bf16"
@@ -43,7 +44,7 @@ func (o *operator) choose(x, w Tensor) {
 		p.Layout = layoutIf(x.channelsLast())
 		return
 	}
-	p.Layout = layoutIf(p.DType != conv.FP64 && (suggestsLast(x, o.x) || suggestsLast(w, o.w)))
+	o.useLayout(suggestsLast(x, o.x) || suggestsLast(w, o.w))
 	var rule string
 	switch {
 	case !o.transposed && p.Groups > 1 && p.Groups == p.InChannels:
@@ -54,6 +55,9 @@ func (o *operator) choose(x, w Tensor) {
 		o.backend, rule = slowDilated, o.veto()
 	default:
 		o.backend, rule = slow2D, o.veto()
+	}
+	if o.cudnnOff {
+		rule = RuleDisabled
 	}
 	if rule == "" {
 		o.backend = viaCuDNN
@@ -152,6 +156,8 @@ func (o *operator) explain(rule string) {
 	version, p := o.env.Release.Version, &o.problem
 	say := func(format string, args ...any) { o.because(rule, "pytorch", format, args...) }
 	switch rule {
+	case RuleDisabled:
+		say("torch.backends.cudnn.enabled is false, so PyTorch does not call cuDNN.")
 	case RuleIndex32:
 		which := "input"
 		if o.x[1]*o.x[2] < o.sample() {

@@ -13,32 +13,47 @@ func (o *operator) cudnnForward(x, w Tensor) Tensor {
 }
 
 func (o *operator) cudnnBackward(gy, x, w Tensor, want Mask) (g Gradients) {
-	layout := o.problem.Layout
 	var xCopy, gyCopy ID
+	given := gy
 	if want.Weight {
-		xCopy = o.dense("input copy", &x, o.x, layout)
+		xCopy = o.dense("input copy", &x, o.x, o.problem.Layout)
 	}
-	if (want.Input || want.Weight) && (!o.rules.lateGradientCopy || gy.channelsLast() != (layout == conv.ChannelsLast)) {
-		gyCopy = o.dense("output gradient copy", &gy, o.y, layout)
+	// The gradient first takes the input's layout. Each pass then takes that of its own two operands.
+	switch like := layoutIf(suggestsLast(x, o.x)); {
+	case !want.Input && !want.Weight, o.env.Release.Bare():
+	case !o.rules.lateGradientCopy || o.transposed:
+		gyCopy = o.dense("output gradient copy", &gy, o.y, like)
+	case layoutIf(suggestsLast(gy, o.y)) != like:
+		gyCopy = o.tensor("output gradient copy", Copy, o.y)
+		gy = Tensor{ID: gyCopy, Layout: like}
 	}
 	if want.Input {
+		own, layout := gy, o.useLayout(suggestsLast(gy, o.y) || suggestsLast(w, o.w))
 		g.Input = o.result("input gradient", Gradient, o.x)
-		own := gy
 		wCopy := o.dense("weight copy", &w, o.w, layout)
 		lateCopy := o.dense("output gradient copy", &own, o.y, layout)
 		o.cudnnStep(conv.DataGrad, "dgrad workspace")
 		o.freeAll(lateCopy, wCopy)
 	}
 	if want.Weight {
+		layout := o.useLayout(suggestsLast(gy, o.y) || suggestsLast(x, o.x))
 		lateCopy := o.dense("output gradient copy", &gy, o.y, layout)
 		g.Weight = o.result("weight gradient", Gradient, o.w)
 		o.cudnnStep(conv.WeightGrad, "wgrad workspace")
 		o.Free(lateCopy)
 	}
-	o.Free(gyCopy)
-	g.Bias = o.gradient(want.Bias, "bias gradient", o.b)
-	o.Free(xCopy)
+	o.freeAll(gyCopy, xCopy)
+	g.Bias = o.biasGradient(want.Bias, "bias gradient", given, &o.sizes)
 	return g
+}
+
+// useLayout sets the layout of cuDNN's next pass, given whether an operand
+// suggests channels-last. PyTorch never takes that for fp64.
+func (o *operator) useLayout(channelsLast bool) conv.Layout {
+	if !o.env.Release.Bare() {
+		o.problem.Layout = layoutIf(channelsLast && o.problem.DType != conv.FP64)
+	}
+	return o.problem.Layout
 }
 
 // cudnnStep runs one pass. The legacy API takes a batch past 32-bit indices in chunks.

@@ -76,6 +76,7 @@ type Ledger struct {
 	atLeast                       bool
 	failure                       *Failure
 
+	cudnnOff  bool
 	hasCuBLAS [2]bool              // on the main thread, and on autograd's
 	ranks     map[conv.Problem]int // PyTorch's plan cache, where it matters
 }
@@ -151,6 +152,9 @@ func (l *Ledger) Free(id ID) {
 	}
 	entry.FreedBefore, entry.block = len(l.log), 0
 }
+
+// EnableCuDNN sets torch.backends.cudnn.enabled, which starts true. Bare cuDNN ignores it.
+func (l *Ledger) EnableCuDNN(on bool) { l.cudnnOff = !on }
 
 // EmptyCache is torch.cuda.empty_cache().
 func (l *Ledger) EmptyCache() { l.heap.emptyCache() }

@@ -25,7 +25,7 @@ func (o *operator) hasColumns(pass conv.Pass) bool {
 	case depthwise:
 		return false
 	case slow2D:
-		return !pointwise || pass == conv.DataGrad
+		return !pointwise || pass != conv.Forward
 	case slowTransposed:
 		return !pointwise || pass == conv.Forward
 	default:
@@ -48,7 +48,11 @@ func (o *operator) nativeStep(pass conv.Pass) {
 		}
 		return
 	}
-	if side := max(columns[0]*columns[1], columns[2], o.w[0]/p.Groups); side > maxIndex {
+	side := max(columns[0]*columns[1], columns[2], o.w[0]/p.Groups)
+	if o.transposed && o.bias && pass == conv.Forward {
+		side = max(side, o.y[2]) // The bias is spread by a multiply.
+	}
+	if side > maxIndex {
 		o.refuse("PyTorch's %s would multiply a matrix with a side of %d, and cuBLAS takes at most %d", o.Kernel, side, maxIndex)
 	}
 	if n := o.w[1] * conv.Shape(p.Size[:p.Dims]).Volume(); p.Dims == 3 && p.Pass == conv.DataGrad && n > math.MaxUint32 {
@@ -117,7 +121,7 @@ func (o *operator) slowBackwardOf(s *sizes, names *resultNames, gy Tensor, want 
 			columns = o.columnBuffer(conv.DataGrad)
 			o.UseCuBLAS(true)
 		}
-		g.Bias = o.gradient(want.Bias, names.bias, s.b)
+		g.Bias = o.biasGradient(want.Bias, names.bias, Tensor{}, s)
 		if g.Weight = o.gradient(want.Weight, names.weight, s.w); want.Weight {
 			if columns == 0 {
 				columns = o.columnBuffer(conv.WeightGrad)
@@ -134,7 +138,9 @@ func (o *operator) slowBackwardOf(s *sizes, names *resultNames, gy Tensor, want 
 			o.UseCuBLAS(true)
 		}
 		if want.Bias {
-			o.Free(o.tensor("bias gradient of a sample", Gradient, s.b))
+			part := o.tensor("bias gradient of a sample", Gradient, s.b)
+			o.sumChannels(product{1, s.y[1], s.y[2], s.y[3]}, false)
+			o.Free(part)
 		}
 	default:
 		if want.Input {
@@ -152,45 +158,10 @@ func (o *operator) slowBackwardOf(s *sizes, names *resultNames, gy Tensor, want 
 		if want.Weight {
 			o.UseCuBLAS(true)
 		}
+		if want.Bias {
+			o.sumChannels(s.y, false)
+		}
 	}
 	o.freeAll(columns, gyCopy)
-	return g
-}
-
-func (o *operator) depthwiseForward(x, w Tensor) (y Tensor) {
-	xCopy := o.dense("input copy", &x, o.x, conv.Contiguous)
-	if o.problem.Dims == 3 {
-		y = o.result("output", Output, o.y)
-	}
-	wCopy := o.dense("weight copy", &w, o.w, conv.Contiguous)
-	if o.problem.Dims == 2 {
-		y = o.result("output", Output, o.y)
-	}
-	o.freeAll(wCopy, xCopy)
-	return y
-}
-
-func (o *operator) depthwiseBackward(gy, x, w Tensor, want Mask) (g Gradients) {
-	var xCopy, gyCopy, wCopy ID
-	if want.Input || want.Weight {
-		xCopy = o.dense("input copy", &x, o.x, conv.Contiguous)
-	}
-	if o.problem.Dims == 3 {
-		g.Input = o.gradient(want.Input, "input gradient", o.x)
-		g.Weight = o.gradient(want.Weight, "weight gradient", o.w)
-	}
-	gyCopy = o.dense("output gradient copy", &gy, o.y, conv.Contiguous)
-	if o.problem.Dims == 2 {
-		g.Weight = o.gradient(want.Weight, "weight gradient", o.w)
-	}
-	if want.Input {
-		wCopy = o.dense("weight copy", &w, o.w, conv.Contiguous)
-	}
-	if o.problem.Dims == 2 {
-		g.Input = o.gradient(want.Input, "input gradient", o.x)
-	}
-	o.freeAll(wCopy, gyCopy)
-	g.Bias = o.gradient(want.Bias, "bias gradient", o.b)
-	o.Free(xCopy)
 	return g
 }

@@ -20,7 +20,7 @@ func (o *operator) pad(c *conv.Case, x Tensor, size product) Tensor {
 	if c.PaddingMode == conv.Zeros || o.env.Release.Bare() {
 		return Tensor{ID: o.tensor("padded input", Copy, o.x), Layout: x.Layout}
 	}
-	o.checkPadIndices(c, size.elements(), false)
+	o.checkPad(c, size.elements(), false)
 	padded := Tensor{ID: o.tensor("padded input", Copy, o.x), Layout: conv.Contiguous}
 	if c.PaddingMode == conv.Reflect {
 		o.Free(o.dense("input copy", &x, size, conv.Contiguous))
@@ -32,14 +32,62 @@ func (o *operator) pad(c *conv.Case, x Tensor, size product) Tensor {
 func (o *operator) unpad(c *conv.Case, padded Tensor, size product) Tensor {
 	o.log[padded.ID-1].Name = "padded input gradient"
 	defer o.Free(padded.ID)
-	if !o.env.Release.Bare() {
-		o.checkPadIndices(c, o.x.elements(), true)
+	if c.PaddingMode == conv.Zeros || o.env.Release.Bare() {
+		return Tensor{ID: o.tensor("input gradient", Gradient, size), Layout: padded.Layout}
 	}
-	return Tensor{ID: o.tensor("input gradient", Gradient, size), Layout: conv.Contiguous}
+	if c.PaddingMode == conv.Circular {
+		return o.unwrap(c, padded.ID, size)
+	}
+	o.checkPad(c, o.x.elements(), true)
+	gradient := Tensor{ID: o.tensor("input gradient", Gradient, size), Layout: conv.Contiguous}
+	if c.PaddingMode == conv.Reflect && c.Dims == 2 {
+		o.Free(o.dense("padded input gradient copy", &padded, o.x, conv.Contiguous))
+	}
+	return gradient
 }
 
-// checkPadIndices refuses a tensor that the padding kernel cannot index.
-func (o *operator) checkPadIndices(c *conv.Case, elements int64, backward bool) {
+// unwrap is unpad for circular padding, which has no kernel: it is a chain of
+// copies between slices, and autograd undoes each with a whole new gradient.
+func (o *operator) unwrap(c *conv.Case, whole ID, size product) Tensor {
+	for axis, after := range c.PaddingAfter() {
+		for _, width := range [...]int64{after, c.Padding[axis]} {
+			if width == 0 {
+				continue
+			}
+			edge := o.x
+			edge[2] = edge[2] / (c.Size[axis] + c.Padding[axis] + after) * width
+			next := o.tensor("padded input gradient copy", Copy, o.x)
+			part := o.tensor("gradient of an edge", Copy, edge)
+			o.freeAll(o.tensor("zeros for an edge", Copy, edge), whole)
+			o.freeAll(o.tensor("padded gradient of an edge", Copy, o.x), part)
+			whole = next
+		}
+	}
+	rest := o.tensor("padded input gradient copy", Copy, o.x)
+	gradient := o.tensor("unpadded gradient", Copy, size)
+	o.freeAll(whole, rest)
+	for axis := range c.Dims { // Each axis of the input was sliced once.
+		name, kind, previous := "unpadded gradient", Copy, gradient
+		if axis == c.Dims-1 {
+			name, kind = "input gradient", Gradient
+		}
+		gradient = o.tensor(name, kind, size)
+		o.Free(previous)
+	}
+	return Tensor{ID: gradient, Layout: conv.Contiguous}
+}
+
+// maxGrid is the most blocks along the second or third axis of a kernel launch.
+const maxGrid = 65535
+
+// checkPad refuses a tensor that the padding kernel cannot take.
+func (o *operator) checkPad(c *conv.Case, elements int64, backward bool) {
+	switch gridIsFree := o.rules.reflect1DGrid; {
+	case c.PaddingMode == conv.Replicate && c.DType == conv.BF16 && !o.rules.replicateBF16:
+		o.refuse("PyTorch %s has no replicate padding for bf16; 2.2 has", o.env.Release.Version)
+	case c.PaddingMode == conv.Reflect && c.Dims == 1 && max(c.Batch, c.InChannels) > maxGrid && (!gridIsFree[0] || backward && !gridIsFree[1]):
+		o.refuse("the 1d reflect padding of PyTorch %s takes at most %d channels or samples", o.env.Release.Version, maxGrid)
+	}
 	limited := c.PaddingMode == conv.Reflect ||
 		c.PaddingMode == conv.Replicate && (c.Dims == 2 || c.Dims == 1 && !o.rules.replicate1D64 || c.Dims == 3 && backward)
 	if limited && elements >= maxIndex {

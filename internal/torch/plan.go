@@ -75,7 +75,10 @@ func (o *operator) execute(pass conv.Pass, p *conv.Problem, name string) Step {
 }
 
 // forbids returns the ID of the rule that bars a plan whatever memory is free, or "".
-func (o *operator) forbids(_ *conv.Problem, plan Plan) string {
+func (o *operator) forbids(p *conv.Problem, plan Plan) string {
+	if o.isErratum(p, plan.Engine) {
+		return RuleErratum
+	}
 	if limit := o.env.WorkspaceLimit; limit != nil && plan.Workspace > *limit {
 		return RuleWorkspaceLimit
 	}
@@ -103,6 +106,9 @@ func (o *operator) took(step *Step, first Plan, rule string) {
 		return
 	}
 	switch rule {
+	case RuleErratum:
+		o.because(rule, "pytorch", "PyTorch %s passes over cuDNN's first %s plan, engine %d, which it lists as faulty.",
+			o.env.Release.Version, step.Pass, first.Engine)
 	case RuleWorkspaceLimit:
 		o.because(rule, "cudnn", "cuDNN's first %s plan needs a workspace of %s, above the limit of %s, so a later plan is taken.",
 			step.Pass, units.Bytes(first.Workspace), units.Bytes(*o.env.WorkspaceLimit))

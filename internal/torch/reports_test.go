@@ -33,7 +33,7 @@ func newEnv(t testing.TB, release string) Env {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Env{Release: r, DeviceVer: 800, Capacity: a100}
+	return Env{Release: r, DeviceVer: 800, SMs: 108, Capacity: a100}
 }
 
 // workspaces is a planner with the same list for every problem. Engines are numbered from 100.

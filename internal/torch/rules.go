@@ -1,6 +1,9 @@
 package torch
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // A span is a range of cuDNN versions as ordinals, from the first up to but
 // without the second. The zero span is empty.
@@ -36,8 +39,13 @@ type rules struct {
 	hugeDepthwiseBug  span // where a huge channels-last one is kept from cuDNN
 	depthwiseLastFree bool // channels-last depthwise skips the vetoes
 
-	lateGradientCopy bool // a strided output gradient is copied once for each gradient
-	replicate1D64    bool // 1d replicate padding has 64-bit indices
+	lateGradientCopy bool // the output gradient is converted by the layout that it suggests, and made dense for each pass
+
+	replicateBF16 bool    // replicate padding takes bf16
+	reflect1DGrid [2]bool // 1d reflect padding takes over 65535 channels or samples: forward, backward
+	replicate1D64 bool    // 1d replicate padding has 64-bit indices
+
+	errata []erratum
 
 	cublas      int64 // bytes of cuBLAS's workspace
 	cublasLarge []int // compute capabilities, as majors, where it is 32 MiB
@@ -51,15 +59,15 @@ var releases = accumulate([]change{
 	{"1.13.1", "8.5.0", nil},
 	{"2.0.0", "8.5.0", func(r *rules) { r.legacyAPI, r.cublas, r.cublasLarge = false, 8519680, []int{9} }},
 	{"2.0.1", "8.5.0", nil},
-	{"2.1.0", "8.9.2", nil},
+	{"2.1.0", "8.9.2", func(r *rules) { r.lateGradientCopy = true }},
 	{"2.1.1", "8.9.2", nil},
 	{"2.1.2", "8.9.2", nil},
-	{"2.2.0", "8.9.2", nil},
+	{"2.2.0", "8.9.2", func(r *rules) { r.replicateBF16 = true }},
 	{"2.2.1", "8.9.2", nil},
 	{"2.2.2", "8.9.2", nil},
 	{"2.3.0", "8.9.2", nil},
 	{"2.3.1", "8.9.2", nil},
-	{"2.4.0", "9.1.0", func(r *rules) { r.replicate1D64, r.lateGradientCopy = true, true }},
+	{"2.4.0", "9.1.0", func(r *rules) { r.replicate1D64 = true }},
 	{"2.4.1", "9.1.0", nil},
 	{"2.5.0", "9.1.0", func(r *rules) { r.gateLifted = span{cudnn930, noEnd} }},
 	{"2.5.1", "9.1.0", nil},
@@ -72,12 +80,15 @@ var releases = accumulate([]change{
 		r.hugeDepthwise, r.hugeDepthwiseBug = hugeDepthwiseByTensor, span{cudnn9101, noEnd}
 	}},
 	{"2.9.1", "9.10.2", func(r *rules) { r.seesLoaded, r.half3DVetoed.below = true, cudnn9150 }},
-	{"2.10.0", "9.10.2", func(r *rules) { r.half3DVetoed, r.hugeDepthwiseBug.below = span{}, cudnn9150 }},
+	{"2.10.0", "9.10.2", func(r *rules) {
+		r.half3DVetoed, r.hugeDepthwiseBug.below = span{}, cudnn9150
+		r.errata, r.reflect1DGrid[0] = errataOf210, true
+	}},
 	{"2.11.0", "9.19.0", nil},
 	{"2.12.0", "9.20.0", func(r *rules) { r.cublasLarge = []int{9, 10, 12} }},
 	{"2.12.1", "9.20.0", nil},
-	{"2.13.0", "9.20.0", nil},
-	{"2.14.0", "9.24.0", nil},
+	{"2.13.0", "9.20.0", func(r *rules) { r.reflect1DGrid[1] = true }},
+	{"2.14.0", "9.24.0", func(r *rules) { r.errata = slices.Concat(r.errata, errataOf214) }},
 	{"2.14.1", "9.24.0", nil},
 })
 

@@ -55,14 +55,15 @@ func (o *operator) run(c *conv.Case) {
 	parameters := c.Pass != conv.DataGrad
 	g := o.backward(gy, x, w, Mask{Input: c.Pass != conv.WeightGrad, Weight: parameters, Bias: parameters && c.Bias})
 	o.Free(padded)
-	if c.Pass == conv.Train {
-		o.accumulate("weight gradient copy", g.Weight, w, o.w)
-	}
-	if padded != 0 && g.Input.ID != 0 {
-		g.Input = o.unpad(c, g.Input, size)
-	}
-	if c.Pass == conv.Train {
+	switch {
+	case c.Pass == conv.Train && padded == 0:
 		o.accumulate("input gradient copy", g.Input, input, size)
+		o.accumulate("weight gradient copy", g.Weight, w, o.w)
+	case c.Pass == conv.Train:
+		o.accumulate("weight gradient copy", g.Weight, w, o.w)
+		o.accumulate("input gradient copy", o.unpad(c, g.Input, size), input, size)
+	case c.Pass == conv.DataGrad && padded != 0:
+		o.unpad(c, g.Input, size)
 	}
 }
 

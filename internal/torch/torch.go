@@ -24,6 +24,8 @@ type Env struct {
 	// no version ("", "none") stands for Release.CuDNN, the one built against.
 	CuDNN     string
 	DeviceVer int // compute capability: 800 is 8.0
+	// SMs is the number of multiprocessors. With 0, the scratch for summing a bias's gradient is left out.
+	SMs int
 	// Capacity is what the allocator may reserve, with the CUDA context taken
 	// off. Nothing fits in 0; see Unlimited.
 	Capacity       int64
