@@ -35,7 +35,7 @@ func attempts(version string) []attempt {
 		}
 		if conda != "" {
 			tries = append(tries, attempt{conda, cuda, slices.Concat(
-				[]string{conda, "create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge"},
+				[]string{conda, "create", "--yes", "--override-channels", "--channel", "conda-forge"},
 				condaPackages(version, cuda), []string{"--prefix"})})
 		}
 		wheels := append(wheelPackages(version, cuda), "--only-binary", ":all:", "--quiet", "--target")
@@ -90,8 +90,7 @@ func wheelPackages(version string, cuda int) []string {
 func (a attempt) run(ctx context.Context, prefix, scratch string) error {
 	var output child.Tail
 	cmd := exec.Command(a.command[0], append(slices.Clone(a.command[1:]), prefix)...)
-	cmd.Env = append(os.Environ(), "TMPDIR="+scratch, "PIP_REQUIRE_VIRTUALENV=0", "NO_COLOR=1",
-		"CONDA_REGISTER_ENVS=false", "MAMBA_REGISTER_ENVS=false")
+	cmd.Env = append(os.Environ(), "TMPDIR="+scratch, "PIP_REQUIRE_VIRTUALENV=0", "NO_COLOR=1", "CONDA_REGISTER_ENVS=false")
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &output, &output, 5*time.Second
 	kill, err := child.Start(cmd)
 	if err != nil {
@@ -100,7 +99,15 @@ func (a attempt) run(ctx context.Context, prefix, scratch string) error {
 	defer kill()
 	defer context.AfterFunc(ctx, kill)()
 	if err := cmd.Wait(); err != nil {
-		return errors.New(cmp.Or(strings.Join(output.Lines(6), "\n    "), err.Error()))
+		return errors.New(cmp.Or(strings.Join(output.Lines(a.lines()), "\n    "), err.Error()))
 	}
 	return nil
+}
+
+// lines is how much of the tool's last output tells why it failed. conda itself ends with paragraphs of advice.
+func (a attempt) lines() int {
+	if a.tool == "conda" {
+		return 16
+	}
+	return 4
 }

@@ -96,6 +96,7 @@ func inspect(name string) (Env, error) {
 	if path, err = filepath.Abs(path); err != nil {
 		return Env{}, err
 	}
+	path = pastShim(path)
 	ctx, cancel := context.WithTimeout(context.Background(), startLimit)
 	defer cancel()
 	var stdout, stderr bytes.Buffer

@@ -106,6 +106,32 @@ func TestOrderOfChoice(t *testing.T) {
 	}
 }
 
+func TestPyenvShimIsPassedOver(t *testing.T) {
+	root, work := t.TempDir(), t.TempDir()
+	shim := write(t, root+"/shims/python3", "#!/bin/sh\nexport PYENV_ROOT=x\n")
+	for _, version := range []string{"3.9.1", "3.12.0", "unet"} {
+		write(t, root+"/versions/"+version+"/bin/python3", "")
+	}
+	t.Setenv("PYENV_DIR", "")
+	t.Setenv("PYENV_VERSION", "")
+	t.Chdir(filepath.Dir(write(t, work+"/project/src/a.py", "")))
+	want := func(path string) {
+		t.Helper()
+		if got := pastShim(shim); got != path {
+			t.Errorf("got %s, want %s", got, path)
+		}
+	}
+	want(shim)
+	write(t, root+"/version", "3.9.1\n")
+	want(root + "/versions/3.9.1/bin/python3")
+	write(t, work+"/project/.python-version", "unet\n3.9.1\n")
+	want(root + "/versions/unet/bin/python3")
+	for version, path := range map[string]string{"3.12.0:unet": root + "/versions/3.12.0/bin/python3", "3.12": shim, "system": shim, "../versions/unet": shim} {
+		t.Setenv("PYENV_VERSION", version)
+		want(path)
+	}
+}
+
 func BenchmarkFind(b *testing.B) {
 	path := testenv.Python(b, "2.10")
 	for b.Loop() {

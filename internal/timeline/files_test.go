@@ -44,7 +44,7 @@ func TestRoundTripJoinedAndCut(t *testing.T) {
 	for _, asCSV := range []bool{false, true} {
 		text := written(t, asCSV, Sample{Point{0, 0}, first}, Sample{Point{0, 7}, second}, Sample{Point{1.025, 50 << 30}, first}) +
 			written(t, asCSV, Sample{Point{0, 9}, again})
-		for _, text := range []string{text, strings.TrimSpace(text), "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n\r\n")} {
+		for _, text := range []string{text, strings.TrimSpace(text), strings.ReplaceAll(text, "\n", "\r"), "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n\r\n")} {
 			got, warnings, err := Read(strings.NewReader(text), "f")
 			if diff := cmp.Diff(want, got); diff != "" || warnings != nil || err != nil || !Is([]byte(text)) {
 				t.Errorf("%s\n%s%q, %v", text, diff, warnings, err)

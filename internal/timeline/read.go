@@ -33,7 +33,7 @@ func Is(head []byte) bool {
 	if isJSON(head) {
 		return namesKeys(head)
 	}
-	return slices.ContainsFunc(bytes.Split(head, []byte("\n")), namesKeys)
+	return slices.ContainsFunc(bytes.FieldsFunc(head, func(r rune) bool { return r == '\n' || r == '\r' }), namesKeys)
 }
 
 func isJSON(head []byte) bool {
@@ -85,11 +85,11 @@ func Read(r io.Reader, name string) (series []Series, warnings []string, err err
 		}
 	}
 	index := map[Track]int{}
-	for number, atEnd := 1, false; !atEnd; number++ {
-		line, err := text.ReadString('\n')
-		if atEnd = errors.Is(err, io.EOF); err != nil && !atEnd {
-			return nil, nil, fmt.Errorf("read %s: %w", name, err)
-		}
+	lines := bufio.NewScanner(text)
+	lines.Split(scanLines)
+	for number := 1; lines.Scan(); number++ {
+		line := lines.Text()
+		atEnd := !strings.ContainsAny(line, "\r\n")
 		row, err := parse(strings.TrimPrefix(strings.TrimRight(line, "\r\n"), "\ufeff"))
 		if row == nil && err == nil {
 			continue
@@ -105,14 +105,19 @@ func Read(r io.Reader, name string) (series []Series, warnings []string, err err
 		} else if err != nil {
 			return nil, nil, input.Errorf("%s:%d: %w", name, number, err)
 		}
-		i, seen := index[s.Track]
+		key := Track{Run: s.Run, Started: s.Started, GPU: s.GPU, UUID: s.UUID}
+		i, seen := index[key]
 		if !seen {
-			i, index[s.Track] = len(series), len(series)
+			i, index[key] = len(series), len(series)
 			series = append(series, Series{Track: s.Track, File: name})
 		}
 		series[i].Points = append(series[i].Points, s.Point)
 	}
-	if len(series) == 0 {
+	if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
+		return nil, nil, input.Errorf("%s has a line far too long for a timeline", name)
+	} else if err != nil {
+		return nil, nil, fmt.Errorf("read %s: %w", name, err)
+	} else if len(series) == 0 {
 		return nil, nil, input.Errorf("%s holds no samples; a timeline has rows of time_ms and used_bytes", name)
 	}
 	for _, s := range series {

@@ -1,6 +1,7 @@
 package timeline
 
 import (
+	"bytes"
 	"encoding/csv"
 	"encoding/json"
 	"errors"
@@ -15,6 +16,20 @@ import (
 func isRegular(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.Mode().IsRegular()
+}
+
+// scanLines splits after LF, CRLF or CR, and keeps the ending, which only a last line can lack.
+func scanLines(data []byte, atEOF bool) (int, []byte, error) {
+	end := bytes.IndexAny(data, "\r\n") + 1
+	switch {
+	case len(data) == 0, !atEOF && (end == 0 || end == len(data) && data[end-1] == '\r'):
+		return 0, nil, nil
+	case end == 0:
+		end = len(data)
+	case bytes.HasPrefix(data[end-1:], []byte("\r\n")):
+		end++
+	}
+	return end, data[:end], nil
 }
 
 // parseJSON returns the text of each key of one line, or nil for a blank line.
