@@ -13,6 +13,8 @@ import (
 // mostBars is how many rows a chart of bars holds.
 const mostBars = 48
 
+const whereMemoryGoes = "Where the memory goes at the peak"
+
 // parts are what a peak is made of, in the order stacked. The last takes what no other does.
 var parts = []struct {
 	kind, label string
@@ -59,13 +61,19 @@ func (v *view) barChart(r request) *canvas.Canvas {
 		}
 	}
 	var omitted []string
-	if len(rows) > mostBars {
+	if r.only != nil && len(r.only) < len(rows) {
+		rows, omitted = r.only, []string{"Shown: the records on each side of the worst cliffs, and the largest."}
+	} else if len(rows) > mostBars {
 		omitted = []string{fmt.Sprintf("Shown: the largest %d of %s; --where picks others.", mostBars, count(len(rows), "record"))}
-		rows = best(rows, mostBars, func(row int) float64 { value, _ := m.of(&v.records[row]); return value })
+		rows = best(rows, mostBars, v.figure(m))
 	}
-	marks := v.allMarks()
-	all := len(marks)
-	marks = slices.DeleteFunc(marks, func(c *mark) bool { return !slices.Contains(rows, c.after) })
+	var marks []*mark
+	all := 0
+	if r.only == nil {
+		marks = v.allMarks()
+		all = len(marks)
+		marks = slices.DeleteFunc(marks, func(c *mark) bool { return !slices.Contains(rows, c.after) })
+	}
 	notes, unexplained := annotate(marks, mostNotes)
 
 	bars, keys := v.bars(r, rows, dims)
@@ -76,7 +84,7 @@ func (v *view) barChart(r request) *canvas.Canvas {
 	}
 	plain := m.title
 	if len(keys) > 0 {
-		plain = "Where the memory goes at the peak"
+		plain = whereMemoryGoes
 	}
 	f := chart.New(v.title(r, notes, plain), v.subject())
 	f.Legend(keys...)

@@ -76,7 +76,7 @@ func annotate(marks []*mark, most int) (notes []*note, unexplained int) {
 		return strings.Join([]string{string(r.Status), string(r.Backend), r.Get("rule"), r.Get("tensor_cores")}, " ")
 	}
 	for _, m := range marks {
-		story := fmt.Sprint(m.Axis, m.Kinds, side(m.Before), side(m.After), m.Ratio != nil && *m.Ratio > 1)
+		story := fmt.Sprint(m.Axis, m.Kinds, side(m.Before), side(m.After), m.Ratio != nil && *m.Ratio > 1, gist(m.Cause))
 		if stories[story] == nil {
 			stories[story] = &note{}
 			notes = append(notes, stories[story])
@@ -96,14 +96,25 @@ func annotate(marks []*mark, most int) (notes []*note, unexplained int) {
 	return notes, unexplained
 }
 
+// gist is a cause without its figures, so that causes of one kind are equal.
+func gist(cause string) string {
+	cause, _, _ = strings.Cut(cause, ";")
+	return strings.Map(func(r rune) rune {
+		if strings.ContainsRune("0123456789.KMGT", r) {
+			return -1
+		}
+		return r
+	}, cause)
+}
+
 func (n *note) severity() float64 { return severity(&n.marks[0].Cliff) }
 
-// headline is "in_channels 62 → 63, PyTorch 1.13.1: peak 11.99 GiB → 114.43 GiB (9.5×), out of memory".
+// headline is "in_channels 62 → 63 (PyTorch 1.13.1): peak 11.99 GiB → 114.43 GiB (9.5×), out of memory".
 func (n *note) headline() string {
 	m := n.marks[0]
 	place := fmt.Sprintf("%s %s → %s", m.Axis, m.From, m.To)
 	if m.where != "" {
-		place += ", " + m.where
+		place += " (" + m.where + ")"
 	}
 	return place + ": " + strings.Join(effects(m.Before, m.After, m.Kinds), ", ")
 }
@@ -145,7 +156,7 @@ func statusWords(s results.Status) string {
 // times spells a ratio: "9.5×", "0.51×".
 func times(ratio float64) string {
 	switch {
-	case ratio >= 99.5:
+	case ratio >= 19.95:
 		return fmt.Sprintf("%.0f×", ratio)
 	case ratio >= 2:
 		return fmt.Sprintf("%.1f×", ratio)
@@ -158,18 +169,23 @@ func times(ratio float64) string {
 // text is the cause, and where else the same happens.
 func (n *note) text() string {
 	first := n.marks[0]
-	var places tally
-	for _, m := range n.marks[1:] {
-		place := fmt.Sprintf("%s → %s", m.From, m.To)
+	const most = 4
+	var places []string
+	for _, m := range n.marks[1:min(len(n.marks), most+1)] {
+		place := fmt.Sprintf("%s→%s", m.From, m.To)
 		if m.where != first.where {
 			place += " (" + m.where + ")"
 		}
-		places.add(place)
+		places = append(places, place)
 	}
-	if len(places.items) == 0 {
+	if len(places) == 0 {
 		return sentence(first.Cause)
 	}
-	return sentence(first.Cause) + " Likewise at " + list(places.items, 4) + "."
+	text := sentence(first.Cause) + " Likewise at " + strings.Join(places, ", ")
+	if more := len(n.marks) - 1 - most; more > 0 {
+		text += " and " + count(more, "") + " more"
+	}
+	return text + "."
 }
 
 // finding states the worst cliff as a title.

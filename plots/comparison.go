@@ -39,6 +39,9 @@ func SaveComparison(path string, c *results.Comparison, o Options) error {
 	if err != nil {
 		return err
 	}
+	if extension(path) == ".html" {
+		return replace(path, d.page(r.title, d.findings(), drawing).Write)
+	}
 	return saveDrawing(path, drawing)
 }
 
@@ -96,7 +99,7 @@ func (d *diff) draw(r request) (*canvas.Canvas, error) {
 		return d.pairedBars(r), nil
 	}
 	r.by = []*dimension{d.side}
-	l := &lines{view: d.view, request: r, ratio: r.metric()}
+	l := &lines{view: d.view, request: r, ratio: r.metric(), styles: []chart.Style{chart.Old(), chart.Now()}}
 	if err := l.arrange(d.rank()); err != nil {
 		return nil, err
 	}
@@ -133,9 +136,11 @@ func (d *diff) highlights(most int) (groups [][]results.Change, worse int) {
 	pick := func(changes []results.Change, n int) {
 		causes := map[string]bool{}
 		for _, group := range comparetext.ByPair(changes) {
-			cause, _, _ := strings.Cut(group[0].Cause, ";")
-			cause = strings.Map(func(r rune) rune { return map[bool]rune{true: -1, false: r}[r >= '0' && r <= '9'] }, cause)
-			if _, drawn := d.pairs[group[0].Pair]; drawn && !causes[cause] && len(groups) < n {
+			if len(groups) >= n {
+				return
+			}
+			cause := gist(group[0].Cause)
+			if _, drawn := d.pairs[group[0].Pair]; drawn && !causes[cause] {
 				causes[cause], groups = true, append(groups, group)
 			}
 		}
@@ -153,20 +158,23 @@ func (d *diff) describe(group []results.Change) string {
 		place = strings.TrimPrefix(place+", with "+d.Sides[group[0].Side+1], ", ")
 	}
 	if place == "" {
-		return sentenceCase(comparetext.Summary(group))
+		return comparetext.Summary(group)
 	}
-	return place + ": " + comparetext.Summary(group)
+	return comparetext.Summary(group) + ", for " + place
 }
 
 func (d *diff) writeNotes(f *chart.Figure) {
 	groups, worse := d.highlights(4)
 	for i, group := range groups {
-		verdict, color := "Worse. ", chart.Vermilion
-		if i >= worse {
-			verdict, color = "Better. ", chart.Blue
-		}
-		f.Note(0, color, verdict+d.describe(group), sentence(group[0].Cause))
+		f.Note(0, chart.Ink, verdict(i < worse)+d.describe(group), sentence(group[0].Cause))
 	}
+}
+
+func verdict(worse bool) string {
+	if worse {
+		return "Worse: "
+	}
+	return "Better: "
 }
 
 func (d *diff) unmatched() []string {

@@ -21,7 +21,7 @@ func (l *lines) drawFacet(f *chart.Figure, facet *facet, box canvas.Box, shown [
 	area := canvas.Rect(box.X+gutter, box.Y, box.W-gutter, 0)
 	x := scaleOf(l.x, facet.rows(), ticks)
 	panel := func(title string, height float64, scale func(ticks int) chart.Scale) *chart.Panel {
-		y := scale(int(height/45) + 2)
+		y := scale(int(height/40) + 2)
 		if y.Log {
 			title += " (log scale)"
 		}
@@ -101,11 +101,13 @@ func (l *lines) drawPanel(p *chart.Panel, facet *facet, m *metric, limits []limi
 		over.H = p.At(0, limits[len(limits)-1].bytes).Y - over.Y
 		p.Figure.Fill(over, canvas.Color{A: 12})
 	}
+	banded := map[float64]bool{}
 	for _, s := range facet.series {
 		for _, cliff := range s.marks {
-			if cliff.note != nil && cliff.note.marks[0] == cliff {
-				left, right := p.At(l.x.position(cliff.before), 0).X, p.At(l.x.position(cliff.after), 0).X
-				p.Figure.Fill(canvas.Rect(left, p.Box.Y, max(right-left, 1), p.Box.H), canvas.Color{R: 240, G: 200, B: 60, A: 26})
+			left, right := p.At(l.x.position(cliff.before), 0).X, p.At(l.x.position(cliff.after), 0).X
+			if cliff.note != nil && cliff.note.marks[0] == cliff && !banded[left] && right-left < p.Box.W/6 {
+				banded[left] = true
+				p.Figure.Fill(canvas.Rect(left, p.Box.Y, max(right-left, 1), p.Box.H), canvas.Color{R: 240, G: 200, B: 60, A: 36})
 			}
 		}
 	}
@@ -124,13 +126,32 @@ func (l *lines) drawPanel(p *chart.Panel, facet *facet, m *metric, limits []limi
 				continue
 			}
 			for side, row := range [...]int{cliff.after, cliff.before} {
-				label := m.spell(&l.records[row])
-				repeated := slices.ContainsFunc(p.Figure.Labels(), func(t canvas.Label) bool { return t.Text == label && p.Box.Holds(t.Box) })
-				if at, known := l.point(p, row, m); known && !repeated {
-					p.Label(at, canvas.Align(side), chart.SmallBold.In(canvas.Mix(s.style.Pen.Color, chart.Ink, 0.25)), label)
+				if at, known := l.point(p, row, m); known {
+					labelOnce(p, at, canvas.Align(side), s, m.spell(&l.records[row]))
 				}
 			}
 		}
+		if len(l.facets) == 1 && l.x.numbers == nil && len(s.rows) <= 8 {
+			l.labelValues(p, s, m)
+		}
+	}
+}
+
+// labelValues writes the figure beside each point of a short history.
+func (l *lines) labelValues(p *chart.Panel, s *series, m *metric) {
+	for i, row := range s.rows {
+		label := m.spell(&l.records[row])
+		if at, known := l.point(p, row, m); known && (i == 0 || label != m.spell(&l.records[s.rows[i-1]])) {
+			labelOnce(p, at, canvas.Center, s, label)
+		}
+	}
+}
+
+// labelOnce labels a point, unless the same text stands near it already.
+func labelOnce(p *chart.Panel, at canvas.Point, align canvas.Align, s *series, label string) {
+	near := canvas.Rect(at.X, at.Y, 0, 0).Grow(30)
+	if !slices.ContainsFunc(p.Figure.Labels(), func(t canvas.Label) bool { return t.Text == label && t.Overlaps(near) && p.Box.Holds(t.Box) }) {
+		p.Label(at, align, chart.SmallBold.In(canvas.Mix(s.style.Pen.Color, chart.Ink, 0.25)), label)
 	}
 }
 
@@ -196,16 +217,16 @@ func (l *lines) drawBadges(p *chart.Panel, facet *facet, m *metric) {
 
 // placeBadge puts a badge on a cliff's face if that is tall, else above or below it on a stalk.
 func placeBadge(p *chart.Panel, on canvas.Point, tall bool, n *note, insist bool) {
-	lifts := []float64{0, -24, 24, -44, 44, -64, 64, -84, 84}
+	offsets := [][2]float64{{0, 0}, {0, -24}, {0, 24}, {20, -34}, {-20, -34}, {0, -44}, {0, 44}, {20, 34}, {-20, 34}, {0, -64}, {0, 64}, {0, -84}, {0, 84}}
 	if !insist {
-		lifts = lifts[:3]
+		offsets = offsets[:3]
 	}
 	for _, overLines := range [...]bool{false, insist} {
-		for _, lift := range lifts {
-			at := canvas.Pt(on.X, on.Y+lift)
+		for _, offset := range offsets {
+			at, lift := canvas.Pt(on.X+offset[0], on.Y+offset[1]), offset[1]
 			box := canvas.Rect(at.X, at.Y, 0, 0).Grow(chart.BadgeRadius)
 			free := p.Box.Grow(chart.BadgeRadius).Holds(box) && p.Figure.Free(box.Grow(5))
-			if lift == 0 && tall && free || lift != 0 && (p.Clear(box.Grow(2)) || overLines && free) {
+			if lift == 0 && tall && free || lift != 0 && (p.Clear(box.Grow(3)) || overLines && free) {
 				p.Figure.Line(canvas.Pen{Color: n.color, Width: 1}, on, at)
 				p.Figure.Badge(at, n.number, n.color)
 				return

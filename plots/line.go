@@ -23,6 +23,7 @@ type lines struct {
 	facets  []*facet
 	legend  []chart.Key
 	omitted []string
+	styles  []chart.Style // of the series; nil for the usual
 	// ratio, if set, adds a panel of each facet's second series over its first.
 	ratio *metric
 }
@@ -88,20 +89,23 @@ func (l *lines) arrange(scores []float64) error {
 		return input.Errorf("%s would make %d series, and %d can be told apart; keep fewer records, or draw a heat map",
 			strings.Join(keysOf(by), " and "), len(members), chart.MaxSeries)
 	}
-	styles := make([]int, len(l.records))
+	place := make([]int, len(l.records))
 	for i, rows := range members {
 		for _, row := range rows {
-			styles[row] = i
+			place[row] = i
+		}
+		if len(l.styles) <= i {
+			l.styles = append(l.styles, chart.Series(i, len(members)))
 		}
 		if len(members) > 1 {
-			l.legend = append(l.legend, chart.LineKey(l.label(rows[0], by), chart.Series(i, len(members))))
+			l.legend = append(l.legend, chart.LineKey(l.label(rows[0], by), l.styles[i]))
 		}
 	}
 	for _, rows := range group(l.rows, across) {
 		f := &facet{title: l.label(rows[0], across)}
 		for _, rows := range group(rows, by) {
 			sortAlong(rows, l.x)
-			s := &series{label: l.label(rows[0], by), style: chart.Series(styles[rows[0]], len(members)), rows: rows}
+			s := &series{label: l.label(rows[0], by), style: l.styles[place[rows[0]]], rows: rows}
 			s.marks = l.marksAlong(rows, l.x, strings.Trim(f.title+", "+s.label, ", "), s.style.Pen.Color)
 			f.series = append(f.series, s)
 		}

@@ -83,6 +83,16 @@ func (v *view) span(m *metric, rows []int) (s chart.Span) {
 	return s
 }
 
+// figure returns a function that gives a row's figure, or -1 if it is unknown.
+func (v *view) figure(m *metric) func(row int) float64 {
+	return func(row int) float64 {
+		if value, known := m.of(&v.records[row]); known {
+			return value
+		}
+		return -1
+	}
+}
+
 func (v *view) has(m *metric) bool {
 	return v.any(func(r *results.Record) bool { _, known := m.of(r); return known })
 }

@@ -28,7 +28,7 @@ func (v *view) plansChart(r request) (*canvas.Canvas, error) {
 	var omitted []string
 	if len(rows) > mostPlanCases {
 		omitted = append(omitted, fmt.Sprintf("Shown: the %d of %s with the largest peaks; --where picks others.", mostPlanCases, count(len(rows), "case")))
-		rows = best(rows, mostPlanCases, func(row int) float64 { value, _ := peak.of(&v.records[row]); return value })
+		rows = best(rows, mostPlanCases, v.figure(peak))
 	}
 	title := "Workspace of each plan, as cuDNN ranks them"
 	if slices.ContainsFunc(rows, func(row int) bool { return slices.ContainsFunc(v.records[row].Plans, isTimed) }) {

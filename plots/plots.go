@@ -10,6 +10,7 @@ import (
 
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/plots/internal/canvas"
+	"github.com/convcliff/convcliff/plots/internal/page"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -48,6 +49,13 @@ func Save(path string, records []results.Record, o Options) error {
 	if err != nil {
 		return err
 	}
+	if extension(path) == ".html" {
+		report, err := v.report(r)
+		if err != nil {
+			return err
+		}
+		return replace(path, report.Write)
+	}
 	drawing, err := v.draw(r)
 	if err != nil {
 		return err
@@ -63,6 +71,7 @@ type request struct {
 	metrics []*metric // nil if none was named
 	scale   string
 	title   string
+	only    []int // the rows of a chart of bars; nil for all
 }
 
 func (v *view) request(o Options) (r request, err error) {
@@ -120,11 +129,14 @@ func (v *view) draw(r request) (*canvas.Canvas, error) {
 	return v.barChart(r), nil
 }
 
-// saveDrawing writes an image, whose path has been checked.
+// saveDrawing writes an image, or a page that holds nothing else, to a path that has been checked.
 func saveDrawing(path string, c *canvas.Canvas) error {
 	return replace(path, func(w io.Writer) error {
-		if extension(path) == ".png" {
+		switch extension(path) {
+		case ".png":
 			return c.WritePNG(w)
+		case ".html":
+			return page.Page{Title: input.Printable(c.Title), Charts: []*canvas.Canvas{c}}.Write(w)
 		}
 		return c.WriteSVG(w)
 	})

@@ -39,7 +39,7 @@ func isLayerList(dims []*dimension) bool {
 	keys := map[string]bool{}
 	for _, d := range dims {
 		base, _, _ := strings.Cut(d.key, ".")
-		if _, shapes := geometry[base]; shapes {
+		if shapesLayer(d) && base != "dims" {
 			keys[base] = true
 		}
 	}

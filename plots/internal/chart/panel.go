@@ -132,7 +132,7 @@ func (p *Panel) Clear(b canvas.Box) bool {
 // Label writes text beside a point, first trying the side that align gives,
 // and reports whether there was a clear place for it.
 func (p *Panel) Label(at canvas.Point, align canvas.Align, font canvas.Font, text string) bool {
-	for _, a := range [...]canvas.Align{align, 1 - align, canvas.Center} {
+	for _, a := range [...]canvas.Align{align, 1 - align, canvas.Center, canvas.Left, canvas.Right} {
 		for _, dy := range [...]float64{-13, 0, 13, -20, 20} {
 			place := canvas.Pt(at.X+16*(0.5-float64(a)), at.Y+dy)
 			if p.Clear(font.Place(place, a, text)) {

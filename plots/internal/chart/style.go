@@ -79,12 +79,22 @@ func Series(i, n int) Style {
 		nil,
 	}
 	i %= MaxSeries
-	s := Style{canvas.Pen{Color: colors[i], Width: 1.8, Dash: dashes[i]}, corners[i], 2.7 - 0.15*float64(i)}
+	s := Style{canvas.Pen{Color: colors[i], Width: 1.8, Dash: dashes[i]}, corners[i], 3.1 - 0.15*float64(i)}
 	if n == 1 {
 		s.Pen.Color, s.radius = Blue, 3
 	} else if i == 0 {
-		s.Pen.Width, s.radius = 2.4, 4
+		s.Pen.Width, s.radius = 2.4, 4.3
 	}
+	return s
+}
+
+// Old returns the style of what is compared against: a broad grey line.
+func Old() Style { return Style{Pen: canvas.Pen{Color: canvas.RGB(0x8c959f), Width: 3}, radius: 4.2} }
+
+// Now returns the style of what is compared with [Old].
+func Now() Style {
+	s := Series(1, 2)
+	s.Pen.Dash = nil
 	return s
 }
 
