@@ -1,0 +1,114 @@
+// Package fit finds the largest batch, channel count or size that fits in
+// memory. A [Scale] numbers the values of a key, a [Search] walks any "does it
+// fit" function along one, and [Layer] does so for one convolution.
+package fit
+
+import (
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/units"
+)
+
+// Keys returns what can be varied.
+func Keys() []string {
+	return []string{"batch", "in_channels", "out_channels", "size", "size.0", "size.1", "size.2"}
+}
+
+// ParseKey returns the one of [Keys] that text names.
+func ParseKey(text string) (string, error) {
+	if key := input.Fold(strings.TrimLeft(text, "-")); slices.Contains(Keys(), key) {
+		return key, nil
+	}
+	return "", input.Unknown("key", text, Keys())
+}
+
+// largest bounds every number on a scale, so that no product of a step overflows.
+const largest = 1 << 40
+
+// A Scale numbers the values of a key from step 1, smallest first. A value is a
+// shape: of one number, for every key but size.
+type Scale struct {
+	like, multiple conv.Shape
+	lead           int // the dimension that grows with every step
+}
+
+// NewScale returns the values that keep the proportions of like, each number a
+// multiple of its counterpart in multiple. That may be empty, or one number for all.
+func NewScale(like, multiple conv.Shape) (Scale, error) {
+	switch {
+	case len(like) == 0 || slices.Min(like) < 1:
+		return Scale{}, input.Errorf("cannot scale the value %v", like)
+	case len(multiple) == 0:
+		multiple = conv.Shape{1}
+	case slices.Min(multiple) < 1 || slices.Max(multiple) > largest:
+		return Scale{}, input.Errorf("--multiple-of: must be from 1 to 2^40, not %v", multiple)
+	}
+	if len(multiple) == 1 {
+		multiple = slices.Repeat(multiple, len(like))
+	}
+	if len(multiple) != len(like) {
+		return Scale{}, input.Errorf("--multiple-of: %v has %d numbers, but what is varied has %d", multiple, len(multiple), len(like))
+	}
+	s := Scale{like: like, multiple: multiple}
+	for i := range like {
+		if s.units(i) > s.units(s.lead) {
+			s.lead = i
+		}
+	}
+	return s, nil
+}
+
+func (s Scale) units(i int) float64 { return float64(s.like[i]) / float64(s.multiple[i]) }
+
+// At returns the value of a step from 1 to [Scale.Last].
+func (s Scale) At(step int64) conv.Shape {
+	value := make(conv.Shape, len(s.like))
+	for i := range value {
+		value[i] = max(1, int64(math.Round(float64(step)*s.units(i)/s.units(s.lead)))) * s.multiple[i]
+	}
+	return value
+}
+
+// Start returns the step nearest to the value that the scale was made from.
+func (s Scale) Start() int64 { return min(max(1, int64(s.units(s.lead))), s.Last()) }
+
+// Last returns the highest step.
+func (s Scale) Last() int64 { return largest / slices.Max(s.multiple) }
+
+// volume is what memory grows in proportion to.
+func (s Scale) volume(step int64) float64 {
+	v := 1.0
+	for _, n := range s.At(step) {
+		v *= float64(n)
+	}
+	return v
+}
+
+// Headroom returns the bytes to leave free of a capacity, for text such as "10%" or "2GiB". "" is none.
+func Headroom(text string, capacity int64) (int64, error) {
+	var bytes int64
+	if number, isShare := strings.CutSuffix(strings.TrimSpace(text), "%"); isShare {
+		share, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+		if err != nil || !(share >= 0 && share < 100) {
+			return 0, input.Errorf("--headroom: %q is not a share from 0%% to under 100%%", input.Clip(text))
+		}
+		bytes = int64(float64(capacity) * share / 100)
+	} else if text != "" {
+		var err error
+		if bytes, err = units.ParseBytes(text); err != nil {
+			return 0, input.Errorf("--headroom: %w, or like 10%%", err)
+		}
+		if _, err := strconv.ParseFloat(number, 64); err == nil && bytes < units.MiB && strings.Trim(number, "0.") != "" {
+			return 0, input.Errorf("--headroom: %s has no unit; write it like 10%% or 2GiB", text)
+		}
+	}
+	if capacity-bytes < units.MiB {
+		return 0, input.Errorf("--headroom: %s leaves nothing of %s", text, units.Bytes(capacity))
+	}
+	return bytes, nil
+}
