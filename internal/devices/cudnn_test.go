@@ -38,7 +38,7 @@ func TestRealCuDNNKnowsEachPlannableCard(t *testing.T) {
 		}
 	}
 	c := conv.New(32, 32, conv.Shape{64, 64, 64}, conv.Shape{3})
-	c.DType, c.Pass = conv.FP16, conv.Train
+	c.DType, c.Pass, c.Padding = conv.FP16, conv.Train, conv.Shape{1}
 	b := bench.New(bench.Options{Python: "none", Jobs: 1})
 	defer b.Close()
 	for _, version := range []string{"9.10.2", "9.12.0", "9.20.0"} {
