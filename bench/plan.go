@@ -16,7 +16,8 @@ import (
 // Plans returns cuDNN's first plan for one pass on a target, or with all, every
 // plan in the order that PyTorch tries them: it takes the first that fits in
 // free memory. There are none if cuDNN does not support the problem. It is an
-// error if the target has no cuDNN, or cuDNN crashes.
+// error if the target has no cuDNN, or cuDNN crashes. On a measured target they
+// are the card's own, and none is run.
 func (b *Bench) Plans(ctx context.Context, p conv.Problem, t Target, all bool) ([]cudnn.Plan, error) {
 	s, err := b.station(ctx, t)
 	if err != nil {
@@ -24,6 +25,9 @@ func (b *Bench) Plans(ctx context.Context, p conv.Problem, t Target, all bool) (
 	}
 	if s.Library == "" {
 		return nil, fmt.Errorf("no cuDNN plans for %v", s.Target)
+	}
+	if s.live != nil {
+		return b.livePlans(ctx, s, p, all)
 	}
 	answers, err := b.pool.Ask(ctx, s.source(), []planner.Question{{Problem: p, All: all}})
 	if err != nil {

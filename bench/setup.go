@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/devices"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/planner"
 	"github.com/convcliff/convcliff/internal/targets"
@@ -41,6 +42,7 @@ type station struct {
 	rules torch.Env
 	// general is the part of Warnings that holds for cases that do not reach cuDNN too.
 	general []string
+	live    *live // nil unless the target is measured
 }
 
 // Resolve settles a target's defaults, and checks that its cuDNN loads and plans.
@@ -59,7 +61,33 @@ func (b *Bench) station(ctx context.Context, t Target) (*station, error) {
 	if s := b.stations[t]; s != nil {
 		return s, nil
 	}
-	resolved, err := b.resolver.Resolve(ctx, t.Device, t.Torch, t.CuDNN)
+	python := cmp.Or(t.Python, b.options.Python)
+	if b.resolvers[python] == nil {
+		b.resolvers[python] = targets.NewResolver(python, b.options.Install, b.options.Log)
+	}
+	resolve := b.plannedStation
+	if b.measures(t) {
+		resolve = b.measuredStation
+	}
+	s, err := resolve(ctx, b.resolvers[python], t)
+	if err != nil {
+		return nil, err
+	}
+	s.Warnings = slices.Clip(s.Warnings) // Records share it, and append to it.
+	b.stations[t] = s
+	return s, nil
+}
+
+func (b *Bench) plannedStation(ctx context.Context, resolver *targets.Resolver, t Target) (*station, error) {
+	switch {
+	case strings.EqualFold(t.Device, targets.CPU):
+		return nil, badKey("device", "only a sweep runs cases on the CPU; to plan, name a GPU such as %s", devices.Default)
+	case t.Runner != "":
+		return nil, badKey("runner", "it runs cases on a real device, such as --device cuda:0; a profile is only planned for")
+	case t.API == apiLegacy:
+		return nil, badKey("api", "the legacy API answers only on a real GPU, such as --device cuda:0")
+	}
+	resolved, err := resolver.Resolve(ctx, t.Device, t.Torch, t.CuDNN)
 	if err != nil {
 		return nil, err
 	}
@@ -67,12 +95,11 @@ func (b *Bench) station(ctx context.Context, t Target) (*station, error) {
 	if err == nil && s.Library != "" {
 		err = b.load(ctx, s, resolved)
 	}
-	if err != nil {
-		return nil, err
-	}
-	s.Warnings = slices.Clip(s.Warnings) // Records share it, and append to it.
-	b.stations[t] = s
-	return s, nil
+	return s, err
+}
+
+func badKey(key, format string, args ...any) error {
+	return &targets.Error{Key: key, Err: input.Errorf(format, args...)}
 }
 
 func newStation(t Target, r targets.Resolved) (*station, error) {
@@ -111,15 +138,20 @@ func (b *Bench) load(ctx context.Context, s *station, r targets.Resolved) error 
 	if err := r.Profile.Plannable(about.Version); err != nil {
 		return &targets.Error{Key: "cudnn", Err: err}
 	}
-	if !strings.HasPrefix(about.Version+".", r.Library.Version+".") {
-		return fmt.Errorf("%s says that it is cuDNN %s, but its files say %s; install it again", s.Library, about.Version, r.Library.Version)
-	}
-	s.Env.CuDNNLoaded = results.Text(about.Version)
-	if s.Target.CuDNN == r.Library.Version {
-		s.Target.CuDNN, s.rules.CuDNN = about.Version, about.Version
-	}
 	if !about.NVRTC {
 		s.Warnings = append(s.Warnings, "NVRTC is not beside this cuDNN, so its runtime-compiled engines are left out of the ranking")
+	}
+	return s.loaded(about.Version, r.Library.Version)
+}
+
+// loaded notes the version that the library gave, where its files said expected.
+func (s *station) loaded(version, expected string) error {
+	if !strings.HasPrefix(version+".", expected+".") {
+		return fmt.Errorf("%s says that it is cuDNN %s, but its files say %s; install it again", s.Library, version, expected)
+	}
+	s.Env.CuDNNLoaded = results.Text(version)
+	if s.Target.CuDNN == expected {
+		s.Target.CuDNN, s.rules.CuDNN = version, version
 	}
 	return nil
 }

@@ -27,7 +27,8 @@ type batch struct {
 // RunAll answers jobs on all workers, and passes the records to emit in the order
 // of the jobs, a few at a time, on the caller's goroutine. It holds only a few
 // thousand at once, and reads jobs on another goroutine. It stops at the first
-// error, which may be emit's or the context's.
+// error, which may be emit's or the context's. A measured case is passed on alone,
+// as soon as those before it have been.
 func (b *Bench) RunAll(ctx context.Context, jobs iter.Seq[Job], emit func([]results.Record) error) error {
 	var running sync.WaitGroup
 	defer running.Wait()
@@ -36,7 +37,11 @@ func (b *Bench) RunAll(ctx context.Context, jobs iter.Seq[Job], emit func([]resu
 
 	// One more than the workers, so that none waits while its next batch is made ready.
 	answerers := b.options.Jobs + 1
-	ordered, work := make(chan *batch, 2*answerers), make(chan *batch)
+	ahead := 2 * answerers
+	if b.options.Measure {
+		ahead += 64 // So that other GPUs go on past one slow case.
+	}
+	ordered, work := make(chan *batch, ahead), make(chan *batch)
 	var size atomic.Int64
 	size.Store(1)
 	for range answerers {
@@ -53,14 +58,28 @@ func (b *Bench) RunAll(ctx context.Context, jobs iter.Seq[Job], emit func([]resu
 	running.Go(func() {
 		defer close(ordered)
 		defer close(work)
-		for some := range batches(jobs, &size) {
+		for some := range b.batches(jobs, &size) {
 			next := &batch{jobs: some, done: make(chan struct{})}
 			select {
 			case ordered <- next:
-				work <- next
 			case <-ctx.Done():
 				return
 			}
+			if !b.measures(some[0].Target) {
+				work <- next
+				continue
+			}
+			// A device is reserved here, and not by the answerers, so that cases start in order.
+			run, err := b.reserve(ctx, some[0])
+			if next.err = err; err != nil {
+				close(next.done)
+				return
+			}
+			running.Go(func() {
+				record, err := run()
+				next.records, next.err = []results.Record{record}, err
+				close(next.done)
+			})
 		}
 	})
 	for next := range ordered {
@@ -74,12 +93,17 @@ func (b *Bench) RunAll(ctx context.Context, jobs iter.Seq[Job], emit func([]resu
 	return ctx.Err()
 }
 
-// batches cuts jobs into slices of the size that is current.
-func batches(jobs iter.Seq[Job], size *atomic.Int64) iter.Seq[[]Job] {
+// batches cuts jobs into slices of the size that is current. A measured job is a slice of its own.
+func (b *Bench) batches(jobs iter.Seq[Job], size *atomic.Int64) iter.Seq[[]Job] {
 	return func(yield func([]Job) bool) {
 		some := make([]Job, 0, size.Load())
 		for job := range jobs {
-			if some = append(some, job); len(some) == cap(some) {
+			if b.measures(job.Target) {
+				if len(some) > 0 && !yield(some) || !yield([]Job{job}) {
+					return
+				}
+				some = make([]Job, 0, size.Load())
+			} else if some = append(some, job); len(some) == cap(some) {
 				if !yield(some) {
 					return
 				}

@@ -39,12 +39,18 @@ var keyHelp = map[string]string{
 	"transposed":      "a transposed convolution",
 	"deterministic":   "as torch.backends.cudnn.deterministic",
 	"benchmark":       "as torch.backends.cudnn.benchmark",
-	"device":          "the `GPU`: a profile from 'convcliff devices', or a profile's file (default a100-80gb)",
+	"device":          "the `GPU`: a profile from 'convcliff devices', a profile's file, or cuda:N (default: cuda:0 if there is one, else a100-80gb)",
 	"torch":           "the PyTorch `RELEASE` whose rules apply, or none for bare cuDNN (default: the active Python's, else the newest)",
 	"cudnn":           "a cuDNN `VERSION`, prefix or library, or none (default: that PyTorch's)",
 	"memory":          "the GPU's capacity, a `SIZE` such as 24GiB (default: the device's)",
 	"workspace_limit": "the largest cuDNN workspace allowed, a `SIZE`",
+	"python":          "the `PYTHON` whose PyTorch and cuDNN are the defaults, or none; repeat it to compare (default: the active one)",
+	"runner":          "the `RUNNER` of measured cases: cudnn, or torch for your own PyTorch (default cudnn)",
+	"api":             "the cuDNN `API` to measure: backend, or legacy to time the classic algorithms (default: that PyTorch's)",
 }
+
+// sweepKeys are flags of sweep alone, since only it measures. The others get --python from addBenchFlags.
+var sweepKeys = []string{"python", "runner", "api"}
 
 var switchKeys = []string{"bias", "tf32", "transposed", "deterministic", "benchmark"}
 
@@ -55,11 +61,16 @@ func keyChoices(key string) (choices []string) {
 		for _, p := range devices.All() {
 			choices = append(choices, p.Name)
 		}
+		choices = append(choices, targets.FirstGPU)
 	case "torch":
 		for _, r := range torch.Releases() {
 			choices = append(choices, r.Version)
 		}
 		choices = append(choices, torch.None)
+	case "runner":
+		choices = []string{"cudnn", "torch"}
+	case "api":
+		choices = []string{"backend", "legacy"}
 	case "dtype":
 		choices = []string{"fp16", "bf16", "fp32", "fp64"}
 	case "layout":
@@ -95,6 +106,9 @@ func addKeyFlags(cmd *cobra.Command, lists ...[]string) keyFlags {
 	flags := keyFlags{}
 	cmd.Flags().SortFlags = false
 	for _, key := range slices.Concat(lists...) {
+		if slices.Contains(sweepKeys, key) && cmd.Name() != "sweep" {
+			continue
+		}
 		flags[key] = &keyValues{isSwitch: slices.Contains(switchKeys, key)}
 		flag := cmd.Flags().VarPF(flags[key], key, "", keyHelp[key])
 		if flags[key].isSwitch {
@@ -168,10 +182,12 @@ func nameFlag(err error) error {
 // addBenchFlags gives a command the flags that every user of a bench has.
 func addBenchFlags(cmd *cobra.Command) *bench.Options {
 	var o bench.Options
-	cmd.Flags().StringVar(&o.Python, "python", "", "the `PYTHON` whose PyTorch and cuDNN are the defaults, or none (default: the active one)")
+	if cmd.Flags().Lookup("python") == nil {
+		cmd.Flags().StringVar(&o.Python, "python", "", "the `PYTHON` whose PyTorch and cuDNN are the defaults, or none (default: the active one)")
+	}
 	cmd.Flags().BoolVar(&o.Install, "install", false, "fetch the cuDNN that the target needs, if it is not installed")
 	cmd.Flags().IntVarP(&o.Jobs, "jobs", "j", 0, "`N` workers plan at once (default: one for each core, up to 8)")
-	cmd.Flags().DurationVar(&o.Timeout, "timeout", 2*time.Minute, "how long one case may take")
+	cmd.Flags().DurationVar(&o.Timeout, "timeout", 2*time.Minute, "how long planning one case, or one call on a GPU, may take")
 	return &o
 }
 

@@ -1,17 +1,134 @@
 package main
 
 import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
 	"github.com/spf13/cobra"
 
 	"github.com/convcliff/convcliff/bench"
+	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/targets"
+	"github.com/convcliff/convcliff/internal/timeline"
 	"github.com/convcliff/convcliff/sweeps"
 )
 
 // measureFlags holds sweep's flags for measuring on a GPU.
-type measureFlags struct{}
+type measureFlags struct{ options *bench.Options }
 
-func addMeasureFlags(*cobra.Command, *bench.Options) *measureFlags { return &measureFlags{} }
+func addMeasureFlags(cmd *cobra.Command, o *bench.Options) *measureFlags {
+	cmd.Flags().BoolVar(&o.Verify, "verify", false, "check measured results against a CPU reference")
+	cmd.Flags().DurationVar(&o.MaxTime, "max-time", 5*time.Second, "how long to sample a plan whose time stays noisy")
+	cmd.Flags().StringVar(&o.Timeline, "timeline", "", "write each measured case's GPU memory over time to `FILE`: JSON Lines, or .csv")
+	cmd.Flags().DurationVar(&o.TimelineInterval, "interval", timeline.DefaultInterval, "the time between the timeline's readings")
+	return &measureFlags{o}
+}
 
 // adapt fits a spec, with the key flags already set, and the bench's options to
 // this machine's GPUs. It is not called on a machine that only submits to Slurm.
-func (*measureFlags) adapt(*cobra.Command, *sweeps.Spec, *bench.Options) error { return nil }
+func (f *measureFlags) adapt(cmd *cobra.Command, spec *sweeps.Spec, o *bench.Options) error {
+	o.Measure = true
+	switch {
+	case o.MaxTime <= 0:
+		return input.Errorf("--max-time: must be above 0, not %v", o.MaxTime)
+	case o.TimelineInterval <= 0:
+		return input.Errorf("--interval: must be above 0, not %v", o.TimelineInterval)
+	case cmd.Flags().Changed("interval") && o.Timeline == "":
+		return input.Errorf("--interval needs --timeline FILE")
+	}
+	devices, err := f.chooseDevices(cmd, spec)
+	if err != nil {
+		return err
+	}
+	if (o.Verify || o.Timeline != "") && !slices.ContainsFunc(devices, targets.IsCUDA) {
+		return input.Errorf("--verify and --timeline need a GPU to measure on, such as --device cuda:0")
+	}
+	if slices.ContainsFunc(spec.Values("runner"), is("torch")) || slices.ContainsFunc(devices, is(targets.CPU)) {
+		for key, what := range map[string]string{"torch": "PyTorch", "cudnn": "PyTorch's own cuDNN"} {
+			if values := spec.Values(key); len(values) > 0 && !cmd.Flags().Changed(key) {
+				note(cmd, "the installed %s runs the cases, in place of the spec's %s: %s", what, key, strings.Join(values, ", "))
+				_ = spec.Set(key, "installed") // Both keys take it.
+			}
+		}
+	}
+	return f.checkTimeline(cmd)
+}
+
+func is(word string) func(string) bool {
+	return func(text string) bool { return strings.EqualFold(text, word) }
+}
+
+func note(cmd *cobra.Command, format string, args ...any) {
+	fmt.Fprintln(cmd.ErrOrStderr(), "note:", input.Printable(fmt.Sprintf(format, args...)))
+}
+
+// chooseDevices defaults to the first GPU, and makes one device of the cards of each model.
+func (f *measureFlags) chooseDevices(cmd *cobra.Command, spec *sweeps.Spec) ([]string, error) {
+	resolver, asked := targets.NewResolver(targets.None, false, cmd.ErrOrStderr()), spec.Values("device")
+	needsOne := f.options.Verify || f.options.Timeline != "" || len(spec.Values("runner")) > 0 || slices.ContainsFunc(spec.Values("api"), is("legacy"))
+	names := asked
+	if !cmd.Flags().Changed("device") && !slices.ContainsFunc(asked, targets.IsCUDA) && !slices.ContainsFunc(asked, is(targets.CPU)) &&
+		(needsOne || len(asked) == 0 && resolver.HasGPU(cmd.Context())) {
+		names = []string{targets.FirstGPU}
+	}
+	cards := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !targets.IsCUDA(name) })
+	if len(cards) == 0 {
+		return names, nil
+	}
+	pools, err := resolver.Pools(cmd.Context(), cards...)
+	if err != nil {
+		return nil, fmt.Errorf("--device %s: %w", strings.Join(cards, ","), err)
+	}
+	if !slices.Equal(names, asked) {
+		note(cmd, "measuring on cuda:0; to plan instead, add --device %s", pools[0].Profile.Name)
+	}
+	names = slices.DeleteFunc(slices.Clone(names), targets.IsCUDA)
+	for _, pool := range pools {
+		names = append(names, pool.String())
+	}
+	if slices.Equal(slices.Sorted(slices.Values(names)), slices.Sorted(slices.Values(asked))) {
+		return names, nil // A spec may give each case its own.
+	}
+	return names, spec.Set("device", names...)
+}
+
+// checkTimeline refuses before the sweep a timeline that could not be written, or would join another's.
+func (f *measureFlags) checkTimeline(cmd *cobra.Command) error {
+	path := f.options.Timeline
+	if path == "" {
+		return nil
+	}
+	flag := func(name string) string { return cmd.Flags().Lookup(name).Value.String() }
+	for _, other := range append([]string{flag("output"), flag("chart")}, cmd.Flags().Args()...) {
+		if mine, theirs := absolute(path), absolute(other); other != "" && mine == theirs {
+			return input.Errorf("--timeline: %s is another of the sweep's files", path)
+		}
+	}
+	info, err := os.Stat(path)
+	empty := err == nil && info.Mode().IsRegular() && info.Size() == 0
+	if flag("dry-run") == "true" || empty || err == nil && !info.IsDir() && (flag("resume") == "true" || flag("shard") != "") {
+		return nil
+	}
+	w, err := timeline.Create(path, flag("force") == "true")
+	if err == nil {
+		err = w.Close()
+	}
+	if err == nil {
+		err = os.Truncate(path, 0) // So that a sweep that fails to start is no obstacle to the next.
+	}
+	if err != nil {
+		return fmt.Errorf("--timeline: %w", err)
+	}
+	return nil
+}
+
+func absolute(path string) string {
+	if whole, err := filepath.Abs(path); err == nil {
+		return whole
+	}
+	return path
+}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/convcliff/convcliff/internal/cudnnlib"
 	"github.com/convcliff/convcliff/internal/devices"
+	"github.com/convcliff/convcliff/internal/measure"
 	"github.com/convcliff/convcliff/internal/python"
 	"github.com/convcliff/convcliff/internal/torch"
 )
@@ -26,6 +27,8 @@ type Resolver struct {
 	libraries []cudnnlib.Library
 	searched  bool
 	tried     map[string]error // installs, by version
+	gpus      measure.System
+	gpusErr   error
 }
 
 // NewResolver returns a resolver that looks into the named Python, or the active one
@@ -58,8 +61,22 @@ type Error struct {
 func (e *Error) Error() string { return e.Key + ": " + e.Err.Error() }
 func (e *Error) Unwrap() error { return e.Err }
 
-// Resolve resolves a profile's name or file, a PyTorch release and a cuDNN. Any may be "".
+// Python returns the Python that the resolver looks into. It is the zero Env if there is none.
+func (r *Resolver) Python() (python.Env, error) { return r.python() }
+
+// Resolve resolves a device, a PyTorch release and a cuDNN for planning. Any may be "".
+// The device is a profile's name or file, or a GPU of this machine, which is also the default.
 func (r *Resolver) Resolve(ctx context.Context, device, torchName, cudnn string) (Resolved, error) {
+	if device == "" && r.HasGPU(ctx) {
+		device = FirstGPU
+	}
+	if IsCUDA(device) {
+		pool, err := r.Pool(ctx, device)
+		if err != nil {
+			return Resolved{}, err
+		}
+		return r.ResolveOn(ctx, pool.Profile, torchName, cudnn)
+	}
 	profile, err := devices.Load(cmp.Or(device, devices.Default))
 	if err != nil {
 		return Resolved{}, &Error{"device", err}
