@@ -1,6 +1,6 @@
 """Answer the Go client's requests, one JSON object a line.
 
-A case is up to three requests: "memory", which makes the layer, then "time" and "kernels", which use it.
+A case is up to four requests: "reset", then "memory", which makes the layer, then "time" and "kernels", which use it.
 """
 
 from __future__ import annotations
@@ -58,7 +58,6 @@ class Runner:
     def __init__(self) -> None:
         self.device = Cpu()
         self.layer: Any = None
-        self.used = False
 
     def hello(self, request: dict[str, Any]) -> dict[str, Any]:
         if request["device"] != "cpu":
@@ -70,10 +69,6 @@ class Runner:
     def memory(self, request: dict[str, Any]) -> dict[str, Any]:
         case, cudnn = request["case"], torch.backends.cudnn
         cudnn.benchmark, cudnn.deterministic, cudnn.allow_tf32 = case["benchmark"], case["deterministic"], case["tf32"]
-        self.reset(request)
-        if self.used and self.device.leftovers():
-            return {"status": "restart"}
-        self.used = True
         answer = self.one_pass(request)
         if case["benchmark"] and answer["status"] == "ok":
             # The first call tried many plans. The peak is that of a call which knows the winner.
@@ -86,11 +81,12 @@ class Runner:
                 answer["backend"] = self.layer.backend(*self.layer.padded())
         return answer
 
-    def reset(self, request: dict[str, Any]) -> None:
+    def reset(self, request: dict[str, Any]) -> dict[str, Any]:
         self.layer = None
         gc.collect()
         self.device.reset(request["limit_bytes"])
         torch.manual_seed(0)
+        return {"leftovers": self.device.leftovers()}
 
     def one_pass(self, request: dict[str, Any]) -> dict[str, Any]:
         answer: dict[str, Any] = {"status": "ok", "first_call_ms": 0.0}

@@ -116,15 +116,6 @@ func (p *process) lastWords() string {
 	return text
 }
 
-func (p *process) gone() bool {
-	select {
-	case <-p.exited:
-		return true
-	default:
-		return false
-	}
-}
-
 func (p *process) close() {
 	p.kill()
 	<-p.exited

@@ -35,10 +35,11 @@ type Options struct {
 
 	SkipTiming, SkipKernels bool
 
+	// BeforeMemory is called once the last case's memory is freed, before this one makes its tensors.
 	// AfterMemory is called once the pass has run or failed, while the allocator
 	// still holds what it reserved, and before timing adds a buffer of its own.
-	// AfterTiming is called straight after the last sample. Either may be nil.
-	AfterMemory, AfterTiming func()
+	// AfterTiming is called straight after the last sample. Each may be nil.
+	BeforeMemory, AfterMemory, AfterTiming func()
 }
 
 // Result is what one case did.

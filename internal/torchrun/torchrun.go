@@ -103,13 +103,11 @@ func (r *Runner) Close() {
 // next case gets a new process. The error is the context's, or says why no
 // process could be started.
 func (r *Runner) Run(ctx context.Context, c conv.Case, o Options) (Result, error) {
-	if r.process != nil && (r.process.gone() || r.stale(c)) {
-		r.Close()
+	if err := r.reset(ctx, c, o.LimitBytes); err != nil {
+		return Result{}, err
 	}
-	if r.process == nil {
-		if err := r.start(ctx); err != nil {
-			return Result{}, err
-		}
+	if o.BeforeMemory != nil {
+		o.BeforeMemory()
 	}
 	timeout := cmp.Or(o.Timeout, 5*time.Minute)
 	var result Result
@@ -121,9 +119,6 @@ func (r *Runner) Run(ctx context.Context, c conv.Case, o Options) (Result, error
 		return Result{Status: results.Timeout, Reason: err.Error()}, ctx.Err()
 	case err != nil:
 		return Result{Status: results.Crashed, Reason: err.Error()}, ctx.Err()
-	case result.Status == "restart": // PyTorch kept memory from an earlier case. A new process never says this.
-		r.Close()
-		return r.Run(ctx, c, o)
 	case result.Status == results.Crashed:
 		r.Close()
 		return result, nil
@@ -141,6 +136,20 @@ func (r *Runner) Run(ctx context.Context, c conv.Case, o Options) (Result, error
 		r.kernels(ctx, timeout, &result)
 	}
 	return result, ctx.Err()
+}
+
+// reset leaves a process that will run c as a fresh one would: the present one if it can, and else a new one.
+func (r *Runner) reset(ctx context.Context, c conv.Case, limitBytes int64) error {
+	request := map[string]any{"do": "reset", "limit_bytes": limitBytes}
+	var reply struct{ Leftovers bool }
+	if r.process != nil && !r.stale(c) && r.ask(ctx, time.Minute, request, &reply) == nil && !reply.Leftovers {
+		return nil
+	}
+	r.Close()
+	if err := r.start(ctx); err != nil {
+		return err
+	}
+	return r.ask(ctx, time.Minute, request, &reply)
 }
 
 // problems returns the keys of PyTorch's plan cache that a case uses.

@@ -122,9 +122,10 @@ func testEveryKey(t *testing.T, r *Runner) {
 
 func testTiming(t *testing.T, r *Runner) {
 	var order string
-	o := Options{MostSamples: 5, TimeLimit: time.Minute, AfterMemory: func() { order += "m" }, AfterTiming: func() { order += "t" }}
+	note := func(hook string) func() { return func() { order += hook } }
+	o := Options{MostSamples: 5, TimeLimit: time.Minute, BeforeMemory: note("b"), AfterMemory: note("m"), AfterTiming: note("t")}
 	result := run(t, r, layer(t, "dtype=fp64 pass=train benchmark=true"), o, results.OK)
-	if len(result.SamplesMS) != 5 || result.Stopped != "sample limit" || result.SamplesMS[0] <= 0 || result.FirstCallMS <= 0 || order != "mt" {
+	if len(result.SamplesMS) != 5 || result.Stopped != "sample limit" || result.SamplesMS[0] <= 0 || result.FirstCallMS <= 0 || order != "bmt" {
 		t.Errorf("%+v, hooks %q", result, order)
 	}
 	if result.TrialPeakBytes == nil || *result.TrialPeakBytes != *result.PeakBytes || result.Warnings != nil {

@@ -56,6 +56,7 @@ class CudaTest(unittest.TestCase):
 
     def test_a_case(self):
         self.assertEqual((self.hello["device_ver"], self.hello["free_bytes"]), (860, 70 * GIB))
+        self.runner.reset(MEMORY)
         answer = self.runner.memory(MEMORY)
         self.assertEqual((answer["status"], answer["trial_peak_bytes"], answer["reserved_bytes"]), ("ok", 5, 7))
         cudnn = torch.backends.cudnn
@@ -87,7 +88,9 @@ class CudaTest(unittest.TestCase):
         self.assertFalse(self.device.prepare_timing())
 
     def test_leftovers_ask_for_a_new_process(self):
-        self.assertEqual([self.runner.memory(MEMORY)["status"] for _ in range(2)], ["ok", "restart"])
+        self.assertEqual(self.runner.reset(MEMORY), {"leftovers": True})
+        torch.cuda.memory_reserved.return_value = 0
+        self.assertEqual(self.runner.reset(MEMORY), {"leftovers": False})
 
     def test_no_such_card(self):
         with self.assertRaisesRegex(RuntimeError, "there is no cuda:2: PyTorch sees 2"):
