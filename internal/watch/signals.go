@@ -39,14 +39,16 @@ func (r relay) run(cmd *exec.Cmd) (int, error) {
 		return 0, errors.Unwrap(err)
 	}
 	ended := wait(cmd)
+	witnessed := map[os.Signal]bool{} // Two signals close together can reach us in either order.
 	for {
 		select {
 		case s := <-r.signals:
 			group, _ := syscall.Getpgid(cmd.Process.Pid)
-			if !w.diesOf(s) || group != syscall.Getpgrp() {
+			witnessed[w.cause()] = true
+			if !witnessed[s] || group != syscall.Getpgrp() {
 				_ = cmd.Process.Signal(s) // It may have just ended.
 			}
-			w.stop()
+			delete(witnessed, s)
 			w = startWitness()
 		case <-ended:
 			if status := waitStatus(cmd); status.Signaled() {
@@ -85,17 +87,17 @@ func startWitness() *witness {
 	return &witness{cmd, wait(cmd)}
 }
 
-func (w *witness) diesOf(s os.Signal) bool {
+// cause ends the witness, and returns the signal that killed it: SIGKILL if no other came.
+func (w *witness) cause() os.Signal {
 	if w == nil {
-		return false
+		return nil
 	}
 	select {
 	case <-w.ended:
 	case <-time.After(100 * time.Millisecond): // Slurm signals a job's processes one by one.
 		w.stop()
 	}
-	status := waitStatus(w.cmd)
-	return status.Signaled() && status.Signal() == s
+	return waitStatus(w.cmd).Signal()
 }
 
 func (w *witness) stop() {
