@@ -42,7 +42,7 @@ func (o *operator) slowBackward(gy, x, w Tensor, want Mask) Gradients {
 	first, last := o.eachGroup(func() [3]ID {
 		gySlice, xSlice := o.slice("output gradient slice", gy, s.y), o.slice("input slice", x, s.x)
 		defer o.freeAll(xSlice, gySlice)
-		g := o.slowBackwardOf(&s, &groupNames, Tensor{}, want)
+		g := o.slowBackwardOf(&s, &groupNames, Tensor{Layout: gy.Layout}, want) // A slice keeps its layout.
 		return [3]ID{g.Input.ID, g.Weight.ID, g.Bias.ID}
 	})
 	g := Gradients{

@@ -39,6 +39,9 @@ func (o *operator) nativeStep(pass conv.Pass) {
 	if o.hasColumns(pass) {
 		step.Workspace = o.columns().bytes()
 	}
+	if step.Workspace == math.MaxInt64 {
+		o.warn("the column buffer is past the largest 64-bit size, which stands in for it")
+	}
 	o.Steps = append(o.Steps, step)
 
 	p, columns := &step.Problem, o.columns()

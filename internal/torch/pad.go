@@ -59,8 +59,13 @@ func (o *operator) unwrap(c *conv.Case, whole ID, size product) Tensor {
 			next := o.tensor("padded input gradient copy", Copy, o.x)
 			part := o.tensor("gradient of an edge", Copy, edge)
 			o.freeAll(o.tensor("zeros for an edge", Copy, edge), whole)
-			o.freeAll(o.tensor("padded gradient of an edge", Copy, o.x), part)
-			whole = next
+			spread := o.tensor("padded gradient of an edge", Copy, o.x)
+			o.Free(part)
+			if whole = next; !o.rules.addsInPlace {
+				whole = o.tensor("sum of padded gradients", Copy, o.x)
+				o.Free(next)
+			}
+			o.Free(spread)
 		}
 	}
 	rest := o.tensor("padded input gradient copy", Copy, o.x)

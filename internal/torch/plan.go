@@ -113,6 +113,9 @@ func (o *operator) took(step *Step, first Plan, rule string) {
 		o.because(rule, "cudnn", "cuDNN's first %s plan needs a workspace of %s, above the limit of %s, so a later plan is taken.",
 			step.Pass, units.Bytes(first.Workspace), units.Bytes(*o.env.WorkspaceLimit))
 	case RuleWorkspaceMemory:
+		if o.failure != nil {
+			return // PyTorch has stopped; the later plan only gives the least need.
+		}
 		o.because(rule, "pytorch", "cuDNN's first %s plan needs a workspace of %s, which does not fit beside %s of tensors, so PyTorch takes a later plan.",
 			step.Pass, units.Bytes(first.Workspace), units.Bytes(o.Allocated()))
 	}

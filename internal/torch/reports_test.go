@@ -1,6 +1,7 @@
 package torch
 
 import (
+	"math"
 	"strings"
 	"testing"
 
@@ -87,6 +88,65 @@ func TestReportedPeakOfIssue95024(t *testing.T) {
 	out := Run(newCase(t, unet+"in_channels=64 size=361x370x251"), newEnv(t, "1.13.1"), workspaces(6437116048))
 	if out.Native || out.OOM != nil || out.Peak != 12874233344 || out.Reserved != 12880707584 {
 		t.Errorf("%+v", out)
+	}
+}
+
+func TestReportedSizesThatRun(t *testing.T) {
+	for _, test := range []struct{ release, settings string }{
+		{"1.13.1", unet + "in_channels=62"},
+		{"2.3.1", unet + "in_channels=128 out_channels=128 size=248x248x248"},
+	} {
+		if out := Run(newCase(t, test.settings), newEnv(t, test.release), workspaces(6434407152)); out.Native || out.OOM != nil {
+			t.Errorf("%s: %+v", test.settings, out)
+		}
+	}
+}
+
+func TestReportedPeaksOfIssue166643(t *testing.T) {
+	c := newCase(t, "dtype=bf16 in_channels=96 out_channels=96 size=6x626x626 kernel=3")
+	for _, test := range []struct {
+		cudnn   string
+		scratch int64
+		gib     float64
+	}{{"9.10.2", 8074100736, 8.5054}, {"9.15.1", 750979600, 1.6773}} {
+		env := newEnv(t, "2.9.1")
+		env.CuDNN = test.cudnn
+		l := NewLedger(env)
+		l.Alloc("input", Input, c.InputBytes())
+		l.Alloc("weight", Parameter, c.WeightBytes())
+		l.Alloc("bias", Parameter, c.BiasBytes())
+		l.Convolution(c, Tensor{}, Tensor{}, workspaces(750979600)) // Its output stays alive.
+		_, choice := l.Convolution(c, Tensor{}, Tensor{}, workspaces(750979600))
+		// That process had a history, so one output's unsplit remainder, under 1 MiB, may differ.
+		if got := float64(l.Peak()) / (1 << 30); math.Abs(got-test.gib) > 1.0/1024 || choice.Steps[0].Workspace != test.scratch {
+			t.Errorf("cuDNN %s: peak %.4f GiB by %+v, want %v", test.cudnn, got, choice, test.gib)
+		}
+	}
+	if got := find(t, Run(c, newEnv(t, "2.9.1"), nil), "cuBLAS workspace").Bytes; got != 8519680 {
+		t.Errorf("cuBLAS has %d bytes", got)
+	}
+}
+
+func TestReportedTensorsWithNoCliff(t *testing.T) {
+	out := Run(newCase(t, "batch=8 in_channels=1 out_channels=256 size=500x500 kernel=5"), newEnv(t, "2.10"), workspaces(1476224))
+	if y := find(t, out, "output"); y.Bytes != 2015363072 || y.FreedBefore != 0 || find(t, out, "workspace").FreedBefore == 0 {
+		t.Errorf("%+v", out.Allocations)
+	}
+	out = Run(newCase(t, "in_channels=3 out_channels=64 size=224x224 kernel=3 padding=1"), newEnv(t, "2.10"), workspaces(0))
+	got := [3]int64{find(t, out, "input").Bytes, find(t, out, "weight").Bytes + find(t, out, "bias").Bytes, find(t, out, "output").Bytes}
+	if got != [3]int64{602112, 7168, 12845056} {
+		t.Error(got)
+	}
+}
+
+func TestArithmetic(t *testing.T) {
+	out := Run(newCase(t, unet+"in_channels=64"), newEnv(t, "2.6"), nil)
+	for name, want := range map[string]string{
+		"column buffer": "64 × 27 × 34225000 × 2 B", "input": "64 × 34225000 × 2 B", "bias": "32 × 2 B", "cuBLAS workspace": "",
+	} {
+		if got := find(t, out, name).Arithmetic(); got != want {
+			t.Errorf("%s: %q, want %q", name, got, want)
+		}
 	}
 }
 

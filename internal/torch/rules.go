@@ -41,6 +41,7 @@ type rules struct {
 
 	lateGradientCopy bool // the output gradient is converted by the layout that it suggests, and made dense for each pass
 
+	addsInPlace   bool    // autograd adds a gradient into one that nothing else holds
 	replicateBF16 bool    // replicate padding takes bf16
 	reflect1DGrid [2]bool // 1d reflect padding takes over 65535 channels or samples: forward, backward
 	replicate1D64 bool    // 1d replicate padding has 64-bit indices
@@ -57,7 +58,10 @@ var bareRules = &rules{}
 var releases = accumulate([]change{
 	{"1.13.0", "8.5.0", func(r *rules) { r.legacyAPI, r.deterministicDilationVetoed = true, true }},
 	{"1.13.1", "8.5.0", nil},
-	{"2.0.0", "8.5.0", func(r *rules) { r.legacyAPI, r.cublas, r.cublasLarge = false, 8519680, []int{9} }},
+	{"2.0.0", "8.5.0", func(r *rules) {
+		r.legacyAPI, r.addsInPlace = false, true
+		r.cublas, r.cublasLarge = 8519680, []int{9}
+	}},
 	{"2.0.1", "8.5.0", nil},
 	{"2.1.0", "8.9.2", func(r *rules) { r.lateGradientCopy = true }},
 	{"2.1.1", "8.9.2", nil},

@@ -132,3 +132,28 @@ func compareTrace(c conv.Case, out Outcome, legacy bool, answer string) (got, wa
 	traced := strings.Fields(strings.NewReplacer("+", " +", "-", " -").Replace(fields[2]))
 	return got + " " + tidy(events(out.Allocations)), want + " " + tidy(traced)
 }
+
+// A traced model gives the operators any mixture of layouts; see testdata/traces/operators.py.
+func TestOperatorsAreTheRealOnes(t *testing.T) {
+	for _, line := range readLines(t, "testdata/traces/operators.txt") {
+		parts := strings.Split(line, "|")
+		var operands [3]Tensor
+		for i, form := range strings.Fields(parts[1]) {
+			layout, _, strided := strings.Cut(form, "-")
+			operands[i] = Tensor{Layout: conv.Layout(layout), Strided: strided}
+		}
+		c, l := newCase(t, parts[0]), NewLedger(newEnv(t, "2.10"))
+		enabled, mask, _ := strings.Cut(parts[2], " ")
+		l.EnableCuDNN(enabled == "True")
+		l.hasCuBLAS = [2]bool{true, true}
+		var choice Choice
+		if mask == "000" {
+			_, choice = l.Convolution(c, operands[0], operands[1], workspaces(5000))
+		} else {
+			_, choice = l.ConvolutionBackward(c, operands[2], operands[0], operands[1], Mask{Input: mask[0] == '1', Weight: mask[1] == '1'}, workspaces(5000))
+		}
+		if got, want := tidy(events(l.Allocations())), tidy(strings.Fields(parts[3])); got != want {
+			t.Errorf("%s (%s)\n got %s\nwant %s", strings.Join(parts[:3], "|"), choice.Kernel, got, want)
+		}
+	}
+}

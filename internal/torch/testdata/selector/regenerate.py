@@ -35,7 +35,9 @@ def case(batch: int, channels: int, out: int, size: Sequence[int], kernel: Any, 
 def edges() -> Iterator[Case]:
     """Both sides of each limit on elements."""
     most = 2**31 - 1
-    for n, dtype, layout in itertools.product((most - 1, most, most + 1), ("fp16", "fp32"), ("contiguous", "channels_last")):
+    for n, dtype, layout in itertools.product(
+        (most - 1, most, most + 1), ("fp16", "fp32"), ("contiguous", "channels_last")
+    ):
         shared = {"dtype": dtype, "layout": layout}
         yield case(1, 1, 1, [1, n], 1, **shared)
         yield case(1, 1, 1, [1, 1, n], 1, **shared)
@@ -64,7 +66,9 @@ def mixed(rng: random.Random) -> Case:
     side = rng.choice([16, 16, round((rng.choice([2**29, 2**32]) / channels) ** (1 / dims))])
     kernel = [rng.choice([1, 3]) for _ in range(dims)]
     c = case(rng.choice([1, 8]), channels, channels * rng.choice([1, 1, 8]), [side] * dims, kernel)
-    c.update(groups=rng.choice([1, min(2, channels), channels]), dtype=rng.choice(["fp16", "fp16", "bf16", "fp32", "fp64"]))
+    c.update(
+        groups=rng.choice([1, min(2, channels), channels]), dtype=rng.choice(["fp16", "fp16", "bf16", "fp32", "fp64"])
+    )
     c.update(stride=rng.choice([1, 1, 2]), dilation=rng.choice([1, 1, 2]), deterministic=rng.random() < 0.3)
     if rng.random() < 0.25:
         c.update(transposed=True, output_padding=rng.randrange(max(c["stride"], c["dilation"])))
@@ -78,7 +82,15 @@ def spell(c: Case) -> str:
     """The case in convcliff's keys, with weight_layout, which is otherwise contiguous."""
     values = ("x".join(map(str, v)) if isinstance(v, list) else str(v).lower() for v in c.values())
     pairs = [f"{key}={value}" for key, value in zip(c, values)]
-    usual = ("batch=1", "groups=1", "stride=1", "dilation=1", "output_padding=0", "deterministic=false", "layout=contiguous")
+    usual = (
+        "batch=1",
+        "groups=1",
+        "stride=1",
+        "dilation=1",
+        "output_padding=0",
+        "deterministic=false",
+        "layout=contiguous",
+    )
     return " ".join(["dims=1"] * (len(c["size"]) == 1) + [p for p in pairs if p not in usual])
 
 
@@ -124,7 +136,9 @@ def ask(prefix: Path, cases: List[Case]) -> None:
         lines, text = [], "\n".join(map(numbers, cases)).encode()
         for built, loaded, capability in [(*v, 800) for v in VERSIONS] + [(0, 0, 610), (0, 0, 750)]:
             setting = [str(built or shipped), str(loaded or shipped), str(capability)]
-            answers = subprocess.check_output([probe, *setting], input=text, env={"TORCH_CPP_LOG_LEVEL": "ERROR"}).decode()
+            answers = subprocess.check_output(
+                [probe, *setting], input=text, env={"TORCH_CPP_LOG_LEVEL": "ERROR"}
+            ).decode()
             lines.append(" ".join([*setting, answers]) + "\n")
     (HERE / f"{version}.txt").write_text("".join(dict.fromkeys(lines)))
 

@@ -28,7 +28,6 @@ tell("capability", int(sys.argv[1]))
 tell("cudnn_version", int(sys.argv[2]))
 
 import torch  # noqa: E402  It asks about the GPU as it starts.
-import torch.nn.functional as F  # noqa: E402
 
 LEGACY = "TORCH_CUDNN_V8_API_DISABLED" in os.environ  # whose benchmark nogpu.c lacks
 DTYPES = {"fp16": torch.half, "bf16": torch.bfloat16, "fp32": torch.float, "fp64": torch.double}
@@ -54,7 +53,9 @@ def operands(c: Dict[str, str]) -> Tuple[Any, Any]:
     name = "Conv"
     if c.get("transposed") == "true":
         name, options["output_padding"] = "ConvTranspose", shape("output_padding", "0")
-    layer = getattr(torch.nn, f"{name}{c['dims']}d")(int(c["in_channels"]), int(c["out_channels"]), shape("kernel"), **options)
+    layer = getattr(torch.nn, f"{name}{c['dims']}d")(
+        int(c["in_channels"]), int(c["out_channels"]), shape("kernel"), **options
+    )
     x = empty([int(c.get("batch", 1)), int(c["in_channels"]), *shape("size")])
     for key, parameter in list(layer.named_parameters()):
         setattr(layer, key, torch.nn.Parameter(empty(list(parameter.shape))))
@@ -75,10 +76,7 @@ def run(c: Dict[str, str], alive: List[Any]) -> None:
         return
     # One gradient alone has no forward pass, so these cases pad only with even zeros.
     settings = (layer.stride, layer.padding, layer.dilation, layer.transposed, layer.output_padding, layer.groups)
-    size = getattr(F, "conv" + "_transpose" * layer.transposed + c["dims"] + "d")(
-        x.to("meta"), layer.weight.to("meta"), None, stride=layer.stride, padding=layer.padding, dilation=layer.dilation,
-        groups=layer.groups, **({"output_padding": layer.output_padding} if layer.transposed else {}),
-    ).shape  # fmt: skip
+    size = torch.convolution(x.to("meta"), layer.weight.to("meta"), None, *settings).shape
     backend = torch._C._select_conv_backend(x, layer.weight, None, *settings)
     layout = torch._C._conv_determine_backend_memory_format(x, layer.weight, backend)
     alive.append(torch.empty(size, dtype=x.dtype, device="cuda", memory_format=layout))
@@ -113,7 +111,11 @@ def answer(c: Dict[str, str]) -> str:
     except RuntimeError as error:
         return "error " + str(error).splitlines()[0][:80]
     signs = {"alloc": "+", "free_requested": "-"}
-    events = [signs[e["action"]] + str(e["size"]) for e in torch.cuda.memory._snapshot()["device_traces"][0] if e["action"] in signs]
+    events = [
+        signs[e["action"]] + str(e["size"])
+        for e in torch.cuda.memory._snapshot()["device_traces"][0]
+        if e["action"] in signs
+    ]
     return f"ok {torch.cuda.max_memory_allocated()} {torch.cuda.max_memory_reserved()} {''.join(events)}"
 
 

@@ -4,8 +4,8 @@
     python3 regenerate.py HEADERS /tmp/cuda-2.10 [PREFIX...]
 
 HEADERS is a prefix with the headers of CUDA 12 and cuDNN 9. Each PREFIX gives
-a file for each of its TARGETS, with a line from record.py for each case. It needs gcc and nm.
-The variable CASES sets how many cases there are.
+a file for each of its TARGETS, with a line from record.py for each case. 2.10.0 also gives
+churn.txt and operators.txt. The variable CASES sets how many cases there are. It needs gcc and nm.
 """
 
 import os
@@ -19,8 +19,14 @@ from typing import Any, Dict, Iterator
 
 HERE = Path(__file__).parent
 MIB, GIB = 1 << 20, 1 << 30
-# The cuDNN, the compute capability and the API. A T4 sends bf16 to the native kernels, as an old cuDNN does large samples.
-TARGETS = {"2.1.2": ["8902_800_legacy"], "2.3.1": ["8902_900"], "2.5.1": ["90300_750"], "2.10.0": ["91002_900", "90100_750"]}
+# The cuDNN, the compute capability and the API.
+# A T4 sends bf16 to the native kernels, as an old cuDNN does large samples.
+TARGETS = {
+    "2.1.2": ["8902_800_legacy"],
+    "2.3.1": ["8902_900"],
+    "2.5.1": ["90300_750"],
+    "2.10.0": ["91002_900", "90100_750"],
+}
 
 
 def mixed(rng: random.Random, index: int) -> Dict[str, Any]:
@@ -30,8 +36,18 @@ def mixed(rng: random.Random, index: int) -> Dict[str, Any]:
     # Large samples trip the 32-bit gate. No two cases have one size, so none finds a cached plan.
     size = [round((rng.choice([2**12, 2**18, 2**23, 2**23, 2**31]) / channels[0]) ** (1 / dims)) + 4] * dims
     size[-1] += index
-    c: Dict[str, Any] = {"dims": dims, "batch": rng.choice([1, 3]), "in_channels": channels[0], "out_channels": channels[1]}
-    c.update(groups=groups, size="x".join(map(str, size)), kernel=kernel, dtype=rng.choice(["fp16", "bf16", "bf16", "fp32", "fp64"]))
+    c: Dict[str, Any] = {
+        "dims": dims,
+        "batch": rng.choice([1, 3]),
+        "in_channels": channels[0],
+        "out_channels": channels[1],
+    }
+    c.update(
+        groups=groups,
+        size="x".join(map(str, size)),
+        kernel=kernel,
+        dtype=rng.choice(["fp16", "bf16", "bf16", "fp32", "fp64"]),
+    )
     c["pass"] = rng.choice(["fwd", "dgrad", "wgrad", "train", "train"])
     stride, dilation = rng.choice([1, 1, 2]), rng.choice([1, 1, 2])
     c.update(stride=stride, dilation=dilation, padding=rng.choice([0, 0, 1, 2]))
@@ -41,11 +57,17 @@ def mixed(rng: random.Random, index: int) -> Dict[str, Any]:
         c["padding_mode"] = rng.choice(["zeros", "reflect", "replicate", "circular"])
         if stride == 1 and rng.random() < 0.4:
             c["padding"] = "same"
-    for key, value, chance in (("layout", "channels_last", 0.35 * (dims > 1)), ("bias", "false", 0.3), ("benchmark", "true", 0.1)):
+    for key, value, chance in (
+        ("layout", "channels_last", 0.35 * (dims > 1)),
+        ("bias", "false", 0.3),
+        ("benchmark", "true", 0.1),
+    ):
         if rng.random() < chance:
             c[key] = value
     c["capacity"] = rng.choice([400 * MIB, 4096 * GIB, 4096 * GIB, 4096 * GIB])
-    c["plans"] = f"{rng.choice([1, 1, 23])}:{rng.choice([0, 5000, 3000000, 350000000])},2:{rng.choice([70000, 90000000])},3:0"
+    c["plans"] = (
+        f"{rng.choice([1, 1, 23])}:{rng.choice([0, 5000, 3000000, 350000000])},2:{rng.choice([70000, 90000000])},3:0"
+    )
     return c
 
 
@@ -64,11 +86,17 @@ def build(headers: Path, prefix: Path, folder: str) -> str:
     undefined = subprocess.check_output(["nm", "-D", "-u", *libraries]).decode()
     wanted = sorted(set(re.findall(r" ((?:__)?cu(?:da|dnn|blas)[A-Z]\w+)", undefined)))
     # The driver's and NVML's functions are looked up by name, for the out-of-memory message.
-    wanted += {name.decode() for name in re.findall(rb"\b(?:nvml|cu)[A-Z]\w+", Path(prefix, "lib/libc10_cuda.so").read_bytes())}
-    Path(folder, "rest.c").write_text("".join(f"__attribute__((weak)) long {name}() {{ return 0; }}\n" for name in wanted))
+    wanted += {
+        name.decode() for name in re.findall(rb"\b(?:nvml|cu)[A-Z]\w+", Path(prefix, "lib/libc10_cuda.so").read_bytes())
+    }
+    Path(folder, "rest.c").write_text(
+        "".join(f"__attribute__((weak)) long {name}() {{ return 0; }}\n" for name in wanted)
+    )
     double = f"{folder}/libcuda.so.1"
     include = [f"-I{headers}/include", *(f"-I{path}" for path in headers.glob("targets/*/include"))]
-    subprocess.check_call(["gcc", "-shared", "-fPIC", "-w", *include, str(HERE / "nogpu.c"), f"{folder}/rest.c", "-o", double])
+    subprocess.check_call(
+        ["gcc", "-shared", "-fPIC", "-w", *include, str(HERE / "nogpu.c"), f"{folder}/rest.c", "-o", double]
+    )
     os.symlink(double, f"{folder}/libnvidia-ml.so.1")
     return double
 
@@ -83,6 +111,9 @@ def trace(headers: Path, prefix: Path, text: str) -> None:
             command = [str(prefix / "bin/python"), str(HERE / "record.py"), capability, cudnn]
             answers = subprocess.check_output(command, input=text.encode(), env={**env, **api})
             (HERE / f"{version}_{target}.txt").write_bytes(answers)
+        for name in ("churn", "operators") if version == "2.10.0" else ():
+            command = [str(prefix / "bin/python"), str(HERE / f"{name}.py")]
+            (HERE / f"{name}.txt").write_bytes(subprocess.check_output(command, env=env))
 
 
 def main() -> None:
