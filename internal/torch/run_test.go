@@ -168,3 +168,11 @@ func TestOperatorsLeaveOnlyTheirResults(t *testing.T) {
 		}
 	}
 }
+
+func TestBiasSumCanOutgrowItsGradient(t *testing.T) {
+	c := newCase(t, "in_channels=128 out_channels=128 size=48x48x48 kernel=1 dtype=fp16 layout=channels_last pass=wgrad")
+	sums := find(t, Run(c, newEnv(t, "2.10"), workspaces(0)), "partial sums for the bias")
+	if sums.Bytes != 108<<20 || !sums.AtPeak || c.OutputBytes() != 27<<20 {
+		t.Errorf("%+v for a gradient of %d bytes", sums, c.OutputBytes())
+	}
+}

@@ -12,7 +12,7 @@ func (o *operator) biasGradient(wanted bool, name string, gy Tensor, s *sizes) T
 }
 
 // sumChannels allocates and frees what PyTorch's reduction kernel needs to sum
-// each channel of a dense tensor. In channels-last that can be half the tensor.
+// each channel of a dense tensor. In channels-last that can be more than the tensor.
 func (l *Ledger) sumChannels(size product, channelsLast bool) {
 	if l.env.Release.Bare() {
 		return
