@@ -21,6 +21,7 @@ import (
 type layerFlags struct {
 	keys         keyFlags
 	layer, input string
+	stdin        *string // once read
 }
 
 func addLayerFlags(cmd *cobra.Command) *layerFlags {
@@ -31,15 +32,21 @@ func addLayerFlags(cmd *cobra.Command) *layerFlags {
 	return f
 }
 
-// readPaste returns the text of a value that is a file's name, "-" for standard input, or the text itself.
-func readPaste(cmd *cobra.Command, value string) (string, error) {
+// read returns the text of a value that is a file's name, "-" for standard input, or the text itself.
+func (f *layerFlags) read(cmd *cobra.Command, value string) (string, error) {
 	const limit = 256 * units.MiB
 	if value == "-" {
-		text, err := io.ReadAll(io.LimitReader(input.Text(cmd.InOrStdin()), limit+1))
-		if len(text) > limit {
+		if f.stdin == nil {
+			text, err := io.ReadAll(io.LimitReader(input.Text(cmd.InOrStdin()), limit+1))
+			if err != nil {
+				return "", err
+			}
+			f.stdin = new(string(text))
+		}
+		if len(*f.stdin) > limit {
 			return "", input.Errorf("standard input is larger than the limit of %s", units.Bytes(limit))
 		}
-		return string(text), err
+		return *f.stdin, nil
 	}
 	path := input.ExpandHome(value)
 	looksLikePath := !strings.ContainsAny(value, " (\n") && strings.ContainsAny(value, "./") && !strings.HasSuffix(value, "B")
@@ -65,7 +72,7 @@ func (f *layerFlags) pasted(cmd *cobra.Command, args []string) (conv.Case, error
 		c, inputErr := f.withInput(conv.Default())
 		return c, cmp.Or(err, inputErr)
 	}
-	text, err := readPaste(cmd, source)
+	text, err := f.read(cmd, source)
 	if err != nil {
 		return conv.Case{}, err
 	}

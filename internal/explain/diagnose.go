@@ -1,0 +1,149 @@
+package explain
+
+import (
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/convcliff/convcliff/bench"
+	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/fit"
+	"github.com/convcliff/convcliff/internal/torch"
+	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/results"
+)
+
+// A Trouble is the worst thing that is wrong with a case.
+type Trouble string
+
+// The troubles.
+const (
+	NoTrouble     Trouble = "none"
+	TooLarge      Trouble = "tensors"         // the tensors alone do not fit
+	Crowded       Trouble = "crowded"         // it fits alone, but not beside the rest of the program
+	Refused       Trouble = "refused"         // unsupported, or cuDNN crashed or hung
+	Native        Trouble = "native"          // PyTorch unfolds it into a column buffer
+	LaterPlan     Trouble = "later_plan"      // cuDNN's first plan is passed over
+	NoTensorCores Trouble = "no_tensor_cores" // where the type and the GPU have them
+	Workspace     Trouble = "workspace"       // cuDNN's is a large part of the peak
+	Copies        Trouble = "copies"          // PyTorch's are a large part of the peak
+)
+
+// Whose a cause is.
+const (
+	PyTorch results.Text = "pytorch"
+	CuDNN   results.Text = "cudnn"
+)
+
+// A Diagnosis is the cause of a record's figures.
+type Diagnosis struct {
+	Cause   string       `json:"cause"` // a few sentences
+	Trouble Trouble      `json:"trouble"`
+	Owner   results.Text `json:"owner"` // PyTorch, CuDNN, or "" if it is neither's doing
+}
+
+// Scratch and copies are worth a word from this share of the peak, and this size.
+const (
+	notableShare = 0.2
+	notableBytes = 16 * units.MiB
+)
+
+// Diagnose finds a record's cause. setup is that of its target.
+func Diagnose(r *results.Record, setup bench.Setup) Diagnosis {
+	say := func(t Trouble, owner results.Text, format string, args ...any) Diagnosis {
+		return Diagnosis{fmt.Sprintf(format, args...), t, owner}
+	}
+	tensors, scratch := r.Case.TensorBytes(), orZero(r.WorkspaceBytes)
+	notable := func(bytes int64) bool {
+		return bytes > 0 && r.Status == results.OOM || bytes >= notableBytes && float64(bytes) >= notableShare*float64(orZero(r.PeakBytes))
+	}
+	copyName, copyBytes := largestCopy(r)
+	switch {
+	case r.Status != results.OK && r.Status != results.OOM:
+		owner := CuDNN
+		if r.Backend != results.BackendCuDNN || strings.HasPrefix(r.Reason, "PyTorch") {
+			owner = PyTorch
+		}
+		return say(Refused, owner, "%s%s", ruleText(r), sentence(r.Reason))
+	case r.Status == results.OOM && tensors > r.Target.CapacityBytes-setup.ContextBytes:
+		return say(TooLarge, "", "The tensors alone take %s, whatever the algorithm, and the GPU has %s, of which the CUDA context takes %s.",
+			units.Bytes(tensors), units.Bytes(r.Target.CapacityBytes), units.Bytes(setup.ContextBytes))
+	case r.Backend == results.BackendNative && scratch > 0:
+		return say(Native, PyTorch, "%s, not a cuDNN workspace. %sIts own kernel, %s, unfolds a whole sample into a column buffer of %s.",
+			ruleName(r), ruleText(r), r.Algorithm, units.Bytes(scratch))
+	case r.Status == results.OOM && copyBytes > scratch:
+		return say(Copies, PyTorch, "PyTorch's %s takes %s, on top of %s of tensors.", copyName, units.Bytes(copyBytes), units.Bytes(tensors))
+	case r.Status == results.OOM && scratch == 0:
+		return say(TooLarge, "", "The tensors take %s, and with the allocator's rounding and the CUDA context they pass the GPU's %s.",
+			units.Bytes(tensors), units.Bytes(r.Target.CapacityBytes))
+	case r.Backend == results.BackendCuDNN && r.Rule != nil && r.Status == results.OK:
+		return say(LaterPlan, results.Text(r.Rule.Owner), "%sThe plan taken is %s.", ruleText(r), fit.Algorithm(r))
+	case r.Status == results.OK && r.Get("tensor_cores") == "false" && couldUseTensorCores(r.Case, setup.DeviceVer):
+		return say(NoTensorCores, CuDNN, "%s", withoutTensorCores(r))
+	case r.Backend == results.BackendCuDNN && notable(scratch) && scratch >= copyBytes:
+		return say(Workspace, CuDNN, "cuDNN's plan, %s, asks for a workspace of %s, on top of %s of tensors.", r.Engine(), units.Bytes(scratch), units.Bytes(tensors))
+	case notable(copyBytes):
+		return say(Copies, PyTorch, "PyTorch's %s takes %s, on top of %s of tensors.", copyName, units.Bytes(copyBytes), units.Bytes(tensors))
+	case r.PeakIs == results.PeakAtLeast:
+		return say(NoTrouble, "", "The case goes to cuDNN, whose workspace is unknown here. The tensors take %s.", units.Bytes(tensors))
+	}
+	return say(NoTrouble, "", "Nothing is amiss. %sThe tensors take %s, and %s needs %s of scratch.", ruleText(r), units.Bytes(tensors), fit.Algorithm(r), units.Bytes(scratch))
+}
+
+func orZero(n *int64) int64 {
+	if n == nil {
+		return 0
+	}
+	return *n
+}
+
+// sentence gives a reason its capital and its full stop.
+func sentence(text string) string {
+	if text != "" && text[0] < 0x80 && !strings.HasPrefix(text, "cu") {
+		text = strings.ToUpper(text[:1]) + text[1:]
+	}
+	return strings.TrimSuffix(text, ".") + "."
+}
+
+func ruleText(r *results.Record) string {
+	if r.Rule == nil {
+		return ""
+	}
+	return sentence(r.Rule.Text) + " "
+}
+
+func ruleName(r *results.Record) string {
+	if r.Get("rule") == torch.RuleIndex32 {
+		return "PyTorch's 32-bit gate"
+	}
+	return "PyTorch's own fallback"
+}
+
+func largestCopy(r *results.Record) (name string, bytes int64) {
+	for _, a := range r.Allocations {
+		if a.Kind == torch.Copy && !a.NotAtPeak && orZero(a.Bytes) > bytes {
+			name, bytes = a.Name, *a.Bytes
+		}
+	}
+	return name, bytes
+}
+
+func couldUseTensorCores(c conv.Case, deviceVer int) bool {
+	return c.DType == conv.FP16 && deviceVer >= 700 || (c.DType == conv.BF16 || c.DType == conv.FP32 && c.TF32) && deviceVer >= 800
+}
+
+func withoutTensorCores(r *results.Record) string {
+	engine, pass := r.Engine(), r.Case.Pass
+	for _, step := range r.Steps {
+		if step.TensorCores != nil && !*step.TensorCores {
+			engine, _, _ = strings.Cut(string(step.Algorithm), "{")
+			pass = step.Pass
+			break
+		}
+	}
+	text := fmt.Sprintf("cuDNN's first %s plan, %s, does not use tensor cores.", pass, engine)
+	if n := max(r.Case.InputBytes(), r.Case.OutputBytes()) / r.Case.DType.Bytes(); n > math.MaxInt32 {
+		text += fmt.Sprintf(" A tensor has %d elements, past the 32-bit limit of %d, where few of cuDNN's engines work.", n, math.MaxInt32)
+	}
+	return text
+}

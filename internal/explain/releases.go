@@ -1,0 +1,139 @@
+package explain
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/convcliff/convcliff/bench"
+	"github.com/convcliff/convcliff/internal/torch"
+	"github.com/convcliff/convcliff/results"
+)
+
+// Releases is a run of PyTorch releases that treat a case alike, each with the cuDNN that it ships.
+type Releases struct {
+	From string `json:"from"`
+	To   string `json:"to"`
+	// Affected is whether they fail, or have the trouble of the release explained.
+	Affected bool `json:"affected"`
+	// StandIn is whether another cuDNN planned in place of one that they ship.
+	StandIn bool           `json:"stand_in"`
+	Record  results.Record `json:"record"` // of To
+}
+
+// Span spells the run: "1.13.0 to 2.6.0".
+func (r Releases) Span() string { return span(r.From, r.To) }
+
+func span(from, to string) string {
+	if from == to {
+		return from
+	}
+	return from + " to " + to
+}
+
+// Ranges spells known releases, which are in order, as runs: "1.13.0 to 2.6.0, 2.9.0 to 2.9.1".
+func Ranges(versions []string) string {
+	var runs []string
+	from, all := "", torch.Releases()
+	for i, release := range all {
+		if from == "" && slices.Contains(versions, release.Version) {
+			from = release.Version
+		}
+		if from != "" && (i+1 == len(all) || !slices.Contains(versions, all[i+1].Version)) {
+			runs, from = append(runs, span(from, release.Version)), ""
+		}
+	}
+	return strings.Join(runs, " and ")
+}
+
+// A releasePlans plans a case, once, under each known PyTorch, oldest first.
+type releasePlans []func() (results.Record, error)
+
+// planReleases plans nothing yet. Bare cuDNN has no releases.
+func planReleases(ctx context.Context, s subject) (plans releasePlans) {
+	if s.setup.Rules.Release.Bare() {
+		return nil
+	}
+	for _, release := range torch.Releases() {
+		t := s.target
+		if t.Torch = release.Version; t.CuDNN != "none" {
+			t.CuDNN = ""
+		}
+		plans = append(plans, sync.OnceValues(func() (results.Record, error) { return s.bench.Run(ctx, s.record.Case, t) }))
+	}
+	return plans
+}
+
+func (p releasePlans) planFromNewest() {
+	for _, plan := range slices.Backward(p) {
+		if _, err := plan(); err != nil {
+			return // records reports it.
+		}
+	}
+}
+
+func (p releasePlans) records() ([]results.Record, error) {
+	records := make([]results.Record, len(p))
+	for i, plan := range p {
+		var err error
+		if records[i], err = plan(); err != nil {
+			return nil, err
+		}
+	}
+	return records, nil
+}
+
+// runs joins the records of releases that are alike.
+func runs(s subject, records []results.Record) []Releases {
+	troubled := Diagnose(s.record, s.setup.Setup).Trouble != NoTrouble
+	list, last := []Releases{}, ""
+	for _, r := range records {
+		run := Releases{From: r.Target.Torch, To: r.Target.Torch, StandIn: standsIn(&r), Record: r}
+		run.Affected = r.Status != results.OK || troubled && Shares(s.record, &r, s.setup.Setup)
+		if outcome := fmt.Sprint(r.Status, r.Get("rule"), r.Engine(), orZero(r.WorkspaceBytes), run.Affected); outcome != last {
+			list, last = append(list, run), outcome
+		} else {
+			earlier := &list[len(list)-1]
+			run.From, run.StandIn = earlier.From, run.StandIn || earlier.StandIn
+			*earlier = run
+		}
+	}
+	return list
+}
+
+// Shares reports whether another record of a case fails, or has the trouble of the first. setup is the first's.
+func Shares(own, other *results.Record, setup bench.Setup) bool {
+	trouble := Diagnose(own, setup).Trouble
+	switch {
+	case other.Status != results.OK:
+		return true
+	case trouble == NoTrouble || trouble == Workspace:
+		return other.Backend == own.Backend && 10*float64(orZero(other.WorkspaceBytes)) >= 9*float64(orZero(own.WorkspaceBytes))
+	}
+	return Diagnose(other, setup).Trouble == trouble
+}
+
+func standsIn(r *results.Record) bool {
+	return r.Evidence == results.Planned && string(r.Env.CuDNNLoaded) != r.Target.CuDNN
+}
+
+// Outcome says in a few words what a record comes to.
+func Outcome(r *results.Record) string {
+	switch r.Status {
+	case results.OK:
+		return "runs"
+	case results.OOM:
+		return "out of memory"
+	}
+	return string(r.Status)
+}
+
+// Known says how a record's figures are known, and names a cuDNN that stood in: "planned by cuDNN 9.10.2 for 8.5.0".
+func Known(r *results.Record) string {
+	if standsIn(r) {
+		return fmt.Sprintf("planned by cuDNN %s for %s", r.Env.CuDNNLoaded, r.Target.CuDNN)
+	}
+	return string(r.Evidence)
+}

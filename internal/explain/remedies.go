@@ -1,0 +1,220 @@
+package explain
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/convcliff/convcliff/bench"
+	"github.com/convcliff/convcliff/internal/cudnnlib"
+	"github.com/convcliff/convcliff/internal/devices"
+	"github.com/convcliff/convcliff/internal/fit"
+	"github.com/convcliff/convcliff/internal/python"
+	"github.com/convcliff/convcliff/internal/torch"
+	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/results"
+)
+
+// A Remedy is a change that was planned, and helps.
+type Remedy struct {
+	// Kind is layout, dtype, tf32, deterministic, channels, batch, channel_parts, slabs, padding, torch or cudnn.
+	Kind      string       `json:"kind"`
+	Text      string       `json:"text"`
+	PeakBytes *int64       `json:"peak_bytes"`
+	PeakIs    results.Text `json:"peak_is"`
+	Fits      *bool        `json:"fits"` // nil where a workspace is unknown
+	// For a split, these are of its first part; TensorCores needs every part.
+	Backend     results.Text `json:"backend"`
+	Algorithm   results.Text `json:"algorithm"`
+	TensorCores *bool        `json:"tensor_cores"`
+	// ChangesOutput is false where the result differs by rounding at most.
+	ChangesOutput bool `json:"changes_output"`
+	// How is the line to write or run, and Code the Python function that it calls, if any.
+	How  string `json:"how,omitempty"`
+	Code string `json:"code,omitempty"`
+
+	Target   results.Target   `json:"target"`
+	Evidence results.Evidence `json:"evidence"`
+	Warnings []string         `json:"warnings"`
+
+	record results.Record
+}
+
+// with returns the remedy with a record's figures.
+func (r Remedy) with(record results.Record) Remedy {
+	r.record, r.PeakBytes, r.PeakIs, r.Target, r.Evidence = record, record.PeakBytes, record.PeakIs, record.Target, record.Evidence
+	r.Backend, r.Algorithm, r.TensorCores = record.Backend, record.Algorithm, record.TensorCores
+	if r.Warnings = append([]string{}, record.Warnings...); record.PeakIs != results.PeakAtLeast {
+		r.Fits = new(record.Status == results.OK)
+	}
+	return r
+}
+
+func (r Remedy) keepsTensorCores() bool { return r.TensorCores != nil && *r.TensorCores }
+
+// better orders remedies: those known to fit, that keep the output, that keep
+// tensor cores and that need nothing installed come first, and then the lower peak.
+func better(a, b Remedy) int {
+	demerits := func(r Remedy) (n int) {
+		for _, bad := range []bool{r.Fits == nil, r.ChangesOutput, !r.keepsTensorCores(), r.Kind == "torch" || r.Kind == "cudnn"} {
+			if n *= 2; bad {
+				n++
+			}
+		}
+		return n
+	}
+	return cmp.Or(demerits(a)-demerits(b), cmp.Compare(*a.PeakBytes, *b.PeakBytes))
+}
+
+// A clinic tries remedies on one subject.
+type clinic struct {
+	subject
+	// short is set if memory is known to have run out, even where the record fits.
+	short      bool
+	onReleases releasePlans
+}
+
+// cures reports whether a record runs where the subject's does not, or gets back what that lost.
+func (c clinic) cures(r *results.Record) bool {
+	own := c.record
+	switch {
+	case r.Status != results.OK:
+		return false
+	case own.Status != results.OK:
+		return true
+	case own.Backend == results.BackendNative:
+		return r.Backend == results.BackendCuDNN && (r.Get("tensor_cores") == "true" || lower(r, own))
+	case own.Get("tensor_cores") == "false" && r.Get("tensor_cores") == "true":
+		return true
+	}
+	return own.Rule != nil && r.Rule == nil && (own.Get("tensor_cores") != "true" || r.Get("tensor_cores") == "true")
+}
+
+// helps is cures, or else a peak that is clearly lower, where memory is the trouble.
+func (c clinic) helps(r *results.Record) bool {
+	slowOnly := !c.short && Diagnose(c.record, c.setup.Setup).Trouble == NoTensorCores
+	sameKind := (r.PeakIs == results.PeakAtLeast) == (c.record.PeakIs == results.PeakAtLeast)
+	return c.cures(r) || r.Status == results.OK && !slowOnly && sameKind && lower(r, c.record)
+}
+
+func lower(a, b *results.Record) bool {
+	saved := orZero(b.PeakBytes) - orZero(a.PeakBytes)
+	return saved >= notableBytes && saved >= orZero(b.PeakBytes)/10
+}
+
+func (c clinic) remedies(ctx context.Context) ([]Remedy, error) {
+	list := []Remedy{}
+	for _, trial := range []func(context.Context) ([]Remedy, error){c.otherCases, c.splits, c.smallerBatch, c.otherTorch, c.otherCuDNN} {
+		found, err := trial(ctx)
+		if err != nil {
+			return nil, err
+		}
+		list = append(list, found...)
+	}
+	slices.SortStableFunc(list, better)
+	return list, nil
+}
+
+// try plans each remedy's job, and returns those that help.
+func (c clinic) try(ctx context.Context, list []Remedy, jobs []bench.Job) (kept []Remedy, err error) {
+	for i, job := range jobs {
+		r, err := c.bench.Run(ctx, job.Case, job.Target)
+		if err != nil {
+			return nil, err
+		}
+		if c.helps(&r) {
+			kept = append(kept, list[i].with(r))
+		}
+	}
+	return kept, nil
+}
+
+// smallerBatch offers the largest batch that cures. Any batch lowers the peak, which alone is no news.
+func (c clinic) smallerBatch(ctx context.Context) ([]Remedy, error) {
+	line, err := fit.NewLine(c.record.Case, "batch", nil, c.setup.Rules)
+	if err != nil || c.record.Case.Batch == 1 {
+		return nil, err
+	}
+	planned := map[int64]*results.Record{}
+	found, err := fit.Search{Scale: line.Scale, Last: min(c.record.Case.Batch-1, line.Last), Seeds: []int64{1}, Probe: func(steps []int64) ([]fit.Verdict, error) {
+		if err := line.Plan(ctx, c.bench, c.target, steps, planned); err != nil {
+			return nil, err
+		}
+		r := planned[steps[0]]
+		if c.short && c.record.Status == results.OK {
+			return []fit.Verdict{{Fits: c.helps(r)}}, nil
+		}
+		// The very largest that runs would do so on a poor plan.
+		return []fit.Verdict{{Fits: c.cures(r) && (steps[0] == 1 || r.Get("rule") == planned[1].Get("rule"))}}, nil
+	}}.Run()
+	if err != nil || found.Value == 0 {
+		return nil, err
+	}
+	return []Remedy{Remedy{
+		Kind: "batch", Text: fmt.Sprintf("Use a batch of %d", found.Value),
+		How: "Accumulate gradients over several steps to keep the effective batch.",
+	}.with(*planned[found.Value])}, nil
+}
+
+// otherTorch offers the best release that helps, and the nearest.
+func (c clinic) otherTorch(context.Context) ([]Remedy, error) {
+	records, err := c.onReleases.records()
+	var list []Remedy
+	for _, r := range slices.Backward(records) {
+		// A release is not worth changing for what only a stand-in's plan shows.
+		standIn := r.Backend == c.record.Backend && standsIn(&r)
+		if r.Target.Torch != c.record.Target.Torch && !standIn && c.helps(&r) {
+			list = append(list, Remedy{Kind: "torch", Text: "Use PyTorch " + r.Target.Torch}.with(r))
+		}
+	}
+	if len(list) == 0 {
+		return nil, err
+	}
+	nearest := 0 // The list is newest first: take the oldest that is newer, or else the newest.
+	for i, r := range list {
+		if units.CompareVersions(r.Target.Torch, c.record.Target.Torch) > 0 {
+			nearest = i
+		}
+	}
+	if best := slices.MinFunc(list, better); best.Text != list[nearest].Text {
+		return []Remedy{best, list[nearest]}, err
+	}
+	return list[nearest : nearest+1], err
+}
+
+// otherCuDNN tries the newest and the oldest installed cuDNN that this PyTorch would load.
+func (c clinic) otherCuDNN(ctx context.Context) ([]Remedy, error) {
+	profile, err := devices.Load(cmp.Or(c.target.Device, c.record.Target.Device))
+	if err != nil || c.setup.Library == "" {
+		return nil, err
+	}
+	release, own := c.setup.Rules.Release, c.record
+	var versions []string
+	for _, lib := range cudnnlib.Find(python.Env{}) {
+		env := c.setup.Rules
+		env.CuDNN = lib.Version
+		// PyTorch refuses a cuDNN of another major version, or one older than it was built against.
+		loads := release.Bare() || strings.HasPrefix(lib.Version, release.CuDNN[:2]) && units.CompareVersions(lib.Version, release.CuDNN) >= 0
+		if loads && lib.Version != string(own.Env.CuDNNLoaded) && profile.Plannable(lib.Version) == nil && !torch.Run(own.Case, env, nil).Native {
+			versions = append(versions, lib.Version)
+		}
+	}
+	if len(versions) == 0 {
+		return nil, nil
+	}
+	slices.SortFunc(versions, units.CompareVersions)
+	for _, version := range slices.Compact([]string{versions[len(versions)-1], versions[0]}) {
+		t := c.target
+		t.Torch, t.CuDNN = own.Target.Torch, version
+		remedy := Remedy{Kind: "cudnn", Text: "Use cuDNN " + version}
+		if !release.Bare() {
+			remedy.How = fmt.Sprintf("pip install --no-deps 'nvidia-cudnn-cu12==%s.*'  # or -cu13, as torch.version.cuda says", version)
+		}
+		if kept, err := c.try(ctx, []Remedy{remedy}, []bench.Job{{Case: own.Case, Target: t}}); kept != nil || err != nil {
+			return kept, err
+		}
+	}
+	return nil, nil
+}
