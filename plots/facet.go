@@ -35,7 +35,7 @@ func (l *lines) drawFacet(f *chart.Figure, facet *facet, box canvas.Box, shown [
 		if i == 0 && alone {
 			height = 250
 		} else if i == 0 {
-			height = 140
+			height = box.W / 2.2
 		}
 		span, limits := l.span(m, shown), l.capacities(m, facet.rows())
 		log := l.logScale(span.Wide())
@@ -137,24 +137,6 @@ func (l *lines) drawPanel(p *chart.Panel, facet *facet, m *metric, limits []limi
 	}
 }
 
-// labelValues writes the figure beside each point of a short history.
-func (l *lines) labelValues(p *chart.Panel, s *series, m *metric) {
-	for i, row := range s.rows {
-		label := m.spell(&l.records[row])
-		if at, known := l.point(p, row, m); known && (i == 0 || label != m.spell(&l.records[s.rows[i-1]])) {
-			labelOnce(p, at, canvas.Center, s, label)
-		}
-	}
-}
-
-// labelOnce labels a point, unless the same text stands near it already.
-func labelOnce(p *chart.Panel, at canvas.Point, align canvas.Align, s *series, label string) {
-	near := canvas.Rect(at.X, at.Y, 0, 0).Grow(30)
-	if !slices.ContainsFunc(p.Figure.Labels(), func(t canvas.Label) bool { return t.Text == label && t.Overlaps(near) && p.Box.Holds(t.Box) }) {
-		p.Label(at, align, chart.SmallBold.In(canvas.Mix(s.style.Pen.Color, chart.Ink, 0.25)), label)
-	}
-}
-
 // point returns a row's place, or the foot of the panel if its figure is unknown.
 func (l *lines) point(p *chart.Panel, row int, m *metric) (at canvas.Point, known bool) {
 	value, known := m.of(&l.records[row])
@@ -195,42 +177,6 @@ func (l *lines) drawSeries(p *chart.Panel, s *series, m *metric) {
 		if !crowded || at.X-last.X >= 14 && (form != chart.Solid || !joinsLeft || !joinsRight) {
 			s.style.Mark(p.Figure.Canvas, at, form)
 			last = at
-		}
-	}
-}
-
-// drawBadges numbers each cliff where there is room: the first of each note before the others like it.
-func (l *lines) drawBadges(p *chart.Panel, facet *facet, m *metric) {
-	for _, leading := range [...]bool{true, false} {
-		for _, s := range facet.series {
-			for _, cliff := range best(s.marks, 100, func(c *mark) float64 { return severity(&c.Cliff) }) {
-				if cliff.note == nil || (cliff.note.marks[0] == cliff) != leading {
-					continue
-				}
-				a, _ := l.point(p, cliff.before, m)
-				b, _ := l.point(p, cliff.after, m)
-				placeBadge(p, canvas.Pt((a.X+b.X)/2, (a.Y+b.Y)/2), math.Abs(a.Y-b.Y) > 44, cliff.note, leading)
-			}
-		}
-	}
-}
-
-// placeBadge puts a badge on a cliff's face if that is tall, else above or below it on a stalk.
-func placeBadge(p *chart.Panel, on canvas.Point, tall bool, n *note, insist bool) {
-	offsets := [][2]float64{{0, 0}, {0, -24}, {0, 24}, {20, -34}, {-20, -34}, {0, -44}, {0, 44}, {20, 34}, {-20, 34}, {0, -64}, {0, 64}, {0, -84}, {0, 84}}
-	if !insist {
-		offsets = offsets[:3]
-	}
-	for _, overLines := range [...]bool{false, insist} {
-		for _, offset := range offsets {
-			at, lift := canvas.Pt(on.X+offset[0], on.Y+offset[1]), offset[1]
-			box := canvas.Rect(at.X, at.Y, 0, 0).Grow(chart.BadgeRadius)
-			free := p.Box.Grow(chart.BadgeRadius).Holds(box) && p.Figure.Free(box.Grow(5))
-			if lift == 0 && tall && free || lift != 0 && (p.Clear(box.Grow(3)) || overLines && free) {
-				p.Figure.Line(canvas.Pen{Color: n.color, Width: 1}, on, at)
-				p.Figure.Badge(at, n.number, n.color)
-				return
-			}
 		}
 	}
 }

@@ -37,7 +37,7 @@ func (v *view) heatChart(r request) (*canvas.Canvas, error) {
 		h.y = r.by[0]
 	}
 	if h.x == nil || h.y == nil {
-		return nil, input.Errorf("a heat map needs two keys that vary; here %s", cmp.Or(list(keysOf(v.axes), 4), "none")+" does")
+		return nil, input.Errorf("a heat map needs two keys that vary; here %s does", cmp.Or(list(keysOf(v.axes), 4), "none"))
 	}
 	h.columns, h.tall = min(len(h.x.values), mostColumns), min(len(h.y.values), mostRows)
 	across := v.others(h.x, h.y)
@@ -76,7 +76,7 @@ func (v *view) heatChart(r request) (*canvas.Canvas, error) {
 
 func (h *heat) drawLegend(f *chart.Figure, cliffs bool) {
 	const steps = 64
-	bar := canvas.Rect(chart.Width-chart.Margin-400, f.Y+4, 388, 12)
+	bar := canvas.Rect(chart.Width-chart.Margin-340, f.Y+4, 328, 12)
 	for i := range steps {
 		f.Fill(canvas.Rect(bar.X+bar.W*float64(i)/steps, bar.Y, bar.W/steps, bar.H), chart.Heat.At((float64(i)+0.5)/steps))
 	}
@@ -89,7 +89,7 @@ func (h *heat) drawLegend(f *chart.Figure, cliffs bool) {
 		title += " (log scale)"
 	}
 	f.Text(canvas.Pt(bar.X-10, bar.Center().Y), canvas.Right, chart.Body, title)
-	f.Y += 38
+	top := f.Y
 	var keys []chart.Key
 	if cliffs {
 		keys = append(keys, chart.PenKey("a cliff's edge", edgePen))
@@ -100,7 +100,11 @@ func (h *heat) drawLegend(f *chart.Figure, cliffs bool) {
 	if h.any(func(r *results.Record) bool { _, known := h.figure.of(r); return !known }) {
 		keys = append(keys, chart.FillKey("unknown, or cannot run", chart.Faint, canvas.Color{}))
 	}
+	if len(keys) > 2 {
+		f.Y += 36 // They would reach the title of the shades.
+	}
 	f.Legend(keys...)
+	f.Y = max(f.Y, top+38)
 }
 
 // cell returns a row's column, and its place from the bottom.
@@ -190,7 +194,7 @@ func (h *heat) drawMap(f *chart.Figure, rows []int, edges []*mark, height float6
 	f.Y = area.Bottom() + chart.XAxisHeight + 6
 }
 
-// drawEdges rules the side of each cell that a cliff leads into, and numbers the middle one of each note's.
+// drawEdges rules the side of each cell that a cliff leads into, and numbers the first of each note's.
 func (h *heat) drawEdges(f *chart.Figure, edges []*mark, box func(x, y, n int) canvas.Box) {
 	var sides [][]canvas.Point
 	var notes []*note
@@ -219,9 +223,9 @@ func (h *heat) drawEdges(f *chart.Figure, edges []*mark, box func(x, y, n int) c
 	f.Lines(canvas.Pen{Color: chart.White, Width: pen.Width + 1.5}, sides)
 	f.Lines(pen, sides)
 	for _, n := range notes {
-		at := places[n][len(places[n])/2]
-		if f.Free(canvas.Rect(at.X, at.Y, 0, 0).Grow(chart.BadgeRadius + 5)) {
-			f.Badge(at, n.number, n.color)
+		free := func(at canvas.Point) bool { return f.Free(canvas.Rect(at.X, at.Y, 0, 0).Grow(chart.BadgeRadius + 3)) }
+		if i := slices.IndexFunc(places[n], free); i >= 0 {
+			f.Badge(places[n][i], n.number, n.color)
 		}
 	}
 }

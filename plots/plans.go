@@ -36,7 +36,7 @@ func (v *view) plansChart(r request) (*canvas.Canvas, error) {
 	}
 	f := chart.New(v.title(r, nil, title), v.subject())
 	f.Legend(chart.MarkKey("chosen", chart.Vermilion, chart.Solid), chart.MarkKey("tensor cores", chart.Blue, chart.Solid),
-		chart.MarkKey("no tensor cores", chart.Orange, chart.Solid))
+		chart.MarkKey("no tensor cores", chart.Faint, chart.Solid))
 	for _, row := range rows {
 		for _, pass := range [...]conv.Pass{conv.Forward, conv.DataGrad, conv.WeightGrad} {
 			plans := slices.DeleteFunc(slices.Clone(v.records[row].Plans), func(p results.Plan) bool { return p.Pass != pass })
@@ -63,7 +63,7 @@ func planColor(p results.Plan) canvas.Color {
 	case p.TensorCores:
 		return chart.Blue
 	}
-	return chart.Orange
+	return chart.Faint
 }
 
 func planEngine(p results.Plan) string { engine, _, _ := strings.Cut(p.Algorithm, "{"); return engine }

@@ -86,7 +86,7 @@ func (v *view) table() page.Table {
 	text("target", true, func(r *results.Record) string { return r.Target.String() })
 	layers := isLayerList(v.axes)
 	if layers {
-		text("layer", false, func(r *results.Record) string { return layerName(r.Case) })
+		text("layer", false, func(r *results.Record) string { return v.layerName(&r.Case) })
 	}
 	for _, d := range v.axes {
 		switch {

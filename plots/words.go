@@ -52,7 +52,9 @@ func (v *view) subject() string {
 	text := v.layerTemplate()
 	if isLayerList(v.axes) || v.varied["transposed"] {
 		layers := group(v.rows, slices.DeleteFunc(slices.Clone(v.axes), func(d *dimension) bool { return !shapesLayer(d) }))
-		text = count(len(layers), "layer")
+		if text = count(len(layers), "layer"); !v.varied["batch"] {
+			text += fmt.Sprintf(" · batch %d", c.Batch)
+		}
 	}
 	var options []string
 	if !v.varied["dtype"] {
@@ -147,7 +149,7 @@ func (v *view) label(row int, dims []*dimension) string {
 	var parts []string
 	whole := isLayerList(dims)
 	if whole {
-		parts = append(parts, layerName(v.records[row].Case))
+		parts = append(parts, v.layerName(&v.records[row].Case))
 	}
 	for _, d := range dims {
 		if !whole || !shapesLayer(d) {
@@ -157,8 +159,8 @@ func (v *view) label(row int, dims []*dimension) string {
 	return strings.Join(parts, ", ")
 }
 
-// layerName is short enough for a row: "32→64 k3 s2 on 2×128×128×128", with the batch first.
-func layerName(c conv.Case) string {
+// layerName is short enough for a row: "32→64 k3 s2 on 128×128×128".
+func (v *view) layerName(c *conv.Case) string {
 	text := fmt.Sprintf("%d→%d", c.InChannels, c.OutChannels)
 	for _, key := range []string{"kernel", "stride", "dilation"} {
 		if shape, _ := c.Shape(key); key == "kernel" || !shape.All(1) {
@@ -175,7 +177,7 @@ func layerName(c conv.Case) string {
 		text += " transposed"
 	}
 	text += " on " + c.Size.String()
-	if c.Batch > 1 {
+	if c.Batch > 1 && v.varied["batch"] {
 		text += fmt.Sprintf(", batch %d", c.Batch)
 	}
 	return strings.ReplaceAll(text, "x", "×")
@@ -206,7 +208,8 @@ func list(items []string, most int) string {
 
 // sentenceCase gives text a capital, unless it starts with a name such as cuDNN or fp16.
 func sentenceCase(text string) string {
-	if first, _, _ := strings.Cut(text, " "); first != "" && strings.Trim(first, "abcdefghijklmnopqrstuvwxyz:") == "" {
+	if first, _, _ := strings.Cut(text, " "); first != "" && strings.Trim(first, "abcdefghijklmnopqrstuvwxyz:") == "" &&
+		!slices.Contains([]string{"fwd", "dgrad", "wgrad"}, first) {
 		return strings.ToUpper(text[:1]) + text[1:]
 	}
 	return text

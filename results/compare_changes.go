@@ -2,6 +2,7 @@ package results
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -185,5 +186,23 @@ func (p Pair) cause() string {
 	case same && !moved(figure(a.PeakBytes), figure(b.PeakBytes)):
 		return strings.TrimSuffix("the algorithm is the same, "+string(b.Algorithm), ", ")
 	}
-	return cause(a, b, []Kind{KindMemory})
+	return cmp.Or(stepChanges(a, b), cause(a, b, []Kind{KindMemory}))
+}
+
+// stepChanges names each pass of a training step whose cuDNN plan changes to any effect, since
+// one may gain tensor cores while another takes more memory. It is "" for other records.
+func stepChanges(a, b *Record) string {
+	if a.Backend != BackendCuDNN || b.Backend != BackendCuDNN || len(a.Steps) != len(b.Steps) {
+		return ""
+	}
+	var parts []string
+	for i, x := range a.Steps {
+		if y := b.Steps[i]; differ(x.TensorCores, y.TensorCores) || moved(figure(x.WorkspaceBytes), figure(y.WorkspaceBytes)) {
+			parts = append(parts, fmt.Sprintf("%s goes from %s to %s", y.Pass, x.summary(a.Backend), y.summary(b.Backend)))
+		}
+	}
+	if len(parts) > 0 && b.Rule != nil && a.Get("rule") != b.Get("rule") {
+		parts = append(parts, strings.TrimSuffix(b.Rule.Text, "."))
+	}
+	return strings.Join(parts, "; ")
 }

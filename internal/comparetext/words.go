@@ -27,14 +27,27 @@ func Headline(c *results.Comparison) string {
 	sides := strings.Join(c.Sides, " → ")
 	noun := "case"
 	if len(c.Sides) > 2 {
-		sides, noun = fmt.Sprintf("%s → %s, in %d steps", c.Sides[0], c.Sides[len(c.Sides)-1], len(c.Sides)-1), "comparison"
+		sides, noun = fmt.Sprintf("%s → %s, in %d steps", c.Sides[0], c.Sides[len(c.Sides)-1], len(c.Sides)-1), "pair"
 	}
 	worse, better, unclear := len(ByPair(c.Regressions)), len(ByPair(c.Improvements)), len(ByPair(c.Unclear))
-	text := fmt.Sprintf("%s: %d worse and %d better", sides, worse, better)
-	if worse+better == 0 {
-		text = sides + ": no regression or improvement"
+	share := func(n int) string {
+		if n == 1 {
+			return "1 of " + plural(c.Matched, noun) + " gets"
+		}
+		return fmt.Sprintf("%d of %s get", n, plural(c.Matched, noun))
 	}
-	if text += " in " + plural(c.Matched, noun); unclear > 0 {
+	text := sides + ": "
+	switch {
+	case worse > 0 && better > 0:
+		text += fmt.Sprintf("%s worse, %d better", share(worse), better)
+	case worse > 0:
+		text += share(worse) + " worse"
+	case better > 0:
+		text += share(better) + " better, none worse"
+	default:
+		text += "no regression or improvement in " + plural(c.Matched, noun)
+	}
+	if unclear > 0 {
 		text += fmt.Sprintf("; %d unclear", unclear)
 	}
 	return text

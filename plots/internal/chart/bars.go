@@ -67,6 +67,7 @@ func (f *Figure) Bars(b Bars) {
 		middle, sum := tops[i]+step/2, 0.0
 		f.Text(canvas.Pt(area.X-gap-tags, middle), canvas.Right, Body, Body.ClipMiddle(bar.Label, labels))
 		f.Text(canvas.Pt(area.X-gap, middle), canvas.Right, Small, Small.ClipMiddle(bar.Tag, tags-gap+0.1))
+		f.Fill(canvas.Rect(area.X, middle-0.5, area.W, 1), Tint(Grid, 0.7)) // It leads the eye to the value.
 		for _, segment := range bar.Segments {
 			left := x(sum)
 			sum += segment.Value
