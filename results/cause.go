@@ -75,11 +75,14 @@ func change(a, b *Record) string {
 			}
 		}
 	}
-	who := "PyTorch"
-	if a.Backend == BackendCuDNN && b.Backend == BackendCuDNN {
-		who = "cuDNN"
+	from, to := x.summary(a.Backend), y.summary(b.Backend)
+	switch {
+	case a.Backend != b.Backend:
+		return fmt.Sprintf("%s gives way to %s%s", from, to, pass)
+	case a.Backend == BackendCuDNN:
+		return fmt.Sprintf("cuDNN goes from %s to %s%s", from, to, pass)
 	}
-	return fmt.Sprintf("%s goes from %s to %s%s", who, x.summary(a.Backend), y.summary(b.Backend), pass)
+	return fmt.Sprintf("PyTorch goes from %s to %s%s", from, to, pass)
 }
 
 func (r *Record) step() Step {

@@ -79,7 +79,7 @@ type splitter struct {
 var recordStart = []byte(`{"format":`)
 
 func (s *splitter) next(data []byte, atEOF bool) (advance int, token []byte, err error) {
-	rest := bytes.TrimLeft(data, " \t\r\n,[]")
+	rest := bytes.TrimLeft(data, " \t\r\n,[]\ufeff\x1a")
 	start := len(data) - len(rest)
 	end := recordEnd(rest)
 	if end < 0 && atEOF {

@@ -5,6 +5,7 @@ package input
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -45,6 +46,9 @@ func Nearest(word string, choices []string) string {
 		distance := levenshtein.ComputeDistance(word, folded)
 		if len(word) >= 3 && len(folded) >= 3 && (strings.Contains(folded, word) || strings.HasPrefix(word, folded)) {
 			distance = min(distance, 2)
+		}
+		if distance <= 2 && slices.Equal(slices.Sorted(slices.Values([]byte(word))), slices.Sorted(slices.Values([]byte(folded)))) {
+			distance = 0 // Two letters changed places.
 		}
 		if distance < least && distance < len(word) {
 			best, least = choice, distance

@@ -132,4 +132,3 @@ func (s *Session) record(t *trace, last string) error {
 		}
 	}
 }
-

@@ -28,8 +28,8 @@ type replayer struct {
 type buffer struct {
 	kind       Kind
 	bytes      int64
-	born, died int   // moments; died is never for one that outlives the trace
-	result     bool  // false for what lives only inside its operator
+	born, died int  // moments; died is never for one that outlives the trace
+	result     bool // false for what lives only inside its operator
 }
 
 const never = math.MaxInt

@@ -58,9 +58,8 @@ type Pool struct {
 	// retireAfter is how many questions a worker answers. cuDNN grows by about 2 KB with each.
 	retireAfter int
 
-	mu    sync.Mutex
-	idle  []*process
-	asked int
+	mu   sync.Mutex
+	idle []*process
 }
 
 type process struct {
@@ -82,13 +81,6 @@ func (p *Pool) Close() {
 		w.Close()
 	}
 	p.idle = nil
-}
-
-// Asked returns how many questions have gone to cuDNN.
-func (p *Pool) Asked() int {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.asked
 }
 
 // Check loads the source in a worker, which plans one known case.
@@ -208,7 +200,6 @@ func (p *Pool) take(ctx context.Context, source Source) (*process, error) {
 
 func (p *Pool) release(w *process, answered int) {
 	p.mu.Lock()
-	p.asked += answered
 	w.answered += answered
 	if w.answered < p.retireAfter {
 		p.idle, w = append(p.idle, w), nil

@@ -223,7 +223,7 @@ func footnotes(records []results.Record, keys []string) []string {
 		for i := range records {
 			if r := &records[i]; r.Status == status {
 				if count++; count <= most {
-					notes = append(notes, fmt.Sprintf("%s%s: %s", status, place(r, keys), r.Reason))
+					notes = append(notes, fmt.Sprintf("%s%s: %s", status, place(r, i, keys), r.Reason))
 				}
 			}
 		}
@@ -234,7 +234,11 @@ func footnotes(records []results.Record, keys []string) []string {
 	return notes
 }
 
-func place(r *results.Record, keys []string) string {
+// place finds a record in the table: by its keys where they are few, or else by its row.
+func place(r *results.Record, row int, keys []string) string {
+	if len(keys) > 3 {
+		return fmt.Sprint(" in row ", row+1)
+	}
 	var pairs []string
 	for _, key := range keys {
 		pairs = append(pairs, key+"="+keyCell(r, key))

@@ -1,0 +1,32 @@
+BIN := bin/convcliff
+
+.PHONY: build run test lint bench gpu-check baselines dist deps
+
+build:
+	go build -o $(BIN) ./cmd/convcliff
+
+# The main job. out/ is this target's own, so it is replaced each time.
+run: build
+	@mkdir -p out
+	$(BIN) sweep channel-cliff --install --force -o out/channel-cliff.jsonl --chart out/channel-cliff.png
+
+deps: build
+	scripts/test-deps.sh $(BIN)
+
+test: deps
+	CONVCLIFF_TEST_STRICT=1 go test -timeout 45m ./...
+
+lint:
+	scripts/lint.sh
+
+bench: deps
+	go test -timeout 60m -run '^$$' -bench . -benchtime 3x ./cmd/convcliff
+
+gpu-check: build
+	$(BIN) selftest
+
+baselines: build
+	scripts/baselines.sh
+
+dist:
+	scripts/dist.sh

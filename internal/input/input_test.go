@@ -1,0 +1,39 @@
+package input
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"testing"
+)
+
+func TestNearest(t *testing.T) {
+	choices := []string{"in_channels", "out_channels", "kernel", "fp16", "bf16", "reflect"}
+	for word, want := range map[string]string{
+		"in_chanels": "in_channels", "Out-Channel": "out_channels", "kernels": "kernel", "fp61": "fp16", "reflection": "reflect", "zzz": "", "": "",
+	} {
+		if got := Nearest(word, choices); got != want {
+			t.Errorf("Nearest(%q) = %q, want %q", word, got, want)
+		}
+	}
+}
+
+func TestBadInputSurvivesWrapping(t *testing.T) {
+	if !IsBad(fmt.Errorf("outer: %w", Errorf("inner"))) || IsBad(io.EOF) {
+		t.Error("IsBad is wrong")
+	}
+}
+
+func TestTextDecodes(t *testing.T) {
+	for _, raw := range []string{"a×b", "\xef\xbb\xbfa×b", "\xff\xfea\x00\xd7\x00b\x00", "\xfe\xff\x00a\x00\xd7\x00b", "a\x00\xd7\x00b\x00"} {
+		if got, err := io.ReadAll(Text(strings.NewReader(raw))); string(got) != "a×b" || err != nil {
+			t.Errorf("%q gave %q, %v", raw, got, err)
+		}
+	}
+}
+
+func TestPrintable(t *testing.T) {
+	if got := Printable("a\x1b[2J\nb\u202ec é"); got != "a [2J b c é" {
+		t.Errorf("got %q", got)
+	}
+}
