@@ -1,0 +1,19 @@
+# Sourced by the other scripts: makes conda-forge environments for development.
+
+deps=${CONVCLIFF_TEST_DEPS:-${XDG_CACHE_HOME:-$HOME/.cache}/convcliff-dev}
+
+# environment NAME PACKAGE... makes $deps/NAME, unless it is there with these packages.
+environment() {
+	local prefix=$deps/$1 tool
+	shift
+	[ "$(cat "$prefix/.packages" 2>/dev/null)" = "$*" ] && return
+	tool=$(command -v micromamba mamba conda | head -n 1) || true
+	if [ -z "$tool" ]; then
+		echo "Development needs micromamba, mamba or conda on PATH, to install $*." >&2
+		exit 1
+	fi
+	echo "Installing $* in $prefix" >&2
+	rm -rf "$prefix"
+	"$tool" create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2
+	echo "$*" >"$prefix/.packages"
+}

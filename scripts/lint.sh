@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Runs every linter, and the builds that have no cgo.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+. scripts/env.sh
+environment lint golangci-lint=2.12.2 ruff mypy
+export PATH=$deps/lint/bin:$PATH
+
+set -x
+go mod tidy -diff
+go vet ./...
+CGO_ENABLED=0 go build ./...
+CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build ./...
+golangci-lint run --allow-serial-runners
+ruff check .
+ruff format --check .
+# Each folder under internal/ is a program of its own.
+for package in $(find internal -name '*.py' -not -path '*/testdata/*' | cut -d/ -f1-2 | sort -u); do
+	find "$package" -name '*.py' -not -path '*/testdata/*' -exec mypy --cache-dir=/dev/null {} +
+done

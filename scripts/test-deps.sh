@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# Installs what the tests need, where internal/testenv looks for it. Usage: test-deps.sh CONVCLIFF
+set -euo pipefail
+. "$(dirname "$0")/env.sh"
+
+for version in 8.9.7 9.10.2 9.12 9.17 9.20; do
+	"$1" cudnn install "$version" >/dev/null
+done
+
+headers=(cuda-cudart-dev cuda-driver-dev cuda-crt-dev_linux-64 cuda-nvml-dev)
+environment headers-cuda12 libcudnn-dev=9.10.2.21 "${headers[@]}" 'cuda-version=12.*'
+environment headers-cuda13 libcudnn-dev=9.20.0.48 "${headers[@]}" 'cuda-version=13.*'
+environment torch-1.13 pytorch-cpu=1.13.1 'numpy<2'
+environment torch-2.10 pytorch-cpu=2.10.0 torchvision monai python=3.12 pip
+environment uv uv
+
+packages=()
+command -v chromium >/dev/null || command -v chromium-browser >/dev/null || command -v google-chrome >/dev/null || packages+=(chromium)
+PATH=$PATH:/usr/sbin command -v slurmctld >/dev/null || packages+=(slurm-wlm)
+PATH=$PATH:/usr/sbin command -v munged >/dev/null || packages+=(munge)
+if [ ${#packages[@]} -gt 0 ]; then
+	if ! command -v apt-get >/dev/null; then
+		echo "Install these with your system's package manager: ${packages[*]}" >&2
+		exit 1
+	fi
+	root=()
+	[ "$(id -u)" = 0 ] || root=(sudo)
+	echo "Installing ${packages[*]}" >&2
+	"${root[@]}" apt-get update -qq
+	"${root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "${packages[@]}" >/dev/null
+fi
