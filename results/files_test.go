@@ -108,7 +108,8 @@ func TestFilesAsTheyAreSaved(t *testing.T) {
 		"byte-order mark": "\xef\xbb\xbf" + clean, "CRLF": strings.ReplaceAll(clean, "\n", "\r\n"), "UTF-16": string(utf16),
 		"empty lines": "\n" + strings.ReplaceAll(clean, "\n", "\n \n"), "an array": "[" + strings.Join(lines, ",") + "]", "indented": indented.String(),
 		"joined marks": "\xef\xbb\xbf" + strings.Join(lines, "\xef\xbb\xbf"), "a new key": strings.ReplaceAll(clean, `"env":`, `"later":[1],"env":`),
-		"twice": clean + "\n" + clean,
+		"pandas": strings.ReplaceAll(clean, `,"peak_is":"`, `.0,"peak_is":"`),
+		"twice":  clean + "\n" + clean,
 	} {
 		got, warnings, err := loadTexts(t, text)
 		if err != nil || warnings != "" || !cmp.Equal(got, want) {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"regexp"
 	"slices"
 
 	"github.com/convcliff/convcliff/conv"
@@ -125,9 +126,15 @@ func (f newerFormat) Error() string {
 	return fmt.Sprintf("the record is in format %d, and this convcliff reads up to format %d; upgrade convcliff", int(f), Format)
 }
 
+// pointZero matches a whole number as pandas writes it in a column that has nulls.
+var pointZero = regexp.MustCompile(`((?:":|\[|,)\s*\d+)\.0\b`)
+
 func decode(text []byte) (Record, error) {
 	r := Record{Case: conv.Default()}
 	err := json.Unmarshal(text, &r) // A key of the wrong type does not stop the others from being read.
+	if _, wrongType := errors.AsType[*json.UnmarshalTypeError](err); wrongType {
+		err = json.Unmarshal(pointZero.ReplaceAll(text, []byte("$1")), &r)
+	}
 	switch {
 	case r.Format > Format:
 		return Record{}, newerFormat(r.Format)

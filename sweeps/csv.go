@@ -44,7 +44,7 @@ func parseCSV(text []byte, file string) (*Spec, error) {
 		case name == "" || isLabel(name) || strings.HasPrefix(name, "Unnamed: "):
 			key = ""
 		case err != nil:
-			return nil, input.Errorf("%s:%d: column %d: %w", file, s.skipped+1, i+1, err)
+			return nil, input.Errorf("%s:%d: column %d: %w; a column headed name or comment is passed over", file, s.skipped+1, i+1, err)
 		case slices.Contains(s.keys, key):
 			return nil, input.Errorf("%s:%d: there are two columns for %s", file, s.skipped+1, key)
 		}
@@ -71,7 +71,7 @@ func findHeader(text []byte, file string) *sheet {
 					known++
 				}
 			}
-			if known > most {
+			if known > most && (s.header[0] == "#" || !strings.HasPrefix(s.header[0], "#")) {
 				best, most = s, known
 			}
 		}
@@ -84,7 +84,7 @@ func findHeader(text []byte, file string) *sheet {
 
 func (s *sheet) reader(text []byte) *csv.Reader {
 	r := csv.NewReader(bytes.NewReader(text))
-	r.Comma, r.Comment, r.FieldsPerRecord, r.ReuseRecord = s.separator, '#', -1, true
+	r.Comma, r.FieldsPerRecord, r.ReuseRecord = s.separator, -1, true
 	r.TrimLeadingSpace, r.LazyQuotes = s.separator != '\t', true
 	return r
 }
@@ -104,7 +104,7 @@ func (s *sheet) entries(yield func(entry, error) bool) {
 		for i := range cells {
 			cells[i] = strings.TrimSpace(cells[i])
 		}
-		if slices.Equal(cells, s.header) || !slices.ContainsFunc(cells, func(cell string) bool { return cell != "" }) {
+		if s.isComment(cells[0]) || slices.Equal(cells, s.header) || !slices.ContainsFunc(cells, func(cell string) bool { return cell != "" }) {
 			continue
 		}
 		line, _ := r.FieldPos(0)
@@ -113,6 +113,12 @@ func (s *sheet) entries(yield func(entry, error) bool) {
 			return
 		}
 	}
+}
+
+// isComment reports whether a row's first cell makes it a comment. In a column of labels, "#3" is a label.
+func (s *sheet) isComment(first string) bool {
+	rest, marked := strings.CutPrefix(first, "#")
+	return marked && (s.keys[0] != "" || !isDigits(rest))
 }
 
 var groupedNumber = regexp.MustCompile(`^\d{1,3}(,\d{3})+$`)

@@ -65,8 +65,10 @@ func Load(path string) (*Spec, error) {
 	return parseYAML(text, path)
 }
 
+var codeFence = regexp.MustCompile("(?m)^```\\w*$")
+
 // tidy undoes what editors and spreadsheets do to text: a Windows code page, old
-// line ends, spaces that do not break or do not show, and an end-of-file mark.
+// line ends, spaces that do not break or do not show, Markdown's fences and an end-of-file mark.
 func tidy(text []byte) []byte {
 	if !utf8.Valid(text) {
 		text, _ = charmap.Windows1252.NewDecoder().Bytes(text) // Every byte has a meaning there.
@@ -77,6 +79,9 @@ func tidy(text []byte) []byte {
 		if bytes.Contains(text, []byte(swap[0])) {
 			text = bytes.ReplaceAll(text, []byte(swap[0]), []byte(swap[1]))
 		}
+	}
+	if bytes.Contains(text, []byte("```")) {
+		text = codeFence.ReplaceAll(text, nil)
 	}
 	return bytes.TrimRight(text, "\x1a")
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,6 +21,8 @@ const (
 	// maxNodes bounds the values of a spec with its aliases and ranges spelled out.
 	maxNodes = 10_000_000
 )
+
+var slashComment = regexp.MustCompile(`(?m)^\s*//`)
 
 // A yamlReader walks a spec's nodes, so that it has each scalar's own text and line.
 type yamlReader struct {
@@ -42,7 +45,15 @@ func parseYAML(text []byte, file string) (*Spec, error) {
 		return nil, input.Errorf("%s is empty", file)
 	} else if err != nil {
 		problem, numbered := strings.CutPrefix(strings.TrimPrefix(err.Error(), "yaml: "), "line ")
-		return nil, input.Errorf("%s:%s%s", file, map[bool]string{false: " "}[numbered], problem)
+		if !numbered {
+			problem = " " + problem
+		}
+		if bytes.Contains(text, []byte("\n\t")) && strings.Contains(problem, "cannot start any token") {
+			problem += "; YAML is indented with spaces, not tabs"
+		} else if slashComment.Match(text) {
+			problem += "; a comment starts with #, not //"
+		}
+		return nil, input.Errorf("%s:%s", file, problem)
 	}
 	return (&yamlReader{file: file}).spec(document.Content[0])
 }
@@ -237,5 +248,6 @@ func rising(texts []string) bool {
 
 // isLabel reports whether a key or a column only describes a case to its reader.
 func isLabel(name string) bool {
-	return slices.Contains([]string{"name", "layer", "label", "id", "comment", "comments", "note", "notes", "description"}, input.Fold(name))
+	labels := []string{"#", "id", "name", "layer", "label", "comment", "note", "remark", "description"}
+	return slices.Contains(labels, strings.TrimSuffix(input.Fold(name), "s"))
 }

@@ -63,7 +63,13 @@ func (r *sweepReport) add(record *results.Record, resumed bool) {
 	if r.keeps() {
 		r.kept = append(r.kept, *record)
 		if last := &r.kept[len(r.kept)-1]; r.cases > longestTable && r.chart == "" {
-			last.Plans = nil // Only a chart or a table would show them.
+			// Cliffs need no more than this. The copies can be a cliff's cause.
+			last.Plans, last.Allocations = nil, nil
+			for _, a := range record.Allocations {
+				if a.Kind == "copy" {
+					last.Allocations = append(last.Allocations, a)
+				}
+			}
 		}
 	}
 	if r.bar != nil && r.tally.Count <= r.cases {

@@ -114,7 +114,9 @@ func TestAnArrayWithAKilledTaskEqualsOneProcess(t *testing.T) {
 	// Slurm kills the first task halfway, and queues it again, as when it is pre-empted.
 	waitUntil(t, "the first task writes", func() bool { return sizeOf(shard(0)) > 0 })
 	outputOf(t, exec.Command("scontrol", "requeuehold", job+"_0"))
-	queue := func() string { return outputOf(t, exec.Command("squeue", "--noheader", "--array", "--format=%K %t %k")) }
+	queue := func() string {
+		return outputOf(t, exec.Command("squeue", "--noheader", "--array", "--format=%K %t %k"))
+	}
 	waitUntil(t, "only that task is left", func() bool { return queue() == "0 PD two words\n" })
 	if out, _ := convcliffIn(dir, "show", "--cliffs", shard(1), shard(2)).CombinedOutput(); !strings.Contains(string(out), "missing shards: 0/3") {
 		t.Errorf("show does not name the missing shard:\n%.500s", out)
