@@ -70,7 +70,8 @@ func (b *Bench) runCuDNN(ctx context.Context, s *station, seat *seat, r *results
 		return measure.Seen{}, err
 	}
 	job := measure.Job{
-		Case: r.Case, Torch: s.Target.Torch, CuDNN: s.rules.CuDNN, DeviceVer: s.DeviceVer, Capacity: torch.Unlimited, WorkspaceLimit: -1,
+		Case: r.Case, Torch: s.Target.Torch, CuDNN: s.rules.CuDNN, DeviceVer: s.DeviceVer, SMs: s.SMs,
+		Capacity: torch.Unlimited, WorkspaceLimit: -1,
 		Legacy: s.live.legacy, AllPlans: b.options.AllPlans || s.Target.API == apiLegacy, Verify: b.options.Verify,
 		TimeLimit: b.options.MaxTime, Timeline: b.timelineInterval(), Label: timelineLabel(r),
 	}

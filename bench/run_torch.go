@@ -111,7 +111,10 @@ func (b *Bench) runTorch(ctx context.Context, s *station, seat *seat, r *results
 	}
 	options := torchrun.Options{
 		Timeout: b.options.Timeout, TimeLimit: b.options.MaxTime, AfterTiming: w.monitor.NoteConditions,
-		AfterMemory: func() { w.monitor.Begin(timelineLabel(r), b.timelineInterval()); w.monitor.EndTimeline() },
+	}
+	if w.monitor != nil {
+		options.BeforeMemory = func() { w.monitor.Begin(timelineLabel(r), b.timelineInterval()) }
+		options.AfterMemory = func() { w.monitor.NoteMemory(); w.monitor.EndTimeline() }
 	}
 	if s.live.capped {
 		options.LimitBytes = s.reservable()

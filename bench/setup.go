@@ -30,9 +30,11 @@ type Setup struct {
 	Library string
 	// DeviceVer is the compute capability as cuDNN spells it: 860 for 8.6.
 	DeviceVer int
+	// SMs is the number of multiprocessors.
+	SMs int
 	// DeviceJSON is the description of the device that cuDNN is given.
 	DeviceJSON string
-	// ContextBytes is the part of the capacity that the CUDA context takes.
+	// ContextBytes is the part of the capacity that the CUDA context is taken to need.
 	ContextBytes int64
 }
 
@@ -112,7 +114,7 @@ func newStation(t Target, r targets.Resolved) (*station, error) {
 			Target:   results.Target{Device: r.Profile.Name, Torch: r.Release.Version, CuDNN: r.CuDNN, CapacityBytes: capacity},
 			Env:      results.Env{Convcliff: version.Number},
 			Warnings: slices.Concat(r.Warnings, r.CuDNNWarnings),
-			Library:  r.Library.Path, DeviceVer: r.Profile.DeviceVer, DeviceJSON: string(r.Profile.CuDNNJSON()),
+			Library:  r.Library.Path, DeviceVer: r.Profile.DeviceVer, SMs: r.Profile.SMs, DeviceJSON: string(r.Profile.CuDNNJSON()),
 			ContextBytes: r.Profile.ContextBytes,
 		},
 		general: slices.Clip(r.Warnings),
@@ -125,7 +127,7 @@ func newStation(t Target, r targets.Resolved) (*station, error) {
 		s.Target.WorkspaceLimit = json.Number(strconv.FormatInt(limit, 10))
 	}
 	var err error
-	s.rules, err = targets.Rules(s.Target, s.DeviceVer, s.ContextBytes)
+	s.rules, err = targets.Rules(s.Target, s.DeviceVer, s.SMs, s.ContextBytes)
 	return s, err
 }
 

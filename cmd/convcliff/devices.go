@@ -1,37 +1,115 @@
 package main
 
 import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
 	"github.com/spf13/cobra"
 
 	"github.com/convcliff/convcliff/internal/devices"
+	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/targets"
 )
 
 func init() { commands = append(commands, devicesCommand) }
 
 func devicesCommand() *cobra.Command {
-	var asJSON bool
+	var asJSON, save, force bool
 	cmd := &cobra.Command{
-		Use:   "devices [PROFILE]",
+		Use:   "devices [PROFILE | cuda:N] [--save [FILE]]",
 		Short: "List the GPUs that can be planned for",
-		Long: `List the built-in device profiles. With a profile's name or file, check it and
-print it as a profile file, which you can edit to describe another card.`,
+		Long: `List the built-in device profiles, and this machine's GPUs. With a profile's name
+or file, check it and print it as a profile file, which you can edit to describe
+another card. With --save, capture a live card's profile, to plan for it elsewhere.`,
 		Example: `  convcliff devices
-  convcliff devices a10 > my-card.json`,
-		Args: cobra.MaximumNArgs(1),
+  convcliff devices a10 > my-card.json
+  convcliff devices cuda:1 --save my-card.json`,
+		Args: cobra.MaximumNArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 1 {
-				profile, err := devices.Load(args[0])
-				if err == nil {
-					_, err = cmd.OutOrStdout().Write(profile.File())
-				}
-				return err
+			resolver, device := targets.NewResolver("", false, cmd.ErrOrStderr()), targets.FirstGPU
+			i := slices.IndexFunc(args, targets.IsCUDA)
+			if i >= 0 {
+				device = args[i]
+				args = slices.Delete(args, i, i+1)
 			}
-			if asJSON {
+			switch {
+			case len(args) > 1 || len(args) == 1 && i >= 0 && !save:
+				return input.Errorf("give one profile, or with --save one GPU and one file")
+			case save:
+				return saveProfile(cmd, resolver, device, cmp.Or(args...), force)
+			case i < 0 && len(args) == 0 && asJSON:
 				return printJSON(cmd, devices.Summaries(devices.All()))
+			case i < 0 && len(args) == 0:
+				return listDevices(cmd, resolver)
 			}
-			return devices.WriteTable(cmd.OutOrStdout(), devices.All())
+			profile, err := loadProfile(cmd, resolver, device, args)
+			if err == nil {
+				_, err = cmd.OutOrStdout().Write(profile.File())
+			}
+			return err
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the list as JSON")
+	cmd.Flags().BoolVar(&save, "save", false, "write a live card's profile to FILE (default: cuda:0's, to its name with .json)")
+	cmd.Flags().BoolVar(&force, "force", false, "replace FILE if it exists")
 	return cmd
+}
+
+func loadProfile(cmd *cobra.Command, resolver *targets.Resolver, device string, names []string) (devices.Profile, error) {
+	if len(names) > 0 {
+		return devices.Load(names[0])
+	}
+	return resolver.Capture(cmd.Context(), device)
+}
+
+func listDevices(cmd *cobra.Command, resolver *targets.Resolver) error {
+	if err := devices.WriteTable(cmd.OutOrStdout(), devices.All()); err != nil || !resolver.HasGPU(cmd.Context()) {
+		return err
+	}
+	pools, err := resolver.Pools(cmd.Context(), "cuda:all")
+	fmt.Fprintln(cmd.OutOrStdout(), "\nThis machine:")
+	for _, pool := range pools {
+		for _, card := range pool.Cards {
+			fmt.Fprintf(cmd.OutOrStdout(), "cuda:%d  %s  %s\n", card.Ordinal, pool.Profile.Name, pool.Profile.GPU)
+		}
+	}
+	return err
+}
+
+func saveProfile(cmd *cobra.Command, resolver *targets.Resolver, device, path string, force bool) error {
+	profile, err := resolver.Capture(cmd.Context(), device)
+	if err != nil {
+		return err
+	}
+	path = cmp.Or(path, profile.Name+".json")
+	if err := checkNewFile(path, force); err != nil {
+		return err
+	}
+	return writeNewFile(cmd, path, profile.File())
+}
+
+// checkNewFile refuses a path that could not be written, or that exists unless it may be replaced.
+func checkNewFile(path string, replace bool) error {
+	info, err := os.Stat(path)
+	folder, noFolder := os.Stat(filepath.Dir(path))
+	switch {
+	case err == nil && info.IsDir():
+		return input.Errorf("%s is a folder, not a file", path)
+	case err == nil && info.Mode().IsRegular() && !replace:
+		return input.Errorf("%s exists; choose another name, or add --force to replace it", path)
+	case noFolder != nil || !folder.IsDir():
+		return input.Errorf("cannot write %s: there is no folder %s", path, filepath.Dir(path))
+	}
+	return nil
+}
+
+func writeNewFile(cmd *cobra.Command, path string, data []byte) error {
+	err := os.WriteFile(path, data, 0o666)
+	if err == nil {
+		fmt.Fprintf(cmd.ErrOrStderr(), "Wrote %s.\n", path)
+	}
+	return err
 }

@@ -193,12 +193,20 @@ func addBenchFlags(cmd *cobra.Command) *bench.Options {
 
 // newBench returns a bench that logs to standard error. The caller closes it.
 func newBench(cmd *cobra.Command, o *bench.Options) (*bench.Bench, error) {
+	if err := checkBenchFlags(cmd, o); err != nil {
+		return nil, err
+	}
+	return bench.New(*o), nil
+}
+
+// checkBenchFlags checks the options, and has them log to standard error.
+func checkBenchFlags(cmd *cobra.Command, o *bench.Options) error {
 	switch {
 	case o.Jobs < 0 || o.Jobs > 1024 || o.Jobs == 0 && cmd.Flags().Changed("jobs"):
-		return nil, input.Errorf("--jobs: must be from 1 to 1024, not %d", o.Jobs)
+		return input.Errorf("--jobs: must be from 1 to 1024, not %d", o.Jobs)
 	case o.Timeout <= 0:
-		return nil, input.Errorf("--timeout: must be above 0, not %v", o.Timeout)
+		return input.Errorf("--timeout: must be above 0, not %v", o.Timeout)
 	}
 	o.Log = cmd.ErrOrStderr()
-	return bench.New(*o), nil
+	return nil
 }

@@ -23,6 +23,8 @@ type launch struct {
 	tensors [3]int // the allocations that are its X, W and Y
 }
 
+var workspaceNames = []string{"workspace", "dgrad workspace", "wgrad workspace"}
+
 // operandNames gives, for each pass of a layer, the names that the buffer on its
 // input's side, its weight's and its output's can have. The newest live one is it.
 var operandNames = func() map[conv.Pass][3][]string {
@@ -39,10 +41,11 @@ var operandNames = func() map[conv.Pass][3][]string {
 func launches(c *conv.Case, o *torch.Outcome) (map[int]launch, error) {
 	found, step := map[int]launch{}, -1
 	for i, a := range o.Allocations {
-		if o.Native || a.Kind != torch.Workspace {
+		name, last := strings.CutSuffix(a.Name, " of the last chunk")
+		if !slices.Contains(workspaceNames, name) {
 			continue
 		}
-		l := launch{last: strings.HasSuffix(a.Name, "of the last chunk")}
+		l := launch{last: last}
 		if !l.last {
 			step++
 		}

@@ -37,9 +37,9 @@ type About struct {
 // A Job is a valid case, and how to run it.
 type Job struct {
 	Case conv.Case
-	// Torch, CuDNN and DeviceVer are what PyTorch's rules see.
-	Torch, CuDNN string
-	DeviceVer    int
+	// These four are what PyTorch's rules see.
+	Torch, CuDNN   string
+	DeviceVer, SMs int
 	// Capacity caps what may be reserved. The card's free memory does too.
 	Capacity       int64
 	WorkspaceLimit int64 // or negative

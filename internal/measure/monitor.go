@@ -124,5 +124,7 @@ func (m *Monitor) End() Seen {
 		return Seen{}
 	}
 	m.EndTimeline()
-	return m.seen
+	seen := m.seen
+	m.seen = Seen{}
+	return seen
 }

@@ -31,7 +31,7 @@ func (c *card) run(job *Job) (Result, error) {
 	if r.result.FreeBytes, _, err = c.Memory(); err != nil {
 		return Result{}, err
 	}
-	r.env = torch.Env{Release: release, CuDNN: job.CuDNN, DeviceVer: job.DeviceVer, Capacity: min(job.Capacity, r.result.FreeBytes)}
+	r.env = torch.Env{Release: release, CuDNN: job.CuDNN, DeviceVer: job.DeviceVer, SMs: job.SMs, Capacity: min(job.Capacity, r.result.FreeBytes)}
 	if job.WorkspaceLimit >= 0 {
 		r.env.WorkspaceLimit = &job.WorkspaceLimit
 	}

@@ -30,7 +30,7 @@ func Open(ctx context.Context, b *bench.Bench, t bench.Target) (*Target, error) 
 	if err != nil {
 		return nil, err
 	}
-	rules, err := targets.Rules(setup.Target, setup.DeviceVer, setup.ContextBytes)
+	rules, err := targets.Rules(setup.Target, setup.DeviceVer, setup.SMs, setup.ContextBytes)
 	return &Target{
 		Setup: setup, Rules: rules, Errors: map[conv.Problem]error{},
 		plans: func(p conv.Problem, all bool) ([]cudnn.Plan, error) { return b.Plans(ctx, p, t, all) },

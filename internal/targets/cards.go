@@ -49,6 +49,14 @@ func Ordinals(device string) ([]int, error) {
 	return ordinals, nil
 }
 
+// A NoGPUError says what is missing, and what works without it.
+type NoGPUError struct{ Err error }
+
+func (e *NoGPUError) Error() string {
+	return fmt.Sprintf("%v\nWithout one, convcliff still plans for a described GPU (--device %s; `convcliff devices` lists them), and a sweep runs PyTorch on the CPU (--device cpu).",
+		e.Err, devices.Default)
+}
+
 // A Pool is one or more of this machine's GPUs, all of one model.
 type Pool struct {
 	Profile devices.Profile
@@ -93,8 +101,7 @@ func (r *Resolver) HasGPU(ctx context.Context) bool {
 func (r *Resolver) Pools(ctx context.Context, names ...string) ([]Pool, error) {
 	system, err := r.system(ctx)
 	if errors.Is(err, cuda.ErrNoGPU) {
-		return nil, fmt.Errorf("%w\nWithout one, convcliff still plans for a described GPU (--device %s; `convcliff devices` lists them), and runs PyTorch on the CPU (--device cpu)",
-			err, devices.Default)
+		return nil, &NoGPUError{err}
 	} else if err != nil {
 		return nil, err
 	}

@@ -6,13 +6,13 @@ import (
 )
 
 // Rules returns where PyTorch's rules apply for a resolved target, on a device
-// of that compute capability whose CUDA context takes contextBytes.
-func Rules(t results.Target, deviceVer int, contextBytes int64) (torch.Env, error) {
+// of that compute capability and that many multiprocessors, whose CUDA context takes contextBytes.
+func Rules(t results.Target, deviceVer, sms int, contextBytes int64) (torch.Env, error) {
 	release, err := torch.Lookup(t.Torch)
 	if err != nil {
 		return torch.Env{}, err
 	}
-	env := torch.Env{Release: release, CuDNN: t.CuDNN, DeviceVer: deviceVer, Capacity: max(t.CapacityBytes-contextBytes, 0)}
+	env := torch.Env{Release: release, CuDNN: t.CuDNN, DeviceVer: deviceVer, SMs: sms, Capacity: max(t.CapacityBytes-contextBytes, 0)}
 	if t.WorkspaceLimit != "" {
 		limit, err := t.WorkspaceLimit.Int64()
 		if err != nil {

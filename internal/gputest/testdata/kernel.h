@@ -1,0 +1,90 @@
+// The stand-in cuDNN's one kernel: a plain convolution from the descriptors' own strides.
+//
+//   key           default  meaning
+//   ms            50       a kernel's time
+//   fastest                an engine, or an algorithm, that takes a fifth less
+//   fault.K                for K output channels: sticky, hang, crash, refuse, wrong, or blocking (it waits for the stream)
+//   fault_engine           the only engine that has the fault
+#include <math.h>
+#include <signal.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+typedef struct { int rank, type; int64_t id, dims[5], strides[5]; } tensor;
+typedef struct { tensor t[3]; int64_t padding[3], stride[3], dilation[3], engine, workspace; int result; } problem;
+enum { X, W, Y };
+
+static int64_t elements(const tensor *t) {
+	int64_t n = 1;
+	for (int i = 0; i < t->rank; i++) n *= t->dims[i];
+	return n;
+}
+
+static size_t size_of(const tensor *t) { return t->type == CUDNN_DATA_DOUBLE ? 8 : t->type == CUDNN_DATA_FLOAT ? 4 : 2; }
+
+static double load(const tensor *t, const void *data, int64_t i) {
+	if (t->type == CUDNN_DATA_DOUBLE) return ((double *)data)[i];
+	if (t->type == CUDNN_DATA_FLOAT) return ((float *)data)[i];
+	int bits = ((uint16_t *)data)[i], digits = t->type == CUDNN_DATA_HALF ? 10 : 7, bias = digits == 10 ? 15 : 127;
+	int exponent = (bits & 0x7fff) >> digits, fraction = bits & ((1 << digits) - 1);
+	return (bits >> 15 ? -1 : 1) * ldexp(fraction + (exponent ? 1 << digits : 0), (exponent ? exponent : 1) - bias - digits);
+}
+
+static void store(const tensor *t, void *data, int64_t i, double value) {
+	int digits = t->type == CUDNN_DATA_HALF ? 10 : 7, bias = digits == 10 ? 15 : 127, exponent = value ? ilogb(value) : -bias;
+	if (exponent < 1 - bias) exponent = 1 - bias;
+	if (t->type == CUDNN_DATA_DOUBLE) ((double *)data)[i] = value;
+	else if (t->type == CUDNN_DATA_FLOAT) ((float *)data)[i] = value;
+	else ((uint16_t *)data)[i] = (value < 0) << 15 | (((exponent + bias - 1) << digits) + lrint(ldexp(fabs(value), digits - exponent)));
+}
+
+// convolve scatters every product, where the code under test gathers.
+static void convolve(const problem *p, void *data[3], double scale) {
+	const tensor *x = &p->t[X], *w = &p->t[W], *y = &p->t[Y];
+	int a = (p->result + 1) % 3, b = (p->result + 2) % 3;
+	int64_t outputs = elements(y), taps = elements(w) / w->dims[0], per_group = y->dims[1] / (x->dims[1] / w->dims[1]);
+	double *sums = calloc(elements(&p->t[p->result]), sizeof *sums);
+	for (int64_t o = 0; o < outputs; o++) {
+		for (int64_t tap = 0; tap < taps; tap++) {
+			int64_t at[3] = {0}, rest = o, channel = tap, inside = 1;
+			for (int axis = y->rank - 1; axis >= 2; rest /= y->dims[axis], channel /= w->dims[axis], axis--) {
+				int64_t out = rest % y->dims[axis], f = channel % w->dims[axis];
+				int64_t in = out * p->stride[axis - 2] + f * p->dilation[axis - 2] - p->padding[axis - 2];
+				inside &= in >= 0 && in < x->dims[axis];
+				at[X] += in * x->strides[axis], at[W] += f * w->strides[axis], at[Y] += out * y->strides[axis];
+			}
+			int64_t k = rest % y->dims[1], n = rest / y->dims[1];
+			at[X] += n * x->strides[0] + (k / per_group * w->dims[1] + channel) * x->strides[1];
+			at[W] += k * w->strides[0] + channel * w->strides[1];
+			at[Y] += n * y->strides[0] + k * y->strides[1];
+			if (inside) sums[at[p->result]] += load(x, data[a], at[a]) * load(x, data[b], at[b]);
+		}
+	}
+	for (int64_t i = 0; i < elements(&p->t[p->result]); i++) store(x, data[p->result], i, scale * sums[i]);
+	free(sums);
+}
+
+static cudaStream_t stream;
+
+static cudnnStatus_t run(const problem *p, void *data[3], void *workspace) {
+	char fault[32] = "";
+	if (standin_number("fault_engine", -1, p->engine) == p->engine) strcpy(fault, standin_setting("fault", p->t[Y].dims[1], ""));
+	if (!strcmp(fault, "refuse")) return CUDNN_STATUS_NOT_SUPPORTED;
+	if (!strcmp(fault, "crash")) raise(SIGSEGV);
+	if (!strcmp(fault, "blocking")) standin_wait();
+	while (!strcmp(fault, "hang")) pause();
+
+	int real = elements(&p->t[Y]) * (elements(&p->t[W]) / p->t[W].dims[0]) < 4000000;
+	for (int i = 0; i < 3; i++) {
+		real &= !!standin_memory(data[i], elements(&p->t[i]) * size_of(&p->t[i]), "a tensor");
+		(void)REQUIRE((uintptr_t)data[i] % 32 == 0 && data[i] != data[(i + 1) % 3] && data[i] != workspace);
+	}
+	standin_memory(workspace, p->workspace, "the workspace");
+	if (standin_launch(stream, standin_number("ms", -1, 50) * (standin_number("fastest", -1, -1) == p->engine ? 0.8 : 1))) return CUDNN_STATUS_EXECUTION_FAILED;
+	if (!strcmp(fault, "sticky")) standin_break(); // As on a card, it shows only at the next call.
+	// The result is computed once, where it is still all ones.
+	if (real && *(uint16_t *)data[p->result] == 0xffff) convolve(p, data, strcmp(fault, "wrong") ? 1 : 0.5);
+	return CUDNN_STATUS_SUCCESS;
+}
