@@ -72,6 +72,6 @@ func unet(channels int64) conv.Case {
 
 // Planning allocates nothing, so its cases may be large. PyTorch's must fit any card.
 const (
-	plannedBytes = 16 * units.GiB
+	plannedBytes = 2 * units.GiB
 	runBytes     = 256 * units.MiB
 )

@@ -158,6 +158,19 @@ func (r *Resolver) Pool(ctx context.Context, name string) (Pool, error) {
 	return pools[0], nil
 }
 
+// liveProfile finds a card of this machine by the name that its records have, for one with no built-in profile.
+func (r *Resolver) liveProfile(ctx context.Context, name string) (devices.Profile, bool) {
+	if r.HasGPU(ctx) {
+		pools, _ := r.Pools(ctx, allGPUs) // The name is then reported as unknown.
+		for _, pool := range pools {
+			if pool.Profile.Name == name {
+				return pool.Profile, true
+			}
+		}
+	}
+	return devices.Profile{}, false
+}
+
 // profileOf describes a card from what the driver says of it.
 func profileOf(card cuda.Device, driver int) (devices.Profile, error) {
 	numbers := maps.Clone(card.Attributes)

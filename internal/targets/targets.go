@@ -16,7 +16,7 @@ import (
 	"github.com/convcliff/convcliff/internal/torch"
 )
 
-// None, for PyTorch or cuDNN, means without it.
+// None means without PyTorch, or without cuDNN.
 const None = "none"
 
 // A Resolver resolves targets on this machine. It is for one goroutine.
@@ -79,6 +79,9 @@ func (r *Resolver) Resolve(ctx context.Context, device, torchName, cudnn string)
 	}
 	profile, err := devices.Load(cmp.Or(device, devices.Default))
 	if err != nil {
+		if profile, ok := r.liveProfile(ctx, device); ok {
+			return r.ResolveOn(ctx, profile, torchName, cudnn)
+		}
 		return Resolved{}, &Error{"device", err}
 	}
 	return r.ResolveOn(ctx, profile, torchName, cudnn)

@@ -45,25 +45,31 @@ static void convolve(const problem *p, void *data[3], double scale) {
 	const tensor *x = &p->t[X], *w = &p->t[W], *y = &p->t[Y];
 	int a = (p->result + 1) % 3, b = (p->result + 2) % 3;
 	int64_t outputs = elements(y), taps = elements(w) / w->dims[0], per_group = y->dims[1] / (x->dims[1] / w->dims[1]);
-	double *sums = calloc(elements(&p->t[p->result]), sizeof *sums);
+	double *values[3], *sums;
+	for (int t = 0; t < 3; t++) {
+		values[t] = calloc(elements(&p->t[t]), sizeof(double));
+		for (int64_t i = 0; t != p->result && i < elements(&p->t[t]); i++) values[t][i] = load(x, data[t], i);
+	}
+	sums = values[p->result];
 	for (int64_t o = 0; o < outputs; o++) {
-		for (int64_t tap = 0; tap < taps; tap++) {
-			int64_t at[3] = {0}, rest = o, channel = tap, inside = 1;
-			for (int axis = y->rank - 1; axis >= 2; rest /= y->dims[axis], channel /= w->dims[axis], axis--) {
-				int64_t out = rest % y->dims[axis], f = channel % w->dims[axis];
+		for (int64_t tap = 0; tap < taps / w->dims[1]; tap++) {
+			int64_t at[3] = {0}, rest = o, others = tap, inside = 1;
+			for (int axis = y->rank - 1; axis >= 2; rest /= y->dims[axis], others /= w->dims[axis], axis--) {
+				int64_t out = rest % y->dims[axis], f = others % w->dims[axis];
 				int64_t in = out * p->stride[axis - 2] + f * p->dilation[axis - 2] - p->padding[axis - 2];
 				inside &= in >= 0 && in < x->dims[axis];
 				at[X] += in * x->strides[axis], at[W] += f * w->strides[axis], at[Y] += out * y->strides[axis];
 			}
 			int64_t k = rest % y->dims[1], n = rest / y->dims[1];
-			at[X] += n * x->strides[0] + (k / per_group * w->dims[1] + channel) * x->strides[1];
-			at[W] += k * w->strides[0] + channel * w->strides[1];
+			at[X] += n * x->strides[0] + k / per_group * w->dims[1] * x->strides[1];
+			at[W] += k * w->strides[0];
 			at[Y] += n * y->strides[0] + k * y->strides[1];
-			if (inside) sums[at[p->result]] += load(x, data[a], at[a]) * load(x, data[b], at[b]);
+			for (int64_t c = 0; inside && c < w->dims[1]; c++, at[X] += x->strides[1], at[W] += w->strides[1])
+				sums[at[p->result]] += values[a][at[a]] * values[b][at[b]];
 		}
 	}
 	for (int64_t i = 0; i < elements(&p->t[p->result]); i++) store(x, data[p->result], i, scale * sums[i]);
-	free(sums);
+	for (int t = 0; t < 3; t++) free(values[t]);
 }
 
 static cudaStream_t stream;
