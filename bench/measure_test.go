@@ -1,8 +1,6 @@
 package bench_test
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -10,116 +8,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/convcliff/convcliff/bench"
-	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/gputest"
-	"github.com/convcliff/convcliff/internal/testenv"
 	"github.com/convcliff/convcliff/internal/timeline"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/results"
 )
-
-// Keys over those of the small layer that rig.run starts from.
-const (
-	unetKeys  = "size=370x370x250 batch=1 out_channels=32 dtype=fp16 "
-	hungryKey = "size=128x128x64 in_channels=32 out_channels=32 dtype=fp16 " // Its first plan has a workspace of 256 MiB.
-)
-
-// A rig is a measuring bench on a stand-in machine.
-type rig struct {
-	*gputest.Machine
-	*testing.T
-	bench  *bench.Bench
-	prefix string
-}
-
-// onStandIns runs each test with a bench of its own, on one machine with cuDNN 9.10.2.
-func onStandIns(t *testing.T, tests map[string]func(*rig)) {
-	m := gputest.Use(t)
-	prefix := m.CuDNN(t, "9.10.2")
-	for name, test := range tests {
-		t.Run(name, func(t *testing.T) {
-			defer m.Reset(t)
-			r := &rig{Machine: m, T: t, prefix: prefix}
-			r.with(bench.Options{})
-			test(r)
-		})
-	}
-}
-
-func (r *rig) with(o bench.Options) {
-	o.Python, o.Measure = "none", true
-	r.bench = bench.New(o)
-	r.Cleanup(r.bench.Close)
-}
-
-func (r *rig) set(key string, value any) { r.Set(r.T, key, value) }
-
-func (r *rig) job(settings string) bench.Job {
-	r.Helper()
-	job := bench.Job{Case: conv.Default(), Target: bench.Target{Device: "cuda:0", Torch: "2.10", CuDNN: r.prefix}}
-	for setting := range strings.FieldsSeq("batch=2 in_channels=4 out_channels=8 size=9x10 kernel=3 padding=1 " + settings) {
-		key, value, _ := strings.Cut(setting, "=")
-		set := job.Case.Set
-		if slices.Contains(bench.TargetKeys(), key) {
-			set = job.Target.Set
-		}
-		if err := set(key, value); err != nil {
-			r.Fatal(err)
-		}
-	}
-	return job
-}
-
-func (r *rig) run(settings string, want results.Status) results.Record {
-	r.Helper()
-	job := r.job(settings)
-	record, err := r.bench.Run(r.Context(), job.Case, job.Target)
-	if err != nil || record.Status != want {
-		r.Fatalf("%s: status %q (%s), error %v; want %s", settings, record.Status, record.Reason, err, want)
-	}
-	return record
-}
-
-func (r *rig) runAll(settings ...string) (records []results.Record) {
-	r.Helper()
-	var jobs []bench.Job
-	for _, s := range settings {
-		jobs = append(jobs, r.job(s))
-	}
-	err := r.bench.RunAll(r.Context(), slices.Values(jobs), func(some []results.Record) error {
-		if records = append(records, some...); len(some) != 1 {
-			return errors.New("measured records came in a batch")
-		}
-		return nil
-	})
-	if err != nil {
-		r.Fatal(err)
-	}
-	return records
-}
-
-func (r *rig) equal(what string, got, want any) {
-	r.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		r.Errorf("%s (-want +got):\n%s", what, diff)
-	}
-}
-
-func (r *rig) says(text string, lines ...string) {
-	r.Helper()
-	if !strings.Contains(strings.Join(lines, "\n"), text) {
-		r.Errorf("%q is not in %q", text, lines)
-	}
-}
-
-func (r *rig) refuses(settings, text string) {
-	r.Helper()
-	_, err := r.bench.Resolve(r.Context(), r.job(settings).Target)
-	r.says(text, fmt.Sprint(err))
-}
 
 func TestMeasuring(t *testing.T) {
 	onStandIns(t, map[string]func(*rig){
@@ -187,7 +80,7 @@ func TestMeasuring(t *testing.T) {
 		},
 		"limits": func(r *rig) {
 			r.with(bench.Options{AllPlans: true, MaxTime: 1})
-			limited := r.run(hungryKey+"workspace_limit=0", results.OK)
+			limited := r.run(hungryKeys+"workspace_limit=0", results.OK)
 			r.equal("limited", []any{*limited.WorkspaceBytes, limited.Rule.ID, limited.Time.Stopped}, []any{int64(0), "workspace-limit", "time limit"})
 			r.says("above the limit", limited.Plans[0].Reason)
 			r.run(unetKeys+"in_channels=62 memory=4GiB", results.OOM)
@@ -198,7 +91,7 @@ func TestMeasuring(t *testing.T) {
 			for _, name := range []string{"memory.jsonl", "memory.csv"} {
 				path := filepath.Join(r.TempDir(), name)
 				r.with(bench.Options{Timeline: path, TimelineInterval: 5 * time.Millisecond})
-				records := r.runAll(hungryKey, hungryKey+"pass=train")
+				records := r.runAll(hungryKeys, hungryKeys+"pass=train")
 				series, _, err := timeline.Load(path)
 				if err != nil || len(series) != 2 {
 					r.Fatalf("%d series, %v", len(series), err)
@@ -270,134 +163,4 @@ func TestLegacyAPI(t *testing.T) {
 			r.equal("its backend API", r.run("torch=1.13 api=backend", results.OK).Target.API, "backend")
 		},
 	})
-}
-
-func TestFaultsOnTheGPU(t *testing.T) {
-	onStandIns(t, map[string]func(*rig){
-		"each costs one case, and its worker": func(r *rig) {
-			r.with(bench.Options{Timeout: 2 * time.Second})
-			r.set("fault.5", "sticky")
-			r.set("fault.6", "hang")
-			r.set("fault.7", "crash")
-			records := r.runAll("out_channels=5", "", "out_channels=6", "out_channels=7", "groups=3", "")
-			var got []results.Status
-			for _, record := range records {
-				got = append(got, record.Status)
-			}
-			r.equal("statuses", got, []results.Status{results.Crashed, results.OK, results.Timeout, results.Crashed, results.Invalid, results.OK})
-			r.says("for fwd: CUDA cannot finish its work: CUDA_ERROR_ILLEGAL_ADDRESS", records[0].Reason)
-			r.says("for fwd: no answer in 2s", records[2].Reason)
-			r.says("SIGSEGV", records[3].Reason)
-			r.equal("workers", len(r.Log("context")), 4)
-		},
-		"a plan that cuDNN refuses is passed over": func(r *rig) {
-			first := r.run("", results.OK)
-			r.set("fault.8", "refuse")
-			r.run("", results.Unsupported)
-			r.set("fault_engine", strings.TrimPrefix(first.Engine(), "eng"))
-			got := r.run("", results.OK)
-			r.equal("it takes the same engine", got.Engine() == first.Engine(), false)
-			r.says(string(first.Algorithm)+" was passed over: execute the plan: CUDNN_STATUS_NOT_SUPPORTED", got.Warnings...)
-		},
-		"memory that seemed free is refused": func(r *rig) {
-			r.set("withheld", 85100068864-800*units.MiB) // It leaves room for the tensors, and not for the workspace.
-			got := r.run(hungryKey, results.OK)
-			r.says("the card refused its workspace of 256", got.Warnings...)
-			r.equal("bare cuDNN's failure", r.run(hungryKey+"torch=none", results.OOM).Failure.Allocation, "workspace")
-			r.equal("a tensor's failure", r.run(hungryKey+"batch=4", results.OOM).Failure.Allocation, "output")
-			r.equal("workers", len(r.Log("context")), 1)
-		},
-		"a throttled, shared card": func(r *rig) {
-			r.set("clock.0", 705)
-			r.set("reasons.0", 0x25)
-			r.set("processes.0", 3)
-			got := r.run("", results.OK)
-			r.equal("seen", []any{got.Env.SMClockMHz, got.Throttling, *got.OtherProcesses}, []any{705, []string{"power_cap", "thermal"}, 2})
-			r.says("held down while timing: power_cap, thermal", got.Warnings...)
-			r.says("other processes", got.Warnings...)
-		},
-		"no NVML": func(r *rig) {
-			r.set("init", 9)
-			got := r.run("", results.OK)
-			r.equal("the device's peak", got.DevicePeakBytes, (*int64)(nil))
-			r.says("clocks and its timeline are unknown", got.Warnings...)
-		},
-		"a driver that cannot run the cuDNN": func(r *rig) {
-			r.set("cuda", 11080)
-			r.refuses("", "is built for CUDA 12, and the driver supports only CUDA 11.8")
-			r.refuses("cudnn="+testenv.CuDNN(r.T, "9.20"), "is built for CUDA 13")
-			r.refuses("cudnn=installed", "no installed cuDNN runs on this card and driver")
-			r.equal("contexts", len(r.Log("context")), 0)
-		},
-		"cancelling ends a hung case": func(r *rig) {
-			r.run("", results.OK)
-			r.set("fault.8", "hang")
-			ctx, cancel := context.WithTimeout(r.Context(), 100*time.Millisecond)
-			defer cancel()
-			err := r.bench.RunAll(ctx, slices.Values([]bench.Job{r.job(""), r.job(""), r.job("")}), func([]results.Record) error { return errors.New("a record") })
-			r.equal("it was cancelled", errors.Is(err, context.DeadlineExceeded), true)
-		},
-	})
-}
-
-func TestSeveralGPUs(t *testing.T) {
-	onStandIns(t, map[string]func(*rig){
-		"they share the cases, and NVML is matched by UUID": func(r *rig) {
-			r.set("gpus", 2)
-			r.set("clock.0", 900) // NVML's first card is CUDA's second.
-			var cases []string
-			for channels := range 12 {
-				cases = append(cases, fmt.Sprint("device=cuda:all in_channels=", channels+1))
-			}
-			clocks := map[string]int{}
-			for i, record := range r.runAll(cases...) {
-				r.equal("order", record.Case.InChannels, int64(i+1))
-				clocks[record.Env.RanOn] = record.Env.SMClockMHz
-			}
-			r.equal("clocks", clocks, map[string]int{"cuda:0": 1410, "cuda:1": 900})
-			r.equal("workers", len(r.Log("context")), 2)
-		},
-		"CUDA_VISIBLE_DEVICES": func(r *rig) {
-			r.set("gpus", 3)
-			r.set("clock.0", 900)
-			r.Setenv("CUDA_VISIBLE_DEVICES", "2")
-			r.equal("the card's clock", r.run("", results.OK).Env.SMClockMHz, 900)
-			r.refuses("device=cuda:2", "there is no cuda:2; the last GPU is cuda:0, since those of CUDA_VISIBLE_DEVICES=2")
-		},
-		"one pool has one model": func(r *rig) {
-			r.set("gpus", 2)
-			r.set("name.0", "NVIDIA Other")
-			r.refuses("device=cuda:all", "mixes stand-in (cuda:0) and other (cuda:1)")
-		},
-		"nothing is measured unless asked": func(r *rig) {
-			job := r.job("cudnn=9.10.2")
-			planning := bench.New(bench.Options{Python: "none"})
-			defer planning.Close()
-			for b, device := range map[*bench.Bench]string{planning: "cuda:0", r.bench: ""} {
-				job.Target.Device = device
-				got, err := b.Run(r.Context(), job.Case, job.Target)
-				r.equal("record", []any{err, got.Evidence, got.Target.Device, got.Target.CapacityBytes}, []any{nil, results.Planned, "stand-in", int64(85100068864)})
-			}
-			r.equal("contexts", len(r.Log("context")), 0)
-		},
-	})
-}
-
-func TestNothingLeaksOver1000Cases(t *testing.T) {
-	onStandIns(t, map[string]func(*rig){"": func(r *rig) {
-		r.with(bench.Options{MaxTime: 1})
-		r.set("fault.13", "refuse")
-		kinds := []string{
-			"", "pass=train padding_mode=replicate", "torch=1.13 pass=wgrad", "torch=1.13 dtype=bf16 groups=2 pass=train", "torch=none layout=channels_last",
-			"torch=1.13 size=3000x3000x3000", "transposed=true pass=dgrad", "api=legacy out_channels=13", "api=legacy benchmark=true", "dtype=fp16 size=600x600",
-		}
-		var cases []string
-		for i := range 1001 {
-			cases = append(cases, fmt.Sprint("size=2x3 in_channels=", 2+i/len(kinds)*2, " ", kinds[i%len(kinds)]))
-		}
-		r.runAll(cases...)
-		live := r.Log("live")
-		r.equal("cases, and workers", []int{len(live), len(r.Log("context"))}, []int{1001, 1})
-		r.equal("what is live as each case begins", slices.Compact(live), []string{"1 allocations, 41943040 bytes, 0 descriptors"})
-	}})
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/convcliff/convcliff/bench"
+	"github.com/convcliff/convcliff/internal/devices"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/targets"
 	"github.com/convcliff/convcliff/internal/timeline"
@@ -40,14 +41,14 @@ func (f *measureFlags) adapt(cmd *cobra.Command, spec *sweeps.Spec, o *bench.Opt
 	case cmd.Flags().Changed("interval") && o.Timeline == "":
 		return input.Errorf("--interval needs --timeline FILE")
 	}
-	devices, err := f.chooseDevices(cmd, spec)
+	chosen, err := f.chooseDevices(cmd, spec)
 	if err != nil {
 		return err
 	}
-	if (o.Verify || o.Timeline != "") && !slices.ContainsFunc(devices, targets.IsCUDA) {
+	if (o.Verify || o.Timeline != "") && !slices.ContainsFunc(chosen, targets.IsCUDA) {
 		return input.Errorf("--verify and --timeline need a GPU to measure on, such as --device cuda:0")
 	}
-	if slices.ContainsFunc(spec.Values("runner"), is("torch")) || slices.ContainsFunc(devices, is(targets.CPU)) {
+	if slices.ContainsFunc(spec.Values("runner"), is("torch")) || slices.ContainsFunc(chosen, is(targets.CPU)) {
 		for key, what := range map[string]string{"torch": "PyTorch", "cudnn": "PyTorch's own cuDNN"} {
 			if values := spec.Values(key); len(values) > 0 && !cmd.Flags().Changed(key) {
 				note(cmd, "the installed %s runs the cases, in place of the spec's %s: %s", what, key, strings.Join(values, ", "))
@@ -74,6 +75,9 @@ func (f *measureFlags) chooseDevices(cmd *cobra.Command, spec *sweeps.Spec) ([]s
 	if !cmd.Flags().Changed("device") && !slices.ContainsFunc(asked, targets.IsCUDA) && !slices.ContainsFunc(asked, is(targets.CPU)) &&
 		(needsOne || len(asked) == 0 && resolver.HasGPU(cmd.Context())) {
 		names = []string{targets.FirstGPU}
+	}
+	if len(names) == 0 {
+		return nil, spec.Set("device", devices.Default) // The bench need not look for a GPU again.
 	}
 	cards := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !targets.IsCUDA(name) })
 	if len(cards) == 0 {
@@ -108,17 +112,10 @@ func (f *measureFlags) checkTimeline(cmd *cobra.Command) error {
 			return input.Errorf("--timeline: %s is another of the sweep's files", path)
 		}
 	}
-	info, err := os.Stat(path)
-	empty := err == nil && info.Mode().IsRegular() && info.Size() == 0
-	if flag("dry-run") == "true" || empty || err == nil && !info.IsDir() && (flag("resume") == "true" || flag("shard") != "") {
-		return nil
-	}
-	w, err := timeline.Create(path, flag("force") == "true")
-	if err == nil {
-		err = w.Close()
-	}
-	if err == nil {
-		err = os.Truncate(path, 0) // So that a sweep that fails to start is no obstacle to the next.
+	adds, replaces := flag("resume") == "true" || flag("shard") != "", flag("force") == "true"
+	err := checkNewFile(path, adds || replaces)
+	if info, missing := os.Stat(path); err == nil && missing == nil && info.Mode().IsRegular() && !adds && flag("dry-run") != "true" {
+		err = os.Remove(path)
 	}
 	if err != nil {
 		return fmt.Errorf("--timeline: %w", err)
