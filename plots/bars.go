@@ -116,12 +116,17 @@ func (v *view) bars(r request, rows []int, dims []*dimension) (bars chart.Bars, 
 		bars.Rows = append(bars.Rows, bar)
 	}
 	for i, part := range parts {
+		if part.kind == "workspace" && v.any(isNative) {
+			part.label += ", or the column buffer of PyTorch's own kernel"
+		}
 		if used[i] {
 			keys = append(keys, chart.FillKey(part.label, part.color, canvas.Color{}))
 		}
 	}
 	return bars, keys
 }
+
+func isNative(r *results.Record) bool { return r.Backend == results.BackendNative }
 
 // remark says in a few words what else matters about a record.
 func remark(r *results.Record, shown *metric) string {
@@ -140,7 +145,7 @@ func remark(r *results.Record, shown *metric) string {
 	case r.PeakIs == results.PeakAtLeast:
 		words = append(words, "workspace unknown")
 	}
-	if r.Get("tensor_cores") == "false" {
+	if lacksTensorCores(r) {
 		words = append(words, "no tensor cores")
 	}
 	return strings.Join(words, ", ")

@@ -163,7 +163,7 @@ func TestReportKeepsNamesAsText(t *testing.T) {
 	b := openReport(t, func(path string) error { return SaveComparison(path, c, Options{}) })
 	b.want("#findings", "1 of 5 cases gets worse", hostile)
 	b.hover(1)
-	b.want("#tip", hostile)
+	b.want("#tip", hostile, "change worse", "what changes peak")
 	b.shoot("comparison")
 	b.click("tbody tr")
 	for _, selector := range []string{"header", "tbody", "footer", "dialog[open]"} {

@@ -40,7 +40,7 @@ func SaveComparison(path string, c *results.Comparison, o Options) error {
 		return err
 	}
 	if extension(path) == ".html" {
-		return replace(path, d.page(r.title, d.findings(), drawing).Write)
+		return replace(path, d.report(r.title, drawing).Write)
 	}
 	return saveDrawing(path, drawing)
 }
@@ -57,7 +57,7 @@ type diff struct {
 func newDiff(c *results.Comparison) (*diff, error) {
 	d := &diff{Comparison: c, side: &dimension{key: sideKey, values: c.Sides}, pairs: map[results.Pair][2]int{}}
 	// Each record is placed on the axes where its oldest forebear is, so that what is compared makes no axis.
-	var records, places []results.Record
+	records, places := make([]results.Record, 0, 2*len(c.Pairs)), make([]results.Record, 0, 2*len(c.Pairs))
 	rows := map[*results.Record]int{}
 	add := func(r *results.Record, place results.Record, side int) int {
 		records, places, d.side.at = append(records, *r), append(places, place), append(d.side.at, int32(side))
@@ -205,7 +205,7 @@ func (d *diff) pairedBars(r request) *canvas.Canvas {
 		bar.Label = ""
 		before, after := &d.records[bars.Rows[i-1].ID], &d.records[bar.ID]
 		old, _ := r.metric().of(before)
-		if now, known := r.metric().of(after); known && old > 0 && times(now/old) != times(1) && r.metric().lowerBound(before) == r.metric().lowerBound(after) {
+		if now, known := r.metric().of(after); known && old > 0 && times(now/old) != times(1) && !r.metric().lowerBound(before) && !r.metric().lowerBound(after) {
 			bar.Remark, bar.Alarm = strings.TrimSuffix(times(now/old)+", "+bar.Remark, ", "), bar.Alarm || now > old
 		}
 	}

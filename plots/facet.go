@@ -41,7 +41,7 @@ func (l *lines) drawFacet(f *chart.Figure, facet *facet, box canvas.Box, shown [
 		log := l.logScale(span.Wide())
 		span, limits = withLimits(span, l.capacities(m, shown), limits, log)
 		p := panel(l.panelTitle(m), height, func(n int) chart.Scale { return span.Scale(m.unit, log, n) })
-		l.drawPanel(p, facet, m, limits, i == 0)
+		l.drawPanel(p, facet, m, limits)
 	}
 	if l.ratio != nil {
 		l.drawRatio(facet, panel)
@@ -52,7 +52,7 @@ func (l *lines) drawFacet(f *chart.Figure, facet *facet, box canvas.Box, shown [
 }
 
 func (v *view) panelTitle(m *metric) string {
-	if m == workspace && v.any(func(r *results.Record) bool { return r.Backend == results.BackendNative }) {
+	if m == workspace && v.any(isNative) {
 		return "Workspace (cuDNN's, or the column buffer of PyTorch's own kernel)"
 	}
 	return m.title
@@ -95,7 +95,7 @@ func withLimits(span chart.Span, all, own []limit, log bool) (chart.Span, []limi
 	return span, slices.DeleteFunc(own, func(l limit) bool { return l.bytes > span.Most })
 }
 
-func (l *lines) drawPanel(p *chart.Panel, facet *facet, m *metric, limits []limit, main bool) {
+func (l *lines) drawPanel(p *chart.Panel, facet *facet, m *metric, limits []limit) {
 	if len(limits) > 0 {
 		over := p.Box
 		over.H = p.At(0, limits[len(limits)-1].bytes).Y - over.Y
@@ -114,9 +114,7 @@ func (l *lines) drawPanel(p *chart.Panel, facet *facet, m *metric, limits []limi
 	for _, s := range facet.series {
 		l.drawSeries(p, s, m)
 	}
-	if main {
-		l.drawBadges(p, facet, m)
-	}
+	l.drawBadges(p, facet, m)
 	for _, limit := range limits {
 		p.Limit(limit.bytes, limit.label)
 	}
@@ -192,7 +190,7 @@ func (l *lines) drawRatio(facet *facet, panel func(string, float64, func(int) ch
 		if a == 0 && b == 0 {
 			a, b = 1, 1
 		}
-		if !knownA || !knownB || a == 0 {
+		if !knownA || !knownB || a == 0 || l.ratio.lowerBound(&l.records[old.rows[i]]) || l.ratio.lowerBound(&l.records[row]) {
 			broken = true
 			continue
 		}

@@ -92,10 +92,8 @@ func (v *view) tallies() (findings []page.Finding) {
 		singular, plural, text string
 		test                   func(*results.Record) bool
 	}{
-		{"does not reach cuDNN", "do not reach cuDNN", "PyTorch's own kernels run in its place.",
-			func(r *results.Record) bool { return r.Backend == results.BackendNative }},
-		{"gets a plan without tensor cores", "get a plan without tensor cores", "",
-			func(r *results.Record) bool { return r.Get("tensor_cores") == "false" }},
+		{"does not reach cuDNN", "do not reach cuDNN", "PyTorch's own kernels run in its place.", isNative},
+		{"gets a plan without tensor cores", "get a plan without tensor cores", "", lacksTensorCores},
 		{"has an unknown workspace", "have an unknown workspace", "Such a peak is a lower bound, and a cliff in the workspace cannot be seen.", peak.lowerBound},
 		{"is unsupported", "are unsupported", "", func(r *results.Record) bool { return r.Status == results.Unsupported }},
 		{"crashed or timed out", "crashed or timed out", "",

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/plots/internal/canvas"
@@ -152,7 +151,8 @@ func (h *heat) drawMap(f *chart.Figure, rows []int, edges []*mark, height float6
 	}
 	cells := h.worst(rows)
 	full := func(row int) bool { return h.records[row].Status == results.OOM }
-	hatches := map[canvas.Color][]canvas.Box{}
+	var hatched []canvas.Box
+	ink := chart.White // One ink for all, since a change of it would look like an edge.
 	for y := range h.tall {
 		line := cells[y*h.columns:][:h.columns]
 		for x, n := 0, 1; x < len(line); x, n = x+n, 1 {
@@ -164,13 +164,13 @@ func (h *heat) drawMap(f *chart.Figure, rows []int, edges []*mark, height float6
 				n++
 			}
 			if f.Fill(box(x, y, n), h.shade(row)); full(row) {
-				ink := chart.TextOn(h.shade(row))
-				hatches[ink] = append(hatches[ink], box(x, y, n))
+				if hatched = append(hatched, box(x, y, n)); chart.TextOn(h.shade(row)) == chart.Ink {
+					ink = chart.Ink
+				}
 			}
 		}
 	}
-	f.Hatch(chart.White, hatches[chart.White]...)
-	f.Hatch(chart.Ink, hatches[chart.Ink]...)
+	f.Hatch(ink, hatched...)
 	h.drawEdges(f, edges, box)
 	for i, row := range cells {
 		if row < 0 {
@@ -185,12 +185,14 @@ func (h *heat) drawMap(f *chart.Figure, rows []int, edges []*mark, height float6
 			}
 		}
 	}
-	every := int(math.Ceil(15 * float64(len(h.y.values)) / area.H))
-	for i := 0; i < len(h.y.values); i += every {
-		y := area.Bottom() - area.H*(float64(i)+0.5)/float64(len(h.y.values))
-		f.Text(canvas.Pt(area.X-7, y), canvas.Right, chart.Small, chart.Small.Clip(h.y.values[i], gutter-7))
+	scale, last := bands(h.y, int(area.H/18)), math.Inf(1)
+	for _, tick := range scale.Ticks {
+		if y := area.Bottom() - area.H*scale.At(tick.Value); last-y >= 15 {
+			last = y
+			f.Text(canvas.Pt(area.X-7, y), canvas.Right, chart.Small, chart.Small.Clip(tick.Label, gutter-7))
+		}
 	}
-	f.XAxis(area, chart.Ordinal(h.x.values), strings.TrimSpace(h.axisTitle(h.x)))
+	f.XAxis(area, bands(h.x, 24), h.axisTitle(h.x))
 	f.Y = area.Bottom() + chart.XAxisHeight + 6
 }
 

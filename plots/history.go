@@ -114,7 +114,7 @@ func (v *view) drawHistoryCell(f *chart.Figure, cell canvas.Box, m *metric, row 
 	r, fill := &v.records[row], shiftColor(shift)
 	f.Fill(cell, fill)
 	f.Spots = append(f.Spots, canvas.Spot{Box: cell, ID: row})
-	if r.Get("tensor_cores") == "false" {
+	if lacksTensorCores(r) {
 		f.Hatch(canvas.Mix(fill, chart.Ink, 0.3), cell)
 	}
 	if badge > 0 && cell.W >= 72 {

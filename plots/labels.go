@@ -6,6 +6,7 @@ import (
 
 	"github.com/convcliff/convcliff/plots/internal/canvas"
 	"github.com/convcliff/convcliff/plots/internal/chart"
+	"github.com/convcliff/convcliff/results"
 )
 
 // labelValues writes the figure beside each point of a short history.
@@ -26,6 +27,14 @@ func labelOnce(p *chart.Panel, at canvas.Point, align canvas.Align, s *series, l
 	}
 }
 
+// home returns the figure in whose panel a cliff is numbered.
+func (l *lines) home(cliff *mark) *metric {
+	if cliff.is(results.KindTime) && !cliff.is(results.KindMemory) && slices.Contains(l.metrics, duration) {
+		return duration
+	}
+	return l.metric()
+}
+
 // drawBadges numbers each cliff where there is room: the first of each note before the others like it.
 func (l *lines) drawBadges(p *chart.Panel, facet *facet, m *metric) {
 	const mostRepeats = 2
@@ -33,7 +42,7 @@ func (l *lines) drawBadges(p *chart.Panel, facet *facet, m *metric) {
 	for _, leading := range [...]bool{true, false} {
 		for _, s := range facet.series {
 			for _, cliff := range s.marks {
-				if cliff.note == nil || (cliff.note.marks[0] == cliff) != leading || repeats[cliff.note] > mostRepeats {
+				if cliff.note == nil || l.home(cliff) != m || (cliff.note.marks[0] == cliff) != leading || repeats[cliff.note] > mostRepeats {
 					continue
 				}
 				repeats[cliff.note]++

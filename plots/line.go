@@ -3,7 +3,6 @@ package plots
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -195,33 +194,4 @@ func (l *lines) markKeys(rows []int) (keys []chart.Key) {
 		keys = append(keys, chart.MarkKey("at least: the workspace is unknown", chart.Muted, chart.Hollow))
 	}
 	return keys
-}
-
-// scaleOf returns the scale of an axis for some rows: by ratio where the values double, and in bands where they are names.
-func scaleOf(d *dimension, rows []int, ticks int) chart.Scale {
-	if d.numbers == nil {
-		return chart.Ordinal(d.values)
-	}
-	var numbers []float64
-	for _, line := range group(rows, []*dimension{d}) {
-		numbers = append(numbers, d.position(line[0]))
-	}
-	low, high, n := numbers[0], numbers[len(numbers)-1], float64(len(numbers))
-	var own []chart.Tick
-	for _, number := range numbers {
-		own = append(own, chart.Tick{Value: number, Label: chart.Count.Spell(number)})
-	}
-	if n > 3 && low > 0 && high >= 8*low && numbers[len(numbers)/2]-low < (high-low)/3.5 {
-		pad := math.Pow(high/low, 0.5/max(n-1, 4))
-		scale := chart.Span{Least: low, Most: high}.Scale(chart.Count, true, ticks)
-		scale.Low, scale.High = low/pad, high*pad
-		scale.Ticks = slices.DeleteFunc(scale.Ticks, func(t chart.Tick) bool { return t.Value < scale.Low || t.Value > scale.High })
-		return scale
-	}
-	pad := max((high-low)*max(0.5/max(n-1, 1), 0.012), 0.5)
-	scale := chart.Linear(chart.Count, low-pad, high+pad, ticks)
-	if len(own) <= ticks/2+1 {
-		scale.Ticks = own
-	}
-	return scale
 }

@@ -14,7 +14,7 @@ import (
 type metric struct {
 	name, title string
 	unit        chart.Unit
-	bytes       func(*results.Record) *int64 // nil for time
+	bytes       func(*results.Record) *int64 // nil for time and speed
 	absent      string                       // why no record may have it
 }
 
@@ -27,8 +27,9 @@ var (
 	peak      = &metric{"peak", "Peak memory", chart.Bytes, func(r *results.Record) *int64 { return r.PeakBytes }, "none of these cases can run"}
 	workspace = &metric{"workspace", "Workspace", chart.Bytes, func(r *results.Record) *int64 { return r.WorkspaceBytes }, noWorkspace}
 	duration  = &metric{"time", "Median time", chart.Millis, nil, notMeasured}
+	speed     = &metric{"tflops", "Speed, in TFLOP/s", chart.Rate, nil, notMeasured}
 	metrics   = []*metric{
-		peak, workspace, duration,
+		peak, workspace, duration, speed,
 		{"reserved", "Reserved memory", chart.Bytes, func(r *results.Record) *int64 { return r.ReservedBytes }, "only PyTorch's allocator reserves memory"},
 		{"device_peak", "Peak memory on the device", chart.Bytes, func(r *results.Record) *int64 { return r.DevicePeakBytes }, notMeasured},
 	}
@@ -36,8 +37,13 @@ var (
 
 // of returns a record's figure, and whether it is known.
 func (m *metric) of(r *results.Record) (float64, bool) {
-	if m.bytes == nil {
+	switch {
+	case m == duration:
 		return median(r.Time)
+	case m == speed && r.TFLOPS != nil && *r.TFLOPS > 0 && *r.TFLOPS < 1e15:
+		return *r.TFLOPS, true
+	case m == speed:
+		return 0, false
 	}
 	if n := m.bytes(r); n != nil && *n >= 0 {
 		return float64(*n), true
@@ -54,7 +60,7 @@ func median(t *results.Time) (float64, bool) {
 
 // lowerBound reports whether the record's figure leaves out a workspace that is unknown.
 func (m *metric) lowerBound(r *results.Record) bool {
-	return r.PeakIs == results.PeakAtLeast && m != workspace && m != duration
+	return r.PeakIs == results.PeakAtLeast && m.againstCapacity()
 }
 
 // spell gives a record's figure as tables do.

@@ -3,8 +3,10 @@ package plots
 import (
 	"cmp"
 	"fmt"
+	"strconv"
 	"strings"
 
+	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/plots/internal/chart"
 	"github.com/convcliff/convcliff/results"
 )
@@ -34,8 +36,10 @@ func effects(a, b *results.Record, kinds []results.Kind) (parts []string) {
 			parts = append(parts, figures(duration))
 		case kind == results.KindBackend && b.Backend == results.BackendCuDNN:
 			parts = append(parts, "moves to cuDNN")
-		case kind == results.KindBackend:
+		case kind == results.KindBackend && a.Backend == results.BackendCuDNN:
 			parts = append(parts, "leaves cuDNN")
+		case kind == results.KindBackend:
+			parts = append(parts, "changes back end")
 		case kind == results.KindTensorCores && *b.TensorCores:
 			parts = append(parts, "gains tensor cores")
 		case kind == results.KindTensorCores:
@@ -112,9 +116,12 @@ func (n *note) finding() string {
 	case m.is(results.KindTensorCores):
 		what = "Tensor cores come into use"
 	}
-	text := fmt.Sprintf("%s from %s to %s", what, name(m.Axis, string(m.From)), strings.TrimPrefix(name(m.Axis, string(m.To)), m.Axis+"="))
+	text := fmt.Sprintf("%s from %s to %s", what, strings.Replace(name(m.Axis, string(m.From)), m.Axis+"=", m.Axis+" ", 1), strings.TrimPrefix(name(m.Axis, string(m.To)), m.Axis+"="))
 	if noun := map[string]string{"in_channels": "input channels", "out_channels": "output channels", "groups": "groups"}[m.Axis]; noun != "" {
 		text = fmt.Sprintf("%s from %s to %s %s", what, m.From, m.To, noun)
+	}
+	if dim, err := strconv.Atoi(strings.TrimPrefix(m.Axis, "size.")); err == nil && dim < m.After.Case.Dims {
+		text = fmt.Sprintf("%s from %s %s to %s", what, [...]string{"depth", "height", "width"}[conv.MaxDims-m.After.Case.Dims+dim], m.From, m.To)
 	}
 	if m.where != "" && len(m.where) < 44 {
 		text += " (" + m.where + ")"

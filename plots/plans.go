@@ -1,7 +1,9 @@
 package plots
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -109,7 +111,7 @@ func rankPlans(f *chart.Figure, r request, row int, plans []results.Plan) {
 func scatterPlans(f *chart.Figure, r request, row int, all []results.Plan) {
 	plans := slices.DeleteFunc(slices.Clone(all), func(p results.Plan) bool { return !isTimed(p) })
 	slices.SortStableFunc(plans, func(a, b results.Plan) int {
-		return slices.Compare([]float64{a.Time.MedianMS}, []float64{b.Time.MedianMS})
+		return cmp.Compare(a.Time.MedianMS, b.Time.MedianMS)
 	})
 	var sizes, durations chart.Span
 	for _, plan := range plans {
@@ -150,13 +152,16 @@ func scatterPlans(f *chart.Figure, r request, row int, all []results.Plan) {
 	text := "The fastest is " + describe(plans[0]) + "."
 	if i := slices.IndexFunc(plans, func(plan results.Plan) bool { return plan.Chosen }); i >= 0 {
 		f.Circle(place(plans[i]), 6.5, chart.Vermilion, canvas.Pen{Color: chart.White, Width: 1})
-		p.Label(place(plans[i]), canvas.Right, chart.SmallBold, planEngine(plans[i]))
+		p.Label(place(plans[i]), canvas.Right, chart.SmallBold, planEngine(plans[i])+", chosen")
 		if text += fmt.Sprintf(" The chosen plan, %s, takes %s as long.", describe(plans[i]), times(plans[i].Time.MedianMS/plans[0].Time.MedianMS)); i == 0 {
 			text = "The chosen plan, " + describe(plans[0]) + ", is the fastest."
 		}
 	}
 	for _, plan := range front {
-		if !plan.Chosen {
+		crowded := slices.ContainsFunc(plans, func(other results.Plan) bool {
+			return other.Chosen && math.Hypot(place(other).X-place(plan).X, place(other).Y-place(plan).Y) < 30
+		})
+		if !crowded { // Beside the chosen plan, a name would seem to be its own.
 			p.Label(place(plan), canvas.Left, chart.Small.In(chart.Ink), planEngine(plan))
 		}
 	}

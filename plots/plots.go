@@ -20,8 +20,8 @@ type Options struct {
 	Kind string
 	// X is the key along the bottom, such as "in_channels", "size.0" or "cudnn".
 	X string
-	// Y is the figure to draw: "peak", "workspace", "reserved", "device_peak" or
-	// "time", or a list with commas. A key in its place makes the rows of a heat map.
+	// Y is the figure to draw: "peak", "workspace", "reserved", "device_peak",
+	// "time" or "tflops", or a list with commas. A key in its place makes the rows of a heat map.
 	Y string
 	// By are the keys that tell series apart; any others that vary get a panel
 	// for each value. In a heat map the first is the rows.

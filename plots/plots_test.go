@@ -42,7 +42,7 @@ func TestCharts(t *testing.T) {
 	versions := []string{"9.20.0", "9.8.0", "9.10.2"}
 	manyLines := across(across(line, "cudnn", versions...), "dtype", "fp16", "bf16", "fp32")
 	measured := grid(41, 1, func(r *results.Record) {
-		r.Evidence, r.Env.GPU, r.Time = results.Measured, "Test GPU", timed(5)
+		r.Evidence, r.Env.GPU, r.Time, r.TFLOPS = results.Measured, "Test GPU", timed(5), new(float64(r.Case.InChannels))
 		if setWorkspace(r, 0); r.Case.InChannels > 50 {
 			r.Time = timed(40)
 		}
@@ -74,6 +74,7 @@ func TestCharts(t *testing.T) {
 		"a large heat map": {grid(250, 7, nil), Options{}, []string{"the worst of several cases"}},
 		"history table":    {across(line[:9], "cudnn", versions...), Options{Kind: "history"}, []string{"cuDNN 9.8.0 cuDNN 9.10.2 cuDNN 9.20.0 in_channels=32"}},
 		"times":            {measured, Options{}, []string{"Time jumps 8.0× from 50 to 51 input channels", "Median time", "41 measured (run on Test GPU)"}},
+		"speeds":           {measured, Options{Y: "tflops"}, []string{"Speed, in TFLOP/s by in_channels", "!Peak memory"}},
 		"timed plans":      {[]results.Record{plans}, Options{}, []string{"The fastest is eng1 (3 ms, 1.00 GiB)", "takes 3.0× as long"}},
 		"invalid records":  {append(line[:5:5], results.Record{Status: results.Invalid}), Options{}, []string{"Left out as no convolution: 1 record"}},
 		"a hostile name":   {across(line, "device", hostile, "other"), Options{}, []string{hostile}},

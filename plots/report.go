@@ -7,9 +7,11 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/cmdline"
+	"github.com/convcliff/convcliff/internal/comparetext"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/plots/internal/canvas"
+	"github.com/convcliff/convcliff/plots/internal/chart"
 	"github.com/convcliff/convcliff/plots/internal/page"
 	"github.com/convcliff/convcliff/results"
 )
@@ -99,7 +101,7 @@ func (v *view) table() page.Table {
 	}
 	text("status", false, func(r *results.Record) string { return string(r.Status) })
 	for _, m := range metrics {
-		if kind := map[bool]page.Kind{true: page.Millis, false: page.Bytes}[m == duration]; m == peak || m == workspace || v.has(m) {
+		if kind := map[chart.Unit]page.Kind{chart.Bytes: page.Bytes, chart.Millis: page.Millis, chart.Rate: page.Number}[m.unit]; m == peak || m == workspace || v.has(m) {
 			add(m.name, kind, m != peak && m != workspace && m != duration, func(_ int, r *results.Record) any {
 				if value, known := m.of(r); known {
 					return value
@@ -158,4 +160,25 @@ func allocationText(r *results.Record) string {
 		}
 	}
 	return list(buffers, 12)
+}
+
+// report is a comparison's page. Its table tells how each record differs from the one before it.
+func (d *diff) report(title string, drawing *canvas.Canvas) page.Page {
+	p := d.page(title, d.findings(), drawing)
+	verdicts, details := make([][]string, len(d.records)), make([][]string, len(d.records))
+	for way, changes := range [...][]results.Change{d.Regressions, d.Improvements, d.Unclear} {
+		word := [...]string{"worse", "better", "unclear"}[way]
+		for _, group := range comparetext.ByPair(changes) {
+			if rows, drawn := d.pairs[group[0].Pair]; drawn {
+				verdicts[rows[1]] = append(verdicts[rows[1]], word)
+				details[rows[1]] = append(details[rows[1]], comparetext.Summary(group))
+			}
+		}
+	}
+	at := slices.IndexFunc(p.Table.Columns, func(c page.Column) bool { return c.Name == "status" })
+	p.Table.Columns = slices.Insert(p.Table.Columns, at, page.Column{Name: "change", Kind: page.Text}, page.Column{Name: "what changes", Kind: page.Text, Detail: true})
+	for row := range p.Table.Rows {
+		p.Table.Rows[row] = slices.Insert(p.Table.Rows[row], at, any(strings.Join(verdicts[row], " and ")), any(strings.Join(details[row], ", ")))
+	}
+	return p
 }

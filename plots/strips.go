@@ -29,6 +29,8 @@ func stripKeys() []chart.Key {
 	}
 }
 
+func lacksTensorCores(r *results.Record) bool { return r.TensorCores != nil && !*r.TensorCores }
+
 // A stretch is neighbouring records that share an algorithm.
 type stretch struct {
 	left, right float64
@@ -108,7 +110,9 @@ func (l *lines) drawStrips(f *chart.Figure, facet *facet, box, area canvas.Box, 
 	y, height := area.Y-4, 15.0
 	if len(l.facets) == 1 {
 		heading := f.Text(canvas.Pt(box.X, area.Y+9), canvas.Left, chart.Strong, "Algorithm")
-		f.Text(canvas.Pt(heading.Right()+8, area.Y+9.5), canvas.Left, chart.Small, "hatched: no tensor cores")
+		if l.any(lacksTensorCores) {
+			f.Text(canvas.Pt(heading.Right()+8, area.Y+9.5), canvas.Left, chart.Small, "hatched: no tensor cores")
+		}
 		y, height = area.Y+21, 20
 	}
 	for _, s := range facet.series {
@@ -131,7 +135,7 @@ func (l *lines) drawStrips(f *chart.Figure, facet *facet, box, area canvas.Box, 
 			}
 			for _, text := range algorithmNames(part.record) {
 				if font := chart.Small.In(chart.Ink); !part.mixed && font.Width(text)+6 <= b.W {
-					if label := f.Text(b.Center(), canvas.Center, font, text); part.record.Get("tensor_cores") == "false" {
+					if label := f.Text(b.Center(), canvas.Center, font, text); lacksTensorCores(part.record) {
 						f.Fill(label.Grow(1.5), chart.White)
 					}
 					break

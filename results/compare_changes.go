@@ -2,10 +2,8 @@ package results
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/units"
@@ -84,12 +82,21 @@ func worseIf(bad bool) direction {
 	return better
 }
 
+// judge weighs a change by whether each side is the good one. From one bad side to another is unclear.
+func judge(before, after bool) direction {
+	if before == after {
+		return unclear
+	}
+	return worseIf(before)
+}
+
 func (c *Comparison) findChanges() {
 	type ranked struct {
 		changes []Change
 		weight  float64
 	}
 	var groups [3][]ranked
+	var counts [3]int
 	for _, pair := range c.Pairs {
 		for way, changes := range pair.changes() {
 			if len(changes) == 0 {
@@ -99,12 +106,12 @@ func (c *Comparison) findChanges() {
 			for i := range changes {
 				group.weight += changes[i].weight()
 			}
-			groups[way] = append(groups[way], group)
+			groups[way], counts[way] = append(groups[way], group), counts[way]+len(changes)
 		}
 	}
 	for way, list := range [...]*[]Change{worse: &c.Regressions, better: &c.Improvements, unclear: &c.Unclear} {
 		slices.SortStableFunc(groups[way], func(a, b ranked) int { return cmp.Compare(b.weight, a.weight) })
-		*list = []Change{}
+		*list = make([]Change, 0, counts[way])
 		for _, group := range groups[way] {
 			*list = append(*list, group.changes...)
 		}
@@ -128,14 +135,10 @@ func (p Pair) changes() (found [3][]Change) {
 	}
 	none := math.NaN()
 	if a.Status != b.Status {
-		way := unclear // From one failure to another.
-		if a.Status == OK || b.Status == OK {
-			way = worseIf(a.Status == OK)
-		}
-		add(way, MetricStatus, string(a.Status), string(b.Status), none)
+		add(judge(a.Status == OK, b.Status == OK), MetricStatus, string(a.Status), string(b.Status), none)
 	}
 	if a.Backend != b.Backend && a.Backend != "" && b.Backend != "" {
-		add(worseIf(a.Backend == BackendCuDNN), MetricBackend, string(a.Backend), string(b.Backend), none)
+		add(judge(a.Backend == BackendCuDNN, b.Backend == BackendCuDNN), MetricBackend, string(a.Backend), string(b.Backend), none)
 	}
 	if differ(a.TensorCores, b.TensorCores) {
 		add(worseIf(*a.TensorCores), MetricTensorCores, *a.TensorCores, *b.TensorCores, none)
@@ -173,36 +176,3 @@ func differ(a, b *bool) bool { return a != nil && b != nil && *a != *b }
 func moved(x, y int64) bool { return x >= 0 && y >= 0 && max(x, y)-min(x, y) >= floorBytes }
 
 func (r *Record) timed() bool { return r.Time != nil && r.Time.MedianMS > 0 }
-
-// cause says why a pair differs.
-func (p Pair) cause() string {
-	a, b := p.Before, p.After
-	sameSteps := slices.EqualFunc(a.Steps, b.Steps, func(x, y Step) bool {
-		return x.Algorithm == y.Algorithm && figure(x.WorkspaceBytes) == figure(y.WorkspaceBytes)
-	})
-	switch same := sameSteps && a.Algorithm == b.Algorithm && figure(a.WorkspaceBytes) == figure(b.WorkspaceBytes); {
-	case same && a.Status != b.Status:
-		return cause(a, b, []Kind{KindStatus})
-	case same && !moved(figure(a.PeakBytes), figure(b.PeakBytes)):
-		return strings.TrimSuffix("the algorithm is the same, "+string(b.Algorithm), ", ")
-	}
-	return cmp.Or(stepChanges(a, b), cause(a, b, []Kind{KindMemory}))
-}
-
-// stepChanges names each pass of a training step whose cuDNN plan changes to any effect, since
-// one may gain tensor cores while another takes more memory. It is "" for other records.
-func stepChanges(a, b *Record) string {
-	if a.Backend != BackendCuDNN || b.Backend != BackendCuDNN || len(a.Steps) != len(b.Steps) {
-		return ""
-	}
-	var parts []string
-	for i, x := range a.Steps {
-		if y := b.Steps[i]; differ(x.TensorCores, y.TensorCores) || moved(figure(x.WorkspaceBytes), figure(y.WorkspaceBytes)) {
-			parts = append(parts, fmt.Sprintf("%s goes from %s to %s", y.Pass, x.summary(a.Backend), y.summary(b.Backend)))
-		}
-	}
-	if len(parts) > 0 && b.Rule != nil && a.Get("rule") != b.Get("rule") {
-		parts = append(parts, strings.TrimSuffix(b.Rule.Text, "."))
-	}
-	return strings.Join(parts, "; ")
-}

@@ -114,6 +114,9 @@ func (c *Comparison) describe() {
 		if a, b := p.Before.Env.Convcliff, p.After.Env.Convcliff; a != b {
 			mismatches.add(fmt.Sprintf("convcliff %s made the old records and %s the new, which can itself change figures", a, b))
 		}
+		if p.Before.timed() && p.After.timed() && (p.Before.disturbed() || p.After.disturbed()) {
+			mismatches.add("the GPU was throttled or shared while a time was taken")
+		}
 		if a, b := p.Before.Env.Driver, p.After.Env.Driver; a != b && a != "" && b != "" {
 			mismatches.add(fmt.Sprintf("the driver differs too: %s, then %s", a, b))
 		}
@@ -126,6 +129,10 @@ func (c *Comparison) describe() {
 	if len(keys) > 1 {
 		c.Warnings = slices.Insert(c.Warnings, 0, "the sides differ in "+strings.Join(keys, " and ")+", so a change may come from any of them")
 	}
+}
+
+func (r *Record) disturbed() bool {
+	return len(r.Throttling) > 0 || r.OtherProcesses != nil && *r.OtherProcesses > 0
 }
 
 // footing is a record's evidence, with that of PyTorch's own kernels counted

@@ -129,6 +129,25 @@ func TestCompareJudgesEachMetric(t *testing.T) {
 	}
 }
 
+func TestCompareNamesTheCause(t *testing.T) {
+	buffer := func(r *results.Record) {
+		r.Allocations, r.PeakBytes = []results.Allocation{{Name: "cuBLAS workspace", Bytes: new(int64(8 << 20))}}, new(*r.PeakBytes+8<<20)
+	}
+	for _, c := range []struct {
+		before, after tweak
+		want          []string
+	}{
+		{unchanged, buffer, []string{"the cuBLAS workspace goes from 0 B to 8.00 MiB"}},
+		{lasting(1, 0.01), lasting(2, 0.01), []string{"the algorithm is the same, eng1"}},
+		{withStepCores(true, false), withStepCores(false, true), []string{"fwd goes from eng1 (tensor cores", "wgrad goes from eng2 (no tensor cores"}},
+	} {
+		got := comparePair(t, c.before, c.after).Regressions[0].Cause
+		if slices.ContainsFunc(c.want, func(part string) bool { return !strings.Contains(got, part) }) {
+			t.Errorf("got %q, want %q", got, c.want)
+		}
+	}
+}
+
 func TestCompareListsTheWorstFirst(t *testing.T) {
 	var before, after []results.Record
 	for i, change := range []tweak{scratchKiB(110 << 10), coresLost, scratchKiB(900 << 10), withOutcome(results.OOM), offCuDNN} {
@@ -158,6 +177,8 @@ func TestComparePairsByTheTargetKeysThatVary(t *testing.T) {
 			"2 0 0 [cuDNN 9.10.2, 9.19.0 cuDNN 9.20.0] []"},
 		"two things differ": {list{compared(8, a100, shipped)}, list{compared(8, h100, newer)},
 			"1 0 0 [a100, PyTorch 2.8.0 h100, PyTorch 2.11.0] [the sides differ in device and torch, so a change may come from any of them]"},
+		"a shared GPU": {list{compared(8, lasting(1, 0))}, list{compared(8, lasting(1, 0), func(r *results.Record) { r.OtherProcesses = new(1) })},
+			"1 0 0 [old new] [the GPU was throttled or shared while a time was taken (1 case)]"},
 		"evidence differs": {list{compared(8)}, list{compared(8, lasting(1, 0))},
 			"1 0 0 [old new] [the evidence differs: planned figures are compared with measured ones (1 case)]"},
 	} {

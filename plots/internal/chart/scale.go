@@ -13,6 +13,7 @@ const (
 	Count  Unit = iota // whole numbers
 	Bytes              // in binary multiples
 	Millis             // milliseconds
+	Rate               // TFLOP/s
 	Ratio              // "2×"
 )
 
@@ -25,6 +26,8 @@ func (u Unit) Spell(v float64) string {
 		return strconv.FormatFloat(v, 'f', 0, 64)
 	case v == 0:
 		return "0"
+	case u == Rate:
+		return short(v, 3)
 	case u == Millis:
 		return short(v, 3) + " ms"
 	}

@@ -25,6 +25,7 @@ const isNumeric = (column) => column.kind !== "text" && column.kind !== "command
 function spell(column, value, exact) {
   if (value === null) return "unknown";
   if (column.kind === "ms") return value.toFixed(3) + " ms";
+  if (column.kind === "number" && !Number.isInteger(value)) return value.toPrecision(4);
   if (column.kind !== "bytes") return String(value);
   let power = 0;
   while (power < UNITS.length - 1 && Math.abs(value) >= 1024 ** (power + 1)) power++;
