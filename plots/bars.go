@@ -140,13 +140,13 @@ func remark(r *results.Record, shown *metric) string {
 	switch {
 	case r.Backend == results.BackendNative:
 		words = append(words, "not cuDNN")
-	case r.Algorithm != "":
+	case r.Algorithm != "" && len(r.Steps) < 2: // Of a training step, it would name only one pass's.
 		words = append(words, r.Engine())
 	case r.PeakIs == results.PeakAtLeast:
 		words = append(words, "workspace unknown")
 	}
 	if lacksTensorCores(r) {
-		words = append(words, "no tensor cores")
+		words = append(words, coresWords(r))
 	}
 	return strings.Join(words, ", ")
 }

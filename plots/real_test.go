@@ -68,6 +68,10 @@ func TestHistoryShowsARegressionAndItsCure(t *testing.T) {
 	wantText(t, comparisonText(t, c), append(want, "!compared")...)
 }
 
+func TestThePassWithoutTensorCoresIsNamed(t *testing.T) {
+	wantText(t, drawn(t, planned(t, "vit-patch-3d", bench.Options{}), Options{}), "no tensor cores in fwd, dgrad")
+}
+
 func TestPlansAreRanked(t *testing.T) {
 	records := planned(t, "", bench.Options{AllPlans: true}, "torch=2.10", "dtype=fp16", "pass=train", "in_channels=64", "out_channels=64", "size=32", "kernel=3")
 	wantText(t, drawn(t, records, Options{}), "as cuDNN ranks them", "fwd: ", "dgrad: ", "wgrad: ", "rank 1", "chosen")

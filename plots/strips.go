@@ -31,6 +31,23 @@ func stripKeys() []chart.Key {
 
 func lacksTensorCores(r *results.Record) bool { return r.TensorCores != nil && !*r.TensorCores }
 
+// coresWords says whether a record uses tensor cores, and which passes of a training step do not, if only some.
+func coresWords(r *results.Record) string {
+	var lacking []string
+	for _, step := range r.Steps {
+		if step.TensorCores != nil && !*step.TensorCores {
+			lacking = append(lacking, string(step.Pass))
+		}
+	}
+	switch {
+	case !lacksTensorCores(r):
+		return "tensor cores"
+	case len(lacking) > 0 && len(lacking) < len(r.Steps):
+		return "no tensor cores in " + strings.Join(lacking, ", ")
+	}
+	return "no tensor cores"
+}
+
 // A stretch is neighbouring records that share an algorithm.
 type stretch struct {
 	left, right float64
@@ -62,8 +79,7 @@ func algorithmNames(r *results.Record) []string {
 		full, engine = strings.Join(steps, ", "), "eng"+strings.Join(engines, "/")
 	}
 	if r.TensorCores != nil {
-		cores := map[bool]string{true: ", tensor cores", false: ", no tensor cores"}[*r.TensorCores]
-		names = append(names, full+cores, engine+cores)
+		names = append(names, full+", "+coresWords(r), engine+", "+coresWords(r))
 	}
 	if names = append(names, full, engine); r.Backend == results.BackendNative {
 		names = append(names, "native")
