@@ -29,10 +29,8 @@ func (b *Bench) cudnnStation(ctx context.Context, resolver *targets.Resolver, t 
 	if err != nil {
 		return nil, err
 	}
-	s.live, s.Target.Runner = l, runnerCuDNN
-	if l.legacy = t.API == apiLegacy || t.API == "" && resolved.Release.LegacyAPI; t.API == apiLegacy || l.legacy != resolved.Release.LegacyAPI {
-		s.Target.API = t.API
-	}
+	s.live, s.Target.Runner, s.Target.API = l, runnerCuDNN, t.API
+	l.legacy = t.API == apiLegacy || t.API == "" && resolved.Release.LegacyAPI
 	runner, err := b.cudnnOn(ctx, s, seat)
 	if err != nil {
 		return nil, err

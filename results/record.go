@@ -111,7 +111,7 @@ type Target struct {
 	CuDNN         string `json:"cudnn"`  // the version that PyTorch's rules see, or "none"
 	CapacityBytes int64  `json:"capacity_bytes"`
 	Runner        Text   `json:"runner"`        // "cudnn" or "torch" when measured
-	API           string `json:"api,omitempty"` // "legacy", or "" for the backend API
+	API           string `json:"api,omitempty"` // "backend", "legacy", or "" for the one that Torch calls
 	// WorkspaceLimit is the largest workspace allowed, in bytes, or "" for no limit.
 	WorkspaceLimit json.Number `json:"workspace_limit,omitempty"`
 }
