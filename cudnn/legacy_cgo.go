@@ -46,7 +46,10 @@ func (h *handle) describe(p *conv.Problem) (*legacy, error) {
 		C.call_cudnnCreateTensorDescriptor(h.table, &xd), C.call_cudnnCreateTensorDescriptor(h.table, &yd),
 		C.call_cudnnCreateFilterDescriptor(h.table, &wd), C.call_cudnnCreateConvolutionDescriptor(h.table, &cd))
 	l := &legacy{handle: h, problem: *p, x: xd, y: yd, w: wd, conv: cd}
-	format := formatNCHW
+	format, kind := formatNCHW, mathDefault
+	if p.DType.Bytes() == 2 {
+		kind = mathTensorOp
+	}
 	if p.Layout == conv.ChannelsLast {
 		format = formatNHWC
 	}
@@ -58,7 +61,7 @@ func (h *handle) describe(p *conv.Problem) (*legacy, error) {
 			C.call_cudnnSetConvolutionNdDescriptor(h.table, cd, C.int(p.Dims), ints(p.Padding[:]), ints(p.Stride[:]), ints(p.Dilation[:]),
 				C.dnn_mode(crossCorrelation), C.dnn_data(computeType(p.DType))),
 			C.call_cudnnSetConvolutionGroupCount(h.table, cd, C.int(p.Groups)),
-			l.setMath(p.DType.Bytes() == 2))
+			l.setMath(kind))
 	}
 	if s != 0 {
 		l.destroy()
@@ -67,12 +70,9 @@ func (h *handle) describe(p *conv.Problem) (*legacy, error) {
 	return l, nil
 }
 
-func (l *legacy) setMath(tensorCores bool) C.dnn_status {
-	kind := mathDefault
+func (l *legacy) setMath(kind int32) C.dnn_status {
 	if l.problem.NoTensorCores {
-		kind = mathFMA
-	} else if tensorCores {
-		kind = mathTensorOp
+		kind = mathFMA // The default would allow TF32.
 	}
 	return C.call_cudnnSetConvolutionMathType(l.table, l.conv, C.dnn_math(kind))
 }
@@ -118,21 +118,26 @@ func (h *handle) algorithms(p *conv.Problem) (plans []Plan) {
 		return nil
 	}
 	defer l.destroy()
-	names := algorithms[p.Pass]
 	for _, r := range l.ranking() {
-		if r.status != 0 || r.algo < 0 || int(r.algo) >= len(names) || int32(r.mathType) == mathDownConvert || r.memory > math.MaxInt64 {
-			continue
-		}
-		plan := Plan{
-			Name: names[r.algo], Engine: int64(r.algo), Workspace: int64(r.memory), Legacy: true,
-			FFT: strings.HasPrefix(names[r.algo], "FFT"), Winograd: strings.HasPrefix(names[r.algo], "WINOGRAD"),
-			TensorCores: int32(r.mathType) == mathTensorOp, Nondeterministic: int32(r.determinism) != deterministic,
-		}
-		if plan.allowedFor(p) && !slices.Contains(plans, plan) {
+		if plan, ok := l.plan(r); ok && !slices.Contains(plans, plan) {
 			plans = append(plans, plan)
 		}
 	}
 	return plans
+}
+
+// plan reads an entry of the ranking, unless cuDNN refuses it or the problem forbids it.
+func (l *legacy) plan(r C.dnn_ranking) (Plan, bool) {
+	names := algorithms[l.problem.Pass]
+	if r.status != 0 || r.algo < 0 || int(r.algo) >= len(names) || int32(r.mathType) == mathDownConvert || r.memory > math.MaxInt64 {
+		return Plan{}, false
+	}
+	plan := Plan{
+		Name: names[r.algo], Engine: int64(r.algo), Workspace: int64(r.memory), Legacy: true,
+		FFT: strings.HasPrefix(names[r.algo], "FFT"), Winograd: strings.HasPrefix(names[r.algo], "WINOGRAD"),
+		TensorCores: int32(r.mathType) == mathTensorOp, Nondeterministic: int32(r.determinism) != deterministic,
+	}
+	return plan, plan.allowedFor(&l.problem)
 }
 
 func (h *handle) prepare(p *conv.Problem, plan Plan) (*Kernel, error) {
@@ -140,8 +145,15 @@ func (h *handle) prepare(p *conv.Problem, plan Plan) (*Kernel, error) {
 	if err != nil {
 		return nil, err
 	}
-	// An algorithm's number names a kernel only together with the kind of math that it was ranked with.
-	if err := h.check("set the kind of math", l.setMath(plan.TensorCores)); err != nil {
+	// An algorithm's number names a kernel, and its workspace, only with the kind of math that it was ranked with.
+	err = errNotRanked(plan)
+	for _, r := range l.ranking() {
+		if ranked, ok := l.plan(r); ok && ranked == plan {
+			err = h.check("set the kind of math", l.setMath(int32(r.mathType)))
+			break
+		}
+	}
+	if err != nil {
 		l.destroy()
 		return nil, err
 	}

@@ -96,7 +96,11 @@ func (d *Device) Prepare(p conv.Problem, plan Plan) (*Kernel, error) {
 	if !s.ok() {
 		return nil, s.err("build " + plan.Name)
 	}
-	return nil, fmt.Errorf("cuDNN does not rank %s for this problem", plan.Name)
+	return nil, errNotRanked(plan)
+}
+
+func errNotRanked(plan Plan) error {
+	return fmt.Errorf("cuDNN does not rank %s for this problem", plan.Name)
 }
 
 // spells reports whether a configuration is the plan's.

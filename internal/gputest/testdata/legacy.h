@@ -36,7 +36,8 @@ static problem read_problem(DESCRIPTORS, int result, cudnnMathType_t *math) {
 	int order[] = {1, 0, fft, 5}; \
 	for (*n = 0; *n < 4 && REQUIRE(*n < room); ++*n) \
 		list[*n] = (__typeof__(*list)){order[*n], *n == 3 ? CUDNN_STATUS_NOT_SUPPORTED : 0, -1, order[*n] << 20, \
-			*n == 1 && result != Y ? CUDNN_NON_DETERMINISTIC : CUDNN_DETERMINISTIC, *n && math != CUDNN_FMA_MATH ? CUDNN_DEFAULT_MATH : math}; \
+			*n == 1 && result != Y ? CUDNN_NON_DETERMINISTIC : CUDNN_DETERMINISTIC, \
+			*n == 2 ? CUDNN_FMA_MATH : *n && math != CUDNN_FMA_MATH ? CUDNN_DEFAULT_MATH : math}; \
 	return 0; \
 }
 
@@ -58,7 +59,7 @@ cudnnStatus_t cudnnGetConvolutionBackwardFilterAlgorithm_v7(cudnnHandle_t handle
 	tensor scale = {.type = p.t[X].type == CUDNN_DATA_DOUBLE ? CUDNN_DATA_DOUBLE : CUDNN_DATA_FLOAT}; \
 	p.engine = algorithm, p.workspace = algorithm << 20; \
 	(void)REQUIRE(load(&scale, alpha, 0) == 1 && load(&scale, beta, 0) == 0 && size == p.workspace); \
-	(void)REQUIRE((math == CUDNN_TENSOR_OP_MATH) == (algorithm == 1 && size_of(&p.t[X]) == 2)); \
+	(void)REQUIRE((math == CUDNN_TENSOR_OP_MATH) == (algorithm == 1 && size_of(&p.t[X]) == 2) && (algorithm < 2 || math == CUDNN_FMA_MATH)); \
 	return run(&p, (void *[]){(void *)x, (void *)w, (void *)y}, workspace); \
 }
 
