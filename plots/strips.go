@@ -89,7 +89,8 @@ func algorithmNames(r *results.Record) []string {
 
 func sameAlgorithm(a, b *results.Record) bool {
 	ran := func(r *results.Record) bool { return r.Status == results.OK || r.Status == results.OOM }
-	if a.Engine() != b.Engine() || a.Get("tensor_cores") != b.Get("tensor_cores") || !(ran(a) && ran(b) || a.Status == b.Status) {
+	alike := ran(a) && ran(b) || a.Status == b.Status
+	if !alike || a.Engine() != b.Engine() || a.Get("tensor_cores") != b.Get("tensor_cores") {
 		return false
 	}
 	return len(a.Steps) < 2 || algorithmNames(a)[0] == algorithmNames(b)[0]

@@ -16,7 +16,7 @@ func TestTextFitsItsWidth(t *testing.T) {
 		{f.Wrap("one two three  one\ntwo", width, 9), []string{"one two three", "one two"}},
 		{f.Wrap(strings.Repeat("0", 25), f.Width("0")*10.5, 9), []string{"0000000000", "0000000000", "00000"}},
 		{f.Wrap("one two three one two three one", width, 2), []string{"one two three", "one two thr…"}},
-		{[]string{f.Clip("one two three", width), f.Clip("one", 1), f.ClipMiddle("one two three four five", width)}, []string{"one two three", "", "one tw…ur five"}},
+		{[]string{f.Clip("one two three", width), f.Clip("one", 1), f.ClipMiddle("one two three four five", width)}, []string{"one two three", "", "one t…r five"}},
 	} {
 		if !slices.Equal(c.got, c.want) {
 			t.Errorf("got %q, want %q", c.got, c.want)

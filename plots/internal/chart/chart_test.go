@@ -15,7 +15,7 @@ func TestTicks(t *testing.T) {
 		"0, 512 MiB, 1 GiB, 1.5 GiB, 2 GiB": Span{Least: gib, Most: 2 * gib}.Scale(Bytes, false, 6),
 		"0, 1 B":                            Span{Least: 1, Most: 1}.Scale(Bytes, false, 6),
 		"0":                                 Span{Zero: true}.Scale(Bytes, true, 6),
-		"0, 1 KiB, 1 MiB, 1 GiB":            Span{Least: 4 * kib, Most: 64 * gib, Zero: true}.Scale(Bytes, true, 3),
+		"0, 1 MiB, 1 GiB":                   Span{Least: 4 * kib, Most: 64 * gib, Zero: true}.Scale(Bytes, true, 3),
 		"2 GiB, 4 GiB":                      Span{Least: 3 * gib, Most: 3 * gib}.Scale(Bytes, true, 6),
 		"0.01 ms, 0.1 ms, 1 ms, 10 ms":      Span{Least: 0.01, Most: 20}.Scale(Millis, true, 6),
 		"0.5×, 1×, 2×, 4×":                  Span{Least: 0.5, Most: 4}.Scale(Ratio, true, 6),

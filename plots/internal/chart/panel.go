@@ -85,9 +85,9 @@ func (f *Figure) XAxis(box canvas.Box, scale Scale, title string) {
 // column of pixels it keeps the first, lowest, highest and last, so no spike is lost.
 func (p *Panel) Line(pen canvas.Pen, points []canvas.Point) {
 	var kept []canvas.Point
-	for start, end := 0, 0; start < len(points); start = end {
-		low, high := start, start
-		for end = start + 1; end < len(points) && int(points[end].X) == int(points[start].X); end++ {
+	for start := 0; start < len(points); {
+		low, high, end := start, start, start+1
+		for ; end < len(points) && int(points[end].X) == int(points[start].X); end++ {
 			if points[end].Y < points[low].Y {
 				low = end
 			} else if points[end].Y > points[high].Y {
@@ -99,6 +99,7 @@ func (p *Panel) Line(pen canvas.Pen, points []canvas.Point) {
 				kept = append(kept, points[i])
 			}
 		}
+		start = end
 	}
 	p.Figure.Line(pen, kept...)
 	for i, to := range kept {

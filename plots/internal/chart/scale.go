@@ -21,22 +21,23 @@ const (
 func (u Unit) Spell(v float64) string {
 	switch {
 	case u == Ratio:
-		return short(v, 3) + "×"
+		return short(v) + "×"
 	case u == Count:
 		return strconv.FormatFloat(v, 'f', 0, 64)
 	case v == 0:
 		return "0"
 	case u == Rate:
-		return short(v, 3)
+		return short(v)
 	case u == Millis:
-		return short(v, 3) + " ms"
+		return short(v) + " ms"
 	}
 	power := min(max(int(math.Log2(v))/10, 0), 6)
-	return short(math.Ldexp(v, -10*power), 3) + " " + [...]string{"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"}[power]
+	return short(math.Ldexp(v, -10*power)) + " " + [...]string{"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"}[power]
 }
 
-// short rounds to a number of significant digits, but keeps all whole ones.
-func short(v float64, digits int) string {
+// short rounds to three significant digits, but keeps all whole ones.
+func short(v float64) string {
+	const digits = 3
 	if math.Abs(v) >= 1e15 || math.Abs(v) < 1e-9 {
 		return strconv.FormatFloat(v, 'g', digits, 64)
 	}
@@ -126,6 +127,9 @@ func (s Span) Scale(u Unit, log bool, n int) Scale {
 		scale.Ticks = []Tick{{0, "0"}}
 	}
 	step := math.Ceil((last - first + 1) / float64(n))
+	if step > 5 && u == Bytes {
+		step = 10 * math.Ceil(step/10) // Whole units: 1 MiB, 1 GiB.
+	}
 	for e := math.Ceil(first/step) * step; e <= last; e += step {
 		if v := math.Pow(base, e); v >= 1 || u != Bytes && u != Count {
 			scale.Ticks = append(scale.Ticks, Tick{v, u.Spell(v)})
