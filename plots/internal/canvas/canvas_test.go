@@ -14,6 +14,7 @@ func TestTextFitsItsWidth(t *testing.T) {
 	width := f.Width("one two three")
 	for _, c := range []struct{ got, want []string }{
 		{f.Wrap("one two three  one\ntwo", width, 9), []string{"one two three", "one two"}},
+		{f.Wrap("e\u0301\x1b", width, 1), []string{"\u00e9"}},
 		{f.Wrap(strings.Repeat("0", 25), f.Width("0")*10.5, 9), []string{"0000000000", "0000000000", "00000"}},
 		{f.Wrap("one two three one two three one", width, 2), []string{"one two three", "one two thr…"}},
 		{[]string{f.Clip("one two three", width), f.Clip("one", 1), f.ClipMiddle("one two three four five", width)}, []string{"one two three", "", "one t…r five"}},

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/image/font/gofont/goregular"
 	"golang.org/x/image/font/sfnt"
 	"golang.org/x/image/math/fixed"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/convcliff/convcliff/internal/input"
 )
@@ -130,7 +131,7 @@ func (f Font) prefix(text string, width float64) string {
 func clean(text string) string {
 	const longest = 4000 // more than any paragraph holds
 	text = input.Printable(strings.ToValidUTF8(text[:min(len(text), longest)], "?"))
-	return strings.Join(strings.Fields(text), " ")
+	return strings.Join(strings.Fields(norm.NFC.String(text)), " ") // The fonts have no combining accents.
 }
 
 type typeface struct {
