@@ -26,20 +26,23 @@ func bands(d *dimension, n int) chart.Scale {
 }
 
 // scaleOf returns the scale of an axis for some rows: by ratio where the values double, and in bands where they are names.
-func scaleOf(d *dimension, rows []int, ticks int) chart.Scale {
+func (v *view) scaleOf(d *dimension, rows []int, ticks int) chart.Scale {
 	if d.numbers == nil {
 		return chart.Ordinal(d.values)
 	}
-	var numbers []float64
+	var numbers, coarse []float64 // Refining adds values that say nothing of how the axis steps.
 	for _, line := range group(rows, []*dimension{d}) {
 		numbers = append(numbers, d.position(line[0]))
+		if s := v.records[line[0]].Sweep; s == nil || s.Index < s.Total {
+			coarse = append(coarse, d.position(line[0]))
+		}
 	}
 	low, high, n := numbers[0], numbers[len(numbers)-1], float64(len(numbers))
 	var own []chart.Tick
 	for _, number := range numbers {
 		own = append(own, chart.Tick{Value: number, Label: chart.Count.Spell(number)})
 	}
-	if n > 3 && low > 0 && high >= 8*low && numbers[len(numbers)/2]-low < (high-low)/3.5 {
+	if len(coarse) > 3 && low > 0 && high >= 8*low && coarse[len(coarse)/2]-low < (high-low)/3.5 {
 		pad := math.Pow(high/low, 0.5/max(n-1, 4))
 		scale := chart.Span{Least: low, Most: high}.Scale(chart.Count, true, ticks)
 		scale.Low, scale.High = low/pad, high*pad

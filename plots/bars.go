@@ -97,10 +97,7 @@ func (v *view) bars(r request, rows []int, dims []*dimension) (bars chart.Bars, 
 	m, log := r.metric(), r.scale == "log"
 	limits := v.capacities(m, rows)
 	span, limits := withLimits(v.span(m, rows), limits, limits, log)
-	bars = chart.Bars{Scale: span.Scale(m.unit, log, 6), Title: v.panelTitle(m)}
-	for _, l := range limits {
-		bars.Limits = append(bars.Limits, chart.Tick{Value: l.bytes, Label: l.label})
-	}
+	bars = chart.Bars{Scale: span.Scale(m.unit, log, 6), Title: v.panelTitle(m), Limits: limits}
 	used := make([]bool, len(parts))
 	for _, row := range rows {
 		record := &v.records[row]

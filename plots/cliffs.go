@@ -86,7 +86,7 @@ func (v *view) allMarks() (marks []*mark) {
 func annotate(marks []*mark, most int) (notes []*note, unexplained int) {
 	stories := map[string]*note{}
 	side := func(r *results.Record) string {
-		return strings.Join([]string{string(r.Status), string(r.Backend), r.Get("rule"), r.Get("tensor_cores")}, " ")
+		return strings.Join([]string{string(r.Status), string(r.Backend), r.Get("tensor_cores")}, " ")
 	}
 	for _, m := range marks {
 		story := fmt.Sprint(m.Axis, m.Kinds, side(m.Before), side(m.After), m.Ratio != nil && *m.Ratio > 1, gist(m.Cause))
@@ -95,6 +95,12 @@ func annotate(marks []*mark, most int) (notes []*note, unexplained int) {
 			notes = append(notes, stories[story])
 		}
 		stories[story].marks = append(stories[story].marks, m)
+	}
+	for _, n := range notes { // The first speaks for all, unless another is clearly worse.
+		worst := slices.Index(n.marks, best(n.marks, 1, func(m *mark) float64 { return severity(&m.Cliff) })[0])
+		if severity(&n.marks[worst].Cliff) > n.severity()+0.5 {
+			n.marks[0], n.marks[worst] = n.marks[worst], n.marks[0]
+		}
 	}
 	slices.SortStableFunc(notes, func(a, b *note) int { return cmp.Compare(b.severity(), a.severity()) })
 	notes, unexplained = notes[:min(len(notes), most)], len(marks)

@@ -1,6 +1,7 @@
 package plots
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -19,7 +20,7 @@ func (l *lines) drawFacet(f *chart.Figure, facet *facet, box canvas.Box, shown [
 		gutter, heading, ticks = stripGutter(facet), chart.Strong, 22
 	}
 	area := canvas.Rect(box.X+gutter, box.Y, box.W-gutter, 0)
-	x := scaleOf(l.x, facet.rows(), ticks)
+	x := l.scaleOf(l.x, facet.rows(), ticks)
 	panel := func(title string, height float64, scale func(ticks int) chart.Scale) *chart.Panel {
 		y := scale(int(height/40) + 2)
 		if y.Log {
@@ -59,10 +60,7 @@ func (v *view) panelTitle(m *metric) string {
 }
 
 // A limit is a card's capacity.
-type limit struct {
-	bytes float64
-	label string
-}
+type limit = chart.Tick
 
 // capacities lists the rows' capacities, rising, unless there are too many to draw.
 func (v *view) capacities(m *metric, rows []int) (limits []limit) {
@@ -72,11 +70,11 @@ func (v *view) capacities(m *metric, rows []int) (limits []limit) {
 		if !m.againstCapacity() || len(limits) > most {
 			return nil
 		}
-		if bytes := float64(t.CapacityBytes); bytes > 0 && !slices.ContainsFunc(limits, func(l limit) bool { return l.bytes == bytes }) {
-			limits = append(limits, limit{bytes, t.Device + " holds " + units.Bytes(t.CapacityBytes)})
+		if bytes := float64(t.CapacityBytes); bytes > 0 && !slices.ContainsFunc(limits, func(l limit) bool { return l.Value == bytes }) {
+			limits = append(limits, limit{Value: bytes, Label: t.Device + " holds " + units.Bytes(t.CapacityBytes)})
 		}
 	}
-	slices.SortFunc(limits, func(a, b limit) int { return int(math.Copysign(1, a.bytes-b.bytes)) })
+	slices.SortFunc(limits, func(a, b limit) int { return cmp.Compare(a.Value, b.Value) })
 	return limits
 }
 
@@ -88,17 +86,17 @@ func withLimits(span chart.Span, all, own []limit, log bool) (chart.Span, []limi
 		reach *= 4
 	}
 	for _, l := range all {
-		if l.bytes <= reach {
-			span.Add(l.bytes)
+		if l.Value <= reach {
+			span.Add(l.Value)
 		}
 	}
-	return span, slices.DeleteFunc(own, func(l limit) bool { return l.bytes > span.Most })
+	return span, slices.DeleteFunc(own, func(l limit) bool { return l.Value > span.Most })
 }
 
 func (l *lines) drawPanel(p *chart.Panel, facet *facet, m *metric, limits []limit) {
 	if len(limits) > 0 {
 		over := p.Box
-		over.H = p.At(0, limits[len(limits)-1].bytes).Y - over.Y
+		over.H = p.At(0, limits[len(limits)-1].Value).Y - over.Y
 		p.Figure.Fill(over, canvas.Color{A: 12})
 	}
 	banded := map[float64]bool{}
@@ -115,9 +113,7 @@ func (l *lines) drawPanel(p *chart.Panel, facet *facet, m *metric, limits []limi
 		l.drawSeries(p, s, m)
 	}
 	l.drawBadges(p, facet, m)
-	for _, limit := range limits {
-		p.Limit(limit.bytes, limit.label)
-	}
+	p.Limits(limits...)
 	for _, s := range facet.series {
 		for _, cliff := range s.marks {
 			if cliff.note == nil || cliff.note.marks[0] != cliff || len(l.facets) > 1 {

@@ -76,8 +76,10 @@ func (n *note) text() string {
 	const most = 4
 	var places []string
 	for _, m := range n.marks[1:min(len(n.marks), most+1)] {
-		place := fmt.Sprintf("%s→%s", m.From, m.To)
-		if m.where != first.where {
+		place := fmt.Sprintf("at %s→%s", m.From, m.To)
+		if m.From == first.From && m.To == first.To {
+			place = "for " + m.where
+		} else if m.where != first.where {
 			place += " (" + m.where + ")"
 		}
 		places = append(places, place)
@@ -85,9 +87,9 @@ func (n *note) text() string {
 	if len(places) == 0 {
 		return sentence(first.Cause)
 	}
-	text := sentence(first.Cause) + " Likewise at " + strings.Join(places, ", ")
+	text := sentence(first.Cause) + " Likewise " + strings.Join(places, "; ")
 	if more := len(n.marks) - 1 - most; more > 0 {
-		text += " and " + count(more, "") + " more"
+		text += "; and " + count(more, "") + " more"
 	}
 	return text + "."
 }

@@ -65,7 +65,7 @@ func TestCharts(t *testing.T) {
 		"a wide range":     {grid(9, 1, func(r *results.Record) { setWorkspace(r, (r.Case.InChannels-32)<<(r.Case.InChannels-14)) }), Options{}, []string{"Workspace (log scale)"}},
 		"a title":          {line, Options{Title: "Mine"}, []string{"Mine", "!Peak memory jumps"}},
 		"categories":       {across(line[:1], "dtype", "fp16", "bf16"), Options{X: "dtype"}, []string{whereMemoryGoes, "fp16", "bf16"}},
-		"small multiples":  {manyLines, Options{}, []string{"cuDNN 9.8.0 cuDNN 9.10.2 cuDNN 9.20.0", "fp16 bf16 fp32", "Likewise at"}},
+		"small multiples":  {manyLines, Options{}, []string{"cuDNN 9.8.0 cuDNN 9.10.2 cuDNN 9.20.0", "fp16 bf16 fp32", "Likewise for fp16, cuDNN 9.10.2;"}},
 		"chosen series":    {manyLines, Options{By: []string{"dtype"}}, []string{"fp16 bf16 fp32 out of memory"}},
 		"too many panels":  {grid(41, 20, nil), Options{Kind: "line"}, []string{"the 12 of 20 panels"}},
 		"too many bars":    {grid(41, 2, nil), Options{Kind: "bars"}, []string{"the largest 48 of 82 records"}},

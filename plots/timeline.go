@@ -62,7 +62,7 @@ func timelineChart(series []timeline.Series, r request) *canvas.Canvas {
 		}
 		card := cmp.Or(run.Name, "the GPU")
 		if cards.add(card); cards.counts[card] == 1 && run.TotalBytes > 0 && len(limits) < 4 {
-			limits = append(limits, limit{float64(run.TotalBytes), card + " holds " + units.Bytes(run.TotalBytes)})
+			limits = append(limits, limit{Value: float64(run.TotalBytes), Label: card + " holds " + units.Bytes(run.TotalBytes)})
 		}
 	}
 	log := r.scale == "log"
@@ -93,9 +93,7 @@ func timelineChart(series []timeline.Series, r request) *canvas.Canvas {
 		f.Note(i+1, color, cmp.Or(run.label, "unnamed run"), fmt.Sprintf("Peak %s at %s of %s. The floor is %s.",
 			units.Bytes(run.Peak.UsedBytes), timeline.Span(run.Peak.TimeMS), timeline.Span(run.Last.TimeMS), run.FloorText()))
 	}
-	for _, limit := range limits {
-		p.Limit(limit.bytes, limit.label)
-	}
+	p.Limits(limits...)
 	return f.Finish(omitted, "Evidence: measured, as NVML's used memory. It counts every process on the GPU, with CUDA contexts and PyTorch's cache. "+
 		"A spike between two readings is missed.")
 }

@@ -149,9 +149,20 @@ func (p *Panel) Label(at canvas.Point, align canvas.Align, font canvas.Font, tex
 var LimitPen = canvas.Pen{Color: Ink, Width: 1, Dash: []float64{5, 3}}
 
 // Limit rules a line across the panel, and names it at the first clear place. Call it after the data's lines.
-func (p *Panel) Limit(value float64, label string) {
-	y := p.At(0, value).Y
-	p.Line(LimitPen, []canvas.Point{canvas.Pt(p.Box.X, y), canvas.Pt(p.Box.Right(), y)})
+func (p *Panel) Limit(value float64, label string) { p.Limits(Tick{value, label}) }
+
+// Limits is [Panel.Limit] for several, so that no line runs through another's name.
+func (p *Panel) Limits(limits ...Tick) {
+	for _, limit := range limits {
+		y := p.At(0, limit.Value).Y
+		p.Line(LimitPen, []canvas.Point{canvas.Pt(p.Box.X, y), canvas.Pt(p.Box.Right(), y)})
+	}
+	for _, limit := range limits {
+		p.nameLimit(p.At(0, limit.Value).Y, limit.Label)
+	}
+}
+
+func (p *Panel) nameLimit(y float64, label string) {
 	font := Small.In(Ink)
 	label = font.Clip(label, p.Box.W-12)
 	for x := p.Box.X + 6; x < p.Box.Right(); x += 20 {
