@@ -9,8 +9,8 @@ import (
 
 	"github.com/convcliff/convcliff/bench"
 	"github.com/convcliff/convcliff/internal/cudnnlib"
-	"github.com/convcliff/convcliff/internal/devices"
 	"github.com/convcliff/convcliff/internal/fit"
+	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/python"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/units"
@@ -186,25 +186,23 @@ func (c clinic) otherTorch(context.Context) ([]Remedy, error) {
 
 // otherCuDNN tries the newest and the oldest installed cuDNN that this PyTorch would load.
 func (c clinic) otherCuDNN(ctx context.Context) ([]Remedy, error) {
-	profile, err := devices.Load(cmp.Or(c.target.Device, c.record.Target.Device))
-	if err != nil || c.setup.Library == "" {
-		return nil, err
+	if c.setup.Library == "" {
+		return nil, nil
 	}
 	release, own := c.setup.Rules.Release, c.record
 	var versions []string
-	for _, lib := range cudnnlib.Find(python.Env{}) {
+	for _, version := range InstalledCuDNNs() {
 		env := c.setup.Rules
-		env.CuDNN = lib.Version
+		env.CuDNN = version
 		// PyTorch refuses a cuDNN of another major version, or one older than it was built against.
-		loads := release.Bare() || strings.HasPrefix(lib.Version, release.CuDNN[:2]) && units.CompareVersions(lib.Version, release.CuDNN) >= 0
-		if loads && lib.Version != string(own.Env.CuDNNLoaded) && profile.Plannable(lib.Version) == nil && !torch.Run(own.Case, env, nil).Native {
-			versions = append(versions, lib.Version)
+		loads := release.Bare() || strings.HasPrefix(version, release.CuDNN[:2]) && units.CompareVersions(version, release.CuDNN) >= 0
+		if loads && version != string(own.Env.CuDNNLoaded) && !torch.Run(own.Case, env, nil).Native {
+			versions = append(versions, version)
 		}
 	}
 	if len(versions) == 0 {
 		return nil, nil
 	}
-	slices.SortFunc(versions, units.CompareVersions)
 	for _, version := range slices.Compact([]string{versions[len(versions)-1], versions[0]}) {
 		t := c.target
 		t.Torch, t.CuDNN = own.Target.Torch, version
@@ -212,9 +210,20 @@ func (c clinic) otherCuDNN(ctx context.Context) ([]Remedy, error) {
 		if !release.Bare() {
 			remedy.How = fmt.Sprintf("pip install --no-deps 'nvidia-cudnn-cu12==%s.*'  # or -cu13, as torch.version.cuda says", version)
 		}
-		if kept, err := c.try(ctx, []Remedy{remedy}, []bench.Job{{Case: own.Case, Target: t}}); kept != nil || err != nil {
-			return kept, err
+		if kept, err := c.try(ctx, []Remedy{remedy}, []bench.Job{{Case: own.Case, Target: t}}); kept != nil || err != nil && !input.IsBad(err) {
+			return kept, err // A cuDNN that cannot plan for this GPU is bad input, and no remedy.
 		}
 	}
 	return nil, nil
+}
+
+// InstalledCuDNNs returns the versions on this machine that can plan without a GPU, oldest first.
+func InstalledCuDNNs() (versions []string) {
+	for _, lib := range cudnnlib.Find(python.Env{}) {
+		if units.CompareVersions(lib.Version, "9.8") >= 0 {
+			versions = append(versions, lib.Version)
+		}
+	}
+	slices.SortFunc(versions, units.CompareVersions)
+	return slices.Compact(versions)
 }

@@ -55,10 +55,8 @@ func (e *Explanation) WriteText(w io.Writer) error {
 		title += ", beside the " + units.Bytes(e.Message.HeldBytes) + " that something else holds"
 	}
 	section(title, e.RemedyTable())
-	for i, remedy := range e.Remedies {
-		if remedy.How != "" {
-			fmt.Fprintf(&b, "  %d: %s\n", i+1, remedy.How)
-		}
+	if how := e.Instructions(); how != "" {
+		b.WriteString("\nHow to apply them\n" + how)
 	}
 	section("Nearest cliffs", e.cliffTable())
 	section("PyTorch releases, each with the cuDNN that it ships", e.ReleaseTable())
@@ -218,6 +216,16 @@ func (e *Explanation) ReleaseTable() *table.Table {
 		t.Add(run.Span(), map[bool]string{true: "yes", false: "no"}[run.Affected], Outcome(r), fit.Peak(r), fit.Algorithm(r), r.Get("rule"), known)
 	}
 	return t
+}
+
+// Instructions returns a numbered line for each remedy that takes a line of code, or a word of advice.
+func (e *Explanation) Instructions() (text string) {
+	for i, remedy := range e.Remedies {
+		if remedy.How != "" {
+			text += fmt.Sprintf("  %d  %s\n", i+1, remedy.How)
+		}
+	}
+	return text
 }
 
 // Functions returns the Python that the remedies call, as one module, or "".

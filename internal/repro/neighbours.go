@@ -1,0 +1,125 @@
+package repro
+
+import (
+	"context"
+	"slices"
+
+	"github.com/convcliff/convcliff/bench"
+	"github.com/convcliff/convcliff/internal/explain"
+	"github.com/convcliff/convcliff/internal/fit"
+	"github.com/convcliff/convcliff/internal/replay"
+	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/results"
+)
+
+// findNeighbours sets the report's exhibits, and the records for its chart.
+func (r *Report) findNeighbours(ctx context.Context, b *bench.Bench) (err error) {
+	request, e := r.request, r.explanation
+	asked := &exhibit{name: "First bad", record: e.Record, target: request.Bad.Target}
+	r.bad, r.line = asked, slices.Clone(request.line)
+	if request.Good.Record != nil {
+		r.good = &exhibit{name: "Last good", record: *request.Good.Record, target: request.Good.Target}
+	}
+	if cliff := r.nearestCliff(); cliff != nil {
+		good, bad := cliff.Before, cliff.After
+		if worse(good, bad) {
+			good, bad = bad, good
+		}
+		r.axis, r.good = cliff.Axis, &exhibit{name: "Last good", record: *good, target: asked.target}
+		if !bad.Case.Equal(asked.record.Case) {
+			asked.name, r.bad = "As reported", &exhibit{name: "First bad", record: *bad, target: asked.target}
+		}
+		if r.line == nil {
+			r.line, err = around(ctx, b, r.bad, cliff.Axis)
+		}
+	} else if r.good == nil && e.Trouble != explain.NoTrouble {
+		r.nearestRelease()
+	}
+	if r.good == nil {
+		asked.name = "The case"
+	}
+	r.exhibits = slices.Compact(slices.DeleteFunc([]*exhibit{r.good, r.bad, asked}, func(x *exhibit) bool { return x == nil }))
+	if r.line == nil {
+		for _, x := range r.exhibits {
+			r.line = append(r.line, x.record)
+		}
+	}
+	return err
+}
+
+// nearestCliff returns the cliff whose near side is as bad as the case, and whose far side is good.
+// For a cliff from a file, that is one between its two records, unless they were measured.
+func (r *Report) nearestCliff() *results.Cliff {
+	e := r.explanation
+	if r.request.comparison || r.good == nil && e.Trouble == explain.NoTrouble {
+		return nil
+	}
+	for _, n := range e.Cliffs {
+		for side, cliff := range []*results.Cliff{n.Below, n.Above} {
+			if cliff == nil {
+				continue
+			}
+			near, far := cliff.After, cliff.Before
+			if side == 1 {
+				near, far = far, near
+			}
+			if far.Status != results.OK || !worse(near, far) || near.Backend != e.Record.Backend || near.Status != e.Record.Status {
+				continue
+			}
+			if r.good == nil {
+				return cliff
+			}
+			own, good, found := e.Record.Get(n.Axis), r.good.record.Get(n.Axis), far.Get(n.Axis)
+			way := units.CompareVersions(good, own)
+			if n.Axis == r.axis && e.Record.Env.CuDNNLoaded == near.Env.CuDNNLoaded && e.Record.Target.Runner == "" &&
+				units.CompareVersions(found, own) == way && units.CompareVersions(good, found) == way {
+				return cliff
+			}
+		}
+	}
+	return nil
+}
+
+// nearestRelease takes as the good case the same one under the last PyTorch before that is not affected, or else the first after.
+func (r *Report) nearestRelease() {
+	var good *explain.Releases
+	for _, run := range r.explanation.Releases {
+		older := units.CompareVersions(run.To, r.bad.record.Target.Torch) < 0
+		if !run.Affected && worse(&r.bad.record, &run.Record) && (older || good == nil) {
+			good = &run
+		}
+	}
+	if good == nil {
+		return
+	}
+	t := r.bad.target
+	if t.Torch = good.To; t.CuDNN != "none" {
+		t.CuDNN = ""
+	}
+	r.axis, r.good, r.bad.name = "torch", &exhibit{name: "Good", record: good.Record, target: t}, "Bad"
+	for _, run := range r.explanation.Releases {
+		if run.To == r.bad.record.Target.Torch {
+			continue
+		}
+		r.line = append(r.line, run.Record)
+	}
+	r.line = append(r.line, r.bad.record)
+}
+
+// around plans a case's neighbours on an axis.
+func around(ctx context.Context, b *bench.Bench, x *exhibit, axis string) ([]results.Record, error) {
+	target, err := replay.Open(ctx, b, x.target)
+	if err != nil {
+		return nil, err
+	}
+	line, err := fit.NewLine(x.record.Case, axis, nil, target.Rules)
+	if err != nil {
+		return nil, err
+	}
+	const reach = 8
+	var jobs []bench.Job
+	for step := max(line.First, line.Start()-reach); step <= line.Start()+reach; step++ {
+		jobs = append(jobs, bench.Job{Case: line.Case(step), Target: x.target})
+	}
+	return fit.PlanAll(ctx, b, jobs)
+}

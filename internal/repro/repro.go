@@ -1,0 +1,215 @@
+// Package repro writes a bug report that a maintainer can act on as it stands:
+// report.md, scripts that need no convcliff, the records, a chart and cuDNN's log.
+package repro
+
+import (
+	"context"
+	"slices"
+
+	"github.com/convcliff/convcliff/bench"
+	"github.com/convcliff/convcliff/internal/explain"
+	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/replay"
+	"github.com/convcliff/convcliff/internal/torch"
+	"github.com/convcliff/convcliff/results"
+)
+
+// A Request says what to report. [OfCase], [OfCliff] and [OfRegression] make one.
+type Request struct {
+	// Bad is the case at fault, and Good, if it has a record, its counterpart from a file.
+	Bad, Good explain.Question
+
+	axis       string           // that parts them, or ""
+	line       []results.Record // around a cliff
+	comparison bool
+	kinds      []results.Kind
+}
+
+// OfCase asks for the report of one case. Its last good neighbour is searched for.
+func OfCase(q explain.Question) *Request { return &Request{Bad: q} }
+
+// OfCliff asks for the report of a cliff among records. They count from 1, as in show --cliffs; 0 is the only one.
+func OfCliff(records []results.Record, number int) (*Request, error) {
+	cliffs := results.Cliffs(records)
+	i, err := pick("cliff", "'convcliff show --cliffs'", number, len(cliffs))
+	if err != nil {
+		return nil, err
+	}
+	cliff := cliffs[i]
+	good, bad := cliff.Before, cliff.After
+	if worse(good, bad) {
+		good, bad = bad, good
+	}
+	r, err := ofPair(good, bad)
+	if err != nil {
+		return nil, err
+	}
+	r.axis, r.kinds = cliff.Axis, cliff.Kinds
+	others := slices.DeleteFunc(results.Axes(records), func(a results.Axis) bool { return a.Key == cliff.Axis })
+	for i := range records {
+		if !slices.ContainsFunc(others, func(a results.Axis) bool { return a.Value(&records[i]) != a.Value(bad) }) {
+			r.line = append(r.line, records[i])
+		}
+	}
+	return r, nil
+}
+
+// OfRegression asks for the report of a case that got worse. They count from 1, as compare lists them; 0 is the only one.
+func OfRegression(c *results.Comparison, number int) (*Request, error) {
+	var pairs []results.Pair
+	for _, change := range c.Regressions {
+		if len(pairs) == 0 || pairs[len(pairs)-1] != change.Pair {
+			pairs = append(pairs, change.Pair)
+		}
+	}
+	i, err := pick("regression", "'convcliff compare'", number, len(pairs))
+	if err != nil {
+		return nil, err
+	}
+	r, err := ofPair(pairs[i].Before, pairs[i].After)
+	if err != nil {
+		return nil, err
+	}
+	r.comparison, r.axis = true, c.By
+	for _, change := range c.Regressions {
+		if change.Pair == pairs[i] && change.Metric == results.MetricTime {
+			r.kinds = []results.Kind{results.KindTime}
+		}
+	}
+	return r, nil
+}
+
+func pick(what, lister string, number, count int) (int, error) {
+	switch {
+	case count == 0:
+		return 0, input.Errorf("the records show no %s", what)
+	case number == 0 && count == 1:
+		return 0, nil
+	case number < 1 || number > count:
+		return 0, input.Errorf("--%s: choose from 1 to %d, in the order that %s lists them", what, count, lister)
+	}
+	return number - 1, nil
+}
+
+func ofPair(good, bad *results.Record) (r *Request, err error) {
+	r = &Request{}
+	if r.Good, err = explain.OfRecord(good); err == nil {
+		r.Bad, err = explain.OfRecord(bad)
+	}
+	return r, err
+}
+
+// worse reports whether a is the worse of two records across a cliff.
+func worse(a, b *results.Record) bool {
+	faults := func(r *results.Record) []bool {
+		return []bool{r.Status != results.OK && r.Status != results.OOM, r.Status == results.OOM, r.Backend == results.BackendNative, r.Get("tensor_cores") == "false"}
+	}
+	for i, has := range faults(a) {
+		if has != faults(b)[i] {
+			return has
+		}
+	}
+	if cliff, _ := results.Between("", a, b); slices.Contains(cliff.Kinds, results.KindTime) {
+		return a.Time.MedianMS/a.Case.FLOPs() > b.Time.MedianMS/b.Case.FLOPs()
+	}
+	return a.PeakBytes != nil && b.PeakBytes != nil &&
+		float64(*a.PeakBytes)/float64(a.Case.TensorBytes()) > float64(*b.PeakBytes)/float64(b.Case.TensorBytes())
+}
+
+// An exhibit is one case of a report.
+type exhibit struct {
+	name   string
+	record results.Record // with nothing private
+	target bench.Target
+	setup  bench.Setup
+	steps  []torch.Step // that go to cuDNN
+}
+
+// A Report holds all that is written.
+type Report struct {
+	// Owner is whose tracker the report belongs in, or "" if no one's.
+	Owner results.Text
+
+	request     *Request
+	explanation *explain.Explanation // of the bad case
+	// exhibits holds the last good case if there is one, the first bad, and the one asked about if that is another.
+	exhibits  []*exhibit
+	good, bad *exhibit
+	axis      string
+	line      []results.Record // for the chart
+	onCuDNNs  []results.Record // the bad case on each installed cuDNN
+	log       []byte
+}
+
+// Build gathers a report. The bench should not install: many targets are tried.
+func Build(ctx context.Context, b *bench.Bench, request *Request) (*Report, error) {
+	e, err := explain.Explain(ctx, b, request.Bad)
+	if err != nil {
+		return nil, err
+	}
+	r := &Report{request: request, explanation: e, axis: request.axis}
+	if err := r.findNeighbours(ctx, b); err != nil {
+		return nil, err
+	}
+	if !r.bad.is(&e.Record) {
+		q := explain.Question{Case: r.bad.record.Case, Target: r.bad.target}
+		if r.explanation, err = explain.Explain(ctx, b, q); err != nil {
+			return nil, err
+		}
+	}
+	r.explanation.Record = private(r.explanation.Record)
+	for _, x := range r.exhibits {
+		target, err := replay.Open(ctx, b, x.target)
+		if err != nil {
+			return nil, err
+		}
+		x.setup, x.record = target.Setup, private(x.record)
+		if o := torch.Run(x.record.Case, target.Rules, target.Planner); x.record.Backend == results.BackendCuDNN && !o.Native {
+			x.steps = o.Steps
+		}
+	}
+	for i := range r.line {
+		r.line[i] = private(r.line[i])
+	}
+	if r.Owner = r.owner(); r.Owner == explain.CuDNN {
+		if err := r.tryCuDNNs(ctx, b); err != nil {
+			return nil, err
+		}
+	}
+	r.log, err = cudnnLog(ctx, b.Options(), r.exhibits)
+	return r, err
+}
+
+// owner says whose fault the bad case is.
+func (r *Report) owner() results.Text {
+	bad := &r.bad.record
+	d := explain.Diagnose(bad, r.bad.setup)
+	switch {
+	case d.Trouble == explain.TooLarge:
+		return ""
+	case d.Trouble == explain.LaterPlan && bad.Get("rule") == torch.RuleWorkspaceMemory:
+		return explain.CuDNN // PyTorch only steps round the workspace.
+	case d.Trouble == explain.LaterPlan && bad.Get("rule") == torch.RuleWorkspaceLimit:
+		return ""
+	case d.Owner == explain.PyTorch || r.good == nil:
+		return d.Owner
+	case bad.Backend == results.BackendCuDNN && r.good.record.Backend == results.BackendCuDNN:
+		return explain.CuDNN
+	}
+	return explain.PyTorch
+}
+
+// tryCuDNNs plans the bad case on each installed cuDNN that can plan for its GPU.
+func (r *Report) tryCuDNNs(ctx context.Context, b *bench.Bench) error {
+	for _, version := range explain.InstalledCuDNNs() {
+		t := r.bad.target
+		t.Torch, t.CuDNN = r.bad.record.Target.Torch, version
+		record, err := b.Run(ctx, r.bad.record.Case, t)
+		if err == nil {
+			r.onCuDNNs = append(r.onCuDNNs, private(record))
+		} else if !input.IsBad(err) {
+			return err
+		}
+	}
+	return nil
+}
