@@ -3,6 +3,7 @@ package explain
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/convcliff/convcliff/bench"
@@ -78,7 +79,7 @@ func Diagnose(r *results.Record, setup bench.Setup) Diagnosis {
 			units.Bytes(tensors), units.Bytes(r.Target.CapacityBytes))
 	case r.Backend == results.BackendCuDNN && r.Rule != nil && r.Status == results.OK:
 		return say(LaterPlan, results.Text(r.Rule.Owner), "%sThe plan taken is %s.", ruleText(r), fit.Algorithm(r))
-	case r.Status == results.OK && r.Get("tensor_cores") == "false" && couldUseTensorCores(r.Case, setup.DeviceVer):
+	case r.Status == results.OK && r.Get("tensor_cores") == "false" && missesTensorCores(r, setup.DeviceVer):
 		return say(NoTensorCores, CuDNN, "%s", withoutTensorCores(r))
 	case r.Backend == results.BackendCuDNN && notable(scratch) && scratch >= copyBytes:
 		return say(Workspace, CuDNN, "cuDNN's plan, %s, asks for a workspace of %s, on top of %s of tensors.", r.Engine(), units.Bytes(scratch), units.Bytes(tensors))
@@ -128,9 +129,21 @@ func largestCopy(r *results.Record) (name string, bytes int64) {
 	return name, bytes
 }
 
-func couldUseTensorCores(c conv.Case, deviceVer int) bool {
-	return c.DType == conv.FP16 && deviceVer >= 700 || (c.DType == conv.BF16 || c.DType == conv.FP32 && c.TF32) && deviceVer >= 800
+// missesTensorCores reports whether a case would be expected to use them. With few channels
+// or little work they gain nothing, and for fp32 cuDNN often ranks Winograd or FFT above them.
+func missesTensorCores(r *results.Record, deviceVer int) bool {
+	c := r.Case
+	if min(c.InChannels, c.OutChannels)/c.Groups < 8 || c.FLOPs() < 1e9 {
+		return false
+	}
+	if c.DType == conv.FP32 && c.TF32 && deviceVer >= 800 {
+		return largestTensor(c) > math.MaxInt32 || slices.Contains(r.Notes, "fallback list")
+	}
+	return c.DType == conv.FP16 && deviceVer >= 700 || c.DType == conv.BF16 && deviceVer >= 800
 }
+
+// largestTensor returns the elements of the input or the output, whichever has more.
+func largestTensor(c conv.Case) int64 { return max(c.InputBytes(), c.OutputBytes()) / c.DType.Bytes() }
 
 func withoutTensorCores(r *results.Record) string {
 	engine, pass := r.Engine(), r.Case.Pass
@@ -142,7 +155,7 @@ func withoutTensorCores(r *results.Record) string {
 		}
 	}
 	text := fmt.Sprintf("cuDNN's first %s plan, %s, does not use tensor cores.", pass, engine)
-	if n := max(r.Case.InputBytes(), r.Case.OutputBytes()) / r.Case.DType.Bytes(); n > math.MaxInt32 {
+	if n := largestTensor(r.Case); n > math.MaxInt32 {
 		text += fmt.Sprintf(" A tensor has %d elements, past the 32-bit limit of %d, where few of cuDNN's engines work.", n, math.MaxInt32)
 	}
 	return text

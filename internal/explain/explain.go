@@ -26,7 +26,7 @@ type Question struct {
 	Messages []paste.OOM
 }
 
-// An Explanation is the answer. No list in it is nil.
+// An Explanation is the answer. No list in its JSON is null.
 type Explanation struct {
 	Record results.Record `json:"record"`
 	Diagnosis
@@ -38,6 +38,8 @@ type Explanation struct {
 	Allocations []Allocation `json:"allocations"`
 	Cliffs      []Nearest    `json:"cliffs"`
 	Releases    []Releases   `json:"releases"`
+	// OnReleases holds the case's record under each known PyTorch, oldest first.
+	OnReleases []results.Record `json:"-"`
 
 	Target   results.Target   `json:"target"`
 	Evidence results.Evidence `json:"evidence"`
@@ -120,8 +122,8 @@ func Explain(ctx context.Context, b *bench.Bench, q Question) (*Explanation, err
 	for _, r := range e.Remedies[:min(len(e.Remedies), 1)] {
 		e.Warnings = append(e.Warnings, slices.DeleteFunc(slices.Clone(r.Warnings), func(w string) bool { return slices.Contains(e.Warnings, w) })...)
 	}
-	records, err := onReleases.records()
-	e.Releases = runs(s, records)
+	e.OnReleases, err = onReleases.records()
+	e.Releases = runs(s, e.OnReleases)
 	return e, err
 }
 

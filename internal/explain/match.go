@@ -226,7 +226,8 @@ func allocatedBefore(rules torch.Env, list []torch.Allocation, index int) int64 
 	return l.Allocated()
 }
 
-// held returns what the message shows in use besides the layer's own bytes: by the program, and by other processes.
+// held returns what the message shows in use besides the layer's own bytes: by the program,
+// by cached pieces that PyTorch could not release, and by other processes.
 func (m *Message) held(own, context int64) int64 {
 	const noise = 64 * units.MiB // The message is rounded, and so is the context.
 	o := m.oom
@@ -235,7 +236,7 @@ func (m *Message) held(own, context int64) int64 {
 	}
 	held := max(0, o.Allocated.Bytes()-own)
 	if o.Capacity.Known() && o.Free.Known() && !o.Allowed.Known() && !o.Unrounded {
-		held += max(0, o.Capacity.Bytes()-o.Free.Bytes()-o.Allocated.Bytes()-o.Cached-context)
+		held += max(0, o.Capacity.Bytes()-o.Free.Bytes()-o.Allocated.Bytes()-context)
 	}
 	if held < noise {
 		return 0

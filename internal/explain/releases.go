@@ -110,7 +110,8 @@ func Shares(own, other *results.Record, setup bench.Setup) bool {
 	case other.Status != results.OK:
 		return true
 	case trouble == NoTrouble || trouble == Workspace:
-		return other.Backend == own.Backend && 10*float64(orZero(other.WorkspaceBytes)) >= 9*float64(orZero(own.WorkspaceBytes))
+		gainsTensorCores := own.Get("tensor_cores") == "false" && other.Get("tensor_cores") == "true"
+		return other.Backend == own.Backend && !gainsTensorCores && 10*float64(orZero(other.WorkspaceBytes)) >= 9*float64(orZero(own.WorkspaceBytes))
 	}
 	return Diagnose(other, setup).Trouble == trouble
 }

@@ -89,14 +89,17 @@ func (c clinic) cures(r *results.Record) bool {
 	case own.Get("tensor_cores") == "false" && r.Get("tensor_cores") == "true":
 		return true
 	}
-	return own.Rule != nil && r.Rule == nil && (own.Get("tensor_cores") != "true" || r.Get("tensor_cores") == "true")
+	asGood := r.Get("tensor_cores") == "true" || own.Get("tensor_cores") != "true" && r.Case.DType == own.Case.DType
+	return own.Rule != nil && r.Rule == nil && asGood
 }
 
 // helps is cures, or else a peak that is clearly lower, where memory is the trouble.
 func (c clinic) helps(r *results.Record) bool {
-	slowOnly := !c.short && Diagnose(c.record, c.setup.Setup).Trouble == NoTensorCores
+	// Where the case runs, memory is not worth its tensor cores.
+	notWorthIt := !c.short && (Diagnose(c.record, c.setup.Setup).Trouble == NoTensorCores ||
+		c.record.Get("tensor_cores") == "true" && r.Get("tensor_cores") != "true")
 	sameKind := (r.PeakIs == results.PeakAtLeast) == (c.record.PeakIs == results.PeakAtLeast)
-	return c.cures(r) || r.Status == results.OK && !slowOnly && sameKind && lower(r, c.record)
+	return c.cures(r) || r.Status == results.OK && !notWorthIt && sameKind && lower(r, c.record)
 }
 
 func lower(a, b *results.Record) bool {
@@ -166,7 +169,7 @@ func (c clinic) otherTorch(context.Context) ([]Remedy, error) {
 		// A release is not worth changing for what only a stand-in's plan shows.
 		standIn := r.Backend == c.record.Backend && standsIn(&r)
 		if r.Target.Torch != c.record.Target.Torch && !standIn && c.helps(&r) {
-			list = append(list, Remedy{Kind: "torch", Text: "Use PyTorch " + r.Target.Torch}.with(r))
+			list = append(list, Remedy{Kind: "torch", Text: "Use PyTorch " + r.Target.Torch + withCuDNN(&r)}.with(r))
 		}
 	}
 	if len(list) == 0 {
@@ -182,6 +185,13 @@ func (c clinic) otherTorch(context.Context) ([]Remedy, error) {
 		return []Remedy{best, list[nearest]}, err
 	}
 	return list[nearest : nearest+1], err
+}
+
+func withCuDNN(r *results.Record) string {
+	if r.Backend != results.BackendCuDNN || r.Target.CuDNN == "none" {
+		return ""
+	}
+	return " with its cuDNN " + r.Target.CuDNN
 }
 
 // otherCuDNN tries the newest and the oldest installed cuDNN that this PyTorch would load.

@@ -68,7 +68,7 @@ func (c clinic) mayHelp(r *results.Record) bool {
 
 // tooWide reports whether a part is no convolution, or still has a sample past 32-bit indices.
 func tooWide(c conv.Case) bool {
-	return c.Validate() != nil || max(c.InputBytes(), c.OutputBytes())/c.Batch/c.DType.Bytes() > math.MaxInt32
+	return c.Validate() != nil || largestTensor(c)/c.Batch > math.MaxInt32
 }
 
 // plan returns what a split comes to, in the form of a record. A single gradient is taken as a whole training step.

@@ -32,12 +32,16 @@ func (e *Explanation) WriteText(w io.Writer) error {
 	}
 	r := &e.Record
 	if e.Message != nil {
-		field("Error", e.Message.Text)
+		if field("Error", e.Message.Text); e.Match == nil && e.Message.Requested != "" {
+			b.WriteString("\nWhat follows is about the layer by itself, not about that error.\n")
+		}
 	}
 	field("Result", Headline(r))
 	field("Cause", e.Cause)
 	if len(e.Remedies) > 0 {
 		field("Cure", e.Remedies[0].sentence())
+	} else if e.Trouble == Crowded {
+		field("Cure", "No change to this layer alone makes room for it.")
 	} else if e.Trouble != NoTrouble {
 		field("Cure", "None of the remedies tried helps. 'convcliff fit' finds the largest size that fits.")
 	}
@@ -50,7 +54,7 @@ func (e *Explanation) WriteText(w io.Writer) error {
 	}
 
 	section("Allocations, in order", e.AllocationTable())
-	title := "Remedies, each planned again, best first"
+	title := "Remedies, each planned again but not timed, best first"
 	if e.Message != nil && e.Message.HeldBytes > 0 {
 		title += ", beside the " + units.Bytes(e.Message.HeldBytes) + " that something else holds"
 	}
@@ -120,7 +124,7 @@ func (r Remedy) sentence() string {
 	if r.ChangesOutput {
 		output = "changes the output"
 	}
-	text := fmt.Sprintf("%s. That %s, and peaks at %s with %s.", r.Text, output, fit.Peak(&r.record), fit.Algorithm(&r.record))
+	text := fmt.Sprintf("%s. That %s, with a peak of %s and %s.", r.Text, output, fit.Peak(&r.record), fit.Algorithm(&r.record))
 	if r.Code != "" {
 		text += " The function is printed below."
 	}

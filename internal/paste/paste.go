@@ -7,14 +7,16 @@ package paste
 
 import (
 	"regexp"
+	"strconv"
 	"strings"
 	"unicode"
 )
 
 var (
-	jsonEscapes = strings.NewReplacer(`\\n`, "\n", `\n`, "\n", `\r`, "\n", `\t`, " ", `\"`, `"`, `\'`, `'`,
-		`\u001b`, "\x1b", `\u001B`, "\x1b", `\x1b`, "\x1b", `\033`, "\x1b", `\u00a0`, " ", "&nbsp;", " ", "<br>", "\n", "\r", "\n")
-	colours = regexp.MustCompile("\x1b\\[[0-9;?]*[A-Za-z]")
+	escapes = strings.NewReplacer(`\\n`, "\n", `\n`, "\n", `\r`, "\n", `\t`, " ", `\"`, `"`, `\'`, `'`,
+		`\x1b`, "\x1b", `\033`, "\x1b", "&nbsp;", " ", "<br>", "\n", "\r", "\n")
+	codePoints = regexp.MustCompile(`\\u[0-9a-fA-F]{4}`)
+	colours    = regexp.MustCompile("\x1b\\[[0-9;?]*[A-Za-z]")
 	// What launchers, containers, loggers and quoting put before each line.
 	linePrefix = regexp.MustCompile(`^(?:\s*(?:` + strings.Join([]string{
 		`\[(?:rank|default)?\s*\d+\]:`, `\d+: `, `\(\w[^()]* pid=\d+[^()]*\)`, `[\w.-]+ +\| `, `#+`, `//`, `>`, `E {3}`,
@@ -26,7 +28,10 @@ var (
 // squeeze returns text in lower case with no log prefixes and no white space at
 // all, so that a line which was wrapped anywhere, even inside a number, is whole again.
 func squeeze(text string) string {
-	text = jsonEscapes.Replace(text)
+	text = codePoints.ReplaceAllStringFunc(escapes.Replace(text), func(escape string) string {
+		code, _ := strconv.ParseUint(escape[2:], 16, 16) // The pattern admits only that.
+		return string(rune(code))
+	})
 	if strings.Contains(text, "\x1b") {
 		text = colours.ReplaceAllString(text, "")
 	}

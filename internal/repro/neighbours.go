@@ -3,6 +3,7 @@ package repro
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/convcliff/convcliff/bench"
 	"github.com/convcliff/convcliff/internal/explain"
@@ -97,11 +98,13 @@ func (r *Report) nearestRelease() {
 		t.CuDNN = ""
 	}
 	r.axis, r.good, r.bad.name = "torch", &exhibit{name: "Good", record: good.Record, target: t}, "Bad"
-	for _, run := range r.explanation.Releases {
-		if run.To == r.bad.record.Target.Torch {
-			continue
+	// The chart has the newest patch of each release, or the bad one.
+	minor := func(o *results.Record) string { return o.Target.Torch[:strings.LastIndexByte(o.Target.Torch, '.')] }
+	all := r.explanation.OnReleases
+	for i := range all {
+		if (i+1 == len(all) || minor(&all[i]) != minor(&all[i+1])) && !strings.HasPrefix(r.bad.record.Target.Torch, minor(&all[i])+".") {
+			r.line = append(r.line, all[i])
 		}
-		r.line = append(r.line, run.Record)
 	}
 	r.line = append(r.line, r.bad.record)
 }

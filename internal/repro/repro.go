@@ -125,6 +125,19 @@ type exhibit struct {
 	steps  []torch.Step // that go to cuDNN
 }
 
+// open completes an exhibit that has its record and target.
+func (x *exhibit) open(ctx context.Context, b *bench.Bench) error {
+	target, err := replay.Open(ctx, b, x.target)
+	if err != nil {
+		return err
+	}
+	x.setup, x.record = target.Setup, private(x.record)
+	if o := torch.Run(x.record.Case, target.Rules, target.Planner); x.record.Backend == results.BackendCuDNN && !o.Native {
+		x.steps = o.Steps
+	}
+	return nil
+}
+
 // A Report holds all that is written.
 type Report struct {
 	// Owner is whose tracker the report belongs in, or "" if no one's.
@@ -159,13 +172,8 @@ func Build(ctx context.Context, b *bench.Bench, request *Request) (*Report, erro
 	}
 	r.explanation.Record = private(r.explanation.Record)
 	for _, x := range r.exhibits {
-		target, err := replay.Open(ctx, b, x.target)
-		if err != nil {
+		if err := x.open(ctx, b); err != nil {
 			return nil, err
-		}
-		x.setup, x.record = target.Setup, private(x.record)
-		if o := torch.Run(x.record.Case, target.Rules, target.Planner); x.record.Backend == results.BackendCuDNN && !o.Native {
-			x.steps = o.Steps
 		}
 	}
 	for i := range r.line {

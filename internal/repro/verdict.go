@@ -15,6 +15,9 @@ import (
 
 // Destination says where the report belongs, and gives that tracker's address, or "".
 func (r *Report) Destination() (text, address string) {
+	if t := r.explanation.Trouble; r.good == nil && (t == explain.Workspace || t == explain.Copies) && r.bad.record.Status == results.OK {
+		return "With " + explain.OwnerName(r.Owner) + ", if anywhere. The case runs and no cliff is near it, so the extra memory may be by design.", ""
+	}
 	switch r.Owner {
 	case explain.PyTorch:
 		return "PyTorch's issue tracker. The fault is in PyTorch's own choices, not in cuDNN.", "https://github.com/pytorch/pytorch/issues"
@@ -80,7 +83,7 @@ func (r *Report) title() string {
 		}
 	case bad.Status == results.OOM:
 		what = "runs out of memory"
-	case d.Trouble == explain.NoTensorCores:
+	case d.Trouble == explain.NoTensorCores || r.good != nil && r.good.record.Get("tensor_cores") == "true" && bad.Get("tensor_cores") == "false":
 		what = "gets no tensor cores"
 	case d.Trouble == explain.LaterPlan:
 		what = "cannot take cuDNN's first plan"
