@@ -29,6 +29,13 @@ func cause(a, b *Record, kinds []Kind) string {
 			return fmt.Sprintf("%s: %s", r.Status, r.Reason)
 		}
 	}
+	if len(kinds) == 1 && kinds[0] == KindStatus {
+		full := b
+		if a.Status == OOM {
+			full = a
+		}
+		return "out of memory: " + full.Reason
+	}
 	if a.Backend != b.Backend || a.Get("rule") != b.Get("rule") {
 		forced := b
 		if b.Rule == nil || a.Rule != nil && a.Backend == BackendNative && b.Backend != BackendNative {
@@ -38,17 +45,13 @@ func cause(a, b *Record, kinds []Kind) string {
 			return strings.TrimSuffix(forced.Rule.Text, ".") + "; " + change(a, b)
 		}
 	}
-	if len(kinds) == 1 && kinds[0] == KindStatus {
-		full := b
-		if a.Status == OOM {
-			full = a
-		}
-		return "out of memory: " + full.Reason
-	}
 	if name, grown := largestChange(a, b); slices.Contains(kinds, KindMemory) && name != "" {
 		return fmt.Sprintf("the %s goes from %s to %s", name, units.Bytes(grown[0]), units.Bytes(grown[1]))
 	}
 	text := change(a, b)
+	if kinds[0] == KindTime {
+		text = fmt.Sprintf("the time goes from %.3g ms to %.3g ms; %s", a.Time.MedianMS, b.Time.MedianMS, text)
+	}
 	if a.Backend == BackendCuDNN && b.Backend == BackendCuDNN && a.Target == b.Target && a.wide() != b.wide() {
 		text = "a tensor passes 2³¹−1 elements, and " + text
 	}
@@ -77,6 +80,10 @@ func change(a, b *Record) string {
 	}
 	from, to := x.summary(a.Backend), y.summary(b.Backend)
 	switch {
+	case from == to && x.Algorithm == y.Algorithm:
+		return fmt.Sprintf("both run %s%s", from, pass)
+	case from == to:
+		return fmt.Sprintf("cuDNN goes from %s to %s%s", x.Algorithm, y.Algorithm, pass)
 	case a.Backend != b.Backend:
 		return fmt.Sprintf("%s gives way to %s%s", from, to, pass)
 	case a.Backend == BackendCuDNN:

@@ -81,6 +81,30 @@ func TestWhatIsACliff(t *testing.T) {
 	}
 }
 
+func TestCauses(t *testing.T) {
+	laterPlan := func(r *results.Record) { r.Rule = &results.Rule{ID: "later", Text: "The first plan does not fit."} }
+	full := func(r *results.Record) { r.Status, r.Reason = results.OOM, "the output needs more" }
+	padded := func(r *results.Record) {
+		r.Allocations, r.WorkspaceBytes = []results.Allocation{{Name: "padded input", Kind: "copy", Bytes: new(int64(1 << 30))}}, new(int64(0))
+	}
+	timed := func(ms float64, algorithm results.Text) func(*results.Record) {
+		return func(r *results.Record) {
+			r.Algorithm, r.Time = algorithm, &results.Time{MedianMS: ms, SamplesMS: []float64{ms - .3, ms - .2, ms - .1, ms, ms + .1, ms + .2}}
+		}
+	}
+	for want, pair := range map[string][2]results.Record{
+		"out of memory: the output needs more":                                  {made(t, "", 1, laterPlan), made(t, "", 1, full)},
+		"The first plan does not fit; cuDNN goes":                               {made(t, "", 9), made(t, "", 1, laterPlan)},
+		"the padded input goes from 0 B to 1.00 GiB":                            {made(t, "", 1), made(t, "", 9, padded)},
+		"the time goes from 1 ms to 9 ms; both run eng1 (":                      {made(t, "", 1, timed(1, "eng1{}")), made(t, "", 1, timed(9, "eng1{}"))},
+		"the time goes from 1 ms to 9 ms; cuDNN goes from eng1{} to eng1{k1=1}": {made(t, "", 1, timed(1, "eng1{}")), made(t, "", 1, timed(9, "eng1{k1=1}"))},
+	} {
+		if cliff, _ := results.Between("batch", &pair[0], &pair[1]); !strings.HasPrefix(cliff.Cause, want) {
+			t.Errorf("got %q, want %q", cliff.Cause, want)
+		}
+	}
+}
+
 func TestACliffIsNotRepeatedAcrossReleases(t *testing.T) {
 	grid := func(factor func(torch string, channels int) float64) (records []results.Record) {
 		for _, torch := range []string{"1.13.1", "2.10.0"} {
