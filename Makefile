@@ -26,7 +26,7 @@ gpu-check: build
 	$(BIN) selftest
 
 baselines: build
-	scripts/baselines.sh
+	scripts/baselines.sh $(BIN)
 
 dist:
 	scripts/dist.sh

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Plans results/baselines/ again, and redraws the charts of docs/findings.md and docs/charts.md.
+# Plans results/baselines/ again, and redraws the charts of README.md, docs/findings.md and docs/charts.md.
 # Usage: scripts/baselines.sh [CONVCLIFF]
 # CONVCLIFF is a built command; without it, one is built. Each cuDNN that is missing is installed.
 set -eu
@@ -34,6 +34,7 @@ a100=device=a100-80gb
 "$convcliff" plot "$scratch/video-vae.jsonl" --where $a100 --where cudnn=9.20 -o "$scratch/findings-vae.svg"
 "$convcliff" sweep channel-cliff --torch 1.13 --in-channels 8..128:8 --size 100..400:20x370x250 \
 	-o "$scratch/grid" --chart "$scratch/heat-map.svg" >/dev/null
+"$convcliff" sweep channel-cliff --chart "$scratch/channel-cliff.svg" >/dev/null
 
 mkdir -p "$root/results/baselines" "$root/docs/images"
 cp "$scratch"/*.jsonl "$root/results/baselines/"
