@@ -79,7 +79,7 @@ func (c Cliff) String() string {
 //
 // Cliffs on numeric axes come first. One on another axis, such as torch, is left
 // out where it only repeats them: where the same two values agree elsewhere along
-// a numeric axis, and a cliff on that axis is what parts them.
+// a longer numeric axis, and a cliff on that axis is what parts them.
 func Cliffs(records []Record) []Cliff {
 	g := grid{records: records, columns: columns(records)}
 	var steep []edge
@@ -89,6 +89,7 @@ func Cliffs(records []Record) []Cliff {
 		if c.Key == "runner" {
 			continue // Two ways of knowing one case are for compare.
 		}
+		longer := g.longerNumeric(axis)
 		for _, e := range g.edges(axis) {
 			if e.kinds = kindsBetween(&records[e.before], &records[e.after]); e.kinds != nil {
 				steep = append(steep, e)
@@ -96,7 +97,7 @@ func Cliffs(records []Record) []Cliff {
 			if c.Numeric && e.kinds != nil {
 				onSteepLine[g.line(e.before, axis)] = true
 			} else if !c.Numeric && e.kinds == nil {
-				for along := range g.numeric() {
+				for _, along := range longer {
 					gentle[g.line(e.before, along)+g.line(e.after, along)] = true
 				}
 			}
@@ -109,7 +110,7 @@ func Cliffs(records []Record) []Cliff {
 			continue
 		}
 		repeats := false
-		for along := range g.numeric() {
+		for _, along := range g.longerNumeric(e.axis) {
 			a, b := g.line(e.before, along), g.line(e.after, along)
 			repeats = repeats || gentle[a+b] && (onSteepLine[a] || onSteepLine[b])
 		}
@@ -132,14 +133,14 @@ type edge struct {
 	kinds               []Kind
 }
 
-func (g grid) numeric() func(func(int) bool) {
-	return func(yield func(int) bool) {
-		for axis, c := range g.columns {
-			if c.Numeric && !yield(axis) {
-				return
-			}
+// longerNumeric returns the numeric axes that have more values than an axis.
+func (g grid) longerNumeric(than int) (axes []int) {
+	for axis, c := range g.columns {
+		if c.Numeric && len(c.Values) > len(g.columns[than].Values) {
+			axes = append(axes, axis)
 		}
 	}
+	return axes
 }
 
 // line is equal for records that differ only on the axis.

@@ -127,6 +127,16 @@ func TestACliffIsNotRepeatedAcrossReleases(t *testing.T) {
 	}
 }
 
+func TestASweepOfReleasesKeepsTheirCliffs(t *testing.T) {
+	var records []results.Record
+	for torch, factor := range map[string]float64{"2.5.1": 9, "2.6.0": 9, "2.7.1": 1} {
+		records = append(records, made(t, "torch="+torch, 1), made(t, "in_channels=33 torch="+torch, factor))
+	}
+	if got := places(results.Cliffs(records)); !strings.HasSuffix(got, "torch 2.6.0 → 2.7.1 at in_channels=33 [memory]") {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestAxesOfShapes(t *testing.T) {
 	for sizes, want := range map[string][]string{
 		"8x8x9 8x9x9 9x8x9 9x9x9":         {"size.0", "size.1"},
