@@ -131,7 +131,7 @@ func TestStatuses(t *testing.T) {
 		"groups=3":                        results.Invalid,
 		"device=t4 dtype=bf16 torch=none": results.Unsupported,
 		"size=512 memory=4GiB":            results.OOM,
-		"size=100000 torch=2.6":           results.OOM,
+		"size=100000 torch=2.6":           results.Unsupported,
 	} {
 		if r := planOne(t, b, small+settings+" cudnn=9.10.2"); r.Status != want || (r.Reason == "") != (want == results.OK) {
 			t.Errorf("%s: %s (%s), want %s", settings, r.Status, r.Reason, want)
