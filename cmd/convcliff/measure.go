@@ -19,14 +19,17 @@ import (
 )
 
 // measureFlags holds sweep's flags for measuring on a GPU.
-type measureFlags struct{ options *bench.Options }
+type measureFlags struct {
+	options        *bench.Options
+	addsToTimeline bool
+}
 
 func addMeasureFlags(cmd *cobra.Command, o *bench.Options) *measureFlags {
 	cmd.Flags().BoolVar(&o.Verify, "verify", false, "check measured results against a CPU reference")
 	cmd.Flags().DurationVar(&o.MaxTime, "max-time", 5*time.Second, "how long to sample a plan whose time stays noisy")
 	cmd.Flags().StringVar(&o.Timeline, "timeline", "", "write each measured case's GPU memory over time to `FILE`: JSON Lines, or .csv")
 	cmd.Flags().DurationVar(&o.TimelineInterval, "interval", timeline.DefaultInterval, "the time between the timeline's readings")
-	return &measureFlags{o}
+	return &measureFlags{options: o}
 }
 
 // adapt fits a spec, with the key flags already set, and the bench's options to
@@ -112,13 +115,17 @@ func (f *measureFlags) checkTimeline(cmd *cobra.Command) error {
 			return input.Errorf("--timeline: %s is another of the sweep's files", path)
 		}
 	}
-	adds, replaces := flag("resume") == "true" || flag("shard") != "", flag("force") == "true"
-	err := checkNewFile(path, adds || replaces)
-	if info, missing := os.Stat(path); err == nil && missing == nil && info.Mode().IsRegular() && !adds && flag("dry-run") != "true" {
-		err = os.Remove(path)
-	}
-	if err != nil {
+	f.addsToTimeline = flag("resume") == "true" || flag("shard") != ""
+	if err := checkNewFile(path, f.addsToTimeline || flag("force") == "true"); err != nil {
 		return fmt.Errorf("--timeline: %w", err)
+	}
+	return nil
+}
+
+// clearTimeline removes the timeline that --force replaces. Call it once the sweep is sure to run.
+func (f *measureFlags) clearTimeline() error {
+	if info, err := os.Stat(f.options.Timeline); err == nil && info.Mode().IsRegular() && !f.addsToTimeline {
+		return os.Remove(f.options.Timeline)
 	}
 	return nil
 }

@@ -109,6 +109,9 @@ func (f *sweepFlags) sweep(cmd *cobra.Command, args []string) error {
 		fmt.Fprintf(cmd.OutOrStdout(), "%d cases\n", sweep.Cases(f.run))
 		return nil
 	}
+	if err := f.measure.clearTimeline(); err != nil {
+		return err
+	}
 
 	report := newSweepReport(cmd, sweep.Cases(f.run), f.chart, f.run)
 	f.run.Each = report.add

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -139,11 +138,11 @@ func (f *sweepFlags) checkChart() error {
 	if err := plots.CheckPath(f.chart); err != nil {
 		return input.Errorf("--chart: %w", err)
 	}
-	if filepath.Clean(f.chart) == filepath.Clean(f.run.File) {
+	if absolute(f.chart) == absolute(f.run.File) {
 		return input.Errorf("--chart and -o name the same file, %s", f.chart)
 	}
-	if _, err := os.Stat(f.chart); err == nil && !f.run.Overwrite && !f.run.Resume {
-		return input.Errorf("--chart: %s exists; add --force to replace it", f.chart)
+	if err := checkNewFile(f.chart, f.run.Overwrite || f.run.Resume); err != nil {
+		return fmt.Errorf("--chart: %w", err)
 	}
 	return nil
 }
