@@ -114,8 +114,11 @@ func Change(a, b *results.Record) string {
 		}
 	}
 	differ(Outcome(a), Outcome(b))
-	if a.PeakBytes != nil && b.PeakBytes != nil {
+	if a.PeakBytes != nil && b.PeakBytes != nil && fit.Peak(a) != fit.Peak(b) {
 		parts = append(parts, fmt.Sprintf("peak %s → %s", fit.Peak(a), fit.Peak(b)))
+	}
+	if a.Time != nil && b.Time != nil {
+		parts = append(parts, fmt.Sprintf("median %.4g ms → %.4g ms", a.Time.MedianMS, b.Time.MedianMS))
 	}
 	if a.Backend != b.Backend && a.Backend != "" && b.Backend != "" {
 		names := map[results.Text]string{results.BackendCuDNN: "cuDNN", results.BackendNative: "PyTorch's kernel"}
@@ -124,6 +127,9 @@ func Change(a, b *results.Record) string {
 		parts = append(parts, map[bool]string{true: "gains tensor cores", false: "loses tensor cores"}[*b.TensorCores])
 	} else if a.Algorithm != "" && b.Algorithm != "" {
 		differ(a.Engine(), b.Engine())
+	}
+	if parts == nil && a.WorkspaceBytes != nil && b.WorkspaceBytes != nil {
+		return fmt.Sprintf("workspace %d → %d bytes", *a.WorkspaceBytes, *b.WorkspaceBytes)
 	}
 	return strings.Join(parts, ", ")
 }

@@ -98,10 +98,10 @@ func Headline(r *results.Record) string {
 
 // Path names the back end and the algorithm of each pass in full.
 func Path(r *results.Record) string {
-	switch {
-	case r.Backend == results.BackendNative:
+	switch r.Backend {
+	case results.BackendNative:
 		return "PyTorch's own " + string(r.Algorithm)
-	case r.Backend == "":
+	case "":
 		return "none"
 	}
 	steps := r.Steps

@@ -89,7 +89,7 @@ func (r *Report) markdown(files []string) string {
 	}
 	r.writeEnvironment(&p)
 	p.block("## Making this report again")
-	p.code("sh", r.command())
+	p.code("sh", r.command(slices.Contains(files, "device.json")))
 	return strings.TrimSuffix(p.String(), "\n")
 }
 
@@ -176,18 +176,22 @@ func (r *Report) writeSteps(p *page, files []string) {
 }
 
 // command returns the line that makes the report again, run in its folder.
-func (r *Report) command() string {
+func (r *Report) command(ownProfile bool) string {
 	asked := &r.exhibits[len(r.exhibits)-1].record
-	line := cmdline.Command("repro", asked.Case, asked.Target)
+	target, device := asked.Target, ""
+	if ownProfile {
+		target.Device, device = "device.json", " --device device.json"
+	}
+	line := cmdline.Command("repro", asked.Case, target)
 	switch {
 	case r.request.comparison && r.axis != "":
-		line = cmdline.Join("convcliff", "repro", "records.jsonl", "--by", r.axis)
+		line = cmdline.Join("convcliff", "repro", "records.jsonl", "--by", r.axis) + device
 	case r.request.comparison:
-		line = "convcliff repro old.jsonl new.jsonl"
+		line = "convcliff repro old.jsonl new.jsonl" + device
 	case r.request.line != nil:
 		for i, cliff := range results.Cliffs(r.records()) {
 			if slices.ContainsFunc([]*results.Record{cliff.Before, cliff.After}, r.good.is) && slices.ContainsFunc([]*results.Record{cliff.Before, cliff.After}, r.bad.is) {
-				line = "convcliff repro records.jsonl --cliff " + strconv.Itoa(i+1)
+				line = "convcliff repro records.jsonl --cliff " + strconv.Itoa(i+1) + device
 			}
 		}
 	}

@@ -9,13 +9,14 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/convcliff/convcliff/internal/devices"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/plots"
 	"github.com/convcliff/convcliff/results"
 )
 
 // names lists every file that a report may have.
-var names = []string{"report.md", "repro.py", "repro.c", "chart.png", "records.jsonl", "old.jsonl", "new.jsonl", "cudnn.log"}
+var names = []string{"report.md", "repro.py", "repro.c", "chart.png", "records.jsonl", "old.jsonl", "new.jsonl", "cudnn.log", "device.json"}
 
 // CheckFolder returns an error if a report in dir would replace a file, unless force is set.
 func CheckFolder(dir string, force bool) error {
@@ -43,6 +44,9 @@ func (r *Report) Write(dir string) (written []string, err error) {
 	defer func() { err = errors.Join(err, os.RemoveAll(draft)) }()
 
 	files := map[string][]byte{"repro.py": []byte(r.python()), "repro.c": []byte(r.c()), "cudnn.log": r.log}
+	if files["device.json"], err = r.profile(); err != nil {
+		return nil, err
+	}
 	sets := map[string][]results.Record{"records.jsonl": r.records()}
 	if r.request.comparison {
 		sets["old.jsonl"], sets["new.jsonl"] = []results.Record{r.good.record}, []results.Record{r.bad.record}
@@ -77,6 +81,21 @@ func (r *Report) Write(dir string) (written []string, err error) {
 		}
 	}
 	return written, nil
+}
+
+// profile returns the file of the bad case's GPU, or nil if its profile is built in.
+func (r *Report) profile() ([]byte, error) {
+	setup := r.bad.setup
+	if slices.ContainsFunc(devices.All(), func(p devices.Profile) bool { return p.Name == setup.Target.Device }) {
+		return nil, nil
+	}
+	p, err := devices.FromCuDNN([]byte(setup.DeviceJSON))
+	if err != nil {
+		return nil, err
+	}
+	p.Name, p.ContextBytes = setup.Target.Device, setup.ContextBytes
+	p.TotalSource, p.ContextSource = "the reporter's profile", "the reporter's profile"
+	return p.File(), nil
 }
 
 // records returns those of the chart, and of any exhibit that is not among them.

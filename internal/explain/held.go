@@ -1,0 +1,57 @@
+package explain
+
+import (
+	"fmt"
+
+	"github.com/convcliff/convcliff/internal/torch"
+	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/results"
+)
+
+// allocatedBefore replays allocations, and returns memory_allocated() just before one is made.
+func allocatedBefore(rules torch.Env, list []torch.Allocation, index int) int64 {
+	l := torch.NewLedger(rules)
+	for i, a := range list[:index+1] {
+		for j := range i {
+			if list[j].FreedBefore == i {
+				l.Free(torch.ID(j + 1))
+			}
+		}
+		if i < index {
+			l.Alloc(a.Name, a.Kind, a.Bytes)
+		}
+	}
+	return l.Allocated()
+}
+
+// held returns what the message shows in use besides the layer's own bytes: by the program,
+// by cached pieces that PyTorch could not release, and by other processes.
+func (m *Message) held(own, context int64) int64 {
+	const noise = 64 * units.MiB // The message is rounded, and so is the context.
+	o := m.oom
+	if !o.Allocated.Known() {
+		return 0
+	}
+	held := max(0, o.Allocated.Bytes()-own)
+	if o.Capacity.Known() && o.Free.Known() && !o.Allowed.Known() && !o.Unrounded {
+		held += max(0, o.Capacity.Bytes()-o.Free.Bytes()-o.Allocated.Bytes()-context)
+	}
+	if held < noise {
+		return 0
+	}
+	return held
+}
+
+// revise blames the rest of the program where the layer fits alone, and one of its plain tensors failed.
+func (m *Message) revise(d Diagnosis, r *results.Record, match *Allocation) Diagnosis {
+	if match == nil || r.Status != results.OK || match.Kind == torch.Workspace && d.Trouble != NoTrouble {
+		return d
+	}
+	cause := fmt.Sprintf("The layer fits by itself, but too little memory was left for its %s.", match.Name)
+	if m.oom.Cached >= m.oom.Requested.Bytes() {
+		cause += fmt.Sprintf(" PyTorch had %s cached in pieces too small for it, so try PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True (PyTorch 2.1 and later).", units.Bytes(m.oom.Cached))
+	} else {
+		cause += " 'convcliff model' shows what else a program holds."
+	}
+	return Diagnosis{Cause: cause, Trouble: Crowded}
+}
