@@ -12,8 +12,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"syscall"
 	"time"
+
+	"github.com/convcliff/convcliff/internal/child"
 )
 
 //go:embed tracer/main.py tracer/convcliff_tracer/*.py
@@ -23,6 +24,7 @@ var tracerFiles embed.FS
 // descriptor 3 and writes events to descriptor 4.
 type process struct {
 	cmd      *exec.Cmd
+	kill     func() // ends Python and all that it started
 	folder   string // holds the tracer, and whatever the traced code writes
 	requests *os.File
 	events   *os.File
@@ -63,16 +65,16 @@ func startProcess(ctx context.Context, python string, log io.Writer) (_ *process
 	cmd.Env = append(os.Environ(), "CUDA_VISIBLE_DEVICES=", "PYTORCH_JIT=0", "PYTHONUNBUFFERED=1", "PYTHONSAFEPATH=",
 		"WANDB_MODE=disabled", "MPLBACKEND=Agg", "MPLCONFIGDIR="+filepath.Join(p.folder, "matplotlib"))
 	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = log, log, []*os.File{theirRequests, theirEvents}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // so that data loaders' workers end with it
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.WaitDelay = time.Second
-	if err := cmd.Start(); err != nil {
+	kill, err := child.Start(cmd)
+	if err != nil {
 		return nil, fmt.Errorf("start the tracer: %w", err)
 	}
-	p.cmd = cmd
+	p.cmd, p.kill = cmd, kill
 	go func() {
 		_ = cmd.Wait() // ProcessState tells how.
-		// A child that outlives Python may hold the pipe open.
+		kill()
+		// A child that has left the group may still hold the pipe open.
 		_ = events.SetReadDeadline(time.Now().Add(time.Second))
 		close(p.ended)
 	}()
@@ -103,7 +105,7 @@ func (p *process) receive() (event, error) {
 // close ends the tracer and all that it started, and deletes what they wrote.
 func (p *process) close() {
 	if p.cmd != nil {
-		_ = p.cmd.Cancel() // It fails only if all have ended.
+		p.kill()
 		<-p.ended
 	}
 	p.requests.Close()

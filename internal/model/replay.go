@@ -126,8 +126,11 @@ func (r *replayer) allocate(e *event) []torch.ID {
 		c, err := e.Conv.asCalled()
 		r.calls = append(r.calls, call{moment: r.next, called: c, err: err})
 		if err == nil {
-			var results []torch.ID
-			results, r.calls[len(r.calls)-1].choice = e.Conv.replay(r.ledger, c, r.target.Planner)
+			results, choice := e.Conv.replay(r.ledger, c, r.target.Planner)
+			if choice.Rule != nil && choice.Rule.ID == torch.RuleWorkspaceMemory && r.ledger.Failure() != nil {
+				choice.Rule = nil // Past the failure, nothing fits.
+			}
+			r.calls[len(r.calls)-1].choice = choice
 			return results
 		}
 	}

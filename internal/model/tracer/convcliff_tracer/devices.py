@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
-from typing import Any, Callable
+from typing import Any, Callable, Iterator
 
 from . import recorder, storages, values
 from .api import CUDA, META, Function, Tensor, map_tensors, patch, plain, setting, state, tensors, torch, untraced
@@ -42,11 +43,6 @@ def _host_copy(tensor: Tensor) -> Tensor:
         return values.read(tensor.detach()).clone() if tensor.is_meta else tensor
 
 
-def _placing(kind: str) -> setting:
-    # In backward, "meta" is a device that a hook noted while tensors were showing their real one.
-    return setting("placing", "cuda" if recorder.phase == "backward" else kind)
-
-
 def _to(tensor: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     kind = device_type(args[0] if args else kwargs.get("device"))
     if kind not in ("cuda", "meta"):
@@ -55,7 +51,7 @@ def _to(tensor: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         args = (META, *args[1:])
     else:
         kwargs["device"] = META
-    with _placing(kind):
+    with setting("placing", kind):
         return _T.to(tensor, *args, **kwargs)
 
 
@@ -149,7 +145,7 @@ def run(function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> An
     if function in _FROM_DATA:
         return _from_data(function, args, kwargs, kind)
     if kind in ("cuda", "meta"):
-        with _placing(kind):
+        with setting("placing", kind):
             return function(*args, **{**kwargs, "device": META})
     return function(*args, **kwargs)
 
@@ -163,7 +159,22 @@ class Mode(_Mode):  # type: ignore[misc]
         return run(function, args, dict(kwargs or {}))
 
 
+@contextlib.contextmanager
+def shown() -> Iterator[None]:
+    """A block for traced code that PyTorch calls back from inside a call, where this layer is off."""
+    guard = torch._C._EnableTorchFunction()
+    try:
+        with setting("plain", False), Mode():
+            yield
+    finally:
+        del guard
+
+
 def install() -> None:
+    @patch(torch.autograd.graph.saved_tensors_hooks, "__init__")
+    def _(original: Function, self: Any, pack_hook: Function, unpack_hook: Function) -> None:
+        original(self, shown()(pack_hook), unpack_hook)
+
     @patch(torch._C, "_group_tensors_by_device_and_dtype")
     def _(original: Callable[..., dict[Any, Any]], *args: Any) -> Any:
         groups = original(*args).items()

@@ -112,21 +112,12 @@ class _Engine:
         recorder.send({"type": "saved"})
         calls, sites.running.calls = sites.running.calls, []
         try:
-            with _phase("backward"), devices.Mode(), _subclasses_enabled():
+            with _phase("backward"), devices.shown():
                 return self._engine.run_backward(*args, **kwargs)
         finally:
             sites.running.calls = calls
             if outermost:
                 _label_gradients()
-
-
-@contextlib.contextmanager
-def _subclasses_enabled() -> Iterator[None]:
-    guard = torch._C._EnableTorchFunction()  # A subclass's backward() has switched modes off too, before 2.0.
-    try:
-        yield
-    finally:
-        del guard
 
 
 def _step(original: Function, optimizer: Any, *args: Any, **kwargs: Any) -> Any:
