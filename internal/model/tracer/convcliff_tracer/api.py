@@ -24,6 +24,8 @@ Function = Callable[..., Any]
 class _State(threading.local):
     plain = False
     untraced = False
+    autocast = False
+    """Whether CUDA's autocast is on. PyTorch's own flag always reads as off below autograd."""
     placing = ""
     """Where the running call asked for its result: "cuda", "meta", or "" for beside its inputs."""
     kind = ""
@@ -152,6 +154,11 @@ def has_kernel(operator: Operator, key: str) -> bool:
         return bool(torch._C._dispatch_has_kernel_for_dispatch_key(full_name(operator), key))
     except RuntimeError:  # TorchScript's operators are not in the dispatcher.
         return False
+
+
+def is_composite(operator: Operator) -> bool:
+    """Says whether an operator has no kernel of its own, and only calls others."""
+    return has_kernel(operator, "CompositeImplicitAutograd") and not has_kernel(operator, "CPU")
 
 
 def overloads(name: str) -> list[Operator]:

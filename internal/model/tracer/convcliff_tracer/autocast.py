@@ -5,11 +5,10 @@ The running release says which operators take part. The table says what happens 
 
 from __future__ import annotations
 
-import contextlib
-from typing import Any, Iterator
+from typing import Any
 
 from . import storages
-from .api import Operator, Tensor, arguments, aten, has_kernel, map_tensors, overloads, patch, setting, tensors, torch
+from .api import Operator, Tensor, arguments, aten, has_kernel, map_tensors, overloads, patch, setting, state, tensors, torch
 
 NAMES = {
     "lower": """
@@ -46,17 +45,11 @@ _weights: dict[int, tuple[Tensor, Tensor]] = {}
 
 
 def applies(operator: Operator) -> bool:
-    return torch.is_autocast_enabled() and operator in POLICIES
+    return state.autocast and operator in POLICIES
 
 
-@contextlib.contextmanager
-def suspended() -> Iterator[None]:
-    before = torch.is_autocast_enabled()
-    torch.set_autocast_enabled(False)
-    try:
-        yield
-    finally:
-        torch.set_autocast_enabled(before)
+def suspended() -> setting:
+    return setting("autocast", False)
 
 
 def lower_dtype() -> Any:
@@ -93,7 +86,9 @@ def cast(operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> t
             return operator, args, kwargs
         if "dtype" not in call:
             operator = aten.norm.ScalarOpt_dim_dtype if "dim" in call else aten.norm.ScalarOpt_dtype
-        return operator, (), {**call, "dtype": torch.float32}
+        call["dtype"] = torch.float32
+        named = {a.name: call.pop(a.name) for a in operator._schema.arguments if a.kwarg_only}
+        return operator, tuple(call.values()), named
     dtype = torch.float32 if policy == "fp32" else lower_dtype()
     if policy == "widest" and any(_is_eligible(t) and t.dtype == torch.float32 for t in tensors((args, kwargs))):
         dtype = torch.float32
@@ -102,6 +97,11 @@ def cast(operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> t
 
 
 def install() -> None:
+    @patch(torch, "set_autocast_enabled")
+    def _(original: Any, *args: Any) -> None:
+        original(*args)
+        state.autocast = torch.is_autocast_enabled()
+
     @patch(torch, "clear_autocast_cache")
     def _(original: Any) -> None:
         _weights.clear()

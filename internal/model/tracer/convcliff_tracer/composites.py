@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import Any, Callable
 
 from . import autocast, card, recorder
-from .api import RELEASE, Function, Tensor, aten, layout_of, map_tensors, setting, torch
+from .api import RELEASE, Function, Tensor, aten, layout_of, map_tensors, setting, state, torch
 from .results import Call
 
 _HALF = (torch.float16, torch.bfloat16)
@@ -118,7 +118,7 @@ def _attention(call: Call, usual: Function) -> Tensor:
 def _recurrent(operator: Any) -> Callable[[Call, Function], Any]:
     def choose(call: Call, usual: Function) -> Any:
         recorder.unseen("recurrent layers", "approximate", "traced step by step, without cuDNN's workspace and reserve")
-        if not torch.is_autocast_enabled():
+        if not state.autocast:
             return usual()
         with autocast.suspended():
             return operator(**map_tensors(lambda x: x.half() if x.is_floating_point() else x, call))

@@ -154,7 +154,7 @@ class Mode(_Mode):  # type: ignore[misc]
     def __torch_function__(
         self, function: Function, types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
-        if state.plain:
+        if state.plain or state.placing:
             return function(*args, **(kwargs or {}))
         return run(function, args, dict(kwargs or {}))
 
@@ -183,7 +183,7 @@ def install() -> None:
     if hasattr(torch, "set_default_device"):
         defaults = importlib.import_module("torch.utils._device")
 
-        # PyTorch keeps this mode below all others, so it adds its device after ours has looked.
+        # PyTorch may keep this mode below ours, where it would add its device after ours has looked.
         @patch(defaults.DeviceContext, "__torch_function__")
         def _(_: Any, self: Any, function: Function, types: Any, args: Any = (), kwargs: Any = None) -> Any:
             kwargs = dict(kwargs or {})

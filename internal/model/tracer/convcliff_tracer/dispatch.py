@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import functools
 import importlib
 from typing import Any
 
 from . import autocast, channel, kernels, loops, recorder, scratch, shapes, sites, storages, values
-from .api import RELEASE, Operator, Tensor, full_name, has_kernel, plain, short_name, state, tensors, torch, untraced
+from .api import RELEASE, Operator, Tensor, full_name, has_kernel, is_composite, plain, short_name, state, tensors, torch, untraced
 
 _Mode: Any = importlib.import_module("torch.utils._python_dispatch").TorchDispatchMode
 
@@ -19,11 +18,6 @@ if RELEASE >= (2, 0):
 # These are written in terms of other operators, whose temporaries are as large as the input.
 _OPENED = {"aten::binary_cross_entropy_with_logits", "aten::soft_margin_loss"}
 _PADS = ("reflection_pad", "replication_pad", "constant_pad_nd")
-
-
-@functools.lru_cache(maxsize=None)
-def _is_composite(operator: Operator) -> bool:
-    return has_kernel(operator, "CompositeImplicitAutograd") and not has_kernel(operator, "CPU")
 
 
 def _follow(members: list[Tensor], gpu: bool) -> list[storages.Storage]:
@@ -81,7 +75,7 @@ class Mode(_Mode):  # type: ignore[misc]
             on_meta = [tensor for tensor in tensors((args, kwargs)) if tensor.is_meta]
             if not on_meta and getattr(kwargs.get("device"), "type", "") != "meta":
                 return operator(*args, **kwargs)
-            if _is_composite(operator) or autocast.applies(operator):
+            if is_composite(operator) or autocast.applies(operator):
                 with self:  # Inference mode skips autograd, and with it the layer above.
                     return kernels.call(operator, args, kwargs, below_autograd=True)
             if full_name(operator) in _OPENED and has_kernel(operator, "CompositeExplicitAutograd"):

@@ -8,7 +8,7 @@ import types
 from typing import Any, Iterator
 
 from . import recorder
-from .api import Tensor, setting, torch
+from .api import Function, Tensor, map_tensors, patch, setting, torch
 
 _Module: Any = torch.nn.Module
 _started = False
@@ -25,7 +25,7 @@ class DistributedDataParallel(_Module):  # type: ignore[misc]
             self.buckets = [torch.empty_like(parameter) for parameter in trained]
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
-        return self.module(*args, **kwargs)
+        return _forward_on_gpu(self.module, self, *args, **kwargs)
 
     @contextlib.contextmanager
     def no_sync(self) -> Iterator[None]:
@@ -60,7 +60,20 @@ def launch() -> None:
     os.environ.update(RANK="0", LOCAL_RANK="0", WORLD_SIZE="1", LOCAL_WORLD_SIZE="1")
 
 
+def _on_one_gpu(original: Function, self: Any, module: Any, device_ids: Any = None, *_: Any, **__: Any) -> None:
+    if device_ids is not None and len(device_ids) > 1:
+        recorder.unseen("DataParallel", "approximate", "there is one GPU, which gets the whole batch")
+    original(self, module, [0])
+
+
+def _forward_on_gpu(_: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
+    args, kwargs = map_tensors(lambda tensor: tensor.cuda(), (args, kwargs))
+    return self.module(*args, **kwargs)
+
+
 def install() -> None:
+    patch(torch.nn.DataParallel, "__init__")(_on_one_gpu)
+    patch(torch.nn.DataParallel, "forward")(_forward_on_gpu)
     answers = {
         **dict.fromkeys(
             "all_reduce barrier broadcast broadcast_object_list destroy_process_group new_group reduce".split(), _done

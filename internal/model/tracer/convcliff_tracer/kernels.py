@@ -5,14 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 from . import autocast, composites
-from .api import Function, Operator, arguments, full_name, has_kernel, overloads, plain, state, torch
+from .api import Function, Operator, arguments, full_name, is_composite, overloads, plain, state, torch
 
 _KEYS = torch._C.DispatchKey
 _library = torch.library.Library("aten", "IMPL")
 
 
 def _original(operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any], below_autograd: bool) -> Any:
-    if has_kernel(operator, "CompositeImplicitAutograd") and not has_kernel(operator, "Autograd"):
+    if is_composite(operator):
         return operator._op_dk(_KEYS.CompositeImplicitAutograd, *args, **kwargs)
     return operator(*args, **kwargs) if below_autograd else operator._op_dk(_KEYS.Autograd, *args, **kwargs)
 
@@ -27,8 +27,7 @@ def call(operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any], belo
             return call(operator, args, kwargs, below_autograd)
     choose = composites.CHOICES.get(full_name(operator))
     if choose is not None:
-        result = choose(arguments(operator, args, kwargs), lambda: _original(operator, args, kwargs, below_autograd))
-        return result
+        return choose(arguments(operator, args, kwargs), lambda: _original(operator, args, kwargs, below_autograd))
     return _original(operator, args, kwargs, below_autograd)
 
 

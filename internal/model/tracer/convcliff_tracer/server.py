@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import faulthandler
 import gc
 import importlib
 import os
@@ -29,12 +30,16 @@ from . import (
     loops,
     overlay,
     recorder,
+    sites,
 )
-from .api import torch
+from .api import Function, patch, torch
 from .loading import BadRequest
 from .script import Script
 from .target import Target
 from .unknown import Untraceable
+
+# PyTorch crashes on popping a mode that only its own stack refers to.
+_MODES = devices.Mode(), dispatch.Mode()
 
 
 def _guard_files(folder: str) -> None:
@@ -48,6 +53,13 @@ def _guard_files(folder: str) -> None:
     overlay.install(folder, folders)
 
 
+def _blame_the_caller(original: Function, message: Any, category: Any, path: str, number: int, line: Any = None) -> Any:
+    """Formats a warning that PyTorch laid at the tracer's door as the traced line's."""
+    if sites.is_ours(path):
+        return f"{''.join(sites.lines()[:1]) or 'torch'}: {category.__name__}: {message}\n"
+    return original(message, category, path, number, line)
+
+
 def _install(setup: dict[str, Any]) -> None:
     # These look for a real GPU when first imported, and PyTorch imports them on first use.
     for name in ("torch._dynamo", "torch.utils.checkpoint"):
@@ -58,10 +70,11 @@ def _install(setup: dict[str, Any]) -> None:
         warnings.simplefilter("ignore")
         for part in (kernels, autocast, devices, cuda, distributed, checkpoints, hooks):
             part.install()
+    patch(warnings, "formatwarning")(_blame_the_caller)
     _guard_files(setup["folder"])
     ending.start()
-    devices.Mode().__enter__()
-    dispatch.Mode().__enter__()
+    for mode in _MODES:
+        mode.__enter__()
 
 
 def _fail(error: BaseException) -> NoReturn:
@@ -95,6 +108,7 @@ def _trace(subject: Script | Target, request: dict[str, Any]) -> NoReturn:
 def serve(setup: dict[str, Any]) -> None:
     sys.path[0] = os.getcwd()
     sys.argv = [setup["model"]["source"]] if setup.get("model") else sys.argv[:1]
+    faulthandler.enable(all_threads=False)
     _install(setup)
     torch.manual_seed(0)
     try:

@@ -102,8 +102,11 @@ def of_operator(backward: bool) -> int:
     """Returns the running operator's site. In backward that is its forward's, where PyTorch can tell."""
     if backward and not running.calls and KNOWS_NODES:
         node = torch._C._current_autograd_node()
-        if node is not None and node._sequence_nr() in _by_node:
-            return _by_node[node._sequence_nr()]
+        number = -1 if node is None else node._sequence_nr()
+        # An operator in place on a view makes further nodes after it has run.
+        for candidate in range(number, max(number - 4, -1), -1):
+            if candidate in _by_node:
+                return _by_node[candidate]
     site = here()
     if _next_node is not None:
         _by_node.setdefault(_next_node() - 1, site)

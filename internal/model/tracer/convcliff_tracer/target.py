@@ -65,10 +65,13 @@ def _plain_output(output: Any) -> Any:
 
 def _mse(output: Any, target: Any) -> Tensor:
     pairs = zip(tensors(_plain_output(output)), tensors(target))
+    sites.running.calls.append(sites.Call(None, "(loss)"))
     losses = [torch.nn.functional.mse_loss(y, wanted) for y, wanted in pairs if y.requires_grad]
     if not losses:
         raise BadRequest("nothing that the model returns has a gradient, so it cannot be trained")
-    return functools.reduce(torch.add, losses)
+    total = functools.reduce(torch.add, losses)
+    sites.running.calls.pop()
+    return total
 
 
 class Target:
