@@ -92,12 +92,15 @@ func (v *convolution) givesChannelsLast(env torch.Env) bool {
 	if err != nil {
 		return false
 	}
-	y, _ := torch.NewLedger(env).Convolution(c, v.Input.tensor(), v.Weight.tensor(), nil)
+	l := torch.NewLedger(env)
+	l.EnableCuDNN(!v.CuDNNOff)
+	y, _ := l.Convolution(c, v.Input.tensor(), v.Weight.tensor(), nil)
 	return y.Layout == conv.ChannelsLast && c.Dims > 1
 }
 
 // replay runs the operator on a ledger, and returns its results in PyTorch's order.
 func (v *convolution) replay(l *torch.Ledger, c conv.Case, plans torch.Planner) ([]torch.ID, torch.Choice) {
+	l.EnableCuDNN(!v.CuDNNOff)
 	x, w := v.Input.tensor(), v.Weight.tensor()
 	if v.Gradient == nil {
 		y, choice := l.Convolution(c, x, w, plans)

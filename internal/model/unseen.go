@@ -44,16 +44,11 @@ func unseenIn(t *trace) []Unseen {
 // unseenConvolutions adds the convolutions that the ledger could not take as they are.
 func (r *replayer) unseenConvolutions(t *trace, list []Unseen) []Unseen {
 	for _, c := range r.calls {
-		e := &t.events[c.moment]
-		u := Unseen{Reason: unseenApproximate, Where: results.Text(t.places[e.Site].Line)}
-		switch {
-		case c.err != nil:
-			u.Name, u.Text = e.Name, "only its results are counted: "+c.err.Error()
-		case e.Conv.CuDNNOff:
-			u.Name, u.Text = "cudnn.enabled = False", "convolutions are planned as if cuDNN were on"
-		default:
+		if c.err == nil {
 			continue
 		}
+		e := &t.events[c.moment]
+		u := Unseen{e.Name, unseenApproximate, "only its results are counted: " + c.err.Error(), results.Text(t.places[e.Site].Line)}
 		if !slices.ContainsFunc(list, func(other Unseen) bool { return other.Name == u.Name && other.Text == u.Text }) {
 			list = append(list, u)
 		}
