@@ -29,6 +29,8 @@ unchanged: its output goes to standard error, and the files that it writes are d
   convcliff model --steps 5 -- train.py --config small.yaml`,
 		DisableFlagsInUseLine: true,
 	}
+	var inputs []string
+	cmd.Flags().StringArrayVar(&inputs, "input", nil, "a model's input, a `SHAPE` such as 2x1x128x128 or 8x512:int64; repeat it for each")
 	run := addModelFlags(cmd)
 	keys := addKeyFlags(cmd, modelKeys, bench.TargetKeys())
 	options := addBenchFlags(cmd)
@@ -44,6 +46,7 @@ unchanged: its output goes to standard error, and the files that it writes are d
 	flags.BoolVar(&asJSON, "json", false, "print one JSON value")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		run.inputs = inputs
 		subject, request, err := modelArguments(cmd, run, keys, args)
 		if err != nil {
 			return err

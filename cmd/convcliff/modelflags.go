@@ -14,7 +14,7 @@ import (
 // modelKeys are the keys of a case that also apply to a whole model.
 var modelKeys = []string{"batch", "dtype", "layout", "padding_mode", "benchmark"}
 
-// modelFlags say how a whole model is run. The flags of modelKeys come from addKeyFlags.
+// modelFlags say how a whole model is run. The caller adds --input, and the flags of modelKeys.
 type modelFlags struct {
 	inputs, checkpoint           []string
 	train                        bool
@@ -25,7 +25,6 @@ type modelFlags struct {
 func addModelFlags(cmd *cobra.Command) *modelFlags {
 	var m modelFlags
 	flags := cmd.Flags()
-	flags.StringArrayVar(&m.inputs, "input", nil, "a model's input, a `SHAPE` such as 2x1x128x128 or 8x512:int64; repeat it for each")
 	flags.BoolVar(&m.train, "train", false, "run a loss, backward and an optimizer, in place of inference")
 	flags.StringVar(&m.optimizer, "optimizer", "", "the `OPTIMIZER`: "+strings.Join(model.Optimizers, ", ")+" (default adam)")
 	flags.StringVar(&m.loss, "loss", "", "the loss of (output, target), as `FILE:FUNCTION` (default: MSE over all outputs)")

@@ -3,7 +3,7 @@ package model
 // An event is one message from the tracer. Its Type says which fields it has:
 //
 //	site         Site, Place: names a place that later events refer to
-//	op           Name, Phase, Site, New, Kind, Copies, Scratch, BLAS, Conv: an operator ran
+//	op           Name, Phase, Site, New, Kind, Copies, Scratch, Reduces, BLAS, Conv: an operator ran
 //	free         IDs: storages were freed
 //	kind         Kind, IDs: what storages are for, from their allocation on
 //	saved        what forward has left alive is now held for backward
@@ -33,6 +33,7 @@ type event struct {
 	// Copies are allocated before the results and Scratch after them. Both last as long as the operator.
 	Copies  []int64      `json:"copies"`
 	Scratch []int64      `json:"scratch"`
+	Reduces *[4]int64    `json:"reduces"` // the arguments of Ledger.Reduce
 	BLAS    bool         `json:"blas"`
 	Conv    *convolution `json:"conv"`
 

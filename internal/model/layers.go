@@ -96,7 +96,8 @@ func (table *layerTable) owner(moment int) *Layer {
 	return table.byMoment[moments[next]]
 }
 
-func (r *replayer) layers(t *trace, heldAt int) []*Layer {
+// layers returns the layers, and for each buffer the index of its layer, or -1.
+func (r *replayer) layers(t *trace, heldAt int) ([]*Layer, []int) {
 	table := layerTable{trace: t, byKey: map[layerKey]*Layer{}, byMoment: map[int]*Layer{}, convs: map[place][]int{}}
 	for _, c := range r.calls {
 		if c.err != nil {
@@ -112,13 +113,14 @@ func (r *replayer) layers(t *trace, heldAt int) []*Layer {
 		layer.Explain = cmdline.Command("explain", layer.Case, r.target.Target)
 		table.byMoment[c.moment], table.convs[p] = layer, append(table.convs[p], c.moment)
 	}
-	first := map[*Layer]int{}
+	first, owners := map[*Layer]int{}, make([]*Layer, len(r.buffers))
 	for i, b := range r.buffers {
 		e := &t.events[b.born]
 		if e.Phase == "optimizer" || b.kind == Parameters || b.kind == Inputs {
 			continue
 		}
 		layer := table.owner(b.born)
+		owners[i] = layer
 		if _, seen := first[layer]; !seen {
 			first[layer] = i
 		}
@@ -136,7 +138,14 @@ func (r *replayer) layers(t *trace, heldAt int) []*Layer {
 		}
 	}
 	slices.SortStableFunc(table.list, func(a, b *Layer) int { return cmp.Compare(first[a], first[b]) })
-	return append([]*Layer{}, table.list...)
+	rows, indices := map[*Layer]int{nil: -1}, make([]int, len(owners))
+	for i, layer := range table.list {
+		rows[layer] = i
+	}
+	for i, layer := range owners {
+		indices[i] = rows[layer]
+	}
+	return append([]*Layer{}, table.list...), indices
 }
 
 // describe adds one call to a convolution. Of the calls of one pass, that with the largest workspace is kept.
@@ -183,4 +192,9 @@ func workspaceOf(step results.Step) int64 {
 		return torch.Unlimited
 	}
 	return *step.WorkspaceBytes
+}
+
+// isSqueezed reports whether a convolution takes a later plan for lack of memory.
+func (l *Layer) isSqueezed() bool {
+	return l.Convolution != nil && l.Rule != nil && l.Rule.ID == torch.RuleWorkspaceMemory
 }

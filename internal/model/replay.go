@@ -144,6 +144,9 @@ func (r *replayer) allocate(e *event) []torch.ID {
 	for _, size := range e.Scratch {
 		temporaries = append(temporaries, r.ledger.Alloc("temporary", torch.Copy, size))
 	}
+	if shape := e.Reduces; shape != nil {
+		r.ledger.Reduce(shape[0], shape[1], shape[2], shape[3])
+	}
 	if e.BLAS {
 		r.ledger.UseCuBLAS(e.Phase == backward || e.Phase == recompute)
 	}

@@ -78,11 +78,12 @@ func (s *Session) report(request Request, t *trace) *Report {
 	report := &Report{
 		Subject: s.subject.String(), Steps: len(steps) + 1, Target: s.target.Target, Env: s.target.Env,
 		PeakBytes: r.ledger.Peak(), PeakIs: results.PeakComputed, ReservedBytes: r.ledger.PeakReserved(), TrialPeakBytes: r.ledger.TrialPeak(),
-		Layers: r.layers(t, heldAt), Growth: r.growth(t, loops, s.subject.Model != nil),
+		Growth: r.growth(t, loops, s.subject.Model != nil),
 		Unseen: r.unseenConvolutions(t, unseenIn(t)), Remedies: []Remedy{},
 		Timeline: r.timeline(t.events, steps), UsableBytes: s.target.Rules.Capacity, request: request,
 		trains: slices.ContainsFunc(t.events, func(e event) bool { return e.Phase == backward }),
 	}
+	report.Layers, report.Timeline.Owners = r.layers(t, heldAt)
 	report.Run = describeRun(s.subject, request, report.Steps, t.stopped)
 	for _, e := range t.ofType("block") {
 		report.blocks = append(report.blocks, e.Name)
@@ -141,6 +142,9 @@ func (r *replayer) moment(t *trace, steps []int, index int) Moment {
 	m := Moment{
 		Operator: e.Name, Allocation: r.ledger.Allocation(torch.ID(index + 1)).Name,
 		Module: p.Module, Class: p.Class, Where: p.Line, Phase: e.Phase, Step: stepAt(steps, born),
+	}
+	if e.Conv == nil {
+		m.Allocation = strings.TrimSuffix(m.Allocation, " for the bias")
 	}
 	if p.Caller != p.Line {
 		m.CalledFrom = p.Caller

@@ -13,8 +13,8 @@ import (
 	"github.com/convcliff/convcliff/results"
 )
 
-// A Section is one part of a report in words, for a terminal or a page. Any of its parts may be empty.
-type Section struct {
+// A section is one part of a report in words. Any of its parts may be empty.
+type section struct {
 	Title string
 	Table *table.Table
 	// Lines follow the table. One that starts with spaces is a command or a detail of the line before.
@@ -28,15 +28,15 @@ func (r *Report) Write(w io.Writer, allLayers bool) error {
 	for _, line := range slices.Concat([]string{r.Subject + ": " + r.Run, r.Basis(), ""}, r.Verdict()) {
 		fmt.Fprintln(&text, input.Printable(line))
 	}
-	for _, section := range r.Sections(allLayers) {
-		fmt.Fprintf(&text, "\n%s\n", section.Title)
+	for _, s := range r.sections(allLayers) {
+		fmt.Fprintf(&text, "\n%s\n", s.Title)
 		var body strings.Builder
-		if section.Table != nil {
-			if err := section.Table.Text(&body); err != nil {
+		if s.Table != nil {
+			if err := s.Table.Text(&body); err != nil {
 				return err
 			}
 		}
-		for _, line := range section.Lines {
+		for _, line := range s.Lines {
 			fmt.Fprintln(&body, input.Printable(line))
 		}
 		for line := range strings.Lines(body.String()) {
@@ -106,10 +106,10 @@ func (m Moment) String() string {
 	return text
 }
 
-// Sections returns the parts that follow the verdict, without those that have nothing to say.
-func (r *Report) Sections(allLayers bool) []Section {
-	sections := []Section{r.kindSection(), r.growthSection(), r.remedySection(), r.layerSection(allLayers), r.cliffSection(), r.unseenSection()}
-	return slices.DeleteFunc(sections, func(s Section) bool { return len(s.Lines) == 0 && (s.Table == nil || len(s.Table.Rows) == 0) })
+// sections returns the parts that follow the verdict, without those that have nothing to say.
+func (r *Report) sections(allLayers bool) []section {
+	sections := []section{r.kindSection(), r.growthSection(), r.remedySection(), r.layerSection(allLayers), r.cliffSection(), r.unseenSection()}
+	return slices.DeleteFunc(sections, func(s section) bool { return len(s.Lines) == 0 && (s.Table == nil || len(s.Table.Rows) == 0) })
 }
 
 func size(n int64) string {
@@ -129,18 +129,18 @@ func columns(names ...string) *table.Table {
 	return t
 }
 
-func (r *Report) kindSection() Section {
+func (r *Report) kindSection() section {
 	t := columns("kind", ">at the peak", ">share", ">held for backward")
 	for i, kind := range Kinds {
 		if r.AtPeak[i] > 0 || r.HeldForBackward[i] > 0 {
 			t.Add(kind.String(), size(r.AtPeak[i]), fmt.Sprintf("%.0f%%", 100*float64(r.AtPeak[i])/float64(r.PeakBytes)), size(r.HeldForBackward[i]))
 		}
 	}
-	return Section{Title: "Memory by kind", Table: t}
+	return section{Title: "Memory by kind", Table: t}
 }
 
-func (r *Report) growthSection() Section {
-	s := Section{Title: "Growth from step to step", Table: columns("allocated at", "by", ">each step")}
+func (r *Report) growthSection() section {
+	s := section{Title: "Growth from step to step", Table: columns("allocated at", "by", ">each step")}
 	var total int64
 	for i, g := range r.Growth {
 		if total += g.BytesPerStep; i < 10 {
@@ -156,8 +156,8 @@ func (r *Report) growthSection() Section {
 	return s
 }
 
-func (r *Report) remedySection() Section {
-	s := Section{Title: "Remedies, each traced again", Table: columns(">peak", "fits", "change")}
+func (r *Report) remedySection() section {
+	s := section{Title: "Remedies, each traced again", Table: columns(">peak", "fits", "change")}
 	for _, remedy := range r.Remedies {
 		fits := "unknown"
 		if remedy.Fits != nil {
@@ -172,8 +172,8 @@ func (r *Report) remedySection() Section {
 	return s
 }
 
-func (r *Report) layerSection(all bool) Section {
-	s := Section{Title: "Layers", Table: columns("layer", "what", "input", ">output", ">held", ">at the peak", "algorithm", ">workspace", "cliff")}
+func (r *Report) layerSection(all bool) section {
+	s := section{Title: "Layers", Table: columns("layer", "what", "input", ">output", ">held", ">at the peak", "algorithm", ">workspace", "cliff")}
 	left := 0
 	for _, l := range r.Layers {
 		if !all && l.Convolution == nil && max(l.AtPeakBytes, l.HeldBytes) < r.PeakBytes/100 {
@@ -183,8 +183,7 @@ func (r *Report) layerSection(all bool) Section {
 		var in, algorithm, workspace, cliff string
 		what := l.What()
 		if l.Convolution != nil {
-			in = fmt.Sprintf("%dx%dx%v %s", l.Case.Batch, l.Case.InChannels, l.Case.Size, l.Case.DType)
-			algorithm, workspace = l.engines(), "unknown"
+			in, algorithm, workspace = l.input(), l.engines(), "unknown"
 			if l.WorkspaceBytes != nil {
 				workspace = units.Bytes(*l.WorkspaceBytes)
 			}
@@ -202,6 +201,10 @@ func (r *Report) layerSection(all bool) Section {
 	return s
 }
 
+func (v *Convolution) input() string {
+	return fmt.Sprintf("%dx%dx%v %s", v.Case.Batch, v.Case.InChannels, v.Case.Size, v.Case.DType)
+}
+
 // engines spells the algorithm of each pass, without knobs: "eng47 eng25 eng1".
 func (v *Convolution) engines() string {
 	var names []string
@@ -214,8 +217,8 @@ func (v *Convolution) engines() string {
 	return strings.Join(names, " ")
 }
 
-func (r *Report) cliffSection() Section {
-	s := Section{Title: "Cliffs"}
+func (r *Report) cliffSection() section {
+	s := section{Title: "Cliffs"}
 	var order []*Layer
 	names := map[string][]string{}
 	for _, l := range r.Layers {
@@ -232,8 +235,8 @@ func (r *Report) cliffSection() Section {
 	return s
 }
 
-func (r *Report) unseenSection() Section {
-	s := Section{Title: "Not seen by the trace"}
+func (r *Report) unseenSection() section {
+	s := section{Title: "Not seen by the trace"}
 	var kernels []string
 	for _, u := range r.Unseen {
 		if u.Reason == unseenScratch {

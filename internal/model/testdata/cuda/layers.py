@@ -36,13 +36,31 @@ class Residual(nn.Sequential):
         return x + checkpoint(super().forward, x, use_reentrant=self.reentrant)
 
 
+class UNet(nn.Module):
+    def __init__(self, channels=16, depth=2):
+        super().__init__()
+
+        def block(inputs):
+            conv = nn.Conv3d(inputs, channels, 3, padding=1)
+            return nn.Sequential(conv, nn.InstanceNorm3d(channels, affine=True), nn.LeakyReLU(inplace=True))
+
+        self.down, self.merge = block(16 if depth == 2 else channels // 2), block(2 * channels)
+        if depth:
+            self.below = nn.Sequential(nn.MaxPool3d(2), UNet(2 * channels, depth - 1))
+            self.up = nn.ConvTranspose3d(2 * channels, channels, 2, 2)
+
+    def forward(self, x):
+        x = self.down(x)
+        return self.merge(torch.cat([x, self.up(self.below(x))], 1)) if hasattr(self, "up") else x
+
+
 LAYERS = {
+    "unet": (VOLUME, UNet),
     "batch_norm1d": ((4096, 64), lambda: nn.BatchNorm1d(64)),
     "batch_norm2d": (IMAGE, lambda: nn.BatchNorm2d(32)),
     "batch_norm2d_eval": (IMAGE, lambda: nn.BatchNorm2d(32).eval()),
     "batch_norm3d": (VOLUME, lambda: nn.BatchNorm3d(16)),
     "instance_norm": (VOLUME, lambda: nn.InstanceNorm3d(16)),
-    "instance_norm_affine": (VOLUME, lambda: nn.Sequential(nn.InstanceNorm3d(16, affine=True), nn.LeakyReLU(0.1, True))),
     "group_norm": (VOLUME, lambda: nn.GroupNorm(4, 16)),
     "layer_norm": (IMAGE, lambda: nn.LayerNorm(64)),
     "rms_norm": (TOKENS, lambda: nn.RMSNorm(128)),

@@ -16,6 +16,9 @@ RELEASE = tuple(int(number) for number in re.findall(r"\d+", torch.__version__)[
 META = torch.device("meta")
 CUDA = torch.device("cuda", 0)
 
+FUSED = ("mish_backward", "_fused_rms_norm")
+"""Operators that are one kernel on CUDA, and that the meta device would break up."""
+
 Tensor = Any
 Operator = Any
 Function = Callable[..., Any]
@@ -158,7 +161,8 @@ def has_kernel(operator: Operator, key: str) -> bool:
 
 def is_composite(operator: Operator) -> bool:
     """Says whether an operator has no kernel of its own, and only calls others."""
-    return has_kernel(operator, "CompositeImplicitAutograd") and not has_kernel(operator, "CPU")
+    has_own = has_kernel(operator, "CPU") or short_name(operator) in FUSED
+    return has_kernel(operator, "CompositeImplicitAutograd") and not has_own
 
 
 def overloads(name: str) -> list[Operator]:

@@ -126,10 +126,12 @@ def _recurrent(operator: Any) -> Callable[[Call, Function], Any]:
     return choose
 
 
-def _rms_norm(_: Call, usual: Function) -> Tensor:
-    if RELEASE >= (2, 9):
-        recorder.unseen("rms_norm", "approximate", "traced unfused, which needs more memory")
-    return usual()
+def _linear(call: Call, usual: Function) -> Tensor:
+    """Adds the bias in place, which PyTorch does not for meta tensors."""
+    x, bias = call["input"], call["bias"]
+    if bias is None or x.dim() < 3 or x.is_contiguous():
+        return usual()
+    return x.matmul(call["weight"].t()).add_(bias)
 
 
 CHOICES: dict[str, Callable[[Call, Function], Any]] = {
@@ -140,7 +142,7 @@ CHOICES: dict[str, Callable[[Call, Function], Any]] = {
     "aten::pad": _pad,
     "aten::one_hot": _one_hot,
     "aten::scaled_dot_product_attention": _attention,
-    "aten::rms_norm": _rms_norm,
+    "aten::linear": _linear,
     **{
         f"aten::{name}.{form}": _recurrent(getattr(getattr(aten, name), form))
         for name in ("lstm", "gru", "rnn_tanh", "rnn_relu")

@@ -45,6 +45,8 @@ def _record(operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any], o
         return result
 
     name = short_name(operator)
+    if kwargs.get("generator") is not None:
+        kwargs = {**kwargs, "generator": None}  # Some meta kernels refuse one.
     details: dict[str, Any] = {}
     result = shapes.result(operator, args, kwargs, details)
     outputs = tensors(result)
@@ -53,11 +55,11 @@ def _record(operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any], o
     if any(tensor.layout != torch.strided for tensor in outputs):
         recorder.unseen("sparse tensors", "approximate", "they are not counted")
     if new or operator._schema.is_mutable:
-        scratch.add(operator, args, details)
+        scratch.add(operator, args, result, details)
     if new or details:
         event = recorder.operator(name, new, _kind(name, on_gpu), details)
         if recorder.phase == "backward" and name in _IN_PLACE_IN_BACKWARD and not torch.is_grad_enabled():
-            old = storages.find(args[0])
+            old = None if args[0]._is_view() else storages.find(args[0])  # A view shares its storage with its base.
             if old is not None and len(new) == 1 and old.size == new[0].size and args[0].shape == result.shape:
                 recorder.may_overwrite(event, old, new[0])
         loops.after_operator()

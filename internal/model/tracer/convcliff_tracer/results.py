@@ -70,6 +70,18 @@ def _norm_backward(call: Call, _: Call) -> Any:
     return tuple(empty(shape, x.dtype) if wanted else None for shape, wanted in zip(shapes, call["output_mask"]))
 
 
+def _fused_rms_norm(call: Call, _: Call) -> Any:
+    x, normalized = call["input"], len(call["normalized_shape"])
+    return empty(x.shape, x.dtype), empty([*x.shape[:-normalized], *[1] * normalized], _accumulator(x))
+
+
+def _efficient_attention(call: Call, _: Call) -> Any:
+    query, (batch, heads, length, _width) = call["query"], call["query"].shape
+    output = empty([batch, length, heads, call["value"].shape[-1]], query.dtype).transpose(1, 2)
+    sums = empty([batch, heads, length + -length % 32 if call["compute_log_sumexp"] else 0], torch.float32)
+    return output, sums, torch.zeros((), dtype=torch.int64), torch.zeros((), dtype=torch.int64)
+
+
 def _pad(call: Call, _: Call) -> Tensor:
     x, padding = call["self"], call["padding"]
     shape = list(x.shape)
@@ -136,6 +148,10 @@ MAKERS: dict[str, Maker] = {
     "aten::native_layer_norm_backward": _norm_backward,
     "aten::native_group_norm": _native_group_norm,
     "aten::native_group_norm_backward": _norm_backward,
+    "aten::_fused_rms_norm": _fused_rms_norm,
+    "aten::_fused_rms_norm_backward": _norm_backward,
+    "aten::_scaled_dot_product_efficient_attention": _efficient_attention,
+    "aten::mish_backward": lambda call, _: _like(call["self"]),
     "aten::native_dropout": lambda call, _: (_like(call["input"]), _like(call["input"], torch.bool)),
     "aten::native_dropout_backward": lambda call, _: _like(call["grad_output"]),
     "aten::log_sigmoid_forward": lambda call, _: (_like(call["self"]), empty([0], call["self"].dtype)),

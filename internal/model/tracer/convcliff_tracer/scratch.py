@@ -19,7 +19,7 @@ _BLAS = _words("mm addmm bmm baddbmm addbmm mv addmv dot vdot _addmm_activation"
 _CONTIGUOUS = _words("""
     _softmax _log_softmax _softmax_backward_data _log_softmax_backward_data native_layer_norm
     native_layer_norm_backward nll_loss2d_forward reflection_pad1d reflection_pad2d reflection_pad3d
-    upsample_nearest3d upsample_nearest3d_backward upsample_trilinear3d_backward
+    upsample_nearest3d upsample_nearest3d_backward upsample_trilinear3d_backward avg_pool3d _adaptive_avg_pool3d
 """)
 
 # These do the same, but also accept channels-last.
@@ -35,7 +35,7 @@ _NONE = _words("""
     empty_strided eye fill flip full full_like gather index index_select linspace masked_fill mse_loss
     mse_loss_backward native_dropout native_dropout_backward new_empty new_empty_strided new_full new_ones new_zeros
     nll_loss_backward nll_loss_forward nll_loss2d_backward normal ones ones_like rand rand_like randint randn
-    randn_like random repeat resize roll scalar_tensor scatter scatter_add select_backward set slice_backward
+    randn_like random repeat resize scalar_tensor scatter scatter_add select_backward set slice_backward
     smooth_l1_loss smooth_l1_loss_backward stack tril triu uniform zero zeros zeros_like unsafe_split
     upsample_bilinear2d upsample_trilinear3d upsample_linear1d replication_pad1d replication_pad2d replication_pad3d
     replication_pad1d_backward replication_pad2d_backward replication_pad3d_backward
@@ -60,9 +60,57 @@ def _blas_takes(matrix: Tensor) -> bool:
     return bool(matrix.is_contiguous() or (across == 1 and down >= columns) or (down == 1 and across >= rows))
 
 
-def add(operator: Operator, args: tuple[Any, ...], details: dict[str, Any]) -> None:
-    """Adds to an event's details the copies that the kernel makes of its inputs, and its use of cuBLAS."""
+def _reduction(x: Tensor, dimensions: list[int] | None) -> list[int] | None:
+    """Returns a dense tensor's shape in memory as (summed, kept, summed) and its element size, if it has that form."""
+    summed = {d % max(x.dim(), 1) for d in dimensions} if dimensions else set(range(x.dim()))
+    shape, at, step = [1, 1, 1], 2, 1
+    for d in sorted((d for d in range(x.dim()) if x.shape[d] != 1), key=x.stride):
+        if x.stride(d) != step or (at == 0 and d not in summed):
+            return None
+        if d not in summed:
+            at = 1
+        elif at == 1:
+            at = 0
+        shape[at] *= x.shape[d]
+        step *= x.shape[d]
+    return [*shape, x.element_size()] if x.numel() and x.is_floating_point() else None
+
+
+def _flash_backward(query: Tensor) -> list[int]:
+    """Returns the sizes of the fp32 row sums and query gradient that FlashAttention accumulates in."""
+    batch, heads, length, width = query.shape
+    rows = batch * heads * (length + -length % 128)
+    return [4 * rows, 4 * rows * (width + -width % 32)]
+
+
+def _temporaries(name: str, args: tuple[Any, ...], result: Any) -> list[int] | None:
+    """Returns the sizes of what a kernel computes on its way, or None if that is not one of those known."""
+    if name == "_softmax_backward_data":
+        return [max(bytes_of(args[0]), bytes_of(args[1]))]
+    if name == "roll":
+        return [bytes_of(result)] * (len(args[1]) - 1)
+    if name == "logsumexp":
+        return [bytes_of(result), bytes_of(args[0])]
+    if name in ("huber_loss", "binary_cross_entropy"):
+        return [bytes_of(args[0])] if result.dim() == 0 else []
+    if name in ("upsample_nearest3d", "upsample_trilinear3d_backward"):
+        return [] if result.is_contiguous() else [bytes_of(result)]
+    if name == "_scaled_dot_product_flash_attention_backward":
+        return _flash_backward(args[1])
+    return None
+
+
+def add(operator: Operator, args: tuple[Any, ...], result: Any, details: dict[str, Any]) -> None:
+    """Adds to an event's details what the kernel allocates besides its result, and its use of cuBLAS."""
     name, copied = short_name(operator), []
+    temporaries = _temporaries(name, args, result)
+    reduction = _reduction(args[0], args[1] if len(args) > 1 else None) if name in ("sum", "mean") else None
+    if name in ("mse_loss", "smooth_l1_loss", "huber_loss") and result.dim() == 0:
+        reduction = [1, 1, args[0].numel(), args[0].element_size()]
+    if temporaries:
+        details["scratch"] = temporaries
+    if reduction:
+        details["reduces"] = reduction
     if name in _BLAS:
         details["blas"] = True
         copied = [matrix for matrix in args[-2:] if not _blas_takes(matrix)]
@@ -71,7 +119,7 @@ def add(operator: Operator, args: tuple[Any, ...], details: dict[str, Any]) -> N
         copied = [] if args[0].is_contiguous(memory_format=layout) else [args[0]]
     elif "::" in name:
         recorder.unseen(name, "extension", "its results are counted, and nothing that it allocates inside")
-    elif not _is_known(operator):
+    elif temporaries is None and reduction is None and not _is_known(operator):
         recorder.unseen(name, "scratch")
     if copied:
         details["copies"] = [bytes_of(tensor) for tensor in copied]

@@ -7,10 +7,16 @@ import itertools
 import weakref
 from typing import Any
 
-from .api import RELEASE, Tensor, storage_of, torch
+from .api import Tensor, storage_of, torch
 
-# From 2.1 a storage's Python object lives as long as the storage, so a weak reference calls back. Before, we poll.
-_CALLS_BACK = RELEASE >= (2, 1)
+
+def _object_lives_with_storage() -> bool:
+    tensor = torch.empty(1, device="meta")
+    return weakref.ref(storage_of(tensor))() is not None
+
+
+# In later releases a weak reference to a storage calls back when it is freed. In the others, we poll.
+_CALLS_BACK = _object_lives_with_storage()
 
 
 class Storage:

@@ -1,0 +1,209 @@
+package model
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/fit"
+	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/results"
+)
+
+// A Fit is the largest batch or size at which a model fits. It is the JSON of `fit --model`.
+type Fit struct {
+	Key string `json:"key"`
+	// Value is the last before the first failure, or nil if the smallest value fails.
+	Value        *results.Value  `json:"value"`
+	FirstFailure *results.Value  `json:"first_failure"`
+	FitsBeyond   []results.Value `json:"fits_beyond"`
+	// Record and FailureRecord are the reports of Value and FirstFailure.
+	Record        *Report `json:"record"`
+	FailureRecord *Report `json:"failure_record"`
+	// Fits is nil where a workspace is unknown, so that Value is only an upper bound.
+	Fits     *bool            `json:"fits"`
+	Tried    int              `json:"tried"`
+	Target   results.Target   `json:"target"`
+	Evidence results.Evidence `json:"evidence"`
+	Warnings []string         `json:"warnings"`
+}
+
+// A variable is the part of a request that a search changes.
+type variable struct {
+	start conv.Shape
+	set   func(*Request, conv.Shape)
+}
+
+// CheckFitKey returns an error unless a key of [fit.Keys] can be varied in a model's request.
+func CheckFitKey(key string, r Request) error {
+	_, err := variableOf(key, r)
+	return err
+}
+
+func variableOf(key string, r Request) (variable, error) {
+	shape := r.Inputs[0].Shape
+	switch {
+	case key == "batch":
+		return variable{shape[:1], func(r *Request, value conv.Shape) { r.SetBatch(value[0]) }}, nil
+	case !strings.HasPrefix(key, "size"):
+		return variable{}, input.Errorf("--vary: a model fixes its own channels; vary batch or size")
+	case len(shape) < 3:
+		return variable{}, input.Errorf("--vary: the input %v has no size after its batch and channels", shape)
+	case key == "size":
+		return variable{shape[2:], (*Request).SetSize}, nil
+	}
+	axis := int(key[len(key)-1] - '0')
+	if axis >= len(shape)-2 {
+		return variable{}, input.Errorf("--vary: the input %v has no %s", shape, key)
+	}
+	return variable{shape[2+axis:][:1], func(r *Request, value conv.Shape) {
+		size := slices.Clone(shape[2:])
+		size[axis] = value[0]
+		r.SetSize(size)
+	}}, nil
+}
+
+var errRefused = errors.New("the model refuses a value")
+
+// Fit finds the largest value of a key at which the model fits, among the multiples of multiple, which may be empty.
+// The request's own value must run. Other values that make the model raise are passed over.
+func (s *Session) Fit(ctx context.Context, request Request, key string, multiple conv.Shape) (*Fit, error) {
+	v, err := variableOf(key, request)
+	if err != nil {
+		return nil, err
+	}
+	given, err := s.Run(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	request.Quiet = true
+	search := fitSearch{session: s, request: request, variable: v, reports: map[string]*Report{v.start.String(): given}}
+	// A U-Net refuses most sizes, and trying each would take minutes.
+	search.strict = len(multiple) == 0 && key != "batch"
+	answer, err := search.run(ctx, multiple)
+	var warnings []string
+	if errors.Is(err, errRefused) {
+		for _, n := range v.start {
+			multiple = append(multiple, min(n&-n, 32))
+		}
+		warnings = append(warnings, fmt.Sprintf("%s, so only multiples of %v were tried; --multiple-of sets others", search.refused[0], multiple))
+		search.strict, search.refused = false, nil
+		answer, err = search.run(ctx, multiple)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if len(search.refused) > 0 {
+		warnings = append(warnings, fmt.Sprintf("%d values were passed over; %s", len(search.refused), search.refused[0]))
+	}
+	shown := given
+	if answer.Fits = new(false); answer.Record != nil {
+		shown, answer.Fits = answer.Record, answer.Record.Fits
+	}
+	answer.Key, answer.Tried, answer.Target, answer.Evidence = key, len(search.reports), shown.Target, shown.Evidence
+	answer.Warnings = append(slices.Clone(shown.Warnings), warnings...)
+	return answer, nil
+}
+
+type fitSearch struct {
+	session *Session
+	request Request
+	variable
+	strict  bool               // whether a value that the model refuses ends the search
+	reports map[string]*Report // by value; nil for one that was refused
+	refused []string           // a clause for each
+}
+
+func (f *fitSearch) run(ctx context.Context, multiple conv.Shape) (*Fit, error) {
+	scale, err := fit.NewScale(f.start, multiple)
+	if err != nil {
+		return nil, err
+	}
+	result, err := fit.Search{Scale: scale, Probe: func(steps []int64) ([]fit.Verdict, error) {
+		verdicts := make([]fit.Verdict, len(steps))
+		for i, step := range steps {
+			report, err := f.trace(ctx, scale.At(step))
+			if err != nil {
+				return nil, err
+			}
+			if verdicts[i].Skip = report == nil; report != nil {
+				verdicts[i].Fits = report.Fits == nil || *report.Fits
+				verdicts[i].Load = float64(report.PeakBytes) / float64(report.UsableBytes)
+			}
+		}
+		return verdicts, nil
+	}}.Run()
+	answer := &Fit{}
+	answer.Value, answer.FirstFailure, answer.FitsBeyond = result.Values(scale)
+	if answer.Value != nil {
+		answer.Record = f.reports[string(*answer.Value)]
+	}
+	if answer.FirstFailure != nil {
+		answer.FailureRecord = f.reports[string(*answer.FirstFailure)]
+	}
+	return answer, err
+}
+
+// trace returns the report of a value, or nil if the model refuses it.
+func (f *fitSearch) trace(ctx context.Context, value conv.Shape) (*Report, error) {
+	if report, known := f.reports[value.String()]; known {
+		return report, nil
+	}
+	request := f.request
+	f.set(&request, value)
+	report, err := f.session.Run(ctx, request)
+	if fault, raised := errors.AsType[*Fault](err); raised {
+		f.refused = append(f.refused, fmt.Sprintf("at %v the model raises %s", value, input.Clip(fault.Exception())))
+		if err = nil; f.strict {
+			err = errRefused
+		}
+	}
+	f.reports[value.String()] = report
+	return report, err
+}
+
+// WriteText writes the answer for a terminal. headroom is what was taken off the target's capacity.
+func (f *Fit) WriteText(w io.Writer, headroom int64) error {
+	var lines []string
+	say := func(format string, args ...any) { lines = append(lines, input.Printable(fmt.Sprintf(format, args...))) }
+	switch {
+	case f.Value == nil:
+		say("No %s fits.", f.Key)
+	case f.Fits == nil:
+		say("The largest %s that fits is at most %s: cuDNN's workspace is unknown.", f.Key, *f.Value)
+	default:
+		say("The largest %s that fits is %s.", f.Key, *f.Value)
+	}
+	shown := f.FailureRecord
+	if f.Record != nil {
+		shown = f.Record
+		say("  %s: peak %s, with %s reserved (%s)", *f.Value, shown.Peak(), units.Bytes(shown.ReservedBytes), shown.Evidence)
+		if slices.ContainsFunc(shown.Layers, (*Layer).isSqueezed) {
+			say("  It fits only because some convolutions give up cuDNN's first plan, which may be slower.")
+		}
+	}
+	if f.FailureRecord != nil {
+		say("  %s: %s", *f.FirstFailure, f.FailureRecord.Verdict()[0])
+	}
+	if shown != nil {
+		say("")
+		say("Model:  %s: %s", shown.Subject, shown.Run)
+	}
+	room := units.Bytes(f.Target.CapacityBytes)
+	if headroom > 0 {
+		room += " after a headroom of " + units.Bytes(headroom)
+	}
+	say("Target: %v, %s; values tried: %d", f.Target, room, f.Tried)
+	if shown != nil {
+		for _, line := range shown.unseenSection().Lines {
+			say("Unseen: %s", line)
+		}
+	}
+	_, err := io.WriteString(w, strings.Join(lines, "\n")+"\n")
+	return err
+}
