@@ -44,6 +44,8 @@ func layerTable(layers []picture.Layer) page.Table {
 		var workspace any
 		if l.Workspace != nil {
 			workspace = *l.Workspace
+		} else if l.Algorithm == "" {
+			workspace = 0 // It is no convolution, so none is counted.
 		}
 		t.Rows = append(t.Rows, []any{l.Name, l.What, l.Input, l.Output, l.Held, l.AtPeak, l.Algorithm, workspace, l.Cliff, l.Where, l.Explain})
 	}
@@ -136,6 +138,8 @@ func drawStack(panel *chart.Panel, p *picture.Picture, totals []float64) {
 	}
 }
 
+var shortPhases = map[string]string{"forward": "fwd", "backward": "bwd", "optimizer": "opt"}
+
 // drawPhases names the phases under the panel, and the steps under those, where there is room.
 func drawPhases(panel *chart.Panel, spans []picture.Span) {
 	f, bottom := panel.Figure, panel.Box.Bottom()
@@ -153,7 +157,7 @@ func drawPhases(panel *chart.Panel, spans []picture.Span) {
 	}
 	start := 0
 	for i, s := range spans {
-		name(s.From, s.To, chart.Small, 11, s.Phase, s.Phase[:1])
+		name(s.From, s.To, chart.Small, 11, s.Phase, shortPhases[s.Phase])
 		if i+1 == len(spans) || spans[i+1].Step != s.Step {
 			name(start, s.To, chart.Body, 29, fmt.Sprintf("step %d", s.Step), fmt.Sprint(s.Step))
 			start = s.To

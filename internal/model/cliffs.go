@@ -40,7 +40,7 @@ func (s *Session) FindCliffs(ctx context.Context, report *Report) error {
 		switch {
 		case l.Unsupported != "":
 			cliff = &Cliff{"on", l.Unsupported + "."}
-		case l.Rule != nil && l.Rule.ID != torch.RuleDepthwise && l.Rule.ID != torch.RuleWorkspaceLimit:
+		case l.isSqueezed(), l.Backend == results.BackendNative && l.Rule != nil && l.Rule.ID != torch.RuleDepthwise:
 			cliff = &Cliff{"on", l.Rule.Text}
 		case !seen:
 			var err error

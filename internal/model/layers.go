@@ -44,10 +44,12 @@ type Convolution struct {
 // Name returns the module's name, or else its class.
 func (l *Layer) Name() string { return cmp.Or(l.Module, l.Class, "-") }
 
-// What returns the torch.nn call of a convolution, the class of another simple module, or else the operators.
+// What returns the torch.nn call of a convolution, less its padding and bias, or else the operators.
 func (l *Layer) What() string {
 	if l.Convolution != nil {
-		return l.Case.Layer()
+		brief := l.Case
+		brief.Padding, brief.Bias = nil, true
+		return brief.Layer()
 	}
 	if len(l.Operators) > 3 {
 		return strings.Join(l.Operators[:3], ", ") + ", …"
@@ -124,7 +126,7 @@ func (r *replayer) layers(t *trace, heldAt int) ([]*Layer, []int) {
 		if _, seen := first[layer]; !seen {
 			first[layer] = i
 		}
-		if b.result && e.Phase == forward {
+		if b.result && e.Phase == forward && (layer.Convolution == nil || e.Conv != nil) {
 			layer.OutputBytes = max(layer.OutputBytes, b.bytes)
 			if !slices.Contains(layer.Operators, e.Name) {
 				layer.Operators = append(layer.Operators, e.Name)
@@ -156,7 +158,7 @@ func (r *replayer) describe(v *Convolution, choice torch.Choice, isBackward bool
 	if isBackward {
 		v.Case.Pass = conv.Train
 	}
-	if choice.Rule != nil && v.Rule == nil {
+	if choice.Rule != nil && (v.Rule == nil || choice.Rule.ID == torch.RuleWorkspaceMemory) {
 		v.Rule = &results.Rule{ID: choice.Rule.ID, Owner: choice.Rule.Owner, Text: choice.Rule.Text}
 	}
 	v.Unsupported = cmp.Or(v.Unsupported, choice.Unsupported)

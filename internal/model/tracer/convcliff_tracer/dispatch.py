@@ -63,6 +63,8 @@ def _record(operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any], o
             if old is not None and len(new) == 1 and old.size == new[0].size and args[0].shape == result.shape:
                 recorder.may_overwrite(event, old, new[0])
         loops.after_operator()
+    elif recorder.phase == "forward" and torch.is_grad_enabled():
+        sites.of_operator(False)  # A view, or an operator in place, may still allocate in backward.
     return result
 
 

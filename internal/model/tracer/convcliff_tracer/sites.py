@@ -42,6 +42,7 @@ made_at: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
 """The line that made each module: all there is to show for one that PyTorch's own containers call."""
 
 _ids: dict[tuple[str, str, str, str], int] = {}
+_own_files: set[str] = set()
 _by_node: dict[int, int] = {}
 _next_node = getattr(torch._C._autograd, "_get_sequence_nr", None)
 KNOWS_NODES = _next_node is not None and hasattr(torch._C, "_current_autograd_node")
@@ -60,6 +61,7 @@ def _source(path: str) -> _Source | None:
             return _Source(rest, True)
     if path.startswith(_STANDARD):
         return None
+    _own_files.add(shorten(path))
     return _Source(shorten(path), False)
 
 
@@ -90,7 +92,8 @@ def here() -> int:
     """Returns the id of the running site, having announced it if it is new."""
     module, name = running.calls[-1] if running.calls else (None, "")
     stack = lines() or [(made_at.get(module) if module is not None else "") or fallback_line]
-    key = name, "" if module is None else type(module).__name__, stack[0], stack[-1]
+    is_own = stack[-1].rpartition(":")[0] in _own_files
+    key = name, "" if module is None else type(module).__name__, stack[0], stack[-1 if is_own else 0]
     if key not in _ids:
         _ids[key] = len(_ids) + 1
         site = dict(zip(("module", "class", "line", "caller"), key))
