@@ -10,7 +10,25 @@ import (
 type Growth struct {
 	Where        string `json:"where"`
 	BytesPerStep int64  `json:"bytes_per_step"`
-	Operator     string `json:"operator"` // of its largest tensor
+	Operator     string `json:"operator"` // the one that adds most
+}
+
+// endless is more steps than a run takes.
+const endless = 10_000_000
+
+func (r *Report) totalGrowth() (total int64) {
+	for _, g := range r.Growth {
+		total += g.BytesPerStep
+	}
+	return total
+}
+
+// stepsLeft returns how many more steps the growth leaves room for.
+func (r *Report) stepsLeft() int64 {
+	if len(r.Growth) == 0 {
+		return endless
+	}
+	return (r.UsableBytes - r.PeakBytes) / r.totalGrowth()
 }
 
 // A loop is the moments at which one loop came round, with no optimizer's step between unless it is that optimizer's.
@@ -90,21 +108,25 @@ func (r *replayer) growth(t *trace, loops []*loop, ownLoop bool) []Growth {
 
 // rise returns by how much each line's live memory changed between two moments.
 func (r *replayer) rise(t *trace, from, to int) map[string]Growth {
-	change, largest := map[string]Growth{}, map[string]int64{}
+	type source struct{ where, operator string }
+	changes := map[source]int64{}
 	for i := range r.buffers {
-		b := &r.buffers[i]
-		if !b.result || b.aliveAt(from) == b.aliveAt(to) {
-			continue
+		if b := &r.buffers[i]; b.result && b.aliveAt(from) != b.aliveAt(to) {
+			e, bytes := &t.events[b.born], b.bytes
+			if b.aliveAt(from) {
+				bytes = -bytes
+			}
+			changes[source{t.places[e.Site].Caller, e.Name}] += bytes
 		}
-		e := &t.events[b.born]
-		where := t.places[e.Site].Caller
-		g := change[where]
-		if g.Where = where; b.aliveAt(from) {
-			g.BytesPerStep -= b.bytes
-		} else if g.BytesPerStep += b.bytes; b.bytes > largest[where] {
-			largest[where], g.Operator = b.bytes, e.Name
-		}
-		change[where] = g
 	}
-	return change
+	lines := map[string]Growth{}
+	for s, bytes := range changes {
+		g := lines[s.where]
+		if order := cmp.Compare(bytes, changes[source{s.where, g.Operator}]); order > 0 || order == 0 && s.operator < g.Operator {
+			g.Operator = s.operator
+		}
+		g.Where, g.BytesPerStep = s.where, g.BytesPerStep+bytes
+		lines[s.where] = g
+	}
+	return lines
 }

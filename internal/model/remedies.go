@@ -98,7 +98,7 @@ func (r *Report) changes() (list [][]change) {
 }
 
 // blocksToCheckpoint returns the largest blocks inside a parent that hold at most limit
-// for backward, or cannot be divided. Those that hold next to nothing are left out.
+// for backward, or cannot be divided. One that holds next to nothing, or nearly all, would save nothing.
 func (r *Report) blocksToCheckpoint(parent string, limit int64) (names []string) {
 	inside := func(name, block string) bool { return block == "" || strings.HasPrefix(name, block+".") }
 	for _, block := range r.blocks {
@@ -116,7 +116,7 @@ func (r *Report) blocksToCheckpoint(parent string, limit int64) (names []string)
 		if held > limit {
 			parts = r.blocksToCheckpoint(block, limit)
 		}
-		if len(parts) == 0 && held > r.HeldForBackward.Total()/200 {
+		if total := r.HeldForBackward.Total(); len(parts) == 0 && held > total/200 && held < total-total/10 {
 			parts = []string{block}
 		}
 		names = append(names, parts...)

@@ -77,7 +77,7 @@ func (r *Report) Verdict() (lines []string) {
 		say("The whole run would need %s.", r.Peak())
 	case r.Fits == nil:
 		say("Peak %s, of %s. A workspace is unknown, and so is whether it fits.", r.Peak(), usable)
-	case *r.Fits && len(r.Growth) > 0:
+	case *r.Fits && r.stepsLeft() < endless:
 		say("Fits for the steps traced, but grows: peak %s, with %s reserved, of %s.", r.Peak(), units.Bytes(r.ReservedBytes), usable)
 	case *r.Fits:
 		say("Fits: peak %s, with %s reserved, of %s.", r.Peak(), units.Bytes(r.ReservedBytes), usable)
@@ -100,7 +100,7 @@ func (m Moment) String() string {
 	switch {
 	case m.CalledFrom != "":
 		text += fmt.Sprintf(" (%s, called from %s)", m.Where, m.CalledFrom)
-	case m.Where != "" && (m.Phase != "optimizer" || m.Class != ""):
+	case m.Where != "" && !strings.HasPrefix(m.Module, "("): // The tracer's own loss and optimizer have no line.
 		text += " (" + m.Where + ")"
 	}
 	return text
@@ -141,17 +141,18 @@ func (r *Report) kindSection() section {
 
 func (r *Report) growthSection() section {
 	s := section{Title: "Growth from step to step", Table: columns("allocated at", "by", ">each step")}
-	var total int64
-	for i, g := range r.Growth {
-		if total += g.BytesPerStep; i < 10 {
-			s.Table.Add(g.Where, g.Operator, units.Bytes(g.BytesPerStep))
-		}
+	for _, g := range r.Growth[:min(len(r.Growth), 10)] {
+		s.Table.Add(g.Where, g.Operator, units.Bytes(g.BytesPerStep))
 	}
 	if len(r.Growth) > 1 {
-		s.Lines = append(s.Lines, fmt.Sprintf("In all, %s each step, from %d lines.", units.Bytes(total), len(r.Growth)))
+		s.Lines = append(s.Lines, fmt.Sprintf("In all, %s each step, from %d lines.", units.Bytes(r.totalGrowth()), len(r.Growth)))
 	}
-	if total > 0 && r.OOM == nil {
-		s.Lines = append(s.Lines, fmt.Sprintf("At this rate, memory lasts for at most %d more steps.", (r.UsableBytes-r.PeakBytes)/total))
+	switch {
+	case len(r.Growth) == 0 || r.OOM != nil:
+	case r.stepsLeft() < endless:
+		s.Lines = append(s.Lines, fmt.Sprintf("At this rate, memory lasts for at most %d more steps.", r.stepsLeft()))
+	default:
+		s.Lines = append(s.Lines, "That is too little to fill the GPU in millions of steps.")
 	}
 	return s
 }

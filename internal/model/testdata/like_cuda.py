@@ -1,6 +1,7 @@
 """Checks, from inside a trace with no allocator rounding, that it allocates what CUDA's kernels do."""
 
 import copy
+import sys
 import threading
 import traceback
 
@@ -64,6 +65,12 @@ def check_autocast_follows_cudas_lists():
                 same(conv(x).dtype, torch.float32)
     with torch.autocast("cuda", dtype=torch.bfloat16):
         same(conv(x).dtype, torch.bfloat16)
+
+
+def check_autocast_knows_each_operator_of_this_release():
+    policies = sys.modules["convcliff_tracer.autocast"].POLICIES
+    same([operator for operator, policy in policies.items() if policy == "unknown"], [])
+    assert len(policies) > 90
 
 
 def check_autocast_casts_a_weight_once():
@@ -205,6 +212,14 @@ def check_default_devices():
     torch.set_default_tensor_type("torch.cuda.FloatTensor")
     assert torch.zeros(1).is_cuda
     torch.set_default_tensor_type(torch.FloatTensor)
+
+
+def check_lazy_modules_and_streams():
+    model = nn.Sequential(nn.LazyConv2d(8, 3), nn.LazyBatchNorm2d()).to(0)
+    with torch.cuda.stream(torch.cuda.Stream()), torch.cuda.device(0), torch.random.fork_rng():
+        y = model(gpu(2, 3, 32, 32))
+    y.record_stream(torch.cuda.current_stream())
+    same((model[0].weight.shape, model[0].weight.is_cuda), ((8, 3, 3, 3), True))
 
 
 def check_threads_reach_the_gpu():

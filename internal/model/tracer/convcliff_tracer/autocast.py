@@ -7,8 +7,23 @@ from __future__ import annotations
 
 from typing import Any
 
-from . import storages
-from .api import Operator, Tensor, arguments, aten, has_kernel, map_tensors, overloads, patch, setting, state, tensors, torch
+from . import recorder, storages
+from .api import (
+    RELEASE,
+    Operator,
+    Tensor,
+    arguments,
+    aten,
+    has_kernel,
+    map_tensors,
+    overloads,
+    patch,
+    setting,
+    short_name,
+    state,
+    tensors,
+    torch,
+)
 
 NAMES = {
     "lower": """
@@ -30,13 +45,20 @@ NAMES = {
     "refused": "binary_cross_entropy",
 }
 
-POLICIES: dict[Operator, str] = {
-    operator: policy
-    for policy, names in NAMES.items()
-    for name in names.split()
-    for operator in overloads(name)
-    if has_kernel(operator, "AutocastCUDA")
-}
+
+def _policies() -> dict[Operator, str]:
+    known = {name: policy for policy, names in NAMES.items() for name in names.split()}
+    listed = torch._C._dispatch_get_registrations_for_dispatch_key("") if RELEASE >= (2, 0) else []
+    names = {
+        full[len("aten::") :].partition(".")[0]
+        for full in listed
+        if full.startswith("aten::") and torch._C._dispatch_has_kernel_for_dispatch_key(full, "AutocastCUDA")
+    }
+    operators = [operator for name in names | set(known) for operator in overloads(name)]
+    return {op: known.get(short_name(op), "unknown") for op in operators if has_kernel(op, "AutocastCUDA")}
+
+
+POLICIES = _policies()
 
 _KIND_OF_CAST = {"parameters": "weight_casts", "padded_copies": "padded_copies"}
 
@@ -80,6 +102,9 @@ def cast(operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> t
     policy = POLICIES[operator]
     if policy == "refused":
         raise RuntimeError("binary_cross_entropy and BCELoss are unsafe to autocast; use the forms with logits")
+    if policy == "unknown":
+        recorder.unseen(short_name(operator), "approximate", "this release autocasts it, and the trace does not")
+        return operator, args, kwargs
     if policy == "fp32 result":
         call = arguments(operator, args, kwargs)
         if not _is_eligible(args[0]) or call.get("dtype") is not None:

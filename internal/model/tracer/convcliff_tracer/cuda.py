@@ -160,7 +160,7 @@ def install() -> None:
     torch.Generator = _AnyGenerator("Generator", (), {"__module__": "torch"})
     torch.backends.cudnn.is_available = _constant(True)
     torch.backends.cudnn.version = _constant(card.cudnn_version)
-    torch.nn.RNNBase.flatten_parameters = _constant(None)
+    torch.nn.RNNBase.flatten_parameters = torch.Tensor.record_stream = _constant(None)
 
     @patch(torch, "set_default_tensor_type")
     def _(original: Function, kind: Any) -> None:

@@ -14,7 +14,21 @@ _T = torch.Tensor
 _FROM_DATA = {torch.tensor, torch.as_tensor, torch.asarray, _T.new_tensor}
 _FACTORIES = {
     getattr(torch, name)
-    for name in "arange as_tensor empty eye full linspace ones rand randint randn randperm tensor zeros".split()
+    for name in [
+        "arange",
+        "as_tensor",
+        "empty",
+        "eye",
+        "full",
+        "linspace",
+        "ones",
+        "rand",
+        "randint",
+        "randn",
+        "randperm",
+        "tensor",
+        "zeros",
+    ]
 }
 
 default_to_gpu = False
@@ -47,6 +61,8 @@ def _to(tensor: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     kind = device_type(args[0] if args else kwargs.get("device"))
     if kind not in ("cuda", "meta"):
         return _T.to(tensor, *args, **kwargs)
+    if isinstance(tensor, torch.nn.parameter.UninitializedTensorMixin):
+        tensor = tensor.data  # A lazy module's weight refuses to tell its shape.
     if args:
         args = (META, *args[1:])
     else:
@@ -138,6 +154,10 @@ def run(function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> An
     if function in _GPU_TENSOR and _is_on_gpu(args[0]):
         return _GPU_TENSOR[function](*args, **kwargs)
     if function is torch.device or function is torch._C._nn._parse_to:
+        # A bare number is a GPU's, which PyTorch would go and look for.
+        args = tuple(f"cuda:{arg}" if i == 0 and type(arg) is int else arg for i, arg in enumerate(args))
+        if type(kwargs.get("device")) is int:
+            kwargs["device"] = f"cuda:{kwargs['device']}"
         return function(*args, **kwargs)
     if kwargs.get("pin_memory"):
         kwargs["pin_memory"] = False

@@ -6,7 +6,20 @@ import importlib
 from typing import Any
 
 from . import autocast, channel, kernels, loops, recorder, scratch, shapes, sites, storages, values
-from .api import RELEASE, Operator, Tensor, full_name, has_kernel, is_composite, plain, short_name, state, tensors, torch, untraced
+from .api import (
+    RELEASE,
+    Operator,
+    Tensor,
+    full_name,
+    has_kernel,
+    is_composite,
+    plain,
+    short_name,
+    state,
+    tensors,
+    torch,
+    untraced,
+)
 
 _Mode: Any = importlib.import_module("torch.utils._python_dispatch").TorchDispatchMode
 

@@ -76,7 +76,16 @@ def install() -> None:
     patch(torch.nn.DataParallel, "forward")(_forward_on_gpu)
     answers = {
         **dict.fromkeys(
-            "all_reduce barrier broadcast broadcast_object_list destroy_process_group new_group reduce".split(), _done
+            [
+                "all_reduce",
+                "barrier",
+                "broadcast",
+                "broadcast_object_list",
+                "destroy_process_group",
+                "new_group",
+                "reduce",
+            ],
+            _done,
         ),
         "init_process_group": _start,
         "is_initialized": lambda: _started,

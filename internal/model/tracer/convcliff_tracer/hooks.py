@@ -58,11 +58,8 @@ def _call_module(original: Function, module: Any, *args: Any, **kwargs: Any) -> 
     elif calls and module._modules and name not in _blocks:
         _blocks.add(name)
         recorder.send({"type": "block", "name": name})
-    calls.append(sites.Call(module, name))
-    try:
+    with sites.inside(module, name):
         result = changes.call(original, module, name, args, kwargs)
-    finally:
-        calls.pop()
     if is_model:
         name_modules(module)  # Lazy modules have their weights only now.
         if torch.is_grad_enabled():

@@ -83,7 +83,10 @@ def required(function: Any) -> list[str]:
     return [p.name for p in parameters if p.default is p.empty and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
 
 
-def defined_at(value: Any) -> str:
-    """Returns the line that defines a function or a module's forward, or "" if that is PyTorch's."""
-    code = getattr(inspect.unwrap(getattr(value, "forward", value)), "__code__", None)
-    return "" if code is None else sites.line(code.co_filename, code.co_firstlineno)
+def defined_at(model: Any) -> str:
+    """Returns the line of a model's forward, or if that is PyTorch's and the user's code made the model, that line."""
+    code = getattr(inspect.unwrap(model.forward), "__code__", None)
+    if code is None:
+        return ""
+    inside_torch = f"torch{code.co_filename.rpartition(os.sep + 'torch')[2]}:{code.co_firstlineno}"
+    return sites.line(code.co_filename, code.co_firstlineno) or sites.made_at.get(model) or inside_torch

@@ -167,7 +167,6 @@ MAKERS: dict[str, Maker] = {
     "aten::allclose": lambda call, _: bool(torch.allclose(values.read(call["self"]), values.read(call["other"]))),
     "aten::_amp_foreach_non_finite_check_and_unscale_": lambda call, _: None,
     "aten::_amp_update_scale_": lambda call, _: call["self"],
-    "aten::record_stream": lambda call, _: None,
     **{f"aten::reflection_pad{n}d": _reflect for n in (1, 2, 3)},
     **{f"aten::replication_pad{n}d": _pad for n in (1, 2, 3)},
     **{

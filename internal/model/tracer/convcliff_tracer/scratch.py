@@ -37,6 +37,7 @@ _NONE = _words("""
     nll_loss_backward nll_loss_forward nll_loss2d_backward normal ones ones_like rand rand_like randint randn
     randn_like random repeat resize scalar_tensor scatter scatter_add select_backward set slice_backward
     smooth_l1_loss smooth_l1_loss_backward stack tril triu uniform zero zeros zeros_like unsafe_split
+    as_strided squeeze t transpose unsqueeze
     upsample_bilinear2d upsample_trilinear3d upsample_linear1d replication_pad1d replication_pad2d replication_pad3d
     replication_pad1d_backward replication_pad2d_backward replication_pad3d_backward
     abs add addcdiv addcmul clamp div eq exp ge gelu gelu_backward gt hardswish hardswish_backward hardtanh

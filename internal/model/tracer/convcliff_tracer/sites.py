@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import sys
@@ -9,7 +10,7 @@ import sysconfig
 import threading
 import weakref
 from types import FrameType
-from typing import Any, NamedTuple
+from typing import Any, Iterator, NamedTuple
 
 from . import channel
 from .api import torch
@@ -65,6 +66,15 @@ def _source(path: str) -> _Source | None:
     return _Source(shorten(path), False)
 
 
+@contextlib.contextmanager
+def inside(module: Any, name: str) -> Iterator[None]:
+    running.calls.append(Call(module, name))
+    try:
+        yield
+    finally:
+        running.calls.pop()
+
+
 def shorten(path: str) -> str:
     path = os.path.normpath(os.path.join(_START, path))
     return path[len(_START) :] if path.startswith(_START) else path
@@ -80,7 +90,7 @@ def lines(whole: bool = False) -> list[str]:
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
         source = _source(frame.f_code.co_filename)
-        if source is not None:
+        if source is not None and frame.f_code.co_name != "__torch_function__":
             found.append(f"{source.name}:{frame.f_lineno}")
             if not source.library and not whole:
                 break

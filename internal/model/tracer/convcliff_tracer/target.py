@@ -41,7 +41,7 @@ def _build(source: str, expression: str) -> Any:
         else:
             value = Function(value)
     if not isinstance(value, _Module):
-        raise BadRequest(f"{source}:{expression} gives a {type(value).__name__}, not a torch.nn.Module")
+        raise BadRequest(f"{source}:{expression} is not a torch.nn.Module: it gives {type(value).__name__}")
     return value
 
 
@@ -63,15 +63,21 @@ def _plain_output(output: Any) -> Any:
     return output
 
 
+def _target_for(output: Any, dtype: Any) -> Any:
+    """Makes a target for each output that has a gradient. The replay moves them back to where the inputs are made."""
+    with setting("kind", "target"):
+        return map_tensors(
+            lambda y: torch.empty(y.shape if y.requires_grad else [0], dtype=dtype, device=CUDA), _plain_output(output)
+        )
+
+
 def _mse(output: Any, target: Any) -> Tensor:
     pairs = zip(tensors(_plain_output(output)), tensors(target))
-    sites.running.calls.append(sites.Call(None, "(loss)"))
-    losses = [torch.nn.functional.mse_loss(y, wanted) for y, wanted in pairs if y.requires_grad]
-    if not losses:
-        raise BadRequest("nothing that the model returns has a gradient, so it cannot be trained")
-    total = functools.reduce(torch.add, losses)
-    sites.running.calls.pop()
-    return total
+    with sites.inside(None, "(loss)"):
+        losses = [torch.nn.functional.mse_loss(y, wanted) for y, wanted in pairs if y.requires_grad]
+        if not losses:
+            raise BadRequest("nothing that the model returns has a gradient, so it cannot be trained")
+        return functools.reduce(torch.add, losses)
 
 
 class Target:
@@ -85,7 +91,7 @@ class Target:
             self.loss = self.loss() if inspect.isclass(self.loss) else self.loss
             if not callable(self.loss):
                 raise BadRequest(f"the loss {setup['loss']['expression']} is not a function")
-        sites.fallback_line = loading.defined_at(self.model) or sites.made_at.get(self.model, "")
+        sites.fallback_line = loading.defined_at(self.model)
         hooks.name_modules(self.model, "")
 
     def run(self, request: dict[str, Any]) -> None:
@@ -120,14 +126,11 @@ class Target:
             with autocast():
                 output = model(*inputs)
                 if target is None:
-                    # Its shape is known only now. The replay moves it back to where the inputs are made.
-                    with setting("kind", "target"):
-                        like = _plain_output(output)
-                        target = map_tensors(lambda y: torch.empty(y.shape, dtype=dtype, device=CUDA), like)
-                        del like
+                    target = _target_for(output, dtype)
                 loss = self.loss(output, target)
             if not isinstance(loss, torch.Tensor) or loss.numel() != 1:
                 raise BadRequest("the loss must return a tensor of one element")
             scaler.scale(loss).backward()
-            scaler.step(optimizer)
-            scaler.update()
+            with sites.inside(None, "(optimizer)"):
+                scaler.step(optimizer)
+                scaler.update()

@@ -9,7 +9,7 @@ from .api import RELEASE, Operator, Tensor, aten, bytes_of, empty, map_tensors, 
 from .results import Call, Maker
 
 _MOST_ON_CPU = 256 << 20
-_BY_DATA = ("unique", "bincount", "repeat_interleave", "nms", "pack_padded", "ctc_loss")
+_BY_DATA = ("unique", "bincount", "repeat_interleave", "pack_padded", "ctc_loss")
 
 
 class Untraceable(Exception):
@@ -67,12 +67,18 @@ def _bincount(call: Call, _: Call) -> Tensor:
     return empty([count], torch.int64 if weights is None else weights.dtype)
 
 
+def _nms(call: Call, _: Call) -> Tensor:
+    recorder.unseen("nms", "shape", "every box is taken as kept", each_line=True)
+    return empty([call["dets"].shape[0]], torch.int64)
+
+
 MAKERS: dict[str, Maker] = {
     "aten::nonzero": _nonzero,
     "aten::masked_select": _masked_select,
     "aten::index.Tensor": _index,
     "aten::_unique2": _unique,
     "aten::bincount": _bincount,
+    "torchvision::nms": _nms,
     "aten::index_put_": lambda call, _: call["self"],
     "aten::_index_put_impl_": lambda call, _: call["self"],
 }
@@ -80,7 +86,8 @@ MAKERS: dict[str, Maker] = {
 
 def is_unanswerable(operator: Operator, error: Exception) -> bool:
     """Tells a meta kernel's "I cannot know" from a fault in the traced code."""
-    return isinstance(error, NotImplementedError) or "meta" in str(error).lower() or _by_data(operator)
+    says_so = any(word in str(error).lower() for word in ("meta", "fake impl", "abstract impl"))
+    return isinstance(error, NotImplementedError) or says_so or _by_data(operator)
 
 
 def _by_data(operator: Operator) -> bool:
