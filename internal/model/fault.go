@@ -53,6 +53,8 @@ func (f *failure) explain(subject Subject, t *trace) error {
 		return fmt.Errorf("%w", fault)
 	case strings.Contains(exception, "Permission denied"):
 		hint("A trace may not change files. It cannot redirect the writes of compiled libraries and other programs, so it refuses them.")
+	case strings.Contains(exception, "Could not run '"):
+		hint("This operator has no meta kernel, and so cannot be traced.")
 	case strings.Contains(exception, "CUDA") || strings.Contains(exception, "is_cuda"):
 		hint("If this comes from a CUDA extension: it cannot run without a GPU, unless it is an operator with a torch.library.register_fake.")
 	}

@@ -99,7 +99,7 @@ func (table *layerTable) owner(moment int) *Layer {
 }
 
 // layers returns the layers, and for each buffer the index of its layer, or -1.
-func (r *replayer) layers(t *trace, heldAt int) ([]*Layer, []int) {
+func (r *replayer) layers(t *trace) ([]*Layer, []int) {
 	table := layerTable{trace: t, byKey: map[layerKey]*Layer{}, byMoment: map[int]*Layer{}, convs: map[place][]int{}}
 	for _, c := range r.calls {
 		if c.err != nil {
@@ -132,7 +132,7 @@ func (r *replayer) layers(t *trace, heldAt int) ([]*Layer, []int) {
 				layer.Operators = append(layer.Operators, e.Name)
 			}
 		}
-		if b.kind.isHeld() && b.aliveAt(heldAt) {
+		if b.held {
 			layer.HeldBytes += b.bytes
 		}
 		if r.ledger.Allocation(torch.ID(i + 1)).AtPeak {

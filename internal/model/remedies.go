@@ -30,32 +30,32 @@ type change struct {
 }
 
 // FindRemedies traces the report's run again with each change that could lower its peak, and lists them, the lowest first.
-// If none fits that keeps the batch, it also tries those that helped together.
+// If none fits that keeps the batch, it tries those that helped together, and if need be a smaller batch with them.
 func (s *Session) FindRemedies(ctx context.Context, report *Report) error {
 	var helpful []change
-	anyFits := false
 	for _, choices := range report.changes() {
 		remedy, best, err := s.tryBest(ctx, report, choices)
 		if err != nil {
 			return err
 		}
-		report.Remedies = append(report.Remedies, remedy)
-		if anyFits = anyFits || remedy.fits(); remedy.peak() < report.PeakBytes-report.PeakBytes/50 {
+		if report.Remedies = append(report.Remedies, remedy); remedy.peak() < report.PeakBytes-report.PeakBytes/50 {
 			helpful = append(helpful, best)
 		}
 	}
-	if len(helpful) > 1 && !anyFits {
-		remedy, err := s.try(ctx, report, together(helpful))
+	noneFits := func() bool { return !slices.ContainsFunc(report.Remedies, Remedy.fits) }
+	if len(helpful) > 1 && noneFits() {
+		remedy, err := s.try(ctx, report, together(helpful...))
 		if err != nil {
 			return err
 		}
 		report.Remedies = append(report.Remedies, remedy)
 	}
-	if err := s.halveBatch(ctx, report); err != nil {
-		return err
+	err := s.halveBatch(ctx, report, nil)
+	if err == nil && len(helpful) > 0 && noneFits() {
+		err = s.halveBatch(ctx, report, helpful)
 	}
 	slices.SortStableFunc(report.Remedies, func(a, b Remedy) int { return cmp.Compare(a.peak(), b.peak()) })
-	return nil
+	return err
 }
 
 func (r Remedy) fits() bool { return r.Fits != nil && *r.Fits }
@@ -124,20 +124,20 @@ func (r *Report) blocksToCheckpoint(parent string, limit int64) (names []string)
 	return names
 }
 
-func together(changes []change) change {
+func together(changes ...change) change {
 	var texts, flags []string
 	for _, c := range changes {
 		texts, flags = append(texts, c.text), append(flags, c.flags)
 	}
-	return change{strings.Join(texts, "; and "), strings.Join(flags, " "), func(q *Request) {
+	return change{strings.Join(texts, "; "), strings.Join(flags, " "), func(q *Request) {
 		for _, c := range changes {
 			c.apply(q)
 		}
 	}}
 }
 
-// halveBatch adds the first half, quarter and so on of the batch that fits, or else the smallest that runs.
-func (s *Session) halveBatch(ctx context.Context, report *Report) error {
+// halveBatch adds the first half, quarter and so on of the batch that fits with the other changes, or else the smallest that runs.
+func (s *Session) halveBatch(ctx context.Context, report *Report, others []change) error {
 	batch := report.batch
 	if s.subject.Model != nil {
 		batch = report.request.Inputs[0].Shape[0]
@@ -145,7 +145,7 @@ func (s *Session) halveBatch(ctx context.Context, report *Report) error {
 	var found *Remedy
 	for batch /= 2; batch > 0; batch /= 2 {
 		c := change{fmt.Sprintf("use a batch of %d", batch), fmt.Sprintf("--batch %d", batch), func(q *Request) { q.SetBatch(batch) }}
-		remedy, err := s.try(ctx, report, c)
+		remedy, err := s.try(ctx, report, together(append([]change{c}, others...)...))
 		if err != nil {
 			return err
 		}

@@ -30,6 +30,7 @@ type buffer struct {
 	bytes      int64
 	born, died int  // moments; died is never for one that outlives the trace
 	result     bool // false for what lives only inside its operator
+	held       bool // see markHeld
 }
 
 const never = math.MaxInt

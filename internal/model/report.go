@@ -73,7 +73,8 @@ func (s *Session) report(request Request, t *trace) *Report {
 	t.events = withTargetFirst(t.events)
 	r := newReplayer(s.target, false)
 	r.catchUp(t.events)
-	loops, heldAt := findLoops(t.events), r.mostHeld(t.events)
+	r.markHeld(t.events)
+	loops := findLoops(t.events)
 	steps := stepStarts(t.events, loops)
 	report := &Report{
 		Subject: s.subject.String(), Steps: len(steps) + 1, Target: s.target.Target, Env: s.target.Env,
@@ -83,7 +84,7 @@ func (s *Session) report(request Request, t *trace) *Report {
 		Timeline: r.timeline(t.events, steps), UsableBytes: s.target.Rules.Capacity, request: request,
 		trains: slices.ContainsFunc(t.events, func(e event) bool { return e.Phase == backward }),
 	}
-	report.Layers, report.Timeline.Owners = r.layers(t, heldAt)
+	report.Layers, report.Timeline.Owners = r.layers(t)
 	report.Run = describeRun(s.subject, request, report.Steps, t.stopped)
 	for _, e := range t.ofType("block") {
 		report.blocks = append(report.blocks, e.Name)
@@ -92,7 +93,7 @@ func (s *Session) report(request Request, t *trace) *Report {
 		report.batch = max(report.batch, e.Batch)
 	}
 	for _, b := range r.buffers {
-		if b.kind.isHeld() && b.aliveAt(heldAt) {
+		if b.held {
 			report.HeldForBackward[b.kind.index()] += b.bytes
 		}
 	}

@@ -173,69 +173,6 @@ func (r *Report) remedySection() section {
 	return s
 }
 
-func (r *Report) layerSection(all bool) section {
-	s := section{Title: "Layers", Table: columns("layer", "what", "input", ">output", ">held", ">at the peak", "algorithm", ">workspace", "cliff")}
-	left := 0
-	for _, l := range r.Layers {
-		if !all && l.Convolution == nil && max(l.AtPeakBytes, l.HeldBytes) < r.PeakBytes/100 {
-			left++
-			continue
-		}
-		var in, algorithm, workspace, cliff string
-		what := l.What()
-		if l.Convolution != nil {
-			in, algorithm, workspace = l.input(), l.engines(), "unknown"
-			if l.WorkspaceBytes != nil {
-				workspace = units.Bytes(*l.WorkspaceBytes)
-			}
-			if l.Cliff != nil {
-				cliff = l.Cliff.Side
-			}
-		} else if l.Module == "" || slices.Contains(r.blocks, l.Module) || !strings.Contains(l.Module, ".") && l.Module == l.Class {
-			what += " (" + l.Where + ")"
-		}
-		s.Table.Add(l.Name(), what, in, size(l.OutputBytes), size(l.HeldBytes), size(l.AtPeakBytes), algorithm, workspace, cliff)
-	}
-	if left > 0 {
-		s.Lines = []string{fmt.Sprintf("%d more hold under 1%% of the peak each; --all-layers lists them.", left)}
-	}
-	return s
-}
-
-func (v *Convolution) input() string {
-	return fmt.Sprintf("%dx%dx%v %s", v.Case.Batch, v.Case.InChannels, v.Case.Size, v.Case.DType)
-}
-
-// engines spells the algorithm of each pass, without knobs: "eng47 eng25 eng1".
-func (v *Convolution) engines() string {
-	var names []string
-	for _, step := range v.Steps {
-		name, _, _ := strings.Cut(string(step.Algorithm), "{")
-		if v.Backend == results.BackendCuDNN || len(names) == 0 {
-			names = append(names, cmp.Or(name, "?"))
-		}
-	}
-	return strings.Join(names, " ")
-}
-
-func (r *Report) cliffSection() section {
-	s := section{Title: "Cliffs"}
-	var order []*Layer
-	names := map[string][]string{}
-	for _, l := range r.Layers {
-		if l.Convolution != nil && l.Cliff != nil {
-			if names[l.Explain] == nil {
-				order = append(order, l)
-			}
-			names[l.Explain] = append(names[l.Explain], l.Name())
-		}
-	}
-	for _, l := range order {
-		s.Lines = append(s.Lines, fmt.Sprintf("%s: %s a cliff. %s", someOf(names[l.Explain]), l.Cliff.Side, l.Cliff.Text), "  "+l.Explain)
-	}
-	return s
-}
-
 func (r *Report) unseenSection() section {
 	s := section{Title: "Not seen by the trace"}
 	var kernels []string

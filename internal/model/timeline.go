@@ -48,22 +48,3 @@ func (r *replayer) timeline(events []event, steps []int) Timeline {
 	}
 	return t
 }
-
-// mostHeld returns the moment at which most is held for backward with forward done, or -1 if nothing ever is.
-func (r *replayer) mostHeld(events []event) int {
-	change := make([]int64, len(events)+1)
-	for _, b := range r.buffers {
-		if b.kind.isHeld() {
-			change[b.born] += b.bytes
-			change[min(b.died, len(events))] -= b.bytes
-		}
-	}
-	var held, most int64
-	moment := -1
-	for i := range events {
-		if held += change[i]; events[i].Type == "saved" && held > most {
-			most, moment = held, i
-		}
-	}
-	return moment
-}

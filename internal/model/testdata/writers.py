@@ -22,6 +22,7 @@ with open("last.pt", "wb") as file:
 assert torch.load("best.pt")["weight"].is_cuda
 assert torch.load("best.pt", map_location="cpu")["weight"].device.type == "cpu"
 model.load_state_dict(torch.load("best.pt", map_location=lambda storage, _: storage))
+pickle.dumps(model.weight.detach())
 np.save("scores.npy", model.weight.detach().cpu().numpy())
 assert np.load("scores.npy").shape == (64, 64)
 Path("scores.pkl").write_bytes(pickle.dumps([1]))

@@ -4,7 +4,6 @@ A line is a name, then the bytes after forward, the peak of forward, the bytes a
 peak. The same script runs under the tracer and, through record.py, on a CUDA build of PyTorch.
 """
 
-import sys
 import warnings
 
 import torch
@@ -180,10 +179,6 @@ train(TOKENS, LAYERS["linear"][1], "fp32")  # cuBLAS takes its workspaces.
 for name, (shape, make) in LAYERS.items():
     for variant in ("fp32", "amp", "channels_last")[: 2 + (len(shape) > 3)]:
         if name != "rms_norm" or hasattr(nn, "RMSNorm"):
-            try:
-                print("layer", f"{name}/{variant}", *train(shape, make, variant))
-            except RuntimeError as error:  # The stand-in driver cannot compile or launch a few kernels.
-                print("failed", f"{name}/{variant}", str(error).splitlines()[0], file=sys.stderr)
+            print("layer", f"{name}/{variant}", *train(shape, make, variant))
 for name, make in OPTIMIZERS.items():
     print("layer", name, *step(make))
-sys.stdout.flush()

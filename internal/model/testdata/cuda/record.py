@@ -29,7 +29,5 @@ with tempfile.TemporaryDirectory() as folder:
     include = [f"-I{path}" for path in headers.glob("targets/*/include")]
     subprocess.check_call(["gcc", "-shared", "-fPIC", *include, HERE / "sizes.c", "-o", f"{folder}/sizes.so"])
     env = {"LD_PRELOAD": f"{folder}/sizes.so {build(headers, prefix, folder)}", "LD_LIBRARY_PATH": folder}
-    output = subprocess.check_output(
-        [prefix / "bin/python", "-X", "faulthandler", "-c", START, HERE / "layers.py"], env=env
-    )
+    output = subprocess.check_output([prefix / "bin/python", "-c", START, HERE / "layers.py"], env=env)
 (HERE / f"{version}.txt").write_bytes(output)

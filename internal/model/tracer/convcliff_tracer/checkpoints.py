@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from . import devices, overlay
-from .api import CUDA, Function, Tensor, patch, storage_of, torch, untraced
+from .api import CUDA, Function, Tensor, patch, plain, storage_of, torch, untraced
 
 
 class _Storage:
@@ -79,6 +79,12 @@ def _save(original: Function, obj: Any, f: Any, *args: Any, **kwargs: Any) -> No
         original(obj, f, *args, **kwargs)
 
 
+def _reduce(original: Function, tensor: Tensor, protocol: int) -> Any:
+    with plain():  # Pickling would go looking for the contents of a tensor on "cuda".
+        return original(tensor, protocol)
+
+
 def install() -> None:
+    patch(torch.Tensor, "__reduce_ex__")(_reduce)
     patch(torch, "load")(_load)
     patch(torch, "save")(_save)

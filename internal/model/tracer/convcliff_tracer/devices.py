@@ -61,8 +61,6 @@ def _to(tensor: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     kind = device_type(args[0] if args else kwargs.get("device"))
     if kind not in ("cuda", "meta"):
         return _T.to(tensor, *args, **kwargs)
-    if isinstance(tensor, torch.nn.parameter.UninitializedTensorMixin):
-        tensor = tensor.data  # A lazy module's weight refuses to tell its shape.
     if args:
         args = (META, *args[1:])
     else:
@@ -102,10 +100,10 @@ def _no_numpy(tensor: Tensor, *args: Any, **kwargs: Any) -> Any:
     raise TypeError("can't convert a cuda:0 tensor to numpy; copy it to the host with Tensor.cpu() first")
 
 
-def _as_subclass(tensor: Tensor, cls: type) -> Tensor:
+def _as_subclass(original: Function, tensor: Tensor, cls: type) -> Tensor:
     guard = torch._C._DisableTorchDispatch()  # Under a mode the alias would already have a Python class.
     try:
-        return _T.as_subclass(tensor, cls)
+        return original(tensor, cls)
     finally:
         del guard
 
@@ -115,7 +113,6 @@ _ANY_TENSOR: dict[Any, Function] = {
     _T.cuda: _cuda,
     _T.type: _type,
     _T.new: _new,
-    _T.as_subclass: _as_subclass,
     _T.pin_memory: lambda tensor, *_, **__: tensor,
 }
 
@@ -191,6 +188,8 @@ def shown() -> Iterator[None]:
 
 
 def install() -> None:
+    patch(_T, "as_subclass")(_as_subclass)
+
     @patch(torch.autograd.graph.saved_tensors_hooks, "__init__")
     def _(original: Function, self: Any, pack_hook: Function, unpack_hook: Function) -> None:
         original(self, shown()(pack_hook), unpack_hook)

@@ -74,19 +74,9 @@ def _forward_on_gpu(_: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
 def install() -> None:
     patch(torch.nn.DataParallel, "__init__")(_on_one_gpu)
     patch(torch.nn.DataParallel, "forward")(_forward_on_gpu)
-    answers = {
-        **dict.fromkeys(
-            [
-                "all_reduce",
-                "barrier",
-                "broadcast",
-                "broadcast_object_list",
-                "destroy_process_group",
-                "new_group",
-                "reduce",
-            ],
-            _done,
-        ),
+    collectives = "all_reduce barrier broadcast broadcast_object_list destroy_process_group new_group reduce"
+    answers: dict[str, Any] = {
+        **dict.fromkeys(collectives.split(), _done),
         "init_process_group": _start,
         "is_initialized": lambda: _started,
         "get_rank": lambda *_, **__: 0,

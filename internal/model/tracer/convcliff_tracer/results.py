@@ -120,9 +120,10 @@ def _to_copy(call: Call, _: Call) -> Tensor:
     x, device, layout = call["self"], call["device"], call["memory_format"]
     if device is not None and device.type == "cpu":
         return _to_host(call)
+    shape = x.size()  # A lazy module's weight has no .shape yet.
     if layout not in (None, torch.preserve_format):
-        return empty(x.shape, call["dtype"] or x.dtype, layout)
-    return _like(torch.empty_strided(x.shape, x.stride(), dtype=x.dtype, device="meta"), call["dtype"])
+        return empty(shape, call["dtype"] or x.dtype, layout)
+    return _like(torch.empty_strided(shape, x.stride(), dtype=x.dtype, device="meta"), call["dtype"])
 
 
 def _copy(call: Call, _: Call) -> Tensor:

@@ -117,7 +117,8 @@ def add(operator: Operator, args: tuple[Any, ...], result: Any, details: dict[st
         copied = [matrix for matrix in args[-2:] if not _blas_takes(matrix)]
     elif name in _CONTIGUOUS or name in _DENSE:
         layout = layout_of(args[0]) if name in _DENSE else torch.contiguous_format
-        copied = [] if args[0].is_contiguous(memory_format=layout) else [args[0]]
+        operands = args[:2] if name == "native_layer_norm_backward" else args[:1]
+        copied = [operand for operand in operands if not operand.is_contiguous(memory_format=layout)]
     elif "::" in name:
         recorder.unseen(name, "extension", "its results are counted, and nothing that it allocates inside")
     elif temporaries is None and reduction is None and not _is_known(operator):

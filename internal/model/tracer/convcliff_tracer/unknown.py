@@ -15,6 +15,8 @@ _BY_DATA = ("unique", "bincount", "repeat_interleave", "pack_padded", "ctc_loss"
 class Untraceable(Exception):
     """The trace cannot go on, although a GPU could."""
 
+    __module__ = "convcliff"
+
 
 def _selected(mask: Tensor, name: str) -> int:
     if values.is_exact(mask):

@@ -1,0 +1,124 @@
+package model
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/convcliff/convcliff/bench"
+	"github.com/convcliff/convcliff/conv"
+)
+
+func TestTheTraceBehavesLikeCUDA(t *testing.T) {
+	for _, release := range releases {
+		t.Run(release, func(t *testing.T) {
+			f := open(t, release, bare, "testdata/like_cuda.py")
+			f.run(Request{Steps: 1000})
+			if output := f.output(); !strings.Contains(output, "all checks passed") {
+				t.Error(output)
+			}
+		})
+	}
+}
+
+// unlike holds the layers whose figures may differ from a CUDA build's, with the operator that a report names for it.
+var unlike = map[string]string{
+	"batch_norm1d": "native_batch_norm", "batch_norm2d_eval/channels_last": "native_batch_norm_backward",
+	"group_norm":        "native_group_norm",
+	"glu/channels_last": "glu_backward", "bicubic/channels_last": "upsample_bicubic2d_backward", "unfold": "col2im",
+	"global_pool/channels_last": "mean", "mean_and_variance/channels_last": "var", "index": "index_put",
+	"attention/fp32": efficient, "attention_causal/fp32": efficient, "attention_masked": efficient,
+	"attention_causal/amp": "_scaled_dot_product_flash_attention",
+	// The same tensors in another order leave other blocks unsplit.
+	"roll_flip/fp32": "",
+	// Under a dispatch mode this backward formula keeps one more temporary.
+	"bce_with_logits": "",
+}
+
+const efficient = "_scaled_dot_product_efficient_attention_backward"
+
+// testdata/cuda/record.py says how the figures were made.
+func TestLayersAllocateWhatACUDABuildDoes(t *testing.T) {
+	recorded, err := os.ReadFile("testdata/cuda/2.10.0.txt")
+	if err != nil {
+		t.Fatal(err)
+	}
+	f := open(t, "2.10", bench.Target{CuDNN: "none"}, "testdata/cuda/layers.py")
+	report := f.run(Request{Steps: 1000})
+	got, want := rows(f.output(), "layer"), rows(string(recorded), "layer")
+	if len(got) != len(want) {
+		t.Fatalf("%d layers were traced, and %d recorded", len(got), len(want))
+	}
+	exact := 0
+	for i := range want {
+		name := want[i][0]
+		layer, _, _ := strings.Cut(name, "/")
+		operator, known := unlike[name]
+		if !known {
+			operator, known = unlike[layer]
+		}
+		switch {
+		case slices.Equal(got[i], want[i]):
+			exact++
+		case !known || got[i][1] != want[i][1]:
+			t.Errorf("after forward, its peak, after backward, its peak:\n got %v\nwant %v", got[i], want[i])
+		case operator != "" && !slices.ContainsFunc(report.Unseen, func(u Unseen) bool { return u.Name == operator }):
+			t.Errorf("%s differs, and the report does not name %s", name, operator)
+		}
+	}
+	if exact != 184 || len(want) != 208 {
+		t.Errorf("%d of %d are exact; docs/models.md gives the figure", exact, len(want))
+	}
+}
+
+func TestLayoutsFollowTheBackEnd(t *testing.T) {
+	chain := "torch.nn:Sequential(Conv3d(8, 8, 3, padding=1), Conv3d(8, 8, 3, padding=1))"
+	for dtype, want := range map[conv.DType][]bool{conv.FP16: {true, true}, conv.BF16: {true, false}} {
+		// PyTorch 1.13 gives bf16 to its own kernels, whose results are contiguous.
+		f := open(t, "1.13", bench.Target{CuDNN: "none"}, chain)
+		request := Request{Inputs: inputs(t, "2x8x16x16x16"), DType: dtype, Changes: Changes{ChannelsLast: true}}
+		var run trace
+		run.places = map[int]place{}
+		f.process.send(request.withDefaults(f.subject))
+		if err := f.record(&run, "exit"); err != nil {
+			t.Fatal(err)
+		}
+		var got []bool
+		for _, e := range run.ofType("op") {
+			if e.Conv != nil {
+				got = append(got, e.Conv.Input.ChannelsLast)
+			}
+		}
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("%s: whether each input is channels-last: %s", dtype, diff)
+		}
+	}
+}
+
+func TestWhatIsUnseenIsNamed(t *testing.T) {
+	const path = "testdata/unseen.py"
+	report := open(t, "2.10", bare, path+":Selective").run(Request{Inputs: inputs(t, "64x64")})
+	var got [][3]string
+	for _, u := range report.Unseen {
+		got = append(got, [3]string{u.Name, u.Reason, string(u.Where)})
+	}
+	last := lineOf(t, path, "x[x > 0]")
+	for _, want := range [][3]string{
+		{"mine::fused", "extension", lineOf(t, path, "mine.fused(")},
+		{"truth value of a tensor", unseenValue, lineOf(t, path, "if (x")},
+		{"indexing by a mask", unseenShape, last},
+		{"sort", unseenScratch, last},
+	} {
+		if !slices.Contains(got, want) {
+			t.Errorf("%v is not among %v", want, got)
+		}
+	}
+
+	f := open(t, "2.10", bare, path+":opaque")
+	if _, err := f.Run(t.Context(), Request{Inputs: inputs(t, "64x64")}); err == nil || !strings.Contains(err.Error(), "no meta kernel for mine::opaque") {
+		t.Errorf("an operator with only a CUDA kernel: %v", err)
+	}
+}

@@ -1,0 +1,143 @@
+package model
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/convcliff/convcliff/bench"
+	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/testenv"
+)
+
+func TestAnOrdinaryScriptRunsUnchanged(t *testing.T) {
+	for _, release := range releases {
+		t.Run(release, func(t *testing.T) {
+			f := open(t, release, bench.Target{Device: "rtx-3090", CuDNN: "none"}, "python testdata/train.py --workers 2 --accumulate 2")
+			report := f.run(Request{Steps: 3})
+			smaller := f.run(Request{Steps: 1, Quiet: true, Changes: Changes{Batch: 2}})
+			output := f.output()
+			if len(rows(output, "step:")) != 3 || !strings.Contains(output, "RTX 3090 23\n") || strings.Count(output, "validated epoch") != 1 {
+				t.Errorf("want 3 steps and then validation, got:\n%s", output)
+			}
+			if len(report.Growth) > 0 || report.Steps != 3 || strings.Contains(strings.Join(report.Warnings, ""), "failed") {
+				t.Errorf("%d steps, growth %v, warnings %q", report.Steps, report.Growth, report.Warnings)
+			}
+			for batch, r := range map[int64]*Report{8: report, 2: smaller} {
+				if l := firstConvolution(r); l.Case.Batch != batch || l.Case.DType != conv.FP16 || l.Module != "Sequential.0" {
+					t.Errorf("the first convolution is %s: %v", l.Module, l.Case)
+				}
+			}
+			if _, err := os.Stat("run"); err == nil {
+				t.Error("the script's output folder was really made")
+			}
+		})
+	}
+}
+
+func TestADistributedGAN(t *testing.T) {
+	for _, release := range releases {
+		f := open(t, release, bare, "torchrun --nproc_per_node 4 testdata/gan.py")
+		report := f.run(Request{Steps: 3})
+		if output := f.output(); len(rows(output, "rank")) != 3 || report.Steps != 3 || len(report.Growth) > 0 {
+			t.Errorf("%s: %d steps, growth %v:\n%s", release, report.Steps, report.Growth, output)
+		}
+		if !slices.ContainsFunc(report.Unseen, func(u Unseen) bool { return u.Name == "torch.distributed" }) {
+			t.Errorf("%s: unseen: %v", release, report.Unseen)
+		}
+	}
+}
+
+func TestAMONAIPipeline(t *testing.T) {
+	f := open(t, "2.10", bare, "testdata/monai_train.py")
+	report := f.run(Request{Steps: 2})
+	if output := f.output(); len(rows(output, "loss")) != 2 || len(rows(output, "dice")) != 1 {
+		t.Errorf("want 2 steps and then validation, got %q:\n%s", report.Warnings, output)
+	}
+}
+
+func TestFlagsChangeAScriptFromOutside(t *testing.T) {
+	f := open(t, "1.13", bare, "testdata/discriminator.py replicate")
+	report := f.run(Request{Steps: 1, Changes: Changes{AMP: conv.FP16, ChannelsLast: true, ZeroPadding: true, Benchmark: true}})
+	for _, l := range report.Layers {
+		if l.Convolution == nil {
+			continue
+		}
+		if c := l.Case; c.DType != conv.FP16 || c.Layout != conv.ChannelsLast || c.PaddingMode != conv.Zeros || !c.Benchmark {
+			t.Errorf("%s is %v", l.Module, c)
+		}
+	}
+	if report.Steps != 1 || len(report.Layers) < 5 {
+		t.Errorf("%d steps, %d layers", report.Steps, len(report.Layers))
+	}
+}
+
+func TestNoFileChanges(t *testing.T) {
+	script, err := filepath.Abs("testdata/writers.py")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Chdir(t.TempDir())
+	want := map[string]string{}
+	for _, name := range []string{"best.pt", "last.pt", "log.txt", "old.pt", "older.pt", "scores.npy", "runs/a.pt"} {
+		want[name] = "real"
+		if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o755), os.WriteFile(name, []byte("real"), 0o644)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for _, release := range releases {
+		f := open(t, release, bare, script)
+		report := f.run(Request{})
+		f.run(Request{}) // Each run starts from the real files.
+		if output := f.output(); strings.Count(output, "saw its own changes") != 2 || !strings.Contains(report.Warnings[0], "not kept: best.pt") {
+			t.Errorf("%s: warnings %q, output:\n%s", release, report.Warnings, output)
+		}
+		if _, err := os.Stat(f.process.folder); err == nil {
+			t.Errorf("%s is left behind", f.process.folder)
+		}
+		// Where the system has no Landlock, the report must say so instead.
+		if !strings.Contains(strings.Join(report.Warnings, ""), "no Landlock") {
+			open(t, release, bare, script+" compiled").run(Request{})
+		}
+	}
+	got := map[string]string{}
+	err = filepath.WalkDir(".", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			var text []byte
+			text, err = os.ReadFile(path)
+			got[path] = string(text)
+		}
+		return err
+	})
+	if diff := cmp.Diff(want, got); diff != "" || err != nil {
+		t.Errorf("%v\n%s", err, diff)
+	}
+}
+
+func TestCancellingEndsAStuckScript(t *testing.T) {
+	script := filepath.Join(t.TempDir(), "stuck.py")
+	if err := os.WriteFile(script, []byte("import time\ntime.sleep(3600)\n"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	b := bench.New(bench.Options{Python: testenv.Python(t, "1.13")})
+	defer b.Close()
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	s, err := Open(ctx, b, bare, Subject{Script: []string{script}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	time.AfterFunc(100*time.Millisecond, cancel)
+	if _, err := s.Run(ctx, Request{}); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+}

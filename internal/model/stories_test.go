@@ -1,0 +1,129 @@
+package model
+
+import (
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/units"
+)
+
+// The stories come from the PyTorch forum, and their figures from real GPUs.
+
+func TestPaddingModeDoublesADiscriminator(t *testing.T) {
+	reported := map[string][]float64{
+		"zeros":     {0.251, 1.892, 3.533, 3.943, 4.353, 4.456, 4.559, 4.584, 4.610},
+		"replicate": {0.251, 3.716, 7.179, 8.064, 8.949, 9.180, 9.411, 9.475, 9.538},
+	}
+	held := map[string]Breakdown{}
+	for mode, want := range reported {
+		f := open(t, "2.10", planned(t, "a100-80gb"), "testdata/discriminator.py "+mode)
+		report := f.run(Request{})
+		held[mode] = report.HeldForBackward
+		got := strings.Fields(f.output())
+		if len(got) != len(want) {
+			t.Fatalf("%s: the script printed %q", mode, got)
+		}
+		for i, text := range got {
+			if bytes, _ := strconv.ParseFloat(text, 64); math.Abs(bytes/units.GiB/want[i]-1) > 0.005 {
+				t.Errorf("%s, figure %d: %.3f GiB, want %.3f", mode, i, bytes/units.GiB, want[i])
+			}
+		}
+		if first := firstConvolution(report).Case; first.PaddingMode != conv.PaddingMode(mode) || first.Size.String() != "3x256x640" {
+			t.Errorf("%s: the first layer is %v", mode, first)
+		}
+	}
+	with, without := held["replicate"], held["zeros"]
+	if gap := float64(with.Of(PaddedCopies)) / units.GiB; math.Abs(gap/(9.538-4.610)-1) > 0.005 || without.Of(PaddedCopies) != 0 {
+		t.Errorf("padded copies hold %.3f GiB, and %d B with zeros", gap, without.Of(PaddedCopies))
+	}
+	if with.Total()-with.Of(PaddedCopies) != without.Total() {
+		t.Errorf("the modes differ in more than padded copies: %v and %v", with, without)
+	}
+}
+
+func TestZeroPaddingIsARemedy(t *testing.T) {
+	target := planned(t, "a100-80gb")
+	target.Memory = 4 * units.GiB
+	f := open(t, "2.10", target, "testdata/discriminator.py:discriminator")
+	report := f.run(Request{Inputs: inputs(t, "16x3x3x256x640"), Train: true})
+	if err := f.FindRemedies(t.Context(), report); err != nil {
+		t.Fatal(err)
+	}
+	works := func(r Remedy) bool { return r.Flags == "--padding-mode zeros" && r.fits() }
+	if report.OOM == nil || !slices.ContainsFunc(report.Remedies, works) {
+		t.Errorf("OOM %v, remedies %+v", report.OOM, report.Remedies)
+	}
+}
+
+func TestHalfUNetCannotTrainIn24GiB(t *testing.T) {
+	for _, release := range releases {
+		t.Run(release, func(t *testing.T) {
+			f := open(t, release, planned(t, "rtx-3090"), "testdata/half_unet.py:HalfUNet")
+			request := Request{Inputs: inputs(t, "128x1x256x256")}
+			if report := f.run(request); report.OOM != nil || report.Fits == nil || !*report.Fits {
+				t.Errorf("inference: %q", report.Verdict())
+			}
+
+			request.Train = true
+			report := f.run(request)
+			if report.OOM == nil || *report.Fits {
+				t.Fatalf("training: %q", report.Verdict())
+			}
+			where := lineOf(t, "testdata/half_unet.py", "up(x)")
+			want := Moment{Operator: "upsample_bilinear2d", Allocation: "output", Module: "up.2", Class: "Upsample", Where: where, Phase: forward, Step: 1}
+			if diff := cmp.Diff(want, report.OOM.Moment); diff != "" {
+				t.Error(diff)
+			}
+			if report.OOM.RequestedBytes != 2*units.GiB || units.Bytes(report.OOM.AllocatedBytes) != "21.72 GiB" {
+				t.Errorf("it asks for %d with %d allocated", report.OOM.RequestedBytes, report.OOM.AllocatedBytes)
+			}
+			if report.AtPeak.Total() != report.PeakBytes || report.AtPeak.Of(Rounding) < 0 || len(report.Growth) > 0 {
+				t.Errorf("at the peak of %d: %v; growth %v", report.PeakBytes, report.AtPeak, report.Growth)
+			}
+
+			if err := f.FindRemedies(t.Context(), report); err != nil {
+				t.Fatal(err)
+			}
+			fits := map[string]bool{}
+			for _, remedy := range report.Remedies {
+				fits[strings.Fields(remedy.Flags)[0]] = remedy.fits()
+			}
+			// PyTorch 1.13 does not autocast the upsampling to fp32, so there mixed precision is enough.
+			if diff := cmp.Diff(map[string]bool{"--batch": true, "--checkpoint": true, "--amp": release == "1.13", "--layout": false}, fits); diff != "" {
+				t.Errorf("%s\n%+v", diff, report.Remedies)
+			}
+		})
+	}
+}
+
+func TestGrowth(t *testing.T) {
+	for _, c := range []struct {
+		release, script, line, operator string
+		bytes                           int64
+	}{
+		{"2.10", "cached_samples.py leak", ".cuda()\n        print", "_to_copy", 30 * 12 * 2 * 320 * 320 * 4},
+		{"1.13", "cached_samples.py clean", "", "", 0},
+		// A reduced loss keeps the storage of the losses that it was reduced from.
+		{"1.13", "broadcast_loss.py leak", "mse_loss", "mse_loss", 5000 * 5000 * 4},
+		{"2.10", "broadcast_loss.py clean", "", "", 0},
+		{"1.13", "train.py --leak training", "history.append", "_to_copy", 8 * 3 * 16 * 16 * 16 * 4},
+		{"1.13", "train.py --leak validation --accumulate 3", "kept.append", "_softmax", 8 * 3 * 16 * 16 * 16 * 4},
+	} {
+		t.Run(c.script, func(t *testing.T) {
+			want := []Growth{}
+			if c.bytes > 0 {
+				want = append(want, Growth{lineOf(t, "testdata/"+strings.Fields(c.script)[0], c.line), c.bytes, c.operator})
+			}
+			report := open(t, c.release, bare, "testdata/"+c.script).run(Request{Steps: 4})
+			if diff := cmp.Diff(want, report.Growth); diff != "" || report.Steps != 4 {
+				t.Errorf("%d steps; growth: %s", report.Steps, diff)
+			}
+		})
+	}
+}
