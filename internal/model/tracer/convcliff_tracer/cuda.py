@@ -29,6 +29,9 @@ class _Inert(contextlib.ContextDecorator):
     def query(self) -> bool:
         return True
 
+    def is_capturing(self) -> bool:
+        return False
+
     def record_event(self, event: Any = None) -> Any:
         return event or _Event()
 

@@ -61,7 +61,7 @@ def _native_layer_norm(call: Call, _: Call) -> Any:
 
 def _native_group_norm(call: Call, _: Call) -> Any:
     x, statistics = call["input"], [call["N"], call["group"]]
-    return empty(x.shape, x.dtype), empty(statistics, x.dtype), empty(statistics, x.dtype)
+    return empty(x.shape, x.dtype, layout_of(x)), empty(statistics, x.dtype), empty(statistics, x.dtype)
 
 
 def _norm_backward(call: Call, _: Call) -> Any:
