@@ -18,7 +18,7 @@ func init() { commands = append(commands, fitCommand) }
 
 // A fitRequest is what fit's own flags come to.
 type fitRequest struct {
-	*layerFlags // .keys and .input, as given
+	*layerFlags // .keys and .inputs, as given
 	args        []string
 	bench       *bench.Bench
 	target      bench.Target // its Memory is the capacity less the headroom

@@ -37,9 +37,7 @@ func fitModel(ctx context.Context, cmd *cobra.Command, r fitRequest, run *modelF
 	if len(r.args) > 0 {
 		return input.Errorf("give a layer or --model, not both")
 	}
-	if r.input != "" {
-		run.inputs = []string{r.input}
-	}
+	run.inputs = r.inputs
 	subject, request, err := run.forModel(cmd, r.keys, name)
 	if err == nil {
 		err = model.CheckFitKey(r.key, request)
@@ -47,12 +45,12 @@ func fitModel(ctx context.Context, cmd *cobra.Command, r fitRequest, run *modelF
 	if err != nil {
 		return err
 	}
-	session, err := model.Open(ctx, r.bench, r.target, subject)
+	tracer, err := model.Open(ctx, r.bench, r.target, subject)
 	if err != nil {
 		return nameFlag(err)
 	}
-	defer session.Close()
-	answer, err := session.Fit(ctx, request, r.key, r.multiple)
+	defer tracer.Close()
+	answer, err := tracer.Fit(ctx, request, r.key, r.multiple)
 	if err != nil {
 		return err
 	}

@@ -19,15 +19,16 @@ import (
 
 // layerFlags give one case: as keys, or as a pasted layer and its input, which keys then override.
 type layerFlags struct {
-	keys         keyFlags
-	layer, input string
-	stdin        *string // once read
+	keys   keyFlags
+	layer  string
+	inputs []string // only a whole model takes more than one
+	stdin  *string  // once read
 }
 
 func addLayerFlags(cmd *cobra.Command) *layerFlags {
 	f := &layerFlags{}
 	cmd.Flags().StringVar(&f.layer, "layer", "", "a `LAYER` as PyTorch prints it, or its ConvolutionParams block: the text, a file, or - (also as the argument)")
-	cmd.Flags().StringVar(&f.input, "input", "", "the input's whole `SHAPE`, such as 1x64x370x370x250")
+	cmd.Flags().StringArrayVar(&f.inputs, "input", nil, "the input's whole `SHAPE`, such as 1x64x370x370x250")
 	f.keys = addKeyFlags(cmd, conv.Keys(), bench.TargetKeys())
 	return f
 }
@@ -113,10 +114,13 @@ func (f *layerFlags) choose(text string) (conv.Case, error) {
 }
 
 func (f *layerFlags) withInput(c conv.Case) (conv.Case, error) {
-	if f.input == "" {
+	if len(f.inputs) == 0 {
 		return c, nil
 	}
-	if err := paste.SetInput(&c, f.input); err != nil {
+	if len(f.inputs) > 1 {
+		return c, input.Errorf("--input is given %d times, and a layer has one input", len(f.inputs))
+	}
+	if err := paste.SetInput(&c, f.inputs[0]); err != nil {
 		return c, input.Errorf("--input: %w", err)
 	}
 	return c, nil

@@ -29,9 +29,8 @@ unchanged: its output goes to standard error, and the files that it writes are d
   convcliff model --steps 5 -- train.py --config small.yaml`,
 		DisableFlagsInUseLine: true,
 	}
-	var inputs []string
-	cmd.Flags().StringArrayVar(&inputs, "input", nil, "a model's input, a `SHAPE` such as 2x1x128x128 or 8x512:int64; repeat it for each")
 	run := addModelFlags(cmd)
+	cmd.Flags().StringArrayVar(&run.inputs, "input", nil, "a model's input, a `SHAPE` such as 2x1x128x128 or 8x512:int64; repeat it for each")
 	keys := addKeyFlags(cmd, modelKeys, bench.TargetKeys())
 	options := addBenchFlags(cmd)
 	files := addModelOutputs(cmd)
@@ -46,7 +45,6 @@ unchanged: its output goes to standard error, and the files that it writes are d
 	flags.BoolVar(&asJSON, "json", false, "print one JSON value")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		run.inputs = inputs
 		subject, request, err := modelArguments(cmd, run, keys, args)
 		if err != nil {
 			return err
@@ -63,18 +61,18 @@ unchanged: its output goes to standard error, and the files that it writes are d
 		defer b.Close()
 		ctx, stop := interruptible(cmd)
 		defer stop()
-		session, err := model.Open(ctx, b, target, subject)
+		tracer, err := model.Open(ctx, b, target, subject)
 		if err != nil {
 			return nameFlag(err)
 		}
-		defer session.Close()
-		report, err := session.Run(ctx, request)
+		defer tracer.Close()
+		report, err := tracer.Run(ctx, request)
 		if err == nil {
-			err = session.FindCliffs(ctx, report)
+			err = tracer.FindCliffs(ctx, report)
 		}
 		if err == nil && (remedies || report.OOM != nil && !flags.Changed("remedies")) {
 			fmt.Fprintln(cmd.ErrOrStderr(), "tracing the remedies; --remedies=false skips them")
-			err = session.FindRemedies(ctx, report)
+			err = tracer.FindRemedies(ctx, report)
 		}
 		if err != nil {
 			return err

@@ -16,7 +16,10 @@ import (
 )
 
 // modelOutputs are the files that `model` writes besides its report.
-type modelOutputs struct{ chart, report, output, cases string }
+type modelOutputs struct {
+	chart, report, output, cases string
+	force                        bool
+}
 
 func addModelOutputs(cmd *cobra.Command) *modelOutputs {
 	var o modelOutputs
@@ -24,6 +27,7 @@ func addModelOutputs(cmd *cobra.Command) *modelOutputs {
 	cmd.Flags().StringVar(&o.report, "report", "", "write the findings, the chart and the layers to an .html `FILE`")
 	cmd.Flags().StringVarP(&o.output, "output", "o", "", "a `FILE` for --chart or --report, by its extension")
 	cmd.Flags().StringVar(&o.cases, "export-cases", "", "write the convolutions as a sweep's spec, to a .yaml `FILE`")
+	cmd.Flags().BoolVar(&o.force, "force", false, "replace the file of --export-cases if it exists")
 	return &o
 }
 
@@ -48,10 +52,7 @@ func (o *modelOutputs) check() error {
 	if !slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(filepath.Ext(o.cases))) {
 		return input.Errorf("--export-cases: %s must end in .yaml", o.cases)
 	}
-	if info, err := os.Stat(filepath.Dir(o.cases)); err != nil || !info.IsDir() {
-		return input.Errorf("--export-cases: there is no folder %s", filepath.Dir(o.cases))
-	}
-	return nil
+	return checkNewFile(o.cases, o.force)
 }
 
 func (o *modelOutputs) write(report *model.Report) error {

@@ -130,7 +130,7 @@ func (f *reproFlags) request(cmd *cobra.Command, paths []string) (*repro.Request
 
 // keepToRecords refuses flags that would change a case or a target from a file. --device may name its profile's file.
 func (f *reproFlags) keepToRecords(questions []*explain.Question) (err error) {
-	if f.layer != "" || f.input != "" {
+	if f.layer != "" || len(f.inputs) > 0 {
 		return input.Errorf("--layer and --input cannot go with a cliff or a regression, whose cases are in the file")
 	}
 	for _, key := range slices.Concat(conv.Keys(), bench.TargetKeys()) {

@@ -24,7 +24,7 @@ const mattersAbove = 0.05
 
 // FindCliffs flags the report's convolutions that are on or near a cliff. It
 // asks the bench about each, and about neighbours in size and in channels.
-func (s *Session) FindCliffs(ctx context.Context, report *Report) error {
+func (s *Tracer) FindCliffs(ctx context.Context, report *Report) error {
 	work := 0.0
 	for _, l := range report.Layers {
 		if l.Convolution != nil {
@@ -55,7 +55,7 @@ func (s *Session) FindCliffs(ctx context.Context, report *Report) error {
 }
 
 // probe returns the cliff that parts a case from a neighbour, preferring one that it is on.
-func (s *Session) probe(ctx context.Context, c conv.Case, peak int64, isHeavy bool) (*Cliff, error) {
+func (s *Tracer) probe(ctx context.Context, c conv.Case, peak int64, isHeavy bool) (*Cliff, error) {
 	if c.TensorBytes() < 4*units.MiB {
 		return nil, nil
 	}

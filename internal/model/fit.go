@@ -72,7 +72,7 @@ var errRefused = errors.New("the model refuses a value")
 
 // Fit finds the largest value of a key at which the model fits, among the multiples of multiple, which may be empty.
 // The request's own value must run. Other values that make the model raise are passed over.
-func (s *Session) Fit(ctx context.Context, request Request, key string, multiple conv.Shape) (*Fit, error) {
+func (s *Tracer) Fit(ctx context.Context, request Request, key string, multiple conv.Shape) (*Fit, error) {
 	v, err := variableOf(key, request)
 	if err != nil {
 		return nil, err
@@ -82,7 +82,7 @@ func (s *Session) Fit(ctx context.Context, request Request, key string, multiple
 		return nil, err
 	}
 	request.Quiet = true
-	search := fitSearch{session: s, request: request, variable: v, reports: map[string]*Report{v.start.String(): given}}
+	search := fitSearch{tracer: s, request: request, variable: v, reports: map[string]*Report{v.start.String(): given}}
 	// A U-Net refuses most sizes, and trying each would take minutes.
 	search.strict = len(multiple) == 0 && key != "batch"
 	answer, err := search.run(ctx, multiple)
@@ -111,7 +111,7 @@ func (s *Session) Fit(ctx context.Context, request Request, key string, multiple
 }
 
 type fitSearch struct {
-	session *Session
+	tracer  *Tracer
 	request Request
 	variable
 	strict  bool               // whether a value that the model refuses ends the search
@@ -156,7 +156,7 @@ func (f *fitSearch) trace(ctx context.Context, value conv.Shape) (*Report, error
 	}
 	request := f.request
 	f.set(&request, value)
-	report, err := f.session.Run(ctx, request)
+	report, err := f.tracer.Run(ctx, request)
 	if fault, raised := errors.AsType[*Fault](err); raised {
 		f.refused = append(f.refused, fmt.Sprintf("at %v the model raises %s", value, input.Clip(fault.Exception())))
 		if err = nil; f.strict {

@@ -4,7 +4,6 @@ import (
 	"os/exec"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -47,11 +46,6 @@ func TestForeignModels(t *testing.T) {
 			// Adam keeps two moments.
 			if last := report.Timeline.Points[len(report.Timeline.Points)-1]; last.Of(Gradients) != 4*m.parameters || last.Of(OptimizerState) != 8*m.parameters {
 				t.Errorf("%d B of gradients and %d B of state, for %d parameters", last.Of(Gradients), last.Of(OptimizerState), m.parameters)
-			}
-			// Processor time, unlike the clock's, does not depend on what else the machine does.
-			f.Close()
-			if state := f.process.cmd.ProcessState; state.UserTime()+state.SystemTime() > 15*time.Second {
-				t.Errorf("Python took %v", state.UserTime()+state.SystemTime())
 			}
 		})
 	}

@@ -22,8 +22,8 @@ import (
 	"github.com/convcliff/convcliff/internal/replay"
 )
 
-// A Session holds one subject loaded in Python, to be traced as often as needed. It is for one goroutine.
-type Session struct {
+// A Tracer holds one subject loaded in Python, to be traced as often as needed. It is for one goroutine.
+type Tracer struct {
 	subject Subject
 	bench   *bench.Bench
 	asked   bench.Target
@@ -33,9 +33,9 @@ type Session struct {
 }
 
 // Open starts the Python of b's options and loads a subject for a target. The
-// traced code's output goes to b's log. The context governs the whole session,
+// traced code's output goes to b's log. The context governs the Tracer,
 // which the caller closes before b.
-func Open(ctx context.Context, b *bench.Bench, t bench.Target, subject Subject) (*Session, error) {
+func Open(ctx context.Context, b *bench.Bench, t bench.Target, subject Subject) (*Tracer, error) {
 	env, err := python.Find(b.Options().Python)
 	if err != nil {
 		return nil, err
@@ -43,7 +43,7 @@ func Open(ctx context.Context, b *bench.Bench, t bench.Target, subject Subject) 
 	if env.Path == "" {
 		return nil, input.Errorf("tracing a model needs a Python with PyTorch, and there is no Python; activate the model's environment, or name its Python with --python")
 	}
-	s := &Session{subject: subject, bench: b, asked: t, prelude: trace{places: map[int]place{}}}
+	s := &Tracer{subject: subject, bench: b, asked: t, prelude: trace{places: map[int]place{}}}
 	// Python imports PyTorch while cuDNN loads.
 	if s.process, err = startProcess(ctx, env.Path, b.Options().Log); err != nil {
 		return nil, err
@@ -64,10 +64,10 @@ func Open(ctx context.Context, b *bench.Bench, t bench.Target, subject Subject) 
 }
 
 // Close ends Python, and deletes whatever the traced code wrote.
-func (s *Session) Close() { s.process.close() }
+func (s *Tracer) Close() { s.process.close() }
 
 // describeDevice returns what torch.cuda is to say of the GPU.
-func (s *Session) describeDevice() map[string]any {
+func (s *Tracer) describeDevice() map[string]any {
 	t := s.target
 	profile, _ := devices.FromCuDNN([]byte(t.DeviceJSON)) // A resolved target's description is valid.
 	version := 0
@@ -86,8 +86,8 @@ func (s *Session) describeDevice() map[string]any {
 }
 
 // Run traces the subject and replays the trace. A fault in the traced code is a *[Fault].
-// The report has no cliffs or remedies until [Session.FindCliffs] and [Session.FindRemedies] add them.
-func (s *Session) Run(ctx context.Context, request Request) (*Report, error) {
+// The report has no cliffs or remedies until [Tracer.FindCliffs] and [Tracer.FindRemedies] add them.
+func (s *Tracer) Run(ctx context.Context, request Request) (*Report, error) {
 	request = request.withDefaults(s.subject)
 	t := &trace{events: slices.Clone(s.prelude.events), places: maps.Clone(s.prelude.places)}
 	s.process.send(request)
@@ -99,7 +99,7 @@ func (s *Session) Run(ctx context.Context, request Request) (*Report, error) {
 }
 
 // record adds the tracer's events to t, and answers its questions, up to an event of the last type.
-func (s *Session) record(t *trace, last string) error {
+func (s *Tracer) record(t *trace, last string) error {
 	var live *replayer
 	var end *event
 	for {

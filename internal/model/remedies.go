@@ -31,7 +31,7 @@ type change struct {
 
 // FindRemedies traces the report's run again with each change that could lower its peak, and lists them, the lowest first.
 // If none fits that keeps the batch, it tries those that helped together, and if need be a smaller batch with them.
-func (s *Session) FindRemedies(ctx context.Context, report *Report) error {
+func (s *Tracer) FindRemedies(ctx context.Context, report *Report) error {
 	var helpful []change
 	for _, choices := range report.changes() {
 		remedy, best, err := s.tryBest(ctx, report, choices)
@@ -137,7 +137,7 @@ func together(changes ...change) change {
 }
 
 // halveBatch adds the first half, quarter and so on of the batch that fits with the other changes, or else the smallest that runs.
-func (s *Session) halveBatch(ctx context.Context, report *Report, others []change) error {
+func (s *Tracer) halveBatch(ctx context.Context, report *Report, others []change) error {
 	batch := report.batch
 	if s.subject.Model != nil {
 		batch = report.request.Inputs[0].Shape[0]
@@ -163,7 +163,7 @@ func (s *Session) halveBatch(ctx context.Context, report *Report, others []chang
 }
 
 // tryBest returns the form of a change with the lowest peak.
-func (s *Session) tryBest(ctx context.Context, report *Report, forms []change) (best Remedy, form change, _ error) {
+func (s *Tracer) tryBest(ctx context.Context, report *Report, forms []change) (best Remedy, form change, _ error) {
 	for i, c := range forms {
 		remedy, err := s.try(ctx, report, c)
 		if err != nil {
@@ -176,7 +176,7 @@ func (s *Session) tryBest(ctx context.Context, report *Report, forms []change) (
 	return best, form, nil
 }
 
-func (s *Session) try(ctx context.Context, report *Report, c change) (Remedy, error) {
+func (s *Tracer) try(ctx context.Context, report *Report, c change) (Remedy, error) {
 	request := report.request
 	request.Quiet = true
 	if len(report.Growth) == 0 && report.PeakAt != nil && report.trains {

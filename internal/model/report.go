@@ -69,7 +69,7 @@ type OOM struct {
 	Moment
 }
 
-func (s *Session) report(request Request, t *trace) *Report {
+func (s *Tracer) report(request Request, t *trace) *Report {
 	t.events = withTargetFirst(t.events)
 	r := newReplayer(s.target, false)
 	r.catchUp(t.events)

@@ -21,7 +21,7 @@ import (
 )
 
 // each calls try for the cases, until the check's time is up. It returns words for those that were left.
-func (s *session) each(cases []conv.Case, try func(conv.Case) error) (left string, err error) {
+func (s *suite) each(cases []conv.Case, try func(conv.Case) error) (left string, err error) {
 	for i, c := range cases {
 		if time.Now().After(s.deadline) {
 			return fmt.Sprintf("; time ran out with %d left", len(cases)-i), nil
@@ -33,7 +33,7 @@ func (s *session) each(cases []conv.Case, try func(conv.Case) error) (left strin
 	return "", nil
 }
 
-func (s *session) plansTheUNetLayer(ctx context.Context, c *Check) error {
+func (s *suite) plansTheUNetLayer(ctx context.Context, c *Check) error {
 	const workspace = 6434407152 // from every cuDNN from 9.10.2 to 9.20
 	r, err := s.planning.Run(ctx, unet(62), bench.Target{Device: devices.Default, Torch: targets.None, CuDNN: s.asked.CuDNN})
 	switch {
@@ -54,14 +54,14 @@ func (s *session) plansTheUNetLayer(ctx context.Context, c *Check) error {
 }
 
 // pyTorch returns the active Python, or skips the check if that has no PyTorch.
-func (s *session) pyTorch(c *Check) (py python.Env, ok bool) {
+func (s *suite) pyTorch(c *Check) (py python.Env, ok bool) {
 	if py, _ = python.Find(s.planning.Options().Python); py.Torch == "" { // One that does not work was reported at the start.
 		c.skip("no Python with PyTorch was found; name one with --python")
 	}
 	return py, py.Torch != ""
 }
 
-func (s *session) runsPyTorchOnCPU(ctx context.Context, c *Check) error {
+func (s *suite) runsPyTorchOnCPU(ctx context.Context, c *Check) error {
 	py, ok := s.pyTorch(c)
 	if !ok {
 		return nil
@@ -79,11 +79,11 @@ func (s *session) runsPyTorchOnCPU(ctx context.Context, c *Check) error {
 }
 
 // bare is the card with its cuDNN and none of PyTorch's rules, so that each case reaches cuDNN as it is.
-func (s *session) bare() bench.Target {
+func (s *suite) bare() bench.Target {
 	return bench.Target{Device: s.asked.Device, Torch: targets.None, CuDNN: s.live.Library}
 }
 
-func (s *session) verifies(ctx context.Context, c *Check, api string) error {
+func (s *suite) verifies(ctx context.Context, c *Check, api string) error {
 	target, refused := s.bare(), 0
 	target.API = api
 	left, err := s.each(everyKind(), func(layer conv.Case) error {
@@ -110,7 +110,7 @@ func (s *session) verifies(ctx context.Context, c *Check, api string) error {
 	return err
 }
 
-func (s *session) survivesOOM(ctx context.Context, c *Check) error {
+func (s *suite) survivesOOM(ctx context.Context, c *Check) error {
 	// PyTorch 1.13 keeps bf16 from cuDNN. With this many taps, tensors of 2% of the card unfold to far more than all of it.
 	layer := conv.New(8, 8, conv.Shape{s.live.Target.CapacityBytes / (100 * 8 * 2 * 256 * 256), 256, 256}, conv.Shape{7})
 	layer.DType, layer.Padding = conv.BF16, conv.Shape{3}
@@ -139,7 +139,7 @@ func firstPlan(ctx context.Context, b *bench.Bench, p conv.Problem, t bench.Targ
 	return plans[0], fmt.Sprintf("%s with %d bytes", plans[0].Name, plans[0].Workspace), nil
 }
 
-func (s *session) comparesPlans(ctx context.Context, c *Check) error {
+func (s *suite) comparesPlans(ctx context.Context, c *Check) error {
 	if _, err := s.planning.Resolve(ctx, s.bare()); input.IsBad(err) {
 		c.skip("%v", err)
 		return nil
@@ -162,7 +162,7 @@ func (s *session) comparesPlans(ctx context.Context, c *Check) error {
 	return err
 }
 
-func (s *session) comparesPeaks(ctx context.Context, c *Check) error {
+func (s *suite) comparesPeaks(ctx context.Context, c *Check) error {
 	py, ok := s.pyTorch(c)
 	if ok && py.TorchCUDA == "" {
 		c.skip("PyTorch %s was built without CUDA", py.Torch)

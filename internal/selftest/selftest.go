@@ -61,8 +61,8 @@ func (r *Report) Failed() bool {
 	return slices.ContainsFunc(r.Checks, func(c Check) bool { return c.Outcome == Failed })
 }
 
-// A session is one run of the checks.
-type session struct {
+// A suite is one run of the checks.
+type suite struct {
 	planning, measuring *bench.Bench
 	// asked is the user's target, with a live card as its device if there is one.
 	asked bench.Target
@@ -75,18 +75,18 @@ type part struct {
 	name     string
 	needsGPU bool
 	budget   time.Duration
-	run      func(*session, context.Context, *Check) error
+	run      func(*suite, context.Context, *Check) error
 }
 
 // The budgets leave a minute of the five for starting workers.
 var parts = []part{
-	{"planning with no GPU", false, 0, (*session).plansTheUNetLayer},
-	{"PyTorch on the CPU", false, 0, (*session).runsPyTorchOnCPU},
-	{"results, backend API", true, time.Minute, func(s *session, ctx context.Context, c *Check) error { return s.verifies(ctx, c, "backend") }},
-	{"results, legacy API", true, 45 * time.Second, func(s *session, ctx context.Context, c *Check) error { return s.verifies(ctx, c, "legacy") }},
-	{"out of memory", true, 0, (*session).survivesOOM},
-	{"planned against live plans", true, time.Minute, (*session).comparesPlans},
-	{"predicted against PyTorch's peaks", true, 75 * time.Second, (*session).comparesPeaks},
+	{"planning with no GPU", false, 0, (*suite).plansTheUNetLayer},
+	{"PyTorch on the CPU", false, 0, (*suite).runsPyTorchOnCPU},
+	{"results, backend API", true, time.Minute, func(s *suite, ctx context.Context, c *Check) error { return s.verifies(ctx, c, "backend") }},
+	{"results, legacy API", true, 45 * time.Second, func(s *suite, ctx context.Context, c *Check) error { return s.verifies(ctx, c, "legacy") }},
+	{"out of memory", true, 0, (*suite).survivesOOM},
+	{"planned against live plans", true, time.Minute, (*suite).comparesPlans},
+	{"predicted against PyTorch's peaks", true, 75 * time.Second, (*suite).comparesPeaks},
 }
 
 // Run runs the checks, and writes each one's outcome to out as it ends. A target
@@ -95,7 +95,7 @@ var parts = []part{
 func Run(ctx context.Context, options bench.Options, target bench.Target, out io.Writer) (*Report, error) {
 	start := time.Now()
 	report := &Report{Format: 1, Convcliff: version.Number, Platform: runtime.GOOS + "/" + runtime.GOARCH}
-	s := &session{planning: bench.New(options), asked: target}
+	s := &suite{planning: bench.New(options), asked: target}
 	defer s.planning.Close()
 	options.Measure, options.Verify, options.MaxTime = true, true, 10*time.Millisecond
 	s.measuring = bench.New(options)
@@ -125,7 +125,7 @@ func Run(ctx context.Context, options bench.Options, target bench.Target, out io
 }
 
 // open starts cuDNN on the GPU.
-func (s *session) open(ctx context.Context) (Check, error) {
+func (s *suite) open(ctx context.Context) (Check, error) {
 	check, named := Check{Name: "the GPU", Outcome: Passed}, s.asked.Device != ""
 	if named && !targets.IsCUDA(s.asked.Device) {
 		return check, &targets.Error{Key: "device", Err: input.Errorf("the self-test runs on a real GPU, such as cuda:0")}

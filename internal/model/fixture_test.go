@@ -28,9 +28,9 @@ func planned(t testing.TB, device string) bench.Target {
 	return bench.Target{Device: device, CuDNN: testenv.CuDNN(t, "9.10.2")}
 }
 
-// A fixture is a session, with what its Python printed.
+// A fixture is a tracer, with what its Python printed.
 type fixture struct {
-	*Session
+	*Tracer
 	t   testing.TB
 	log bytes.Buffer
 }
@@ -51,7 +51,7 @@ func open(t testing.TB, release string, target bench.Target, subject string) *fi
 	f := &fixture{t: t}
 	b := bench.New(bench.Options{Python: testenv.Python(t, release), Log: &f.log, Jobs: 1})
 	t.Cleanup(b.Close)
-	if f.Session, err = Open(t.Context(), b, target, s); err != nil {
+	if f.Tracer, err = Open(t.Context(), b, target, s); err != nil {
 		t.Fatalf("%v\n%s", err, &f.log)
 	}
 	t.Cleanup(f.Close)
@@ -67,7 +67,7 @@ func (f *fixture) run(r Request) *Report {
 	return report
 }
 
-// output ends the session, and returns all that it printed.
+// output ends the tracer, and returns all that it printed.
 func (f *fixture) output() string {
 	f.Close()
 	return f.log.String()
