@@ -20,7 +20,7 @@ lint:
 	scripts/lint.sh
 
 bench: deps
-	go test -timeout 60m -run '^$$' -bench . -benchtime 3x ./cmd/convcliff
+	go test -timeout 60m -run '^$$' -bench . -benchtime 3x -p 1 ./cmd/convcliff ./internal/explain ./internal/model
 
 gpu-check: build
 	$(BIN) selftest

@@ -13,8 +13,8 @@ import (
 // Jobs go to workers in batches that take about batchTime: long enough to hide
 // the traffic, and short enough that slow cases are shared out and seen at once.
 const (
-	batchTime    = 25 * time.Millisecond
-	largestBatch = 256
+	batchTime = 100 * time.Millisecond
+	mostHeld  = 6144 // cases in all the batches under way
 )
 
 type batch struct {
@@ -38,6 +38,7 @@ func (b *Bench) RunAll(ctx context.Context, jobs iter.Seq[Job], emit func([]resu
 	// One more than the workers, so that none waits while its next batch is made ready.
 	answerers := b.options.Jobs + 1
 	ahead := 2 * answerers
+	largestBatch := int64(max(mostHeld/ahead, 32))
 	if b.options.Measure {
 		ahead += 64 // So that other GPUs go on past one slow case.
 	}

@@ -7,11 +7,11 @@ import (
 	"github.com/convcliff/convcliff/internal/dl"
 )
 
-// A backend holds the addresses of cuDNN's backend API.
+// A backend holds the addresses of cuDNN's backend API. As pointers, cgo would check them on each call.
 type backend struct {
-	getVersion, getCudartVersion, getErrorString            unsafe.Pointer
-	createDescriptor, destroyDescriptor, finalizeDescriptor unsafe.Pointer
-	setAttribute, getAttribute                              unsafe.Pointer
+	getVersion, getCudartVersion, getErrorString            uintptr
+	createDescriptor, destroyDescriptor, finalizeDescriptor uintptr
+	setAttribute, getAttribute                              uintptr
 
 	release int // as cudnnGetVersion gives it: 8907, 91002
 }
@@ -23,7 +23,7 @@ type (
 
 func newBackend(lib *dl.Library) (*backend, error) {
 	b := &backend{}
-	for name, address := range map[string]*unsafe.Pointer{
+	for name, address := range map[string]*uintptr{
 		"cudnnGetVersion":               &b.getVersion,
 		"cudnnGetCudartVersion":         &b.getCudartVersion,
 		"cudnnGetErrorString":           &b.getErrorString,
@@ -33,10 +33,11 @@ func newBackend(lib *dl.Library) (*backend, error) {
 		"cudnnBackendSetAttribute":      &b.setAttribute,
 		"cudnnBackendGetAttribute":      &b.getAttribute,
 	} {
-		var err error
-		if *address, err = lib.Symbol(name); err != nil {
+		symbol, err := lib.Symbol(name)
+		if err != nil {
 			return nil, err
 		}
+		*address = uintptr(symbol)
 	}
 	b.release = b.version()
 	return b, nil
@@ -125,9 +126,14 @@ func (s *scope) children(d descriptor, name attribute, t descriptorType, n int) 
 	if n == 0 {
 		return nil
 	}
-	room := make([]descriptor, n)
-	for i := range room {
-		room[i] = s.create(t)
+	return get(s, d, name, typeDescriptor, s.several(t, n))
+}
+
+// several makes n empty descriptors.
+func (s *scope) several(t descriptorType, n int) []descriptor {
+	made := make([]descriptor, n)
+	for i := range made {
+		made[i] = s.create(t)
 	}
-	return get(s, d, name, typeDescriptor, room)
+	return made
 }

@@ -13,6 +13,8 @@ type Device struct {
 	own        scope
 	properties descriptor // of a described device
 	live       *handle    // of a live one
+	// knobRoom is where a described device reads every plan's knobs, which saves a tenth of planning.
+	knobRoom []descriptor
 }
 
 // Describe returns a device that exists only as a description: the JSON of
@@ -26,6 +28,7 @@ func (l *Library) Describe(properties []byte) (*Device, error) {
 	d.properties = d.own.create(deviceDescriptor)
 	set(&d.own, d.properties, attrDeviceJSON, typeChar, properties...)
 	d.own.finalize(d.properties)
+	d.knobRoom = d.own.several(knobDescriptor, mostKnobs)
 	if err := d.own.err("cuDNN refused the device's description"); err != nil {
 		d.Close()
 		return nil, err
@@ -162,6 +165,6 @@ func (d *Device) judge(config descriptor, p *conv.Problem) (Plan, bool) {
 	} else {
 		plan.Workspace = getOne[int64](s, d.build(s, config), attrPlanWorkspace, typeInt64)
 	}
-	plan.Name = s.planName(config, plan.Engine)
+	plan.Name = d.planName(s, config, plan.Engine)
 	return plan, s.ok() && plan.Workspace >= 0
 }

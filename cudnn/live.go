@@ -108,7 +108,7 @@ func (d *Device) spells(config descriptor, plan Plan) bool {
 	s := &scope{api: d.own.api}
 	defer s.close()
 	read, _ := s.readEngine(config)
-	return read.Engine == plan.Engine && s.planName(config, read.Engine) == plan.Name
+	return read.Engine == plan.Engine && d.planName(s, config, read.Engine) == plan.Name
 }
 
 func (d *Device) execute(plan descriptor, b Buffers) error {

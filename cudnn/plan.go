@@ -66,16 +66,20 @@ func (s *scope) readEngine(config descriptor) (p Plan, downConverts bool) {
 	return p, has(noteDownConvert)
 }
 
-// mostKnobs is the room offered for a configuration's knobs. No engine has half as many.
+// mostKnobs is the room offered for a configuration's knobs, of which cuDNN gives no count.
+// No engine has half as many.
 const mostKnobs = 32
 
 // planName spells a configuration, with its knobs in numeric order.
-func (s *scope) planName(config descriptor, engine int64) string {
+func (d *Device) planName(s *scope, config descriptor, engine int64) string {
 	type knob struct{ kind, value int64 }
 	knobs := make([]knob, 0, 16)
-	// cuDNN gives no count of a configuration's knobs, so it is asked with room to spare.
-	for _, d := range s.children(config, attrConfigKnobs, knobDescriptor, mostKnobs) {
-		knobs = append(knobs, knob{int64(getOne[int32](s, d, attrKnobType, typeKnob)), getOne[int64](s, d, attrKnobValue, typeInt64)})
+	room := d.knobRoom
+	if room == nil {
+		room = s.several(knobDescriptor, mostKnobs)
+	}
+	for _, k := range get(s, config, attrConfigKnobs, typeDescriptor, room) {
+		knobs = append(knobs, knob{int64(getOne[int32](s, k, attrKnobType, typeKnob)), getOne[int64](s, k, attrKnobValue, typeInt64)})
 	}
 	slices.SortFunc(knobs, func(a, b knob) int { return cmp.Compare(a.kind, b.kind) })
 	name := append(strconv.AppendInt(append(make([]byte, 0, 96), "eng"...), engine, 10), '{')

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/units"
@@ -55,12 +56,16 @@ type column struct {
 }
 
 func columns(records []Record) []column {
+	byKey := make([][]column, len(identityKeys))
+	var reading sync.WaitGroup
+	for i, key := range identityKeys {
+		reading.Go(func() { byKey[i] = splitShape(records, newColumn(records, key)) })
+	}
+	reading.Wait()
 	var kept []column
-	for _, key := range identityKeys {
-		for _, c := range splitShape(records, newColumn(records, key)) {
-			if len(c.Values) > 1 && !slices.ContainsFunc(kept, c.follows) {
-				kept = append(kept, c)
-			}
+	for _, c := range slices.Concat(byKey...) {
+		if len(c.Values) > 1 && !slices.ContainsFunc(kept, c.follows) {
+			kept = append(kept, c)
 		}
 	}
 	return kept

@@ -223,5 +223,5 @@ func (p *Pool) environment() []string {
 	if p.options.LogFile != "" {
 		env = append(env, "CUDNN_LOGLEVEL_DBG=3", "CUDNN_LOGDEST_DBG="+p.options.LogFile)
 	}
-	return append(env, "GOMAXPROCS=2")
+	return append(env, "GOMAXPROCS=2", "GOGC=400") // A worker's heap is a few MiB, and all garbage.
 }
