@@ -165,8 +165,9 @@ func (d *document) changes(title string, changes []results.Change) {
 	}
 	d.heading(title)
 	t := table.Table{Columns: []table.Column{{Name: "Case"}, {Name: "Metric"}, {Name: "Old", Right: true}, {Name: "New", Right: true}, {Name: "Change", Right: true}, {Name: "Cause"}}}
-	for _, group := range groups[:d.shown(len(groups))] {
-		place, cause := d.place(&group[0]), group[0].Cause
+	for n, group := range groups[:d.shown(len(groups))] {
+		// `repro --regression` takes the number.
+		place, cause := fmt.Sprintf("%d. %s", n+1, d.place(&group[0])), group[0].Cause
 		if !d.markdown {
 			d.line("  ", "", place)
 		}
@@ -176,11 +177,11 @@ func (d *document) changes(title string, changes []results.Change) {
 				t.Add(place, metric(&group[i]), old, now, size(&group[i]), cause)
 				place, cause = "", ""
 			} else {
-				d.line("    ", "", strings.TrimSpace(fmt.Sprintf("%-12s %12s → %-12s %s", metric(&group[i]), old, now, size(&group[i]))))
+				d.line("     ", "", strings.TrimSpace(fmt.Sprintf("%-12s %12s → %-12s %s", metric(&group[i]), old, now, size(&group[i]))))
 			}
 		}
 		if !d.markdown {
-			d.line("    ", "", fmt.Sprintf("%-12s %s", "cause", cause))
+			d.line("     ", "", fmt.Sprintf("%-12s %s", "cause", cause))
 		}
 	}
 	if d.markdown {

@@ -38,6 +38,7 @@ func (s Style) lines(w io.Writer, lines []string) {
 // Records writes what the records share, a row for each, and why any of them failed.
 func (s Style) Records(w io.Writer, records []results.Record) error {
 	keys := varied(records)
+	records = withRefinedInPlace(records, keys)
 	timed := slices.ContainsFunc(records, func(r results.Record) bool { return r.Time != nil })
 	t := &table.Table{}
 	for _, key := range keys {
