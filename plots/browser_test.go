@@ -5,13 +5,16 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/chromedp/chromedp"
 
 	"github.com/convcliff/convcliff/bench"
+	"github.com/convcliff/convcliff/internal/model/picture"
 	"github.com/convcliff/convcliff/internal/testenv"
+	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -100,9 +103,9 @@ func (b browser) hover(row int) {
 // shoot keeps a screenshot, which `go test -artifacts` leaves to be looked at.
 func (b browser) shoot(name string) {
 	b.Helper()
-	picture, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
+	image, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
 	must(b, err)
-	must(b, os.WriteFile(filepath.Join(b.ArtifactDir(), name+".png"), picture, 0o600))
+	must(b, os.WriteFile(filepath.Join(b.ArtifactDir(), name+".png"), image, 0o600))
 }
 
 func TestReportInChromium(t *testing.T) {
@@ -189,4 +192,20 @@ func TestReportOfFiftyThousandRecords(t *testing.T) {
 	if nodes := eval[int](b, `document.querySelectorAll("*").length`); nodes > 10_000 {
 		t.Errorf("the page has %d elements", nodes)
 	}
+}
+
+func TestReportSpellsSizesAsTheTerminalDoes(t *testing.T) {
+	p := spikyModel(7)
+	p.Layers = []picture.Layer{{Name: "no convolution"}, {Name: "no plan", Algorithm: "unknown"}}
+	want := []string{"", "unknown"}
+	for _, n := range []int64{0, 1023, 1024, 393_344, 393_600, units.MiB - 1, units.GiB + units.GiB/8, 116_433_450_000} {
+		p.Layers, want = append(p.Layers, picture.Layer{Algorithm: "eng0", Workspace: &n}), append(want, units.Bytes(n))
+	}
+	b := openReport(t, func(path string) error { return picture.Save(path, p) })
+	got := eval[[]string](b, `[...document.querySelectorAll("tbody td:nth-child(8)")].map((cell) => cell.textContent)`)
+	if !slices.Equal(got, want) {
+		t.Errorf("the workspaces are %q, want %q", got, want)
+	}
+	b.filter("workspace<1KiB")
+	b.want("#count", "of 2")
 }

@@ -45,7 +45,7 @@ func layerTable(layers []picture.Layer) page.Table {
 		if l.Workspace != nil {
 			workspace = *l.Workspace
 		} else if l.Algorithm == "" {
-			workspace = 0 // It is no convolution, so none is counted.
+			workspace = "" // It is no convolution.
 		}
 		t.Rows = append(t.Rows, []any{l.Name, l.What, l.Input, l.Output, l.Held, l.AtPeak, l.Algorithm, workspace, l.Cliff, l.Where, l.Explain})
 	}

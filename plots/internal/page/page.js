@@ -22,15 +22,20 @@ async function readData() {
 
 const isNumeric = (column) => column.kind !== "text" && column.kind !== "command";
 
+// Sizes are spelled as on the terminal, where a tie rounds to even. toFixed rounds it up.
+const hundredths = new Intl.NumberFormat("en", { minimumFractionDigits: 2, maximumFractionDigits: 2, useGrouping: false, roundingMode: "halfEven" });
+
+// A cell is null where its value is unknown, and empty where the column does not apply.
 function spell(column, value, exact) {
   if (value === null) return "unknown";
+  if (value === "") return "";
   if (column.kind === "ms") return value.toFixed(3) + " ms";
   if (column.kind === "number" && !Number.isInteger(value)) return value.toPrecision(4);
   if (column.kind !== "bytes") return String(value);
   let power = 0;
-  while (power < UNITS.length - 1 && Math.abs(value) >= 1024 ** (power + 1)) power++;
+  while (power < UNITS.length - 1 && Math.abs(value) / 1024 ** power >= 1023.995) power++;
   if (power === 0) return value + " B";
-  return (value / 1024 ** power).toFixed(2) + " " + UNITS[power] + (exact ? ` (${value} bytes)` : "");
+  return hundredths.format(value / 1024 ** power) + " " + UNITS[power] + (exact ? ` (${value} bytes)` : "");
 }
 
 function describe(data, row, exact) {
@@ -134,7 +139,7 @@ function condition(data, word, textOf) {
   if (i < 0) return (row, index) => textOf(index).includes(word);
   const number = amount(wanted);
   const order = isNumeric(data.columns[i])
-    ? (value) => (value === null ? (wanted === "unknown" ? 0 : NaN) : value - number)
+    ? (value) => (value === null ? (wanted === "unknown" ? 0 : NaN) : value === "" ? NaN : value - number)
     : (value) => {
         const text = spell(data.columns[i], value).toLowerCase();
         return (text + ".").startsWith(wanted + ".") ? 0 : collator.compare(text, wanted); // A version stands for its patches.
