@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/convcliff/convcliff/conv"
@@ -57,6 +58,7 @@ type Pool struct {
 	memo    memo
 	// retireAfter is how many questions a worker answers. cuDNN grows by about 2 KB with each.
 	retireAfter int
+	checked     atomic.Bool
 
 	mu   sync.Mutex
 	idle []*process
@@ -84,7 +86,17 @@ func (p *Pool) Close() {
 }
 
 // Check loads the source in a worker, which plans one known case.
+// The pool's first check loads a second worker meanwhile, on a core that would be idle.
 func (p *Pool) Check(ctx context.Context, source Source) (About, error) {
+	var second sync.WaitGroup
+	defer second.Wait()
+	if p.options.Workers > 1 && !p.checked.Swap(true) {
+		second.Go(func() { _, _ = p.check(ctx, source) }) // The other check meets the same error.
+	}
+	return p.check(ctx, source)
+}
+
+func (p *Pool) check(ctx context.Context, source Source) (About, error) {
 	p.slots <- struct{}{}
 	defer func() { <-p.slots }()
 	w, err := p.take(ctx, source)
