@@ -103,7 +103,7 @@ func (s *Tracer) report(request Request, t *trace) *Report {
 		report.AtPeak[Rounding.index()] = report.PeakBytes - report.AtPeak.Total()
 	}
 	r.judge(report, t, steps)
-	report.Warnings = r.warnings(report, t)
+	report.Warnings = r.warnings(t)
 	return report
 }
 
@@ -153,7 +153,7 @@ func (r *replayer) moment(t *trace, steps []int, index int) Moment {
 	return m
 }
 
-func (r *replayer) warnings(report *Report, t *trace) []string {
+func (r *replayer) warnings(t *trace) []string {
 	warnings := []string{}
 	add := func(texts ...string) {
 		for _, text := range texts {
