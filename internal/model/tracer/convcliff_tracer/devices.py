@@ -167,7 +167,7 @@ def run(function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> An
     return function(*args, **kwargs)
 
 
-class Mode(_Mode):  # type: ignore[misc]
+class Mode(_Mode):
     def __torch_function__(
         self, function: Function, types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:

@@ -81,7 +81,7 @@ def _record(operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any], o
     return result
 
 
-class Mode(_Mode):  # type: ignore[misc]
+class Mode(_Mode):
     def __torch_dispatch__(
         self, operator: Operator, types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:

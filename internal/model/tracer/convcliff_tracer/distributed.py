@@ -14,7 +14,7 @@ _Module: Any = torch.nn.Module
 _started = False
 
 
-class DistributedDataParallel(_Module):  # type: ignore[misc]
+class DistributedDataParallel(_Module):
     """Holds what the real wrapper does: buckets as large as the gradients, unless they are the gradients."""
 
     def __init__(self, module: Any, *_: Any, gradient_as_bucket_view: bool = False, **__: Any) -> None:

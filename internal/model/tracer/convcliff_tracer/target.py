@@ -21,7 +21,7 @@ _OPTIMIZERS = {
 }
 
 
-class Function(_Module):  # type: ignore[misc]
+class Function(_Module):
     """A function of the inputs, as a module."""
 
     def __init__(self, function: Any) -> None:
