@@ -170,6 +170,9 @@ func (r *Report) remedySection() section {
 			s.Table.Add(units.Bytes(*remedy.PeakBytes), fits, remedy.Text+" ("+remedy.Flags+")")
 		}
 	}
+	if slices.ContainsFunc(r.Remedies, func(m Remedy) bool { return m.Fits != nil && !*m.Fits && m.peak() <= r.UsableBytes }) {
+		s.Lines = append(s.Lines, "A peak under "+units.Bytes(r.UsableBytes)+" can still fail, as when memory is lost between the allocator's blocks. Run with its flags for the cause.")
+	}
 	return s
 }
 
