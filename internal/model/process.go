@@ -47,24 +47,18 @@ func startProcess(ctx context.Context, python string, log io.Writer) (_ *process
 	if err := os.CopyFS(filepath.Join(p.folder, "tracer"), files); err != nil {
 		return nil, err
 	}
-	theirRequests, requests, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	defer theirRequests.Close()
-	p.requests = requests
-	events, theirEvents, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	defer theirEvents.Close()
-	p.events, p.lines = events, bufio.NewReaderSize(events, 1<<16)
-
 	cmd := exec.CommandContext(ctx, python, filepath.Join(p.folder, "tracer", "main.py"))
+	requests, events, release, err := child.Pipes(cmd)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	p.requests, p.events, p.lines = requests, events, bufio.NewReaderSize(events, 1<<16)
+
 	// The trace must not take a real GPU, hide modules in TorchScript, or log placeholders as an experiment.
 	cmd.Env = append(os.Environ(), "CUDA_VISIBLE_DEVICES=", "PYTORCH_JIT=0", "PYTHONUNBUFFERED=1", "PYTHONSAFEPATH=",
 		"WANDB_MODE=disabled", "MPLBACKEND=Agg", "MPLCONFIGDIR="+filepath.Join(p.folder, "matplotlib"))
-	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = log, log, []*os.File{theirRequests, theirEvents}
+	cmd.Stdout, cmd.Stderr = log, log
 	cmd.WaitDelay = time.Second
 	kill, err := child.Start(cmd)
 	if err != nil {

@@ -41,20 +41,14 @@ type process struct {
 var errTimeout = errors.New("no answer")
 
 func startProcess(python string) (*process, error) {
-	theirRequests, requests, err := os.Pipe()
+	cmd := exec.Command(python, "-W", "ignore", "-c", source("boot"))
+	requests, replies, release, err := child.Pipes(cmd)
 	if err != nil {
 		return nil, err
 	}
-	defer theirRequests.Close()
-	replies, theirReplies, err := os.Pipe()
-	if err != nil {
-		return nil, errors.Join(err, requests.Close())
-	}
-	defer theirReplies.Close()
+	defer release()
 
-	p := &process{exited: make(chan struct{}), requests: requests, replies: replies, reader: bufio.NewReader(replies)}
-	p.cmd = exec.Command(python, "-W", "ignore", "-c", source("boot"))
-	p.cmd.ExtraFiles = []*os.File{theirRequests, theirReplies}
+	p := &process{cmd: cmd, exited: make(chan struct{}), requests: requests, replies: replies, reader: bufio.NewReader(replies)}
 	p.cmd.Env = append(os.Environ(), "KINETO_LOG_LEVEL=5") // Its chatter would bury a crash's last words.
 	p.cmd.Stdout, p.cmd.Stderr, p.cmd.WaitDelay = &p.output, &p.output, time.Second
 	if p.kill, err = child.Start(p.cmd); err != nil {

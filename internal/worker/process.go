@@ -14,6 +14,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/convcliff/convcliff/internal/child"
 )
 
 // A Process is a running worker, for one goroutine at a time.
@@ -44,24 +46,19 @@ func Start[Request, Reply any](role string, env []string) (*Process[Request, Rep
 			return nil, fmt.Errorf("start a worker: %w", err)
 		}
 	}
-	theirRequests, requests, err := os.Pipe()
+	cmd := exec.Command(self)
+	requests, replies, release, err := child.Pipes(cmd)
 	if err != nil {
 		return nil, err
 	}
-	defer theirRequests.Close()
-	replies, theirReplies, err := os.Pipe()
-	if err != nil {
-		return nil, errors.Join(err, requests.Close())
-	}
-	defer theirReplies.Close()
+	defer release()
 
 	p := &Process[Request, Reply]{
-		cmd: exec.Command(self), requests: requests, replies: replies, output: &tail{},
+		cmd: cmd, requests: requests, replies: replies, output: &tail{},
 		encoder: gob.NewEncoder(requests), decoder: gob.NewDecoder(bufio.NewReaderSize(replies, 1<<16)),
 	}
 	p.cmd.Args = []string{"convcliff-" + role}
 	p.cmd.Env = append(env[:len(env):len(env)], roleVariable+"="+role, "GOTRACEBACK=none")
-	p.cmd.ExtraFiles = []*os.File{theirRequests, theirReplies}
 	p.cmd.Stdout, p.cmd.Stderr = p.output, p.output
 	p.cmd.WaitDelay = time.Second
 	if err := p.cmd.Start(); err != nil {
