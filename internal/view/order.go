@@ -11,7 +11,7 @@ import (
 // withRefinedInPlace orders the rows of a refined sweep by their keys, since a file has the
 // refined cases last. Numbers and shapes rise, and other values keep the order they came in.
 func withRefinedInPlace(records []results.Record, keys []string) []results.Record {
-	if !slices.ContainsFunc(records, func(r results.Record) bool { return r.Sweep.Total > 0 && r.Sweep.Index >= r.Sweep.Total }) {
+	if !slices.ContainsFunc(records, func(r results.Record) bool { return r.Sweep != nil && r.Sweep.Index >= r.Sweep.Total }) {
 		return records
 	}
 	type place struct {
