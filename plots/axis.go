@@ -39,8 +39,10 @@ func (v *view) scaleOf(d *dimension, rows []int, ticks int) chart.Scale {
 	}
 	low, high, n := numbers[0], numbers[len(numbers)-1], float64(len(numbers))
 	var own []chart.Tick
-	for _, number := range numbers {
+	crowded := false // Labels that touch are thinned by count, which would strip a sparse stretch bare.
+	for i, number := range numbers {
 		own = append(own, chart.Tick{Value: number, Label: chart.Count.Spell(number)})
+		crowded = crowded || i > 0 && number-numbers[i-1] < (high-low)/float64(ticks)
 	}
 	if len(coarse) > 3 && low > 0 && high >= 8*low && coarse[len(coarse)/2]-low < (high-low)/3.5 {
 		pad := math.Pow(high/low, 0.5/max(n-1, 4))
@@ -51,7 +53,7 @@ func (v *view) scaleOf(d *dimension, rows []int, ticks int) chart.Scale {
 	}
 	pad := max((high-low)*max(0.5/max(n-1, 1), 0.012), 0.5)
 	scale := chart.Linear(chart.Count, low-pad, high+pad, ticks)
-	if len(own) <= ticks/2+1 {
+	if len(own) <= ticks/2+1 && !crowded {
 		scale.Ticks = own
 	}
 	return scale

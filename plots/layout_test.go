@@ -118,3 +118,21 @@ func TestAnyRecordsMakeAReportAndAComparison(t *testing.T) {
 		}
 	})
 }
+
+func TestARefinedAxisIsLabelledToItsEnd(t *testing.T) {
+	var records []results.Record
+	for _, channels := range []int64{32, 48, 56, 60, 62, 63, 64, 96, 128} {
+		records = append(records, madeUp(channels, 370))
+	}
+	c, err := tryDraw(records, Options{})
+	must(t, err)
+	var labels []string
+	for _, label := range c.Labels() {
+		labels = append(labels, label.Text)
+	}
+	for _, want := range []string{"40", "80", "120"} {
+		if !slices.Contains(labels, want) {
+			t.Errorf("no tick at %s among %q", want, labels)
+		}
+	}
+}
