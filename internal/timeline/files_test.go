@@ -85,6 +85,7 @@ func TestBadFiles(t *testing.T) {
 		"{\n":                   "not one whole JSON object",
 		`[{"time_ms":1}]`:       "JSON array",
 		`{"time_ms":1,"used_bytes":9,"total_bytes":8}`: "more than total_bytes",
+		"# a note\n" + `{"time_ms":1,"used_bytes":9}`:  "f:1: this line is not one whole JSON object",
 	} {
 		if _, _, err := Read(strings.NewReader(text), "f"); !input.IsBad(err) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)

@@ -22,6 +22,8 @@ const headSize = 1 << 14
 var (
 	usedKey = regexp.MustCompile(`(?i)(^|[",;\t|]\s*)used[_ -]bytes\s*([",;\t|\r\n]|$)`)
 	timeKey = regexp.MustCompile(`(?i)(^|[",;\t|]\s*)time[_ -]ms\s*([",;\t|\r\n]|$)`)
+	// rowKey finds a JSON row below a stray line, which is then named as the fault.
+	rowKey = regexp.MustCompile(`(?m)^\{.*"used_bytes"\s*:`)
 )
 
 // namesKeys reports whether a line, a JSON object or a CSV header, has a timeline's two main keys.
@@ -78,7 +80,7 @@ func Read(r io.Reader, name string) (series []Series, warnings []string, err err
 	text := bufio.NewReaderSize(input.Text(r), headSize)
 	head, _ := text.Peek(headSize) // A read error comes again below.
 	parse := new(csvParser).parse
-	if isJSON(head) {
+	if isJSON(head) || rowKey.Match(head) {
 		parse = parseJSON
 		if bytes.HasPrefix(bytes.TrimSpace(head), []byte("[")) {
 			return nil, nil, input.Errorf("%s is a JSON array, and a timeline has one object a line; `jq -c '.[]'` converts it", name)
