@@ -18,10 +18,13 @@ func (t *Tail) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// String returns the output that is kept, as it was written.
+func (t *Tail) String() string { return string(t.text) }
+
 // Lines returns the last n lines that are not blank, trimmed, printable and clipped.
 func (t *Tail) Lines(n int) []string {
 	var lines []string
-	for line := range strings.Lines(string(t.text)) {
+	for line := range strings.Lines(t.String()) {
 		if line = strings.TrimSpace(input.Printable(line)); line != "" {
 			lines = append(lines, fmt.Sprintf("%.300s", line))
 		}

@@ -2,7 +2,6 @@ package worker
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"encoding/gob"
 	"errors"
@@ -24,7 +23,7 @@ type Process[Request, Reply any] struct {
 	requests, replies *os.File
 	encoder           *gob.Encoder
 	decoder           *gob.Decoder
-	output            *tail
+	output            *child.Tail
 	stop              sync.Once
 }
 
@@ -54,7 +53,7 @@ func Start[Request, Reply any](role string, env []string) (*Process[Request, Rep
 	defer release()
 
 	p := &Process[Request, Reply]{
-		cmd: cmd, requests: requests, replies: replies, output: &tail{},
+		cmd: cmd, requests: requests, replies: replies, output: &child.Tail{},
 		encoder: gob.NewEncoder(requests), decoder: gob.NewDecoder(bufio.NewReaderSize(replies, 1<<16)),
 	}
 	p.cmd.Args = []string{"convcliff-" + role}
@@ -95,7 +94,7 @@ func (p *Process[Request, Reply]) Receive(ctx context.Context, timeout time.Dura
 		return reply, &Failure{Timeout: true, Reason: fmt.Sprintf("no answer in %v", timeout)}
 	}
 	state := p.cmd.ProcessState.String()
-	return reply, &Failure{Killed: state == "signal: killed", Reason: p.output.lastWords(state)}
+	return reply, &Failure{Killed: state == "signal: killed", Reason: lastWords(p.output.String(), state)}
 }
 
 // Close ends the worker and waits for it. It may be called again.
@@ -107,23 +106,11 @@ func (p *Process[Request, Reply]) Close() {
 	})
 }
 
-// A tail keeps the end of a worker's output.
-type tail struct{ text []byte }
-
-func (t *tail) Write(p []byte) (int, error) {
-	const keep = 16 << 10
-	if t.text = append(t.text, p...); len(t.text) > 2*keep {
-		t.text = bytes.Clone(t.text[len(t.text)-keep:])
-	}
-	return len(p), nil
-}
-
 var fatalLine = regexp.MustCompile(`(?m)^(SIG[A-Z]+: .*|panic: .*|fatal error: .*)$`)
 
 // lastWords gives the signal that the Go runtime named, or else how the process
 // ended, and the line printed before that.
-func (t *tail) lastWords(state string) string {
-	text := string(t.text)
+func lastWords(text, state string) string {
 	if at := fatalLine.FindStringIndex(text); at != nil {
 		state, text = text[at[0]:at[1]], text[:at[0]]
 	}
