@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/convcliff/convcliff/bench"
+	"github.com/convcliff/convcliff/internal/comparetext"
 	"github.com/convcliff/convcliff/internal/explain"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/replay"
@@ -56,23 +57,18 @@ func OfCliff(records []results.Record, number int) (*Request, error) {
 
 // OfRegression asks for the report of a case that got worse. They count from 1, as compare lists them; 0 is the only one.
 func OfRegression(c *results.Comparison, number int) (*Request, error) {
-	var pairs []results.Pair
-	for _, change := range c.Regressions {
-		if len(pairs) == 0 || pairs[len(pairs)-1] != change.Pair {
-			pairs = append(pairs, change.Pair)
-		}
-	}
-	i, err := pick("regression", "'convcliff compare'", number, len(pairs))
+	cases := comparetext.ByPair(c.Regressions)
+	i, err := pick("regression", "'convcliff compare'", number, len(cases))
 	if err != nil {
 		return nil, err
 	}
-	r, err := ofPair(pairs[i].Before, pairs[i].After)
+	r, err := ofPair(cases[i][0].Before, cases[i][0].After)
 	if err != nil {
 		return nil, err
 	}
 	r.comparison, r.axis = true, c.By
-	for _, change := range c.Regressions {
-		if change.Pair == pairs[i] && change.Metric == results.MetricTime {
+	for _, change := range cases[i] {
+		if change.Metric == results.MetricTime {
 			r.kinds = []results.Kind{results.KindTime}
 		}
 	}
