@@ -2,10 +2,8 @@ package torch
 
 import (
 	"math"
-	"slices"
 
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/units"
 )
 
 // columns returns the size of the column buffer: one sample of one group, unfolded.
@@ -69,24 +67,6 @@ func (o *operator) columnBuffer(pass conv.Pass) ID {
 		return 0
 	}
 	return o.tensor("column buffer", Workspace, o.columns())
-}
-
-// UseCuBLAS notes a matrix multiply. The first on the main thread, and the
-// first on autograd's, each allocate a workspace that is never freed.
-func (l *Ledger) UseCuBLAS(backward bool) {
-	name, has := "cuBLAS workspace", &l.hasCuBLAS[0]
-	if backward {
-		name, has = "cuBLAS workspace of backward", &l.hasCuBLAS[1]
-	}
-	bytes := l.rules.cublas
-	if *has || bytes == 0 {
-		return
-	}
-	if slices.Contains(l.rules.cublasLarge, l.env.DeviceVer/100) {
-		bytes = 32 * units.MiB
-	}
-	*has = true
-	l.Alloc(name, Workspace, bytes)
 }
 
 // slowForwardOf computes one group, or all where there is one.

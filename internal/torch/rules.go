@@ -26,6 +26,13 @@ const (
 	hugeDepthwiseByTensor
 )
 
+// How a matrix multiply through cuBLASLt gets its workspace.
+const (
+	cublasLtPerCall = iota // it is allocated for the call, and freed after it
+	cublasLtKept           // each thread allocates one for good
+	cublasLtShared         // it is cuBLAS's
+)
+
 // rules hold all that differs between releases. docs/pytorch.md says how each is known.
 type rules struct {
 	legacyAPI    bool
@@ -50,6 +57,7 @@ type rules struct {
 
 	cublas      int64 // bytes of cuBLAS's workspace
 	cublasLarge []int // compute capabilities, as majors, where it is 32 MiB
+	cublasLt    int   // how cuBLASLt gets its workspace
 }
 
 var bareRules = &rules{}
@@ -78,7 +86,10 @@ var releases = accumulate([]change{
 	{"2.6.0", "9.1.0", nil},
 	{"2.7.0", "9.5.1", nil},
 	{"2.7.1", "9.5.1", nil},
-	{"2.8.0", "9.10.2", func(r *rules) { r.deterministicDilationVetoed, r.hugeDepthwise = false, hugeDepthwiseBySample }},
+	{"2.8.0", "9.10.2", func(r *rules) {
+		r.deterministicDilationVetoed, r.hugeDepthwise = false, hugeDepthwiseBySample
+		r.cublasLt = cublasLtKept
+	}},
 	{"2.9.0", "9.10.2", func(r *rules) {
 		r.half3DVetoed, r.depthwiseLastFree = span{cudnn980, noEnd}, true
 		r.hugeDepthwise, r.hugeDepthwiseBug = hugeDepthwiseByTensor, span{cudnn9101, noEnd}
@@ -89,7 +100,7 @@ var releases = accumulate([]change{
 		r.errata, r.reflect1DGrid[0] = errataOf210, true
 	}},
 	{"2.11.0", "9.19.0", nil},
-	{"2.12.0", "9.20.0", func(r *rules) { r.cublasLarge = []int{9, 10, 12} }},
+	{"2.12.0", "9.20.0", func(r *rules) { r.cublasLarge, r.cublasLt = []int{9, 10, 12}, cublasLtShared }},
 	{"2.12.1", "9.20.0", nil},
 	{"2.13.0", "9.20.0", func(r *rules) { r.reflect1DGrid[1] = true }},
 	{"2.14.0", "9.24.0", func(r *rules) { r.errata = slices.Concat(r.errata, errataOf214) }},
