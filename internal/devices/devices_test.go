@@ -31,7 +31,7 @@ func save(t *testing.T, text []byte) string {
 }
 
 func TestEveryProfileComesBackFromItsNamesAndFiles(t *testing.T) {
-	if len(All()) != 13 {
+	if len(All()) != 15 {
 		t.Errorf("%d profiles", len(All()))
 	}
 	for _, p := range All() {
@@ -61,8 +61,8 @@ func TestAliases(t *testing.T) {
 			t.Errorf("%s is %s", alias, got)
 		}
 	}
-	// The A10G and L40 are other cards.
-	for word, want := range map[string]string{"a10g": `did you mean "a10"`, "l40": `did you mean "l40s"`, "": "choose from", "no.json": "no such file"} {
+	// The L40 is another card.
+	for word, want := range map[string]string{"l40": `did you mean "l40s"`, "": "choose from", "no.json": "no such file"} {
 		if _, err := Load(word); !input.IsBad(err) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: %v", word, err)
 		}
