@@ -45,19 +45,25 @@ func folder(variable, name string) string {
 // Cache returns convcliff's own cache, which holds the cuDNN releases.
 func Cache() string { return cache }
 
-func find(t testing.TB, what, pattern string) string {
+// find returns the first file that matches any of the patterns.
+func find(t testing.TB, what string, patterns ...string) string {
 	t.Helper()
-	paths, _ := filepath.Glob(pattern)
-	if len(paths) == 0 {
-		Missing(t, what)
+	for _, pattern := range patterns {
+		paths, _ := filepath.Glob(pattern)
+		if len(paths) > 0 {
+			return paths[0]
+		}
 	}
-	return paths[0]
+	Missing(t, what)
+	return ""
 }
 
 // CuDNN returns the path of libcudnn.so.N for a version such as "9.10.2" or "9.20".
+// It may be conda's package or NVIDIA's wheel, whose folders differ.
 func CuDNN(t testing.TB, version string) string {
 	t.Helper()
-	return find(t, "cuDNN "+version, filepath.Join(cache, "cudnn", version+".*", "lib", "libcudnn.so.?"))
+	prefix := filepath.Join(cache, "cudnn", version+".*")
+	return find(t, "cuDNN "+version, prefix+"/lib/libcudnn.so.?", prefix+"/nvidia/cudnn/lib/libcudnn.so.?")
 }
 
 // Prefix returns one of the test environments, such as "headers-cuda12".
