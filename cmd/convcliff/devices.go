@@ -22,10 +22,14 @@ func devicesCommand() *cobra.Command {
 		Use:   "devices [PROFILE | cuda:N] [--save [FILE]]",
 		Short: "List the GPUs that can be planned for",
 		Long: `List the built-in device profiles, and this machine's GPUs. With a profile's name
-or file, check it and print it as a profile file, which you can edit to describe
-another card. With --save, capture a live card's profile, to plan for it elsewhere.`,
+or file, check it and print it as a profile file, which you can edit. With --save,
+capture a live card's profile, to plan for it elsewhere.
+
+--device also takes a card's name as nvidia-smi or PyTorch prints it. For a card
+that is not listed, give its compute capability and size: --device sm86-12gb.`,
 		Example: `  convcliff devices
-  convcliff devices a10 > my-card.json
+  convcliff devices "NVIDIA GeForce RTX 4070 Ti"
+  convcliff devices sm86-12gb > my-card.json
   convcliff devices cuda:1 --save my-card.json`,
 		Args: cobra.MaximumNArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -46,9 +50,13 @@ another card. With --save, capture a live card's profile, to plan for it elsewhe
 				return listDevices(cmd, resolver)
 			}
 			profile, err := loadProfile(cmd, resolver, device, args)
-			if err == nil {
-				_, err = cmd.OutOrStdout().Write(profile.File())
+			if err != nil {
+				return err
 			}
+			for _, assumption := range profile.Assumptions() {
+				fmt.Fprintln(cmd.ErrOrStderr(), "warning:", assumption)
+			}
+			_, err = cmd.OutOrStdout().Write(profile.File())
 			return err
 		},
 	}
@@ -66,8 +74,13 @@ func loadProfile(cmd *cobra.Command, resolver *targets.Resolver, device string, 
 }
 
 func listDevices(cmd *cobra.Command, resolver *targets.Resolver) error {
-	if err := devices.WriteTable(cmd.OutOrStdout(), devices.All()); err != nil || !resolver.HasGPU(cmd.Context()) {
+	err := devices.WriteTable(cmd.OutOrStdout(), devices.All())
+	if err != nil {
 		return err
+	}
+	fmt.Fprintln(cmd.OutOrStdout(), "\nFor another card, give its compute capability and size: --device sm86-12gb")
+	if !resolver.HasGPU(cmd.Context()) {
+		return nil
 	}
 	pools, err := resolver.Pools(cmd.Context(), "cuda:all")
 	fmt.Fprintln(cmd.OutOrStdout(), "\nThis machine:")

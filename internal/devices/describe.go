@@ -21,17 +21,9 @@ type number struct {
 
 const required = -1
 
-func numbers(deviceVer int64) []number {
-	threads, blocks, reserved := int64(2048), int64(32), int64(1024)
-	switch {
-	case deviceVer == 750:
-		threads, blocks = 1024, 16
-	case deviceVer == 860 || deviceVer == 870:
-		threads, blocks = 1536, 16
-	case deviceVer == 890 || deviceVer >= 1100:
-		threads, blocks = 1536, 24
-	}
-	if deviceVer < 800 {
+func numbers(a Architecture) []number {
+	reserved := int64(1024)
+	if a.DeviceVer < 800 {
 		reserved = 0
 	}
 	const most = math.MaxInt32
@@ -49,9 +41,9 @@ func numbers(deviceVer int64) []number {
 		{"reservedSharedMemoryPerBlock", 0, most, reserved},
 		{"maxRegistersPerSM", 1, most, 65536},
 		{"regsPerBlock", 1, most, 65536},
-		{"maxCtasPerSM", 1, most, blocks},
+		{"maxCtasPerSM", 1, most, int64(a.BlocksPerSM)},
 		{"maxThreadsPerBlock", 1, most, 1024},
-		{"maxThreadsPerSM", 1, most, threads},
+		{"maxThreadsPerSM", 1, most, int64(a.ThreadsPerSM)},
 		{"driverVer", 0, most, 13000},
 	}
 }
@@ -74,7 +66,7 @@ func describe(data []byte) (Profile, error) {
 	}
 	_ = json.Unmarshal(keys["deviceVer"], &p.DeviceVer) // The loop reports a bad one.
 	values := map[string]int64{}
-	for _, n := range numbers(int64(p.DeviceVer)) {
+	for _, n := range numbers(p.Architecture()) {
 		value := n.usual
 		if text, given := keys[n.key]; !given && value == required {
 			return Profile{}, fmt.Errorf("%q is missing", n.key)

@@ -1,18 +1,13 @@
-// Package devices describes GPUs to cuDNN and to the memory ledger: built-in
-// profiles, users' own files, and which cuDNN can plan for which card.
+// Package devices describes GPUs to cuDNN and to the memory ledger: built-in cards, cards given
+// by a capability and a size, users' own files, and which cuDNN can plan for which card.
 package devices
 
 import (
-	"cmp"
-	"embed"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/units"
@@ -21,7 +16,7 @@ import (
 // Default names the profile that is assumed when none is named and no GPU is present.
 const Default = "a100-80gb"
 
-// Profile describes one model of GPU. Load, All and FromCuDNN make valid ones.
+// Profile describes one model of GPU. Load, All and FromCuDNN make valid ones. Profiles compare with ==.
 type Profile struct {
 	// Name is how records and flags name it, such as "a100-80gb".
 	Name string
@@ -33,90 +28,79 @@ type Profile struct {
 	SMs int
 	// TotalBytes is the total that CUDA reports, which is below the advertised size.
 	TotalBytes int64
+	// TotalApproximate is set where TotalBytes was worked out, and not read from such a card.
+	TotalApproximate bool
 	// ContextBytes is the part of TotalBytes that a process's CUDA context takes.
 	ContextBytes int64
 	// TotalSource and ContextSource say how the two sizes are known.
 	TotalSource, ContextSource string
+	// FiguresSource says how a built-in card's SMs, L2 cache and clocks are known.
+	FiguresSource string
 	// Path is the file that it was loaded from, or "".
 	Path string
 
-	cudnn string
+	cudnn       string
+	assumptions string // Each ends in a newline.
 }
 
 // CuDNNJSON returns the value of CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION. The caller owns it.
 func (p Profile) CuDNNJSON() []byte { return []byte(p.cudnn) }
 
 // Capability spells the compute capability: "8.6".
-func (p Profile) Capability() string {
-	return fmt.Sprintf("%d.%d", p.DeviceVer/100, p.DeviceVer%100/10)
+func (p Profile) Capability() string { return p.Architecture().Capability() }
+
+// Assumptions returns a warning for each figure that stands in for the card's own: an approximate
+// total, or another card's SMs. A file has none. The context is left to ContextSource, since
+// nearly every card's is estimated.
+func (p Profile) Assumptions() []string {
+	return slices.Collect(strings.FieldsFuncSeq(p.assumptions, func(r rune) bool { return r == '\n' }))
 }
 
-//go:embed profiles/*.json
-var embedded embed.FS
-
-var builtIn = sync.OnceValue(func() []Profile {
-	var all []Profile
-	paths, _ := fs.Glob(embedded, "profiles/*.json")
-	for _, path := range paths {
-		data, _ := embedded.ReadFile(path)
-		p, err := parse(data)
-		if err != nil {
-			panic(fmt.Sprintf("built-in %s: %v", path, err))
-		}
-		all = append(all, p)
-	}
-	slices.SortFunc(all, func(a, b Profile) int {
-		return cmp.Or(cmp.Compare(a.DeviceVer, b.DeviceVer), cmp.Compare(a.TotalBytes, b.TotalBytes))
-	})
-	return all
-})
-
-// All returns the built-in profiles by compute capability, then by memory.
-func All() []Profile { return slices.Clone(builtIn()) }
-
-// aliases gives the profile for each other name, both as squeeze spells them.
-var aliases = map[string]string{
-	"a100": "a10080", "h100": "h10080", "h100sxm": "h10080", "h100sxm5": "h10080", "a10080gbpcie": "a10080", "a100pcie40": "a10040",
-	"v100": "v10032",
-	"3090": "rtx3090", "4090": "rtx4090", "5090": "rtx5090",
+func (p *Profile) assume(format string, args ...any) {
+	p.assumptions += fmt.Sprintf(format, args...) + "\n"
 }
 
-var (
-	notAlphanumeric = regexp.MustCompile(`[^a-z0-9]+`)
-	gigabytes       = regexp.MustCompile(`^([ahv]100\w*\d)g(?:i?b)?$`)
-)
-
-// slug turns "NVIDIA GeForce RTX 4090" into "rtx-4090".
-func slug(name string) string {
-	words := strings.Fields(notAlphanumeric.ReplaceAllString(strings.ToLower(name), " "))
-	return strings.Join(slices.DeleteFunc(words, func(word string) bool {
-		return word == "nvidia" || word == "geforce" || word == "tesla"
-	}), "-")
+// approximateTotal marks the total as worked out, and says how.
+func (p *Profile) approximateTotal(how string) {
+	p.TotalApproximate, p.TotalSource = true, "approximate: "+how
+	p.assume("the memory of %s, %s, is %s", p.Name, units.Bytes(p.TotalBytes), p.TotalSource)
 }
 
-// squeeze gives one spelling for "A100 80GB", "a100_80g" and "a100-80".
-func squeeze(name string) string {
-	return gigabytes.ReplaceAllString(strings.ReplaceAll(slug(name), "-", ""), "$1")
-}
-
-// Load returns a built-in profile by its name, an alias or the card's own
-// name, or else reads a file. A built-in name wins over a file of that name.
-// What is neither, and a file that is not valid, are bad input.
+// Load returns a built-in card by any of its names, or a card given by its capability and size,
+// or else reads a file. A name that loads wins over a file of that name. But for a file's, the
+// profile's Name loads to the same profile. Every error is bad input.
 func Load(nameOrPath string) (Profile, error) {
-	if !strings.ContainsRune(nameOrPath, '/') && !strings.EqualFold(filepath.Ext(nameOrPath), ".json") {
-		word := squeeze(nameOrPath)
-		var names []string
-		for _, p := range builtIn() {
-			if squeeze(p.Name) == cmp.Or(aliases[word], word) || squeeze(p.GPU) == word {
-				return p, nil
-			}
-			names = append(names, p.Name)
-		}
-		if _, err := os.Stat(nameOrPath); err != nil {
-			return Profile{}, input.Unknown("device", nameOrPath, names)
-		}
+	if strings.ContainsRune(nameOrPath, '/') || strings.EqualFold(filepath.Ext(nameOrPath), ".json") {
+		return loadFile(nameOrPath)
 	}
-	path := input.ExpandHome(nameOrPath)
+	p, err := loadName(nameOrPath)
+	if err == nil {
+		return p, nil
+	}
+	_, noFile := os.Stat(nameOrPath)
+	if noFile != nil {
+		return Profile{}, err
+	}
+	return loadFile(nameOrPath)
+}
+
+func loadName(name string) (Profile, error) {
+	parts := capabilityAndSize.FindStringSubmatch(strings.ToLower(strings.TrimSpace(name)))
+	if parts != nil {
+		return fromCapability(name, parts)
+	}
+	switch cards := cardsCalled(name); len(cards) {
+	case 0:
+		return Profile{}, unknownCard(name)
+	case 1:
+		return cards[0].profile, nil
+	default:
+		return Profile{}, input.Errorf("%q comes in several sizes; write %s", input.Clip(name), joinNames(cards))
+	}
+}
+
+func loadFile(path string) (Profile, error) {
+	path = input.ExpandHome(path)
 	data, err := input.ReadFile(path, units.MiB)
 	if err != nil {
 		return Profile{}, err
@@ -127,31 +111,4 @@ func Load(nameOrPath string) (Profile, error) {
 	}
 	p.Path = path
 	return p.named(), nil
-}
-
-// NameOf returns the name for a live card, given the name and total that CUDA
-// reports: a built-in profile's if the card is of that model and within 5% of
-// its memory, else the card's own name in the same style, such as "rtx-a6000".
-// Slices (MIG) and variants with other SM counts keep names of their own.
-func NameOf(gpu string, totalBytes int64) string {
-	for _, p := range builtIn() {
-		if model(gpu, p) == model(p.GPU, p) && max(totalBytes-p.TotalBytes, p.TotalBytes-totalBytes) <= p.TotalBytes/20 {
-			return p.Name
-		}
-	}
-	name := cmp.Or(slug(gpu), "gpu")
-	if slices.ContainsFunc(builtIn(), func(p Profile) bool { return squeeze(p.Name) == cmp.Or(aliases[squeeze(name)], squeeze(name)) }) {
-		name += fmt.Sprintf("-%dmib", totalBytes/units.MiB)
-	}
-	return name
-}
-
-var packaging = regexp.MustCompile(`^(sxm\d*|\d+gb|hbm\d\w?)$`)
-
-// model drops the words of a card's name that tell only its board and memory.
-func model(gpu string, p Profile) string {
-	return strings.Join(slices.DeleteFunc(strings.Split(slug(gpu), "-"), func(word string) bool {
-		// The H100's PCIe board has fewer SMs; the V100's and A100's do not.
-		return packaging.MatchString(word) || word == "pcie" && p.DeviceVer < 900
-	}), "-")
 }

@@ -30,64 +30,71 @@ func save(t *testing.T, text []byte) string {
 	return path
 }
 
-func TestEveryProfileComesBackFromItsNamesAndFiles(t *testing.T) {
-	if len(All()) != 15 {
-		t.Errorf("%d profiles", len(All()))
-	}
-	for _, p := range All() {
-		if load(t, p.Name) != p || load(t, p.GPU) != p || NameOf(p.GPU, p.TotalBytes) != p.Name {
-			t.Errorf("%s is not found by its names", p.Name)
-		}
+func TestEveryProfileComesBackFromItsFiles(t *testing.T) {
+	for _, p := range append(All(), load(t, "sm86-12gb")) {
 		saved := load(t, save(t, append([]byte("\ufeff"), p.File()...)))
-		if saved.Path = ""; saved != p {
+		if !bytes.Equal(saved.File(), p.File()) || saved.Assumptions() != nil {
 			t.Errorf("saved %+v, want %+v", saved, p)
 		}
-		live, err := FromCuDNN(append(p.CuDNNJSON(), 0))
-		if bare := load(t, save(t, p.CuDNNJSON())); err != nil || live.Name != p.Name || !bytes.Equal(bare.CuDNNJSON(), p.CuDNNJSON()) {
-			t.Errorf("cuDNN's own JSON gives %+v and %+v, %v", live, bare, err)
+		bare := load(t, save(t, p.CuDNNJSON()))
+		if !bytes.Equal(bare.CuDNNJSON(), p.CuDNNJSON()) {
+			t.Errorf("cuDNN's own JSON gives %+v, want %+v", bare, p)
 		}
-		if err := p.Plannable(p.SuggestedCuDNN()); err != nil {
+	}
+}
+
+func TestEveryRowIsWholeAndPlausible(t *testing.T) {
+	for i, c := range builtIn() {
+		p := c.profile
+		share := float64(p.TotalBytes) / float64(int64(c.sizeGB)*units.GiB)
+		if share < 0.91 || share > 1 {
+			t.Errorf("%s has %.3f of the size on its box", p.Name, share)
+		}
+		if p.TotalSource == "" || p.FiguresSource == "" || p.ContextSource == "" || !validName.MatchString(p.Name) {
+			t.Errorf("%+v lacks a source or a valid name", p)
+		}
+		if p.TotalApproximate != (len(p.Assumptions()) == 1) {
+			t.Errorf("%s assumes %q", p.Name, p.Assumptions())
+		}
+		if i > 0 && builtIn()[i-1].profile.DeviceVer > p.DeviceVer {
+			t.Errorf("%s is out of order", p.Name)
+		}
+		err := p.Plannable(p.SuggestedCuDNN())
+		if err != nil {
 			t.Error(err)
 		}
 	}
 }
 
-func TestAliases(t *testing.T) {
-	for alias, want := range map[string]string{
-		"a100": "a100-80gb", "A100 40GB": "a100-40gb", "a100_40g": "a100-40gb", "a100-40": "a100-40gb", "H100": "h100-80gb",
-		"v100": "v100-32gb", "rtx4090": "rtx-4090", "3090": "rtx-3090", "NVIDIA A100 80GB PCIe": "a100-80gb", "NVIDIA A100-PCIE-40GB": "a100-40gb",
-	} {
-		if got := load(t, alias).Name; got != want {
-			t.Errorf("%s is %s", alias, got)
+// The contexts are those that INUcloudwave/CloudGPUFit-VRAM (MIT) measured.
+func TestMeasuredContextsAreUsedAndTheEstimateMeetsThem(t *testing.T) {
+	for name, mib := range map[string]int64{"t4": 130, "l4": 232, "a10g": 308, "rtx-3090": 312, "l40s": 510} {
+		p := load(t, name)
+		estimate, _ := usualContext(p.Architecture(), p.SMs)
+		miss := max(estimate-p.ContextBytes, p.ContextBytes-estimate)
+		if p.ContextBytes != mib*units.MiB || miss > 3*units.MiB {
+			t.Errorf("%s has a context of %d, and an estimate of %d", name, p.ContextBytes, estimate)
 		}
 	}
-	// The L40 is another card.
-	for word, want := range map[string]string{"l40": `did you mean "l40s"`, "": "choose from", "no.json": "no such file"} {
-		if _, err := Load(word); !input.IsBad(err) || !strings.Contains(err.Error(), want) {
-			t.Errorf("%q: %v", word, err)
-		}
+	if got := load(t, "t4").TotalBytes; got != 15636037632 {
+		t.Errorf("the T4 has %d bytes", got)
 	}
 }
 
-func TestNameOf(t *testing.T) {
-	for _, card := range []struct {
-		gpu  string
-		mib  int64
-		want string
-	}{
-		{"NVIDIA A100 80GB PCIe", 81038, "a100-80gb"},
-		{"A100-PCIE-40GB", 40536, "a100-40gb"},
-		{"Tesla V100-PCIE-32GB", 32494, "v100-32gb"},
-		{"GeForce RTX 3090", 24575, "rtx-3090"},
-		{"NVIDIA H100 PCIe", 81008, "h100-pcie"},
-		{"NVIDIA GeForce RTX 3090 Ti", 24248, "rtx-3090-ti"},
-		{"NVIDIA A10G", 22599, "a10g"},
-		{"NVIDIA A100-SXM4-80GB MIG 3g.40gb", 40192, "a100-sxm4-80gb-mig-3g-40gb"},
-		{"NVIDIA GeForce RTX 4090", 48519, "rtx-4090-48519mib"},
-	} {
-		if got := NameOf(card.gpu, card.mib*units.MiB); got != card.want {
-			t.Errorf("%s is %s, want %s", card.gpu, got, card.want)
+func TestArchitectures(t *testing.T) {
+	for _, a := range architectures {
+		if (a.Typical == "") != (a.FirstPlans == "") || a.Typical != "" && load(t, a.Typical).Architecture() != a {
+			t.Errorf("%+v has no typical card of its own", a)
 		}
+	}
+	for deviceVer, want := range map[int]string{350: "8", 720: "8", 890: "8", 900: "8.6", 1010: "9.7", 1300: "9.7"} {
+		if got := (Profile{DeviceVer: deviceVer}).Architecture(); got.FirstKernels != want || got.DeviceVer != deviceVer {
+			t.Errorf("%d is %+v", deviceVer, got)
+		}
+	}
+	v100 := load(t, "v100")
+	if v100.Dropped("9.10.2") || !v100.Dropped("9.11.0") || load(t, "t4").Dropped("9.29") {
+		t.Error("9.11 drops the V100, and nothing drops the T4")
 	}
 }
 

@@ -51,8 +51,8 @@ func (p Profile) named() Profile {
 	return p
 }
 
-// File returns the text of a profile file, from which Load gives p back. A
-// caller may first set Name, ContextBytes and the two sources.
+// File returns the text of a profile file, from which Load gives p's name and figures
+// back. A caller may first set Name, ContextBytes, TotalSource and ContextSource.
 func (p Profile) File() []byte {
 	text, _ := json.MarshalIndent(file{format, p.Name, p.TotalSource, &p.ContextBytes, p.ContextSource, p.CuDNNJSON()}, "", "  ") // A made profile always encodes.
 	return append(text, '\n')

@@ -1,8 +1,10 @@
 package devices
 
 import (
+	"fmt"
 	"io"
 	"strconv"
+	"strings"
 
 	"github.com/convcliff/convcliff/internal/table"
 	"github.com/convcliff/convcliff/internal/units"
@@ -10,16 +12,19 @@ import (
 
 // Summary is one entry of `devices --json`.
 type Summary struct {
-	Name          string  `json:"name"`
-	GPU           string  `json:"gpu"`
-	Capability    string  `json:"compute_capability"`
-	SMs           int     `json:"sms"`
-	TotalBytes    int64   `json:"total_bytes"`
-	TotalSource   string  `json:"total_source"`
-	ContextBytes  int64   `json:"context_bytes"`
-	ContextSource string  `json:"context_source"`
-	CuDNNFrom     *string `json:"cudnn_from"`
-	CuDNNBefore   *string `json:"cudnn_before"`
+	Name             string  `json:"name"`
+	GPU              string  `json:"gpu"`
+	Capability       string  `json:"compute_capability"`
+	Architecture     string  `json:"architecture"`
+	SMs              int     `json:"sms"`
+	FiguresSource    string  `json:"figures_source"`
+	TotalBytes       int64   `json:"total_bytes"`
+	TotalApproximate bool    `json:"total_approximate"`
+	TotalSource      string  `json:"total_source"`
+	ContextBytes     int64   `json:"context_bytes"`
+	ContextSource    string  `json:"context_source"`
+	CuDNNFrom        *string `json:"cudnn_from"`
+	CuDNNBefore      *string `json:"cudnn_before"`
 }
 
 // Summaries returns the JSON form of a list of profiles.
@@ -32,25 +37,46 @@ func Summaries(profiles []Profile) []Summary {
 	}
 	list := make([]Summary, len(profiles))
 	for i, p := range profiles {
-		from, before := p.CuDNNRange()
-		list[i] = Summary{p.Name, p.GPU, p.Capability(), p.SMs, p.TotalBytes, p.TotalSource, p.ContextBytes, p.ContextSource, orNull(from), orNull(before)}
+		a := p.Architecture()
+		list[i] = Summary{
+			Name: p.Name, GPU: p.GPU, Capability: a.Capability(), Architecture: a.Name,
+			SMs: p.SMs, FiguresSource: p.FiguresSource,
+			TotalBytes: p.TotalBytes, TotalApproximate: p.TotalApproximate, TotalSource: p.TotalSource,
+			ContextBytes: p.ContextBytes, ContextSource: p.ContextSource,
+			CuDNNFrom: orNull(a.FirstPlans), CuDNNBefore: orNull(a.Dropped),
+		}
 	}
 	return list
 }
 
-// WriteTable lists profiles for a terminal.
+// WriteTable lists profiles for a terminal, and says how each approximate total was got.
 func WriteTable(w io.Writer, profiles []Profile) error {
 	t := table.Table{Columns: []table.Column{
-		{Name: "profile"}, {Name: "GPU"}, {Name: "capability", Right: true}, {Name: "SMs", Right: true}, {Name: "memory", Right: true}, {Name: "plans with cuDNN"},
+		{Name: "profile"}, {Name: "GPU"}, {Name: "capability", Right: true}, {Name: "SMs", Right: true},
+		{Name: "memory", Right: true}, {Name: "plans with cuDNN"},
 	}}
+	var notes strings.Builder
 	for _, p := range profiles {
-		plans := "none"
-		if from, before := p.CuDNNRange(); before != "" {
-			plans = from + " or later, before " + before
-		} else if from != "" {
-			plans = from + " or later"
+		memory := units.Bytes(p.TotalBytes)
+		if p.TotalApproximate {
+			memory = "~" + memory
+			fmt.Fprintf(&notes, "~ %s is %s\n", p.Name, p.TotalSource)
 		}
-		t.Add(p.Name, p.GPU, p.Capability(), strconv.Itoa(p.SMs), units.Bytes(p.TotalBytes), plans)
+		t.Add(p.Name, p.GPU, p.Capability(), strconv.Itoa(p.SMs), memory, planningRange(p.Architecture()))
 	}
-	return t.Text(w)
+	err := t.Text(w)
+	if err == nil && notes.Len() > 0 {
+		_, err = fmt.Fprint(w, "\n", notes.String())
+	}
+	return err
+}
+
+func planningRange(a Architecture) string {
+	switch {
+	case a.FirstPlans == "":
+		return "none"
+	case a.Dropped != "":
+		return a.FirstPlans + " or later, before " + a.Dropped
+	}
+	return a.FirstPlans + " or later"
 }

@@ -163,7 +163,7 @@ func (r *Resolver) liveProfile(ctx context.Context, name string) (devices.Profil
 	if r.HasGPU(ctx) {
 		pools, _ := r.Pools(ctx, allGPUs) // The name is then reported as unknown.
 		for _, pool := range pools {
-			if pool.Profile.Name == name {
+			if pool.Profile.Called(name) {
 				return pool.Profile, true
 			}
 		}
