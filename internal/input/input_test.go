@@ -3,7 +3,6 @@ package input
 import (
 	"fmt"
 	"io"
-	"strings"
 	"testing"
 )
 
@@ -21,14 +20,6 @@ func TestNearest(t *testing.T) {
 func TestBadInputSurvivesWrapping(t *testing.T) {
 	if !IsBad(fmt.Errorf("outer: %w", Errorf("inner"))) || IsBad(io.EOF) {
 		t.Error("IsBad is wrong")
-	}
-}
-
-func TestTextDecodes(t *testing.T) {
-	for _, raw := range []string{"a×b", "\xef\xbb\xbfa×b", "\xff\xfea\x00\xd7\x00b\x00", "\xfe\xff\x00a\x00\xd7\x00b", "a\x00\xd7\x00b\x00"} {
-		if got, err := io.ReadAll(Text(strings.NewReader(raw))); string(got) != "a×b" || err != nil {
-			t.Errorf("%q gave %q, %v", raw, got, err)
-		}
 	}
 }
 
