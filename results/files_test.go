@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"log"
 	"os"
 	"path/filepath"
@@ -11,8 +12,9 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/input/inputtest"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -109,7 +111,11 @@ func TestFilesAsTheyAreSaved(t *testing.T) {
 		"empty lines": "\n" + strings.ReplaceAll(clean, "\n", "\n \n"), "an array": "[" + strings.Join(lines, ",") + "]", "indented": indented.String(),
 		"joined marks": "\xef\xbb\xbf" + strings.Join(lines, "\xef\xbb\xbf"), "a new key": strings.ReplaceAll(clean, `"env":`, `"later":[1],"env":`),
 		"pandas": strings.ReplaceAll(clean, `,"peak_is":"`, `.0,"peak_is":"`),
-		"twice":  clean + "\n" + clean,
+		"gzip":   inputtest.Gzip(clean), "capitals": strings.ReplaceAll(clean, `"batch":`, `"Batch":`),
+		"a key twice":        strings.ReplaceAll(clean, `"env":`, `"format":1,"env":`),
+		"null for a default": strings.ReplaceAll(clean, `"groups":1,`, `"groups":null,`),
+		"Latin-1":            strings.ReplaceAll(clean, `"env":`, "\"note\":\"caf\xe9\",\"env\":"),
+		"twice":              clean + "\n" + clean,
 	} {
 		got, warnings, err := loadTexts(t, text)
 		if err != nil || warnings != "" || !cmp.Equal(got, want) {
@@ -118,15 +124,50 @@ func TestFilesAsTheyAreSaved(t *testing.T) {
 	}
 }
 
+func TestFilesFromPandas(t *testing.T) {
+	want, wantWarnings, err := results.Load("testdata/pandas/original.jsonl")
+	if err != nil || len(want) != 5 {
+		t.Fatal(len(want), err)
+	}
+	for _, name := range []string{"lines.jsonl", "sorted-array.json", "columns.json"} {
+		got, warnings, err := results.Load("testdata/pandas/" + name)
+		diff := cmp.Diff(want, got, cmpopts.EquateApprox(0, 1e-10)) // pandas keeps ten decimals.
+		if diff != "" || err != nil || !cmp.Equal(warnings, wantWarnings) {
+			t.Errorf("%s: %q, %v\n%s", name, warnings, err, diff)
+		}
+	}
+}
+
+func TestNumbersInTextAreLeftAlone(t *testing.T) {
+	line := strings.Replace(fixture(t)[0], `,"peak_is":`, `.0,"reason":"[1.0, 2.0]","peak_is":`, 1)
+	if records, _, err := loadTexts(t, line); err != nil || records[0].Reason != "[1.0, 2.0]" {
+		t.Errorf("%v, %v", records, err)
+	}
+}
+
+func TestRecordsComeAsTheyAreWritten(t *testing.T) {
+	reader, writer := io.Pipe()
+	go func() { _, _ = io.WriteString(writer, fixture(t)[0]) }() // The pipe stays open.
+	for _, err := range results.Read(reader, "pipe") {
+		if err != nil {
+			t.Error(err)
+		}
+		break
+	}
+}
+
 func TestDamageCostsOnlyItsLine(t *testing.T) {
 	lines := fixture(t)
 	for want, text := range map[string]string{
-		":3: the last line is torn":   lines[0] + lines[1] + lines[2][:200],
-		":2: not a record":            lines[0] + lines[2][:200] + lines[1],
-		":1: not a record":            "a title\n" + lines[0] + lines[1],
-		":2: groups: must be at":      lines[0] + strings.Replace(lines[2], `"groups":1`, `"groups":0`, 1) + lines[1],
-		":1: a size is negative":      strings.Replace(lines[2], `"peak_bytes":`, `"peak_bytes":-`, 1) + lines[0] + lines[1],
-		`:3: not a record: it has no`: lines[0] + lines[1] + "{}\n",
+		":3: the last line is torn":                         lines[0] + lines[1] + lines[2][:200],
+		":2: not a record":                                  lines[0] + lines[2][:200] + lines[1],
+		":1: not a record":                                  "a title\n" + lines[0] + lines[1],
+		":2: groups: must be at":                            lines[0] + strings.Replace(lines[2], `"groups":1`, `"groups":0`, 1) + lines[1],
+		":1: a size is negative":                            strings.Replace(lines[2], `"peak_bytes":`, `"peak_bytes":-`, 1) + lines[0] + lines[1],
+		`:3: not a record: "case.batch" cannot`:             lines[0] + lines[1] + strings.Replace(lines[2], `"batch":1`, `"batch":1.5`, 1),
+		`:3: not a record: "target.workspace_limit" cannot`: lines[0] + lines[1] + strings.Replace(lines[2], `"runner":`, `"workspace_limit":"x","runner":`, 1),
+		`:3: "peak_bytes" has been rounded`:                 lines[0] + lines[1] + strings.Replace(lines[2], `,"peak_is"`, `e9,"peak_is"`, 1),
+		`:3: not a record: it has no`:                       lines[0] + lines[1] + "{}\n",
 	} {
 		if records, warnings, err := loadTexts(t, text); len(records) != 2 || err != nil || !strings.Contains(warnings, want) {
 			t.Errorf("want %q; got %d records, %q, %v", want, len(records), warnings, err)
@@ -136,15 +177,22 @@ func TestDamageCostsOnlyItsLine(t *testing.T) {
 
 func TestFilesThatAreRefused(t *testing.T) {
 	for want, text := range map[string]string{
-		"format 2":     fixture(t)[0] + `{"format":2,"case":"all is changed"}`,
-		"no records":   "",
-		"one JSON":     "in_channels,size\n3,4\n",
-		"longer than":  strings.Repeat("x", 65<<20),
-		"exceeded max": strings.Repeat(`{"a":`, 20000) + "\n",
+		"format 2":                              fixture(t)[0] + `{"format":2,"case":"all is changed"}`,
+		"no records":                            "",
+		"one JSON":                              "some words\n",
+		"is a sweep's spec, not a results file": "in_channels,size\n3,4\n",
+		"is a timeline, not a results file":     `{"format":1,"time_ms":0,"used_bytes":1}`,
+		"longer than the limit of 64.00 MiB":    strings.Repeat("x", 65<<20),
+		"nested deeper than the limit of 10000": strings.Repeat(`{"a":`, 20000) + "\n",
+		"unpacks to more than the limit":        inputtest.Bomb("", "\n"),
+		"unpacks to more than":                  inputtest.Bomb("", "x"),
+		"unpacks to more":                       inputtest.Bomb("", "x\n"),
 	} {
-		if _, _, err := loadTexts(t, text); !input.IsBad(err) || !strings.Contains(err.Error(), want) {
-			t.Errorf("want %q; got %v", want, err)
-		}
+		path := inputtest.File(t, "f", text)
+		inputtest.Refuses(t, want, func() error {
+			_, _, err := results.Load(path)
+			return err
+		})
 	}
 }
 
@@ -166,6 +214,19 @@ func TestShardsMergeInOrderAndMissingOnesAreNamed(t *testing.T) {
 	}
 	if err != nil || !cmp.Equal(batches, []int64{1, 3, 5, 7}) || warnings != "sweep a is incomplete: 4 of its 8 cases are here; missing shards: 1/4, 3/4" {
 		t.Errorf("batches %v, %q, %v", batches, warnings, err)
+	}
+}
+
+func BenchmarkRead(b *testing.B) {
+	line, _, _ := strings.Cut(fixture(b)[0], `,"plans"`)
+	text := strings.Repeat(line+"}\n", 1000)
+	b.SetBytes(int64(len(text)))
+	for b.Loop() {
+		for _, err := range results.Read(strings.NewReader(text), "f") {
+			if err != nil {
+				b.Fatal(err)
+			}
+		}
 	}
 }
 

@@ -3,15 +3,14 @@ package results
 import (
 	"bufio"
 	"bytes"
-	"encoding/json"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
-	"regexp"
-	"slices"
 
-	"github.com/convcliff/convcliff/conv"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/units"
 )
@@ -37,33 +36,40 @@ func (e *LineError) Error() string {
 
 func (e *LineError) Unwrap() error { return e.Err }
 
-// Read yields the records of r, which errors call name. After a [*LineError]
-// it goes on; any other error, such as a newer format, is the last thing yielded.
-// It also reads what jq makes of a file: indented records, or an array of them.
+// Read yields the records of r, which errors call name. After a [*LineError] it goes on;
+// any other error, such as a newer format or a file of another kind, is the last thing yielded.
+//
+// It also reads a file that is gzipped, and what jq and pandas make of one:
+// indented records, an array of them, or a table of columns.
 func Read(r io.Reader, name string) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
-		s := splitter{Scanner: bufio.NewScanner(input.Text(r))}
-		s.Buffer(make([]byte, 64*units.KiB), maxLine)
-		s.Split(s.next)
+		text := input.NewReader(r, name)
+		s := newSplitter(text)
+		found := false
 		for s.Scan() {
-			record, err := decode(s.Bytes())
-			var newer newerFormat
-			var syntax *json.SyntaxError
-			switch {
-			case errors.As(err, &newer):
-				yield(Record{}, input.Errorf("%s:%d: %w", name, s.line, err))
-				return
-			case err != nil:
-				err = &LineError{File: name, Line: s.line, Torn: s.last && errors.As(err, &syntax), Err: err}
-			}
-			if !yield(record, err) {
-				return
+			for record, err := range decodeAll(s.Bytes()) {
+				if _, newer := errors.AsType[newerFormat](err); newer {
+					yield(Record{}, input.Errorf("%s:%d: %w", name, s.line, err))
+					return
+				}
+				if err != nil {
+					err = &LineError{File: name, Line: s.line, Torn: s.last && errors.Is(err, errNotJSON), Err: err}
+				}
+				found = found || err == nil
+				if !yield(record, err) {
+					return
+				}
 			}
 		}
-		if errors.Is(s.Err(), bufio.ErrTooLong) {
-			yield(Record{}, input.Errorf("%s:%d: a record is longer than the limit of %s", name, s.passed+1, units.Bytes(maxLine)))
-		} else if s.Err() != nil {
-			yield(Record{}, fmt.Errorf("read %s: %w", name, s.Err()))
+		err := s.Err()
+		if errors.Is(err, bufio.ErrTooLong) {
+			err = input.Errorf("%s:%d: a record is longer than the limit of %s", name, s.passed+1, units.Bytes(maxLine))
+		}
+		if !found {
+			err = cmp.Or(text.WrongKind(input.Results), err)
+		}
+		if err != nil {
+			yield(Record{}, err)
 		}
 	}
 }
@@ -74,12 +80,27 @@ type splitter struct {
 	line   int  // where the current record starts
 	passed int  // line ends before the next one
 	last   bool // nothing follows the current record
+	// wanted is how much of a long record to wait for. Searching it again after each read would take minutes.
+	wanted int
+}
+
+const firstBuffer = 64 * units.KiB
+
+func newSplitter(text io.Reader) *splitter {
+	s := &splitter{Scanner: bufio.NewScanner(text)}
+	s.Buffer(make([]byte, firstBuffer), maxLine)
+	s.Split(s.next)
+	return s
 }
 
 // recordStart opens every record that we write.
 var recordStart = []byte(`{"format":`)
 
 func (s *splitter) next(data []byte, atEOF bool) (advance int, token []byte, err error) {
+	if len(data) < s.wanted && !atEOF {
+		return 0, nil, nil
+	}
+	s.wanted = 0
 	rest := bytes.TrimLeft(data, " \t\r\n,[]\ufeff\x1a")
 	start := len(data) - len(rest)
 	end := recordEnd(rest)
@@ -87,6 +108,9 @@ func (s *splitter) next(data []byte, atEOF bool) (advance int, token []byte, err
 		end = len(rest)
 	}
 	if end <= 0 {
+		if len(rest) >= firstBuffer {
+			s.wanted = min(2*len(rest), maxLine)
+		}
 		s.passed += bytes.Count(data[:start], []byte("\n"))
 		return start, nil, nil
 	}
@@ -99,17 +123,25 @@ func (s *splitter) next(data []byte, atEOF bool) (advance int, token []byte, err
 // recordEnd returns the length of the record that opens data, or -1 if more is needed.
 func recordEnd(data []byte) int {
 	end := bytes.IndexByte(data, '\n')
-	if end >= 0 && bytes.HasPrefix(data, []byte("{")) && len(bytes.TrimSpace(data[1:end])) == 0 {
-		var indented json.RawMessage
-		if err := json.NewDecoder(bytes.NewReader(data)).Decode(&indented); err == nil {
-			return len(indented)
-		} else if errors.Is(err, io.ErrUnexpectedEOF) {
-			return -1
-		}
-	}
 	line := data
 	if end >= 0 {
 		line = data[:end]
+	}
+	switch {
+	case !bytes.HasPrefix(line, []byte("{")) || bytes.HasPrefix(line, recordStart):
+		// What a sweep wrote is cut without being parsed, for speed.
+	case end >= 0 && len(bytes.TrimSpace(line)) == 1: // It is indented.
+		length, err := valueLength(data)
+		if err == nil {
+			return length
+		}
+		if errors.Is(err, io.ErrUnexpectedEOF) {
+			return -1
+		}
+	default: // Its keys are in another order, and it may be one of an array on one line.
+		if length, err := valueLength(line); err == nil {
+			return length
+		}
 	}
 	// Joining files with cat puts the next record on a torn line.
 	if len(line) > 1 {
@@ -120,53 +152,8 @@ func recordEnd(data []byte) int {
 	return end
 }
 
-type newerFormat int
-
-func (f newerFormat) Error() string {
-	return fmt.Sprintf("the record is in format %d, and this convcliff reads up to format %d; upgrade convcliff", int(f), Format)
-}
-
-// pointZero matches a whole number as pandas writes it in a column that has nulls.
-var pointZero = regexp.MustCompile(`((?:":|\[|,)\s*\d+)\.0\b`)
-
-func decode(text []byte) (Record, error) {
-	r := Record{Case: conv.Default()}
-	err := json.Unmarshal(text, &r) // A key of the wrong type does not stop the others from being read.
-	if _, wrongType := errors.AsType[*json.UnmarshalTypeError](err); wrongType {
-		err = json.Unmarshal(pointZero.ReplaceAll(text, []byte("$1")), &r)
-	}
-	switch {
-	case r.Format > Format:
-		return Record{}, newerFormat(r.Format)
-	case err != nil:
-		return Record{}, fmt.Errorf("not a record: %w", err)
-	}
-	r.Case = r.Case.Normalize()
-	if err := r.check(); err != nil {
-		return Record{}, err
-	}
-	return r, nil
-}
-
-// check is the one place where a loaded record is validated.
-func (r *Record) check() error {
-	switch {
-	case r.Format < 1:
-		return errors.New(`not a record: it has no "format"`)
-	case !slices.Contains([]Status{OK, Invalid, Unsupported, OOM, Crashed, Timeout}, r.Status):
-		return fmt.Errorf("unknown status %q", input.Clip(string(r.Status)))
-	case !slices.Contains([]Evidence{Measured, Replayed, Planned, Derived}, r.Evidence):
-		return fmt.Errorf("unknown evidence %q", input.Clip(string(r.Evidence)))
-	case r.Sweep != nil && (r.Sweep.Index < 0 || r.Sweep.Shard < 0 || r.Sweep.Shard >= max(r.Sweep.Shards, 1)):
-		return errors.New("its place in the sweep is out of range")
-	}
-	negative := func(n *int64) bool { return n != nil && *n < 0 }
-	if slices.ContainsFunc([]*int64{r.PeakBytes, r.WorkspaceBytes, r.ReservedBytes, &r.Target.CapacityBytes}, negative) ||
-		slices.ContainsFunc(r.Allocations, func(a Allocation) bool { return negative(a.Bytes) }) {
-		return errors.New("a size is negative")
-	}
-	if r.Status == Invalid {
-		return nil
-	}
-	return r.Case.Validate()
+// valueLength returns the length of the JSON value that opens data.
+func valueLength(data []byte) (int, error) {
+	value, err := jsontext.NewDecoder(bytes.NewBuffer(data), plainJSON).ReadValue() // A Buffer is read in place.
+	return len(value), err
 }
