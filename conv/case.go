@@ -2,7 +2,10 @@
 // spelling. Names and defaults are those of torch.nn.Conv3d. It does no I/O.
 package conv
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // A Case is a convolution layer, its input, and the pass to run.
 //
@@ -59,13 +62,7 @@ func New(inChannels, outChannels int64, size, kernel Shape) Case {
 // It accepts any case, and leaves what is wrong for [Case.Validate].
 func (c Case) Normalize() Case {
 	if c.Dims == 0 {
-		c.Dims = MaxDims
-		for _, s := range [...]Shape{c.Size, c.Kernel, c.Stride, c.Padding, c.Dilation, c.OutputPadding} {
-			if len(s) > 1 {
-				c.Dims = len(s)
-				break
-			}
-		}
+		c.Dims = cmp.Or(c.dimsOfShapes(), MaxDims)
 	}
 	if c.Dims < 1 || c.Dims > MaxDims {
 		return c
@@ -80,6 +77,16 @@ func (c Case) Normalize() Case {
 		}
 	}
 	return c
+}
+
+// dimsOfShapes returns the length of the first shape that has several numbers, or 0.
+func (c *Case) dimsOfShapes() int {
+	for _, s := range [...]Shape{c.Size, c.Kernel, c.Stride, c.Padding, c.Dilation, c.OutputPadding} {
+		if len(s) > 1 {
+			return len(s)
+		}
+	}
+	return 0
 }
 
 // Equal reports whether two normalised cases are the same in every key.

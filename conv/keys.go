@@ -65,6 +65,9 @@ func findKey(name string) (k *key, axis int) {
 // Set gives a key the value that text spells, in any spelling that the flags
 // take. "size.0" names one dimension of a normalised case's shape. A bad value
 // gives an [*Error]. Call [Case.Normalize] after the last Set.
+//
+// A shape such as "(3000,)" makes the case one-dimensional, unless its Dims or
+// a longer shape has said otherwise. For the size, that is then an error.
 func (c *Case) Set(name, text string) error {
 	k, axis := findKey(name)
 	if k == nil {
@@ -82,8 +85,15 @@ func (c *Case) Set(name, text string) error {
 		parts[axis] = text
 		text = strings.Join(parts, "x")
 	}
+	isOneTuple := k.shape != nil && IsOneTuple(text)
+	if isOneTuple && k.name == "size" && c.Dims > 1 {
+		return wrong(name, "%s has 1 dimension, but the convolution has %d", input.Clip(text), c.Dims)
+	}
 	if err := k.set(c, text); err != nil {
 		return &Error{name, err.Error()}
+	}
+	if isOneTuple && c.Dims == 0 && (k.name == "size" || c.dimsOfShapes() == 0) {
+		c.Dims = 1
 	}
 	return nil
 }

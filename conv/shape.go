@@ -37,6 +37,18 @@ func ParseShape(text string) (Shape, error) {
 	return shape, nil
 }
 
+// IsOneTuple reports whether text is a sequence of one item as Python prints it: "(3000,)"
+// or "[3000]". That is a shape of one dimension, where a bare number stands for all of them.
+func IsOneTuple(text string) bool {
+	text = strings.TrimSpace(text)
+	n := len(text)
+	if n < 3 || text[0] != '(' && text[0] != '[' {
+		return false
+	}
+	item, hasComma := strings.CutSuffix(strings.TrimSpace(text[1:n-1]), ",")
+	return (hasComma || text[0] == '[') && !strings.ContainsAny(item, ",xX×*")
+}
+
 // parseCount reads a whole number that is not negative. It takes "64.0", as
 // pandas writes a column with gaps, but not "64.000", which may be 64,000.
 func parseCount(text string) (int64, error) {

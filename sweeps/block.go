@@ -24,10 +24,24 @@ type block struct {
 // blocks yields the spec's blocks, checked, and stops at the first error.
 func (s *Spec) blocks() iter.Seq2[*block, error] {
 	return func(yield func(*block, error) bool) {
+		for b, err := range s.outlines() {
+			if err == nil {
+				b.spellOut()
+			}
+			if !yield(b, err) {
+				return
+			}
+		}
+	}
+}
+
+// outlines is blocks with no range spelled out, which is quick however many cases there are.
+func (s *Spec) outlines() iter.Seq2[*block, error] {
+	return func(yield func(*block, error) bool) {
 		for e, err := range s.all() {
 			var b *block
 			if err == nil {
-				b, err = s.block(e)
+				b, err = s.outline(e)
 			}
 			if !yield(b, err) || err != nil {
 				return
@@ -36,8 +50,17 @@ func (s *Spec) blocks() iter.Seq2[*block, error] {
 	}
 }
 
-func (s *Spec) block(e entry) (*block, error) {
-	b := &block{where: e.where, count: 1}
+func (b *block) spellOut() {
+	for _, list := range [...]settings{b.cases, b.target} {
+		for i, one := range list {
+			list[i] = one.spelledOut()
+		}
+	}
+	b.count = b.cases.count() * b.target.count()
+}
+
+func (s *Spec) outline(e entry) (*block, error) {
+	b := &block{where: e.where, count: 1, cases: make(settings, 0, 8)}
 	for _, key := range slices.Backward(caseKeys) {
 		if one := s.pick(e, key); one != nil {
 			b.cases = append(b.cases, one)
@@ -58,14 +81,37 @@ func (s *Spec) block(e entry) (*block, error) {
 		return nil, b.lacks(missing)
 	}
 	for _, one := range slices.Concat(b.cases, b.target) {
-		if b.count *= len(one.values); b.count > maxCases {
+		b.count *= one.size
+		if b.count > maxCases {
 			return nil, one.errorf("with it the sweep has more cases than the limit of %d", maxCases)
 		}
 		if one.bare != nil && b.mayHaveDims(one, len(one.bare)) {
 			return nil, one.ambiguous()
 		}
 	}
-	return b, nil
+	if b.target.count() > maxTargets {
+		largest := slices.MaxFunc(b.target, func(a, b *setting) int { return a.size - b.size })
+		return nil, largest.errorf("with it the sweep has more targets than the limit of %d", maxTargets)
+	}
+	return b, b.checkDims()
+}
+
+// checkDims refuses a size such as (3000,) where dims says otherwise.
+func (b *block) checkDims() error {
+	dims, size := b.cases.find("dims"), b.cases.find("size")
+	if dims == nil {
+		return nil
+	}
+	tuple := slices.IndexFunc(size.samples, conv.IsOneTuple)
+	if tuple < 0 {
+		return nil
+	}
+	for _, value := range dims.spelledOut().values {
+		if value != "1" {
+			return size.errorf("%s has 1 dimension, but dims is %s", size.samples[tuple], value)
+		}
+	}
+	return nil
 }
 
 func (b *block) lacks(keys []string) error {
@@ -81,12 +127,15 @@ func (b *block) lacks(keys []string) error {
 // mayHaveDims reports whether a shape of n numbers could stand for a setting.
 func (b *block) mayHaveDims(of *setting, n int) bool {
 	if dims := b.cases.find("dims"); dims != nil {
-		return slices.Contains(dims.values, strconv.Itoa(n))
+		return slices.Contains(dims.spelledOut().values, strconv.Itoa(n))
 	}
 	if of.key == "size" {
 		return n <= conv.MaxDims
 	}
-	return slices.ContainsFunc(b.cases.find("size").values, func(size string) bool {
+	return slices.ContainsFunc(b.cases.find("size").samples, func(size string) bool {
+		if conv.IsOneTuple(size) {
+			return false
+		}
 		dims := strings.Count(size, "x") + 1
 		return dims == n || dims == 1 && n == conv.MaxDims
 	})
@@ -104,7 +153,7 @@ func (s *setting) ambiguous() error {
 func (s settings) count() int {
 	n := 1
 	for _, one := range s {
-		n *= len(one.values)
+		n *= one.size
 	}
 	return n
 }
@@ -131,7 +180,13 @@ func (c *cursor) seek(index int, set func(key, text string) error) {
 func (b *block) jobs() func(index int) bench.Job {
 	job := bench.Job{Case: conv.Default()}
 	cases, targets, perTarget := newCursor(b.cases), newCursor(b.target), b.cases.count()
+	hasTuples := slices.ContainsFunc(b.cases, func(one *setting) bool {
+		return slices.ContainsFunc(one.samples, conv.IsOneTuple)
+	})
 	return func(index int) bench.Job {
+		if hasTuples { // They set the dimensions too, which must not reach the next case.
+			job.Case, cases = conv.Default(), newCursor(b.cases)
+		}
 		cases.seek(index%perTarget, job.Case.Set)
 		targets.seek(index/perTarget, job.Target.Set)
 		return bench.Job{Case: job.Case.Normalize(), Target: job.Target}

@@ -8,15 +8,18 @@ import "github.com/convcliff/convcliff/internal/input"
 func (s *Spec) Check() (total int, warnings []string, err error) {
 	var firstInvalid error
 	anyValid := false
-	for b, err := range s.blocks() { // Count first, so that the limit is met at once.
+	for b, err := range s.outlines() { // Count first, so that the limit is met at once.
 		if err != nil {
 			return 0, nil, err
 		}
-		if total += b.count; total > maxCases {
+		total += b.count
+		if total > maxCases {
 			return 0, nil, input.Errorf("%s: the sweep has more cases than the limit of %d", b.where, maxCases)
 		}
 	}
+	total = 0 // Ranges that overlap have fewer values than their outlines.
 	for b := range s.blocks() {
+		total += b.count
 		invalid := b.invalid()
 		switch {
 		case invalid == nil:

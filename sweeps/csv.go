@@ -2,7 +2,6 @@ package sweeps
 
 import (
 	"bytes"
-	"encoding/csv"
 	"errors"
 	"io"
 	"regexp"
@@ -11,104 +10,78 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/input"
-	"github.com/convcliff/convcliff/internal/units"
 )
-
-// headerWithin is how many lines a title may take above the header.
-const headerWithin = 50
 
 // A sheet is a CSV file of cases.
 type sheet struct {
-	file      string
-	body      []byte // from the header on
-	skipped   int    // lines above the header
-	separator rune
-	header    []string
-	keys      []string // for each column; "" for one that is passed over
+	file string
+	text []byte
+	keys []string // for each column; "" for one that is passed over
 }
 
 func parseCSV(text []byte, file string) (*Spec, error) {
-	number := 0
-	for line := range bytes.Lines(text) {
-		if number++; len(line) > maxCSVLine {
-			return nil, input.Errorf("%s:%d: the line is longer than the limit of %s", file, number, units.Bytes(maxCSVLine))
-		}
+	if err := input.CheckLines(text, file); err != nil {
+		return nil, err
 	}
-	s := findHeader(text, file)
-	if s == nil {
-		return nil, input.Errorf("%s: no header found; a CSV of cases names a key in each column, such as in_channels,out_channels,size,kernel", file)
+	s := &sheet{file: file, text: text}
+	table, err := s.open()
+	if errors.Is(err, input.ErrNoHeader) {
+		return nil, input.Errorf("%s: no header found; a CSV of cases names a key in each column, "+
+			"such as in_channels,out_channels,size,kernel", file)
+	} else if err != nil {
+		return nil, err
 	}
-	for i, name := range s.header {
+	for i, name := range table.Header {
 		key, err := knownKey(name)
 		switch {
 		case name == "" || isLabel(name) || strings.HasPrefix(name, "Unnamed: "):
 			key = ""
 		case err != nil:
-			return nil, input.Errorf("%s:%d: column %d: %w; a column headed name or comment is passed over", file, s.skipped+1, i+1, err)
+			return nil, input.Errorf("%s:%d: column %d: %w; a column headed name or comment is passed over",
+				file, table.HeaderLine, i+1, err)
 		case slices.Contains(s.keys, key):
-			return nil, input.Errorf("%s:%d: there are two columns for %s", file, s.skipped+1, key)
+			return nil, input.Errorf("%s:%d: there are two columns for %s", file, table.HeaderLine, key)
 		}
 		s.keys = append(s.keys, key)
 	}
 	for range s.entries {
-		return &Spec{entries: s.entries}, nil
+		return &Spec{entries: s.entries, columns: s.keys}, nil
 	}
 	return nil, input.Errorf("%s has a header but no cases", file)
 }
 
-// findHeader takes the line and the separator that give the most keys, among the first lines.
-func findHeader(text []byte, file string) *sheet {
-	var best *sheet
-	most, skipped, offset := 0, 0, 0
-	for line := range bytes.Lines(text) {
-		for _, separator := range ",;\t|" {
-			s := &sheet{file: file, body: text[offset:], skipped: skipped, separator: separator}
-			cells, _ := s.reader(line).Read() // A line that is no CSV has no keys.
-			known := 0
-			for _, cell := range cells {
-				s.header = append(s.header, strings.TrimSpace(cell))
-				if _, err := knownKey(cell); err == nil {
-					known++
-				}
-			}
-			if known > most && (s.header[0] == "#" || !strings.HasPrefix(s.header[0], "#")) {
-				best, most = s, known
+// open starts to read the sheet. Its header is the line that names the most keys.
+func (s *sheet) open() (*input.CSV, error) {
+	return input.NewCSV(bytes.NewReader(s.text), s.file, func(headings []string) (known int) {
+		for _, heading := range headings {
+			if keyOf(heading) != "" {
+				known++
 			}
 		}
-		if skipped, offset = skipped+1, offset+len(line); skipped > headerWithin {
-			break
-		}
-	}
-	return best
-}
-
-func (s *sheet) reader(text []byte) *csv.Reader {
-	r := csv.NewReader(bytes.NewReader(text))
-	r.Comma, r.FieldsPerRecord, r.ReuseRecord = s.separator, -1, true
-	r.TrimLeadingSpace, r.LazyQuotes = s.separator != '\t', true
-	return r
+		return known
+	})
 }
 
 func (s *sheet) entries(yield func(entry, error) bool) {
-	r := s.reader(s.body)
+	table, err := s.open()
+	if err != nil {
+		yield(entry{}, err)
+		return
+	}
 	// Most cells repeat one above them, and so need no reading.
 	parsed := make([]map[string]*setting, len(s.keys))
 	for {
-		cells, err := r.Read()
+		row, err := table.Next()
 		if errors.Is(err, io.EOF) {
 			return
 		} else if err != nil {
-			yield(entry{}, input.Errorf("%s: %w", s.file, err))
+			yield(entry{}, err)
 			return
 		}
-		for i := range cells {
-			cells[i] = strings.TrimSpace(cells[i])
-		}
-		if s.isComment(cells[0]) || slices.Equal(cells, s.header) || !slices.ContainsFunc(cells, func(cell string) bool { return cell != "" }) {
+		if s.isComment(row.Cells[0]) || slices.Equal(row.Cells, table.Header) {
 			continue
 		}
-		line, _ := r.FieldPos(0)
-		e, err := s.entry(s.file+":"+strconv.Itoa(s.skipped+line), cells, parsed)
+		e, err := s.entry(table, row, parsed)
 		if !yield(e, err) || err != nil {
 			return
 		}
@@ -121,33 +94,36 @@ func (s *sheet) isComment(first string) bool {
 	return marked && (s.keys[0] != "" || !isDigits(rest))
 }
 
-var groupedNumber = regexp.MustCompile(`^\d{1,3}(,\d{3})+$`)
+// mostRemembered bounds the cells of one column that are kept parsed, and the values of each.
+const mostRemembered = 1000
 
-func (s *sheet) entry(where string, cells []string, parsed []map[string]*setting) (entry, error) {
-	e := entry{where: where, settings: make(settings, 0, len(cells))}
-	for i, cell := range cells {
+func (s *sheet) entry(table *input.CSV, row input.Row, parsed []map[string]*setting) (entry, error) {
+	where := s.file + ":" + strconv.Itoa(row.Line)
+	e := entry{where: where, settings: make(settings, 0, len(s.keys))}
+	for i, cell := range row.Cells {
 		if cell == "" {
 			continue
 		}
-		if i >= len(s.keys) || i > 0 && s.header[i] == "" {
-			return e, input.Errorf("%s: %q is in column %d, which has no heading; a value with %q in it needs quotes", where, input.Clip(cell), i+1, s.separator)
-		}
-		if strings.Contains(cell, "\n") && (s.keys[i] != "" || strings.Count(cell, string(s.separator)) >= len(s.keys)-1) {
-			return e, input.Errorf("%s: a quotation mark in column %d is never closed", where, i+1)
+		if i >= len(s.keys) || i > 0 && table.Header[i] == "" {
+			return e, input.Errorf("%s: %q is in column %d, which has no heading; a value with %q in it needs quotes",
+				where, input.Clip(cell), i+1, table.Separator)
 		}
 		if s.keys[i] == "" {
 			continue
 		}
+		if strings.Contains(cell, "\n") {
+			return e, input.Errorf("%s: a quotation mark in column %d is never closed", where, i+1)
+		}
 		known := parsed[i][cell]
 		if known == nil {
 			var err error
-			if known, err = s.setting(s.keys[i], where, cell); err != nil {
+			if known, err = cellSetting(s.keys[i], where, cell); err != nil {
 				return e, err
 			}
-			if parsed[i] == nil || len(parsed[i]) > 1000 || len(known.values) > 1000 {
+			if parsed[i] == nil || len(parsed[i]) > mostRemembered || known.size > mostRemembered {
 				parsed[i] = map[string]*setting{}
 			}
-			parsed[i][cell] = known
+			parsed[i][strings.Clone(cell)] = known
 		}
 		here := *known
 		here.where = where
@@ -156,14 +132,19 @@ func (s *sheet) entry(where string, cells []string, parsed []map[string]*setting
 	return e, nil
 }
 
-func (s *sheet) setting(key, where, cell string) (*setting, error) {
-	cell = strings.TrimPrefix(strings.TrimSuffix(strings.TrimPrefix(cell, `="`), `"`), "'") // Both keep a spreadsheet from making it a number.
+var groupedNumber = regexp.MustCompile(`^\d{1,3}(,\d{3})+$`)
+
+func cellSetting(key, where, cell string) (*setting, error) {
+	// ="2.10" and '2.10 both keep a spreadsheet from making the cell a number.
+	cell = strings.TrimSuffix(strings.TrimPrefix(cell, `="`), `"`)
+	cell = strings.TrimPrefix(cell, "'")
 	one, err := newSetting(key, where, cell)
 	switch {
 	case err != nil:
 		return nil, err
-	case groupedNumber.MatchString(cell) && one.bare == nil:
-		return nil, one.errorf("%q could be one number or a list; write %s, or put a space after each comma", cell, strings.ReplaceAll(cell, ",", ""))
+	case one.bare == nil && strings.Contains(cell, ",") && groupedNumber.MatchString(cell):
+		return nil, one.errorf("%q could be one number or a list; write %s, or put a space after each comma",
+			cell, strings.ReplaceAll(cell, ",", ""))
 	case key == "torch" && cell == "2.1":
 		return nil, one.errorf("a spreadsheet saves both 2.1 and 2.10 as 2.1; write 2.1.2 or 2.10.0")
 	}

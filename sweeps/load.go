@@ -1,17 +1,14 @@
 package sweeps
 
 import (
-	"bytes"
+	"cmp"
 	"embed"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
-	"unicode/utf8"
-
-	"golang.org/x/text/encoding/charmap"
 
 	"github.com/convcliff/convcliff/internal/input"
-	"github.com/convcliff/convcliff/internal/units"
 )
 
 //go:embed presets/*.yaml
@@ -38,50 +35,34 @@ func Preset(name string) (*Spec, error) {
 
 var yamlStart = regexp.MustCompile(`(?im)\A\s*[{\[]|^\s*(axes|cases)\s*:`)
 
-// Load reads a spec in YAML or JSON, or a CSV file with a column for each key.
+// Load reads a spec in YAML or JSON, or a CSV file with a column for each key. Either may be gzipped.
 func Load(path string) (*Spec, error) {
-	extension := strings.ToLower(filepath.Ext(path))
-	isYAML := extension == ".yaml" || extension == ".yml" || extension == ".json"
+	spec, err := load(path)
+	if err != nil {
+		return nil, cmp.Or(input.WrongKind(path, input.Spec, input.Table), err)
+	}
+	return spec, nil
+}
+
+func load(path string) (*Spec, error) {
+	extension := filepath.Ext(strings.TrimSuffix(strings.ToLower(path), ".gz"))
+	isYAML := slices.Contains([]string{".yaml", ".yml", ".json", ".jsonl"}, extension)
 	limit := int64(maxCSV)
 	if isYAML {
 		limit = maxYAML
 	}
 	text, err := input.ReadFile(path, limit)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case bytes.HasPrefix(text, []byte("PK\x03\x04")):
-		return nil, input.Errorf("%s is a workbook or an archive; save the sheet as CSV", path)
-	case bytes.HasPrefix(text, []byte(`{"format":1,"case"`)):
-		return nil, input.Errorf("%s holds results, not a spec; `convcliff show` reads it", path)
 	}
-	text = tidy(text)
-	if !isYAML && (extension == ".csv" || extension == ".tsv" || !yamlStart.Match(text)) {
+	if !isYAML && extension != ".csv" && extension != ".tsv" {
+		isYAML = yamlStart.Match(input.Tidy(text[:min(len(text), input.MaxLine)]))
+	}
+	switch {
+	case !isYAML:
 		return parseCSV(text, path)
-	}
-	if len(text) > maxYAML {
-		return nil, input.Errorf("%s is larger than the limit of %s", path, units.Bytes(maxYAML))
+	case len(text) > maxYAML:
+		return nil, input.TooLarge(path, maxYAML)
 	}
 	return parseYAML(text, path)
-}
-
-var codeFence = regexp.MustCompile("(?m)^```\\w*$")
-
-// tidy undoes what editors and spreadsheets do to text: a Windows code page, old
-// line ends, spaces that do not break or do not show, Markdown's fences and an end-of-file mark.
-func tidy(text []byte) []byte {
-	if !utf8.Valid(text) {
-		text, _ = charmap.Windows1252.NewDecoder().Bytes(text) // Every byte has a meaning there.
-	}
-	for _, swap := range [...][2]string{
-		{"\r\r\n", "\n"}, {"\r\n", "\n"}, {"\r", "\n"}, {"\u00a0", " "}, {"\u202f", " "}, {"\u200b", ""}, {"\ufeff", ""},
-	} {
-		if bytes.Contains(text, []byte(swap[0])) {
-			text = bytes.ReplaceAll(text, []byte(swap[0]), []byte(swap[1]))
-		}
-	}
-	if bytes.Contains(text, []byte("```")) {
-		text = codeFence.ReplaceAll(text, nil)
-	}
-	return bytes.TrimRight(text, "\x1a")
 }

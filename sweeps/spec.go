@@ -6,8 +6,11 @@
 package sweeps
 
 import (
+	"cmp"
 	"iter"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/convcliff/convcliff/bench"
 	"github.com/convcliff/convcliff/conv"
@@ -23,7 +26,6 @@ const (
 	maxTargets = 10_000
 	maxYAML    = 16 * units.MiB
 	maxCSV     = 128 * units.MiB
-	maxCSVLine = 1 * units.MiB
 )
 
 // A Spec says which cases a sweep runs on which targets: each entry of its
@@ -35,6 +37,8 @@ type Spec struct {
 	overrides, axes settings
 	// entries yields the spec's cases afresh, so that a long CSV need not be held parsed. It may be nil.
 	entries iter.Seq2[entry, error]
+	// columns are the only keys that the entries can have, or nil if that is not known.
+	columns []string
 }
 
 // An entry is one of a spec's cases, which may have axes of its own.
@@ -56,9 +60,16 @@ func (s settings) find(key string) *setting {
 
 // A setting is the values of one key, and where they were given.
 type setting struct {
-	key    string
-	where  string   // "spec.yaml:7", or "" for a flag
-	values []string // distinct, in the spelling of records
+	key   string
+	where string // "spec.yaml:7", or "" for a flag
+	// values are distinct, in the spelling of records. With a range
+	// they are nil until spelledOut, so that limits are checked first.
+	values []string
+	spell  func() []string
+	// size is the number of values. Until they are spelled out, those that ranges repeat count again.
+	size int
+	// samples has one value of each list item or range, which shows how the rest are shaped.
+	samples []string
 	// bare is a list of numbers that is also a shape in that many dimensions, or nil.
 	bare []string
 }
@@ -86,25 +97,25 @@ var keyAliases = map[string]string{
 	"kernel_size": "kernel", "batch_size": "batch", "memory_format": "layout", "allow_tf32": "tf32", "pytorch": "torch",
 }
 
-// knownKey returns the key that a name stands for.
-func knownKey(name string) (string, error) {
-	key := input.Fold(name)
-	if slices.Contains(allKeys, key) {
-		return key, nil
+// keysByName holds each name of a key, folded.
+var keysByName = func() map[string]string {
+	names := maps.Clone(keyAliases)
+	for _, key := range allKeys {
+		names[key] = key
+		names[strings.ReplaceAll(key, "_", "")] = key // InChannels
 	}
-	if key, ok := keyAliases[key]; ok {
-		return key, nil
-	}
-	for _, key := range allKeys { // InChannels
-		if input.Fold(name) == stripUnderscores(key) {
-			return key, nil
-		}
-	}
-	return "", input.Unknown("key", name, allKeys)
-}
+	return names
+}()
 
-func stripUnderscores(key string) string {
-	return string(slices.DeleteFunc([]byte(key), func(b byte) bool { return b == '_' }))
+// keyOf returns the key that a name stands for, or "".
+func keyOf(name string) string { return keysByName[input.Fold(name)] }
+
+// knownKey is keyOf with an error that suggests a key.
+func knownKey(name string) (string, error) {
+	if key := keyOf(name); key != "" {
+		return key, nil
+	}
+	return "", cmp.Or(input.CheckUTF8(name), input.Unknown("key", name, allKeys))
 }
 
 // Set gives a key of the case or the target these values, over whatever the spec
@@ -131,11 +142,14 @@ func (s *Spec) Values(key string) []string {
 	for e, err := range s.all() {
 		if one := s.pick(e, key); err == nil && one != nil && one != last {
 			last = one
-			for _, value := range one.values {
+			for _, value := range one.spelledOut().values {
 				if !seen[value] {
 					seen[value], values = true, append(values, value)
 				}
 			}
+		}
+		if s.columns != nil && !slices.Contains(s.columns, key) {
+			break // Every row has the same.
 		}
 	}
 	return values

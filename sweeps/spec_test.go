@@ -2,13 +2,12 @@ package sweeps
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/input/inputtest"
 )
 
 func TestValues(t *testing.T) {
@@ -25,6 +24,8 @@ func TestValues(t *testing.T) {
 		"torch=2.9,2.9.1,2.10":                           "2.9.1 2.10.0",
 		"torch=2.8..2.9":                                 "2.8.0 2.9.0 2.9.1",
 		"memory=1GiB..2GiB:512MiB":                       "1073741824 1610612736 2147483648",
+		"size=(9,),[9],9,(3..4,)":                        "(9,) 9 (3,) (4,)",
+		"batch=0..8:pow2,1..2":                           "1 2 4 8",
 		"cudnn=../env":                                   "../env",
 		"batch=9223372036854775806..9223372036854775807": "9223372036854775806 9223372036854775807",
 	} {
@@ -47,6 +48,8 @@ func TestBadValues(t *testing.T) {
 		"batch=0..9223372036854775807": "limit of 1000000",
 		"size=1..999x1..999x1..999":    "limit of 1000000",
 		"memory=1GiB..2GiB":            "needs a step",
+		"dims=1..4":                    "must be 1, 2 or 3",
+		"dtype=1..2":                   "unknown value",
 		"memory=24":                    "give a unit",
 		"torch=2.10..2.8":              "reversed",
 		"layout=channel_last":          `did you mean "channels_last"`,
@@ -62,11 +65,7 @@ func TestBadValues(t *testing.T) {
 // expanded lists the cases of a file's text.
 func expanded(t *testing.T, name, text string) ([]string, error) {
 	t.Helper()
-	path := filepath.Join(t.TempDir(), name)
-	if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
-		t.Fatal(err)
-	}
-	spec, err := Load(path)
+	spec, err := Load(inputtest.File(t, name, text))
 	if err != nil {
 		return nil, err
 	}
@@ -124,7 +123,9 @@ func TestFilesAsUsersSaveThem(t *testing.T) {
 		"numbered.csv":   "#,Remarks,in_channels,out_channels,size,kernel,bias\n#1,,3,8,32x40,3,\n# later,,9,9,9,9,\n#2,ok,8,8,16x20,1x3,false\n",
 		"fenced.csv":     "```csv\n# size, kernel\n" + clean + "#9,9,9,9\n```\n",
 		"times.csv":      strings.ReplaceAll(clean, "x", "×"),
-		"latin1.csv":     strings.ReplaceAll(clean, "x", "\xd7"),
+		"latin1.csv":     "Gr\xf6\xdfe\nnote," + strings.Replace(clean, "\n", "\ncaf\xe9,", 2),
+		"latin1.yaml":    "# caf\xe9\nname: caf\xe9\ncases:\n- {in_channels: 3, out_channels: 8, size: 32x40, kernel: 3}\n- {in_channels: 8, out_channels: 8, size: 16x20, kernel: 1x3, bias: no}",
+		"packed.csv.gz":  inputtest.Gzip(clean),
 		"pandas.csv":     ",name,in_channels,out_channels,size,kernel_size,bias\n0,a,3.0,8,\"(32, 40)\",3,\n1,b,8,8,\"[16, 20]\",\"(1, 3)\",False\n",
 		"list.json":      "[\n\t{\"in_channels\": 3, \"out_channels\": 8, \"size\": [32, 40], \"kernel\": 3},\n\t{\"In Channels\": 8, \"out_channels\": 8, \"size\": \"16×20\", \"kernel\": [1, 3], \"bias\": false}]",
 		"spec":           "\xef\xbb\xbf# ours\r\nAxes:\r\n  out-channels: 8\r\nCases:\r\n- {in_channels: 3, size: 32X40, kernel: 3}\r\n\r\n- {in_channels: 8, size: 16x20, kernel: 1x3, bias: No}\r\n",
@@ -135,9 +136,38 @@ func TestFilesAsUsersSaveThem(t *testing.T) {
 	}
 }
 
+func TestAOneTupleIsOneDimension(t *testing.T) {
+	const header, axes = "in_channels,out_channels,size,kernel,padding\n", "axes: {in_channels: 80, out_channels: 512, padding: 1}\n"
+	const line, cube = "fp32 Conv1d(80, 512, 3, padding=1) on 1x80x3000, fwd", "fp32 Conv3d(80, 512, 3, padding=1) on 1x80x9x9x9, fwd"
+	for _, c := range [][3]string{
+		{"a.csv", header + `80,512,"(3000,)","(3,)","(1,)"`, line},
+		{"a.csv", header + `80,512,3000,"(3,)",1`, line},
+		{"a.csv", header + `80,512,[3000],3,1`, line},
+		{"a.csv", header + `80,512,"(3000,),9",3,1`, line + "; " + cube},
+		{"a.csv", header + `80,512,9x9x9,3,"(1,)"`, cube},
+		{"a.csv", header + `80,512,(9),3,1`, cube},
+		{"a.yaml", axes + "cases: [{size: [3000], kernel: [3]}]", line},
+		{"a.yaml", axes + "cases: [{size: [[3000], 9], kernel: 3}]", line + "; " + cube},
+		{"a.yaml", "axes: {in_channels: 80, out_channels: 512, padding: [1], kernel: [3], size: [9]}", cube},
+	} {
+		if got, err := expanded(t, c[0], c[1]); err != nil || strings.Join(got, "; ") != c[2] {
+			t.Errorf("%s: %q, %v", c[1], got, err)
+		}
+	}
+}
+
+func TestOverlappingRangesCountOnce(t *testing.T) {
+	spec, err := parseYAML([]byte("axes: {in_channels: [1..6, 4..9], out_channels: 1, size: 1, kernel: 1}"), "f")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if total, _, err := spec.Check(); total != 9 || err != nil {
+		t.Errorf("%d cases, %v", total, err)
+	}
+}
+
 func TestBadFilesAreNamedWithTheirLine(t *testing.T) {
 	const axes, header = "axes:\n  in_channels: 8\n  out_channels: 8\n  kernel: 3\n", "in_channels,out_channels,size,kernel\n"
-	bomb := "cases:\n- {size: &s [" + strings.Repeat("1,", 5000) + "1x1]}\n" + strings.Repeat("- {size: *s}\n", 5000)
 	for _, c := range [][3]string{
 		{"a.yaml", axes + "  sise: 9", `a.yaml:5: unknown key "sise"; did you mean "size"`},
 		{"a.yaml", axes + "  size: 9\n  dtype: flaot16", `a.yaml:6: dtype: unknown value "flaot16"`},
@@ -148,17 +178,13 @@ func TestBadFilesAreNamedWithTheirLine(t *testing.T) {
 		{"a.yaml", axes + "  size: [[[9]]]", "a.yaml:5: size is nested too deeply"},
 		{"a.yaml", axes + "  size:", "a.yaml:5: size: a value is empty"},
 		{"a.yaml", axes, "a.yaml:1: the case has no size"},
-		{"a.yaml", axes + "  size: 1..900000\n  batch: 1..900000", "more cases than the limit of 100000000"},
 		{"a.yaml", axes + "size: 9", "a.yaml:5: size belongs under axes"},
 		{"a.yaml", axes + "---\naxes: {}", "a.yaml:5: a spec is one YAML document"},
 		{"a.yaml", "cases:\n- {in_channels: 8,16}", `a.yaml:2: "16" has no key`},
-		{"a.yaml", "cases:\n- &a {<<: *a}", "nested deeper than the limit"},
 		{"a.yaml", "axes: [", "a.yaml:1: did not find"},
 		{"a.yaml", "axes:\n\tsize: 9", "a.yaml:2: found character that cannot start any token; YAML is indented with spaces"},
 		{"a.yaml", "format: 2", `format "2"`},
 		{"a.yaml", "# nothing", "is empty"},
-		{"a.yaml", bomb, "more values than the limit"},
-		{"a.yaml", strings.Repeat(" ", maxYAML+1), "larger than the limit"},
 		{"a.csv", "title\nin_channels,out_chanels,size,kernel\n", `a.csv:2: column 2: unknown key "out_chanels"; did you mean "out_channels"`},
 		{"a.csv", "title\n" + header + "\n8,8,9,3\n8,8,9,x\n", "a.csv:5: kernel:"},
 		{"a.csv", header + "8,8,9,9,9,3\n", "a.csv:2: \"9\" is in column 5, which has no heading"},
@@ -167,8 +193,11 @@ func TestBadFilesAreNamedWithTheirLine(t *testing.T) {
 		{"a.csv", header + "8,8,9\n", "a.csv:2: the case has no kernel"},
 		{"a.csv", "torch," + header + "2.1,8,8,9,3\n", "write 2.1.2 or 2.10.0"},
 		{"a.csv", header, "no cases"},
+		{"a.csv", header + "8,8,9\xd79,3\n", "a.csv:2: size: \"9\ufffd9\" has bytes that are not UTF-8; save the file as UTF-8"},
+		{"a.csv", strings.Join(strings.Split(header, ""), "\x00"), "save it as UTF-8"},
+		{"a.csv", "dims," + header + "2,8,8,\"(9,)\",3\n", "a.csv:2: size: (9,) has 1 dimension, but dims is 2"},
+		{"a.csv", header + "8,8,\"(9,)\",3x3\n", "a.csv:2: kernel: 3x3 has 2 dimensions, but the convolution has 1"},
 		{"a.csv", "8,8,9,3\n", "no header"},
-		{"a.csv", header + strings.Repeat("8", maxCSVLine+1), "a.csv:2: the line is longer"},
 	} {
 		if _, err := expanded(t, c[0], c[1]); !input.IsBad(err) || !strings.Contains(err.Error(), c[2]) {
 			t.Errorf("want %s; got %.300v", c[2], err)
@@ -193,7 +222,7 @@ func FuzzSpecs(f *testing.F) {
 	f.Add("in_channels;out_channels;size;kernel\n1;2;4..8:pow2x5;1\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, parse := range []func([]byte, string) (*Spec, error){parseYAML, parseCSV} {
-			spec, err := parse(tidy([]byte(text)), "fuzz")
+			spec, err := parse([]byte(text), "fuzz")
 			if err == nil {
 				for _, err = range spec.blocks() {
 					continue

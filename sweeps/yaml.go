@@ -15,47 +15,55 @@ import (
 	"github.com/convcliff/convcliff/internal/input"
 )
 
-const (
-	specFormat = 1
-	maxMerges  = 8 // how deep "<<" may nest
-	// maxNodes bounds the values of a spec with its aliases and ranges spelled out.
-	maxNodes = 10_000_000
-)
+const specFormat = 1
 
 var slashComment = regexp.MustCompile(`(?m)^\s*//`)
 
 // A yamlReader walks a spec's nodes, so that it has each scalar's own text and line.
 type yamlReader struct {
-	file  string
-	nodes int
+	file   string
+	values int // so far, with ranges spelled out
 }
 
 func parseYAML(text []byte, file string) (*Spec, error) {
-	var document, second yaml.Node
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	err := decoder.Decode(&document)
-	if err == nil {
-		if err = decoder.Decode(&second); errors.Is(err, io.EOF) || err == nil && second.Content[0].Tag == "!!null" {
-			err = nil
-		} else if err == nil {
-			return nil, input.Errorf("%s:%d: a spec is one YAML document, and a second starts here", file, second.Line)
-		}
+	text = input.Tidy(text)
+	if err := checkListed(text, file); err != nil {
+		return nil, err
 	}
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	var document, second yaml.Node
+	err := decoder.Decode(&document)
 	if errors.Is(err, io.EOF) {
 		return nil, input.Errorf("%s is empty", file)
 	} else if err != nil {
-		problem, numbered := strings.CutPrefix(strings.TrimPrefix(err.Error(), "yaml: "), "line ")
-		if !numbered {
-			problem = " " + problem
-		}
-		if bytes.Contains(text, []byte("\n\t")) && strings.Contains(problem, "cannot start any token") {
-			problem += "; YAML is indented with spaces, not tabs"
-		} else if slashComment.Match(text) {
-			problem += "; a comment starts with #, not //"
-		}
-		return nil, input.Errorf("%s:%s", file, problem)
+		return nil, syntaxError(text, file, err)
 	}
-	return (&yamlReader{file: file}).spec(document.Content[0])
+	err = decoder.Decode(&second)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, syntaxError(text, file, err)
+	}
+	if err == nil && second.Content[0].Tag != "!!null" {
+		return nil, input.Errorf("%s:%d: a spec is one YAML document, and a second starts here", file, second.Line)
+	}
+	r, root := &yamlReader{file: file}, document.Content[0]
+	if weigh(root, map[*yaml.Node]int{}) > maxSpelledOut {
+		return nil, r.tooManyValues(root)
+	}
+	return r.spec(root)
+}
+
+// syntaxError adds the file to the parser's error, and the likely cause.
+func syntaxError(text []byte, file string, err error) error {
+	problem, numbered := strings.CutPrefix(strings.TrimPrefix(err.Error(), "yaml: "), "line ")
+	if !numbered {
+		problem = " " + problem
+	}
+	if bytes.Contains(text, []byte("\n\t")) && strings.Contains(problem, "cannot start any token") {
+		problem += "; YAML is indented with spaces, not tabs"
+	} else if slashComment.Match(text[:min(len(text), input.MaxLine)]) {
+		problem += "; a comment starts with #, not //"
+	}
+	return input.Errorf("%s:%s", file, problem)
 }
 
 func (r *yamlReader) where(n *yaml.Node) string { return r.file + ":" + strconv.Itoa(n.Line) }
@@ -64,11 +72,9 @@ func (r *yamlReader) errorf(n *yaml.Node, format string, args ...any) error {
 	return input.Errorf("%s: %w", r.where(n), fmt.Errorf(format, args...))
 }
 
-func (r *yamlReader) spend(n *yaml.Node, nodes int) error {
-	if r.nodes += nodes; r.nodes > maxNodes {
-		return r.errorf(n, "with its aliases and ranges spelled out, the spec has more values than the limit of %d", maxNodes)
-	}
-	return nil
+func (r *yamlReader) tooManyValues(n *yaml.Node) error {
+	return r.errorf(n, "with its aliases and ranges spelled out, the spec has more values than the limit of %d",
+		maxSpelledOut)
 }
 
 func resolve(n *yaml.Node) *yaml.Node {
@@ -108,7 +114,7 @@ func (r *yamlReader) spec(root *yaml.Node) (*Spec, error) {
 			err = r.cases(spec, value)
 		default:
 			err = r.errorf(pair[0], "%w", input.Unknown("key", pair[0].Value, []string{"name", "description", "axes", "cases"}))
-			if _, unknown := knownKey(name); unknown == nil {
+			if keyOf(name) != "" {
 				err = r.errorf(pair[0], "%s belongs under axes, or in an entry of cases", name)
 			}
 		}
@@ -156,9 +162,6 @@ func (r *yamlReader) settings(mapping *yaml.Node, inCase bool, depth int) (setti
 	var own, merged settings
 	for pair := range slices.Chunk(mapping.Content, 2) {
 		name, value := pair[0], resolve(pair[1])
-		if err := r.spend(name, 1); err != nil {
-			return nil, err
-		}
 		if name.Tag == "!!merge" {
 			for _, source := range items(value) {
 				more, err := r.settings(resolve(source), inCase, depth+1)
@@ -174,7 +177,8 @@ func (r *yamlReader) settings(mapping *yaml.Node, inCase bool, depth int) (setti
 		}
 		if name.Value == "padding_same" { // as in a record's case
 			if value.Value == "true" {
-				own = append(settings{{key: "padding", where: r.where(name), values: []string{"same"}}}, own...)
+				same, _ := newSetting("padding", r.where(name), "same") // It is a valid value.
+				own = append(settings{same}, own...)
 			}
 			continue
 		}
@@ -182,7 +186,7 @@ func (r *yamlReader) settings(mapping *yaml.Node, inCase bool, depth int) (setti
 		if err != nil {
 			return nil, err
 		}
-		if old := own.find(one.key); old != nil && (one.key != "padding" || old.values[0] != "same") {
+		if old := own.find(one.key); old != nil && (one.key != "padding" || old.samples[0] != "same") {
 			return nil, r.errorf(name, "%s is given twice", one.key)
 		}
 		own = append(own, one)
@@ -209,19 +213,23 @@ func (r *yamlReader) setting(name, value *yaml.Node, inCase bool) (*setting, err
 		item = resolve(item)
 		var parts []string
 		for _, part := range items(item) {
-			if part = resolve(part); part.Kind != yaml.ScalarNode || item != part && !isShapeKey(key) {
-				return nil, r.errorf(name, "%s is nested too deeply: it takes a value, a list of values or a list of shapes", key)
+			part = resolve(part)
+			if part.Kind != yaml.ScalarNode || item != part && !isShapeKey(key) {
+				return nil, r.errorf(name,
+					"%s is nested too deeply: it takes a value, a list of values or a list of shapes", key)
 			}
 			parts = append(parts, part.Value)
 		}
-		if err := r.spend(item, len(parts)); err != nil {
-			return nil, err
+		if item.Kind == yaml.SequenceNode {
+			texts = append(texts, shapeOf(parts))
+		} else {
+			texts = append(texts, item.Value)
 		}
-		texts = append(texts, strings.Join(parts, "x"))
 	}
-	numbers := isShapeKey(key) && len(texts) > 1 && !slices.ContainsFunc(texts, func(text string) bool { return strings.Trim(text, "0123456789.:pow") != "" })
+	numbers := isShapeKey(key) && value.Kind == yaml.SequenceNode && len(texts) > 0 &&
+		!slices.ContainsFunc(texts, func(text string) bool { return !isNumberOrRange(text) })
 	if numbers && inCase {
-		texts = []string{strings.Join(texts, "x")}
+		texts = []string{shapeOf(texts)}
 	}
 	one, err := newSetting(key, r.where(name), texts...)
 	if err != nil {
@@ -230,7 +238,21 @@ func (r *yamlReader) setting(name, value *yaml.Node, inCase bool) (*setting, err
 	if numbers && !inCase && !rising(texts) {
 		one.bare = texts // An axis rises. This is more likely a shape in the wrong place.
 	}
-	return one, r.spend(value, len(one.values))
+	r.values += one.size
+	if r.values > maxSpelledOut {
+		return nil, r.tooManyValues(value)
+	}
+	return one, nil
+}
+
+func isNumberOrRange(text string) bool { return strings.Trim(text, "0123456789.:pow") == "" }
+
+// shapeOf spells a list of numbers as one shape.
+func shapeOf(numbers []string) string {
+	if len(numbers) == 1 && isNumberOrRange(numbers[0]) {
+		return oneTuple(numbers[0])
+	}
+	return strings.Join(numbers, "x")
 }
 
 // rising is false for plain numbers that are not in rising order.
