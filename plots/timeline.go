@@ -3,6 +3,8 @@ package plots
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
+	"slices"
 
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/timeline"
@@ -11,8 +13,8 @@ import (
 	"github.com/convcliff/convcliff/plots/internal/chart"
 )
 
-// SaveTimelines draws the GPU memory over time that `convcliff watch` or
-// `sweep --timeline` wrote to files, all runs on one chart, as [Save] does records.
+// SaveTimelines draws the GPU memory over time that `convcliff watch`, `sweep --timeline`,
+// nvidia-smi or a pynvml script wrote to files, all runs on one chart, as [Save] does records.
 // Of the options only Title and Scale apply. The warnings are about the files.
 func SaveTimelines(path string, files []string, o Options) (warnings []string, err error) {
 	if err := CheckPath(path); err != nil {
@@ -61,8 +63,13 @@ func timelineChart(series []timeline.Series, r request) *canvas.Canvas {
 			highest = run
 		}
 		card := cmp.Or(run.Name, "the GPU")
-		if cards.add(card); cards.counts[card] == 1 && run.TotalBytes > 0 && len(limits) < 4 {
-			limits = append(limits, limit{Value: float64(run.TotalBytes), Label: card + " holds " + units.Bytes(run.TotalBytes)})
+		holds := limit{Value: float64(run.TotalBytes), Label: card + " holds " + units.Bytes(run.TotalBytes)}
+		isNew := !slices.ContainsFunc(limits, func(other limit) bool { return other.Label == holds.Label })
+		if run.TotalBytes > 0 && isNew && len(limits) < 4 {
+			limits = append(limits, holds)
+		}
+		if run.Name != "" {
+			cards.add(run.Name)
 		}
 	}
 	log := r.scale == "log"
@@ -78,7 +85,8 @@ func timelineChart(series []timeline.Series, r request) *canvas.Canvas {
 		for _, run := range grey {
 			p.Line(canvas.Pen{Color: chart.Faint, Width: 1}, stairs(p, run.points))
 		}
-		omitted = fmt.Sprintf("Of %s, the %d with the highest peaks are named, and the next %d are grey.", count(len(runs), "run"), len(named), len(grey)-len(named))
+		omitted = fmt.Sprintf("Of %s, the %d with the highest peaks are named, and the next %d drawn in grey.",
+			count(len(runs), "run"), len(named), len(grey)-len(named))
 	}
 	for i, run := range named {
 		pen := chart.Series(i, len(named)).Pen
@@ -94,8 +102,35 @@ func timelineChart(series []timeline.Series, r request) *canvas.Canvas {
 			units.Bytes(run.Peak.UsedBytes), timeline.Span(run.Peak.TimeMS), timeline.Span(run.Last.TimeMS), run.FloorText()))
 	}
 	p.Limits(limits...)
-	return f.Finish(omitted, "Evidence: measured, as NVML's used memory. It counts every process on the GPU, with CUDA contexts and PyTorch's cache. "+
-		"A spike between two readings is missed.")
+	return f.Finish(append([]string{omitted}, timelineCaptions(series)...)...)
+}
+
+// timelineCaptions says how the figures are known, and what was assumed of other programs' logs.
+func timelineCaptions(series []timeline.Series) []string {
+	const (
+		own = "Evidence: measured, as NVML's used memory. " +
+			"It counts every process on the GPU, with CUDA contexts and PyTorch's cache."
+		foreign = "Evidence: another program's log, which decides what counts as in use."
+		missed  = " A spike between two readings is missed."
+	)
+	var evidence, assumed tally
+	for _, s := range series {
+		if s.Foreign {
+			evidence.add(foreign + missed)
+		} else {
+			evidence.add(own + missed)
+		}
+		for _, text := range s.Assumed {
+			assumed.add(filepath.Base(s.File) + ": " + text + ".")
+		}
+	}
+	const mostAssumed = 6
+	captions := assumed.items
+	if len(captions) > mostAssumed {
+		more := fmt.Sprintf("The warnings have %d more such notes.", len(captions)-mostAssumed)
+		captions = append(captions[:mostAssumed], more)
+	}
+	return append(captions, evidence.items...)
 }
 
 // stairs holds each reading until the next.

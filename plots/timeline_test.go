@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/input/inputtest"
 	"github.com/convcliff/convcliff/internal/timeline"
 )
 
@@ -41,6 +42,14 @@ func TestTimelineHasEveryRun(t *testing.T) {
 	if _, err := SaveTimelines(path, files, Options{X: "batch"}); !input.IsBad(err) {
 		t.Errorf("an x for a timeline gave %v", err)
 	}
+}
+
+func TestALogsChartSaysWhatWasAssumed(t *testing.T) {
+	log := inputtest.File(t, "log.csv", "time,cuda:0-usage,cuda:1-usage\n0,500,600\n1,1024,2048\n")
+	series, _, err := timeline.Load(log)
+	must(t, err)
+	wantText(t, checked(t, timelineChart(series, request{})), "peaks at 2.00 GiB", "log.csv, GPU 1",
+		"is read as MiB", "is read as seconds", "another program's log", "!Evidence: measured")
 }
 
 func TestTimelineLayout(t *testing.T) {

@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/convcliff/convcliff/internal/input"
-	"github.com/convcliff/convcliff/internal/timeline"
 	"github.com/convcliff/convcliff/plots"
 )
 
@@ -25,8 +24,9 @@ func plotCommand() *cobra.Command {
 
 With no flags, plot chooses the chart from the keys that vary: lines along a
 numeric axis, a heat map over two, a history over versions, and otherwise bars
-that show where the memory goes. Files from watch or sweep --timeline are drawn
-as memory over time, all runs on one chart. An existing OUT is replaced.`,
+that show where the memory goes. Files from watch or sweep --timeline, and CSV
+logs from nvidia-smi or a pynvml script, are drawn as memory over time, all runs
+on one chart. An existing OUT is replaced.`,
 		Example: `  convcliff plot cliff.jsonl -o cliff.png
   convcliff plot cliff.jsonl -o report.html
   convcliff plot before.csv after.csv -o timeline.png
@@ -40,7 +40,7 @@ as memory over time, all runs on one chart. An existing OUT is replaced.`,
 			if err := plots.CheckPath(output); err != nil {
 				return err
 			}
-			if slices.ContainsFunc(paths, timeline.IsFile) {
+			if slices.ContainsFunc(paths, isTimeline) {
 				return plotTimelines(cmd, output, paths, where, options)
 			}
 			records, err := loadRecords(cmd, paths, where)
@@ -62,14 +62,17 @@ as memory over time, all runs on one chart. An existing OUT is replaced.`,
 	return cmd
 }
 
+// isTimeline is true for a CSV of unknown columns too, since the timelines' reader can say which it lacks.
+func isTimeline(path string) bool {
+	kind := input.KindOf(path)
+	return kind == input.Timeline || kind == input.Table
+}
+
 func plotTimelines(cmd *cobra.Command, output string, paths, where []string, options plots.Options) error {
-	if i := slices.IndexFunc(paths, func(path string) bool { return !timeline.IsFile(path) }); i >= 0 {
-		file, err := input.Open(paths[i])
-		if err != nil {
-			return err
+	for _, path := range paths {
+		if input.KindOf(path) == input.Results {
+			return input.Errorf("%s is no timeline, and cannot share a chart with one", path)
 		}
-		defer file.Close()
-		return input.Errorf("%s is no timeline, and cannot share a chart with one", paths[i])
 	}
 	if len(where) > 0 {
 		return input.Errorf("--where picks records, and a timeline has none")

@@ -35,18 +35,22 @@ func written(t *testing.T, asCSV bool, samples ...Sample) string {
 	return out.String()
 }
 
+func kindOf(text string) input.Kind { return input.NewReader(strings.NewReader(text), "f").Kind() }
+
 func TestRoundTripJoinedAndCut(t *testing.T) {
 	again := first
 	again.Started = "2026-01-03T00:00:00.000Z"
 	want := []Series{
-		{first, "f", []Point{{0, 0}, {1.025, 50 << 30}}}, {second, "f", []Point{{0, 7}}}, {again, "f", []Point{{0, 9}}},
+		{Track: first, File: "f", Points: []Point{{0, 0}, {1.025, 50 << 30}}},
+		{Track: second, File: "f", Points: []Point{{0, 7}}},
+		{Track: again, File: "f", Points: []Point{{0, 9}}},
 	}
 	for _, asCSV := range []bool{false, true} {
 		text := written(t, asCSV, Sample{Point{0, 0}, first}, Sample{Point{0, 7}, second}, Sample{Point{1.025, 50 << 30}, first}) +
 			written(t, asCSV, Sample{Point{0, 9}, again})
 		for _, text := range []string{text, strings.TrimSpace(text), strings.ReplaceAll(text, "\n", "\r"), "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n\r\n")} {
 			got, warnings, err := Read(strings.NewReader(text), "f")
-			if diff := cmp.Diff(want, got); diff != "" || warnings != nil || err != nil || !Is([]byte(text)) {
+			if diff := cmp.Diff(want, got); diff != "" || warnings != nil || err != nil || kindOf(text) != input.Timeline {
 				t.Errorf("%s\n%s%q, %v", text, diff, warnings, err)
 			}
 		}
@@ -95,7 +99,7 @@ func TestBadFiles(t *testing.T) {
 
 func TestResultsAreNoTimeline(t *testing.T) {
 	for _, text := range []string{"", `{"format":1,"case":{},"peak_bytes":1,"time":{"median_ms":2}}`, "in_channels,peak_bytes,time_ms\n"} {
-		if Is([]byte(text)) {
+		if kindOf(text) == input.Timeline {
 			t.Errorf("%q is taken for one", text)
 		}
 	}
@@ -111,7 +115,7 @@ func TestAKilledRunKeepsItsTimeline(t *testing.T) {
 		defer func() { _ = w.Close() }()
 		_ = w.Write(Sample{Point{0, 5}, first})
 		time.Sleep(1001 * time.Millisecond)
-		if text, _ := os.ReadFile(path); !IsFile(path) || !bytes.Contains(text, []byte("\n1,0,5,")) {
+		if text, _ := os.ReadFile(path); input.KindOf(path) != input.Timeline || !bytes.Contains(text, []byte("\n1,0,5,")) {
 			t.Errorf("after a second the file holds %q", text)
 		}
 	})

@@ -7,55 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/convcliff/convcliff/internal/input"
 )
-
-// headSize is how much of a file's start tells what it is.
-const headSize = 1 << 14
-
-var (
-	usedKey = regexp.MustCompile(`(?i)(^|[",;\t|]\s*)used[_ -]bytes\s*([",;\t|\r\n]|$)`)
-	timeKey = regexp.MustCompile(`(?i)(^|[",;\t|]\s*)time[_ -]ms\s*([",;\t|\r\n]|$)`)
-	// rowKey finds a JSON row below a stray line, which is then named as the fault.
-	rowKey = regexp.MustCompile(`(?m)^\{.*"used_bytes"\s*:`)
-)
-
-// namesKeys reports whether a line, a JSON object or a CSV header, has a timeline's two main keys.
-func namesKeys(line []byte) bool { return usedKey.Match(line) && timeKey.Match(line) }
-
-// Is reports whether the text that starts with head is a timeline, and not results.
-func Is(head []byte) bool {
-	head, _ = io.ReadAll(io.LimitReader(input.Text(bytes.NewReader(head)), headSize)) // A cut character changes nothing.
-	if isJSON(head) {
-		return namesKeys(head)
-	}
-	return slices.ContainsFunc(bytes.FieldsFunc(head, func(r rune) bool { return r == '\n' || r == '\r' }), namesKeys)
-}
-
-func isJSON(head []byte) bool {
-	head = bytes.TrimSpace(head)
-	return len(head) > 0 && (head[0] == '{' || head[0] == '[')
-}
-
-// IsFile is Is for a regular file. It is false for all else, since reading a pipe would use it up.
-func IsFile(path string) bool {
-	if !isRegular(path) {
-		return false
-	}
-	f, err := input.Open(path)
-	if err != nil {
-		return false
-	}
-	defer f.Close()
-	head, _ := io.ReadAll(io.LimitReader(f, headSize)) // The reader that follows reports a fault.
-	return Is(head)
-}
 
 // Load reads timeline files, and returns their series in order of appearance.
 func Load(paths ...string) (series []Series, warnings []string, err error) {
@@ -73,90 +29,104 @@ func Load(paths ...string) (series []Series, warnings []string, err error) {
 	return series, warnings, nil
 }
 
-// Read reads one timeline, JSON Lines or CSV; name stands in its messages. A
-// last line that was cut short is a warning. Any other bad line, and a file
-// with no samples, are bad input.
+// Read reads one timeline: our own, as JSON Lines or CSV, or a memory log in CSV from
+// nvidia-smi or a script. name stands in its messages. A last line that was cut short is
+// a warning. Any other bad line, and a file with no samples, are bad input.
 func Read(r io.Reader, name string) (series []Series, warnings []string, err error) {
-	text := bufio.NewReaderSize(input.Text(r), headSize)
-	head, _ := text.Peek(headSize) // A read error comes again below.
-	parse := new(csvParser).parse
-	if isJSON(head) || rowKey.Match(head) {
-		parse = parseJSON
-		if bytes.HasPrefix(bytes.TrimSpace(head), []byte("[")) {
-			return nil, nil, input.Errorf("%s is a JSON array, and a timeline has one object a line; `jq -c '.[]'` converts it", name)
-		}
+	text := input.NewReader(r, name)
+	c := &collector{file: name, index: map[Track]int{}}
+	err = c.read(text)
+	if err == nil && len(c.series) == 0 {
+		err = input.Errorf("%s holds no samples", name)
 	}
-	index := map[Track]int{}
-	lines := bufio.NewScanner(text)
-	lines.Split(scanLines)
-	for number := 1; lines.Scan(); number++ {
-		line := lines.Text()
-		atEnd := !strings.ContainsAny(line, "\r\n")
-		row, err := parse(strings.TrimPrefix(strings.TrimRight(line, "\r\n"), "\ufeff"))
-		if row == nil && err == nil {
-			continue
-		}
-		var s Sample
-		if err == nil {
-			s, err = sampleOf(row)
-		}
-		// A CSV row that is cut in its last cell still parses, with a total that no card has.
-		if atEnd && len(series) > 0 && (err != nil || !slices.ContainsFunc(series, func(t Series) bool { return t.TotalBytes == s.TotalBytes })) {
-			warnings = append(warnings, fmt.Sprintf("%s:%d: the last line is cut short, and was left out", name, number))
-			break
-		} else if err != nil {
-			return nil, nil, input.Errorf("%s:%d: %w", name, number, err)
-		}
-		key := Track{Run: s.Run, Started: s.Started, GPU: s.GPU, UUID: s.UUID}
-		i, seen := index[key]
-		if !seen {
-			i, index[key] = len(series), len(series)
-			series = append(series, Series{Track: s.Track, File: name})
-		}
-		series[i].Points = append(series[i].Points, s.Point)
+	if err != nil {
+		return nil, nil, cmp.Or(text.WrongKind(input.Timeline, input.Table), err)
 	}
-	if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
-		return nil, nil, input.Errorf("%s has a line far too long for a timeline", name)
-	} else if err != nil {
-		return nil, nil, fmt.Errorf("read %s: %w", name, err)
-	} else if len(series) == 0 {
-		return nil, nil, input.Errorf("%s holds no samples; a timeline has rows of time_ms and used_bytes", name)
+	for _, s := range c.series {
+		slices.SortStableFunc(s.Points, byTime)
 	}
-	for _, s := range series {
-		slices.SortStableFunc(s.Points, func(a, b Point) int { return cmp.Compare(a.TimeMS, b.TimeMS) })
-	}
-	return series, warnings, nil
+	return c.series, c.warnings, nil
 }
 
-// sampleOf validates one row of either format, given as each key's text.
-func sampleOf(row map[string]string) (Sample, error) {
-	var err error
-	number := func(key string, most float64, whole bool) float64 {
-		text := strings.TrimSpace(row[key])
-		if text == "" && key != "time_ms" && key != "used_bytes" {
-			return 0
+func byTime(a, b Point) int { return cmp.Compare(a.TimeMS, b.TimeMS) }
+
+// A collector gathers the samples of one file into series.
+type collector struct {
+	file     string
+	series   []Series
+	index    map[Track]int // into series, by what tells tracks apart
+	warnings []string
+}
+
+// jsonRow finds a row of JSON even below a stray line, which is then named as the fault.
+var jsonRow = regexp.MustCompile(`\A\s*\{|(?m)^\{.*"used_bytes"\s*:`)
+
+func (c *collector) read(text io.Reader) error {
+	const headSize = 1 << 14
+	buffered := bufio.NewReaderSize(text, headSize)
+	head, err := buffered.Peek(headSize)
+	switch {
+	case err != nil && !errors.Is(err, io.EOF):
+		return err
+	case len(bytes.TrimSpace(head)) == 0 && err != nil:
+		return nil
+	case jsonArray.Match(head):
+		return input.Errorf("%s is a JSON array, and a timeline has one object a line; `jq -c '.[]'` converts it", c.file)
+	case jsonRow.Match(head):
+		return c.readJSON(input.NewLines(buffered, c.file))
+	}
+	table, err := input.NewCSV(buffered, c.file, rateHeader)
+	switch {
+	case errors.Is(err, input.ErrNoHeader):
+		return input.Errorf("%s has no column of used memory; a timeline has one, such as used_bytes, "+
+			"memory.used [MiB] or gpu0_mib, and one of time, such as time_ms, time_s or timestamp", c.file)
+	case err != nil:
+		return err
+	case isOwnHeader(table.Header):
+		return c.readCSV(table)
+	}
+	return c.readLog(table)
+}
+
+var jsonArray = regexp.MustCompile(`\A\s*\[\s*[{\]]`)
+
+// rateHeader counts the headings that mean something, in a line that names used memory.
+func rateHeader(headings []string) int {
+	known, hasUsed := 0, false
+	for _, heading := range headings {
+		role := input.ReadHeading(heading).Role
+		hasUsed = hasUsed || role == input.UsedMemory
+		if role != "" {
+			known++
 		}
-		value, bad := strconv.ParseFloat(text, 64)
-		switch {
-		case text == "":
-			err = cmp.Or(err, fmt.Errorf("%s is missing", key))
-		case bad != nil || !(0 <= value && value <= most) || whole && value != math.Trunc(value):
-			err = cmp.Or(err, fmt.Errorf("%s cannot be %q; it is a plain number, 0 or more", key, input.Clip(text)))
-		case whole && strings.ContainsAny(text, "eE"):
-			err = cmp.Or(err, fmt.Errorf("%s is %s, which a spreadsheet has rounded; use the original file", key, input.Clip(text)))
-		}
-		return value
 	}
-	if version := number("format", math.MaxInt32, true); err == nil && version > Format {
-		return Sample{}, fmt.Errorf("format %.0f is newer than this convcliff reads (%d); update convcliff", version, Format)
+	if !hasUsed {
+		return 0
 	}
-	text := func(key string) string { return strings.TrimSpace(input.Printable(row[key])) }
-	s := Sample{
-		Point{number("time_ms", 1e13, false), int64(number("used_bytes", 1<<52, true))},
-		Track{text("run"), text("started"), int(number("gpu", math.MaxInt32, true)), text("gpu_name"), text("gpu_uuid"), int64(number("total_bytes", 1<<52, true))},
+	return known
+}
+
+// add puts a sample in its series, and returns that.
+func (c *collector) add(s Sample) *Series {
+	key := Track{Run: s.Run, Started: s.Started, GPU: s.GPU, UUID: s.UUID}
+	i, seen := c.index[key]
+	if !seen {
+		i = len(c.series)
+		c.index[key] = i
+		c.series = append(c.series, Series{Track: s.Track, File: c.file})
 	}
-	if err == nil && s.TotalBytes != 0 && s.UsedBytes > s.TotalBytes {
-		err = fmt.Errorf("used_bytes (%d) is more than total_bytes (%d)", s.UsedBytes, s.TotalBytes)
-	}
-	return s, err
+	c.series[i].Points = append(c.series[i].Points, s.Point)
+	return &c.series[i]
+}
+
+func (c *collector) warnf(format string, args ...any) {
+	c.warnings = append(c.warnings, c.file+": "+fmt.Sprintf(format, args...))
+}
+
+func (c *collector) warnOfCut(line int) {
+	c.warnings = append(c.warnings, fmt.Sprintf("%s:%d: the last line is cut short, and was left out", c.file, line))
+}
+
+func (c *collector) errorAt(line int, err error) error {
+	return input.Errorf("%s:%d: %w", c.file, line, err)
 }

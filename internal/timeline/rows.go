@@ -2,110 +2,214 @@ package timeline
 
 import (
 	"bytes"
-	"encoding/csv"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
+	"io"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/input"
 )
 
-func isRegular(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.Mode().IsRegular()
+// A row holds the text of each key of one line of our own format.
+type row map[string]string
+
+func (c *collector) readJSON(lines *input.Lines) error {
+	for {
+		line, err := lines.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if len(bytes.TrimSpace(line)) == 0 {
+			continue
+		}
+		r, rowErr := parseJSON(line)
+		if err := c.addRow(r, rowErr, lines.Number, lines.Ended); err != nil {
+			return err
+		}
+	}
 }
 
-// scanLines splits after LF, CRLF or CR, and keeps the ending, which only a last line can lack.
-func scanLines(data []byte, atEOF bool) (int, []byte, error) {
-	end := bytes.IndexAny(data, "\r\n") + 1
-	switch {
-	case len(data) == 0, !atEOF && (end == 0 || end == len(data) && data[end-1] == '\r'):
-		return 0, nil, nil
-	case end == 0:
-		end = len(data)
-	case bytes.HasPrefix(data[end-1:], []byte("\r\n")):
-		end++
-	}
-	return end, data[:end], nil
-}
-
-// parseJSON returns the text of each key of one line, or nil for a blank line.
-func parseJSON(line string) (map[string]string, error) {
-	if strings.TrimSpace(line) == "" {
-		return nil, nil
-	}
+func parseJSON(line []byte) (row, error) {
 	var object map[string]json.RawMessage
-	if err := json.Unmarshal([]byte(line), &object); err != nil {
+	if err := json.Unmarshal(line, &object); err != nil {
 		return nil, errors.New("this line is not one whole JSON object")
 	}
-	row := make(map[string]string, len(object))
+	r := make(row, len(object))
 	for key, raw := range object {
 		text := string(raw)
 		if raw[0] == '"' || raw[0] == 'n' {
 			text = ""
 			_ = json.Unmarshal(raw, &text) // It has been parsed once.
 		}
-		row[key] = text
+		r[key] = text
 	}
-	return row, nil
+	return r, nil
 }
 
-// csvParser reads CSV a line at a time, as spreadsheets save it too: with any
-// usual separator, titles above the header, and empty rows.
-type csvParser struct {
-	header    []string
-	separator rune
+// isOwnHeader reports whether a CSV is in our own format. A script's
+// log may have the two main keys too, and then other names for the card.
+func isOwnHeader(headings []string) bool {
+	keys := foldAll(headings)
+	if !slices.Contains(keys, "time_ms") || !slices.Contains(keys, "used_bytes") {
+		return false
+	}
+	namesCard := func(key string) bool {
+		role := input.ReadHeading(key).Role
+		return role == input.CardIndex || role == input.CardID
+	}
+	return slices.Contains(keys, "gpu") || slices.Contains(keys, "run") || slices.Contains(keys, "gpu_uuid") ||
+		!slices.ContainsFunc(keys, namesCard)
 }
 
-// parse returns the text of each column of one line, or nil for a line that holds no sample.
-func (p *csvParser) parse(line string) (map[string]string, error) {
-	if namesKeys([]byte(line)) { // Joined files have a header each.
-		for _, separator := range ",;\t|" {
-			cells, _ := split(line, separator)
-			for i := range cells {
-				cells[i] = input.Fold(cells[i])
-			}
-			if slices.Contains(cells, "used_bytes") && slices.Contains(cells, "time_ms") {
-				for _, key := range columns {
-					if i := slices.Index(cells, key); i >= 0 && slices.Contains(cells[i+1:], key) {
-						return nil, fmt.Errorf("two columns are called %s", key)
-					}
-				}
-				p.header, p.separator = cells, separator
-				return nil, nil
-			}
-		}
+func foldAll(headings []string) []string {
+	keys := make([]string, len(headings))
+	for i, heading := range headings {
+		keys[i] = input.Fold(heading)
 	}
-	if p.header == nil || strings.Trim(line, ",;|\t \"") == "" {
-		return nil, nil
-	}
-	cells, err := split(line, p.separator)
+	return keys
+}
+
+func (c *collector) readCSV(table *input.CSV) error {
+	keys, err := keysOf(table.Header)
 	if err != nil {
-		return nil, errors.New("a quotation mark is out of place")
+		return c.errorAt(table.HeaderLine, err)
 	}
-	row := make(map[string]string, len(p.header))
-	for i := range max(len(cells), len(p.header)) {
-		switch {
-		case i < len(cells) && i < len(p.header):
-			row[p.header[i]] = cells[i]
-		case i < len(cells) && strings.TrimSpace(cells[i]) != "", i < len(p.header) && slices.Contains(columns, p.header[i]):
-			return nil, fmt.Errorf("this row has %d cells, and the header has %d", len(cells), len(p.header))
+	for {
+		next, err := table.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		// Joined files have a header each.
+		if slices.ContainsFunc(next.Cells, isUsedBytes) && isOwnHeader(next.Cells) {
+			if keys, err = keysOf(next.Cells); err != nil {
+				return c.errorAt(next.Line, err)
+			}
+			continue
+		}
+		r, rowErr := parseCells(keys, next.Cells)
+		if rowErr == nil {
+			r["time_ms"] = withDecimalPoint(r["time_ms"], table.Separator)
+		}
+		if err := c.addRow(r, rowErr, next.Line, next.Ended); err != nil {
+			return err
 		}
 	}
-	if p.separator == ';' { // Where cells end in semicolons, the comma is the decimal mark.
-		row["time_ms"] = strings.Replace(row["time_ms"], ",", ".", 1)
-	}
-	return row, nil
 }
 
-func split(line string, separator rune) ([]string, error) {
-	if !strings.Contains(line, `"`) {
-		return strings.Split(line, string(separator)), nil
+func isUsedBytes(cell string) bool { return len(cell) < 16 && input.Fold(cell) == "used_bytes" }
+
+// withDecimalPoint mends a number from a file whose cells end in semicolons, where the comma is the decimal mark.
+func withDecimalPoint(number string, separator rune) string {
+	if separator != ';' {
+		return number
 	}
-	reader := csv.NewReader(strings.NewReader(line))
-	reader.Comma, reader.TrimLeadingSpace = separator, separator != '\t'
-	return reader.Read()
+	return strings.Replace(number, ",", ".", 1)
+}
+
+func keysOf(header []string) ([]string, error) {
+	keys := foldAll(header)
+	for _, key := range columns {
+		first := slices.Index(keys, key)
+		if first >= 0 && slices.Contains(keys[first+1:], key) {
+			return nil, fmt.Errorf("two columns are called %s", key)
+		}
+	}
+	return keys, nil
+}
+
+func parseCells(keys, cells []string) (row, error) {
+	r := make(row, len(keys))
+	for i := range max(len(cells), len(keys)) {
+		switch {
+		case i < len(cells) && i < len(keys):
+			r[keys[i]] = cells[i]
+		case i < len(cells) && cells[i] != "", i < len(keys) && slices.Contains(columns, keys[i]):
+			return nil, wrongCellCount(len(cells), len(keys))
+		}
+	}
+	return r, nil
+}
+
+func wrongCellCount(cells, headings int) error {
+	return fmt.Errorf("this row has %d cells, and the header has %d", cells, headings)
+}
+
+// addRow takes a row, or the error that came in its place. A last line that is not ended may be cut short.
+func (c *collector) addRow(r row, err error, line int, ended bool) error {
+	var s Sample
+	if err == nil {
+		s, err = r.sample()
+	}
+	if !ended && len(c.series) > 0 {
+		// A CSV row that is cut in its last cell still parses, with a total that no card has.
+		hasTotal := func(other Series) bool { return other.TotalBytes == s.TotalBytes }
+		if err != nil || !slices.ContainsFunc(c.series, hasTotal) {
+			c.warnOfCut(line)
+			return nil
+		}
+	}
+	if err != nil {
+		return c.errorAt(line, err)
+	}
+	c.add(s)
+	return nil
+}
+
+// The largest time and size that a timeline may hold.
+const (
+	mostMS    = 1e13
+	mostBytes = 1 << 52
+)
+
+// sample validates the row.
+func (r row) sample() (Sample, error) {
+	var err error
+	number := func(key string, most float64, whole bool) float64 {
+		text := strings.TrimSpace(r[key])
+		if text == "" && key != "time_ms" && key != "used_bytes" {
+			return 0
+		}
+		value, bad := strconv.ParseFloat(text, 64)
+		switch {
+		case text == "":
+			err = cmp.Or(err, fmt.Errorf("%s is missing", key))
+		case bad != nil || !(0 <= value && value <= most) || whole && value != math.Trunc(value):
+			err = cmp.Or(err, input.CheckUTF8(text),
+				fmt.Errorf("%s cannot be %q; it is a plain number, 0 or more", key, input.Clip(text)))
+		case whole && strings.ContainsAny(text, "eE"):
+			err = cmp.Or(err, rounded(key, text))
+		}
+		return value
+	}
+	version := number("format", math.MaxInt32, true)
+	if err == nil && version > Format {
+		return Sample{}, fmt.Errorf("format %.0f is newer than this convcliff reads (%d); update convcliff",
+			version, Format)
+	}
+	text := func(key string) string { return strings.TrimSpace(input.Printable(r[key])) }
+	s := Sample{
+		Point{TimeMS: number("time_ms", mostMS, false), UsedBytes: int64(number("used_bytes", mostBytes, true))},
+		Track{
+			Run: text("run"), Started: text("started"),
+			GPU: int(number("gpu", math.MaxInt32, true)), Name: text("gpu_name"), UUID: text("gpu_uuid"),
+			TotalBytes: int64(number("total_bytes", mostBytes, true)),
+		},
+	}
+	if err == nil && s.TotalBytes != 0 && s.UsedBytes > s.TotalBytes {
+		err = fmt.Errorf("used_bytes (%d) is more than total_bytes (%d)", s.UsedBytes, s.TotalBytes)
+	}
+	return s, err
+}
+
+func rounded(key, text string) error {
+	return fmt.Errorf("%s is %s, which a spreadsheet has rounded; use the original file", key, input.Clip(text))
 }

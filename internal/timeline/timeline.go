@@ -45,6 +45,9 @@ type Series struct {
 	// File is the name of the file that it was read from.
 	File   string
 	Points []Point
+	// Foreign is true for a log that another program wrote. Assumed has what such a log left open.
+	Foreign bool
+	Assumed []string
 }
 
 // Summary returns the series' peak and floor.
@@ -53,7 +56,12 @@ func (s Series) Summary() Summary {
 	for _, p := range s.Points {
 		t.add(p)
 	}
-	return t.summary(s.Track)
+	summary := t.summary(s.Track)
+	// Our own files leave out readings that repeat. In a log, few rows are few readings.
+	if s.Foreign && len(s.Points) < 2*windows {
+		summary.Floor, summary.FloorBytes, summary.RiseBytesPerSecond = TooShort, 0, 0
+	}
+	return summary
 }
 
 // Labels names each series for a legend: by its run, and where that does not
