@@ -1,5 +1,5 @@
-// Package bench turns a case and a target into a record. It is the only place
-// that does: PyTorch's rules choose the back end, real cuDNN chooses the plan,
+// Package bench turns a case and a target into a record.
+// PyTorch's rules choose the back end, real cuDNN chooses the plan,
 // and one ledger counts the memory. With [Options.Measure], a case on a real
 // device is run and timed there. That has not run on GPU hardware.
 //
@@ -9,17 +9,14 @@
 package bench
 
 import (
-	"cmp"
 	"context"
 	"io"
-	"runtime"
-	"sync"
+	"iter"
 	"time"
 
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/planner"
-	"github.com/convcliff/convcliff/internal/targets"
-	"github.com/convcliff/convcliff/internal/timeline"
+	"github.com/convcliff/convcliff/cudnn"
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -57,45 +54,16 @@ type Options struct {
 }
 
 // A Bench answers cases. It is safe for concurrent use.
-type Bench struct {
-	options Options
-	pool    *planner.Pool
-
-	seats      seats
-	timelineMu sync.Mutex
-
-	mu        sync.Mutex
-	resolvers map[string]*targets.Resolver // by Python
-	stations  map[Target]*station
-}
+type Bench struct{ engine *engine.Engine }
 
 // New returns a Bench, which starts workers as it needs them. Close it when done.
-func New(options Options) *Bench {
-	if options.Jobs < 1 {
-		options.Jobs = min(runtime.GOMAXPROCS(0), 8)
-	}
-	options.Timeout = cmp.Or(options.Timeout, 2*time.Minute)
-	options.MaxTime = cmp.Or(options.MaxTime, 5*time.Second)
-	options.TimelineInterval = cmp.Or(options.TimelineInterval, timeline.DefaultInterval)
-	if options.Log == nil {
-		options.Log = io.Discard
-	}
-	return &Bench{
-		options:   options,
-		pool:      planner.New(planner.Options{Workers: options.Jobs, Timeout: options.Timeout, LogFile: options.CuDNNLog}),
-		resolvers: map[string]*targets.Resolver{},
-		stations:  map[Target]*station{},
-	}
-}
+func New(options Options) *Bench { return &Bench{engine.New(engine.Options(options))} }
 
 // Options returns the options in force, with defaults filled in.
-func (b *Bench) Options() Options { return b.options }
+func (b *Bench) Options() Options { return Options(b.engine.Options()) }
 
 // Close ends the workers. No call may be under way.
-func (b *Bench) Close() {
-	b.pool.Close()
-	b.seats.close()
-}
+func (b *Bench) Close() { b.engine.Close() }
 
 // A Job is a case on a target.
 type Job struct {
@@ -107,42 +75,33 @@ type Job struct {
 // convolution, does not fit or crashes cuDNN is a record with that status. An
 // error means that the target cannot be used.
 func (b *Bench) Run(ctx context.Context, c conv.Case, t Target) (results.Record, error) {
-	if b.measures(t) {
-		run, err := b.reserve(ctx, Job{c, t})
-		if err != nil {
-			return results.Record{}, err
-		}
-		return run()
-	}
-	records, err := b.answer(ctx, []Job{{c, t}})
-	if err != nil {
-		return results.Record{}, err
-	}
-	return records[0], nil
+	return b.engine.Run(ctx, c, engine.Spec(t))
 }
 
-// answer returns a record for each job, in order. None is to be measured.
-func (b *Bench) answer(ctx context.Context, jobs []Job) ([]results.Record, error) {
-	records := make([]results.Record, len(jobs))
-	answered := make([]bool, len(jobs))
-	for first := range jobs {
-		if answered[first] {
-			continue
-		}
-		s, err := b.station(ctx, jobs[first].Target)
-		if err != nil {
-			return nil, err
-		}
-		group := make([]*results.Record, 0, len(jobs)-first)
-		for i := first; i < len(jobs); i++ {
-			if jobs[i].Target == jobs[first].Target {
-				records[i], answered[i] = s.blank(jobs[i].Case), true
-				group = append(group, &records[i])
+// RunAll answers jobs on all workers, and passes the records to emit in the order
+// of the jobs, a few at a time, on the caller's goroutine. It holds only a few
+// thousand at once, and reads jobs on another goroutine. It stops at the first
+// error, which may be emit's or the context's. A measured case is passed on alone,
+// as soon as those before it have been.
+func (b *Bench) RunAll(ctx context.Context, jobs iter.Seq[Job], emit func([]results.Record) error) error {
+	return b.engine.RunAll(ctx, func(yield func(engine.Job) bool) {
+		for job := range jobs {
+			if !yield(engine.Job{Case: job.Case, Spec: engine.Spec(job.Target)}) {
+				return
 			}
 		}
-		if err := b.plan(ctx, s, group); err != nil {
-			return nil, err
-		}
+	}, emit)
+}
+
+// Plans returns cuDNN's first plan for one pass on a target, or with all, every
+// plan in the order that PyTorch tries them: it takes the first that fits in
+// free memory. There are none if cuDNN does not support the problem. It is an
+// error if the target has no cuDNN, or cuDNN crashes. On a measured target they
+// are the card's own, and none is run.
+func (b *Bench) Plans(ctx context.Context, p conv.Problem, t Target, all bool) ([]cudnn.Plan, error) {
+	target, err := b.engine.Open(ctx, engine.Spec(t))
+	if err != nil {
+		return nil, err
 	}
-	return records, ctx.Err()
+	return target.Plans(ctx, p, all)
 }

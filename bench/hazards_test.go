@@ -78,13 +78,17 @@ func without(part string) func(string) string {
 }
 
 func TestAnIncompleteCuDNNIsNamed(t *testing.T) {
-	for part, want := range map[string]string{"heuristic": "libcudnn_heuristic.so.9 is missing", "precompiled": "precompiled.so.9 is missing", "cublas": "needs cuBLAS"} {
+	for part, want := range map[string]string{"heuristic": "libcudnn_heuristic.so.9 is missing", "precompiled": "precompiled.so.9 is missing"} {
 		_, err := planning(t, bench.Options{}).Resolve(t.Context(), bench.Target{Device: "a100-80gb", CuDNN: copyOfCuDNN(t, without(part))})
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("without %s: %v", part, err)
 		}
 	}
-	r := planOne(t, planning(t, bench.Options{}), unetLayer+"torch=2.10 cudnn="+copyOfCuDNN(t, without("nvrtc")))
+	r := planOne(t, planning(t, bench.Options{}), pointwise+"cudnn="+copyOfCuDNN(t, without("cublas")))
+	if r.Engine() != "eng58" {
+		t.Errorf("planning needs no cuBLAS, but without it the plan is %s", r.Algorithm)
+	}
+	r = planOne(t, planning(t, bench.Options{}), unetLayer+"torch=2.10 cudnn="+copyOfCuDNN(t, without("nvrtc")))
 	if r.Status != results.OK || !strings.Contains(strings.Join(r.Warnings, " "), "NVRTC") {
 		t.Errorf("without NVRTC: %s, warnings %q", r.Status, r.Warnings)
 	}

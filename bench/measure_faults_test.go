@@ -68,7 +68,7 @@ func TestFaultsOnTheGPU(t *testing.T) {
 		"a driver that cannot run the cuDNN": func(r *rig) {
 			r.set("cuda", 11080)
 			r.refuses("", "is built for CUDA 12, and the driver supports only CUDA 11.8")
-			r.refuses("cudnn="+testenv.CuDNN(r.T, "9.20"), "is built for CUDA 13")
+			r.refuses("cudnn="+testenv.CuDNN(r.T, "9.20"), "cuDNN 9.20.0 is built for CUDA 1")
 			r.refuses("cudnn=installed", "no installed cuDNN runs on this card and driver")
 			r.equal("contexts", len(r.Log("context")), 0)
 		},

@@ -1,13 +1,10 @@
 package bench
 
 import (
-	"slices"
-	"strings"
+	"context"
 
-	"github.com/convcliff/convcliff/internal/input"
-	"github.com/convcliff/convcliff/internal/targets"
-	"github.com/convcliff/convcliff/internal/torch"
-	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/engine"
+	"github.com/convcliff/convcliff/results"
 )
 
 // A Target is what a case runs on, as a user says it. The zero value of each
@@ -21,8 +18,9 @@ type Target struct {
 	// Torch is the release whose rules apply ("1.13", "2.9.0"), or "none" for bare
 	// cuDNN. The default is the active Python's, or else the newest known.
 	Torch string
-	// CuDNN is a version ("9.20"), a prefix, the library's path, or "none". The
-	// default is the active Python's when Torch is too, or else what Torch ships.
+	// CuDNN is a version ("9.20"), a prefix, the library's path, "none" to ask no cuDNN,
+	// or "off" for torch.backends.cudnn.enabled = False. The default
+	// is the active Python's when Torch is too, or else what Torch ships.
 	CuDNN string
 	// Memory is the capacity in bytes. The default is the device's.
 	Memory int64
@@ -39,82 +37,42 @@ type Target struct {
 	Python string
 }
 
-const (
-	runnerCuDNN, runnerTorch = "cudnn", "torch"
-	apiBackend, apiLegacy    = "backend", "legacy"
-	// installed, for torch or cudnn, spells the default.
-	installed = "installed"
-)
-
-func oneOf(to *string, what, text string, choices ...string) error {
-	if !slices.Contains(choices, input.Fold(text)) {
-		return input.Unknown(what, text, choices)
-	}
-	*to = input.Fold(text)
-	return nil
-}
-
 // TargetKeys returns the names that [Target.Set] takes, in a fixed order.
-func TargetKeys() []string {
-	return []string{"device", "python", "torch", "cudnn", "memory", "workspace_limit", "runner", "api"}
-}
+func TargetKeys() []string { return engine.SpecKeys() }
 
 // Set gives a key the value that text spells. It checks what needs no look at the machine.
 // For torch and cudnn, "installed" spells the default.
-func (t *Target) Set(key, text string) error {
-	text = strings.TrimSpace(text)
-	if text == "" {
-		return input.Errorf("the value is empty")
+func (t *Target) Set(key, text string) error { return (*engine.Spec)(t).Set(key, text) }
+
+// A Setup is what a Target comes to on this machine.
+type Setup struct {
+	Target results.Target // as records will hold it
+	Env    results.Env
+	// Warnings are those that a case gets if it reaches cuDNN.
+	Warnings []string
+	// Library is the path of the cuDNN that answers, or "" if none does.
+	Library string
+	// DeviceVer is the compute capability as cuDNN spells it: 860 for 8.6.
+	DeviceVer int
+	// SMs is the number of multiprocessors.
+	SMs int
+	// DeviceJSON is the description of the device that cuDNN is given.
+	DeviceJSON string
+	// ContextBytes is the part of the capacity that the CUDA context is taken to need.
+	ContextBytes int64
+}
+
+// Resolve settles a target's defaults, and checks that its cuDNN loads and plans.
+// Each target is resolved once.
+func (b *Bench) Resolve(ctx context.Context, t Target) (Setup, error) {
+	target, err := b.engine.Open(ctx, engine.Spec(t))
+	if err != nil {
+		return Setup{}, err
 	}
-	if strings.EqualFold(text, "none") {
-		text = "none"
-	}
-	switch key {
-	case "device":
-		if targets.IsCUDA(text) {
-			if _, err := targets.Ordinals(text); err != nil {
-				return err
-			}
-		}
-		t.Device = text
-	case "python":
-		t.Python = text
-	case "runner":
-		return oneOf(&t.Runner, "runner", text, runnerCuDNN, runnerTorch)
-	case "api":
-		return oneOf(&t.API, "API", text, apiBackend, apiLegacy)
-	case "torch":
-		if text == installed {
-			t.Torch = ""
-			return nil
-		}
-		if _, err := torch.Lookup(text); err != nil {
-			return err
-		}
-		t.Torch = text
-	case "cudnn":
-		if t.CuDNN = text; text == installed {
-			t.CuDNN = ""
-		}
-	case "memory":
-		size, err := units.ParseBytes(text)
-		if err != nil {
-			return input.Errorf("%w", err)
-		} else if size < units.MiB {
-			return input.Errorf("%s is only %s; give a unit, as in 24GiB", text, units.Bytes(size))
-		}
-		t.Memory = size
-	case "workspace_limit":
-		if text == "none" {
-			t.WorkspaceLimit = ""
-			return nil
-		}
-		if _, err := units.ParseBytes(text); err != nil {
-			return input.Errorf("%w", err)
-		}
-		t.WorkspaceLimit = text
-	default:
-		return input.Unknown("key", key, TargetKeys())
-	}
-	return nil
+	warnings, _ := target.Warnings.Split()
+	return Setup{
+		Target: target.Target, Env: target.Env, Warnings: warnings, Library: target.Library,
+		DeviceVer: target.Profile.DeviceVer, SMs: target.Profile.SMs,
+		DeviceJSON: string(target.Profile.CuDNNJSON()), ContextBytes: target.Profile.ContextBytes,
+	}, nil
 }

@@ -13,6 +13,13 @@ type backend struct {
 	createDescriptor, destroyDescriptor, finalizeDescriptor uintptr
 	setAttribute, getAttribute                              uintptr
 
+	getLastErrorString uintptr // 0 in cuDNN 8
+	// cublasLtHandles counts the handles that cuDNN has got from cuBLASLt's stub. It is nil with the real one.
+	cublasLtHandles *int64
+
+	// driverCallsAtCheck is how often the driver's stub had been called when cuDNN had started up, or 0 before that.
+	driverCallsAtCheck int64
+
 	release int // as cudnnGetVersion gives it: 8907, 91002
 }
 
@@ -38,6 +45,9 @@ func newBackend(lib *dl.Library) (*backend, error) {
 			return nil, err
 		}
 		*address = uintptr(symbol)
+	}
+	if symbol, err := lib.Symbol("cudnnGetLastErrorString"); err == nil {
+		b.getLastErrorString = uintptr(symbol)
 	}
 	b.release = b.version()
 	return b, nil

@@ -35,6 +35,9 @@ DNN_RANKINGS(DNN_RANKING)
 typedef size_t (*cudnnGetVersion_fn)(void);
 typedef size_t (*cudnnGetCudartVersion_fn)(void);
 typedef const char *(*cudnnGetErrorString_fn)(dnn_status);
+#if !defined(CUDNN_MAJOR) || CUDNN_MAJOR >= 9
+typedef void (*cudnnGetLastErrorString_fn)(char *, size_t);
+#endif
 typedef dnn_status (*cudnnBackendCreateDescriptor_fn)(dnn_kind, dnn_descriptor *);
 typedef dnn_status (*cudnnBackendDestroyDescriptor_fn)(dnn_descriptor);
 typedef dnn_status (*cudnnBackendFinalize_fn)(dnn_descriptor);

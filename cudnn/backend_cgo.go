@@ -9,10 +9,13 @@ package cudnn
 #cgo nocallback set
 #cgo noescape get
 #cgo nocallback get
+#cgo noescape last_error
+#cgo nocallback last_error
 #include "backend.h"
 
 static size_t number(uintptr_t f) { return ((cudnnGetVersion_fn)f)(); }
 static const char *text(uintptr_t f, int status) { return ((cudnnGetErrorString_fn)f)(status); }
+static void last_error(uintptr_t f, char *text, size_t room) { ((cudnnGetLastErrorString_fn)f)(text, room); }
 static int create(uintptr_t f, int type, uintptr_t *d) { return ((cudnnBackendCreateDescriptor_fn)f)(type, d); }
 static int destroy(uintptr_t f, uintptr_t d) { return ((cudnnBackendDestroyDescriptor_fn)f)(d); }
 static int finalize(uintptr_t f, uintptr_t d) { return ((cudnnBackendFinalize_fn)f)(d); }
@@ -26,13 +29,26 @@ static int get(uintptr_t f, uintptr_t d, int name, int type, int64_t room, int64
 */
 import "C"
 
-import "unsafe"
+import (
+	"bytes"
+	"unsafe"
+)
 
 func (b *backend) version() int     { return int(C.number(C.uintptr_t(b.getVersion))) }
 func (b *backend) cudaVersion() int { return int(C.number(C.uintptr_t(b.getCudartVersion))) }
 
 func (b *backend) statusText(s status) string {
 	return C.GoString(C.text(C.uintptr_t(b.getErrorString), C.int(s)))
+}
+
+// lastError returns, in at most room's length, what cuDNN has noted of failures on this thread since it was last asked.
+func (b *backend) lastError(room []byte) []byte {
+	if b.getLastErrorString == 0 {
+		return nil
+	}
+	C.last_error(C.uintptr_t(b.getLastErrorString), (*C.char)(unsafe.Pointer(&room[0])), C.size_t(len(room)))
+	text, _, _ := bytes.Cut(room, []byte{0})
+	return text
 }
 
 func (b *backend) create(t descriptorType) (descriptor, status) {

@@ -13,6 +13,7 @@ import (
 
 func (*backend) version() int                               { panic(dl.ErrUnavailable) }
 func (*backend) cudaVersion() int                           { panic(dl.ErrUnavailable) }
+func (*backend) lastError([]byte) []byte                    { panic(dl.ErrUnavailable) }
 func (*backend) statusText(status) string                   { panic(dl.ErrUnavailable) }
 func (*backend) create(descriptorType) (descriptor, status) { panic(dl.ErrUnavailable) }
 func (*backend) destroy(descriptor)                         { panic(dl.ErrUnavailable) }
@@ -36,4 +37,8 @@ func (*handle) execute(descriptor, descriptor) status        { panic(dl.ErrUnava
 func (*handle) algorithms(*conv.Problem) []Plan              { panic(dl.ErrUnavailable) }
 func (*handle) prepare(*conv.Problem, Plan) (*Kernel, error) { panic(dl.ErrUnavailable) }
 
-func loadImage(string, []byte) error { return dl.ErrUnavailable }
+func loadCuBLASLtStub(int) (*int64, error) { return nil, dl.ErrUnavailable }
+
+func loadDriver() error { return dl.ErrUnavailable }
+
+func driverCalls() int64 { return 0 }

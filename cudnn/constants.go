@@ -66,6 +66,7 @@ const (
 	attrWeightGradY     attribute = 717  // CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DY
 	attrGraphHandle     attribute = 800  // CUDNN_ATTR_OPERATIONGRAPH_HANDLE
 	attrGraphOps        attribute = 801  // CUDNN_ATTR_OPERATIONGRAPH_OPS
+	attrGraphEngines    attribute = 802  // CUDNN_ATTR_OPERATIONGRAPH_ENGINE_GLOBAL_COUNT
 	attrTensorAlignment attribute = 900  // CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT
 	attrTensorType      attribute = 901  // CUDNN_ATTR_TENSOR_DATA_TYPE
 	attrTensorDims      attribute = 902  // CUDNN_ATTR_TENSOR_DIMENSIONS
@@ -74,9 +75,11 @@ const (
 	attrPackIDs         attribute = 1000 // CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS
 	attrPackPointers    attribute = 1001 // CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS
 	attrPackWorkspace   attribute = 1003 // CUDNN_ATTR_VARIANT_PACK_WORKSPACE
+	attrEngineGraph     attribute = 1300 // CUDNN_ATTR_ENGINE_OPERATION_GRAPH
 	attrEngineIndex     attribute = 1301 // CUDNN_ATTR_ENGINE_GLOBAL_INDEX
 	attrEngineNumerics  attribute = 1303 // CUDNN_ATTR_ENGINE_NUMERICAL_NOTE
 	attrEngineBehavior  attribute = 1305 // CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE
+	attrEngineDevice    attribute = 1307 // CUDNN_ATTR_ENGINE_DEVICEPROP (9)
 	attrDeviceHandle    attribute = 2701 // CUDNN_ATTR_DEVICEPROP_HANDLE (9)
 	attrDeviceJSON      attribute = 2702 // CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION (9)
 )
@@ -119,6 +122,15 @@ const (
 	noteWinograd         int32 = 5 // CUDNN_NUMERICAL_NOTE_WINOGRAD
 
 	behaviorRuntimeCompiled int32 = 0 // CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION
+)
+
+// The statuses that tell an engine which cannot start here from one which does not suit a problem.
+const (
+	statusSublibraryFailed    status = 1008 // CUDNN_STATUS_SUBLIBRARY_LOADING_FAILED (9)
+	statusWrongDriver         status = 3005 // CUDNN_STATUS_NOT_SUPPORTED_INCOMPATIBLE_CUDA_DRIVER (9)
+	statusPrerequisiteMissing status = 3008 // CUDNN_STATUS_NOT_SUPPORTED_RUNTIME_PREREQUISITE_MISSING (9)
+	statusSublibraryMissing   status = 3009 // CUDNN_STATUS_NOT_SUPPORTED_SUBLIBRARY_UNAVAILABLE (9)
+	statusFirstInternalError  status = 4000 // CUDNN_STATUS_INTERNAL_ERROR (9)
 )
 
 // The legacy API.

@@ -1,9 +1,14 @@
 package cudnn
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"iter"
+	"math"
+	"runtime"
 	"slices"
+	"strings"
 
 	"github.com/convcliff/convcliff/conv"
 )
@@ -14,7 +19,8 @@ type Device struct {
 	properties descriptor // of a described device
 	live       *handle    // of a live one
 	// knobRoom is where a described device reads every plan's knobs, which saves a tenth of planning.
-	knobRoom []descriptor
+	knobRoom      []descriptor
+	cublasLtUsers map[engineID]bool // of the engines met so far
 }
 
 // Describe returns a device that exists only as a description: the JSON of
@@ -24,7 +30,7 @@ func (l *Library) Describe(properties []byte) (*Device, error) {
 	if l.api.release < 90800 {
 		return nil, fmt.Errorf("cuDNN %s cannot plan without a GPU; 9.8 and later can", l.Version())
 	}
-	d := &Device{own: scope{api: l.api}}
+	d := &Device{own: scope{api: l.api}, cublasLtUsers: map[engineID]bool{}}
 	d.properties = d.own.create(deviceDescriptor)
 	set(&d.own, d.properties, attrDeviceJSON, typeChar, properties...)
 	d.own.finalize(d.properties)
@@ -54,37 +60,62 @@ func (d *Device) Close() {
 // The problem must be that of a valid case: cuDNN answers for others too.
 func (d *Device) Plans(p conv.Problem) iter.Seq[Plan] {
 	return func(yield func(Plan) bool) {
+		runtime.LockOSThread() // cuDNN keeps its last error by thread.
+		defer runtime.UnlockOSThread()
+		s := &scope{api: d.own.api, owned: make([]descriptor, 0, 8)}
+		defer s.close()
+		graph := d.graph(s, &p)
+		if !s.ok() {
+			return
+		}
 		var seen []string
-		for config, fallback := range d.configs(&p) {
-			plan, ok := d.judge(config, &p)
-			if !ok || slices.Contains(seen, plan.Name) {
-				continue
+		var dropped string
+		looked := false
+		for _, mode := range d.modes() {
+			for config := range d.ranked(graph, mode) {
+				// cuDNN notes a failure when it passes over an engine, which is rare. Only then are all tried.
+				if d.live == nil && !looked && d.own.api.hasLastError() {
+					dropped, looked = spellEngines(d.droppedEngines(graph)), true
+				}
+				if dropped == "" && d.own.api.wantedGPU() {
+					dropped = "some"
+				}
+				plan, ok := d.judge(config, &p)
+				if !ok || slices.Contains(seen, plan.Name) {
+					continue
+				}
+				plan.Fallback, plan.Dropped = mode == heuristicFallback, dropped
+				plan.UsesCuBLASLt = d.usesCuBLASLt(graph, engineID{p.Pass, plan.Engine})
+				if !yield(plan) {
+					return
+				}
+				seen = append(seen, plan.Name)
 			}
-			if plan.Fallback = fallback; !yield(plan) {
-				return
-			}
-			seen = append(seen, plan.Name)
 		}
 	}
 }
 
-// configs yields a problem's engine configurations, and whether each is from the fallback list.
-func (d *Device) configs(p *conv.Problem) iter.Seq2[descriptor, bool] {
-	return func(yield func(descriptor, bool) bool) {
-		s := &scope{api: d.own.api, owned: make([]descriptor, 0, 8)}
-		defer s.close()
-		graph := d.graph(s, p)
-		if !s.ok() {
-			return
-		}
-		for _, mode := range d.modes() {
-			for config := range d.ranked(graph, mode) {
-				if !yield(config, mode == heuristicFallback) {
-					return
-				}
-			}
+// Check plans a plain 3x3 convolution, and returns cuDNN's own account if it ranks nothing for it.
+// A damaged cuDNN gives [Device.Plans] no error: every problem just looks unsupported.
+func (d *Device) Check() error {
+	runtime.LockOSThread() // cuDNN keeps its last error by thread.
+	defer runtime.UnlockOSThread()
+	s := &scope{api: d.own.api}
+	defer s.close()
+	plain := conv.New(32, 32, conv.Shape{32, 32}, conv.Shape{3}).Problem(conv.Forward)
+	heuristic := d.heuristic(s, d.graph(s, &plain), d.modes()[0])
+	for _, config := range s.children(heuristic, attrHeurResults, configDescriptor, 4) {
+		if _, ok := d.judge(config, &plain); ok {
+			s.api.driverCallsAtCheck = cmp.Or(s.api.driverCallsAtCheck, driverCalls())
+			return nil
 		}
 	}
+	const text = "cuDNN ranks no plan for a plain 3x3 convolution"
+	err := cmp.Or(s.err(text), errors.New(text))
+	if noted := s.api.lastError(make([]byte, 400)); len(noted) > 0 {
+		return fmt.Errorf("%w (%s)", err, strings.Join(strings.Fields(string(noted)), " "))
+	}
+	return err
 }
 
 func (d *Device) modes() [2]int32 {
@@ -118,22 +149,26 @@ func (s *scope) allConfigs(heuristic descriptor) []descriptor {
 	return s.children(heuristic, attrHeurResults, configDescriptor, s.count(heuristic, attrHeurResults, typeDescriptor))
 }
 
-// ranked yields one heuristic's configurations. For a described device it fetches the
-// first alone, and the rest only on demand. A live one is asked as PyTorch asks.
+// ranked yields one heuristic's configurations. cuDNN checks each one that it hands out, so for a
+// described device they are fetched a few at a time. A live one is asked as PyTorch asks, for all.
 func (d *Device) ranked(graph descriptor, mode int32) iter.Seq[descriptor] {
 	return func(yield func(descriptor) bool) {
 		s := &scope{api: d.own.api, owned: make([]descriptor, 0, 2)}
 		defer s.close()
 		heuristic := d.heuristic(s, graph, mode)
-		var first []descriptor
-		if d.live == nil {
-			if first = s.children(heuristic, attrHeurResults, configDescriptor, 1); len(first) == 0 || !yield(first[0]) {
-				return
+		for given, wanted := 0, 1; ; wanted *= 4 {
+			var configs []descriptor
+			if d.live != nil {
+				configs, wanted = s.allConfigs(heuristic), math.MaxInt
+			} else {
+				configs = s.children(heuristic, attrHeurResults, configDescriptor, wanted)
 			}
-		}
-		all := s.allConfigs(heuristic)
-		for _, config := range all[min(len(first), len(all)):] {
-			if !yield(config) {
+			for ; given < len(configs); given++ {
+				if !yield(configs[given]) {
+					return
+				}
+			}
+			if len(configs) < wanted {
 				return
 			}
 		}

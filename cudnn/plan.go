@@ -25,6 +25,13 @@ type Plan struct {
 	// RuntimeCompiled is true if the kernel is compiled on first use. For a
 	// described device that is not tried, and on a GPU it could still fail.
 	RuntimeCompiled bool
+	// UsesCuBLASLt is true, for a described device, if the plan multiplies matrices
+	// through cuBLASLt. On a GPU that may add scratch of its own to Workspace.
+	UsesCuBLASLt bool
+	// Dropped lists, as "3, 58", the engines that could not start for a described
+	// device, if cuDNN passed over any before this plan. It is "some" where cuDNN
+	// does not tell which. A GPU might take one of them.
+	Dropped string
 }
 
 // Notes describes the plan in plain words.

@@ -9,7 +9,7 @@ import (
 // That cuDNN takes the stub for a driver is shown in package bench, by its runtime-compiled plans.
 func TestTheStubIsASharedLibraryForEachProcessor(t *testing.T) {
 	for arch, machine := range stubMachines {
-		f, err := elf.NewFile(bytes.NewReader(stubImage(machine, "libcuda.so.1", driverFunctions)))
+		f, err := elf.NewFile(bytes.NewReader(stubImage(machine, "libcuda.so.1", []stubFunction{{"cuInit", machine.jump(1)}})))
 		if err != nil {
 			t.Fatalf("%s: %v", arch, err)
 		}

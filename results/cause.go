@@ -52,7 +52,7 @@ func cause(a, b *Record, kinds []Kind) string {
 	if kinds[0] == KindTime {
 		text = fmt.Sprintf("the time goes from %.3g ms to %.3g ms; %s", a.Time.MedianMS, b.Time.MedianMS, text)
 	}
-	if a.Backend == BackendCuDNN && b.Backend == BackendCuDNN && a.Target == b.Target && a.wide() != b.wide() {
+	if a.Backend == BackendCuDNN && b.Backend == BackendCuDNN && a.UsualTarget() == b.UsualTarget() && a.wide() != b.wide() {
 		text = "a tensor passes 2³¹−1 elements, and " + text
 	}
 	return text

@@ -31,6 +31,10 @@ type Comparison struct {
 	Targets  []Target   `json:"targets"`
 	Evidence []Evidence `json:"evidence"`
 	Warnings []string   `json:"warnings"`
+	// Gaps holds the records' [Record.Gaps]: what the files lack, and so was not compared.
+	Gaps []string `json:"gaps"`
+	// Unchecked holds Gaps, and every other reason why a change may have gone unseen.
+	Unchecked []string `json:"unchecked"`
 
 	// Pairs are all that matched, side by side, in the order of the old records.
 	Pairs []Pair `json:"-"`
@@ -114,6 +118,7 @@ func (c *Comparison) compare(sides [][]*Record) error {
 	}
 	c.findChanges()
 	c.describe()
+	c.findUnchecked(sides)
 	return nil
 }
 

@@ -123,7 +123,9 @@ func (p Pair) changes() (found [3][]Change) {
 	a, b := p.Before, p.After
 	why := ""
 	add := func(way direction, metric string, old, now any, ratio float64) *Change {
-		if why == "" {
+		if p.methodsDiffer() {
+			way, why = unclear, methodsDifferText
+		} else if why == "" {
 			why = p.cause()
 		}
 		change := Change{Case: b.Case, Metric: metric, Old: old, New: now, Cause: why, OldTarget: a.Target, NewTarget: b.Target, Pair: p}

@@ -18,6 +18,7 @@ type CliffChange struct {
 
 // compareCliffs looks only at matched records, so that a case missing from one side moves no cliff.
 func compareCliffs(pairs []Pair) (changes []CliffChange) {
+	pairs = slices.DeleteFunc(slices.Clone(pairs), Pair.methodsDiffer)
 	if len(pairs) < 2 {
 		return nil
 	}

@@ -1,7 +1,6 @@
 package results
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -89,6 +88,9 @@ func (c *Comparison) Check(g Gate) (Verdict, error) {
 	for _, p := range c.Pairs {
 		compared = compared || p.Before.Status != Invalid
 		reasons := append(p.Before.doubts(metrics), p.After.doubts(metrics)...)
+		if p.methodsDiffer() {
+			reasons = append(reasons, methodsDifferText)
+		}
 		if bothRan := p.Before.Status == OK && p.After.Status == OK; bothRan && slices.Contains(metrics, MetricTime) {
 			if a, b := p.Before.timed(), p.After.timed(); a != b || !a && len(g.On) > 0 {
 				reasons = append(reasons, "a time was not measured")
@@ -99,44 +101,10 @@ func (c *Comparison) Check(g Gate) (Verdict, error) {
 			doubts.add(reason)
 		}
 	}
-	v.Unchecked = doubts.lines("case")
+	v.Unchecked = append(doubts.lines("case"), c.Gaps...)
 	if !compared {
 		v.Unchecked = append(v.Unchecked, "no matched case is a valid convolution")
 	}
 	v.Passed = len(v.Failures) == 0 && (g.AllowUnknown || len(v.Unchecked) == 0)
 	return v, nil
-}
-
-// doubts lists what keeps a record from being checked on some metrics.
-func (r *Record) doubts(metrics []string) (reasons []string) {
-	checks := func(some ...string) bool {
-		return slices.ContainsFunc(some, func(metric string) bool { return slices.Contains(metrics, metric) })
-	}
-	// The back end is the one metric that PyTorch's rules settle without cuDNN.
-	needsCuDNN := r.Backend == BackendCuDNN && checks(MetricStatus, MetricTensorCores, MetricTime, MetricPeak, MetricWorkspace)
-	for _, warning := range r.Warnings {
-		// A record has no other trace of rules or an API that stood in.
-		if strings.Contains(warning, "newer than convcliff's rules") || strings.Contains(warning, "there are no rules for") ||
-			needsCuDNN && strings.Contains(warning, "stands in") {
-			reasons = append(reasons, warning)
-		}
-	}
-	loaded := string(r.Env.CuDNNLoaded)
-	if needsCuDNN && loaded != "" && !strings.HasPrefix(loaded+".", r.Target.CuDNN+".") {
-		reasons = append(reasons, fmt.Sprintf("cuDNN %s stood in for %s", loaded, r.Target.CuDNN))
-	}
-	switch {
-	case r.Status == Crashed || r.Status == Timeout:
-		if checks(MetricTensorCores, MetricPeak, MetricWorkspace) {
-			reasons = append(reasons, "a case has no figures, since its status is "+string(r.Status))
-		}
-	case r.Status != OK && r.Status != OOM:
-	case r.PeakIs == PeakAtLeast && needsCuDNN, r.WorkspaceBytes == nil && checks(MetricWorkspace):
-		reasons = append(reasons, "a workspace is unknown")
-	case (r.PeakBytes == nil || r.PeakIs == PeakAtLeast) && checks(MetricPeak):
-		reasons = append(reasons, "a peak is unknown")
-	case r.Backend == BackendCuDNN && r.TensorCores == nil && checks(MetricTensorCores):
-		reasons = append(reasons, "whether tensor cores are used is unknown")
-	}
-	return reasons
 }

@@ -3,10 +3,12 @@ package results
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/warning"
 )
 
 // sideName spells one key's value so that it can stand alone.
@@ -87,6 +89,54 @@ func (c *counter) lines(noun string) []string {
 		lines = append(lines, fmt.Sprintf("and %d more of this sort", len(c.texts)-most))
 	}
 	return lines
+}
+
+// linesOutOf is lines, with no count where all cases have the text.
+func (c *counter) linesOutOf(all int) []string {
+	lines := c.lines("case")
+	for i, text := range c.texts[:min(len(c.texts), 8)] {
+		if c.counts[text] == all {
+			lines[i] = input.Printable(text)
+		}
+	}
+	return lines
+}
+
+// findUnchecked fills in the gaps, and what else may hide a change.
+func (c *Comparison) findUnchecked(sides [][]*Record) {
+	c.Gaps = []string{}
+	for _, side := range sides {
+		for _, r := range side {
+			for _, gap := range r.Gaps {
+				if !slices.Contains(c.Gaps, gap) {
+					c.Gaps = append(c.Gaps, gap)
+				}
+			}
+		}
+	}
+	verdict, _ := c.Check(Gate{Over: math.MaxFloat64, On: nil}) // The gate is valid.
+	c.Unchecked = verdict.Unchecked
+}
+
+const methodsDifferText = "one side was planned by convcliff 0.1, which could not see the engines that use cuBLASLt; plan it again"
+
+// methodsDiffer reports whether a pair may differ only because one of its records was planned
+// before convcliff saw the engines that use cuBLASLt. Those serve 1D, 2D and pointwise layers, and
+// a few others, which the newer record then shows.
+func (p Pair) methodsDiffer() bool {
+	older, newer := p.Before, p.After
+	if older.Env.Planning > newer.Env.Planning {
+		older, newer = newer, older
+	}
+	switch {
+	case older.Evidence != Planned || newer.Evidence != Planned || older.Env.Planning == newer.Env.Planning:
+		return false
+	case slices.Contains(newer.WarningCodes, warning.CuBLASLtScratch):
+		return true
+	case older.Env.CuDNNLoaded == newer.Env.CuDNNLoaded && older.Target == newer.Target && older.Case.Equal(newer.Case):
+		return false // The newer record shows that none of those engines is taken.
+	}
+	return older.Case.Dims < 3 || older.Case.Kernel.All(1)
 }
 
 // describe fills in the targets, the evidence and the warnings.

@@ -1,6 +1,7 @@
 package results
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 
@@ -28,7 +29,7 @@ func (r *Record) Get(key string) string {
 	case "cudnn":
 		return r.Target.CuDNN
 	case "memory":
-		return units.Exact(r.Target.CapacityBytes)
+		return units.Exact(r.UsualTarget().CapacityBytes)
 	case "runner":
 		return string(r.Target.Runner)
 	case "api":
@@ -55,6 +56,14 @@ func (r *Record) Get(key string) string {
 		return strconv.FormatBool(*r.TensorCores)
 	}
 	return r.Case.Get(key)
+}
+
+// UsualTarget returns the record's target with the capacity that is usual for its model of card, so
+// that it is equal for cards whose totals differ only by their drivers.
+func (r *Record) UsualTarget() Target {
+	t := r.Target
+	t.CapacityBytes = cmp.Or(r.Env.UsualCapacityBytes, t.CapacityBytes)
+	return t
 }
 
 // identity is equal for two records of one case on one target.

@@ -19,7 +19,8 @@ const mostLineWarnings = 5
 // Load reads and merges files; "-" is standard input. Each sweep's records come
 // in case order, whatever the order of its shards, and of several records of one
 // case on one target the last read is kept. The warnings name skipped lines,
-// repeats that disagree, and the shards and cases that a sweep lacks.
+// repeats that disagree, and the shards and cases that a sweep lacks. What is
+// missing is also in each record's Gaps, from which verdicts learn of it.
 //
 // The case of each record is valid, unless its status is [Invalid].
 // It is an error if the files hold no record.
@@ -38,13 +39,14 @@ func Load(paths ...string) (records []Record, warnings []string, err error) {
 	}
 	for _, c := range slices.SortedFunc(maps.Values(m.sweeps), func(a, b *coverage) int { return a.order - b.order }) {
 		if gaps := c.gaps(); gaps != "" {
-			m.warnings = append(m.warnings, gaps)
+			m.warnings, m.gaps = append(m.warnings, gaps), append(m.gaps, gaps)
 		}
 	}
 	slices.SortStableFunc(m.records, func(a, b *placed) int { return cmp.Or(a.sweep-b.sweep, a.index-b.index) })
 	records = make([]Record, len(m.records))
 	for i, p := range m.records {
 		records[i] = p.Record
+		records[i].Gaps = slices.Clip(m.gaps)
 	}
 	return records, m.warnings, nil
 }
@@ -55,6 +57,7 @@ type merger struct {
 	sweeps      map[string]*coverage
 	disagreeing int
 	warnings    []string
+	gaps        []string
 }
 
 type placed struct {
@@ -91,6 +94,11 @@ func (m *merger) read(path string) error {
 	}
 	if good == 0 && first != nil && !first.Torn {
 		return input.Errorf("%w; a results file has one JSON record a line, as `convcliff sweep -o` writes", first)
+	}
+	if bad == 1 {
+		m.gaps = append(m.gaps, "a line of "+name+" was skipped")
+	} else if bad > 1 {
+		m.gaps = append(m.gaps, fmt.Sprintf("%d lines of %s were skipped", bad, name))
 	}
 	if bad > mostLineWarnings {
 		m.warnings = append(m.warnings, fmt.Sprintf("%s: %d lines in all were skipped", name, bad))

@@ -14,6 +14,10 @@ import (
 // Format is the version of the records that this package writes, and the newest that it reads.
 const Format = 1
 
+// PlanningMethod numbers the ways in which convcliff has asked cuDNN for plans. It rises when the
+// same cuDNN may give other answers. Method 1 sees the engines that use cuBLASLt, which 0 did not.
+const PlanningMethod = 1
+
 // A Record is what one case needs on one target, and how that is known.
 // Case and Target together are its identity.
 type Record struct {
@@ -57,6 +61,17 @@ type Record struct {
 	Measurement
 
 	Warnings []string `json:"warnings"`
+	// WarningCodes names the kind of each of Warnings, such as "cudnn-substituted".
+	// Records of convcliff 0.1 have none.
+	WarningCodes []string `json:"warning_codes,omitempty"`
+	// Faults holds the ID of each known fault that the case meets, such as "engine-23-forward".
+	Faults []string `json:"faults,omitempty"`
+	// RefusedBy is "pytorch" or "cudnn", where the status is Unsupported.
+	RefusedBy string `json:"refused_by,omitempty"`
+
+	// Gaps says what the files that [Load] read this record from lack: shards, cases or lines.
+	// It is nil if they are whole, and is never written.
+	Gaps []string `json:"-"`
 }
 
 // Text is a string that JSON holds as null when it is empty.
@@ -108,7 +123,7 @@ const (
 type Target struct {
 	Device        string `json:"device"` // a profile's name
 	Torch         string `json:"torch"`  // "2.10.0", or "none" for bare cuDNN
-	CuDNN         string `json:"cudnn"`  // the version that PyTorch's rules see, or "none"
+	CuDNN         string `json:"cudnn"`  // the version that PyTorch's rules see, "none", or "off"
 	CapacityBytes int64  `json:"capacity_bytes"`
 	Runner        Text   `json:"runner"`        // "cudnn" or "torch" when measured
 	API           string `json:"api,omitempty"` // "backend", "legacy", or "" for the one that Torch calls
@@ -120,6 +135,11 @@ type Target struct {
 type Env struct {
 	CuDNNLoaded Text   `json:"cudnn_loaded"` // may stand in for Target.CuDNN
 	Convcliff   string `json:"convcliff"`
+	// Planning is the [PlanningMethod] of a planned record. It is 0 in those of convcliff 0.1.
+	Planning int `json:"planning,omitempty"`
+	// UsualCapacityBytes is set where Target.CapacityBytes is a card's own total, and so moves
+	// with its driver. It is the figure by which cards of that model count as one target.
+	UsualCapacityBytes int64 `json:"usual_capacity_bytes,omitempty"`
 	Hardware
 }
 

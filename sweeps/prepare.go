@@ -3,6 +3,7 @@ package sweeps
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"hash"
@@ -10,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/bench"
+	"github.com/convcliff/convcliff/internal/devices"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/targets"
 	"github.com/convcliff/convcliff/results"
@@ -54,7 +56,7 @@ func Prepare(ctx context.Context, b *bench.Bench, spec *Spec) (*Sweep, error) {
 				if err != nil {
 					return nil, blk.locate(err)
 				}
-				s.asked[setup.Target], resolved[target] = target, identify(setup)
+				s.asked[usualTarget(setup)], resolved[target] = target, identify(setup, targets.IsCUDA(target.Device) || setup.Target.Runner != "")
 			}
 			_, _ = io.WriteString(id, resolved[target]) // A hash takes all.
 		}
@@ -65,9 +67,20 @@ func Prepare(ctx context.Context, b *bench.Bench, spec *Spec) (*Sweep, error) {
 
 // identify spells all of a target that can change an answer. Files keep the IDs
 // made from it, so its text must stay the same for the same target.
-func identify(s bench.Setup) string {
-	t := s.Target
-	return fmt.Sprintln(t.Device, t.Torch, t.CuDNN, t.CapacityBytes, t.Runner, t.API, t.WorkspaceLimit, s.Env.CuDNNLoaded, s.DeviceVer)
+func identify(s bench.Setup, isLive bool) string {
+	t := usualTarget(s)
+	text := fmt.Sprintln(t.Device, t.Torch, t.CuDNN, t.CapacityBytes, t.Runner, t.API, t.WorkspaceLimit, s.Env.CuDNNLoaded, s.DeviceVer)
+	if s.Env.Planning > 0 {
+		text += fmt.Sprintln("planning", s.Env.Planning)
+	}
+	if !isLive {
+		text += profileEdits(s)
+	}
+	return text
+}
+
+func usualTarget(s bench.Setup) results.Target {
+	return (&results.Record{Target: s.Target, Env: s.Env}).UsualTarget()
 }
 
 // hashCases writes the block's first case, and the values of each key that varies.
@@ -92,4 +105,24 @@ func (b *block) locate(err error) error {
 		}
 	}
 	return err
+}
+
+// profileEdits spells what a profile says that changes answers, or is "" if the built-in profile of
+// its name says the same. It leaves out what differs between machines with one model of card.
+func profileEdits(s bench.Setup) string {
+	spell := func(description []byte, contextBytes int64) string {
+		var keys map[string]any
+		_ = json.Unmarshal(description, &keys) // A resolved profile's description is valid.
+		for _, key := range []string{"totalGlobalMem", "driverVer", "pciDeviceId", "cudaDeviceId", "deviceName"} {
+			delete(keys, key)
+		}
+		return fmt.Sprintln(keys, contextBytes)
+	}
+	own := spell([]byte(s.DeviceJSON), s.ContextBytes)
+	for _, known := range devices.All() {
+		if known.Name == s.Target.Device && spell(known.CuDNNJSON(), known.ContextBytes) == own {
+			return ""
+		}
+	}
+	return own
 }

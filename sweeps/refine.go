@@ -46,7 +46,7 @@ func (r *run) refine(ctx context.Context) error {
 				return true
 			}
 			if index := first + len(middles); r.kept[index] == nil {
-				jobs, indices = append(jobs, bench.Job{Case: s.at(middle), Target: r.asked[s.before.Target]}), append(indices, index)
+				jobs, indices = append(jobs, bench.Job{Case: s.at(middle), Target: r.asked[s.before.UsualTarget()]}), append(indices, index)
 			}
 			middles = append(middles, middle)
 			return false
@@ -69,7 +69,7 @@ func (r *run) refine(ctx context.Context) error {
 func newSpan(cliff results.Cliff) (span, bool) {
 	low, errLow := strconv.ParseInt(string(cliff.From), 10, 64)
 	high, errHigh := strconv.ParseInt(string(cliff.To), 10, 64)
-	if errLow != nil || errHigh != nil || cliff.Before.Target != cliff.After.Target || cliff.Axis == "dims" {
+	if errLow != nil || errHigh != nil || cliff.Before.UsualTarget() != cliff.After.UsualTarget() || cliff.Axis == "dims" {
 		return span{}, false
 	}
 	s := span{axis: cliff.Axis, low: low, high: high, before: cliff.Before, after: cliff.After, branches: new(mostBranches)}

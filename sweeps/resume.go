@@ -51,7 +51,7 @@ func (r *run) resume(ctx context.Context, out *output) error {
 // foreign returns why a record is not from this run, if it is not.
 func (r *run) foreign(record *results.Record) error {
 	s := record.Sweep
-	_, sameTarget := r.asked[record.Target]
+	_, sameTarget := r.asked[record.UsualTarget()]
 	switch {
 	case s != nil && s.ID == r.ID && (r.Shards < 1 || s.Shards == r.Shards && s.Shard == r.Shard):
 		return nil
@@ -59,10 +59,13 @@ func (r *run) foreign(record *results.Record) error {
 		return input.Errorf("cannot resume %s: it holds shard %d/%d, not %d/%d", r.File, s.Shard, s.Shards, r.Shard, r.Shards)
 	case s != nil && s.ID == r.ID:
 		return input.Errorf("cannot resume %s: it is from the undivided sweep, not from shard %d/%d", r.File, r.Shard, r.Shards)
+	case record.Evidence == results.Planned && record.Env.Planning != results.PlanningMethod:
+		return input.Errorf("cannot resume %s: convcliff %s planned it, and the same cuDNN may now give other plans; "+
+			"the file still opens, but sweep again into a new one", r.File, input.Printable(input.Clip(record.Env.Convcliff)))
 	case !sameTarget:
 		return input.Errorf("cannot resume %s: it is from another sweep, on another target (%s)", r.File, input.Printable(record.Target.String()))
 	}
-	return input.Errorf("cannot resume %s: it is from another sweep; the cases, --plans or the cuDNN that plans have changed", r.File)
+	return input.Errorf("cannot resume %s: it is from another sweep; the cases, --plans, the profile or the cuDNN that plans have changed", r.File)
 }
 
 // mendEnd leaves the file ending in a line end: it cuts a torn last line off, and closes a whole one.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/devices"
+	"github.com/convcliff/convcliff/internal/gputest"
 	"github.com/convcliff/convcliff/internal/testenv"
 )
 
@@ -23,7 +24,7 @@ type Loop struct {
 	program, driver, device string
 }
 
-// Build compiles the loop. It uses NVIDIA's own driver stub, not convcliff's.
+// Build compiles the loop. It uses NVIDIA's own driver stub, and convcliff's stub of cuBLASLt.
 func Build(t testing.TB, cudnn, device string) Loop {
 	t.Helper()
 	library, headers := testenv.CuDNN(t, cudnn), testenv.Prefix(t, "headers-cuda12")
@@ -36,6 +37,8 @@ func Build(t testing.TB, cudnn, device string) Loop {
 	gcc := exec.Command(testenv.Program(t, "gcc"), "-O2", "-Wall", "-Werror", "-o", loop.program,
 		"-isystem", filepath.Join(headers, "include"), "-isystem", filepath.Join(cuda[0], "include"),
 		"-xc", "-", "-xnone", library, "-ldl", "-Wl,--allow-shlib-undefined,--disable-new-dtags,-rpath,"+filepath.Dir(library))
+	gcc.Args = append(gcc.Args, "-Wl,--no-as-needed,-rpath,"+filepath.Dir(loop.program))
+	gcc.Args = append(gcc.Args, gputest.BuildCuBLASLt(t, filepath.Dir(loop.program))...)
 	gcc.Stdin = strings.NewReader(source)
 	if out, err := gcc.CombinedOutput(); err != nil {
 		t.Fatalf("gcc: %v\n%s", err, out)

@@ -68,7 +68,11 @@ SAME(sizeof(cudnnBackendNumericalNote_t), 4) SAME(sizeof(cudnnBackendBehaviorNot
 SAME(CUDNN_NUMERICAL_NOTE_TYPE_COUNT <= 10, 1) SAME(CUDNN_BEHAVIOR_NOTE_TYPE_COUNT <= 10, 1)
 `
 	for _, m := range regexp.MustCompile(`\(\*(\w+)_fn\)`).FindAllStringSubmatch(header, -1) {
-		source += fmt.Sprintf("_Static_assert(__builtin_types_compatible_p(__typeof__(&%s), %[1]s_fn), %[1]q);\n", m[1])
+		check := fmt.Sprintf("_Static_assert(__builtin_types_compatible_p(__typeof__(&%s), %[1]s_fn), %[1]q);\n", m[1])
+		if m[1] == "cudnnGetLastErrorString" {
+			check = "#if CUDNN_MAJOR >= 9\n" + check + "#endif\n"
+		}
+		source += check
 	}
 	for name, headers := range map[string][2]string{
 		"cuDNN 8":          {cudnnHeaders(t, "8"), "headers-cuda12"},

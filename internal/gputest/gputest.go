@@ -105,11 +105,15 @@ func (m *Machine) CuDNN(t testing.TB, version string) string {
 	lib, major := filepath.Join(prefix, "lib"), version[:1]
 	must[any](t)(nil, os.MkdirAll(lib, 0o755))
 	for _, entry := range must[[]os.DirEntry](t)(os.ReadDir(from)) {
-		if !strings.HasPrefix(entry.Name(), "libcudnn.so") {
+		stubbed := major == "9" && strings.HasPrefix(entry.Name(), "libcublasLt.so")
+		if !strings.HasPrefix(entry.Name(), "libcudnn.so") && !stubbed {
 			must[any](t)(nil, os.Symlink(filepath.Join(from, entry.Name()), filepath.Join(lib, entry.Name())))
 		}
 	}
 	must[any](t)(nil, os.Symlink(filepath.Base(library), filepath.Join(lib, "libcudnn.so."+major)))
+	if major == "9" {
+		BuildCuBLASLt(t, lib)
+	}
 	parts := []string{"graph", "ops", "cnn"}
 	if major == "8" {
 		parts = []string{"ops_infer", "ops_train", "cnn_infer", "cnn_train"}
@@ -125,6 +129,22 @@ func (m *Machine) CuDNN(t testing.TB, version string) string {
 		t.Fatal("build the stand-in cuDNN: ", err)
 	}
 	return prefix
+}
+
+// BuildCuBLASLt puts planning's stub of cuBLASLt into a folder, for CUDA 12 and 13, and returns the files.
+// The real one needs a GPU.
+func BuildCuBLASLt(t testing.TB, dir string) (libraries []string) {
+	t.Helper()
+	for _, major := range []string{"12", "13"} {
+		name := "libcublasLt.so." + major
+		libraries = append(libraries, filepath.Join(dir, name))
+		err := compile(t, "", "-shared", "-fPIC", "-DCUBLASLT_MAJOR="+major, "-Wl,-soname,"+name,
+			"-o", filepath.Join(dir, name), "-xc", here("..", "..", "cudnn", "cublaslt.h"))
+		if err != nil {
+			t.Fatal("build the stub of cuBLASLt: ", err)
+		}
+	}
+	return libraries
 }
 
 // Python returns a program that passes for a Python with PyTorch 1.13.1 for CUDA, and answers from testdata/cuda_torch.py.

@@ -14,6 +14,7 @@ import (
 	"github.com/convcliff/convcliff/internal/reference"
 	"github.com/convcliff/convcliff/internal/timing"
 	"github.com/convcliff/convcliff/internal/torch"
+	"github.com/convcliff/convcliff/internal/warning"
 )
 
 // A System is the driver and its visible GPUs.
@@ -31,7 +32,7 @@ type About struct {
 	Properties []byte
 	// ContextBytes is what the CUDA context and cuDNN took, or 0 if that is unknown.
 	ContextBytes int64
-	Warnings     []string
+	Warnings     warning.List
 }
 
 // A Job is a valid case, and how to run it.
@@ -78,7 +79,7 @@ type Result struct {
 	// FreeBytes is what the card had free before, and HeldPeak the most that the case's buffers came to.
 	FreeBytes, HeldPeak int64
 	Seen
-	Warnings []string
+	Warnings warning.List
 }
 
 const role = "gpu"

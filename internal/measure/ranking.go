@@ -12,6 +12,7 @@ import (
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/torch"
+	"github.com/convcliff/convcliff/internal/warning"
 )
 
 // A ranking is the card's plans for a problem.
@@ -73,7 +74,8 @@ func (r *run) drop(p conv.Problem, index int, reason string) {
 	known := r.rankings[p]
 	known.candidates[index].Reason = reason
 	known.order = slices.DeleteFunc(known.order, func(i int) bool { return i == index })
-	r.result.Warnings = append(r.result.Warnings, "the "+string(p.Pass)+" plan "+known.candidates[index].Plan.Name+" was passed over: "+reason)
+	r.result.Warnings.Add(warning.PlanPassedOver,
+		"the %s plan %s was passed over: %s", p.Pass, known.candidates[index].Plan.Name, reason)
 }
 
 // As under cudnn.benchmark, so many plans are raced, each only briefly.

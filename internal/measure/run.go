@@ -11,6 +11,7 @@ import (
 	"github.com/convcliff/convcliff/internal/cuda"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/warning"
 )
 
 // A run is one case on the card.
@@ -127,7 +128,8 @@ func (r *run) replay(o *torch.Outcome) (again bool, err error) {
 		r.result.HeldPeak = max(r.result.HeldPeak, held)
 		r.monitor.NoteMemory()
 		if doomed {
-			r.result.Warnings = append(r.result.Warnings, "the card gave the "+a.Name+" to a plain request, but it would not fit beside what PyTorch's allocator reserves")
+			r.result.Warnings.Add(warning.RulesDiffer,
+				"the card gave the %s to a plain request, but it would not fit beside what PyTorch's allocator reserves", a.Name)
 			return false, nil
 		}
 		if !isLaunch || o.OOM != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/convcliff/convcliff/internal/cuda"
 	"github.com/convcliff/convcliff/internal/reference"
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/warning"
 	"github.com/convcliff/convcliff/internal/worker"
 )
 
@@ -99,10 +100,10 @@ func (c *card) open(s source) (about About, err error) {
 			about.CuDNN, about.CUDA/1000, cuda.Version(driver.Version), driver.Version/1000)
 	}
 	if !library.HasNVRTC() {
-		about.Warnings = append(about.Warnings, "NVRTC is not beside this cuDNN, so its runtime-compiled engines are left out of the ranking")
+		about.Warnings.Add(warning.NVRTCMissing, "NVRTC is not beside this cuDNN, so its runtime-compiled engines are left out of the ranking")
 	}
 	if c.monitor, err = NewMonitor(device.UUID); err != nil {
-		about.Warnings = append(about.Warnings, "the device's own peak, its clocks and its timeline are unknown: "+err.Error())
+		about.Warnings.Add(warning.NVMLMissing, "the device's own peak, its clocks and its timeline are unknown: %v", err)
 	} else {
 		about.Driver = c.monitor.Driver
 	}

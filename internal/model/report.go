@@ -164,7 +164,8 @@ func (r *replayer) warnings(t *trace) []string {
 	}
 	add(r.target.Warnings...)
 	for _, c := range r.calls {
-		add(c.choice.Warnings...)
+		texts, _ := c.choice.Warnings.Split()
+		add(texts...)
 		for _, step := range c.choice.Steps {
 			if err := r.target.Errors[step.Problem]; err != nil {
 				add(fmt.Sprintf("cuDNN gave no %s plan for %s, so its workspace is unknown: %v", step.Pass, c.called.Layer(), err))

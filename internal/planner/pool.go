@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -31,10 +32,25 @@ type About struct {
 	NVRTC   bool
 }
 
-// A Question asks for a problem's first plan, or for all of them.
+// A Question asks for a problem's first plans.
 type Question struct {
 	Problem conv.Problem
-	All     bool
+	Depth   int // how many at most: All, or what DepthFor gives
+}
+
+// All is the depth of a question for every plan.
+const All = math.MaxInt32
+
+// DepthFor returns how many plans to ask for, to reach the one of a rank. Most cases
+// take the first, and most of the others one of the next few.
+func DepthFor(rank int) int {
+	switch {
+	case rank == 0:
+		return 1
+	case rank < 4:
+		return 4
+	}
+	return All
 }
 
 // An Answer holds the plans, best first: none if cuDNN does not support the

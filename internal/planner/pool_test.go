@@ -26,7 +26,7 @@ func ask(t *testing.T, p *Pool, source Source, channels ...int64) []Answer {
 	t.Helper()
 	var questions []Question
 	for _, n := range channels {
-		questions = append(questions, Question{Problem: conv.New(n, 32, conv.Shape{32, 32, 32}, conv.Shape{3}).Problem(conv.Forward)})
+		questions = append(questions, Question{Problem: conv.New(n, 32, conv.Shape{32, 32, 32}, conv.Shape{3}).Problem(conv.Forward), Depth: 1})
 	}
 	answers, err := p.Ask(t.Context(), source, questions)
 	if err != nil {

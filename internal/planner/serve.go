@@ -1,10 +1,9 @@
 package planner
 
 import (
-	"errors"
+	"fmt"
 	"time"
 
-	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/cudnn"
 	"github.com/convcliff/convcliff/internal/worker"
 )
@@ -52,7 +51,8 @@ func (s *server) handle(r request, send func(reply)) {
 	for i, q := range r.Questions {
 		var plans []cudnn.Plan
 		for plan := range device.Plans(q.Problem) {
-			if plans = append(plans, plan); !q.All {
+			plans = append(plans, plan)
+			if len(plans) == q.Depth {
 				break
 			}
 		}
@@ -80,13 +80,10 @@ func (s *server) open(source Source) (*cudnn.Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A damaged cuDNN gives no error: every problem just looks unsupported.
-	for plan := range device.Plans(conv.New(32, 32, conv.Shape{32, 32}, conv.Shape{3}).Problem(conv.Forward)) {
-		if !plan.Fallback {
-			s.devices[source.Device] = device
-			return device, nil
-		}
+	if err := device.Check(); err != nil {
+		device.Close()
+		return nil, fmt.Errorf("%w; a part of cuDNN may be damaged, or come from another release on this machine", err)
 	}
-	device.Close()
-	return nil, errors.New("it ranks no plan for a plain 3x3 convolution, so the installation or the device profile is faulty")
+	s.devices[source.Device] = device
+	return device, nil
 }

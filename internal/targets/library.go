@@ -12,6 +12,7 @@ import (
 	"github.com/convcliff/convcliff/internal/dl"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/warning"
 )
 
 // installed lists the machine's cuDNNs, in order of preference.
@@ -88,7 +89,7 @@ func (r *Resolver) chooseNamed(ctx context.Context, t *Resolved, name string) er
 func (r *Resolver) chooseShipped(ctx context.Context, t *Resolved, fromPython bool) error {
 	t.CuDNN = t.Release.CuDNN
 	if !dl.Available {
-		t.CuDNNWarnings = append(t.CuDNNWarnings, "workspaces are unknown: "+dl.ErrUnavailable.Error())
+		t.CuDNNWarnings.Add(warning.CuDNNMissing, "workspaces are unknown: %v", dl.ErrUnavailable)
 		return nil
 	}
 	canPlan := func(version string) bool { return t.Profile.Plannable(version) == nil }
@@ -100,6 +101,9 @@ func (r *Resolver) chooseShipped(ctx context.Context, t *Resolved, fromPython bo
 		if own, ok := cudnnlib.OfPython(py); ok {
 			t.CuDNN, libraries = own.Version, []cudnnlib.Library{own}
 		}
+	}
+	if !t.Release.Bare() {
+		t.warnIfUnsupported()
 	}
 	for _, lib := range libraries {
 		if (t.Release.Bare() || lib.Version == t.CuDNN) && canPlan(lib.Version) {
@@ -120,17 +124,25 @@ func (r *Resolver) chooseShipped(ctx context.Context, t *Resolved, fromPython bo
 	case t.Library.Path != "" && t.Release.Bare():
 		t.CuDNN = t.Library.Version
 	case t.Library.Path != "" && t.Library.Version != t.CuDNN:
-		t.CuDNNWarnings = append(t.CuDNNWarnings, fmt.Sprintf("planned by cuDNN %s in place of %s", t.Library.Version, t.CuDNN))
+		t.CuDNNWarnings.Add(warning.CuDNNSubstituted, "planned by cuDNN %s in place of %s", t.Library.Version, t.CuDNN)
 	case t.Library.Path == "" && suggested == "":
-		t.CuDNNWarnings = append(t.CuDNNWarnings, "workspaces are unknown: no cuDNN is known to plan for "+t.Profile.Name)
+		t.CuDNNWarnings.Add(warning.CuDNNMissing, "workspaces are unknown: no cuDNN is known to plan for %s", t.Profile.Name)
 	case t.Library.Path == "":
-		t.CuDNNWarnings = append(t.CuDNNWarnings, fmt.Sprintf(
-			"workspaces are unknown: no cuDNN that can plan for %s is installed; add --install, or run `convcliff cudnn install %s`", t.Profile.Name, suggested))
+		t.CuDNNWarnings.Add(warning.CuDNNMissing,
+			"workspaces are unknown: no cuDNN that can plan for %s is installed; add --install, or run `convcliff cudnn install %s`",
+			t.Profile.Name, suggested)
 	}
 	if t.Library.Path == "" && t.Release.Bare() {
 		t.CuDNN = None
 	}
 	return nil
+}
+
+// warnIfUnsupported warns if the target's own cuDNN has no kernels for its card.
+func (t *Resolved) warnIfUnsupported() {
+	if err := supports(t.Profile, t.CuDNN); err != nil {
+		t.CuDNNWarnings.Add(warning.CardUnsupported, `%v, so expect an error such as "unable to find an engine"`, err)
+	}
 }
 
 // fetchFor installs, if it may, the target's own cuDNN or else one that suits the

@@ -6,8 +6,10 @@ import (
 
 	"github.com/convcliff/convcliff/internal/cuda"
 	"github.com/convcliff/convcliff/internal/cudnnlib"
+	"github.com/convcliff/convcliff/internal/devices"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/warning"
 )
 
 // ResolveLive resolves a target that is to be measured on a pool. Its Library is never missing.
@@ -20,6 +22,8 @@ func (r *Resolver) ResolveLive(ctx context.Context, pool Pool, torchName, cudnn 
 	switch cudnn {
 	case None:
 		err = input.Errorf("measuring on a GPU needs a cuDNN; leave it out, or name one")
+	case Off:
+		err = input.Errorf("only PyTorch can run with cuDNN off; add --runner torch, or plan for a profile")
 	case "":
 		err = r.chooseToRun(ctx, &t, pool, fromPython)
 	default:
@@ -44,19 +48,26 @@ func firstToSupport(deviceVer int) string {
 	return "8"
 }
 
-// runs says why a library cannot run on the pool, where its files tell.
-func (p Pool) runs(lib cudnnlib.Library) error {
-	_, dropped := p.Profile.CuDNNRange()
-	switch first := firstToSupport(p.Profile.DeviceVer); {
-	case lib.CUDA > p.CUDA/1000:
-		return input.Errorf("cuDNN %s is built for CUDA %d, and the driver supports only CUDA %s; update the driver, or name a CUDA %d build with --cudnn",
-			lib.Version, lib.CUDA, cuda.Version(p.CUDA), p.CUDA/1000)
-	case dropped != "" && units.CompareVersions(lib.Version, dropped) >= 0:
-		return input.Errorf("cuDNN %s does not support %s, which was dropped in %s", lib.Version, p.Profile.Name, dropped)
-	case units.CompareVersions(lib.Version+".99", first) < 0:
-		return input.Errorf("cuDNN %s is older than %s, which needs %s or later", lib.Version, p.Profile.Name, first)
+// supports says why a release of cuDNN has no kernels for a card, if it has none.
+func supports(card devices.Profile, version string) error {
+	_, dropped := card.CuDNNRange()
+	first := firstToSupport(card.DeviceVer)
+	switch {
+	case dropped != "" && units.CompareVersions(version, dropped) >= 0:
+		return input.Errorf("cuDNN %s does not support %s, which was dropped in %s", version, card.Name, dropped)
+	case units.CompareVersions(version+".99", first) < 0:
+		return input.Errorf("cuDNN %s is older than %s, which needs %s or later", version, card.Name, first)
 	}
 	return nil
+}
+
+// runs says why a library cannot run on the pool, where its files tell.
+func (p Pool) runs(lib cudnnlib.Library) error {
+	if lib.CUDA > p.CUDA/1000 {
+		return input.Errorf("cuDNN %s is built for CUDA %d, and the driver supports only CUDA %s; update the driver, or name a CUDA %d build with --cudnn",
+			lib.Version, lib.CUDA, cuda.Version(p.CUDA), p.CUDA/1000)
+	}
+	return supports(p.Profile, lib.Version)
 }
 
 // chooseToRun takes the cuDNN that goes with the PyTorch, or else the nearest that runs on the pool.
@@ -95,7 +106,7 @@ func (r *Resolver) chooseToRun(ctx context.Context, t *Resolved, pool Pool, from
 	case t.Release.Bare():
 		t.CuDNN = t.Library.Version
 	case t.Library.Version != t.CuDNN:
-		t.CuDNNWarnings = append(t.CuDNNWarnings, fmt.Sprintf("measured with cuDNN %s in place of %s", t.Library.Version, t.CuDNN))
+		t.CuDNNWarnings.Add(warning.CuDNNSubstituted, "measured with cuDNN %s in place of %s", t.Library.Version, t.CuDNN)
 	}
 	return nil
 }

@@ -13,6 +13,7 @@ func Rules(t results.Target, deviceVer, sms int, contextBytes int64) (torch.Env,
 		return torch.Env{}, err
 	}
 	env := torch.Env{Release: release, CuDNN: t.CuDNN, DeviceVer: deviceVer, SMs: sms, Capacity: max(t.CapacityBytes-contextBytes, 0)}
+	env.CuDNNOff = t.CuDNN == Off
 	if t.WorkspaceLimit != "" {
 		limit, err := t.WorkspaceLimit.Int64()
 		if err != nil {

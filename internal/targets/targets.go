@@ -5,19 +5,24 @@ package targets
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"sync"
 
 	"github.com/convcliff/convcliff/internal/cudnnlib"
 	"github.com/convcliff/convcliff/internal/devices"
+	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/measure"
 	"github.com/convcliff/convcliff/internal/python"
 	"github.com/convcliff/convcliff/internal/torch"
+	"github.com/convcliff/convcliff/internal/warning"
 )
 
-// None means without PyTorch, or without cuDNN.
-const None = "none"
+const (
+	// None means without PyTorch, or with no cuDNN to ask.
+	None = "none"
+	// Off, for cuDNN, is torch.backends.cudnn.enabled = False.
+	Off = "off"
+)
 
 // A Resolver resolves targets on this machine. It is for one goroutine.
 type Resolver struct {
@@ -49,7 +54,7 @@ type Resolved struct {
 	// Library plans, perhaps in CuDNN's place. Its Path is "" if none can.
 	Library cudnnlib.Library
 	// Warnings hold for every case, and CuDNNWarnings for those that reach cuDNN.
-	Warnings, CuDNNWarnings []string
+	Warnings, CuDNNWarnings warning.List
 }
 
 // An Error says which key of a target is at fault.
@@ -97,6 +102,8 @@ func (r *Resolver) ResolveOn(ctx context.Context, profile devices.Profile, torch
 	switch cudnn {
 	case None:
 		t.CuDNN = None
+	case Off:
+		t.CuDNN, err = Off, t.checkOff()
 	case "":
 		err = r.chooseShipped(ctx, &t, fromPython)
 	default:
@@ -105,10 +112,17 @@ func (r *Resolver) ResolveOn(ctx context.Context, profile devices.Profile, torch
 		}
 	}
 	if t.Release.LegacyAPI && t.Library.Path != "" {
-		t.CuDNNWarnings = append(t.CuDNNWarnings,
-			fmt.Sprintf("PyTorch %s calls cuDNN's legacy API, which needs a GPU; the backend API's plan stands in", t.Release.Version))
+		t.CuDNNWarnings.Add(warning.LegacyAPI,
+			"PyTorch %s calls cuDNN's legacy API, which needs a GPU; the backend API's plan stands in", t.Release.Version)
 	}
 	return t, err
+}
+
+func (t *Resolved) checkOff() error {
+	if t.Release.Bare() {
+		return &Error{"cudnn", input.Errorf("off is a setting of PyTorch's, and the target has no PyTorch")}
+	}
+	return nil
 }
 
 // chooseRelease reports whether the release is the active Python's.
@@ -124,11 +138,13 @@ func (r *Resolver) chooseRelease(t *Resolved, name string) (fromPython bool, err
 		if release, err := torch.Lookup(py.Torch); err == nil {
 			t.Release, fromPython = release, true
 		} else {
-			t.Warnings = append(t.Warnings, fmt.Sprintf("there are no rules for the active PyTorch, %s; those of %s apply", py.Torch, t.Release.Version))
+			t.Warnings.Add(warning.RulesAssumed,
+				"there are no rules for the active PyTorch, %s; those of %s apply", py.Torch, t.Release.Version)
 		}
 	}
 	if t.Release.Assumed {
-		t.Warnings = append(t.Warnings, fmt.Sprintf("PyTorch %s is newer than convcliff's rules; those of the last release before it apply", t.Release.Version))
+		t.Warnings.Add(warning.RulesAssumed,
+			"PyTorch %s is newer than convcliff's rules; those of the last release before it apply", t.Release.Version)
 	}
 	return fromPython, nil
 }

@@ -2,9 +2,9 @@ package torch
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/warning"
 )
 
 // A Tensor is a live tensor, as the operators need to know it.
@@ -59,6 +59,7 @@ type operator struct {
 type sizes struct{ x, w, y, b product }
 
 func (l *Ledger) operator(c *conv.Case, plans Planner) operator {
+	l.cudnnOff = l.cudnnOff || l.env.CuDNNOff
 	o := operator{
 		Ledger: l, plans: plans, problem: c.Problem(conv.Forward),
 		dims: c.Dims, transposed: c.Transposed, bias: c.Bias, benchmark: c.Benchmark,
@@ -85,6 +86,7 @@ func (o *operator) forward(x, w Tensor) Tensor {
 		return o.cudnnForward(x, w)
 	}
 	o.nativeStep(conv.Forward)
+	o.noteFaults(&o.Steps[len(o.Steps)-1], noEngine)
 	if o.backend == depthwise {
 		return o.depthwiseForward(x, w)
 	}
@@ -183,8 +185,5 @@ func (o *operator) because(id, owner, format string, args ...any) {
 	}
 }
 
-func (o *operator) warn(text string) {
-	if !slices.Contains(o.Warnings, text) {
-		o.Warnings = append(o.Warnings, text)
-	}
-}
+// warn keeps its name for the rules that have no code of their own yet.
+func (o *operator) warn(text string) { o.Warnings.Add(warning.SizeOverflow, "%s", text) }

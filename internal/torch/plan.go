@@ -3,6 +3,7 @@ package torch
 import (
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/warning"
 )
 
 func (o *operator) plan(p *conv.Problem, rank int) (Plan, Answer) {
@@ -12,10 +13,21 @@ func (o *operator) plan(p *conv.Problem, rank int) (Plan, Answer) {
 	return o.plans(*p, rank)
 }
 
-// execute takes the first allowed plan whose workspace fits, and allocates and
-// frees that workspace. If none fits, it takes the one that needs least.
+// execute runs one pass on cuDNN, and notes the known faults of the plan that it takes.
 func (o *operator) execute(pass conv.Pass, p *conv.Problem, name string) Step {
-	step := Step{Pass: pass, Problem: *p, Rank: -1}
+	refusedBefore := o.Unsupported != ""
+	step, engine := o.takePlan(pass, p, name)
+	if !refusedBefore && o.Unsupported != "" {
+		o.CuDNNRefuses = true
+	}
+	o.noteFaults(&step, engine)
+	return step
+}
+
+// takePlan takes the first allowed plan whose workspace fits, and allocates and
+// frees that workspace. If none fits, it takes the one that needs least.
+func (o *operator) takePlan(pass conv.Pass, p *conv.Problem, name string) (step Step, engine int64) {
+	step, engine = Step{Pass: pass, Problem: *p, Rank: -1}, noEngine
 	cached, seen := o.ranks[*p]
 	if o.benchmark && !seen {
 		o.trial(p)
@@ -23,7 +35,7 @@ func (o *operator) execute(pass conv.Pass, p *conv.Problem, name string) Step {
 	if cached > 0 {
 		if plan, answer := o.plan(p, cached); answer == Found && o.tryWorkspace(name, plan.Workspace) {
 			step.Rank, step.Workspace, step.Known = cached, plan.Workspace, true
-			return step
+			return step, plan.Engine
 		}
 	}
 	var first Plan    // the best-ranked plan
@@ -35,7 +47,7 @@ func (o *operator) execute(pass conv.Pass, p *conv.Problem, name string) Step {
 			id := o.Alloc(name, Workspace, 0)
 			o.log[id-1].Unknown = true
 			o.Free(id)
-			return Step{Pass: pass, Problem: *p, Rank: -1}
+			return Step{Pass: pass, Problem: *p, Rank: -1}, noEngine
 		}
 		if answer != Found {
 			break
@@ -43,12 +55,12 @@ func (o *operator) execute(pass conv.Pass, p *conv.Problem, name string) Step {
 		rule := o.forbids(p, plan)
 		if rule == "" {
 			if !step.Known || plan.Workspace < step.Workspace {
-				step.Rank, step.Workspace, step.Known = rank, plan.Workspace, true
+				step.Rank, step.Workspace, step.Known, engine = rank, plan.Workspace, true, plan.Engine
 			}
 			if o.tryWorkspace(name, plan.Workspace) {
 				step.Rank, step.Workspace = rank, plan.Workspace
 				o.took(&step, first, passed)
-				return step
+				return step, plan.Engine
 			}
 			if o.env.Release.Bare() {
 				break
@@ -62,7 +74,7 @@ func (o *operator) execute(pass conv.Pass, p *conv.Problem, name string) Step {
 	switch {
 	case step.Known:
 		if o.failure == nil && !o.env.Release.Bare() && !o.rules.legacyAPI {
-			o.warn(`no plan's workspace fits, which PyTorch reports as "unable to find an engine", not as out of memory`)
+			o.Warnings.Add(warning.NoPlanFits, `no plan's workspace fits, which PyTorch reports as "unable to find an engine", not as out of memory`)
 		}
 		o.Free(o.Alloc(name, Workspace, step.Workspace))
 		o.took(&step, first, passed)
@@ -71,7 +83,7 @@ func (o *operator) execute(pass conv.Pass, p *conv.Problem, name string) Step {
 	default:
 		o.refuse("cuDNN has no %s plan for this convolution on this GPU", pass)
 	}
-	return step
+	return step, engine
 }
 
 // forbids returns the ID of the rule that bars a plan whatever memory is free, or "".

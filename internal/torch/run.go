@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/warning"
 )
 
 var ledgers = sync.Pool{New: func() any { return new(Ledger) }}
@@ -33,7 +34,7 @@ func (o *operator) run(c *conv.Case) {
 	}
 	if c.Dims == 1 && input.channelsLast() && !o.env.Release.Bare() {
 		w.Layout = conv.Contiguous
-		o.warn("PyTorch has no channels-last layout in one dimension: it copies such an input to the contiguous layout")
+		o.Warnings.Add(warning.LayoutIgnored, "PyTorch has no channels-last layout in one dimension: it copies such an input to the contiguous layout")
 	}
 	x := input
 	var padded ID

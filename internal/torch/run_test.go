@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/warning"
 )
 
 // anyCase draws a valid case, from the tiny to the largest.
@@ -111,7 +112,7 @@ func TestManyGroupsMakeAShortList(t *testing.T) {
 
 func TestColumnBufferPastInt64(t *testing.T) {
 	out := Run(newCase(t, "dtype=fp64 in_channels=4 out_channels=1 size=60000x60000 kernel=20000"), newEnv(t, "2.4"), nil)
-	if out.Peak != math.MaxInt64 || !out.AtLeast || out.OOM == nil || len(out.Warnings) != 1 {
+	if out.Peak != math.MaxInt64 || !out.AtLeast || out.OOM == nil || out.Warnings[0].Code != warning.SizeOverflow {
 		t.Errorf("%+v", out)
 	}
 }

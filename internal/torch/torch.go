@@ -12,6 +12,7 @@ import (
 	"math"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/warning"
 )
 
 // Unlimited is a capacity that every request fits.
@@ -22,7 +23,11 @@ type Env struct {
 	Release Release
 	// CuDNN is the loaded version that the rules see, such as "9.10.2". What is
 	// no version ("", "none") stands for Release.CuDNN, the one built against.
-	CuDNN     string
+	CuDNN string
+	// PlannedBy is the cuDNN that the Planner asks, if another stands in for CuDNN.
+	PlannedBy string
+	// CuDNNOff is torch.backends.cudnn.enabled = False, whatever the program sets.
+	CuDNNOff  bool
 	DeviceVer int // compute capability: 800 is 8.0
 	// SMs is the number of multiprocessors. With 0, the scratch for summing a bias's gradient is left out.
 	SMs int
@@ -79,7 +84,10 @@ type Choice struct {
 	Rule        *Rule  // nil unless something forced the back end or a later plan
 	Unsupported string // why PyTorch or cuDNN would refuse, or ""
 	Steps       []Step // in the order run
-	Warnings    []string
+	Warnings    warning.List
+	Faults      []*Fault // the known faults that it meets
+	// CuDNNRefuses is true if Unsupported is cuDNN's doing, and false if it is PyTorch's.
+	CuDNNRefuses bool
 }
 
 // An Outcome is what one case does in a fresh process.

@@ -100,7 +100,8 @@ class Cuda(Cpu):
         self.card = torch.cuda.get_device_properties(self.index)
         self.limit, self.launch_ms = 0, 0.0
         self.flush: Any = None
-        if hasattr(torch._C, "_cuda_attach_out_of_memory_observer"):  # Since 2.0. The message rounds its sizes.
+        # The observer gives the sizes that the message rounds. It came in 2.0, and cudaMallocAsync has none.
+        if hasattr(torch._C, "_cuda_attach_out_of_memory_observer") and torch.cuda.get_allocator_backend() == "native":
             torch._C._cuda_attach_out_of_memory_observer(self.refused)
 
     def refused(self, _device: int, requested: int, *_: int) -> None:

@@ -69,6 +69,7 @@ class Runner:
     def memory(self, request: dict[str, Any]) -> dict[str, Any]:
         case, cudnn = request["case"], torch.backends.cudnn
         cudnn.benchmark, cudnn.deterministic, cudnn.allow_tf32 = case["benchmark"], case["deterministic"], case["tf32"]
+        cudnn.enabled = not request.get("cudnn_off")
         answer = self.one_pass(request)
         if case["benchmark"] and answer["status"] == "ok":
             # The first call tried many plans. The peak is that of a call which knows the winner.

@@ -24,6 +24,8 @@ type Hello struct {
 
 // Options tune one Run. The zero value times the case, and names its kernels.
 type Options struct {
+	// CuDNNOff runs the case with torch.backends.cudnn.enabled = False.
+	CuDNNOff bool
 	// LimitBytes caps what the allocator may reserve, the CUDA context not counted. 0 is the whole device.
 	LimitBytes int64
 	// Timeout bounds each of the three phases: memory, timing and kernel names. 0 is five minutes.

@@ -113,6 +113,7 @@ func (r *Runner) Run(ctx context.Context, c conv.Case, o Options) (Result, error
 	var result Result
 	err := r.ask(ctx, timeout, map[string]any{
 		"do": "memory", "case": c, "output_size": c.OutputSize(), "padding_after": c.PaddingAfter(), "limit_bytes": o.LimitBytes,
+		"cudnn_off": o.CuDNNOff,
 	}, &result)
 	switch {
 	case errors.Is(err, errTimeout):

@@ -1,11 +1,11 @@
-// A bare loop over cuDNN, written against NVIDIA's own headers and sharing nothing with convcliff.
+// A bare loop over cuDNN, written against NVIDIA's own headers. It shares only the stub of cuBLASLt with convcliff.
 //
 //   firstplan print|time LIBCUDA DEVICE_JSON < cases
 //
 // A case is a line of numbers: pass (0 forward, 1 data, 2 filter), cudnnDataType_t,
 // channels-last, no tensor cores, deterministic, N, C, K, groups, dimensions, and then
 // size, kernel, stride, padding and dilation for each dimension.
-// "print" writes each case's first plan and workspace. "time" records nothing, and writes the loop's seconds.
+// "print" writes each case's first plan and workspace. "time" reads the same, and writes only the loop's seconds.
 #include <cudnn.h>
 #include <dlfcn.h>
 #include <stdio.h>
@@ -84,19 +84,21 @@ static desc graph(const struct conv *c) {
 	return g;
 }
 
-static void print(desc config, desc engine, int64_t workspace) {
-	desc knobs[CUDNN_KNOB_TYPE_COUNTS];
-	for (int i = 0; i < CUDNN_KNOB_TYPE_COUNTS; i++) knobs[i] = make(CUDNN_BACKEND_KNOB_CHOICE_DESCRIPTOR);
-	int64_t index, n = GET(config, ENGINECFG_KNOB_CHOICES, BACKEND_DESCRIPTOR, CUDNN_KNOB_TYPE_COUNTS, knobs), value;
+static desc knobs[32];
+
+static void report(desc config, desc engine, int64_t workspace) {
+	int64_t index, n = GET(config, ENGINECFG_KNOB_CHOICES, BACKEND_DESCRIPTOR, 32, knobs), values[32];
+	cudnnBackendKnobType_t types[32];
 	GET(engine, ENGINE_GLOBAL_INDEX, INT64, 1, &index);
+	for (int i = 0; i < n; i++) {
+		GET(knobs[i], KNOB_CHOICE_KNOB_TYPE, KNOB_TYPE, 1, &types[i]);
+		GET(knobs[i], KNOB_CHOICE_KNOB_VALUE, INT64, 1, &values[i]);
+	}
+	if (!printing) return;
 	printf("eng%ld{", index);
 	for (unsigned wanted = 0, shown = 0; shown < n; wanted++)
-		for (int i = 0; i < n; i++) {
-			cudnnBackendKnobType_t type;
-			GET(knobs[i], KNOB_CHOICE_KNOB_TYPE, KNOB_TYPE, 1, &type);
-			GET(knobs[i], KNOB_CHOICE_KNOB_VALUE, INT64, 1, &value);
-			if (type == wanted) printf("%sk%u=%ld", shown++ ? "," : "", wanted, value);
-		}
+		for (int i = 0; i < n; i++)
+			if (types[i] == wanted) printf("%sk%u=%ld", shown++ ? "," : "", wanted, values[i]);
 	printf("} %ld\n", workspace);
 }
 
@@ -118,7 +120,7 @@ static int take(const struct conv *c, desc config) {
 		LINK(plan, EXECUTION_PLAN_DEVICEPROP, device);
 		if (cudnnBackendFinalize(plan) || !GET(plan, EXECUTION_PLAN_WORKSPACE_SIZE, INT64, 1, &workspace)) return 0;
 	}
-	if (printing) print(config, engine, workspace);
+	report(config, engine, workspace);
 	return 1;
 }
 
@@ -149,6 +151,7 @@ int main(int argc, char **argv) {
 	SET(device, DEVICEPROP_JSON_REPRESENTATION, CHAR, strlen(argv[3]), argv[3]);
 	if (cudnnBackendFinalize(device)) return fprintf(stderr, "the device was refused\n"), 1;
 
+	for (int i = 0; i < 32; i++) cudnnBackendCreateDescriptor(CUDNN_BACKEND_KNOB_CHOICE_DESCRIPTOR, &knobs[i]);
 	struct conv *cases = NULL, c;
 	size_t n = 0;
 	while (scanf("%ld%ld%ld%ld%ld%ld%ld%ld%ld%ld", &c.pass, &c.type, &c.last, &c.plain, &c.exact, &c.n, &c.c, &c.k, &c.groups, &c.dims) == 10) {

@@ -7,6 +7,7 @@
  * cuDNN ranks its runtime-compiled engines only if it finds a libcuda.so.1, for
  * which the stub will do. CUDNN_LOGLEVEL_DBG=3 CUDNN_LOGDEST_DBG=stderr logs the calls.
  */
+#define _GNU_SOURCE
 #include <cudnn.h>
 #include <dlfcn.h>
 #include <inttypes.h>
@@ -27,6 +28,35 @@ struct problem {
 };
 
 /* CASES */
+
+/* The engines for 1x1 layers, FFT and non-fused Winograd start cuBLASLt, which fails without a GPU,
+ * and cuDNN then drops them silently. So its dlsym gets these in place of the three calls that
+ * need a GPU. On a GPU, cuBLASLt may add some scratch of its own to those engines' workspaces. */
+static int lt_create(void **handle) {
+    static char dummy[64];
+    *handle = dummy;
+    return 0;
+}
+
+static int lt_destroy(void) { return 0; }
+
+static int lt_heuristic(void *handle, void *op, void *a, void *b, void *c, void *d, void *preference, int room,
+                        void *results, int *count) {
+    (void)handle, (void)op, (void)a, (void)b, (void)c, (void)d, (void)preference, (void)room;
+    memset(results, 0, 96); /* one cublasLtMatmulHeuristicResult_t, with no workspace */
+    *count = 1;
+    return 0;
+}
+
+void *dlsym(void *library, const char *name) {
+    static const char *const versions[] = {"GLIBC_2.34", "GLIBC_2.17", "GLIBC_2.2.5"};
+    if (!strcmp(name, "cublasLtCreate")) return lt_create;
+    if (!strcmp(name, "cublasLtDestroy")) return lt_destroy;
+    if (!strcmp(name, "cublasLtMatmulAlgoGetHeuristic")) return lt_heuristic;
+    void *(*real)(void *, const char *) = NULL;
+    for (int i = 0; i < 3 && !real; i++) real = dlvsym(RTLD_NEXT, "dlsym", versions[i]);
+    return real(library, name);
+}
 
 #define CHECK(call)                                                        \
     do {                                                                   \

@@ -1,4 +1,4 @@
-package bench
+package engine
 
 import (
 	"bytes"
@@ -15,93 +15,94 @@ import (
 	"github.com/convcliff/convcliff/internal/python"
 	"github.com/convcliff/convcliff/internal/targets"
 	"github.com/convcliff/convcliff/internal/timeline"
+	"github.com/convcliff/convcliff/internal/warning"
 	"github.com/convcliff/convcliff/results"
 )
 
-// live is the part of a station that only a measured target has.
+// live is the part of a Target that only a measured target has.
 type live struct {
 	pool     targets.Pool // with no cards for the CPU
-	ordinals []int        // of its seats
+	ordinals []int        // of its slots
 	capped   bool         // the capacity is the user's, and not the card's
 	legacy   bool         // the cudnn runner calls the legacy API
 	python   python.Env   // of the torch runner
 }
 
-func (b *Bench) measures(t Target) bool {
-	return b.options.Measure && (targets.IsCUDA(t.Device) || strings.EqualFold(t.Device, targets.CPU))
+func (e *Engine) measures(spec Spec) bool {
+	return e.options.Measure && (targets.IsCUDA(spec.Device) || strings.EqualFold(spec.Device, targets.CPU))
 }
 
-// measuredStation resolves a target, and starts its first worker to be sure that it can.
-func (b *Bench) measuredStation(ctx context.Context, resolver *targets.Resolver, t Target) (*station, error) {
-	l, runner := &live{ordinals: []int{cpuSeat}, capped: t.Memory != 0}, cmp.Or(t.Runner, runnerTorch)
-	if targets.IsCUDA(t.Device) {
-		pool, err := resolver.Pool(ctx, t.Device)
+// openMeasured resolves a target, and starts its first worker to be sure that it can.
+func (e *Engine) openMeasured(ctx context.Context, resolver *targets.Resolver, spec Spec) (*Target, error) {
+	l, runner := &live{ordinals: []int{cpuOrdinal}, capped: spec.Memory != 0}, cmp.Or(spec.Runner, runnerTorch)
+	if targets.IsCUDA(spec.Device) {
+		pool, err := resolver.Pool(ctx, spec.Device)
 		if err != nil {
 			return nil, err
 		}
-		if t.Memory > pool.Profile.TotalBytes {
+		if spec.Memory > pool.Profile.TotalBytes {
 			return nil, badKey("memory", "it is more than %v has; to plan for a larger card, use --device %s", pool, pool.Profile.Name)
 		}
-		l.pool, l.ordinals, runner = pool, nil, cmp.Or(t.Runner, runnerCuDNN)
+		l.pool, l.ordinals, runner = pool, nil, cmp.Or(spec.Runner, runnerCuDNN)
 		for _, card := range pool.Cards {
 			l.ordinals = append(l.ordinals, card.Ordinal)
 		}
 	} else if runner != runnerTorch {
 		return nil, badKey("runner", "cuDNN does not run on the CPU; use --runner torch")
 	}
-	seat, err := b.seats.take(ctx, l.ordinals)
+	slot, err := e.slots.take(ctx, l.ordinals)
 	if err != nil {
 		return nil, err
 	}
-	defer b.seats.give(seat)
+	defer e.slots.give(slot)
 	if runner == runnerTorch {
-		return b.torchStation(ctx, resolver, t, l, seat)
+		return e.openTorchRunner(ctx, resolver, spec, l, slot)
 	}
-	return b.cudnnStation(ctx, resolver, t, l, seat)
+	return e.openCuDNNRunner(ctx, resolver, spec, l, slot)
 }
 
 // reserve waits for a device that can run a job. The caller must then call run, once.
-func (b *Bench) reserve(ctx context.Context, job Job) (run func() (results.Record, error), err error) {
-	s, err := b.station(ctx, job.Target)
+func (e *Engine) reserve(ctx context.Context, job Job) (run func() (results.Record, error), err error) {
+	t, err := e.Open(ctx, job.Spec)
 	if err != nil {
 		return nil, err
 	}
-	seat, err := b.seats.take(ctx, s.live.ordinals)
+	slot, err := e.slots.take(ctx, t.live.ordinals)
 	if err != nil {
 		return nil, err
 	}
 	return func() (results.Record, error) {
-		defer b.seats.give(seat)
-		r := s.blank(job.Case)
+		defer e.slots.give(slot)
+		r := t.blank(job.Case)
 		if r.Status == results.Invalid {
 			return r, nil
 		}
-		runOn := b.runCuDNN
-		if s.Target.Runner == runnerTorch {
-			runOn = b.runTorch
+		runOn := e.runCuDNN
+		if t.Target.Runner == runnerTorch {
+			runOn = e.runTorch
 		}
-		seen, err := runOn(ctx, s, seat, &r)
+		seen, err := runOn(ctx, t, slot, &r)
 		if err != nil {
 			return results.Record{}, err
 		}
-		r.Env.RanOn = seat.device()
-		recordSeen(&r, &seen)
-		return r, b.appendTimeline(seen.Timeline)
+		r.Env.RanOn = slot.device()
+		addCardReadings(&r, &seen)
+		return r, e.appendTimeline(seen.Timeline)
 	}, nil
 }
 
-func (s *seat) device() string {
-	if s.ordinal == cpuSeat {
+func (slot *deviceSlot) device() string {
+	if slot.ordinal == cpuOrdinal {
 		return targets.CPU
 	}
-	return fmt.Sprint("cuda:", s.ordinal)
+	return fmt.Sprint("cuda:", slot.ordinal)
 }
 
 // reservable returns what a user's capacity leaves to the allocator.
-func (s *station) reservable() int64 { return max(s.Target.CapacityBytes-s.ContextBytes, 1) }
+func (t *Target) reservable() int64 { return max(t.Target.CapacityBytes-t.Profile.ContextBytes, 1) }
 
-// recordSeen adds what the card showed, and what follows from the time.
-func recordSeen(r *results.Record, seen *measure.Seen) {
+// addCardReadings adds what the card showed, and what follows from the time.
+func addCardReadings(r *results.Record, seen *measure.Seen) {
 	if r.Time != nil && r.Time.MedianMS > 0 {
 		r.TFLOPS = new(r.Case.FLOPs() / r.Time.MedianMS / 1e9)
 	}
@@ -109,43 +110,45 @@ func recordSeen(r *results.Record, seen *measure.Seen) {
 		r.DevicePeakBytes, r.DeviceIdleBytes = &seen.PeakBytes, &seen.IdleBytes
 	}
 	r.Env.SMClockMHz, r.Env.MaxSMClockMHz, r.Env.MemoryClockMHz = seen.Clocks.SMMHz, seen.Clocks.MaxSMMHz, seen.Clocks.MemoryMHz
-	if r.Throttling = seen.Throttling; len(r.Throttling) > 0 {
-		r.Warnings = append(r.Warnings, "the GPU's clocks were held down while timing: "+strings.Join(r.Throttling, ", "))
+	r.Throttling = seen.Throttling
+	if len(r.Throttling) > 0 {
+		warn(r, warning.New(warning.Throttled, "the GPU's clocks were held down while timing: %s", strings.Join(r.Throttling, ", ")))
 	}
 	if seen.Processes > 0 {
 		r.OtherProcesses = new(seen.Processes - 1)
 	}
 	if seen.Processes > 1 {
-		r.Warnings = append(r.Warnings, "other processes were on the GPU, which can change the time, the plan and the device's peak")
+		warn(r, warning.New(warning.SharedGPU,
+			"other processes were on the GPU, which can change the time, the plan and the device's peak"))
 	}
 }
 
 // timelineInterval is 0 if there is to be no timeline.
-func (b *Bench) timelineInterval() time.Duration {
-	if b.options.Timeline == "" {
+func (e *Engine) timelineInterval() time.Duration {
+	if e.options.Timeline == "" {
 		return 0
 	}
-	return b.options.TimelineInterval
+	return e.options.TimelineInterval
 }
 
 func timelineLabel(r *results.Record) string { return r.Case.String() + "; " + r.Target.String() }
 
 // appendTimeline adds a case's samples in one write, so that shards can share the file.
-func (b *Bench) appendTimeline(samples []timeline.Sample) error {
+func (e *Engine) appendTimeline(samples []timeline.Sample) error {
 	if len(samples) == 0 {
 		return nil
 	}
 	var text bytes.Buffer
-	asCSV := strings.EqualFold(filepath.Ext(b.options.Timeline), ".csv")
+	asCSV := strings.EqualFold(filepath.Ext(e.options.Timeline), ".csv")
 	w := timeline.NewWriter(&text, asCSV)
 	for _, sample := range samples {
 		_ = w.Write(sample) // A buffer takes all.
 	}
 	_ = w.Close()
 
-	b.timelineMu.Lock()
-	defer b.timelineMu.Unlock()
-	f, err := os.OpenFile(b.options.Timeline, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
+	e.timelineMu.Lock()
+	defer e.timelineMu.Unlock()
+	f, err := os.OpenFile(e.options.Timeline, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
 	if err != nil {
 		return fmt.Errorf("write the timeline: %w", err)
 	}

@@ -1,31 +1,31 @@
-package bench
+package engine
 
 import (
 	"context"
 	"sync"
 )
 
-// cpuSeat is the CPU's number among the GPUs' ordinals.
-const cpuSeat = -1
+// cpuOrdinal is the CPU's number among the GPUs' ordinals.
+const cpuOrdinal = -1
 
-// A seat is a real device, which one case uses at a time. It has one worker at
+// A deviceSlot is a real device, which one case uses at a time. It has one worker at
 // most: another's CUDA context would take memory, and count in the device's peak.
-type seat struct {
+type deviceSlot struct {
 	ordinal int
 	taken   bool
 	worker  interface{ Close() }
 	program string // the cuDNN or the Python that the worker runs
 }
 
-// seats hands out the devices. The zero value is ready.
-type seats struct {
+// deviceSlots hands out the devices. The zero value is ready.
+type deviceSlots struct {
 	mu    sync.Mutex
-	all   map[int]*seat
+	all   map[int]*deviceSlot
 	freed chan struct{} // closed when one is given back
 }
 
 // take waits for any one of the devices.
-func (s *seats) take(ctx context.Context, ordinals []int) (*seat, error) {
+func (s *deviceSlots) take(ctx context.Context, ordinals []int) (*deviceSlot, error) {
 	for ctx.Err() == nil {
 		one, freed := s.tryTake(ordinals)
 		if one != nil {
@@ -39,15 +39,15 @@ func (s *seats) take(ctx context.Context, ordinals []int) (*seat, error) {
 	return nil, ctx.Err()
 }
 
-func (s *seats) tryTake(ordinals []int) (*seat, <-chan struct{}) {
+func (s *deviceSlots) tryTake(ordinals []int) (*deviceSlot, <-chan struct{}) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.all == nil {
-		s.all, s.freed = map[int]*seat{}, make(chan struct{})
+		s.all, s.freed = map[int]*deviceSlot{}, make(chan struct{})
 	}
 	for _, ordinal := range ordinals {
 		if s.all[ordinal] == nil {
-			s.all[ordinal] = &seat{ordinal: ordinal}
+			s.all[ordinal] = &deviceSlot{ordinal: ordinal}
 		}
 		if one := s.all[ordinal]; !one.taken {
 			one.taken = true
@@ -57,28 +57,28 @@ func (s *seats) tryTake(ordinals []int) (*seat, <-chan struct{}) {
 	return nil, s.freed
 }
 
-func (s *seats) give(one *seat) {
+func (s *deviceSlots) give(one *deviceSlot) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	close(s.freed)
 	one.taken, s.freed = false, make(chan struct{})
 }
 
-func (s *seats) close() {
+func (s *deviceSlots) close() {
 	for _, one := range s.all {
 		one.vacate()
 	}
 }
 
-func (s *seat) vacate() {
+func (s *deviceSlot) vacate() {
 	if s.worker != nil {
 		s.worker.Close()
 	}
 	s.worker, s.program = nil, ""
 }
 
-// workerOn returns the seat's worker for a program. It starts one, in place of any other, if need be.
-func workerOn[W interface{ Close() }](s *seat, program string, start func() (W, error)) (W, error) {
+// workerOn returns the slot's worker for a program. It starts one, in place of any other, if need be.
+func workerOn[W interface{ Close() }](s *deviceSlot, program string, start func() (W, error)) (W, error) {
 	if w, ok := s.worker.(W); ok && s.program == program {
 		return w, nil
 	}

@@ -1,4 +1,4 @@
-package bench
+package engine
 
 import (
 	"context"
@@ -29,17 +29,17 @@ type batch struct {
 // thousand at once, and reads jobs on another goroutine. It stops at the first
 // error, which may be emit's or the context's. A measured case is passed on alone,
 // as soon as those before it have been.
-func (b *Bench) RunAll(ctx context.Context, jobs iter.Seq[Job], emit func([]results.Record) error) error {
+func (e *Engine) RunAll(ctx context.Context, jobs iter.Seq[Job], emit func([]results.Record) error) error {
 	var running sync.WaitGroup
 	defer running.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
 	// One more than the workers, so that none waits while its next batch is made ready.
-	answerers := b.options.Jobs + 1
+	answerers := e.options.Jobs + 1
 	ahead := 2 * answerers
 	largestBatch := int64(max(mostHeld/ahead, 32))
-	if b.options.Measure {
+	if e.options.Measure {
 		ahead += 64 // So that other GPUs go on past one slow case.
 	}
 	ordered, work := make(chan *batch, ahead), make(chan *batch)
@@ -49,7 +49,7 @@ func (b *Bench) RunAll(ctx context.Context, jobs iter.Seq[Job], emit func([]resu
 		running.Go(func() {
 			for next := range work {
 				start := time.Now()
-				next.records, next.err = b.answer(ctx, next.jobs)
+				next.records, next.err = e.answer(ctx, next.jobs)
 				fitting := int64(len(next.jobs)) * int64(batchTime) / int64(max(time.Since(start), 1))
 				size.Store(max(1, min(fitting, 2*size.Load(), largestBatch)))
 				close(next.done)
@@ -59,19 +59,19 @@ func (b *Bench) RunAll(ctx context.Context, jobs iter.Seq[Job], emit func([]resu
 	running.Go(func() {
 		defer close(ordered)
 		defer close(work)
-		for some := range b.batches(jobs, &size) {
+		for some := range e.batches(jobs, &size) {
 			next := &batch{jobs: some, done: make(chan struct{})}
 			select {
 			case ordered <- next:
 			case <-ctx.Done():
 				return
 			}
-			if !b.measures(some[0].Target) {
+			if !e.measures(some[0].Spec) {
 				work <- next
 				continue
 			}
 			// A device is reserved here, and not by the answerers, so that cases start in order.
-			run, err := b.reserve(ctx, some[0])
+			run, err := e.reserve(ctx, some[0])
 			if next.err = err; err != nil {
 				close(next.done)
 				return
@@ -95,11 +95,11 @@ func (b *Bench) RunAll(ctx context.Context, jobs iter.Seq[Job], emit func([]resu
 }
 
 // batches cuts jobs into slices of the size that is current. A measured job is a slice of its own.
-func (b *Bench) batches(jobs iter.Seq[Job], size *atomic.Int64) iter.Seq[[]Job] {
+func (e *Engine) batches(jobs iter.Seq[Job], size *atomic.Int64) iter.Seq[[]Job] {
 	return func(yield func([]Job) bool) {
 		some := make([]Job, 0, size.Load())
 		for job := range jobs {
-			if b.measures(job.Target) {
+			if e.measures(job.Spec) {
 				if len(some) > 0 && !yield(some) || !yield([]Job{job}) {
 					return
 				}

@@ -1,60 +1,60 @@
-package bench
+package engine
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/cudnn"
 	"github.com/convcliff/convcliff/internal/cuda"
 	"github.com/convcliff/convcliff/internal/measure"
-	"github.com/convcliff/convcliff/internal/planner"
 	"github.com/convcliff/convcliff/internal/reference"
 	"github.com/convcliff/convcliff/internal/targets"
 	"github.com/convcliff/convcliff/internal/timing"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/warning"
 	"github.com/convcliff/convcliff/internal/worker"
 	"github.com/convcliff/convcliff/results"
 )
 
-func (b *Bench) cudnnStation(ctx context.Context, resolver *targets.Resolver, t Target, l *live, seat *seat) (*station, error) {
-	resolved, err := resolver.ResolveLive(ctx, l.pool, t.Torch, t.CuDNN)
+func (e *Engine) openCuDNNRunner(ctx context.Context, resolver *targets.Resolver, spec Spec, l *live, slot *deviceSlot) (*Target, error) {
+	resolved, err := resolver.ResolveLive(ctx, l.pool, spec.Torch, spec.CuDNN)
 	if err != nil {
 		return nil, err
 	}
-	s, err := newStation(t, resolved)
+	t, err := newTarget(spec, resolved)
 	if err != nil {
 		return nil, err
 	}
-	s.live, s.Target.Runner, s.Target.API = l, runnerCuDNN, t.API
-	l.legacy = t.API == apiLegacy || t.API == "" && resolved.Release.LegacyAPI
-	runner, err := b.cudnnOn(ctx, s, seat)
+	t.live, t.Target.Runner, t.Target.API = l, runnerCuDNN, spec.API
+	l.legacy = spec.API == apiLegacy || spec.API == "" && resolved.Release.LegacyAPI
+	runner, err := e.cudnnOn(ctx, t, slot)
 	if err != nil {
 		return nil, err
 	}
-	s.Env.GPU, s.Env.Driver, s.Env.CUDA = l.pool.Profile.GPU, runner.Driver, cuda.Version(runner.CUDA)
-	s.Warnings, s.general = slices.Concat(s.Warnings, runner.Warnings), slices.Clip(slices.Concat(s.general, runner.Warnings))
-	return s, s.loaded(runner.CuDNN, resolved.Library.Version)
+	t.Env.GPU, t.Env.Driver, t.Env.CUDA = l.pool.Profile.GPU, runner.Driver, cuda.Version(runner.CUDA)
+	t.Warnings.Join(runner.Warnings...)
+	t.general.Join(runner.Warnings...)
+	return t, t.loaded(runner.CuDNN, resolved.Library.Version)
 }
 
-func (b *Bench) cudnnOn(ctx context.Context, s *station, seat *seat) (*measure.Runner, error) {
-	return workerOn(seat, s.Library, func() (*measure.Runner, error) { return measure.Start(ctx, seat.ordinal, s.Library, b.options.Timeout) })
+func (e *Engine) cudnnOn(ctx context.Context, t *Target, slot *deviceSlot) (*measure.Runner, error) {
+	return workerOn(slot, t.Library, func() (*measure.Runner, error) { return measure.Start(ctx, slot.ordinal, t.Library, e.options.Timeout) })
 }
 
-func (b *Bench) livePlans(ctx context.Context, s *station, p conv.Problem, all bool) ([]cudnn.Plan, error) {
-	seat, err := b.seats.take(ctx, s.live.ordinals)
+func (e *Engine) livePlans(ctx context.Context, t *Target, p conv.Problem, all bool) ([]cudnn.Plan, error) {
+	slot, err := e.slots.take(ctx, t.live.ordinals)
 	if err != nil {
 		return nil, err
 	}
-	defer b.seats.give(seat)
-	runner, err := b.cudnnOn(ctx, s, seat)
+	defer e.slots.give(slot)
+	runner, err := e.cudnnOn(ctx, t, slot)
 	if err != nil {
 		return nil, err
 	}
-	plans, err := runner.Plans(ctx, p, s.live.legacy, all)
+	plans, err := runner.Plans(ctx, p, t.live.legacy, all)
 	if !all {
 		plans = plans[:min(len(plans), 1)]
 	}
@@ -62,54 +62,48 @@ func (b *Bench) livePlans(ctx context.Context, s *station, p conv.Problem, all b
 }
 
 // runCuDNN fills in a blank record by running its case.
-func (b *Bench) runCuDNN(ctx context.Context, s *station, seat *seat, r *results.Record) (measure.Seen, error) {
-	runner, err := b.cudnnOn(ctx, s, seat)
+func (e *Engine) runCuDNN(ctx context.Context, t *Target, slot *deviceSlot, r *results.Record) (measure.Seen, error) {
+	runner, err := e.cudnnOn(ctx, t, slot)
 	if err != nil {
 		return measure.Seen{}, err
 	}
 	job := measure.Job{
-		Case: r.Case, Torch: s.Target.Torch, CuDNN: s.rules.CuDNN, DeviceVer: s.DeviceVer, SMs: s.SMs,
+		Case: r.Case, Torch: t.Target.Torch, CuDNN: t.Rules.CuDNN, DeviceVer: t.Profile.DeviceVer, SMs: t.Profile.SMs,
 		Capacity: torch.Unlimited, WorkspaceLimit: -1,
-		Legacy: s.live.legacy, AllPlans: b.options.AllPlans || s.Target.API == apiLegacy, Verify: b.options.Verify,
-		TimeLimit: b.options.MaxTime, Timeline: b.timelineInterval(), Label: timelineLabel(r),
+		Legacy: t.live.legacy, AllPlans: e.options.AllPlans || t.Target.API == apiLegacy, Verify: e.options.Verify,
+		TimeLimit: e.options.MaxTime, Timeline: e.timelineInterval(), Label: timelineLabel(r),
 	}
-	if s.live.capped {
-		job.Capacity = s.reservable()
+	if t.live.capped {
+		job.Capacity = t.reservable()
 	}
-	if s.rules.WorkspaceLimit != nil {
-		job.WorkspaceLimit = *s.rules.WorkspaceLimit
+	if t.Rules.WorkspaceLimit != nil {
+		job.WorkspaceLimit = *t.Rules.WorkspaceLimit
 	}
 	result, err := runner.Run(ctx, job)
 	if failure, ok := errors.AsType[*worker.Failure](err); ok {
-		if !torch.Run(r.Case, s.rules, nil).Native {
-			s.reachedCuDNN(r)
+		if !t.ByRules(r.Case).Native {
+			t.reachedCuDNN(r)
 		}
-		r.Evidence, r.Status, r.Reason = results.Measured, results.Crashed, failure.Reason
-		if failure.Timeout {
-			r.Status = results.Timeout
-		}
+		r.Evidence, r.Status, r.Reason = results.Measured, statusOf(failure), failure.Reason
 		return measure.Seen{}, nil
 	} else if err != nil {
 		return measure.Seen{}, err
 	}
-	s.recordRun(r, &job, &result)
+	t.recordRun(r, &job, &result)
 	return result.Seen, nil
 }
 
 // recordRun fills in the record as if the card's plans had been planned, and adds what only running shows.
-func (s *station) recordRun(r *results.Record, job *measure.Job, result *measure.Result) {
+func (t *Target) recordRun(r *results.Record, job *measure.Job, result *measure.Result) {
 	o := &result.Outcome
-	sheet := &answerSheet{all: job.AllPlans, place: map[planner.Question]int{}}
-	for problem, candidates := range result.Candidates {
-		var plans []cudnn.Plan
-		for _, c := range candidates {
+	plansOf := func(step *torch.Step) (plans []cudnn.Plan) {
+		for _, c := range result.Candidates[step.Problem] {
 			plans = append(plans, c.Plan)
 		}
-		sheet.place[planner.Question{Problem: problem}], sheet.place[planner.Question{Problem: problem, All: true}] = len(sheet.answers), len(sheet.answers)
-		sheet.answers = append(sheet.answers, planner.Answer{Plans: plans})
+		return plans
 	}
-	s.recordOutcome(r, o, sheet)
-	r.Warnings = append(slices.DeleteFunc(slices.Clone(r.Warnings), func(w string) bool { return w == compiledWarning }), result.Warnings...)
+	t.recordOutcome(r, o, plansOf, job.AllPlans)
+	warn(r, result.Warnings...)
 	if !o.Native {
 		r.Evidence = results.Measured
 	}
@@ -120,7 +114,7 @@ func (s *station) recordRun(r *results.Record, job *measure.Job, result *measure
 		r.Evidence = results.Replayed
 	}
 	r.HeldPeakBytes = &result.HeldPeak
-	if r.Status == results.OK && s.rules.Release.Bare() {
+	if r.Status == results.OK && t.Rules.Release.Bare() {
 		r.PeakBytes, r.PeakIs = r.HeldPeakBytes, results.PeakObserved
 	}
 	if result.Refused {
@@ -158,11 +152,13 @@ func recordTrials(r *results.Record, result *measure.Result) {
 			r.Steps[i].Time = trial.Time()
 		}
 		if step := result.Outcome.Steps[i]; trial.Check.Failed() {
-			r.Warnings = append(r.Warnings, fmt.Sprintf("WRONG RESULTS: the %s plan %s differs from the CPU reference by more than the tolerance",
+			warn(r, warning.New(warning.WrongResults,
+				"WRONG RESULTS: the %s plan %s differs from the CPU reference by more than the tolerance",
 				step.Pass, result.Candidates[step.Problem][step.Rank].Plan.Name))
 		}
 	}
-	if r.Time, r.Verification = whole.Time(), worst.Verification(); r.Time == nil {
+	r.Time, r.Verification = whole.Time(), worst.Verification()
+	if r.Time == nil {
 		return
 	}
 	r.Time.Covers = "cuDNN's convolution alone, with a cold L2; not the bias, padding or layout copies"
@@ -186,7 +182,8 @@ func recordCandidates(r *results.Record, result *measure.Result) {
 				plan.Notes = append(plan.Notes, "wrong results")
 			}
 			if c.Check.Failed() && !plan.Chosen {
-				r.Warnings = append(r.Warnings, fmt.Sprintf("the %s candidate %s, which was not chosen, gives wrong results", step.Pass, c.Plan.Name))
+				warn(r, warning.New(warning.WrongResults,
+					"the %s candidate %s, which was not chosen, gives wrong results", step.Pass, c.Plan.Name))
 			}
 		}
 	}

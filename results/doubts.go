@@ -1,0 +1,81 @@
+package results
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/convcliff/convcliff/internal/warning"
+)
+
+// Doubts lists why the record may not show what its target really does: a cuDNN or rules that stood
+// in, engines that were not ranked, a figure that is unknown, or gaps in the files that it was read
+// from. No verdict that rests on a record with doubts is certain.
+func (r *Record) Doubts() []string {
+	return append(r.doubts([]string{MetricStatus, MetricBackend, MetricPeak}), r.Gaps...)
+}
+
+// doubts lists what keeps a record from being checked on some metrics.
+func (r *Record) doubts(metrics []string) (reasons []string) {
+	checks := func(some ...string) bool {
+		return slices.ContainsFunc(some, func(metric string) bool { return slices.Contains(metrics, metric) })
+	}
+	// The back end is the one metric that PyTorch's rules settle without cuDNN.
+	needsCuDNN := r.Backend == BackendCuDNN && checks(MetricStatus, MetricTensorCores, MetricTime, MetricPeak, MetricWorkspace)
+	for i, text := range r.Warnings {
+		reach := r.reachOfWarning(i)
+		if reach == warning.Everything || reach == warning.Plans && needsCuDNN {
+			reasons = append(reasons, text)
+		}
+	}
+	if needsCuDNN && r.Substituted() {
+		reasons = append(reasons, fmt.Sprintf("cuDNN %s stood in for %s", r.Env.CuDNNLoaded, r.Target.CuDNN))
+	}
+	switch {
+	case r.Status == Crashed || r.Status == Timeout:
+		if checks(MetricTensorCores, MetricPeak, MetricWorkspace) {
+			reasons = append(reasons, "a case has no figures, since its status is "+string(r.Status))
+		}
+	case r.Status != OK && r.Status != OOM:
+	case r.PeakIs == PeakAtLeast && needsCuDNN, r.WorkspaceBytes == nil && checks(MetricWorkspace):
+		reasons = append(reasons, "a workspace is unknown")
+	case (r.PeakBytes == nil || r.PeakIs == PeakAtLeast) && checks(MetricPeak):
+		reasons = append(reasons, "a peak is unknown")
+	case r.Backend == BackendCuDNN && r.TensorCores == nil && checks(MetricTensorCores):
+		reasons = append(reasons, "whether tensor cores are used is unknown")
+	}
+	return reasons
+}
+
+// Substituted reports whether another cuDNN answered in place of the target's.
+func (r *Record) Substituted() bool {
+	loaded := string(r.Env.CuDNNLoaded)
+	return loaded != "" && r.Target.CuDNN != "off" && !strings.HasPrefix(loaded+".", r.Target.CuDNN+".")
+}
+
+// reachOfWarning returns what one of the record's warnings leaves unchecked.
+func (r *Record) reachOfWarning(i int) warning.Reach {
+	if len(r.WarningCodes) == len(r.Warnings) {
+		return warning.ReachOf(r.WarningCodes[i])
+	}
+	// Records of convcliff 0.1 have no codes, and these are the words that it wrote.
+	switch text := r.Warnings[i]; {
+	case strings.Contains(text, "newer than convcliff's rules"), strings.Contains(text, "there are no rules for"):
+		return warning.Everything
+	case strings.Contains(text, "stands in"):
+		return warning.Plans
+	}
+	return warning.Nothing
+}
+
+// Unchecked sums up the doubts of some records: each distinct one, with how many cases have it
+// unless all do. It is empty, and not nil, if a verdict on them can be trusted.
+func Unchecked(records []Record) []string {
+	var doubts counter
+	for i := range records {
+		for _, doubt := range records[i].Doubts() {
+			doubts.add(doubt)
+		}
+	}
+	return doubts.linesOutOf(len(records))
+}
