@@ -30,6 +30,9 @@ func (v *view) caption(omitted ...string) []string {
 	if v.invalid > 0 {
 		omitted = append(omitted, fmt.Sprintf("Left out as no convolution: %s.", count(v.invalid, "record")))
 	}
+	for _, gap := range v.records[0].Gaps {
+		omitted = append(omitted, sentence(gap))
+	}
 	lines := []string{strings.Join(omitted, " "), v.targets(), v.evidence()}
 	warnings := v.warnings()
 	for _, warning := range warnings[:min(len(warnings), mostWarnings)] {

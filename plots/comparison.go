@@ -8,6 +8,7 @@ import (
 
 	"github.com/convcliff/convcliff/internal/comparetext"
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/output"
 	"github.com/convcliff/convcliff/plots/internal/canvas"
 	"github.com/convcliff/convcliff/plots/internal/chart"
 	"github.com/convcliff/convcliff/results"
@@ -40,7 +41,7 @@ func SaveComparison(path string, c *results.Comparison, o Options) error {
 		return err
 	}
 	if extension(path) == ".html" {
-		return replace(path, d.report(r.title, drawing).Write)
+		return output.Write(path, d.report(r.title, drawing).Write)
 	}
 	return saveDrawing(path, drawing)
 }

@@ -38,10 +38,13 @@ func (v *view) share(n int, singular, plural string) string {
 func (v *view) overview() []page.Finding {
 	full := v.countOf(func(r *results.Record) bool { return r.Status == results.OOM })
 	sure := v.countOf(func(r *results.Record) bool { return r.Status == results.OK && !peak.lowerBound(r) })
+	unchecked := results.Unchecked(v.records)
 	var f page.Finding
 	switch {
 	case full > 0:
 		f.Lead = v.share(full, "runs out of memory", "run out of memory")
+	case sure > 0 && len(unchecked) > 0:
+		f.Lead = strings.TrimSuffix(v.share(sure, "fits", "fit"), ".") + " as planned, but cannot tell for certain: " + strings.Join(unchecked, "; ") + "."
 	case sure > 0:
 		f.Lead = v.share(sure, "fits", "fit")
 	default:
@@ -52,6 +55,9 @@ func (v *view) overview() []page.Finding {
 		if f.Text = "The peak is " + peak.spell(&v.records[row]) + "."; len(v.axes) > 0 {
 			f.Text = fmt.Sprintf("The largest peak is %s, for %s.", peak.spell(&v.records[row]), v.label(row, v.axes))
 		}
+	}
+	if len(unchecked) > 0 && (full > 0 || sure == 0) {
+		return []page.Finding{f, {Lead: "Not checked:", Text: sentence(strings.Join(unchecked, "; "))}}
 	}
 	return []page.Finding{f}
 }
@@ -118,6 +124,9 @@ func (d *diff) findings() []page.Finding {
 	}
 	for _, cliff := range d.Cliffs[:min(len(d.Cliffs), mostFindings)] {
 		findings = append(findings, page.Finding{Text: "A cliff " + comparetext.Cliff(d.Comparison, cliff) + "."})
+	}
+	if len(d.Unchecked) > 0 {
+		findings = append(findings, page.Finding{Lead: "Not checked:", Text: sentence(strings.Join(d.Unchecked, "; "))})
 	}
 	for _, warning := range d.Warnings {
 		findings = append(findings, page.Finding{Text: "Warning: " + warning + "."})

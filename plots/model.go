@@ -5,6 +5,7 @@ import (
 
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/model/picture"
+	"github.com/convcliff/convcliff/internal/output"
 	"github.com/convcliff/convcliff/plots/internal/canvas"
 	"github.com/convcliff/convcliff/plots/internal/chart"
 	"github.com/convcliff/convcliff/plots/internal/page"
@@ -30,7 +31,7 @@ func saveModel(path string, p *picture.Picture) error {
 	for _, finding := range p.Findings {
 		report.Findings = append(report.Findings, page.Finding(finding))
 	}
-	return replace(path, report.Write)
+	return output.Write(path, report.Write)
 }
 
 func layerTable(layers []picture.Layer) page.Table {

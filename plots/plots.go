@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/output"
 	"github.com/convcliff/convcliff/plots/internal/canvas"
 	"github.com/convcliff/convcliff/plots/internal/page"
 	"github.com/convcliff/convcliff/results"
@@ -54,7 +55,7 @@ func Save(path string, records []results.Record, o Options) error {
 		if err != nil {
 			return err
 		}
-		return replace(path, report.Write)
+		return output.Write(path, report.Write)
 	}
 	drawing, err := v.draw(r)
 	if err != nil {
@@ -131,7 +132,7 @@ func (v *view) draw(r request) (*canvas.Canvas, error) {
 
 // saveDrawing writes an image, or a page that holds nothing else, to a path that has been checked.
 func saveDrawing(path string, c *canvas.Canvas) error {
-	return replace(path, func(w io.Writer) error {
+	return output.Write(path, func(w io.Writer) error {
 		switch extension(path) {
 		case ".png":
 			return c.WritePNG(w)

@@ -1,10 +1,8 @@
 package plots
 
 import (
-	"errors"
 	"fmt"
 	"image/png"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -174,22 +172,6 @@ func TestSaveWritesAPNG(t *testing.T) {
 	}
 	if picture.Bounds().Dx() != 2*chart.Width || blue < 5000 {
 		t.Errorf("the picture is %v, with %d pixels of the series", picture.Bounds(), blue)
-	}
-}
-
-func TestAFailureLeavesTheOldFile(t *testing.T) {
-	dir := t.TempDir()
-	path := filepath.Join(dir, "chart.svg")
-	must(t, os.WriteFile(path, []byte("old"), 0o600))
-	must(t, CheckPath(path))
-	broken := errors.New("broken")
-	err := replace(path, func(w io.Writer) error {
-		fmt.Fprint(w, strings.Repeat("half", 5000))
-		return broken
-	})
-	text, _ := os.ReadFile(path)
-	if entries, _ := os.ReadDir(dir); !errors.Is(err, broken) || string(text) != "old" || len(entries) != 1 {
-		t.Errorf("got %v, %.20q and %d files", err, text, len(entries))
 	}
 }
 

@@ -10,12 +10,15 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/output"
 )
 
-// An output is a results file that this process alone writes.
-type output struct {
+// A resultsFile is a results file that this process alone writes.
+type resultsFile struct {
 	file *os.File
 	lock *flock.Flock // nil for a device or a pipe
+	// backup holds the file that this one replaces, until this one has a record.
+	backup *output.Backup
 }
 
 // CheckFile returns the error that Run would give for o.File as it is now, so
@@ -42,7 +45,26 @@ func (o Options) CheckFile() error {
 	return nil
 }
 
-func openOutput(o Options) (*output, error) {
+func openResultsFile(o Options) (*resultsFile, error) {
+	out, err := openAndLock(o)
+	if err != nil || !o.Overwrite || out.lock == nil {
+		return out, err
+	}
+	// The lock on the old file shows that no other sweep is writing it.
+	defer func() { _ = out.close() }()
+	backup, err := output.SetAside(o.File)
+	if err != nil {
+		return nil, err
+	}
+	replacement, err := openAndLock(o)
+	if err != nil {
+		return nil, errors.Join(err, backup.Restore())
+	}
+	replacement.backup = backup
+	return replacement, nil
+}
+
+func openAndLock(o Options) (*resultsFile, error) {
 	if err := o.CheckFile(); err != nil {
 		return nil, err
 	}
@@ -50,7 +72,7 @@ func openOutput(o Options) (*output, error) {
 	if err != nil {
 		return nil, err
 	}
-	out := &output{file: file}
+	out := &resultsFile{file: file}
 	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
 		return out, err
 	}
@@ -63,18 +85,24 @@ func openOutput(o Options) (*output, error) {
 	case err == nil && !locked:
 		return nil, errors.Join(fmt.Errorf("another sweep is writing %s", o.File), file.Close())
 	}
-	if err = o.CheckFile(); err == nil && o.Overwrite { // A sweep may have come and gone before the lock was ours.
-		err = file.Truncate(0)
-	}
-	if err != nil {
+	if err := o.CheckFile(); err != nil { // A sweep may have come and gone before the lock was ours.
 		return nil, errors.Join(err, out.close())
 	}
 	return out, nil
 }
 
-func (o *output) close() error {
-	if o.lock == nil {
-		return o.file.Close()
+// Write appends records. Once the first are in the file, the one that it replaces is gone.
+func (f *resultsFile) Write(lines []byte) (int, error) {
+	n, err := f.file.Write(lines)
+	if err == nil {
+		err = f.backup.Discard()
 	}
-	return errors.Join(o.file.Sync(), o.file.Close(), o.lock.Unlock())
+	return n, err
+}
+
+func (f *resultsFile) close() error {
+	if f.lock == nil {
+		return f.file.Close()
+	}
+	return errors.Join(f.file.Sync(), f.file.Close(), f.backup.Restore(), f.lock.Unlock())
 }

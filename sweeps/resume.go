@@ -13,7 +13,7 @@ import (
 
 // resume notes which cases the file holds. Only once all of it has proved to be
 // this sweep's does it change the file, by mending its last line.
-func (r *run) resume(ctx context.Context, out *output) error {
+func (r *run) resume(ctx context.Context, out *resultsFile) error {
 	f, err := os.Open(r.File)
 	if err != nil {
 		return err

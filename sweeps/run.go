@@ -16,7 +16,7 @@ type Options struct {
 	// File is where records are written, as they come and in case order. It must
 	// not exist, unless Overwrite or Resume is set. No two sweeps can write one file.
 	File string
-	// Overwrite replaces File.
+	// Overwrite replaces File, once the sweep has its first records.
 	Overwrite bool
 	// Resume runs only the cases that File lacks, if it exists, and appends them.
 	// A file from another sweep or shard is refused, and left as it is.
@@ -71,7 +71,7 @@ func (s *Sweep) Run(ctx context.Context, o Options) (err error) {
 		r.Warn = func(string) {}
 	}
 	if o.File != "" {
-		out, openErr := openOutput(o)
+		out, openErr := openResultsFile(o)
 		if openErr != nil {
 			return openErr
 		}
@@ -81,7 +81,7 @@ func (s *Sweep) Run(ctx context.Context, o Options) (err error) {
 				return err
 			}
 		}
-		r.Writer = out.file
+		r.Writer = out
 	}
 	if r.Writer != nil {
 		r.writer = results.NewWriter(r.Writer)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -95,7 +96,7 @@ func (f *compareFlags) check(cmd *cobra.Command, paths []string) error {
 	if err := f.gate.Validate(); err != nil {
 		return fmt.Errorf("--fail-on: %w", err)
 	}
-	if f.chart = input.ExpandHome(f.chart); f.chart != "" {
+	if f.chart != "" {
 		return plots.CheckPath(f.chart)
 	}
 	return nil
@@ -129,6 +130,10 @@ func (f *compareFlags) report(cmd *cobra.Command, c *results.Comparison) (err er
 		}
 		report.Gate = &verdict
 	}
+	var chartErr error
+	if f.chart != "" { // It comes first, since a closed pipe ends the program at its first output.
+		chartErr = plots.SaveComparison(f.chart, c, plots.Options{})
+	}
 	for _, warning := range c.Warnings {
 		warn(cmd, warning)
 	}
@@ -142,9 +147,7 @@ func (f *compareFlags) report(cmd *cobra.Command, c *results.Comparison) (err er
 	default:
 		err = report.Text(out, f.top)
 	}
-	if err == nil && f.chart != "" {
-		err = plots.SaveComparison(f.chart, c, plots.Options{})
-	}
+	err = cmp.Or(err, chartErr)
 	switch {
 	case err != nil || !f.gated || report.Gate.Passed:
 		return err

@@ -3,14 +3,13 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/convcliff/convcliff/internal/devices"
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/output"
 	"github.com/convcliff/convcliff/internal/targets"
 )
 
@@ -98,31 +97,8 @@ func saveProfile(cmd *cobra.Command, resolver *targets.Resolver, device, path st
 		return err
 	}
 	path = cmp.Or(path, profile.Name+".json")
-	if err := checkNewFile(path, force); err != nil {
+	if err := output.Check(path, force); err != nil {
 		return err
 	}
-	return writeNewFile(cmd, path, profile.File())
-}
-
-// checkNewFile refuses a path that could not be written, or that exists unless it may be replaced.
-func checkNewFile(path string, replace bool) error {
-	info, err := os.Stat(path)
-	folder, noFolder := os.Stat(filepath.Dir(path))
-	switch {
-	case err == nil && info.IsDir():
-		return input.Errorf("%s is a folder, not a file", path)
-	case err == nil && info.Mode().IsRegular() && !replace:
-		return input.Errorf("%s exists; choose another name, or add --force to replace it", path)
-	case noFolder != nil || !folder.IsDir():
-		return input.Errorf("cannot write %s: there is no folder %s", path, filepath.Dir(path))
-	}
-	return nil
-}
-
-func writeNewFile(cmd *cobra.Command, path string, data []byte) error {
-	err := os.WriteFile(path, data, 0o666)
-	if err == nil {
-		fmt.Fprintf(cmd.ErrOrStderr(), "Wrote %s.\n", path)
-	}
-	return err
+	return writeFile(cmd, path, profile.File())
 }

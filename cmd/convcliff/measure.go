@@ -2,8 +2,6 @@ package main
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -13,6 +11,7 @@ import (
 	"github.com/convcliff/convcliff/bench"
 	"github.com/convcliff/convcliff/internal/devices"
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/output"
 	"github.com/convcliff/convcliff/internal/targets"
 	"github.com/convcliff/convcliff/internal/timeline"
 	"github.com/convcliff/convcliff/sweeps"
@@ -110,29 +109,17 @@ func (f *measureFlags) checkTimeline(cmd *cobra.Command) error {
 		return nil
 	}
 	flag := func(name string) string { return cmd.Flags().Lookup(name).Value.String() }
-	for _, other := range append([]string{flag("output"), flag("chart")}, cmd.Flags().Args()...) {
-		if mine, theirs := absolute(path), absolute(other); other != "" && mine == theirs {
-			return input.Errorf("--timeline: %s is another of the sweep's files", path)
-		}
-	}
 	f.addsToTimeline = flag("resume") == "true" || flag("shard") != ""
-	if err := checkNewFile(path, f.addsToTimeline || flag("force") == "true"); err != nil {
+	if err := output.Check(path, f.addsToTimeline || flag("force") == "true"); err != nil {
 		return fmt.Errorf("--timeline: %w", err)
 	}
 	return nil
 }
 
-// clearTimeline removes the timeline that --force replaces. Call it once the sweep is sure to run.
-func (f *measureFlags) clearTimeline() error {
-	if info, err := os.Stat(f.options.Timeline); err == nil && info.Mode().IsRegular() && !f.addsToTimeline {
-		return os.Remove(f.options.Timeline)
+// setTimelineAside moves away the timeline that --force replaces.
+func (f *measureFlags) setTimelineAside() (*output.Backup, error) {
+	if f.addsToTimeline {
+		return nil, nil
 	}
-	return nil
-}
-
-func absolute(path string) string {
-	if whole, err := filepath.Abs(path); err == nil {
-		return whole
-	}
-	return path
+	return output.SetAside(f.options.Timeline)
 }

@@ -77,6 +77,7 @@ unchanged: its output goes to standard error, and the files that it writes are d
 		if err != nil {
 			return err
 		}
+		filesErr := files.write(report) // They come first, since a closed pipe ends the program at its first output.
 		for _, warning := range report.Warnings {
 			warn(cmd, warning)
 		}
@@ -85,7 +86,7 @@ unchanged: its output goes to standard error, and the files that it writes are d
 		} else {
 			err = report.Write(cmd.OutOrStdout(), allLayers)
 		}
-		return cmp.Or(err, files.write(report))
+		return cmp.Or(err, filesErr)
 	}
 	return cmd
 }

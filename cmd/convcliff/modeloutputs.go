@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/model"
 	"github.com/convcliff/convcliff/internal/model/picture"
+	"github.com/convcliff/convcliff/internal/output"
 	"github.com/convcliff/convcliff/plots"
 )
 
@@ -37,9 +37,6 @@ func (o *modelOutputs) pictures() []string {
 
 // check finds what would stop write, before the trace is made.
 func (o *modelOutputs) check() error {
-	for _, path := range []*string{&o.chart, &o.report, &o.output, &o.cases} {
-		*path = input.ExpandHome(*path)
-	}
 	for _, path := range o.pictures() {
 		if err := plots.CheckPath(path); err != nil {
 			return err
@@ -52,7 +49,7 @@ func (o *modelOutputs) check() error {
 	if !slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(filepath.Ext(o.cases))) {
 		return input.Errorf("--export-cases: %s must end in .yaml", o.cases)
 	}
-	return checkNewFile(o.cases, o.force)
+	return output.Check(o.cases, o.force)
 }
 
 func (o *modelOutputs) write(report *model.Report) error {
@@ -63,7 +60,7 @@ func (o *modelOutputs) write(report *model.Report) error {
 	if o.cases != "" {
 		spec, err := report.Spec()
 		if err == nil {
-			err = os.WriteFile(o.cases, spec, 0o666)
+			err = output.WriteBytes(o.cases, spec)
 		}
 		failures = append(failures, err)
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -51,10 +52,11 @@ Give a case as explain takes it, or a cliff or a regression in results files.`,
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx, stop := interruptible(cmd)
 		defer stop()
-		if f.dir = input.ExpandHome(f.dir); f.dir == "" {
+		if f.dir == "" {
 			return input.Errorf("-o is required: the folder to write the report to")
 		}
-		if err := repro.CheckFolder(f.dir, f.force); err != nil {
+		folder := repro.Folder(f.dir)
+		if err := cmp.Or(inputsOf(cmd, args).Protect(folder.Paths()...), folder.Check(f.force)); err != nil {
 			return err
 		}
 		request, err := f.request(cmd, args)

@@ -35,11 +35,14 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		Short: "Find the memory and speed cliffs of convolutions",
 		Long: `convcliff shows which algorithm a convolution gets, how much workspace it asks
 for and how high memory peaks, and finds the cliffs. It needs no GPU to plan.`,
-		Example:          "  convcliff sweep channel-cliff --install -o cliff.jsonl --chart cliff.png",
-		Version:          version.Number,
-		SilenceErrors:    true,
-		SilenceUsage:     true,
-		PersistentPreRun: func(*cobra.Command, []string) { started = true },
+		Example:       "  convcliff sweep channel-cliff --install -o cliff.jsonl --chart cliff.png",
+		Version:       version.Number,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(cmd *cobra.Command, args []string) error {
+			started = true
+			return prepareFiles(cmd, args)
+		},
 	}
 	root.SetArgs(append([]string{}, args...))
 	root.SetIn(stdin)
@@ -64,7 +67,11 @@ for and how high memory peaks, and finds the cliffs. It needs no GPU to plan.`,
 		fmt.Fprintln(stderr, "convcliff: interrupted")
 		return 1
 	}
-	fmt.Fprintln(stderr, "convcliff:", strings.TrimSpace(err.Error()))
+	lines := strings.Split(strings.TrimSpace(err.Error()), "\n")
+	for i, line := range lines {
+		lines[i] = input.Printable(line) // An error may quote someone else's file.
+	}
+	fmt.Fprintln(stderr, "convcliff:", strings.Join(lines, "\n"))
 	if !started {
 		fmt.Fprintf(stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/convcliff/convcliff/bench"
+	"github.com/convcliff/convcliff/internal/output"
 	"github.com/convcliff/convcliff/internal/selftest"
 )
 
@@ -26,7 +27,7 @@ The exit code is 1 if a check failed. A prediction that differs is no failure.`,
   convcliff selftest --device cuda:1 --python ~/venvs/train/bin/python -o a100.json`,
 		Args: cobra.NoArgs,
 	}
-	output := cmd.Flags().StringP("output", "o", "convcliff-selftest.json", "write the report to `FILE`")
+	file := cmd.Flags().StringP("output", "o", "convcliff-selftest.json", "write the report to `FILE`")
 	force := cmd.Flags().Bool("force", false, "replace FILE if it exists; the default one always is")
 	keys := addKeyFlags(cmd, []string{"device", "cudnn"})
 	cmd.Flags().Lookup("device").Usage = "the `GPU` to check, such as cuda:1 (default: cuda:0 if there is one)"
@@ -39,7 +40,7 @@ The exit code is 1 if a check failed. A prediction that differs is no failure.`,
 			err = checkBenchFlags(cmd, options)
 		}
 		if err == nil {
-			err = checkNewFile(*output, *force || !cmd.Flags().Changed("output"))
+			err = output.Check(*file, *force || !cmd.Flags().Changed("output"))
 		}
 		if err != nil {
 			return err
@@ -50,7 +51,7 @@ The exit code is 1 if a check failed. A prediction that differs is no failure.`,
 		}
 		text, err := json.Marshal(report)
 		if err == nil {
-			err = writeNewFile(cmd, *output, append(text, '\n'))
+			err = writeFile(cmd, *file, append(text, '\n'))
 		}
 		if err == nil && report.Target == nil {
 			fmt.Fprintln(cmd.OutOrStdout(), "\nNothing was run on a GPU.")

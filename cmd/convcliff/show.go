@@ -42,6 +42,11 @@ repeated cases are dropped, and missing shards are named. "-" is standard input.
 			if err != nil {
 				return err
 			}
+			if cliffs && (asJSON || format == "csv" || format == "jsonl") { // A list has no line for its verdict.
+				for _, doubt := range results.Unchecked(records) {
+					warn(cmd, "cannot tell whether these are all the cliffs: "+doubt)
+				}
+			}
 			if asJSON && cliffs {
 				return printJSON(cmd, append([]results.Cliff{}, results.Cliffs(records)...))
 			} else if asJSON {
@@ -49,7 +54,7 @@ repeated cases are dropped, and missing shards are named. "-" is standard input.
 			}
 			out := bufio.NewWriter(cmd.OutOrStdout())
 			if cliffs {
-				err = showCliffs(out, format, results.Cliffs(records))
+				err = showCliffs(out, format, results.Cliffs(records), results.Unchecked(records))
 			} else {
 				err = showRecords(out, format, records)
 			}
@@ -85,7 +90,7 @@ func showRecords(w io.Writer, format string, records []results.Record) error {
 	return styles[format].Records(w, records)
 }
 
-func showCliffs(w io.Writer, format string, cliffs []results.Cliff) error {
+func showCliffs(w io.Writer, format string, cliffs []results.Cliff, unchecked []string) error {
 	switch format {
 	case "csv":
 		return view.CliffsCSV(w, cliffs)
@@ -98,7 +103,7 @@ func showCliffs(w io.Writer, format string, cliffs []results.Cliff) error {
 		}
 		return nil
 	}
-	styles[format].Cliffs(w, cliffs, math.MaxInt)
+	styles[format].Cliffs(w, cliffs, unchecked, math.MaxInt)
 	return nil
 }
 

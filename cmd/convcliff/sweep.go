@@ -8,13 +8,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/convcliff/convcliff/bench"
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/results"
 	"github.com/convcliff/convcliff/sweeps"
 )
 
@@ -82,6 +82,11 @@ func (f *sweepFlags) sweep(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	inputs := inputsOf(cmd, args)
+	inputs.Add(spec.Values("device")...)
+	if err := inputs.Protect(outputsOf(cmd)...); err != nil {
+		return err
+	}
 	if cmd.Flags().Changed("slurm") {
 		return f.submit(ctx, cmd, args, spec)
 	} else if err := f.slurm.refuseAlone(cmd); err != nil {
@@ -109,21 +114,49 @@ func (f *sweepFlags) sweep(cmd *cobra.Command, args []string) error {
 		fmt.Fprintf(cmd.OutOrStdout(), "%d cases\n", sweep.Cases(f.run))
 		return nil
 	}
-	if err := f.measure.clearTimeline(); err != nil {
-		return err
-	}
+	return f.runAndReport(ctx, cmd, sweep)
+}
 
-	report := newSweepReport(cmd, sweep.Cases(f.run), f.chart, f.run)
-	f.run.Each = report.add
-	err = sweep.Run(ctx, f.run)
-	report.endProgress()
-	if err != nil && f.run.File != "" && (errors.Is(err, context.Canceled) || errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EFBIG)) {
-		fmt.Fprintf(cmd.ErrOrStderr(), "%d of %d cases are in %s; the same command with --resume finishes it.\n", report.tally.Count, report.cases, f.run.File)
-	}
+func (f *sweepFlags) runAndReport(ctx context.Context, cmd *cobra.Command, sweep *sweeps.Sweep) error {
+	oldTimeline, err := f.measure.setTimelineAside()
 	if err != nil {
 		return err
 	}
-	return report.finish()
+	report := newSweepReport(cmd, sweep.Cases(f.run), f.chart, f.run)
+	f.run.Each = func(r *results.Record, resumed bool) {
+		_ = oldTimeline.Discard() // What is left is a hidden file.
+		report.add(r, resumed)
+	}
+	err = sweep.Run(ctx, f.run)
+	err = errors.Join(err, oldTimeline.Restore())
+	report.endProgress()
+	if err == nil {
+		return report.finish()
+	}
+	if kept := countRecords(f.run.File, sweep.ID); kept >= 0 && !input.IsBad(err) {
+		fmt.Fprintf(cmd.ErrOrStderr(), "%d of %d cases are in %s; the same command with --resume finishes it.\n", kept, report.cases, f.run.File)
+	}
+	return err
+}
+
+// countRecords returns how many whole records a file has, or -1 if it is no plain file or holds another sweep.
+func countRecords(path, sweepID string) (count int) {
+	file, err := os.Open(path)
+	if err != nil {
+		return -1
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return -1
+	}
+	for r, err := range results.Read(file, path) {
+		if err == nil && (r.Sweep == nil || r.Sweep.ID != sweepID) {
+			return -1
+		} else if err == nil {
+			count++
+		}
+	}
+	return count
 }
 
 // readOptions checks the flags that are not keys.
@@ -165,12 +198,9 @@ func (f *sweepFlags) spec(args []string) (spec *sweeps.Spec, err error) {
 	case slices.Contains(sweeps.Presets(), args[0]):
 		spec, err = sweeps.Preset(args[0])
 	default:
-		info, missing := os.Stat(args[0])
+		_, missing := os.Stat(args[0])
 		if missing != nil && !strings.ContainsAny(args[0], "./") {
 			return sweeps.Preset(args[0]) // Its error suggests the nearest.
-		}
-		if out, err := os.Stat(f.run.File); missing == nil && err == nil && os.SameFile(info, out) {
-			return nil, input.Errorf("-o %s would replace the spec itself", f.run.File)
 		}
 		spec, err = sweeps.Load(args[0])
 	}

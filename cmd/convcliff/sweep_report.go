@@ -13,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/output"
 	"github.com/convcliff/convcliff/internal/view"
 	"github.com/convcliff/convcliff/plots"
 	"github.com/convcliff/convcliff/results"
@@ -89,6 +90,10 @@ func (r *sweepReport) finish() error {
 		out = bufio.NewWriter(r.cmd.ErrOrStderr())
 	}
 	slices.SortStableFunc(r.kept, func(a, b results.Record) int { return a.Sweep.Index - b.Sweep.Index })
+	var chartErr error
+	if r.chart != "" { // It comes first, since a closed pipe ends the program at its first output.
+		chartErr = plots.Save(r.chart, r.kept, plots.Options{})
+	}
 	if n := r.tally.Count; n > longestTable {
 		r.tally.Write(out)
 	} else if n > 0 {
@@ -103,7 +108,7 @@ func (r *sweepReport) finish() error {
 		fmt.Fprintf(out, "\nFor the cliffs of so long a sweep, run `convcliff show --cliffs %s`.\n", cmp.Or(r.run.File, "FILE"))
 	case len(r.kept) > 1:
 		fmt.Fprintln(out)
-		view.Terminal.Cliffs(out, results.Cliffs(r.kept), mostCliffs)
+		view.Terminal.Cliffs(out, results.Cliffs(r.kept), results.Unchecked(r.kept), mostCliffs)
 	}
 	if err := out.Flush(); err != nil {
 		return err
@@ -123,8 +128,8 @@ func (r *sweepReport) finish() error {
 	if r.chart == "" {
 		return nil
 	}
-	if err := plots.Save(r.chart, r.kept, plots.Options{}); err != nil {
-		return fmt.Errorf("--chart: %w", err)
+	if chartErr != nil {
+		return fmt.Errorf("--chart: %w", chartErr)
 	}
 	fmt.Fprintf(log, "Drew %s.\n", r.chart)
 	return nil
@@ -138,10 +143,7 @@ func (f *sweepFlags) checkChart() error {
 	if err := plots.CheckPath(f.chart); err != nil {
 		return input.Errorf("--chart: %w", err)
 	}
-	if absolute(f.chart) == absolute(f.run.File) {
-		return input.Errorf("--chart and -o name the same file, %s", f.chart)
-	}
-	if err := checkNewFile(f.chart, f.run.Overwrite || f.run.Resume); err != nil {
+	if err := output.Check(f.chart, f.run.Overwrite || f.run.Resume); err != nil {
 		return fmt.Errorf("--chart: %w", err)
 	}
 	return nil

@@ -1,10 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/output"
 	"github.com/convcliff/convcliff/internal/slurm"
 	"github.com/convcliff/convcliff/sweeps"
 )
@@ -72,11 +73,15 @@ func (f *sweepFlags) submit(ctx context.Context, cmd *cobra.Command, args []stri
 		fmt.Fprint(cmd.OutOrStdout(), script)
 		return err
 	}
-	if err := f.clearShards(array); err != nil {
+	oldShards, err := f.setShardsAside(array, inputsOf(cmd, args))
+	if err != nil {
 		return err
 	}
-	id, err := slurm.Submit(ctx, script)
+	id, err := array.Submit(ctx)
 	if err != nil {
+		return errors.Join(err, oldShards.Restore())
+	}
+	if err := oldShards.Discard(); err != nil {
 		return err
 	}
 	fmt.Fprintln(cmd.OutOrStdout(), id)
@@ -89,6 +94,7 @@ func (f *sweepFlags) array(cmd *cobra.Command, args []string) (slurm.Array, erro
 	self, errSelf := os.Executable()
 	dir, errDir := os.Getwd()
 	a := slurm.Array{Shards: f.slurm.tasks, Command: append([]string{self, "sweep"}, args...), Dir: dir, Output: f.run.File}
+	a.Environment = slurm.TargetEnvironment(os.Environ())
 	cmd.Flags().Visit(func(flag *pflag.Flag) {
 		values := []string{flag.Value.String()}
 		if key := f.keys[strings.ReplaceAll(flag.Name, "-", "_")]; key != nil {
@@ -110,20 +116,18 @@ func (f *sweepFlags) array(cmd *cobra.Command, args []string) (slurm.Array, erro
 	return a, errors.Join(errSelf, errDir)
 }
 
-// clearShards applies --force to the shards' files, since the tasks themselves always resume.
-func (f *sweepFlags) clearShards(array slurm.Array) error {
+// setShardsAside applies --force to the shards' files, since the tasks themselves always resume.
+func (f *sweepFlags) setShardsAside(array slurm.Array, inputs *output.Inputs) (*output.Backup, error) {
+	var files []string
 	for shard := range array.Shards {
 		o := f.run
 		o.File = array.File(shard)
-		if err := o.CheckFile(); err != nil {
-			return err
+		if err := cmp.Or(inputs.Protect(o.File), o.CheckFile()); err != nil {
+			return nil, err
 		}
-		if !o.Overwrite {
-			continue
-		}
-		if err := os.Remove(o.File); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
+		if o.Overwrite {
+			files = append(files, o.File)
 		}
 	}
-	return nil
+	return output.SetAside(files...)
 }

@@ -108,7 +108,10 @@ func TestAnArrayWithAKilledTaskEqualsOneProcess(t *testing.T) {
 		t.Errorf("a closed partition gave %v: %s", err, out)
 	}
 	submit = append(submit, "--partition", "open", "--sbatch=--comment=two words")
-	job := strings.TrimSpace(outputOf(t, convcliffIn(dir, submit...)))
+	// The environment asks for other options, and for tasks that inherit nothing.
+	hostile := convcliffIn(dir, submit...)
+	hostile.Env = append(hostile.Environ(), "SBATCH_PARTITION=closed", "SBATCH_ARRAY_INX=0", "SBATCH_EXPORT=NONE")
+	job := strings.TrimSpace(outputOf(t, hostile))
 	shard := func(i int) string { return filepath.Join(dir, fmt.Sprintf("big run.shard-%d-of-3.jsonl", i)) }
 
 	// Slurm kills the first task halfway, and queues it again, as when it is pre-empted.

@@ -44,11 +44,16 @@ func Headline(c *results.Comparison) string {
 		text += share(worse) + " worse"
 	case better > 0:
 		text += share(better) + " better, none worse"
+	case len(c.Unchecked) > 0:
+		text += "no change was found in " + plural(c.Matched, noun)
 	default:
 		text += "no regression or improvement in " + plural(c.Matched, noun)
 	}
 	if unclear > 0 {
 		text += fmt.Sprintf("; %d unclear", unclear)
+	}
+	if len(c.Gaps) > 0 || len(c.Unchecked) > 0 && worse == 0 {
+		text += "; cannot tell for what was not checked"
 	}
 	return text
 }

@@ -106,8 +106,12 @@ func (r Report) write(w io.Writer, top int, markdown bool) error {
 	if markdown {
 		d.list("Warnings", len(r.Warnings), func(i int) string { return r.Warnings[i] })
 	}
+	unchecked := r.Unchecked
 	if r.Gate != nil {
-		d.list("Not checked", len(r.Gate.Unchecked), func(i int) string { return r.Gate.Unchecked[i] })
+		unchecked = r.Gate.Unchecked
+	}
+	d.list("Not checked", len(unchecked), func(i int) string { return unchecked[i] })
+	if r.Gate != nil {
 		d.line("\n", "\n### ", "Gate: "+Verdict(*r.Gate))
 	}
 	return d.Flush()
@@ -211,6 +215,9 @@ func (r Report) CSV(w io.Writer) error {
 	}
 	for _, u := range r.OnlyNew {
 		t.Add("only_new", u.Case.String(), "", u.Target.String(), "", "", "", "", "", "")
+	}
+	for _, why := range r.Unchecked {
+		t.Add("unchecked", "", "", "", "", "", "", "", "", why)
 	}
 	return t.CSV(w)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/convcliff/convcliff/internal/fit"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/warning"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -23,6 +24,7 @@ const (
 	TooLarge      Trouble = "tensors"         // the tensors alone do not fit
 	Crowded       Trouble = "crowded"         // it fits alone, but not beside the rest of the program
 	Refused       Trouble = "refused"         // unsupported, or cuDNN crashed or hung
+	Faulty        Trouble = "known_fault"     // it meets a fault that is publicly known
 	Native        Trouble = "native"          // PyTorch unfolds it into a column buffer
 	LaterPlan     Trouble = "later_plan"      // cuDNN's first plan is passed over
 	NoTensorCores Trouble = "no_tensor_cores" // where the type and the GPU have them
@@ -62,13 +64,19 @@ func Diagnose(r *results.Record, setup bench.Setup) Diagnosis {
 	switch {
 	case r.Status != results.OK && r.Status != results.OOM:
 		owner := CuDNN
-		if r.Backend != results.BackendCuDNN || strings.HasPrefix(r.Reason, "PyTorch") {
+		if r.Backend != results.BackendCuDNN || r.RefusedBy == string(PyTorch) {
 			owner = PyTorch
 		}
 		return say(Refused, owner, "%s%s", ruleText(r), sentence(r.Reason))
 	case r.Status == results.OOM && tensors > r.Target.CapacityBytes-setup.ContextBytes:
 		return say(TooLarge, "", "The tensors alone take %s, whatever the algorithm, and the GPU has %s, of which the CUDA context takes %s.",
 			units.Bytes(tensors), units.Bytes(r.Target.CapacityBytes), units.Bytes(setup.ContextBytes))
+	case r.Status == results.OK && KnownFault(r) != nil:
+		owner := CuDNN
+		if r.Backend == results.BackendNative {
+			owner = PyTorch
+		}
+		return say(Faulty, owner, "%sIt runs on %s, and %v.", ruleText(r), fit.Algorithm(r), KnownFault(r))
 	case r.Backend == results.BackendNative && scratch > 0:
 		return say(Native, PyTorch, "%s, not a cuDNN workspace. %sIts own kernel, %s, unfolds a whole sample into a column buffer of %s.",
 			ruleName(r), ruleText(r), r.Algorithm, units.Bytes(scratch))
@@ -88,7 +96,24 @@ func Diagnose(r *results.Record, setup bench.Setup) Diagnosis {
 	case r.PeakIs == results.PeakAtLeast:
 		return say(NoTrouble, "", "The case goes to cuDNN, whose workspace is unknown here. The tensors take %s.", units.Bytes(tensors))
 	}
-	return say(NoTrouble, "", "Nothing is amiss. %sThe tensors take %s, and %s needs %s of scratch.", ruleText(r), units.Bytes(tensors), fit.Algorithm(r), units.Bytes(scratch))
+	verdict := "Nothing is amiss."
+	if doubts := r.Doubts(); len(doubts) > 0 {
+		verdict = "Cannot tell whether anything is amiss: " + strings.Join(doubts, "; ") + "."
+	} else if slices.Contains(r.WarningCodes, warning.RuntimeCompiled) {
+		verdict = "The plan is compiled on first use, which can take seconds for each new shape (NVIDIA/cudnn-frontend#1066)."
+	}
+	return say(NoTrouble, "", "%s %sThe tensors take %s, and %s needs %s of scratch.",
+		verdict, ruleText(r), units.Bytes(tensors), fit.Algorithm(r), units.Bytes(scratch))
+}
+
+// KnownFault returns the first known fault that a record meets, or nil.
+func KnownFault(r *results.Record) *torch.Fault {
+	for _, id := range r.Faults {
+		if fault := torch.FaultByID(id); fault != nil {
+			return fault
+		}
+	}
+	return nil
 }
 
 func orZero(n *int64) int64 {

@@ -44,6 +44,8 @@ type Explanation struct {
 	Target   results.Target   `json:"target"`
 	Evidence results.Evidence `json:"evidence"`
 	Warnings []string         `json:"warnings"`
+	// Unchecked says why the answer may not be the target's own.
+	Unchecked []string `json:"unchecked"`
 }
 
 // An Allocation is one of a record's, with how its size comes about.
@@ -84,6 +86,7 @@ func Explain(ctx context.Context, b *bench.Bench, q Question) (*Explanation, err
 	}
 	e.Record, e.Target, e.Evidence = *s.record, s.record.Target, s.record.Evidence
 	e.Warnings = append(e.Warnings, s.record.Warnings...)
+	e.Unchecked = append([]string{}, s.record.Doubts()...)
 	outcome := torch.Run(q.Case, s.setup.Rules, s.setup.Planner)
 	e.Allocations = withArithmetic(s.record, outcome.Allocations)
 	e.Diagnosis = Diagnose(s.record, s.setup.Setup)

@@ -20,7 +20,7 @@ func OfRecord(r *results.Record) (Question, error) {
 		return Question{}, input.Errorf("the record's case is no convolution: %w", err)
 	}
 	// A file may be anyone's, and a path in it would name a library to load.
-	if v := r.Target.CuDNN; v != targets.None && !cudnnlib.IsVersion(v) {
+	if v := r.Target.CuDNN; v != targets.None && v != targets.Off && !cudnnlib.IsVersion(v) {
 		return Question{}, input.Errorf("the record's cudnn, %q, is no version", input.Clip(v))
 	}
 	q := Question{Case: r.Case, Record: r}

@@ -58,7 +58,7 @@ func planReleases(ctx context.Context, s subject) (plans releasePlans) {
 	}
 	for _, release := range torch.Releases() {
 		t := s.target
-		if t.Torch = release.Version; t.CuDNN != "none" {
+		if t.Torch = release.Version; t.CuDNN != "none" && t.CuDNN != "off" {
 			t.CuDNN = ""
 		}
 		plans = append(plans, sync.OnceValues(func() (results.Record, error) { return s.bench.Run(ctx, s.record.Case, t) }))

@@ -12,8 +12,10 @@ import (
 	"github.com/convcliff/convcliff/internal/fit"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/python"
+	"github.com/convcliff/convcliff/internal/targets"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/warning"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -76,13 +78,18 @@ type clinic struct {
 	onReleases releasePlans
 }
 
+// isSound reports whether a record runs, and meets nothing that is known to go wrong on its target.
+func isSound(r *results.Record) bool {
+	return r.Status == results.OK && len(r.Faults) == 0 && !slices.Contains(r.WarningCodes, warning.CardUnsupported)
+}
+
 // cures reports whether a record runs where the subject's does not, or gets back what that lost.
 func (c clinic) cures(r *results.Record) bool {
 	own := c.record
 	switch {
-	case r.Status != results.OK:
+	case !isSound(r):
 		return false
-	case own.Status != results.OK:
+	case !isSound(own):
 		return true
 	case own.Backend == results.BackendNative:
 		return r.Backend == results.BackendCuDNN && (r.Get("tensor_cores") == "true" || lower(r, own))
@@ -99,7 +106,7 @@ func (c clinic) helps(r *results.Record) bool {
 	notWorthIt := !c.short && (Diagnose(c.record, c.setup.Setup).Trouble == NoTensorCores ||
 		c.record.Get("tensor_cores") == "true" && r.Get("tensor_cores") != "true")
 	sameKind := (r.PeakIs == results.PeakAtLeast) == (c.record.PeakIs == results.PeakAtLeast)
-	return c.cures(r) || r.Status == results.OK && !notWorthIt && sameKind && lower(r, c.record)
+	return c.cures(r) || isSound(r) && !notWorthIt && sameKind && lower(r, c.record)
 }
 
 func lower(a, b *results.Record) bool {
@@ -109,6 +116,16 @@ func lower(a, b *results.Record) bool {
 
 func (c clinic) remedies(ctx context.Context) ([]Remedy, error) {
 	list := []Remedy{}
+	if c.record.Target.CuDNN == targets.Off {
+		on := c.target
+		on.CuDNN = ""
+		remedy := Remedy{Kind: "cudnn", Text: "Turn cuDNN on", How: "torch.backends.cudnn.enabled = True"}
+		found, err := c.try(ctx, []Remedy{remedy}, []bench.Job{{Case: c.record.Case, Target: on}})
+		if err != nil {
+			return nil, err
+		}
+		list = append(list, found...)
+	}
 	for _, trial := range []func(context.Context) ([]Remedy, error){c.otherCases, c.splits, c.smallerBatch, c.otherTorch, c.otherCuDNN} {
 		found, err := trial(ctx)
 		if err != nil {
@@ -188,7 +205,7 @@ func (c clinic) otherTorch(context.Context) ([]Remedy, error) {
 }
 
 func withCuDNN(r *results.Record) string {
-	if r.Backend != results.BackendCuDNN || r.Target.CuDNN == "none" {
+	if r.Backend != results.BackendCuDNN || r.Target.CuDNN == targets.None {
 		return ""
 	}
 	return " with its cuDNN " + r.Target.CuDNN

@@ -89,6 +89,9 @@ func (s split) plan(own *results.Record, setup *replay.Target, plans torch.Plann
 		if choice.Unsupported != "" || st.refused {
 			r.Status = results.Unsupported
 		}
+		for _, fault := range choice.Faults {
+			r.Faults = append(r.Faults, fault.ID)
+		}
 		if choice.Rule != nil {
 			r.Rule = &results.Rule{ID: choice.Rule.ID, Owner: choice.Rule.Owner, Text: choice.Rule.Text}
 		}

@@ -1,7 +1,6 @@
 package explain
 
 import (
-	"math"
 	"slices"
 
 	"github.com/convcliff/convcliff/conv"
@@ -36,7 +35,7 @@ func (s *step) padded(bytes int64) torch.Tensor {
 	if s.whole.PaddingMode == conv.Zeros {
 		return torch.Tensor{ID: s.copy(bytes), Layout: s.whole.Layout}
 	}
-	s.refused = s.refused || s.whole.PaddingMode != conv.Circular && bytes/s.whole.DType.Bytes() >= math.MaxInt32
+	s.refused = s.refused || s.RefusesPadding(s.whole, bytes/s.whole.DType.Bytes(), s.train)
 	return torch.Tensor{ID: s.copy(bytes), Layout: conv.Contiguous}
 }
 

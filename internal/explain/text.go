@@ -86,7 +86,13 @@ func Headline(r *results.Record) string {
 	case r.PeakIs == results.PeakAtLeast:
 		return fmt.Sprintf("It may fit, with a peak of %s of %s.", fit.Peak(r), units.Bytes(r.Target.CapacityBytes))
 	}
-	text := fmt.Sprintf("It runs, with a peak of %s of %s", fit.Peak(r), units.Bytes(r.Target.CapacityBytes))
+	text := "It runs, with a peak of "
+	if fault := KnownFault(r); fault != nil {
+		text = "It may " + fault.Symptom + ". It fits, with a peak of "
+	} else if doubts := r.Doubts(); len(doubts) > 0 {
+		text = "Cannot tell whether it runs: " + strings.Join(doubts, "; ") + ". As planned it fits, with a peak of "
+	}
+	text += fit.Peak(r) + " of " + units.Bytes(r.Target.CapacityBytes)
 	if r.Time != nil {
 		text += fmt.Sprintf(", in %.4g ms", r.Time.MedianMS)
 	}

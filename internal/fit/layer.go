@@ -46,6 +46,8 @@ type Answer struct {
 	Target          results.Target   `json:"target"`
 	Evidence        results.Evidence `json:"evidence"`
 	Warnings        []string         `json:"warnings"`
+	// Unchecked says why the answer may not be the target's own.
+	Unchecked []string `json:"unchecked"`
 }
 
 // Layer answers a question about one convolution.
@@ -119,8 +121,11 @@ func (a *Answer) sumUp(tried int) {
 		if r != nil {
 			a.Evidence = r.Evidence
 			a.Warnings = append(a.Warnings, r.Warnings...)
+			a.Unchecked = append(a.Unchecked, r.Doubts()...)
 		}
 	}
+	slices.Sort(a.Unchecked)
+	a.Unchecked = append([]string{}, slices.Compact(a.Unchecked)...)
 	slices.Sort(a.Warnings)
 	a.Warnings = slices.Compact(a.Warnings)
 }

@@ -24,6 +24,9 @@ func (a Answer) WriteText(w io.Writer, headroom int64) error {
 		fmt.Fprintf(&b, "No %s %s.\n", a.Key, how)
 	case a.Fits == nil:
 		fmt.Fprintf(&b, "The largest %s that %s is at most %s: cuDNN's workspace is unknown.\n", a.Key, how, *a.Value)
+	case len(a.Unchecked) > 0:
+		fmt.Fprintf(&b, "The largest %s that %s is %s. That is as planned, and cannot tell for certain: %s.\n",
+			a.Key, how, *a.Value, input.Printable(strings.Join(a.Unchecked, "; ")))
 	default:
 		fmt.Fprintf(&b, "The largest %s that %s is %s.\n", a.Key, how, *a.Value)
 	}

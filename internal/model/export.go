@@ -6,11 +6,12 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/convcliff/convcliff/internal/cmdline"
+	"github.com/convcliff/convcliff/bench"
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/units"
 )
 
-// Spec returns the run's distinct convolutions, in order, as a sweep's spec for the same target.
+// Spec returns the run's distinct convolutions, in order, as a sweep's spec for the target that was asked for.
 func (r *Report) Spec() ([]byte, error) {
 	var cases []string
 	modules := map[string][]string{}
@@ -22,7 +23,7 @@ func (r *Report) Spec() ([]byte, error) {
 		for _, setting := range l.Case.Settings() {
 			pairs = append(pairs, setting[0]+": "+setting[1])
 		}
-		entry := "{" + strings.Join(pairs, ", ") + "}"
+		entry := strings.Join(pairs, ", ")
 		if modules[entry] == nil {
 			cases = append(cases, entry)
 		}
@@ -33,13 +34,26 @@ func (r *Report) Spec() ([]byte, error) {
 	if len(cases) == 0 {
 		return nil, input.Errorf("%s runs no convolution, so there are no cases to export", r.Subject)
 	}
-	spec := fmt.Appendf(nil, "# %s\nname: %s\naxes:\n", input.Printable(r.Run), strconv.Quote(r.Subject))
-	for _, setting := range cmdline.TargetSettings(r.Target) {
-		spec = fmt.Appendf(spec, "  %s: %s\n", setting[0], strconv.Quote(setting[1]))
+	spec := fmt.Appendf(nil, "# %s\nname: %s\n", input.Printable(r.Run), strconv.Quote(r.Subject))
+	// Only what was asked for is pinned, so that the spec can be swept with another Python.
+	axes := "axes:\n"
+	for _, setting := range r.asked {
+		spec = fmt.Appendf(spec, "%s  %s: %s\n", axes, setting[0], strconv.Quote(setting[1]))
+		axes = ""
 	}
 	spec = append(spec, "cases:\n"...)
 	for _, entry := range cases {
-		spec = fmt.Appendf(spec, "  - %s # %s\n", entry, input.Printable(someOf(modules[entry])))
+		spec = fmt.Appendf(spec, "  - {name: %s, %s}\n", strconv.Quote(input.Printable(someOf(modules[entry]))), entry)
 	}
 	return spec, nil
+}
+
+// givenSettings returns the keys of a target that were given, with their values.
+func givenSettings(t bench.Target) (pairs [][2]string) {
+	memory := ""
+	if t.Memory > 0 {
+		memory = units.Exact(t.Memory)
+	}
+	all := [][2]string{{"device", t.Device}, {"torch", t.Torch}, {"cudnn", t.CuDNN}, {"memory", memory}, {"workspace_limit", t.WorkspaceLimit}}
+	return slices.DeleteFunc(all, func(pair [2]string) bool { return pair[1] == "" })
 }

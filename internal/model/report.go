@@ -44,8 +44,9 @@ type Report struct {
 	UsableBytes int64 `json:"-"`
 
 	request Request
-	blocks  []string // the called modules that have modules inside
-	batch   int64    // the largest of a script's DataLoaders
+	asked   [][2]string // the keys of the target that were given
+	blocks  []string    // the called modules that have modules inside
+	batch   int64       // the largest of a script's DataLoaders
 	trains  bool
 }
 
@@ -81,7 +82,7 @@ func (s *Tracer) report(request Request, t *trace) *Report {
 		PeakBytes: r.ledger.Peak(), PeakIs: results.PeakComputed, ReservedBytes: r.ledger.PeakReserved(), TrialPeakBytes: r.ledger.TrialPeak(),
 		Growth: r.growth(t, loops, s.subject.Model != nil),
 		Unseen: r.unseenConvolutions(t, unseenIn(t)), Remedies: []Remedy{},
-		Timeline: r.timeline(t.events, steps), UsableBytes: s.target.Rules.Capacity, request: request,
+		Timeline: r.timeline(t.events, steps), UsableBytes: s.target.Rules.Capacity, request: request, asked: givenSettings(s.asked),
 		trains: slices.ContainsFunc(t.events, func(e event) bool { return e.Phase == backward }),
 	}
 	report.Layers, report.Timeline.Owners = r.layers(t)

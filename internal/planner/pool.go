@@ -194,8 +194,18 @@ func (p *Pool) exchange(ctx context.Context, source Source, questions []Question
 // loadTimeout is generous, since cuDNN is a gigabyte that may come over a cluster's network.
 const loadTimeout = 10 * time.Minute
 
-// take returns a worker that has the source open.
-func (p *Pool) take(ctx context.Context, source Source) (*process, error) {
+// take returns a worker that has the source open. One that is killed from outside while it starts is replaced.
+func (p *Pool) take(ctx context.Context, source Source) (w *process, err error) {
+	for range 3 {
+		w, err = p.takeOnce(ctx, source)
+		if failure, ok := errors.AsType[*worker.Failure](err); !ok || !failure.Killed {
+			break
+		}
+	}
+	return w, err
+}
+
+func (p *Pool) takeOnce(ctx context.Context, source Source) (*process, error) {
 	p.mu.Lock()
 	var w *process
 	if i := slices.IndexFunc(p.idle, func(w *process) bool { return w.library == source.Library }); i >= 0 {

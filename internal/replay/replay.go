@@ -31,6 +31,7 @@ func Open(ctx context.Context, b *bench.Bench, t bench.Target) (*Target, error) 
 		return nil, err
 	}
 	rules, err := targets.Rules(setup.Target, setup.DeviceVer, setup.SMs, setup.ContextBytes)
+	rules.PlannedBy = string(setup.Env.CuDNNLoaded)
 	return &Target{
 		Setup: setup, Rules: rules, Errors: map[conv.Problem]error{},
 		plans: func(p conv.Problem, all bool) ([]cudnn.Plan, error) { return b.Plans(ctx, p, t, all) },

@@ -94,7 +94,7 @@ func (r *Report) nearestRelease() {
 		return
 	}
 	t := r.bad.target
-	if t.Torch = good.To; t.CuDNN != "none" {
+	if t.Torch = good.To; t.CuDNN != "none" && t.CuDNN != "off" {
 		t.CuDNN = ""
 	}
 	r.axis, r.good, r.bad.name = "torch", &exhibit{name: "Good", record: good.Record, target: t}, "Bad"

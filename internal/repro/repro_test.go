@@ -82,7 +82,7 @@ func wantIn(t *testing.T, text string, parts ...string) {
 	}
 }
 
-func output(t *testing.T, dir string, env []string, program string, args ...string) string {
+func outputOf(t *testing.T, dir string, env []string, program string, args ...string) string {
 	t.Helper()
 	cmd := exec.Command(program, args...)
 	cmd.Dir, cmd.Env = dir, append(os.Environ(), env...)
@@ -98,9 +98,9 @@ func runC(t *testing.T, dir, cudnn string) string {
 	t.Helper()
 	kit := testenv.Prefix(t, "headers-cuda12")
 	cuda, _ := filepath.Glob(filepath.Join(kit, "targets", "*", "include"))
-	output(t, dir, nil, testenv.Program(t, "cc", "gcc"), "-std=c99", "-Wall", "-Wextra", "-Werror", "repro.c", "-o", "repro",
+	outputOf(t, dir, nil, testenv.Program(t, "cc", "gcc"), "-std=c99", "-Wall", "-Wextra", "-Werror", "repro.c", "-o", "repro",
 		"-isystem", filepath.Join(kit, "include"), "-isystem", cuda[0], "-L", filepath.Join(kit, "lib"), "-lcudnn", "-ldl")
-	return output(t, dir, []string{"LD_LIBRARY_PATH=" + filepath.Dir(testenv.CuDNN(t, cudnn))}, "./repro", filepath.Join(kit, "lib", "stubs", "libcuda.so"))
+	return outputOf(t, dir, []string{"LD_LIBRARY_PATH=" + filepath.Dir(testenv.CuDNN(t, cudnn))}, "./repro", filepath.Join(kit, "lib", "stubs", "libcuda.so"))
 }
 
 func TestTheUNetLayerBelongsWithPyTorch(t *testing.T) {
@@ -118,7 +118,7 @@ func TestTheUNetLayerBelongsWithPyTorch(t *testing.T) {
 	if records, _, err := results.Load(filepath.Join(dir, "records.jsonl")); err != nil || len(results.Cliffs(records)) != 1 {
 		t.Errorf("the records do not hold the cliff: %v", err)
 	}
-	if out := output(t, dir, nil, testenv.Python(t, "1.13"), "repro.py"); strings.Count(out, "ran: first call") != 3 {
+	if out := outputOf(t, dir, nil, testenv.Python(t, "1.13"), "repro.py"); strings.Count(out, "ran: first call") != 3 {
 		t.Errorf("repro.py printed:\n%s", out)
 	}
 }
@@ -187,7 +187,7 @@ func TestReproPyRunsEveryKindOfCase(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(dir, "repro.py"), []byte(alone(t, b, cases...).python()), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	if out := output(t, dir, nil, testenv.Python(t, "2.10"), "repro.py"); strings.Count(out, "ran: first call") != len(cases) {
+	if out := outputOf(t, dir, nil, testenv.Python(t, "2.10"), "repro.py"); strings.Count(out, "ran: first call") != len(cases) {
 		t.Errorf("repro.py printed:\n%s", out)
 	}
 }

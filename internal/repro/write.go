@@ -2,15 +2,14 @@ package repro
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/convcliff/convcliff/internal/devices"
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/output"
 	"github.com/convcliff/convcliff/plots"
 	"github.com/convcliff/convcliff/results"
 )
@@ -18,31 +17,11 @@ import (
 // names lists every file that a report may have.
 var names = []string{"report.md", "repro.py", "repro.c", "chart.png", "records.jsonl", "old.jsonl", "new.jsonl", "cudnn.log", "device.json"}
 
-// CheckFolder returns an error if a report in dir would replace a file, unless force is set.
-func CheckFolder(dir string, force bool) error {
-	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
-		return input.Errorf("%s is a file, and a report needs a folder", dir)
-	}
-	for _, name := range names {
-		if _, err := os.Lstat(filepath.Join(dir, name)); err == nil && !force {
-			return input.Errorf("%s exists; choose another folder, or add --force to replace the report there", filepath.Join(dir, name))
-		}
-	}
-	return nil
-}
+// Folder returns the place of a report in dir.
+func Folder(dir string) output.Folder { return output.Folder{Dir: dir, Names: names} }
 
-// Write writes the report into a folder, which it makes if need be, and returns the files'
-// names. It replaces an earlier report there only once the new one is whole, and touches no other file.
+// Write writes the report into a folder, as [output.Folder.Write] does, and returns the files' names.
 func (r *Report) Write(dir string) (written []string, err error) {
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return nil, err
-	}
-	draft, err := os.MkdirTemp(dir, ".draft-")
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(draft)) }()
-
 	files := map[string][]byte{"repro.py": []byte(r.python()), "repro.c": []byte(r.c()), "cudnn.log": r.log}
 	if files["device.json"], err = r.profile(); err != nil {
 		return nil, err
@@ -57,36 +36,33 @@ func (r *Report) Write(dir string) (written []string, err error) {
 		}
 	}
 	if r.charted() {
-		if err := r.chart(filepath.Join(draft, "chart.png")); err != nil {
+		if files["chart.png"], err = r.chartImage(); err != nil {
 			return nil, fmt.Errorf("draw the chart: %w", err)
 		}
 	}
-	written = slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		return len(files[name]) == 0 && name != "report.md" && (name != "chart.png" || !r.charted())
-	})
+	maps.DeleteFunc(files, func(_ string, content []byte) bool { return len(content) == 0 })
+	written = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return files[name] == nil && name != "report.md" })
 	files["report.md"] = []byte(r.markdown(written))
-	for name, content := range files {
-		if err := os.WriteFile(filepath.Join(draft, name), content, 0o666); err != nil {
-			return nil, err
-		}
+	return written, Folder(dir).Write(files)
+}
+
+func (r *Report) chartImage() ([]byte, error) {
+	scratch, err := os.MkdirTemp("", "convcliff-chart-")
+	if err != nil {
+		return nil, err
 	}
-	for _, name := range names {
-		if slices.Contains(written, name) {
-			err = os.Rename(filepath.Join(draft, name), filepath.Join(dir, name))
-		} else if err = os.Remove(filepath.Join(dir, name)); errors.Is(err, fs.ErrNotExist) {
-			err = nil
-		}
-		if err != nil {
-			return nil, err
-		}
+	defer func() { _ = os.RemoveAll(scratch) }()
+	path := filepath.Join(scratch, "chart.png")
+	if err := r.chart(path); err != nil {
+		return nil, err
 	}
-	return written, nil
+	return os.ReadFile(path)
 }
 
 // profile returns the file of the bad case's GPU, or nil if its profile is built in.
 func (r *Report) profile() ([]byte, error) {
 	setup := r.bad.setup
-	if slices.ContainsFunc(devices.All(), func(p devices.Profile) bool { return p.Name == setup.Target.Device }) {
+	if known, err := devices.Load(setup.Target.Device); err == nil && known.Path == "" && string(known.CuDNNJSON()) == setup.DeviceJSON {
 		return nil, nil
 	}
 	p, err := devices.FromCuDNN([]byte(setup.DeviceJSON))

@@ -37,21 +37,9 @@ func (r *Resolver) ResolveLive(ctx context.Context, pool Pool, torchName, cudnn 
 	return t, nil
 }
 
-// firstToSupport returns the first cuDNN with kernels for a compute capability.
-func firstToSupport(deviceVer int) string {
-	switch {
-	case deviceVer >= 1000:
-		return "9.7"
-	case deviceVer >= 900:
-		return "8.6"
-	}
-	return "8"
-}
-
 // supports says why a release of cuDNN has no kernels for a card, if it has none.
 func supports(card devices.Profile, version string) error {
-	_, dropped := card.CuDNNRange()
-	first := firstToSupport(card.DeviceVer)
+	first, dropped := card.Architecture().FirstKernels, card.Architecture().Dropped
 	switch {
 	case dropped != "" && units.CompareVersions(version, dropped) >= 0:
 		return input.Errorf("cuDNN %s does not support %s, which was dropped in %s", version, card.Name, dropped)

@@ -95,6 +95,9 @@ func (r *Resolver) Resolve(ctx context.Context, device, torchName, cudnn string)
 // ResolveOn is Resolve for a profile in hand.
 func (r *Resolver) ResolveOn(ctx context.Context, profile devices.Profile, torchName, cudnn string) (Resolved, error) {
 	t := Resolved{Profile: profile}
+	for _, assumption := range profile.Assumptions() {
+		t.Warnings.Add(warning.DeviceAssumed, "%s", assumption)
+	}
 	fromPython, err := r.chooseRelease(&t, torchName)
 	if err != nil {
 		return Resolved{}, err

@@ -13,11 +13,15 @@ import (
 )
 
 // Cliffs writes the first most cliffs, numbered from 1, each with its figures and cause.
-func (s Style) Cliffs(w io.Writer, cliffs []results.Cliff, most int) {
-	switch len(cliffs) {
-	case 0:
+// unchecked says why a cliff may have gone unseen.
+func (s Style) Cliffs(w io.Writer, cliffs []results.Cliff, unchecked []string, most int) {
+	why := s.escape(strings.Join(unchecked, "; "))
+	switch {
+	case len(cliffs) == 0 && why != "":
+		fmt.Fprintf(w, "Cannot tell whether there are cliffs: %s.\n", why)
+	case len(cliffs) == 0:
 		fmt.Fprintln(w, "No cliffs.")
-	case 1:
+	case len(cliffs) == 1:
 		fmt.Fprintln(w, "1 cliff:")
 	default:
 		fmt.Fprintf(w, "%d cliffs:\n", len(cliffs))
@@ -31,6 +35,9 @@ func (s Style) Cliffs(w io.Writer, cliffs []results.Cliff, most int) {
 	}
 	if len(cliffs) > most {
 		fmt.Fprintf(w, "\n%d more; `convcliff show --cliffs` lists them all.\n", len(cliffs)-most)
+	}
+	if len(cliffs) > 0 && why != "" {
+		fmt.Fprintf(w, "\nCannot tell whether these are all, or all real: %s.\n", why)
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/nvml"
+	"github.com/convcliff/convcliff/internal/output"
 	"github.com/convcliff/convcliff/internal/timeline"
 	"github.com/convcliff/convcliff/internal/units"
 )
@@ -62,6 +63,13 @@ func Run(o Options) (status int, err error) {
 
 	var emit func(timeline.Sample) error
 	finish := func() error { return nil }
+	var old *output.Backup // It is kept until the program has run.
+	if o.Output != "" && o.Overwrite {
+		if old, err = output.SetAside(o.Output); err != nil {
+			return 0, err
+		}
+		defer func() { _ = old.Restore() }() // What is left is a hidden file.
+	}
 	if o.Output != "" {
 		file, err := timeline.Create(o.Output, o.Overwrite)
 		if err != nil {
@@ -81,11 +89,12 @@ func Run(o Options) (status int, err error) {
 	summaries, missed := sampler.Stop()
 	writeErr := finish()
 	if runErr != nil {
-		if o.Output != "" && !o.Overwrite { // Then the file is ours, and holds nothing of use.
+		if info, err := os.Lstat(o.Output); err == nil && info.Mode().IsRegular() { // It is ours, and holds nothing of use.
 			_ = os.Remove(o.Output)
 		}
 		return 0, input.Errorf("cannot run %s: %w", o.Command[0], runErr)
 	}
+	writeErr = errors.Join(writeErr, old.Discard())
 	for _, s := range summaries {
 		fmt.Fprintln(o.Stderr, report(s))
 	}

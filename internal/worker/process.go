@@ -24,6 +24,7 @@ type Process[Request, Reply any] struct {
 	encoder           *gob.Encoder
 	decoder           *gob.Decoder
 	output            *child.Tail
+	kill              func()
 	stop              sync.Once
 }
 
@@ -60,7 +61,7 @@ func Start[Request, Reply any](role string, env []string) (*Process[Request, Rep
 	p.cmd.Env = append(env[:len(env):len(env)], roleVariable+"="+role, "GOTRACEBACK=none")
 	p.cmd.Stdout, p.cmd.Stderr = p.output, p.output
 	p.cmd.WaitDelay = time.Second
-	if err := p.cmd.Start(); err != nil {
+	if p.kill, err = child.Start(p.cmd); err != nil {
 		return nil, errors.Join(fmt.Errorf("start a worker: %w", err), requests.Close(), replies.Close())
 	}
 	return p, nil
@@ -100,7 +101,7 @@ func (p *Process[Request, Reply]) Receive(ctx context.Context, timeout time.Dura
 // Close ends the worker and waits for it. It may be called again.
 func (p *Process[Request, Reply]) Close() {
 	p.stop.Do(func() {
-		_ = p.cmd.Process.Kill()
+		p.kill()
 		_ = p.cmd.Wait() // How it ended is in ProcessState.
 		_, _ = p.requests.Close(), p.replies.Close()
 	})

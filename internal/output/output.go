@@ -1,0 +1,125 @@
+// Package output is the one way in which convcliff writes a user's files. It never replaces an
+// input of the same command, removes nothing that convcliff did not write, and leaves an old file
+// whole if its replacement fails.
+package output
+
+import (
+	"bufio"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/convcliff/convcliff/internal/input"
+)
+
+// Check refuses, before long work, a path that could not be written, or that exists unless it
+// may be replaced. It leaves nothing behind. A device or a pipe passes.
+func Check(path string, replace bool) error {
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+	case info.IsDir():
+		return input.Errorf("%s is a folder, not a file", path)
+	case !info.Mode().IsRegular():
+		return nil
+	case !replace:
+		return input.Errorf("%s exists; choose another name, or add --force to replace it", path)
+	}
+	d, err := newDraft(path)
+	if err != nil {
+		return err
+	}
+	return d.discard()
+}
+
+// Write gives path the whole of what write writes, or leaves it as it was. It writes through a
+// symbolic link, and a file that is replaced keeps its permissions.
+func Write(path string, write func(io.Writer) error) error {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return writeInPlace(path, write)
+	}
+	d, err := newDraft(path)
+	if err != nil {
+		return err
+	}
+	if err = d.fill(write); err == nil {
+		err = d.publish()
+	}
+	if err != nil {
+		return fmt.Errorf("write %s: %w", path, errors.Join(err, d.discard()))
+	}
+	return nil
+}
+
+// WriteBytes is Write for content in hand.
+func WriteBytes(path string, content []byte) error { return Write(path, writing(content)) }
+
+func writing(content []byte) func(io.Writer) error {
+	return func(w io.Writer) error {
+		_, err := w.Write(content)
+		return err
+	}
+}
+
+func writeInPlace(path string, write func(io.Writer) error) error {
+	device, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	return errors.Join(write(device), device.Close())
+}
+
+// A draft is a new file beside the one that it is to become.
+type draft struct {
+	*os.File
+	final string
+}
+
+// behindLinks returns the file that a path leads to, which need not exist.
+func behindLinks(path string) string {
+	if final, err := filepath.EvalSymlinks(path); err == nil {
+		return final
+	}
+	return path
+}
+
+// hiddenBeside returns an unused name in the folder of a file.
+func hiddenBeside(path string) string {
+	return filepath.Join(filepath.Dir(path), ".convcliff-"+rand.Text())
+}
+
+func newDraft(path string) (*draft, error) {
+	final := behindLinks(path)
+	file, err := os.OpenFile(hiddenBeside(final), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	switch {
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
+		return nil, input.Errorf("cannot write %s: there is no folder %s", path, filepath.Dir(path))
+	case err != nil:
+		return nil, input.Errorf("cannot write %s: %w", path, errors.Unwrap(err))
+	}
+	return &draft{file, final}, nil
+}
+
+// fill writes the draft's content, and closes it.
+func (d *draft) fill(write func(io.Writer) error) error {
+	w := bufio.NewWriter(d)
+	if err := write(w); err != nil {
+		return err
+	}
+	if old, err := os.Stat(d.final); err == nil {
+		_ = d.Chmod(old.Mode().Perm()) // Some file systems have no permissions.
+	}
+	return errors.Join(w.Flush(), d.Close())
+}
+
+func (d *draft) publish() error { return os.Rename(d.Name(), d.final) }
+
+func (d *draft) discard() error {
+	_ = d.Close() // It may be closed already.
+	return os.Remove(d.Name())
+}
