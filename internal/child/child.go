@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"sync"
 	"syscall"
+	"time"
 )
 
 // Start starts cmd in a process group of its own, where Ctrl-C does not reach
@@ -15,6 +16,22 @@ import (
 //
 // Start sets cmd.SysProcAttr, and appends one file to cmd.ExtraFiles.
 func Start(cmd *exec.Cmd) (kill func(), err error) {
+	return start(cmd, syscall.SIGKILL)
+}
+
+// StartSupervisor is [Start] for a program that ends its own descendants on
+// SIGTERM, and so can reach those that have left the group. It gets that signal
+// when cmd's context ends, or this process does. Call kill only after cmd.Wait.
+//
+// cmd must come from [exec.CommandContext]. StartSupervisor also sets cmd.Cancel and cmd.WaitDelay.
+func StartSupervisor(cmd *exec.Cmd) (kill func(), err error) {
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	cmd.WaitDelay = 10 * time.Second
+	return start(cmd, syscall.SIGTERM)
+}
+
+// start starts cmd in a group that gets a signal when this process ends.
+func start(cmd *exec.Cmd, whenOrphaned syscall.Signal) (kill func(), err error) {
 	theirs, ours, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -26,7 +43,7 @@ func Start(cmd *exec.Cmd) (kill func(), err error) {
 		return nil, errors.Join(err, ours.Close())
 	}
 	group := cmd.Process.Pid
-	killOnClose(theirs, group)
+	signalOnClose(theirs, group, whenOrphaned)
 	return sync.OnceFunc(func() {
 		_ = syscall.Kill(-group, syscall.SIGKILL) // The group may be gone already.
 		_ = ours.Close()

@@ -2,6 +2,9 @@
 
 package child
 
-import "os"
+import (
+	"os"
+	"syscall"
+)
 
-func killOnClose(*os.File, int) {}
+func signalOnClose(*os.File, int, syscall.Signal) {}

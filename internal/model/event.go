@@ -17,6 +17,7 @@ package model
 //	warning      Text
 //	reset_peak, empty_cache
 //	layout?      Conv: asks for the results' layout
+//	keep?        Files: asks for downloads to be kept, and which were
 //	memory?      asks for the allocator's figures
 //	end          Stopped, Error: the set-up or a trace is over
 //	exit         Text: how the trace's process ended
@@ -40,6 +41,8 @@ type event struct {
 	Loop      int   `json:"loop"`
 	Optimizer bool  `json:"optimizer"`
 	Batch     int64 `json:"batch"`
+
+	Files []download `json:"files"`
 
 	Reason  string   `json:"reason"`
 	Text    string   `json:"text"`

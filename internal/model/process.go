@@ -17,14 +17,14 @@ import (
 	"github.com/convcliff/convcliff/internal/child"
 )
 
-//go:embed tracer/main.py tracer/convcliff_tracer/*.py
+//go:embed tracer/main.py tracer/convcliff_*/*.py
 var tracerFiles embed.FS
 
 // A process is the tracer, running in the user's Python. It reads requests on
 // descriptor 3 and writes events to descriptor 4.
 type process struct {
 	cmd      *exec.Cmd
-	kill     func() // ends Python and all that it started
+	stop     func() // ends Python and all that it started
 	folder   string // holds the tracer, and whatever the traced code writes
 	requests *os.File
 	events   *os.File
@@ -34,8 +34,12 @@ type process struct {
 
 // startProcess starts the tracer, and sends all that Python prints to log. It is killed when ctx ends.
 func startProcess(ctx context.Context, python string, log io.Writer) (_ *process, err error) {
-	p := &process{ended: make(chan struct{})}
-	if p.folder, err = os.MkdirTemp("", "convcliff-"); err != nil {
+	p := &process{stop: func() {}, ended: make(chan struct{})}
+	temporary, err := filepath.Abs(os.TempDir()) // The traced code may change its working folder.
+	if err != nil {
+		return nil, err
+	}
+	if p.folder, err = os.MkdirTemp(temporary, "convcliff-"); err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -47,7 +51,11 @@ func startProcess(ctx context.Context, python string, log io.Writer) (_ *process
 	if err := os.CopyFS(filepath.Join(p.folder, "tracer"), files); err != nil {
 		return nil, err
 	}
-	cmd := exec.CommandContext(ctx, python, filepath.Join(p.folder, "tracer", "main.py"))
+	if err := os.Mkdir(filepath.Join(p.folder, "tmp"), 0o700); err != nil {
+		return nil, err
+	}
+	ctx, p.stop = context.WithCancel(ctx)
+	cmd := exec.CommandContext(ctx, python, filepath.Join(p.folder, "tracer", "main.py"), p.folder)
 	requests, events, release, err := child.Pipes(cmd)
 	if err != nil {
 		return nil, err
@@ -57,22 +65,26 @@ func startProcess(ctx context.Context, python string, log io.Writer) (_ *process
 
 	// The trace must not take a real GPU, hide modules in TorchScript, or log placeholders as an experiment.
 	cmd.Env = append(os.Environ(), "CUDA_VISIBLE_DEVICES=", "PYTORCH_JIT=0", "PYTHONUNBUFFERED=1", "PYTHONSAFEPATH=",
-		"WANDB_MODE=disabled", "MPLBACKEND=Agg", "MPLCONFIGDIR="+filepath.Join(p.folder, "matplotlib"))
+		"WANDB_MODE=disabled", "MPLBACKEND=Agg", "MPLCONFIGDIR="+filepath.Join(p.folder, "matplotlib"),
+		"TMPDIR="+filepath.Join(p.folder, "tmp"))
 	cmd.Stdout, cmd.Stderr = log, log
-	cmd.WaitDelay = time.Second
-	kill, err := child.Start(cmd)
+	kill, err := child.StartSupervisor(cmd)
 	if err != nil {
 		return nil, fmt.Errorf("start the tracer: %w", err)
 	}
-	p.cmd, p.kill = cmd, kill
+	p.cmd = cmd
 	go func() {
 		_ = cmd.Wait() // ProcessState tells how.
 		kill()
-		// A child that has left the group may still hold the pipe open.
-		_ = events.SetReadDeadline(time.Now().Add(time.Second))
+		p.limitReading()
 		close(p.ended)
 	}()
 	return p, nil
+}
+
+// limitReading is for after Python's end. Outside Linux, a child that has left its group may still hold the pipe open.
+func (p *process) limitReading() {
+	_ = p.events.SetReadDeadline(time.Now().Add(time.Second))
 }
 
 // send writes a message. If the tracer has ended, the next receive says why.
@@ -80,7 +92,23 @@ func (p *process) send(message any) {
 	_ = json.NewEncoder(p.requests).Encode(message)
 }
 
+// receive returns the next event. On the way it keeps the downloads that the tracer offers.
 func (p *process) receive() (event, error) {
+	for {
+		e, err := p.readEvent()
+		if err != nil || e.Type != "keep?" {
+			return e, err
+		}
+		p.send(keepDownloads(e.Files))
+	}
+}
+
+func (p *process) readEvent() (event, error) {
+	select {
+	case <-p.ended: // Its last words may have waited in the pipe until after the deadline.
+		p.limitReading()
+	default:
+	}
 	var e event
 	line, err := p.lines.ReadBytes('\n')
 	if errors.Is(err, io.EOF) || errors.Is(err, os.ErrDeadlineExceeded) {
@@ -98,8 +126,8 @@ func (p *process) receive() (event, error) {
 
 // close ends the tracer and all that it started, and deletes what they wrote.
 func (p *process) close() {
+	p.stop()
 	if p.cmd != nil {
-		p.kill()
 		<-p.ended
 	}
 	p.requests.Close()

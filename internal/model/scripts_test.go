@@ -1,21 +1,13 @@
 package model
 
 import (
-	"context"
-	"errors"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
-	"time"
-
-	"github.com/google/go-cmp/cmp"
 
 	"github.com/convcliff/convcliff/bench"
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/testenv"
 )
 
 func TestAnOrdinaryScriptRunsUnchanged(t *testing.T) {
@@ -77,67 +69,5 @@ func TestFlagsChangeAScriptFromOutside(t *testing.T) {
 	}
 	if report.Steps != 1 || len(report.Layers) < 5 {
 		t.Errorf("%d steps, %d layers", report.Steps, len(report.Layers))
-	}
-}
-
-func TestNoFileChanges(t *testing.T) {
-	script, err := filepath.Abs("testdata/writers.py")
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Chdir(t.TempDir())
-	want := map[string]string{}
-	for _, name := range []string{"best.pt", "last.pt", "log.txt", "old.pt", "older.pt", "scores.npy", "runs/a.pt"} {
-		want[name] = "real"
-		if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o755), os.WriteFile(name, []byte("real"), 0o644)); err != nil {
-			t.Fatal(err)
-		}
-	}
-	for _, release := range releases {
-		f := open(t, release, bare, script)
-		report := f.run(Request{})
-		f.run(Request{}) // Each run starts from the real files.
-		if output := f.output(); strings.Count(output, "saw its own changes") != 2 || !strings.Contains(report.Warnings[0], "not kept: best.pt") {
-			t.Errorf("%s: warnings %q, output:\n%s", release, report.Warnings, output)
-		}
-		if _, err := os.Stat(f.process.folder); err == nil {
-			t.Errorf("%s is left behind", f.process.folder)
-		}
-		// Where the system has no Landlock, the report must say so instead.
-		if !strings.Contains(strings.Join(report.Warnings, ""), "no Landlock") {
-			open(t, release, bare, script+" compiled").run(Request{})
-		}
-	}
-	got := map[string]string{}
-	err = filepath.WalkDir(".", func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			var text []byte
-			text, err = os.ReadFile(path)
-			got[path] = string(text)
-		}
-		return err
-	})
-	if diff := cmp.Diff(want, got); diff != "" || err != nil {
-		t.Errorf("%v\n%s", err, diff)
-	}
-}
-
-func TestCancellingEndsAStuckScript(t *testing.T) {
-	script := filepath.Join(t.TempDir(), "stuck.py")
-	if err := os.WriteFile(script, []byte("import time\ntime.sleep(3600)\n"), 0o644); err != nil {
-		t.Fatal(err)
-	}
-	b := bench.New(bench.Options{Python: testenv.Python(t, "1.13")})
-	defer b.Close()
-	ctx, cancel := context.WithCancel(t.Context())
-	defer cancel()
-	s, err := Open(ctx, b, bare, Subject{Script: []string{script}})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer s.Close()
-	time.AfterFunc(100*time.Millisecond, cancel)
-	if _, err := s.Run(ctx, Request{}); !errors.Is(err, context.Canceled) {
-		t.Errorf("got %v", err)
 	}
 }

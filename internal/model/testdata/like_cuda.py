@@ -244,6 +244,11 @@ def check_custom_functions_see_cuda_in_backward():
     same(measure(lambda: Doubled.apply(x).sum().backward())[0], 4 * N)
 
 
+def check_classes_stay_classes():
+    for name in ("CUDAGraph", "Event", "Stream", "device", "FloatTensor"):
+        assert not isinstance(None, getattr(torch.cuda, name))
+
+
 def check_a_gradient_penalty():
     critic = nn.Sequential(nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.LeakyReLU(), nn.Conv2d(8, 1, 3, 2)).cuda()
     x = gpu(2, 3, 32, 32, requires_grad=True)

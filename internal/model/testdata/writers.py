@@ -1,11 +1,15 @@
 """Tries each usual way to change the files in its working folder, and checks that it sees its own changes."""
 
+import contextlib
 import ctypes
 import glob
 import gzip
+import importlib.util
+import io
 import os
 import pickle
 import shutil
+import sqlite3
 import subprocess
 import sys
 import tarfile
@@ -51,7 +55,56 @@ with tempfile.TemporaryDirectory() as folder:
     torch.save(model.state_dict(), os.path.join(folder, "own.pt"))
     shutil.move(os.path.join(folder, "own.pt"), "best.pt")
 
+# Other names for a real file: links, a folder that has moved, a folder's descriptor, and /proc.
+torch.save(model.state_dict(), "shortcut/best.pt")
+assert torch.load("u/best.pt")["weight"].shape == (64, 64) and os.path.islink("shortcut")
+with tempfile.TemporaryDirectory() as folder:
+    os.symlink(os.path.abspath("u"), f"{folder}/u")
+    Path(folder, "u/linked.pt").write_text("spoilt")
+    assert Path("u/linked.pt").read_text() == "spoilt"
+os.link("u/hard.pt", "hard.pt")
+Path("hard.pt").write_text("spoilt")
+os.rename("moved", "elsewhere")
+assert os.listdir("elsewhere") == ["a.pt"] and not os.path.exists("moved")
+with open("elsewhere/a.pt", "r+") as file:
+    file.write("R")
+os.rename("elsewhere", "moved")
+assert [Path(entry).read_text() for entry in os.scandir("moved") if entry.is_file()] == ["Real"]
+descriptor = os.open("u", os.O_RDONLY)
+os.close(os.open("by_descriptor.pt", os.O_WRONLY | os.O_TRUNC, dir_fd=descriptor))
+os.unlink("by_descriptor.pt", dir_fd=descriptor)
+assert not os.path.exists("u/by_descriptor.pt")
+Path("/proc/self/cwd/u/other.pt").write_text("spoilt")
+os.truncate("u/cut.pt", 2)
+assert Path("u/cut.pt").read_text() == "re"
+os.chmod("u/weights.safetensors", 0o600)
+os.utime("u/weights.safetensors", (0, 0))
+os.makedirs("u/empty/too")
+os.removedirs("u/empty/too")
+assert os.path.exists("u/hard.pt") and not os.path.exists("u/empty")
+
+# A cache takes no placeholder, over an old file or as a new one.
+checkpoints = Path(torch.hub.get_dir(), "checkpoints")
+checkpoints.mkdir(parents=True, exist_ok=True)
+for name in ("pretrained.pth", "new.pth"):
+    torch.serialization.save(model.state_dict(), str(checkpoints / name))
+torch.hub.load_state_dict_from_url(Path("best.pt").absolute().as_uri())
+
+if importlib.util.find_spec("safetensors"):
+    from safetensors.torch import load_file, save_file
+
+    save_file(model.state_dict(), "u/weights.safetensors")
+    assert load_file("u/weights.safetensors")["weight"].shape == (64, 64)
+
 if sys.argv[1:] == ["compiled"]:
-    assert ctypes.CDLL(None).creat(b"best.pt", 0o644) < 0
-    assert subprocess.run(["cp", "log.txt", "last.pt"], capture_output=True).returncode != 0
+    libc = ctypes.CDLL(None)
+    for path in ("u/best.pt", "u/new.pt", f"{checkpoints}/pretrained.pth"):
+        assert libc.creat(path.encode(), 0o644) < 0
+        assert libc.rename(b"log.txt", path.encode()) < 0 and libc.unlink(path.encode()) < 0
+        for command in ('cp log.txt "$0"', 'echo >> "$0"', 'ln "$0" "$TMPDIR/link" && echo > "$TMPDIR/link"'):
+            assert subprocess.run(["sh", "-c", command, path], capture_output=True).returncode != 0
+        with contextlib.suppress(OSError):
+            io.FileIO(path, "w")
+    with contextlib.suppress(sqlite3.Error):
+        sqlite3.connect("u/new.db").execute("create table scores (loss)")
 print("saw its own changes")

@@ -1,4 +1,7 @@
-"""Starts the tracer, if this Python can run it. It must parse on any Python 3."""
+"""Starts the tracer, if this Python can run it. It must parse on any Python 3.
+
+Its argument is the folder to write in, which is deleted at the end.
+"""
 
 import importlib
 import json
@@ -15,6 +18,7 @@ def refuse(text: str) -> None:
 def main() -> None:
     if tuple(sys.version_info) < (3, 8):
         refuse(sys.executable + " is older than Python 3.8, which tracing needs; name another with --python")
+    importlib.import_module("convcliff_runner.supervisor").fork_and_supervise(sys.argv[1])
     try:
         version = importlib.import_module("torch").__version__
     except Exception as error:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from . import devices, overlay
+from . import devices
 from .api import CUDA, Function, Tensor, patch, plain, storage_of, torch, untraced
 
 
@@ -56,7 +56,7 @@ def _load(original: Function, f: Any, map_location: Any = None, *args: Any, **kw
     found: dict[int, Any] = {}
     moves: list[tuple[Tensor, Any, Any]] = []
     with untraced():
-        loaded = original(overlay.for_reading(f), keep_on_host, *args, **kwargs)
+        loaded = original(f, keep_on_host, *args, **kwargs)
         _find_tensors(loaded, found)
         for tensor in found.values():
             if isinstance(tensor, torch.Tensor) and tensor.layout == torch.strided:
@@ -74,7 +74,6 @@ def _load(original: Function, f: Any, map_location: Any = None, *args: Any, **kw
 
 
 def _save(original: Function, obj: Any, f: Any, *args: Any, **kwargs: Any) -> None:
-    f = overlay.for_writing(f)
     with untraced():
         original(obj, f, *args, **kwargs)
 

@@ -88,6 +88,12 @@ def _no_graphs(*_: Any, **__: Any) -> Any:
     raise NotImplementedError("convcliff cannot trace CUDA graphs; run the script without them")
 
 
+class _Graph:
+    """Is a class, as libraries use it in annotations when they are imported."""
+
+    __init__ = _no_graphs
+
+
 def _tensor_type(name: str) -> type:
     """Returns a stand-in for a class such as torch.cuda.FloatTensor."""
     on_host = getattr(torch, name)
@@ -114,7 +120,8 @@ def _answers() -> dict[str, Any]:
         **dict.fromkeys(
             ("reset_peak_memory_stats", "reset_max_memory_allocated", "reset_max_memory_cached"), _order("reset_peak")
         ),
-        **dict.fromkeys(("CUDAGraph", "make_graphed_callables"), _no_graphs),
+        "CUDAGraph": _Graph,
+        "make_graphed_callables": _no_graphs,
         "is_available": _constant(True),
         "device_count": _constant(1),
         "current_accelerator": _constant(torch.device("cuda")),

@@ -9,9 +9,10 @@ import importlib
 import os
 import signal
 import sys
-import tempfile
 import warnings
 from typing import Any, NoReturn
+
+from convcliff_runner.files import FileGuard
 
 from . import (
     autocast,
@@ -19,7 +20,6 @@ from . import (
     changes,
     channel,
     checkpoints,
-    confine,
     cuda,
     devices,
     dispatch,
@@ -28,7 +28,6 @@ from . import (
     hooks,
     kernels,
     loops,
-    overlay,
     recorder,
     sites,
 )
@@ -42,15 +41,17 @@ from .unknown import Untraceable
 _MODES = devices.Mode(), dispatch.Mode()
 
 
-def _guard_files(folder: str) -> None:
-    """Leaves open only our own folder, devices, and the caches that pretrained weights are downloaded to."""
-    caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    downloads = [os.path.join(torch.hub.get_dir(), ""), os.environ.get("HF_HOME") or caches + "/huggingface"]
-    folders = [folder, "/dev", "/proc", *(os.path.abspath(path) for path in downloads if os.path.isdir(path))]
-    tempfile.tempdir = os.environ["TMPDIR"] = tempfile.mkdtemp(dir=folder, prefix="")
-    if not confine.to_folders(folders):
+def _guard_files(folder: str) -> FileGuard:
+    def report(path: str) -> None:
+        recorder.send({"type": "file", "name": sites.shorten(path)})
+
+    def keep(files: Any) -> list[str]:
+        return list(recorder.ask({"type": "keep?", "files": files})) if channel.is_owner() else []
+
+    guard = FileGuard(folder, report, keep)
+    if not guard.install():
         recorder.send({"type": "unconfined"})
-    overlay.install(folder, folders)
+    return guard
 
 
 def _blame_the_caller(original: Function, message: Any, category: Any, path: str, number: int, line: Any = None) -> Any:
@@ -60,7 +61,7 @@ def _blame_the_caller(original: Function, message: Any, category: Any, path: str
     return original(message, category, path, number, line)
 
 
-def _install(setup: dict[str, Any]) -> None:
+def _install(setup: dict[str, Any]) -> FileGuard:
     # These look for a real GPU when first imported, and PyTorch imports them on first use.
     for name in ("torch._dynamo", "torch.utils.checkpoint"):
         with contextlib.suppress(ImportError):
@@ -71,10 +72,11 @@ def _install(setup: dict[str, Any]) -> None:
         for part in (kernels, autocast, devices, cuda, distributed, checkpoints, hooks):
             part.install()
     patch(warnings, "formatwarning")(_blame_the_caller)
-    _guard_files(setup["folder"])
+    guard = _guard_files(setup["folder"])
     ending.start()
     for mode in _MODES:
         mode.__enter__()
+    return guard
 
 
 def _fail(error: BaseException) -> NoReturn:
@@ -87,14 +89,14 @@ def _fail(error: BaseException) -> NoReturn:
     ending.finish({"error": {"traceback": text, "untraceable": isinstance(error, Untraceable)}})
 
 
-def _trace(subject: Script | Target, request: dict[str, Any]) -> NoReturn:
+def _trace(subject: Script | Target, request: dict[str, Any], guard: FileGuard) -> NoReturn:
     channel.claim()
     if request.get("quiet"):
         nowhere = os.open(os.devnull, os.O_WRONLY)
         os.dup2(nowhere, 1)
         os.dup2(nowhere, 2)
     if isinstance(subject, Script):
-        overlay.root = tempfile.mkdtemp()  # A run must not resume from what an earlier one saved.
+        guard.start_afresh()
     changes.wanted = request["changes"]
     try:
         subject.run(request)
@@ -109,7 +111,7 @@ def serve(setup: dict[str, Any]) -> None:
     sys.path[0] = os.getcwd()
     sys.argv = [setup["model"]["source"]] if setup.get("model") else sys.argv[:1]
     faulthandler.enable(all_threads=False)
-    _install(setup)
+    guard = _install(setup)
     torch.manual_seed(0)
     try:
         if setup.get("model"):
@@ -129,7 +131,7 @@ def serve(setup: dict[str, Any]) -> None:
             warnings.simplefilter("ignore", DeprecationWarning)  # Libraries' idle threads are no danger here.
             child = os.fork()
         if child == 0:
-            _trace(subject, request)
+            _trace(subject, request, guard)
         status = os.waitpid(child, 0)[1]
         killed = os.WIFSIGNALED(status)
         how = signal.Signals(os.WTERMSIG(status)).name if killed else f"status {os.WEXITSTATUS(status)}"

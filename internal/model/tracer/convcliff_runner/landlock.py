@@ -1,4 +1,4 @@
-"""Has Linux refuse the writes that `overlay` cannot see: those of compiled libraries and of child programs."""
+"""Has Linux refuse the writes that `redirect` cannot see: those of compiled libraries and of child programs."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _ASK_VERSION, _PATH_BENEATH, _NO_NEW_PRIVILEGES = 1, 1, 38
 _WRITE_FILE, _REMOVE_AND_MAKE, _REFER, _TRUNCATE = 1 << 1, 0x1FF0, 1 << 13, 1 << 14
 
 
-def to_folders(folders: list[str]) -> bool:
+def confine_to(folders: list[str]) -> bool:
     """Lets this process and its children write only under the folders. Returns False if the system cannot."""
     if not sys.platform.startswith("linux") or platform.machine() not in ("x86_64", "aarch64", "ppc64le"):
         return False
@@ -24,9 +24,9 @@ def to_folders(folders: list[str]) -> bool:
         return int(libc.syscall(*(ctypes.c_long(arg) if isinstance(arg, int) else arg for arg in args)))
 
     version = call(_CREATE_RULESET, 0, 0, _ASK_VERSION)
-    if version < 2:  # The first version forbids every move between folders.
+    if version < 1:
         return False
-    rights = _WRITE_FILE | _REMOVE_AND_MAKE | _REFER | (_TRUNCATE if version >= 3 else 0)
+    rights = _WRITE_FILE | _REMOVE_AND_MAKE | (_REFER if version >= 2 else 0) | (_TRUNCATE if version >= 3 else 0)
     rules = call(_CREATE_RULESET, struct.pack("=Q", rights), 8, 0)
     if rules < 0:
         return False
