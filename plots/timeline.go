@@ -21,7 +21,8 @@ func SaveTimelines(path string, files []string, o Options) (warnings []string, e
 		return nil, err
 	}
 	if o.Kind != "" || o.X != "" || o.Y != "" || len(o.By) > 0 {
-		return nil, input.Errorf("a timeline is always used memory over time, with a series for each run and GPU; it takes only a title and a scale")
+		return nil, input.Errorf("a timeline is always used memory over time, with a series for each run and GPU; " +
+			"it takes only a title and a scale")
 	}
 	r, err := new(view).request(o)
 	if err != nil {
@@ -75,9 +76,11 @@ func timelineChart(series []timeline.Series, r request) *canvas.Canvas {
 	log := r.scale == "log"
 	span, limits = withLimits(span, limits, limits, log)
 
-	f := chart.New(cmp.Or(r.title, "GPU memory in use peaks at "+units.Bytes(highest.Peak.UsedBytes)), list(cards.items, 4))
+	title := cmp.Or(r.title, "GPU memory in use peaks at "+units.Bytes(highest.Peak.UsedBytes))
+	f := chart.New(title, list(cards.items, 4))
 	x, unit := timeScale(longest)
-	p := f.Panel(canvas.Rect(chart.Margin+chart.Gutter, f.Y+8, chart.Inner-chart.Gutter, 300), x, span.Scale(chart.Bytes, log, 7))
+	box := canvas.Rect(chart.Margin+chart.Gutter, f.Y+8, chart.Inner-chart.Gutter, 300)
+	p := f.Panel(box, x, span.Scale(chart.Bytes, log, 7))
 	var omitted string
 	if len(runs) > len(named) {
 		const mostGrey = 200
@@ -99,7 +102,8 @@ func timelineChart(series []timeline.Series, r request) *canvas.Canvas {
 		color, at := chart.Series(i, len(named)).Pen.Color, p.At(run.Peak.TimeMS, float64(run.Peak.UsedBytes))
 		placeBadge(p, at, false, &note{number: i + 1, color: color}, true)
 		f.Note(i+1, color, cmp.Or(run.label, "unnamed run"), fmt.Sprintf("Peak %s at %s of %s. The floor is %s.",
-			units.Bytes(run.Peak.UsedBytes), timeline.Span(run.Peak.TimeMS), timeline.Span(run.Last.TimeMS), run.FloorText()))
+			units.Bytes(run.Peak.UsedBytes), timeline.Span(run.Peak.TimeMS), timeline.Span(run.Last.TimeMS),
+			run.FloorText()))
 	}
 	p.Limits(limits...)
 	return f.Finish(append([]string{omitted}, timelineCaptions(series)...)...)

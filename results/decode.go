@@ -211,7 +211,8 @@ func (r *Record) check() error {
 		return errors.New("its place in the sweep is out of range")
 	}
 	negative := func(n *int64) bool { return n != nil && *n < 0 }
-	if slices.ContainsFunc([]*int64{r.PeakBytes, r.WorkspaceBytes, r.ReservedBytes, &r.Target.CapacityBytes}, negative) ||
+	sizes := []*int64{r.PeakBytes, r.WorkspaceBytes, r.ReservedBytes, &r.Target.CapacityBytes}
+	if slices.ContainsFunc(sizes, negative) ||
 		slices.ContainsFunc(r.Allocations, func(a Allocation) bool { return negative(a.Bytes) }) {
 		return errors.New("a size is negative")
 	}

@@ -78,7 +78,7 @@ func (s *sheet) entries(yield func(entry, error) bool) {
 			yield(entry{}, err)
 			return
 		}
-		if s.isComment(row.Cells[0]) || slices.Equal(row.Cells, table.Header) {
+		if s.isComment(row) || slices.Equal(row.Cells, table.Header) {
 			continue
 		}
 		e, err := s.entry(table, row, parsed)
@@ -88,10 +88,10 @@ func (s *sheet) entries(yield func(entry, error) bool) {
 	}
 }
 
-// isComment reports whether a row's first cell makes it a comment. In a column of labels, "#3" is a label.
-func (s *sheet) isComment(first string) bool {
-	rest, marked := strings.CutPrefix(first, "#")
-	return marked && (s.keys[0] != "" || !isDigits(rest))
+// isComment reports whether a row is a comment. In a column of labels, "#3" is a label.
+func (s *sheet) isComment(row input.Row) bool {
+	rest, marked := strings.CutPrefix(row.Cells[0], "#")
+	return row.IsComment() || marked && s.keys[0] != "" && isDigits(rest)
 }
 
 // mostRemembered bounds the cells of one column that are kept parsed, and the values of each.
@@ -132,12 +132,22 @@ func (s *sheet) entry(table *input.CSV, row input.Row, parsed []map[string]*sett
 	return e, nil
 }
 
-var groupedNumber = regexp.MustCompile(`^\d{1,3}(,\d{3})+$`)
+var (
+	groupedNumber = regexp.MustCompile(`^\d{1,3}(,\d{3})+$`)
+	scientific    = regexp.MustCompile(`^(\d)\.(\d+)[eE]\+(\d\d)$`)
+)
 
 func cellSetting(key, where, cell string) (*setting, error) {
 	// ="2.10" and '2.10 both keep a spreadsheet from making the cell a number.
 	cell = strings.TrimSuffix(strings.TrimPrefix(cell, `="`), `"`)
 	cell = strings.TrimPrefix(cell, "'")
+	if m := scientific.FindStringSubmatch(cell); m != nil {
+		exponent, _ := strconv.Atoi(m[3]) // It is two digits.
+		if exponent != len(m[2]) {
+			return nil, input.Errorf("%s: %s: %s may have been rounded; write all its digits", where, key, cell)
+		}
+		cell = m[1] + m[2]
+	}
 	one, err := newSetting(key, where, cell)
 	switch {
 	case err != nil:

@@ -46,6 +46,7 @@ func TestLimitsAreMetBeforeAnythingIsExpanded(t *testing.T) {
 		{"a.yaml", "cases:\n- &a {<<: *a}", "nested deeper than the limit"},
 		{"a.yaml", strings.Repeat("[", 1_000_000), "max depth"},
 		{"a.yaml", strings.Repeat(" ", maxYAML+1), "larger than the limit of 16.00 MiB"},
+		{"a.csv.gz", strings.Repeat(inputtest.Gzip(repeated(70_000, "8,8,N,3,,,,,,\n")), 120), "limit of 128.00 MiB"},
 		{"a.csv", header + strings.Repeat("8", input.MaxLine+1), "a.csv:2: the line is longer"},
 		{"a.csv", strings.Repeat("title\n", 51) + header + "8,8,8,3\n", "no header found"},
 		{"a.csv.gz", inputtest.Bomb(header, "8,8,8,3\n"), "unpacks to more than the limit"},

@@ -130,7 +130,8 @@ func (s *Spec) Set(key string, texts ...string) error {
 	if err != nil {
 		return err
 	}
-	s.overrides = append(slices.DeleteFunc(slices.Clone(s.overrides), func(old *setting) bool { return old.key == key }), one)
+	others := slices.DeleteFunc(slices.Clone(s.overrides), func(old *setting) bool { return old.key == key })
+	s.overrides = append(others, one)
 	return nil
 }
 

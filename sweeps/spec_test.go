@@ -142,7 +142,7 @@ func TestAOneTupleIsOneDimension(t *testing.T) {
 	for _, c := range [][3]string{
 		{"a.csv", header + `80,512,"(3000,)","(3,)","(1,)"`, line},
 		{"a.csv", header + `80,512,3000,"(3,)",1`, line},
-		{"a.csv", header + `80,512,[3000],3,1`, line},
+		{"a.csv", header + `80,5.12E+02,[3000],3,1`, line},
 		{"a.csv", header + `80,512,"(3000,),9",3,1`, line + "; " + cube},
 		{"a.csv", header + `80,512,9x9x9,3,"(1,)"`, cube},
 		{"a.csv", header + `80,512,(9),3,1`, cube},
@@ -193,6 +193,8 @@ func TestBadFilesAreNamedWithTheirLine(t *testing.T) {
 		{"a.csv", header + "8,8,9\n", "a.csv:2: the case has no kernel"},
 		{"a.csv", "torch," + header + "2.1,8,8,9,3\n", "write 2.1.2 or 2.10.0"},
 		{"a.csv", header, "no cases"},
+		{"a.csv", header + "#REF!,8,9,3\n", `a.csv:2: in_channels: "#REF!" is not`},
+		{"a.csv", header + "8,8,1.68E+07,3\n", "a.csv:2: size: 1.68E+07 may have been rounded"},
 		{"a.csv", header + "8,8,9\xd79,3\n", "a.csv:2: size: \"9\ufffd9\" has bytes that are not UTF-8; save the file as UTF-8"},
 		{"a.csv", strings.Join(strings.Split(header, ""), "\x00"), "save it as UTF-8"},
 		{"a.csv", "dims," + header + "2,8,8,\"(9,)\",3\n", "a.csv:2: size: (9,) has 1 dimension, but dims is 2"},

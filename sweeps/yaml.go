@@ -106,14 +106,16 @@ func (r *yamlReader) spec(root *yaml.Node) (*Spec, error) {
 			spec.Description = strings.TrimSpace(value.Value)
 		case "format":
 			if value.Value != strconv.Itoa(specFormat) {
-				err = r.errorf(value, "the spec is in format %q, and this convcliff reads format %d", input.Clip(value.Value), specFormat)
+				err = r.errorf(value, "the spec is in format %q, and this convcliff reads format %d",
+					input.Clip(value.Value), specFormat)
 			}
 		case "axes":
 			spec.axes, err = r.settings(value, false, 0)
 		case "cases":
 			err = r.cases(spec, value)
 		default:
-			err = r.errorf(pair[0], "%w", input.Unknown("key", pair[0].Value, []string{"name", "description", "axes", "cases"}))
+			choices := []string{"name", "description", "axes", "cases"}
+			err = r.errorf(pair[0], "%w", input.Unknown("key", pair[0].Value, choices))
 			if keyOf(name) != "" {
 				err = r.errorf(pair[0], "%s belongs under axes, or in an entry of cases", name)
 			}
@@ -204,7 +206,8 @@ func items(n *yaml.Node) []*yaml.Node {
 func (r *yamlReader) setting(name, value *yaml.Node, inCase bool) (*setting, error) {
 	key, err := knownKey(name.Value)
 	if err != nil && value.Tag == "!!null" {
-		return nil, r.errorf(name, "%q has no key; inside { }, a value with commas needs [ ] or quotes", input.Clip(name.Value))
+		return nil, r.errorf(name, "%q has no key; inside { }, a value with commas needs [ ] or quotes",
+			input.Clip(name.Value))
 	} else if err != nil {
 		return nil, r.errorf(name, "%w", err)
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/csv"
 	"errors"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -38,6 +39,14 @@ type Row struct {
 	Cells []string // trimmed, and valid until the next row is read
 	// Ended is false for a last row with no line end, which may have been cut short.
 	Ended bool
+}
+
+// notComment matches a row's number, "#3", and a spreadsheet's error, "#DIV/0!".
+var notComment = regexp.MustCompile(`^#(\d+|N/A|[A-Z/0]+[!?])$`)
+
+// IsComment reports whether the row starts with "#" and is no data.
+func (r Row) IsComment() bool {
+	return strings.HasPrefix(r.Cells[0], "#") && !notComment.MatchString(r.Cells[0])
 }
 
 // NewCSV finds the header of text: of its first lines, split at each separator, the

@@ -60,7 +60,7 @@ var headingRules = []struct {
 	units           map[string]float64
 	needed, allowed string
 }{
-	{Time, TimeUnits, "time timestamp elapsed datetime t ts", "stamp date wall clock unix epoch utc iso rel relative in"},
+	{Time, TimeUnits, "time timestamp elapsed datetime t ts", "stamp date wall clock unix epoch utc iso relative in"},
 	{TotalMemory, SizeUnits, "total capacity", gpuWords + " " + memoryWords + " in"},
 	{UsedMemory, SizeUnits, memoryWords + " used", gpuWords + " usage use in"},
 	{CardID, nil, "uuid bus serial", gpuWords + " pci id"},
@@ -71,7 +71,7 @@ var headingRules = []struct {
 
 var (
 	// binaryUnit is found before the words are, since "MiB" looks like two.
-	binaryUnit  = regexp.MustCompile(`[KMG]iB`)
+	binaryUnit  = regexp.MustCompile(`([KMG])i ?B|_([kmg])i_b`)
 	wordBreak   = regexp.MustCompile(`([a-z])([A-Z])|([A-Z])([A-Z][a-z])`)
 	headingWord = regexp.MustCompile(`[\pL%]+|\d+`)
 	smiHeading  = regexp.MustCompile(`(?i)^memory\.used\b`)
@@ -80,7 +80,7 @@ var (
 // ReadHeading reads the name of a column: "memory.used [MiB]", "Elapsed (s)", "gpu1_mem_gb".
 func ReadHeading(name string) Heading {
 	h := Heading{Card: -1}
-	name = binaryUnit.ReplaceAllStringFunc(Clip(name), func(unit string) string { return " " + strings.ToLower(unit) })
+	name = binaryUnit.ReplaceAllString(Clip(name), " $1${2}ib")
 	name = strings.ToLower(wordBreak.ReplaceAllString(name, "$1$3 $2$4"))
 	var words []string
 	for _, word := range headingWord.FindAllString(name, -1) {

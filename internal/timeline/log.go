@@ -84,7 +84,8 @@ func (c *collector) newLog(table *input.CSV) (*memoryLog, error) {
 		return slices.MaxFunc(byRole[role], byClarity)
 	}
 	l.time = best(input.Time)
-	l.index, l.id, l.name, l.process = best(input.CardIndex), best(input.CardID), best(input.CardName), best(input.Process)
+	l.index, l.id = best(input.CardIndex), best(input.CardID)
+	l.name, l.process = best(input.CardName), best(input.Process)
 	switch {
 	case l.time == nil && l.fromSMI:
 		return nil, errors.New("the log has no times; add timestamp to nvidia-smi's --query-gpu")
@@ -140,7 +141,7 @@ func (c *collector) readLogRows(l *memoryLog, table *input.CSV) error {
 		} else if err != nil {
 			return err
 		}
-		if strings.HasPrefix(row.Cells[0], "#") && l.header[0] != "#" {
+		if row.IsComment() {
 			continue
 		}
 		if slices.Equal(row.Cells, l.header) { // nvidia-smi in a shell's loop prints it each time.
@@ -249,6 +250,7 @@ func (c *collector) addLog(l *memoryLog, cards []int, assumed []string) error {
 		c.warnf("%d of its %d readings have no figure, and were left out", missing, l.rows()*len(l.used))
 	}
 	c.warnOfOrder()
+	slices.SortStableFunc(c.series, func(a, b Series) int { return a.GPU - b.GPU })
 	return nil
 }
 

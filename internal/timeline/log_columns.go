@@ -113,7 +113,8 @@ func (c *column) settleTime() (assumed string) {
 	}
 	if unit == "" {
 		unit = "s"
-		assumed = fmt.Sprintf("%q names no unit, and is read as seconds; to say which, call it time_s or time_ms", c.name)
+		assumed = fmt.Sprintf("%q names no unit, and is read as seconds; to say which, call it time_s or time_ms",
+			c.name)
 	}
 	for i := range c.values {
 		microseconds := math.Round((c.values[i] - first) * input.TimeUnits[unit] * 1e3)

@@ -66,7 +66,7 @@ func TestMemoryLogs(t *testing.T) {
 		},
 		{
 			"timestamp,device,used\n1772600000.5,cuda:1,1073741824\n1772600001,cuda:0,0\n",
-			"f, GPU 1: 0=1024; f, GPU 0: 500=0", []string{"is read as bytes"},
+			"f, GPU 0: 500=0; f, GPU 1: 0=1024", []string{"is read as bytes"},
 		},
 		{"ts,mem_mib\n1772600000000,1\n1772600000020,2\n", "f: 0=1 20=2", nil},
 		{"Time,Memory Used (MB)\n23:59:59.5,1\n00:00:00.0,2\n", "f: 0=1 500=2", []string{"is read as MiB", "5% high"}},
@@ -107,6 +107,7 @@ func TestBadMemoryLogs(t *testing.T) {
 		"time,used_mib\n1.7726E+09,1\n":           "a spreadsheet has rounded",
 		"time,used_mib\n0,5 W\n":                  `f:2: "used_mib" cannot be "5 W"`,
 		"time,used_mib\n0,5\xa0MiB\n":             "save the file as UTF-8",
+		"time,used_mib\n# a note\n#REF!,1\n":      `f:3: "time" cannot be "#REF!"`,
 		"time,used_mib\n0,1,500\n":                "3 cells",
 		"time,used_gib,total_mib\n0,900,1000\n":   "more than the card holds",
 		smi + at + "0.000, T4, [Not Supported]\n": "has no figure in any row",

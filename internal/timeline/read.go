@@ -68,10 +68,11 @@ func (c *collector) read(text io.Reader) error {
 	switch {
 	case err != nil && !errors.Is(err, io.EOF):
 		return err
-	case len(bytes.TrimSpace(head)) == 0 && err != nil:
+	case len(head) < headSize && len(bytes.TrimSpace(head)) == 0:
 		return nil
 	case jsonArray.Match(head):
-		return input.Errorf("%s is a JSON array, and a timeline has one object a line; `jq -c '.[]'` converts it", c.file)
+		return input.Errorf("%s is a JSON array, and a timeline has one object a line; `jq -c '.[]'` converts it",
+			c.file)
 	case jsonRow.Match(head):
 		return c.readJSON(input.NewLines(buffered, c.file))
 	}

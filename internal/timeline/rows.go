@@ -149,18 +149,17 @@ func (c *collector) addRow(r row, err error, line int, ended bool) error {
 	if err == nil {
 		s, err = r.sample()
 	}
-	if !ended && len(c.series) > 0 {
-		// A CSV row that is cut in its last cell still parses, with a total that no card has.
-		hasTotal := func(other Series) bool { return other.TotalBytes == s.TotalBytes }
-		if err != nil || !slices.ContainsFunc(c.series, hasTotal) {
-			c.warnOfCut(line)
-			return nil
-		}
-	}
-	if err != nil {
+	// A CSV row that is cut in its last cell still parses, with a total that no card has.
+	hasTotal := func(other Series) bool { return other.TotalBytes == s.TotalBytes }
+	isCut := !ended && len(c.series) > 0 && (err != nil || !slices.ContainsFunc(c.series, hasTotal))
+	switch {
+	case isCut:
+		c.warnOfCut(line)
+	case err != nil:
 		return c.errorAt(line, err)
+	default:
+		c.add(s)
 	}
-	c.add(s)
 	return nil
 }
 
