@@ -115,7 +115,7 @@ func near(a, b int64) bool { return max(a-b, b-a) < b/50 }
 func likeProfiles(total int64) string {
 	var names []string
 	for _, p := range devices.All() {
-		if near(total, p.TotalBytes) {
+		if max(total-p.TotalBytes, p.TotalBytes-total) < p.TotalBytes/200 {
 			names = append(names, p.Name)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/warning"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -24,13 +25,16 @@ func (a Answer) WriteText(w io.Writer, headroom int64) error {
 		fmt.Fprintf(&b, "No %s %s.\n", a.Key, how)
 	case a.Fits == nil:
 		fmt.Fprintf(&b, "The largest %s that %s is at most %s: cuDNN's workspace is unknown.\n", a.Key, how, *a.Value)
-	case len(a.Unchecked) > 0:
+	case a.uncertain():
 		fmt.Fprintf(&b, "The largest %s that %s is %s. That is as planned, and cannot tell for certain: %s.\n",
 			a.Key, how, *a.Value, input.Printable(strings.Join(a.Unchecked, "; ")))
 	default:
 		fmt.Fprintf(&b, "The largest %s that %s is %s.\n", a.Key, how, *a.Value)
 	}
 	a.writeLimit(&b, a.Limit)
+	if len(a.Unchecked) > 0 && a.Fits != nil && !a.uncertain() {
+		fmt.Fprintf(&b, "  Not checked: %s.\n", input.Printable(strings.Join(a.Unchecked, "; ")))
+	}
 	switch p := a.Preferred; {
 	case p == nil || a.Value == nil:
 	case p.Value == nil:
@@ -128,4 +132,12 @@ func Algorithm(r *results.Record) string {
 		return name + " without tensor cores"
 	}
 	return name
+}
+
+// uncertain reports whether the answer itself may differ on the real target. A cuDNN that stood in
+// does not decide it where PyTorch's own kernel fails next, since PyTorch takes any plan that fits.
+func (a Answer) uncertain() bool {
+	decidedByRules := a.FailureRecord != nil && len(a.FailureRecord.Doubts()) == 0 &&
+		a.Record != nil && !slices.Contains(a.Record.WarningCodes, warning.CardUnsupported)
+	return len(a.Unchecked) > 0 && !decidedByRules
 }

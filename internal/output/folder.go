@@ -15,10 +15,12 @@ import (
 // A Folder is a set of files that belong together, such as a bug report.
 type Folder struct {
 	Dir string
-	// Names lists every file that the set may have. The first is Markdown, and is always there:
-	// it ends in a comment that says which files were written, and with what content.
+	// Names lists every file that the set may have.
 	Names []string
 }
+
+// manifest is a hidden file of the folder. It says which files were written there, and with what content.
+const manifest = ".convcliff-files"
 
 // Paths returns the path of every file that the set may have.
 func (f Folder) Paths() []string {
@@ -48,9 +50,9 @@ func (f Folder) Write(files map[string][]byte) (err error) {
 	if err := os.MkdirAll(f.Dir, 0o777); err != nil {
 		return err
 	}
-	earlier, _ := os.ReadFile(filepath.Join(f.Dir, f.Names[0])) // There may be none.
+	earlier, _ := os.ReadFile(filepath.Join(f.Dir, manifest)) // There may be none.
 	files = maps.Clone(files)
-	files[f.Names[0]] = f.withManifest(files)
+	files[manifest] = f.list(files)
 	var drafts []*draft
 	defer func() {
 		for _, d := range drafts {
@@ -83,16 +85,15 @@ func (f Folder) Write(files map[string][]byte) (err error) {
 	return err
 }
 
-func (f Folder) withManifest(files map[string][]byte) []byte {
-	text := append(bytes.Clone(files[f.Names[0]]), "\n<!-- written with this file:"...)
-	for _, name := range f.Names[1:] {
+func (f Folder) list(files map[string][]byte) (text []byte) {
+	for _, name := range f.Names {
 		if content, written := files[name]; written {
 			text = append(text, entry(name, content)...)
 		}
 	}
-	return append(text, " -->\n"...)
+	return text
 }
 
 func entry(name string, content []byte) []byte {
-	return fmt.Appendf(nil, " %s=%.6x", name, sha256.Sum256(content))
+	return fmt.Appendf(nil, "%x  %s\n", sha256.Sum256(content), name)
 }

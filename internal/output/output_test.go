@@ -20,15 +20,15 @@ func put(t *testing.T, path, text string) string {
 	return path
 }
 
-// holds checks a folder's files, hidden ones too, against "name=content" pairs in order. It skips Markdown's content.
+// holds checks a folder's files, hidden ones too, against "name=content" pairs in order. It skips the manifest.
 func holds(t *testing.T, dir string, want ...string) {
 	t.Helper()
 	entries, _ := os.ReadDir(dir)
 	var got []string
 	for _, e := range entries {
 		content, _ := os.ReadFile(filepath.Join(dir, e.Name()))
-		if filepath.Ext(e.Name()) == ".md" {
-			content = nil
+		if e.Name() == manifest {
+			continue
 		}
 		got = append(got, e.Name()+"="+string(content))
 	}
