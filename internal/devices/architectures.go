@@ -23,6 +23,8 @@ type Architecture struct {
 	// FirstPlans is the first cuDNN that plans truly for one without a GPU, or "" if none is known
 	// to. Earlier ones crash, or answer with generic engines that no real card would get.
 	FirstPlans string
+	// FirstOwnEngines is set where the cuDNNs from FirstPlans up to this one plan with an older architecture's engines.
+	FirstOwnEngines string
 	// Dropped is the first cuDNN that no longer supports it, or "".
 	Dropped string
 	// Suggested is a cuDNN that plans for it and that the tests run, or "".
@@ -37,21 +39,21 @@ const firstDeviceless = "9.8"
 
 // architectures is in order of capability.
 var architectures = []Architecture{
-	{500, "Maxwell", 2048, 32, 48, "8", "", "9.11", "", ""},
-	{600, "Pascal", 2048, 32, 48, "8", "9.8", "9.11", "9.10.2", "p100"},
-	{610, "Pascal", 2048, 32, 48, "8", "9.8", "9.11", "9.10.2", "gtx-1080-ti"},
-	{700, "Volta", 2048, 32, 96, "8", "9.8", "9.11", "9.10.2", "v100-32gb"},
-	{750, "Turing", 1024, 16, 64, "8", "9.8", "", "9.10.2", "t4"},
-	{800, "Ampere", 2048, 32, 163, "8", "9.8", "", "9.10.2", "a100-80gb"},
-	{860, "Ampere", 1536, 16, 99, "8", "9.8", "", "9.10.2", "rtx-3070"},
-	{870, "Ampere", 1536, 16, 163, "8", "", "", "", ""},
-	{890, "Ada", 1536, 24, 99, "8", "9.8", "", "9.10.2", "rtx-4070"},
-	{900, "Hopper", 2048, 32, 227, "8.6", "9.8", "", "9.10.2", "h100-80gb"},
-	{1000, "Blackwell", 2048, 32, 227, "9.7", "9.12", "", "9.20", "b200"},
-	{1030, "Blackwell", 2048, 32, 227, "9.7", "9.12", "", "9.20", "b300"},
-	{1100, "Blackwell", 1536, 24, 227, "9.7", "", "", "", ""},
-	{1200, "Blackwell", 1536, 24, 99, "9.7", "9.10", "", "9.10.2", "rtx-5070"},
-	{1210, "Blackwell", 1536, 24, 99, "9.7", "9.20", "", "9.20", "gb10"},
+	{500, "Maxwell", 2048, 32, 48, "8", "", "", "9.11", "", ""},
+	{600, "Pascal", 2048, 32, 48, "8", "9.8", "", "9.11", "9.10.2", "p100"},
+	{610, "Pascal", 2048, 32, 48, "8", "9.8", "", "9.11", "9.10.2", "gtx-1080-ti"},
+	{700, "Volta", 2048, 32, 96, "8", "9.8", "", "9.11", "9.10.2", "v100-32gb"},
+	{750, "Turing", 1024, 16, 64, "8", "9.8", "", "", "9.10.2", "t4"},
+	{800, "Ampere", 2048, 32, 163, "8", "9.8", "", "", "9.10.2", "a100-80gb"},
+	{860, "Ampere", 1536, 16, 99, "8", "9.8", "", "", "9.10.2", "rtx-3070"},
+	{870, "Ampere", 1536, 16, 163, "8", "", "", "", "", ""},
+	{890, "Ada", 1536, 24, 99, "8", "9.8", "", "", "9.10.2", "rtx-4070"},
+	{900, "Hopper", 2048, 32, 227, "8.6", "9.8", "", "", "9.10.2", "h100-80gb"},
+	{1000, "Blackwell", 2048, 32, 227, "9.7", "9.12", "", "", "9.20", "b200"},
+	{1030, "Blackwell", 2048, 32, 227, "9.7", "9.12", "9.29", "", "9.20", "b300"},
+	{1100, "Blackwell", 1536, 24, 227, "9.7", "", "", "", "", ""},
+	{1200, "Blackwell", 1536, 24, 99, "9.7", "9.10", "", "", "9.10.2", "rtx-5070"},
+	{1210, "Blackwell", 1536, 24, 99, "9.7", "9.20", "", "", "9.20", "gb10"},
 }
 
 // architectureOf returns a capability's row. One that has no row gets the limits
@@ -108,6 +110,16 @@ func (p Profile) Plannable(cudnnVersion string) error {
 		return nil
 	}
 	return input.Errorf("cuDNN %s %s; use --cudnn %s", cudnnVersion, why, a.Suggested)
+}
+
+// PlanningDoubt returns a warning for plans by a cuDNN that passes Plannable, or "" if there is none.
+func (p Profile) PlanningDoubt(cudnnVersion string) string {
+	first := p.Architecture().FirstOwnEngines
+	if first == "" || units.CompareVersions(cudnnVersion, first) >= 0 {
+		return ""
+	}
+	return fmt.Sprintf("without a GPU, cuDNN %s plans for %s with an older architecture's engines, and a real "+
+		"card may get others; %s has its own", cudnnVersion, p.Name, first)
 }
 
 // SuggestedCuDNN returns a version for which Plannable passes, or "" if there is none.

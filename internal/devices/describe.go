@@ -45,6 +45,7 @@ func numbers(a Architecture) []number {
 		{"maxThreadsPerBlock", 1, most, 1024},
 		{"maxThreadsPerSM", 1, most, int64(a.ThreadsPerSM)},
 		{"driverVer", 0, most, 13000},
+		{"memoryBusWidth", 0, most, 384}, // cuDNN 9.29 requires it, and its value changes no plan.
 	}
 }
 

@@ -92,9 +92,22 @@ func TestArchitectures(t *testing.T) {
 			t.Errorf("%d is %+v", deviceVer, got)
 		}
 	}
+	b300 := load(t, "b300")
+	if b300.PlanningDoubt("9.28.0") == "" || b300.PlanningDoubt("9.29.0")+load(t, "b200").PlanningDoubt("9.20") != "" {
+		t.Error("only the B300's plans are in doubt, and only before 9.29")
+	}
 	v100 := load(t, "v100")
 	if v100.Dropped("9.10.2") || !v100.Dropped("9.11.0") || load(t, "t4").Dropped("9.29") {
 		t.Error("9.11 drops the V100, and nothing drops the T4")
+	}
+}
+
+// cuDNN 9.29 refuses a description without this key, which files and live cards may lack.
+func TestEveryDescriptionHasABusWidth(t *testing.T) {
+	older := bytes.Replace(load(t, "t4").CuDNNJSON(), []byte(`"memoryBusWidth"`), []byte(`"other"`), 1)
+	p, err := FromCuDNN(older)
+	if err != nil || !bytes.Contains(p.CuDNNJSON(), []byte(`"memoryBusWidth":`)) {
+		t.Errorf("%s, %v", p.CuDNNJSON(), err)
 	}
 }
 
