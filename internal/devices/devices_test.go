@@ -88,7 +88,8 @@ func TestArchitectures(t *testing.T) {
 		}
 	}
 	for deviceVer, want := range map[int]string{350: "8", 720: "8", 890: "8", 900: "8.6", 1010: "9.7", 1300: "9.7"} {
-		if got := (Profile{DeviceVer: deviceVer}).Architecture(); got.FirstKernels != want || got.DeviceVer != deviceVer {
+		got := Profile{DeviceVer: deviceVer}.Architecture()
+		if got.FirstKernels != want || got.DeviceVer != deviceVer {
 			t.Errorf("%d is %+v", deviceVer, got)
 		}
 	}

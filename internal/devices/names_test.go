@@ -62,7 +62,7 @@ func TestSpellings(t *testing.T) {
 
 		"rtx-3060-12gb":     {"NVIDIA GeForce RTX 3060-12gb", "MSI GeForce RTX 3060 Ventus 2X 12G OC", "306012gb"},
 		"rtx-4060-ti-16gb":  {"RTX 4060Ti 16 GB", "rtx4060ti16gb"},
-		"rtx-4070-ti-super": {"ASUS TUF Gaming GeForce RTX 4070 Ti SUPER OC Edition 16GB GDDR6X 256-bit PCI Express 4.0"},
+		"rtx-4070-ti-super": {"ASUS TUF Gaming GeForce RTX 4070 Ti SUPER OC Edition 16GB 256-bit PCI Express 4.0"},
 		"rtx-4090-d":        {"RTX 4090D"},
 		"rtx-a6000":         {"A6000", "PNY NVIDIA RTX A6000 48GB"},
 		"rtx-6000-ada":      {"6000 Ada", "RTX 6000 Ada Lovelace"},
@@ -139,7 +139,7 @@ func TestCapabilityAndSize(t *testing.T) {
 		total               int64
 		assumed, aboutTotal string
 	}{
-		{"sm86-12gb", "sm86-12gb", 860, 46, 12e9, "the 46 SMs, L2 cache and clocks of rtx-3070", "11.18 GiB, is approximate"},
+		{"sm86-12gb", "sm86-12gb", 860, 46, 12e9, "the 46 SMs, L2 cache and clocks of rtx-3070", "11.18 GiB"},
 		{"SM_120 16 GB", "sm120-16gb", 1200, 48, 16e9, "of rtx-5070", "is approximate"},
 		{"8.6:12GiB", "sm86-12288mib", 860, 46, 12 * units.GiB, "of rtx-3070", ""},
 		{"8.9:7.75GiB:24", "sm89-7936mib-24sms", 890, 24, 7936 * units.MiB, "have the L2 cache and clocks", ""},

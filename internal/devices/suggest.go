@@ -50,10 +50,12 @@ func unknownCard(name string) error {
 		return input.Errorf("%s; name a card that `convcliff devices` lists, a profile's file or cuda:0, "+
 			"or give a compute capability and a size, as in sm86-12gb", unknown)
 	}
-	describeIt := fmt.Sprintf("give its compute capability, which by its name is %s (%s), and its size, as in sm%d-%sgb",
-		a.Capability(), a.Name, a.DeviceVer/10, cmp.Or(s.sizeGB, "8"))
+	example := fmt.Sprintf("sm%d-%sgb", a.DeviceVer/10, cmp.Or(s.sizeGB, "8"))
+	describeIt := fmt.Sprintf("give its compute capability, which by its name is %s (%s), and its size, as in %s",
+		a.Capability(), a.Name, example)
 	if laptopPart.MatchString(words) {
-		return input.Errorf("%s; a laptop part has other memory and SMs than the desktop card, so %s", unknown, describeIt)
+		return input.Errorf("%s; a laptop part has other memory and SMs than the desktop card, so %s",
+			unknown, describeIt)
 	}
 	relatives := relativesOf(words, a)
 	if relatives == nil {
@@ -63,7 +65,8 @@ func unknownCard(name string) error {
 	if nearest != "" {
 		relatives = []string{nearest}
 	}
-	return input.Errorf(`%s; did you mean "%s"? For another card, %s`, unknown, strings.Join(relatives, `" or "`), describeIt)
+	choices := strings.Join(relatives, `" or "`)
+	return input.Errorf(`%s; did you mean "%s"? For another card, %s`, unknown, choices, describeIt)
 }
 
 func familyOf(words string) (Architecture, bool) {
