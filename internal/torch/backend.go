@@ -154,6 +154,10 @@ func (o *operator) depthwiseIsFaster() bool {
 // explain words a rule that forced a native kernel.
 func (o *operator) explain(rule string) {
 	version, p := o.env.Release.Version, &o.problem
+	cudnn := o.env.Release.CuDNN // Its users have this one, even where it was built against an older.
+	if o.rules.seesLoaded {
+		cudnn = spell(o.cudnn)
+	}
 	say := func(format string, args ...any) { o.because(rule, "pytorch", format, args...) }
 	switch rule {
 	case RuleDisabled:
@@ -165,7 +169,7 @@ func (o *operator) explain(rule string) {
 		}
 		say("One %s sample has %d elements, past the 32-bit limit of %d, so PyTorch %s does not call cuDNN.", which, o.sample(), maxIndex, version)
 	case RuleHalf3D:
-		say("PyTorch %s does not call cuDNN %s for a contiguous %s 3d convolution.", version, spell(o.cudnn), p.DType)
+		say("PyTorch %s does not call cuDNN %s for a contiguous %s 3d convolution.", version, cudnn, p.DType)
 	case RuleBF16:
 		if o.rules.legacyAPI {
 			say("PyTorch %s does not call cuDNN for bf16.", version)
@@ -178,7 +182,7 @@ func (o *operator) explain(rule string) {
 		say("PyTorch does not call cuDNN when the output padding is as large as the stride, %v.", conv.Shape(p.Stride[p.Dims-o.dims:p.Dims]).String())
 	case RuleDepthwise64:
 		say("The input has %d elements, too many for 32-bit indices, and PyTorch %s does not give cuDNN %s such a channels-last depthwise convolution.",
-			o.x.elements(), version, spell(o.cudnn))
+			o.x.elements(), version, cudnn)
 	default:
 		say("PyTorch %s uses its own kernel for this %s depthwise convolution of %d channels.", version, p.DType, p.InChannels)
 	}

@@ -26,7 +26,7 @@ var (
 
 func (l *Ledger) isErratum(p *conv.Problem, engine int64) bool {
 	for _, e := range l.rules.errata {
-		if e.engine == engine && e.pass == p.Pass && e.cudnn.has(ordinal(l.env.Release.CuDNN)) &&
+		if e.engine == engine && e.pass == p.Pass && e.cudnn.has(l.env.Release.builtAgainst()) &&
 			(!e.only3D || p.Dims == 3) && (e.deviceVer == 0 || e.deviceVer == l.env.DeviceVer) {
 			return true
 		}

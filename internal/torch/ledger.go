@@ -1,6 +1,7 @@
 package torch
 
 import (
+	"cmp"
 	"math"
 	"strconv"
 	"strings"
@@ -92,11 +93,9 @@ func NewLedger(env Env) *Ledger {
 func (l *Ledger) reset(env Env) {
 	*l = Ledger{env: env, rules: env.Release.rules, heap: l.heap, log: l.log[:0]}
 	l.heap.reset(env.Capacity, env.Release.Bare())
+	l.cudnn = env.Release.builtAgainst()
 	if l.rules.seesLoaded {
-		l.cudnn = ordinal(env.CuDNN)
-	}
-	if l.cudnn == 0 {
-		l.cudnn = ordinal(env.Release.CuDNN)
+		l.cudnn = cmp.Or(ordinal(env.CuDNN), ordinal(env.Release.CuDNN))
 	}
 }
 

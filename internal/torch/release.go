@@ -1,6 +1,7 @@
 package torch
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strconv"
@@ -16,12 +17,16 @@ const None = "none"
 // A Release is one version of PyTorch with its rules. Get it from [Lookup],
 // [Releases] or [Newest]. Releases can be compared with ==.
 type Release struct {
-	Version   string // "2.10.0", or None
-	CuDNN     string // in the default wheel, "9.10.2"; for None, in the newest release's
-	LegacyAPI bool   // it calls cuDNN's legacy API
-	Assumed   bool   // it is newer than these rules, and has those of the nearest older release
-	rules     *rules
+	Version    string // "2.10.0", or None
+	CuDNN      string // in the default wheel, "9.10.2"; for None, in the newest release's
+	LegacyAPI  bool   // it calls cuDNN's legacy API
+	Assumed    bool   // it is newer than these rules, and has those of the nearest older release
+	rules      *rules
+	olderBuild string // the cuDNN that the default wheel was built against, where that is not CuDNN
 }
+
+// builtAgainst returns the cuDNN whose headers the default wheel was compiled with, as an ordinal.
+func (r Release) builtAgainst() int { return ordinal(cmp.Or(r.olderBuild, r.CuDNN)) }
 
 // Bare reports whether the release is [None].
 func (r Release) Bare() bool { return r.Version == None }

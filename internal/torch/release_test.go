@@ -14,21 +14,22 @@ func TestLookup(t *testing.T) {
 		"2.1":                      {Version: "2.1.2", CuDNN: "8.9.2"},
 		"2.10":                     {Version: "2.10.0", CuDNN: "9.10.2"},
 		"2.9":                      {Version: "2.9.1", CuDNN: "9.10.2"},
-		" v2.9.0 ":                 {Version: "2.9.0", CuDNN: "9.10.2"},
+		" v2.9.0 ":                 {Version: "2.9.0", CuDNN: "9.10.2", olderBuild: "9.8.0"},
 		"2.10.0+cu128":             {Version: "2.10.0", CuDNN: "9.10.2"},
 		"2.5.1.post303":            {Version: "2.5.1", CuDNN: "9.1.0"},
-		"2.8.0a0+5228986c.nv25.06": {Version: "2.8.0", CuDNN: "9.10.2"},
+		"2.8.0a0+5228986c.nv25.06": {Version: "2.8.0", CuDNN: "9.10.2", olderBuild: "9.8.0"},
 		"2.9.7":                    {Version: "2.9.7", CuDNN: "9.10.2", Assumed: true},
-		"2.15.0.dev20261201+cu130": {Version: "2.15.0", CuDNN: "9.24.0", Assumed: true},
-		"3.0":                      {Version: "3.0.0", CuDNN: "9.24.0", Assumed: true},
-		"None":                     {Version: "none", CuDNN: "9.24.0"},
+		"2.15":                     {Version: "2.15.0", CuDNN: "9.26.0"},
+		"2.17.0.dev20261201+cu130": {Version: "2.17.0", CuDNN: "9.28.1", Assumed: true},
+		"3.0":                      {Version: "3.0.0", CuDNN: "9.28.1", Assumed: true},
+		"None":                     {Version: "none", CuDNN: "9.28.1"},
 	} {
 		got, err := Lookup(name)
 		if want.rules = got.rules; err != nil || got != want || got.rules == nil {
 			t.Errorf("%q: %+v, %v; want %+v", name, got, err, want)
 		}
 	}
-	if newEnv(t, "2.15").Release.rules != Newest().rules || newEnv(t, "2.9.7").Release.rules != newEnv(t, "2.9.1").Release.rules {
+	if newEnv(t, "2.17").Release.rules != Newest().rules || newEnv(t, "2.9.7").Release.rules != newEnv(t, "2.9.1").Release.rules {
 		t.Error("an unknown release does not have the rules of the one before it")
 	}
 }

@@ -26,13 +26,6 @@ const (
 	hugeDepthwiseByTensor
 )
 
-// How a matrix multiply through cuBLASLt gets its workspace.
-const (
-	cublasLtPerCall = iota // it is allocated for the call, and freed after it
-	cublasLtKept           // each thread allocates one for good
-	cublasLtShared         // it is cuBLAS's
-)
-
 // rules hold all that differs between releases. docs/pytorch.md says how each is known.
 type rules struct {
 	legacyAPI    bool
@@ -55,20 +48,22 @@ type rules struct {
 
 	errata []erratum
 
-	cublas      int64 // bytes of cuBLAS's workspace
-	cublasLarge []int // compute capabilities, as majors, where it is 32 MiB
-	cublasLt    int   // how cuBLASLt gets its workspace
+	cublas, cublasLt lifetime // of their workspaces
+	cublasLarge      []int    // compute capabilities, as majors, where cuBLAS's is the larger size
 }
 
 var bareRules = &rules{}
 
 // releases is the history of the rules: each entry changes what the one before it left.
 var releases = accumulate([]change{
-	{"1.13.0", "8.5.0", func(r *rules) { r.legacyAPI, r.deterministicDilationVetoed = true, true }},
+	{"1.13.0", "8.5.0", func(r *rules) {
+		r.legacyAPI, r.deterministicDilationVetoed = true, true
+		r.cublasLt = perCall
+	}},
 	{"1.13.1", "8.5.0", nil},
 	{"2.0.0", "8.5.0", func(r *rules) {
 		r.legacyAPI, r.addsInPlace = false, true
-		r.cublas, r.cublasLarge = 8519680, []int{9}
+		r.cublas, r.cublasLarge = kept, []int{9}
 	}},
 	{"2.0.1", "8.5.0", nil},
 	{"2.1.0", "8.9.2", func(r *rules) { r.lateGradientCopy = true }},
@@ -86,13 +81,11 @@ var releases = accumulate([]change{
 	{"2.6.0", "9.1.0", nil},
 	{"2.7.0", "9.5.1", nil},
 	{"2.7.1", "9.5.1", nil},
-	{"2.8.0", "9.10.2", func(r *rules) {
-		r.deterministicDilationVetoed, r.hugeDepthwise = false, hugeDepthwiseBySample
-		r.cublasLt = cublasLtKept
-	}},
+	{"2.8.0", "9.10.2", func(r *rules) { r.deterministicDilationVetoed, r.hugeDepthwise = false, hugeDepthwiseBySample }},
 	{"2.9.0", "9.10.2", func(r *rules) {
 		r.half3DVetoed, r.depthwiseLastFree = span{cudnn980, noEnd}, true
 		r.hugeDepthwise, r.hugeDepthwiseBug = hugeDepthwiseByTensor, span{cudnn9101, noEnd}
+		r.cublasLt = kept
 	}},
 	{"2.9.1", "9.10.2", func(r *rules) { r.seesLoaded, r.half3DVetoed.below = true, cudnn9150 }},
 	{"2.10.0", "9.10.2", func(r *rules) {
@@ -100,12 +93,20 @@ var releases = accumulate([]change{
 		r.errata, r.reflect1DGrid[0] = errataOf210, true
 	}},
 	{"2.11.0", "9.19.0", nil},
-	{"2.12.0", "9.20.0", func(r *rules) { r.cublasLarge, r.cublasLt = []int{9, 10, 12}, cublasLtShared }},
+	{"2.12.0", "9.20.0", func(r *rules) { r.cublasLarge, r.cublasLt = []int{9, 10, 12}, notAllocated }},
 	{"2.12.1", "9.20.0", nil},
 	{"2.13.0", "9.20.0", func(r *rules) { r.reflect1DGrid[1] = true }},
-	{"2.14.0", "9.24.0", func(r *rules) { r.errata = slices.Concat(r.errata, errataOf214) }},
+	{"2.14.0", "9.24.0", func(r *rules) {
+		r.errata = slices.Concat(r.errata, errataOf214)
+		r.cublasLarge = []int{9, 10, 11, 12}
+	}},
 	{"2.14.1", "9.24.0", nil},
+	{"2.15.0", "9.26.0", func(r *rules) { r.cublas, r.cublasLt = perCall, perCall }},
+	{"2.16.0", "9.28.1", nil},
 })
+
+// olderBuilds lists the default wheels that were built against an older cuDNN than they ship.
+var olderBuilds = map[string]string{"2.8.0": "9.8.0", "2.9.0": "9.8.0"}
 
 type change struct {
 	version, cudnn string
@@ -120,7 +121,9 @@ func accumulate(changes []change) []Release {
 			c.apply(&state)
 		}
 		own := state
-		list = append(list, Release{Version: c.version, CuDNN: c.cudnn, LegacyAPI: own.legacyAPI, rules: &own})
+		list = append(list, Release{
+			Version: c.version, CuDNN: c.cudnn, LegacyAPI: own.legacyAPI, rules: &own, olderBuild: olderBuilds[c.version],
+		})
 	}
 	return list
 }

@@ -53,7 +53,7 @@ func TestBackendIsTheRealSelectors(t *testing.T) {
 				if _, err := fmt.Sscan(row, &built, &loaded, &env.DeviceVer, &answers); err != nil || len(answers) != len(cases) {
 					t.Fatalf("%d answers for %d cases: %v", len(answers), len(cases), err)
 				}
-				env.Release.CuDNN, env.CuDNN = dotted(built), dotted(loaded)
+				env.Release.olderBuild, env.CuDNN = dotted(built), dotted(loaded)
 				l := NewLedger(env)
 				for i := range cases {
 					o := l.operator(&cases[i], nil)

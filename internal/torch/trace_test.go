@@ -82,7 +82,7 @@ func TestLedgerIsTheRealAllocators(t *testing.T) {
 			if !env.Release.rules.seesLoaded {
 				env.Release.CuDNN = env.CuDNN
 			}
-			// No CUDA build of 1.13 is to be had, but later ones still hold its legacy path.
+			// 1.13 cannot list its allocator's events, but later releases still hold its legacy path.
 			legacy := strings.HasSuffix(name, "legacy")
 			if legacy {
 				changed := *env.Release.rules
@@ -130,7 +130,18 @@ func compareTrace(c conv.Case, out Outcome, legacy bool, answer string) (got, wa
 		return got, want
 	}
 	traced := strings.Fields(strings.NewReplacer("+", " +", "-", " -").Replace(fields[2]))
-	return got + " " + tidy(events(out.Allocations)), want + " " + tidy(traced)
+	return got + " " + foldMultiplies(tidy(events(out.Allocations))), want + " " + foldMultiplies(tidy(traced))
+}
+
+// foldMultiplies keeps one of each run of cuBLAS's workspaces. From 2.15 every sample's multiply has its own.
+func foldMultiplies(events string) string {
+	for _, bytes := range []int64{cublasBytes, cublasLargeBytes} {
+		again := fmt.Sprintf("+%d-%[1]d+%[1]d", bytes)
+		for strings.Contains(events, again) {
+			events = strings.ReplaceAll(events, again, fmt.Sprint("+", bytes))
+		}
+	}
+	return events
 }
 
 // A traced model gives the operators any mixture of layouts; see testdata/traces/operators.py.

@@ -3,13 +3,14 @@
     micromamba create -y -p /tmp/torch-2.8 -c conda-forge pytorch-cpu=2.8
     python3 regenerate.py /tmp/torch-2.8 [PREFIX...]
 
-Each prefix gives VERSION.txt. A line of it has the cuDNN built and loaded, the compute
-capability, and a letter for each case: "." cuDNN, "w" depthwise, "s" slow_conv2d,
-"d" dilated, "t" transposed. It needs g++.
+A prefix is a conda environment, or a venv with PyTorch's own wheel. Each gives VERSION.txt.
+A line of it has the cuDNN built and loaded, the compute capability, and a letter for each
+case: "." cuDNN, "w" depthwise, "s" slow_conv2d, "d" dilated, "t" transposed. It needs g++.
 """
 
 import itertools
 import random
+import re
 import subprocess
 import sys
 import tempfile
@@ -20,8 +21,9 @@ HERE = Path(__file__).parent
 Case = Dict[str, Any]
 
 # The cuDNN in each release's default wheel, which the probe reports as built against.
-BUILT = {"1.13": 8500, "2.0": 8500, "2.1": 8902, "2.3": 8902, "2.4": 90100, "2.5": 90100, "2.6": 90100, "2.7": 90501}
-BUILT.update({"2.8": 91002, "2.9": 91002, "2.10": 91002, "2.12": 92000, "2.13": 92000, "2.14": 92400})
+BUILT = {"1.13": 8500, "2.0": 8500, "2.1": 8902, "2.2": 8902, "2.3": 8902, "2.4": 90100, "2.5": 90100, "2.6": 90100}
+BUILT.update({"2.7": 90501, "2.8": 91002, "2.9": 91002, "2.10": 91002, "2.11": 91900, "2.12": 92000, "2.13": 92000})
+BUILT.update({"2.14": 92400, "2.15": 92600, "2.16": 92801})
 # Built and loaded: both sides of each version that a rule tests. 0 is the default wheel's.
 VERSIONS = [(0, 0), (0, 90201), (0, 91500), (90201, 90201), (90300, 90300), (90701, 90701), (90800, 90800)]
 VERSIONS += [(v, v) for v in (91000, 91001, 91400, 91500, 92400)]
@@ -123,12 +125,15 @@ def numbers(c: Case) -> str:
 
 
 def ask(prefix: Path, cases: List[Case]) -> None:
-    version = next(prefix.glob("conda-meta/pytorch-[0-9]*.json")).name.split("-")[1]
+    question = "import torch; print(torch.__version__, int(torch.compiled_with_cxx11_abi()))"
+    full_version, abi = subprocess.check_output([prefix / "bin/python", "-c", question], text=True).split()
+    version = re.findall(r"\d+\.\d+\.\d+", full_version)[0]
     torch = next(prefix.glob("lib/python3.*/site-packages/torch"))
     shipped = BUILT[version.rpartition(".")[0]]
     with tempfile.TemporaryDirectory() as folder:
         probe = f"{folder}/probe"
         command = ["g++", "-std=c++20" if shipped > 91002 else "-std=c++17", "-w", f"-DMAJOR={version[0]}"]
+        command.append(f"-D_GLIBCXX_USE_CXX11_ABI={abi}")
         for root in (prefix, torch):
             command += [f"-I{root}/include", f"-L{root}/lib", f"-Wl,-rpath,{root}/lib"]
         command += [str(HERE / "probe.cpp"), "-o", probe, "-Wl,--allow-shlib-undefined", "-ltorch_cpu", "-lc10"]

@@ -5,11 +5,20 @@
 #define _GNU_SOURCE
 #include <cudnn.h>
 #include <dlfcn.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 // Set by record.py.
 int64_t capacity, capability, cudnn_version, plan_count, plan_engines[8], plan_workspaces[8];
+
+// Read by release.py: whether a kernel was launched with more blocks than a GPU takes.
+int64_t grid_too_large;
+
+unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared, void *stream) {
+  grid_too_large |= grid.y > 65535 || grid.z > 65535;
+  return 0;
+}
 
 enum { MOST_SEGMENTS = 1 << 14 };
 static struct { char *address; size_t size; } segments[MOST_SEGMENTS];
@@ -36,8 +45,8 @@ cudaError_t cudaMemGetInfo(size_t *available, size_t *total) { *available = capa
 cudaError_t cudaHostAlloc(void **address, size_t size, unsigned flags) { *address = malloc(size); return 0; }
 cudaError_t cudaGetDeviceCount(int *count) { *count = 1; return 0; }
 cudaError_t cudaGetDevice(int *device) { *device = 0; return 0; }
-cudaError_t cudaDriverGetVersion(int *version) { *version = 12090; return 0; }
-cudaError_t cudaRuntimeGetVersion(int *version) { *version = 12090; return 0; }
+cudaError_t cudaDriverGetVersion(int *version) { *version = CUDART_VERSION; return 0; }
+cudaError_t cudaRuntimeGetVersion(int *version) { *version = CUDART_VERSION; return 0; }
 cudaError_t cudaDeviceGetStreamPriorityRange(int *least, int *greatest) { *least = 0, *greatest = -5; return 0; }
 cudaError_t cudaStreamIsCapturing(cudaStream_t stream, enum cudaStreamCaptureStatus *status) { *status = 0; return 0; }
 cudaError_t cudaEventElapsedTime(float *ms, cudaEvent_t start, cudaEvent_t end) { static float clock; *ms = ++clock; return 0; }
@@ -52,8 +61,10 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *p, int device) {
   p->multiProcessorCount = 108, p->maxThreadsPerMultiProcessor = capability == 750 ? 1024 : 2048;
   return 0;
 }
-#undef cudaGetDeviceProperties  // CUDA 12 renames it; CUDA 11 has the same first fields.
+#ifdef cudaGetDeviceProperties  // CUDA 12 renames it; CUDA 11 has the same first fields.
+#undef cudaGetDeviceProperties
 cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *p, int device) { return cudaGetDeviceProperties_v2(p, device); }
+#endif
 
 static int succeed(void) { return 0; }
 
@@ -68,6 +79,9 @@ int cuDevicePrimaryCtxGetState(int device, unsigned *flags, int *active) { *flag
 int cuCtxGetCurrent(void **context) { *context = &used; return 0; }
 int nvmlDeviceGetComputeRunningProcesses(void *device, unsigned *count) { *count = 0; return 0; }
 int cublasCreate_v2(void **handle) { *handle = malloc(1); return 0; }
+int cublasLtCreate(void **handle) { *handle = malloc(1); return 0; }
+int cublasLtMatmulAlgoGetHeuristic(void *handle, void *operation, void *a, void *b, void *c, void *d, void *preference,
+                                   int room, void *results, int *count) { *count = 1; return 0; }
 
 cudnnStatus_t cudnnCreate(cudnnHandle_t *handle) { *handle = malloc(1); return 0; }
 size_t cudnnGetVersion(void) { return cudnn_version; }
@@ -96,11 +110,15 @@ cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t handle, cudnnBac
   switch (name) {
     case CUDNN_ATTR_ENGINEHEUR_RESULTS:
       n = d->fallback ? 0 : plan_count;
+      if (room && n > room) n = room;  // With no room, it is asked only how many there are.
       for (int i = 0; i < n && i < room; i++) results[i]->rank = i;
       break;
     case CUDNN_ATTR_ENGINECFG_ENGINE: results[0]->rank = d->rank; break;
     case CUDNN_ATTR_ENGINE_GLOBAL_INDEX: *(int64_t *)values = plan_engines[d->rank]; break;
     case CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE: *(int64_t *)values = plan_workspaces[d->rank]; break;
+    case CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION:  // Some errata read the compute capability here.
+      n = snprintf(values, room, "{\"engine\": {\"smVersion\": %ld}}", capability) + 1;
+      break;
     default: n = 0;
   }
   if (count) *count = n;

@@ -3,9 +3,10 @@
     CONDA_OVERRIDE_CUDA=12.9 micromamba create -y -p /tmp/cuda-2.10 -c conda-forge "pytorch=2.10.0=cuda129*"
     python3 regenerate.py HEADERS /tmp/cuda-2.10 [PREFIX...]
 
-HEADERS is a prefix with the headers of CUDA 12 and cuDNN 9. Each PREFIX gives
-a file for each of its TARGETS, with a line from record.py for each case. 2.10.0 also gives
-churn.txt and operators.txt. The variable CASES sets how many cases there are. It needs gcc and nm.
+HEADERS is a prefix with the headers of cuDNN 9 and of PyTorch's own CUDA, 12 or 13. A PREFIX is a conda
+environment, or a venv with PyTorch's default wheel. Each gives a file for each of its TARGETS, with a line
+from record.py for each case. 2.10.0 also gives churn.txt and operators.txt, and a venv also gives
+wheels/VERSION.txt, from release.py. The variable CASES sets how many cases there are. It needs gcc and nm.
 """
 
 import os
@@ -25,7 +26,11 @@ TARGETS = {
     "2.1.2": ["8902_800_legacy"],
     "2.3.1": ["8902_900"],
     "2.5.1": ["90300_750"],
+    "2.6.0": ["90100_750"],
+    "2.9.0": ["91002_800"],
     "2.10.0": ["91002_900", "90100_750"],
+    "2.14.1": ["92400_800"],
+    "2.16.0": ["92801_900", "92801_750"],
 }
 
 
@@ -82,13 +87,11 @@ def cases() -> Iterator[str]:
 def build(headers: Path, prefix: Path, folder: str) -> str:
     """Compile nogpu.c, with a function that returns 0 for each that it lacks."""
     names = ("torch_cuda", "c10_cuda", "torch_cpu", "torch_python")
-    libraries = [str(path) for name in names for path in prefix.glob(f"lib/**/lib{name}.so")]
-    undefined = subprocess.check_output(["nm", "-D", "-u", *libraries]).decode()
+    libraries = {name: next(prefix.glob(f"lib/**/lib{name}.so")) for name in names}
+    undefined = subprocess.check_output(["nm", "-D", "-u", *libraries.values()]).decode()
     wanted = sorted(set(re.findall(r" ((?:__)?cu(?:da|dnn|blas)[A-Z]\w+)", undefined)))
     # The driver's and NVML's functions are looked up by name, for the out-of-memory message.
-    wanted += {
-        name.decode() for name in re.findall(rb"\b(?:nvml|cu)[A-Z]\w+", Path(prefix, "lib/libc10_cuda.so").read_bytes())
-    }
+    wanted += {name.decode() for name in re.findall(rb"\b(?:nvml|cu)[A-Z]\w+", libraries["c10_cuda"].read_bytes())}
     Path(folder, "rest.c").write_text(
         "".join(f"__attribute__((weak)) long {name}() {{ return 0; }}\n" for name in wanted)
     )
@@ -102,10 +105,11 @@ def build(headers: Path, prefix: Path, folder: str) -> str:
 
 
 def trace(headers: Path, prefix: Path, text: str) -> None:
-    version = next(prefix.glob("conda-meta/pytorch-[0-9]*.json")).name.split("-")[1]
+    version_file = next(prefix.glob("lib/python3.*/site-packages/torch/version.py"))
+    version = re.findall(r"\d+\.\d+\.\d+", version_file.read_text())[0]
     with tempfile.TemporaryDirectory() as folder:
         env = {"LD_PRELOAD": build(headers, prefix, folder), "LD_LIBRARY_PATH": folder, "TORCH_CPP_LOG_LEVEL": "ERROR"}
-        for target in TARGETS[version]:
+        for target in TARGETS.get(version, []):
             cudnn, capability, *legacy = target.split("_")
             api = {"TORCH_CUDNN_V8_API_DISABLED": "1"} if legacy else {}
             command = [str(prefix / "bin/python"), str(HERE / "record.py"), capability, cudnn]
@@ -114,6 +118,9 @@ def trace(headers: Path, prefix: Path, text: str) -> None:
         for name in ("churn", "operators") if version == "2.10.0" else ():
             command = [str(prefix / "bin/python"), str(HERE / f"{name}.py")]
             (HERE / f"{name}.txt").write_bytes(subprocess.check_output(command, env=env))
+        if (prefix / "pyvenv.cfg").exists():
+            command = [str(prefix / "bin/python"), str(HERE / "release.py")]
+            (HERE / "wheels" / f"{version}.txt").write_bytes(subprocess.check_output(command, env=env))
 
 
 def main() -> None:
