@@ -62,14 +62,16 @@ func cudnnListCommand() *cobra.Command {
 }
 
 func cudnnInstallCommand() *cobra.Command {
-	return &cobra.Command{
+	var cuda int
+	cmd := &cobra.Command{
 		Use:   "install VERSION...",
 		Short: "Install cuDNN into convcliff's cache",
 		Long: `Install cuDNN, with cuBLAS and NVRTC, into convcliff's cache, and print the
 library's path. It uses micromamba, mamba, conda, uv or pip, prefers a CUDA 12
 build, and changes none of your environments. NVIDIA's licence applies.`,
 		Example: `  convcliff cudnn install 9.10.2
-  convcliff cudnn install 9.17 9.20`,
+  convcliff cudnn install 9.17 9.20
+  convcliff cudnn install 9.28 --cuda 13`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return input.Errorf("name a version, such as 9.10.2")
@@ -80,7 +82,7 @@ build, and changes none of your environments. NVIDIA's licence applies.`,
 			ctx, stop := interruptible(cmd)
 			defer stop()
 			for _, version := range versions {
-				lib, err := cudnnlib.Install(ctx, version, cmd.ErrOrStderr())
+				lib, err := cudnnlib.InstallFor(ctx, version, cuda, cmd.ErrOrStderr())
 				if err != nil {
 					return err
 				}
@@ -89,4 +91,6 @@ build, and changes none of your environments. NVIDIA's licence applies.`,
 			return nil
 		},
 	}
+	cmd.Flags().IntVar(&cuda, "cuda", cudnnlib.AnyCUDA, "take only the build for this major version of CUDA: 11, 12 or 13")
+	return cmd
 }

@@ -76,9 +76,9 @@ func (l *Library) learn(version string) bool {
 	if !strings.HasPrefix(version+".", l.Version+".") {
 		return false
 	}
-	l.Version = version
-	if parts := strings.Split(version, "."); len(parts) > 3 {
-		l.Version, l.Build = strings.Join(parts[:3], "."), version
+	l.Version = withoutBuild(version)
+	if l.Version != version {
+		l.Build = version
 	}
 	return true
 }

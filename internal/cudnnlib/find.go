@@ -127,10 +127,16 @@ func Match(libs []Library, version string) (Library, bool) {
 }
 
 func (l Library) is(version string) bool {
-	if parts := strings.Split(version, "."); len(parts) == 4 && l.Build == "" {
-		version = strings.Join(parts[:3], ".")
+	if l.Build == "" {
+		version = withoutBuild(version)
 	}
 	return version != "" && (l.Build == version || strings.HasPrefix(l.Version+".", version+"."))
+}
+
+// withoutBuild turns "9.10.2.21" into "9.10.2", and leaves shorter versions alone.
+func withoutBuild(version string) string {
+	parts := strings.Split(version, ".")
+	return strings.Join(parts[:min(len(parts), 3)], ".")
 }
 
 // Cache returns the folder of convcliff's cache, which need not exist.

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -29,19 +30,34 @@ func IsVersion(text string) bool { return versionText.MatchString(text) }
 //
 // An install appears whole or not at all, and installs into one cache take turns.
 func Install(ctx context.Context, version string, log io.Writer) (Library, error) {
+	return InstallFor(ctx, version, AnyCUDA, log)
+}
+
+// AnyCUDA leaves the choice of a build to [InstallFor].
+const AnyCUDA = 0
+
+// InstallFor is [Install] for only the build for one major version of CUDA.
+func InstallFor(ctx context.Context, version string, cuda int, log io.Writer) (Library, error) {
 	if !IsVersion(version) {
 		return Library{}, input.Errorf("%q is not a cuDNN version; write it like 9.10.2 or 9.20", input.Clip(version))
 	}
 	if units.CompareVersions(version, "8") < 0 {
 		return Library{}, input.Errorf("cuDNN %s is too old: convcliff plans with 9.8 or later, and measures with 8 or later", version)
 	}
-	if lib, found := Match(cached(), version); found {
+	majors := cudaMajors(version)
+	if cuda != AnyCUDA {
+		if !slices.Contains(majors, cuda) {
+			return Library{}, input.Errorf("cuDNN %s has no build for CUDA %d; try CUDA %d", version, cuda, majors[0])
+		}
+		majors = []int{cuda}
+	}
+	if lib, found := inCache(version, cuda); found {
 		return lib, nil
 	}
 	if runtime.GOOS != "linux" {
 		return Library{}, fmt.Errorf("convcliff runs cuDNN only on Linux, and this is %s", runtime.GOOS)
 	}
-	tries := attempts(version)
+	tries := attempts(version, majors)
 	if len(tries) == 0 {
 		return Library{}, errors.New("installing cuDNN needs micromamba, mamba, conda, uv or pip, and none is on PATH")
 	}
@@ -55,7 +71,7 @@ func Install(ctx context.Context, version string, log io.Writer) (Library, error
 		return Library{}, err
 	}
 	defer lock.Close()
-	if lib, found := Match(cached(), version); found {
+	if lib, found := inCache(version, cuda); found {
 		return lib, nil
 	}
 
@@ -65,7 +81,7 @@ func Install(ctx context.Context, version string, log io.Writer) (Library, error
 		lib, err := installWith(ctx, try, version, root)
 		if err == nil {
 			fmt.Fprintf(log, "Installed cuDNN %s\n", lib.Version)
-			if try.cuda >= 13 {
+			if try.cuda >= 13 && cuda == AnyCUDA {
 				fmt.Fprintln(log, "No CUDA 12 build could be had. This one plans anywhere, and measures with driver 580 or later.")
 			}
 			return lib, nil
@@ -75,6 +91,11 @@ func Install(ctx context.Context, version string, log io.Writer) (Library, error
 		fmt.Fprintf(&failures, "\n  %s, CUDA %d: %v", try.tool, try.cuda, err)
 	}
 	return Library{}, fmt.Errorf("could not install cuDNN %s:%s", version, failures.String())
+}
+
+func inCache(version string, cuda int) (Library, bool) {
+	libs := slices.DeleteFunc(cached(), func(lib Library) bool { return cuda != AnyCUDA && lib.CUDA != cuda })
+	return Match(libs, version)
 }
 
 // takeTurn locks root until the returned file is closed, and clears away what a killed install left.
@@ -132,6 +153,9 @@ func installWith(ctx context.Context, try attempt, version, root string) (Librar
 		}
 	}
 	final := filepath.Join(root, cmp.Or(lib.Build, lib.Version))
+	if other, found := Match(under(final, FromCache), version); found && other.CUDA != lib.CUDA {
+		final += fmt.Sprint("-cuda", try.cuda)
+	}
 	renameErr := os.Rename(prefix, final)
 	if lib, found = Match(under(final, FromCache), version); !found {
 		return Library{}, fmt.Errorf("%s holds no working cuDNN; remove it and try again (%w)", final, renameErr)

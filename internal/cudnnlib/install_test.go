@@ -115,6 +115,20 @@ func TestInstallsAtOnceFetchOnce(t *testing.T) {
 	wantCache(t, root, "8.9.7")
 }
 
+func TestBothBuildsOfARelease(t *testing.T) {
+	root := fakeConda(t, `case "$*" in *cuda-version=13*) cuda=13;; *) cuda=12;; esac
+touch lib/libcudnn.so.9.20.0 lib/libcublasLt.so.$cuda lib/libnvrtc.so.$cuda`)
+	for _, cuda := range []int{13, 12, 13, 12} {
+		if lib, err := InstallFor(t.Context(), "9.20", cuda, io.Discard); lib.CUDA != cuda {
+			t.Errorf("CUDA %d: %+v, %v", cuda, lib, err)
+		}
+	}
+	if calls, _ := os.ReadFile(root + "/calls"); bytes.Count(calls, []byte("\n")) != 2 {
+		t.Errorf("calls:\n%s", calls)
+	}
+	wantCache(t, root, "9.20.0", "9.20.0-cuda12")
+}
+
 func TestFailedInstallLeavesNothing(t *testing.T) {
 	for script, want := range map[string]string{
 		"touch lib/libcudnn.so.9.20.0; echo disk is full >&2; exit 1": "conda, CUDA 13: disk is full",
@@ -164,7 +178,7 @@ func TestAttempts(t *testing.T) {
 		"8.5.0": "mamba cudnn=8.5.0, pip3 nvidia-cudnn-cu11==8.5.0.*",
 	} {
 		var got []string
-		for _, try := range attempts(version) {
+		for _, try := range attempts(version, cudaMajors(version)) {
 			got = append(got, try.tool+" "+try.command[slices.IndexFunc(try.command, func(word string) bool { return strings.Contains(word, "cudnn") })])
 		}
 		if strings.Join(got, ", ") != want {

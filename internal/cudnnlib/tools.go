@@ -23,16 +23,29 @@ type attempt struct {
 	command []string
 }
 
-// attempts returns the ways to get a version, best first. CUDA 12 builds come
-// first because CUDA 13 needs driver 580, which many clusters lack.
-func attempts(version string) []attempt {
+// cudaMajors returns the CUDA builds that a version may have, best first. CUDA 12
+// comes first because CUDA 13 needs driver 580, which many clusters lack.
+//
+// It goes by ranges, so that it holds for releases newer than those that are known.
+func cudaMajors(version string) []int {
+	var majors []int
+	if !before(version, "8.8") {
+		majors = append(majors, 12)
+	}
+	if !before(version, "9.12") {
+		majors = append(majors, 13)
+	}
+	if units.CompareVersions(version, "9.11") < 0 {
+		majors = append(majors, 11)
+	}
+	return majors
+}
+
+// attempts returns the ways to get a version, built for one of some CUDA majors, best first.
+func attempts(version string, majors []int) []attempt {
 	var tries []attempt
 	conda, uv, pip := findTool("micromamba", "mamba", "conda"), findTool("uv"), findTool("pip", "pip3")
-	for _, cuda := range []int{12, 13, 11} {
-		// Each range is wider than NVIDIA's, since "9" and "8" stand for many releases.
-		if cuda == 13 && before(version, "9.12") || cuda == 12 && before(version, "8.8") || cuda == 11 && units.CompareVersions(version, "9.11") >= 0 {
-			continue
-		}
+	for _, cuda := range majors {
 		if conda != "" {
 			tries = append(tries, attempt{conda, cuda, slices.Concat(
 				[]string{conda, "create", "--yes", "--override-channels", "--channel", "conda-forge"},
