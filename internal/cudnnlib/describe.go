@@ -31,8 +31,10 @@ func describeAll(paths []string, source string) []Library {
 var (
 	wheelRecord = regexp.MustCompile(`^nvidia_cudnn_cu(\d+)-(\d+(?:\.\d+)+)`)
 	condaRecord = regexp.MustCompile(`^(?:lib)?cudnn-(\d+(?:\.\d+)+)-`)
-	headerPart  = regexp.MustCompile(`(?m)^#define CUDNN_(?:MAJOR|MINOR|PATCHLEVEL)\s+(\d+)`)
-	cublasName  = regexp.MustCompile(`^libcublas(?:Lt)?(?:-[0-9a-f]+)?\.so\.(\d+)$`)
+	// pytorchRecord matches pytorch-2.5.1-py3.11_cuda12.4_cudnn9.1.0_0.json, from conda's pytorch channel.
+	pytorchRecord = regexp.MustCompile(`^pytorch-.*_cuda(\d+)\.\d+_cudnn(\d+(?:\.\d+)*)_`)
+	headerPart    = regexp.MustCompile(`(?m)^#define CUDNN_(?:MAJOR|MINOR|PATCHLEVEL)\s+(\d+)`)
+	cublasName    = regexp.MustCompile(`^libcublas(?:Lt)?(?:-[0-9a-f]+)?\.so\.(\d+)$`)
 )
 
 // readPackage completes the version and the CUDA version from the files around the library.
@@ -47,12 +49,12 @@ func (l *Library) readPackage() {
 		}
 	}
 	if site, wheel := strings.CutSuffix(dir, wheelFolder); wheel {
-		for _, record := range glob(site, "nvidia_cudnn_cu*.dist-info") {
-			if m := wheelRecord.FindStringSubmatch(filepath.Base(record)); m != nil && l.learn(m[2]) {
-				l.CUDA, _ = strconv.Atoi(m[1])
-			}
-		}
+		l.readRecords(glob(site, "nvidia_cudnn_cu*.dist-info"), wheelRecord)
 		return
+	}
+	if site, bundled := strings.CutSuffix(dir, "/torch/lib"); bundled {
+		condaPrefix := filepath.Join(site, "../../..") // from lib/pythonX.Y/site-packages
+		l.readRecords(glob(condaPrefix, "conda-meta/pytorch-*.json"), pytorchRecord)
 	}
 	for _, record := range glob(prefix, "conda-meta/*cudnn-*.json") {
 		if m := condaRecord.FindStringSubmatch(filepath.Base(record)); m != nil {
@@ -68,6 +70,16 @@ func (l *Library) readPackage() {
 	}
 	if len(majors) > 1 {
 		l.CUDA = 0
+	}
+}
+
+// readRecords learns from the names of package records, in which a pattern finds the CUDA and then the version.
+func (l *Library) readRecords(records []string, pattern *regexp.Regexp) {
+	for _, record := range records {
+		m := pattern.FindStringSubmatch(filepath.Base(record))
+		if m != nil && l.learn(m[2]) {
+			l.CUDA, _ = strconv.Atoi(m[1])
+		}
 	}
 }
 

@@ -109,8 +109,46 @@ func TestTwoWheelsInOneFolder(t *testing.T) {
 	}
 }
 
+func TestCuDNNOfEachKindOfEnvironment(t *testing.T) {
+	const site = "env/lib/python3.11/site-packages"
+	for name, test := range map[string]struct {
+		files []string
+		want  Library
+	}{
+		"uv with symbolic links": {
+			[]string{
+				"uv/archive/nvidia/cudnn/lib/libcudnn.so.9", site + "/nvidia_cudnn_cu13-9.28.1.4.dist-info/RECORD",
+				site + "/nvidia/cudnn/lib/libcudnn.so.9 -> ../../../../../../../uv/archive/nvidia/cudnn/lib/libcudnn.so.9",
+			},
+			Library{"nvidia/cudnn/lib/libcudnn.so.9", "9.28.1", "9.28.1.4", 13, FromPython},
+		},
+		"conda's pytorch channel": {
+			[]string{
+				site + "/torch/lib/libcudnn.so.9", "env/lib/libcublasLt.so.12",
+				"env/conda-meta/pytorch-2.5.1-py3.11_cuda12.4_cudnn9.1.0_0.json",
+				"env/conda-meta/pytorch-cuda-12.4-hc786d27_7.json",
+			},
+			Library{"torch/lib/libcudnn.so.9", "9.1.0", "", 12, FromPython},
+		},
+		"a wheel installed over conda's PyTorch": {
+			[]string{site + "/torch/lib/libcudnn.so.8", "env/conda-meta/pytorch-2.5.1-py3.11_cuda12.4_cudnn9.1.0_0.json"},
+			Library{"torch/lib/libcudnn.so.8", "8", "", 0, FromPython},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			root := machine(t)
+			tree(t, root, test.files...)
+			test.want.Path = filepath.Join(root, site, test.want.Path)
+			py := python.Env{Prefix: root + "/env", TorchDir: filepath.Join(root, site, "torch")}
+			if lib, _ := OfPython(py); lib != test.want {
+				t.Errorf("got %+v, want %+v", lib, test.want)
+			}
+		})
+	}
+}
+
 func TestRealPrefixes(t *testing.T) {
-	for version, cuda := range map[string]int{"8.9.7": 12, "9.10.2": 12, "9.20.0": 13} {
+	for version, cuda := range map[string]int{"8.9.7": 12, "9.10.2": 12, "9.20.0": 12, "9.28.1": 13} {
 		path := testenv.CuDNN(t, version)
 		if lib, err := At(filepath.Dir(filepath.Dir(path))); lib.Path != path || lib.Version != version || lib.CUDA != cuda {
 			t.Errorf("%+v, %v", lib, err)

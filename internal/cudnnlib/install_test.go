@@ -65,15 +65,23 @@ func TestInstallFromWheels(t *testing.T) {
 	interpreter := testenv.Python(t, "2.10")
 	for tool, script := range map[string]string{
 		"pip": "exec '" + interpreter + `' -m pip "$@"`,
-		"uv":  "exec '" + testenv.Prefix(t, "uv") + `/bin/uv' "$@" --offline --no-cache --no-config`,
+		"uv":  "exec '" + testenv.Prefix(t, "uv") + `/bin/uv' "$@" --offline --no-config`,
 	} {
 		t.Run(tool, func(t *testing.T) {
 			root := machine(t)
 			tree(t, root, "bin/"+tool+" = #!/bin/sh\n"+script+" --no-index --find-links '"+wheels+"'", "bin/python3 -> "+interpreter)
 			t.Setenv("PATH", root+"/bin")
+			t.Setenv("UV_CACHE_DIR", root+"/uv")
+			t.Setenv("UV_LINK_MODE", "symlink")
 			lib, err := Install(t.Context(), "9.10", io.Discard)
 			if want := (Library{root + "/cache/cudnn/9.10.2.21/nvidia/cudnn/lib/libcudnn.so.9", "9.10.2", "9.10.2.21", 12, FromCache}); lib != want {
 				t.Fatalf("%+v, %v", lib, err)
+			}
+			if err := os.RemoveAll(root + "/uv"); err != nil {
+				t.Fatal(err)
+			}
+			if _, err := os.Stat(lib.Path); err != nil {
+				t.Errorf("the install does not outlive the tool's cache: %v", err)
 			}
 			var log strings.Builder
 			if lib, err = Install(t.Context(), "9.20.0.48", &log); lib.CUDA != 13 || !strings.Contains(log.String(), "driver 580") {

@@ -53,7 +53,9 @@ func attempts(version string, majors []int) []attempt {
 		}
 		wheels := append(wheelPackages(version, cuda), "--only-binary", ":all:", "--quiet", "--target")
 		if uv != "" {
-			tries = append(tries, attempt{uv, cuda, append([]string{uv, "pip", "install"}, wheels...)})
+			// A user's setting of symbolic links would leave an install that `uv cache clean` breaks.
+			command := []string{uv, "pip", "install", "--link-mode=hardlink"}
+			tries = append(tries, attempt{uv, cuda, append(command, wheels...)})
 		}
 		if pip != "" {
 			tries = append(tries, attempt{pip, cuda, append([]string{pip, "install", "--no-user", "--no-input", "--disable-pip-version-check", "--retries", "2"}, wheels...)})
@@ -117,10 +119,13 @@ func (a attempt) run(ctx context.Context, prefix, scratch string) error {
 	return nil
 }
 
-// lines is how much of the tool's last output tells why it failed. conda itself ends with paragraphs of advice.
+// lines is how much of the tool's last output tells why it failed.
 func (a attempt) lines() int {
-	if a.tool == "conda" {
+	switch a.tool {
+	case "conda": // It ends with paragraphs of advice.
 		return 16
+	case "uv": // It ends with a chain of causes.
+		return 8
 	}
 	return 4
 }
