@@ -3,9 +3,9 @@
 set -euo pipefail
 . "$(dirname "$0")/env.sh"
 
-for version in 8.9.7 9.10.2 9.12 9.17 9.20; do
-	"$1" cudnn install "$version" >/dev/null
-done
+# Each build is named, since tests print its version. Those after 9.10.2 are wheels, which need pip or uv.
+"$1" cudnn install --cuda 12 8.9.7 9.10.2 9.12.0 9.17.1 9.20.0 >/dev/null
+"$1" cudnn install --cuda 13 9.28.1 >/dev/null # what the newest PyTorch ships
 
 headers=(cuda-cudart-dev cuda-driver-dev cuda-crt-dev_linux-64 cuda-nvml-dev)
 environment headers-cuda12 libcudnn-dev=9.10.2.21 "${headers[@]}" 'cuda-version=12.*'
