@@ -20,6 +20,7 @@ var (
 		{pass: conv.Forward, engine: 5, cudnn: span{9_023_001, 9_024_000}},
 		{pass: conv.Forward, engine: 58, cudnn: span{9_023_000, noEnd}, deviceVer: 1200},
 		{pass: conv.DataGrad, engine: 63, cudnn: span{9_023_000, noEnd}, deviceVer: 1200},
+		// This is the number that PyTorch lists, although the weight gradient's 1x1 engine is 62.
 		{pass: conv.WeightGrad, engine: 63, cudnn: span{9_023_000, noEnd}, deviceVer: 1200},
 	}
 )
