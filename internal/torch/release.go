@@ -41,7 +41,7 @@ func Newest() Release { return releases[len(releases)-1] }
 var versionText = regexp.MustCompile(`^v?(\d{1,3})\.(\d{1,3})(?:\.(\d{1,3}))?(?:[._-]?(?:a|b|rc|dev|post)\d*)*(?:\+[a-z0-9._-]+)?$`)
 
 // Lookup finds a release by a name such as "2.9.0", "2.9" (its newest patch),
-// "2.10.0+cu128", "2.15.0.dev20261201" or "none". A version past the known
+// "2.10.0+cu128", "2.17.0.dev20261201" or "none". A version past the known
 // ones is Assumed. Any other name is bad input.
 func Lookup(name string) (Release, error) {
 	word := strings.ToLower(strings.TrimSpace(name))
