@@ -10,6 +10,7 @@ import (
 
 	"github.com/convcliff/convcliff/bench"
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/units"
 )
 
 func TestTheTraceBehavesLikeCUDA(t *testing.T) {
@@ -71,6 +72,32 @@ func TestLayersAllocateWhatACUDABuildDoes(t *testing.T) {
 	}
 	if exact != 184 || len(want) != 208 {
 		t.Errorf("%d of %d are exact; docs/models.md gives the figure", exact, len(want))
+	}
+}
+
+// The figures for 2.10 are those of its CUDA build, run over a stand-in driver.
+func TestABiasGoesThroughCuBLASLt(t *testing.T) {
+	const cublas = 8519680
+	for _, c := range []struct {
+		function, rules string
+		want            map[string]bool // by the inputs
+	}{
+		{"nn.functional.linear(x, *rest)", "2.10", map[string]bool{
+			"4x8 6x8 6": true, "2x4x8 6x8 6": true, "2x2x4x8 6x8 6": true,
+			"4x8 6x8": false, "4x8 1x8 1": false, "4x1 6x1 6": false, "1x8 6x8 6": false, "8 6x8 6": false,
+		}},
+		{"nn.functional.linear(x, *rest)", "2.11", map[string]bool{"1x8 6x8 6": true}},
+		{"torch.addmm(x, *rest[:2], beta=len(rest) - 1)", "2.10", map[string]bool{
+			"6 4x8 8x6": true, "4x6 4x8 8x6": false, "6 4x8 8x6 1": false, // A fourth input makes beta 2.
+		}},
+	} {
+		f := open(t, "2.10", bench.Target{Torch: c.rules, CuDNN: "none"}, "torch:lambda x, *rest: "+c.function)
+		for shapes, want := range c.want {
+			workspace := f.run(Request{Inputs: inputs(t, strings.Fields(shapes)...)}).AtPeak.Of(Workspace)
+			if want && workspace != cublas+units.MiB || !want && workspace != cublas {
+				t.Errorf("%s on %s, by the rules of %s: %d B of workspace", c.function, shapes, c.rules, workspace)
+			}
+		}
 	}
 }
 

@@ -35,7 +35,7 @@ type event struct {
 	Copies  []int64      `json:"copies"`
 	Scratch []int64      `json:"scratch"`
 	Reduces *[4]int64    `json:"reduces"` // the arguments of Ledger.Reduce
-	BLAS    bool         `json:"blas"`
+	BLAS    *product     `json:"blas"`
 	Conv    *convolution `json:"conv"`
 
 	Loop      int   `json:"loop"`
@@ -56,6 +56,12 @@ const (
 	backward  = "backward"
 	recompute = "recompute"
 )
+
+// A product is a multiplication of matrices.
+type product struct {
+	FusesBias bool `json:"fuses_bias"` // it adds a row of biases in a form that cuBLASLt takes
+	OneRow    bool `json:"one_row"`    // its result has a single row
+}
 
 type storage struct {
 	ID    int   `json:"id"`

@@ -148,13 +148,26 @@ func (r *replayer) allocate(e *event) []torch.ID {
 	if shape := e.Reduces; shape != nil {
 		r.ledger.Reduce(shape[0], shape[1], shape[2], shape[3])
 	}
-	if e.BLAS {
-		r.ledger.UseCuBLAS(e.Phase == backward || e.Phase == recompute)
+	if e.BLAS != nil {
+		r.multiply(*e.BLAS, e.Phase == backward || e.Phase == recompute)
 	}
 	for _, id := range temporaries {
 		r.ledger.Free(id)
 	}
 	return results
+}
+
+// oneRowSkipsCuBLASLt lists the releases that give a product of a single row to cuBLAS, even with a bias.
+var oneRowSkipsCuBLASLt = []string{"2.10.0"}
+
+// multiply takes the workspace of the library that PyTorch would use for a product.
+func (r *replayer) multiply(p product, onAutogradsThread bool) {
+	skips := p.OneRow && slices.Contains(oneRowSkipsCuBLASLt, r.target.Rules.Release.Version)
+	if p.FusesBias && !skips {
+		r.ledger.UseCuBLASLt(onAutogradsThread)
+	} else {
+		r.ledger.UseCuBLAS(onAutogradsThread)
+	}
 }
 
 // figures answers torch.cuda's questions about memory.

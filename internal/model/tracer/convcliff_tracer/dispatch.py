@@ -68,7 +68,7 @@ def _record(operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any], o
     if any(tensor.layout != torch.strided for tensor in outputs):
         recorder.unseen("sparse tensors", "approximate", "they are not counted")
     if new or operator._schema.is_mutable:
-        scratch.add(operator, args, result, details)
+        scratch.add(operator, args, kwargs, result, details)
     if new or details:
         event = recorder.operator(name, new, _kind(name, on_gpu), details)
         if recorder.phase == "backward" and name in _IN_PLACE_IN_BACKWARD and not torch.is_grad_enabled():

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import functools
+import os
 from typing import Any
 
 from . import recorder
-from .api import Operator, Tensor, bytes_of, layout_of, short_name, torch
+from .api import Operator, Tensor, arguments, bytes_of, layout_of, short_name, torch
 
 
 def _words(text: str) -> frozenset[str]:
@@ -61,6 +62,15 @@ def _blas_takes(matrix: Tensor) -> bool:
     return bool(matrix.is_contiguous() or (across == 1 and down >= columns) or (down == 1 and across >= rows))
 
 
+def _fuses_bias(name: str, call: dict[str, Any]) -> bool:
+    """Says whether a matrix product is one for cuBLASLt, which adds a row of biases on the way."""
+    if name not in ("addmm", "_addmm_activation") or os.environ.get("DISABLE_ADDMM_CUDA_LT") == "1":
+        return False
+    bias, (depth, width) = call["self"], call["mat2"].shape
+    is_row = bias.is_contiguous() and list(bias.shape) == [width]
+    return bool(is_row and call["beta"] == 1 and bias.is_floating_point() and depth > 1 and width > 1)
+
+
 def _reduction(x: Tensor, dimensions: list[int] | None) -> list[int] | None:
     """Returns a dense tensor's shape in memory as (summed, kept, summed) and its element size, if it has that form."""
     summed = {d % max(x.dim(), 1) for d in dimensions} if dimensions else set(range(x.dim()))
@@ -101,7 +111,9 @@ def _temporaries(name: str, args: tuple[Any, ...], result: Any) -> list[int] | N
     return None
 
 
-def add(operator: Operator, args: tuple[Any, ...], result: Any, details: dict[str, Any]) -> None:
+def add(
+    operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any], result: Any, details: dict[str, Any]
+) -> None:
     """Adds to an event's details what the kernel allocates besides its result, and its use of cuBLAS."""
     name, copied = short_name(operator), []
     temporaries = _temporaries(name, args, result)
@@ -113,7 +125,8 @@ def add(operator: Operator, args: tuple[Any, ...], result: Any, details: dict[st
     if reduction:
         details["reduces"] = reduction
     if name in _BLAS:
-        details["blas"] = True
+        details["blas"] = {"fuses_bias": _fuses_bias(name, arguments(operator, args, kwargs))}
+        details["blas"]["one_row"] = result.dim() == 2 and result.shape[0] == 1
         copied = [matrix for matrix in args[-2:] if not _blas_takes(matrix)]
     elif name in _CONTIGUOUS or name in _DENSE:
         layout = layout_of(args[0]) if name in _DENSE else torch.contiguous_format
