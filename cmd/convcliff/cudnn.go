@@ -91,6 +91,6 @@ build, and changes none of your environments. NVIDIA's licence applies.`,
 			return nil
 		},
 	}
-	cmd.Flags().IntVar(&cuda, "cuda", cudnnlib.AnyCUDA, "take only the build for this major version of CUDA: 11, 12 or 13")
+	cmd.Flags().IntVar(&cuda, "cuda", cudnnlib.AnyCUDA, "take only the build for this CUDA: 11, 12 or 13")
 	return cmd
 }

@@ -117,8 +117,8 @@ func TestCuDNNOfEachKindOfEnvironment(t *testing.T) {
 	}{
 		"uv with symbolic links": {
 			[]string{
-				"uv/archive/nvidia/cudnn/lib/libcudnn.so.9", site + "/nvidia_cudnn_cu13-9.28.1.4.dist-info/RECORD",
-				site + "/nvidia/cudnn/lib/libcudnn.so.9 -> ../../../../../../../uv/archive/nvidia/cudnn/lib/libcudnn.so.9",
+				"uv/archive/libcudnn.so.9", site + "/nvidia_cudnn_cu13-9.28.1.4.dist-info/RECORD",
+				site + "/nvidia/cudnn/lib/libcudnn.so.9 -> ../../../../../../../uv/archive/libcudnn.so.9",
 			},
 			Library{"nvidia/cudnn/lib/libcudnn.so.9", "9.28.1", "9.28.1.4", 13, FromPython},
 		},
@@ -131,7 +131,10 @@ func TestCuDNNOfEachKindOfEnvironment(t *testing.T) {
 			Library{"torch/lib/libcudnn.so.9", "9.1.0", "", 12, FromPython},
 		},
 		"a wheel installed over conda's PyTorch": {
-			[]string{site + "/torch/lib/libcudnn.so.8", "env/conda-meta/pytorch-2.5.1-py3.11_cuda12.4_cudnn9.1.0_0.json"},
+			[]string{
+				site + "/torch/lib/libcudnn.so.8",
+				"env/conda-meta/pytorch-2.5.1-py3.11_cuda12.4_cudnn9.1.0_0.json",
+			},
 			Library{"torch/lib/libcudnn.so.8", "8", "", 0, FromPython},
 		},
 	} {

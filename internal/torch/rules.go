@@ -81,7 +81,9 @@ var releases = accumulate([]change{
 	{"2.6.0", "9.1.0", nil},
 	{"2.7.0", "9.5.1", nil},
 	{"2.7.1", "9.5.1", nil},
-	{"2.8.0", "9.10.2", func(r *rules) { r.deterministicDilationVetoed, r.hugeDepthwise = false, hugeDepthwiseBySample }},
+	{"2.8.0", "9.10.2", func(r *rules) {
+		r.deterministicDilationVetoed, r.hugeDepthwise = false, hugeDepthwiseBySample
+	}},
 	{"2.9.0", "9.10.2", func(r *rules) {
 		r.half3DVetoed, r.depthwiseLastFree = span{cudnn980, noEnd}, true
 		r.hugeDepthwise, r.hugeDepthwiseBug = hugeDepthwiseByTensor, span{cudnn9101, noEnd}
@@ -122,7 +124,8 @@ func accumulate(changes []change) []Release {
 		}
 		own := state
 		list = append(list, Release{
-			Version: c.version, CuDNN: c.cudnn, LegacyAPI: own.legacyAPI, rules: &own, olderBuild: olderBuilds[c.version],
+			Version: c.version, CuDNN: c.cudnn, LegacyAPI: own.legacyAPI,
+			rules: &own, olderBuild: olderBuilds[c.version],
 		})
 	}
 	return list
