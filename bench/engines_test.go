@@ -75,3 +75,24 @@ func TestACardThatTheTargetsCuDNNDroppedIsInDoubt(t *testing.T) {
 		t.Errorf("doubts: %q", doubts)
 	}
 }
+
+// Within one process, cuDNN gives a card other plans once it has planned a 1x1 layer for another.
+func TestOneCardDoesNotChangeAnothersPlans(t *testing.T) {
+	plansAfter := func(first string) (plans []string) {
+		b := planning(t, bench.Options{Jobs: 1}, "9.20")
+		for _, device := range []string{first, "h100"} {
+			plans = nil
+			for _, pass := range []string{"dgrad", "fwd", "wgrad"} {
+				for _, kernel := range []string{"1", "3", "5"} {
+					r := planOne(t, b, "torch=none cudnn=9.20 dtype=fp16 batch=32 in_channels=64 out_channels=128 size=56x56 "+
+						"layout=channels_last device="+device+" pass="+pass+" kernel="+kernel)
+					plans = append(plans, string(r.Algorithm))
+				}
+			}
+		}
+		return plans
+	}
+	if alone, second := plansAfter("h100"), plansAfter("t4"); !slices.Equal(alone, second) {
+		t.Errorf("an H100 gets\n%q\nbut after a T4\n%q", alone, second)
+	}
+}

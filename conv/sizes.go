@@ -1,5 +1,7 @@
 package conv
 
+import "math"
+
 // reach is how far the dilated kernel extends past its first element on an axis.
 func (c Case) reach(axis int) int64 { return mul(max(c.Dilation[axis], 0), max(c.Kernel[axis]-1, 0)) }
 
@@ -91,3 +93,9 @@ func (c Case) FLOPs() float64 {
 	}
 	return flops
 }
+
+// LargestTensor returns the elements of the input or the output, whichever has more.
+func (c Case) LargestTensor() int64 { return max(c.InputBytes(), c.OutputBytes()) / c.DType.Bytes() }
+
+// PastInt32 reports whether the input or the output is too large for 32-bit indices.
+func (c Case) PastInt32() bool { return c.LargestTensor() > math.MaxInt32 }

@@ -26,6 +26,8 @@ type Device struct {
 // Describe returns a device that exists only as a description: the JSON of
 // CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION. It needs cuDNN 9.8 or later.
 // cuDNN also answers for GPUs that it does not support, with generic engines.
+//
+// Describe one model of card in a process: cuDNN applies what it learns of the first to any other.
 func (l *Library) Describe(properties []byte) (*Device, error) {
 	if l.api.release < 90800 {
 		return nil, fmt.Errorf("cuDNN %s cannot plan without a GPU; 9.8 and later can", l.Version())

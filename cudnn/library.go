@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/version"
+
 	"github.com/convcliff/convcliff/internal/dl"
 )
 
@@ -159,11 +161,7 @@ func (l *Library) Path() string { return l.lib.Path() }
 
 // Version returns the library's own word for its version, such as "9.10.2".
 func (l *Library) Version() string {
-	n := l.api.release
-	if n < 90000 {
-		return fmt.Sprintf("%d.%d.%d", n/1000, n%1000/100, n%100)
-	}
-	return fmt.Sprintf("%d.%d.%d", n/10000, n%10000/100, n%100)
+	return version.OfCuDNN(int(l.api.release))
 }
 
 // CUDAVersion returns the CUDA that the library was built for: 12090 for 12.9.

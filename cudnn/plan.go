@@ -34,6 +34,9 @@ type Plan struct {
 	Dropped string
 }
 
+// NoteFallback is the note of a plan from heuristic FALLBACK. Records keep it, so it never changes.
+const NoteFallback = "fallback list"
+
 // Notes describes the plan in plain words.
 func (p Plan) Notes() []string {
 	var notes []string
@@ -43,7 +46,7 @@ func (p Plan) Notes() []string {
 	}{
 		{p.TensorCores, "tensor cores"}, {p.FFT, "FFT"}, {p.Winograd, "Winograd"},
 		{p.Nondeterministic, "non-deterministic"}, {p.ReducedPrecision, "reduced-precision reduction"},
-		{p.RuntimeCompiled, "runtime-compiled"}, {p.Fallback, "fallback list"}, {p.Legacy, "legacy API"},
+		{p.RuntimeCompiled, "runtime-compiled"}, {p.Fallback, NoteFallback}, {p.Legacy, "legacy API"},
 	} {
 		if note.has {
 			notes = append(notes, note.text)

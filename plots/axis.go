@@ -5,17 +5,18 @@ import (
 	"slices"
 
 	"github.com/convcliff/convcliff/plots/internal/chart"
+	"github.com/convcliff/convcliff/results"
 )
 
 // bands gives each value an equal band. Of more than n numbers it ticks only the round ones, if there are enough.
-func bands(d *dimension, n int) chart.Scale {
-	scale := chart.Ordinal(d.values)
-	if len(d.numbers) <= n {
+func bands(d *results.Column, n int) chart.Scale {
+	scale := chart.Ordinal(d.Values)
+	if len(d.Numbers) <= n {
 		return scale
 	}
 	var round []chart.Tick
-	for _, tick := range chart.Linear(chart.Count, d.numbers[0], d.numbers[len(d.numbers)-1], n).Ticks {
-		if i, present := slices.BinarySearch(d.numbers, tick.Value); present {
+	for _, tick := range chart.Linear(chart.Count, d.Numbers[0], d.Numbers[len(d.Numbers)-1], n).Ticks {
+		if i, present := slices.BinarySearch(d.Numbers, tick.Value); present {
 			round = append(round, scale.Ticks[i])
 		}
 	}
@@ -26,15 +27,15 @@ func bands(d *dimension, n int) chart.Scale {
 }
 
 // scaleOf returns the scale of an axis for some rows: by ratio where the values double, and in bands where they are names.
-func (v *view) scaleOf(d *dimension, rows []int, ticks int) chart.Scale {
-	if d.numbers == nil {
-		return chart.Ordinal(d.values)
+func (v *view) scaleOf(d *results.Column, rows []int, ticks int) chart.Scale {
+	if d.Numbers == nil {
+		return chart.Ordinal(d.Values)
 	}
 	var numbers, coarse []float64 // Refining adds values that say nothing of how the axis steps.
-	for _, line := range group(rows, []*dimension{d}) {
-		numbers = append(numbers, d.position(line[0]))
+	for _, line := range results.Group(rows, []*results.Column{d}) {
+		numbers = append(numbers, position(d, line[0]))
 		if s := v.records[line[0]].Sweep; s == nil || s.Index < s.Total {
-			coarse = append(coarse, d.position(line[0]))
+			coarse = append(coarse, position(d, line[0]))
 		}
 	}
 	low, high, n := numbers[0], numbers[len(numbers)-1], float64(len(numbers))

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/report/words"
 	"github.com/convcliff/convcliff/plots/internal/canvas"
 	"github.com/convcliff/convcliff/plots/internal/chart"
 	"github.com/convcliff/convcliff/results"
@@ -57,14 +59,14 @@ func (v *view) barChart(r request) *canvas.Canvas {
 		outer := v.others(inner...)
 		dims, rows = slices.Concat(outer, inner), nil
 		for _, members := range groupAsListed(v.rows, outer) {
-			rows = append(rows, slices.Concat(group(members, inner)...)...)
+			rows = append(rows, slices.Concat(results.Group(members, inner)...)...)
 		}
 	}
 	var omitted []string
 	if r.only != nil && len(r.only) < len(rows) {
 		rows, omitted = r.only, []string{"Shown: the records on each side of the worst cliffs, and the largest."}
 	} else if len(rows) > mostBars {
-		omitted = []string{fmt.Sprintf("Shown: the largest %d of %s; --where picks others.", mostBars, count(len(rows), "record"))}
+		omitted = []string{fmt.Sprintf("Shown: the largest %d of %s; --where picks others.", mostBars, phrase.Count(len(rows), "record"))}
 		rows = best(rows, mostBars, v.figure(m))
 	}
 	var marks []*mark
@@ -82,7 +84,7 @@ func (v *view) barChart(r request) *canvas.Canvas {
 			bars.Rows[i].Badge = marks[at].note.number
 		}
 	}
-	plain := m.title
+	plain := m.Title
 	if len(keys) > 0 {
 		plain = whereMemoryGoes
 	}
@@ -93,7 +95,7 @@ func (v *view) barChart(r request) *canvas.Canvas {
 }
 
 // bars makes a bar of each row, named by its place on dims, and the legend of the parts if they are stacked.
-func (v *view) bars(r request, rows []int, dims []*dimension) (bars chart.Bars, keys []chart.Key) {
+func (v *view) bars(r request, rows []int, dims []*results.Column) (bars chart.Bars, keys []chart.Key) {
 	m, log := r.metric(), r.scale == "log"
 	limits := v.capacities(m, rows)
 	span, limits := withLimits(v.span(m, rows), limits, limits, log)
@@ -101,7 +103,7 @@ func (v *view) bars(r request, rows []int, dims []*dimension) (bars chart.Bars, 
 	used := make([]bool, len(parts))
 	for _, row := range rows {
 		record := &v.records[row]
-		value, _ := m.of(record)
+		value, _ := m.Of(record)
 		bar := chart.Bar{ID: row, Label: v.label(row, dims), Value: m.spell(record), Remark: remark(record, m), Alarm: record.Status != results.OK}
 		bar.Segments = []chart.Segment{{Value: value, Color: chart.Blue}}
 		if m == peak && !log {
@@ -127,23 +129,23 @@ func isNative(r *results.Record) bool { return r.Backend == results.BackendNativ
 
 // remark says in a few words what else matters about a record.
 func remark(r *results.Record, shown *metric) string {
-	var words []string
+	var notes []string
 	if r.Status != results.OK {
-		words = append(words, statusWords(r.Status))
+		notes = append(notes, words.Status(r.Status))
 	}
-	if _, timed := duration.of(r); timed && shown != duration {
-		words = append(words, duration.spell(r))
+	if _, timed := duration.Of(r); timed && shown != duration {
+		notes = append(notes, duration.spell(r))
 	}
 	switch {
 	case r.Backend == results.BackendNative:
-		words = append(words, "not cuDNN")
+		notes = append(notes, "not cuDNN")
 	case r.Algorithm != "" && len(r.Steps) < 2: // Of a training step, it would name only one pass's.
-		words = append(words, r.Engine())
+		notes = append(notes, r.Engine())
 	case r.PeakIs == results.PeakAtLeast:
-		words = append(words, "workspace unknown")
+		notes = append(notes, "workspace unknown")
 	}
-	if lacksTensorCores(r) {
-		words = append(words, coresWords(r))
+	if r.LacksTensorCores() {
+		notes = append(notes, words.TensorCores(r))
 	}
-	return strings.Join(words, ", ")
+	return strings.Join(notes, ", ")
 }

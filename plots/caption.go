@@ -5,33 +5,21 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/report/words"
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/version"
 	"github.com/convcliff/convcliff/results"
 )
-
-// A tally counts strings, and keeps the order in which they first came.
-type tally struct {
-	items  []string
-	counts map[string]int
-}
-
-func (t *tally) add(item string) {
-	if t.counts == nil {
-		t.counts = map[string]int{}
-	}
-	if t.counts[item]++; t.counts[item] == 1 && item != "" {
-		t.items = append(t.items, item)
-	}
-}
 
 // caption says what was left out, the targets, the evidence and the commonest warnings.
 func (v *view) caption(omitted ...string) []string {
 	const mostWarnings = 3
 	if v.invalid > 0 {
-		omitted = append(omitted, fmt.Sprintf("Left out as no convolution: %s.", count(v.invalid, "record")))
+		omitted = append(omitted, fmt.Sprintf("Left out as no convolution: %s.", phrase.Count(v.invalid, "record")))
 	}
 	for _, gap := range v.records[0].Gaps {
-		omitted = append(omitted, sentence(gap))
+		omitted = append(omitted, phrase.Sentence(gap))
 	}
 	lines := []string{strings.Join(omitted, " "), v.targets(), v.evidence()}
 	warnings := v.warnings()
@@ -39,78 +27,74 @@ func (v *view) caption(omitted ...string) []string {
 		lines = append(lines, "Warning: "+warning)
 	}
 	if len(warnings) > mostWarnings {
-		lines = append(lines, "The records have "+count(len(warnings)-mostWarnings, "more warning")+".")
+		lines = append(lines, "The records have "+phrase.Count(len(warnings)-mostWarnings, "more warning")+".")
 	}
 	return lines
 }
 
 // warnings lists the records' own, the commonest first.
 func (v *view) warnings() []string {
-	var t tally
+	var t phrase.Tally
 	for row := range v.records {
 		for _, warning := range v.records[row].Warnings {
-			t.add(warning)
+			t.Add(warning)
 		}
 	}
-	slices.SortStableFunc(t.items, func(a, b string) int { return t.counts[b] - t.counts[a] })
-	lines := make([]string, len(t.items))
-	for i, warning := range t.items {
+	slices.SortStableFunc(t.Texts, func(a, b string) int { return t.Of(b) - t.Of(a) })
+	lines := make([]string, len(t.Texts))
+	for i, warning := range t.Texts {
 		lines[i] = strings.TrimSuffix(warning, ".") + "."
-		if n := t.counts[warning]; n < len(v.records) {
-			lines[i] = fmt.Sprintf("%s (%s).", strings.TrimSuffix(warning, "."), count(n, "record"))
+		if n := t.Of(warning); n < len(v.records) {
+			lines[i] = fmt.Sprintf("%s (%s).", strings.TrimSuffix(warning, "."), phrase.Count(n, "record"))
 		}
 	}
 	return lines
 }
 
 func (v *view) targets() string {
-	var devices, torches, pairs tally
+	var devices, torches, pairs phrase.Tally
 	seen, cudnns := map[results.Target]bool{}, map[string][]string{}
 	for row := range v.records {
 		if t := v.records[row].Target; !seen[t] {
 			seen[t] = true
-			devices.add(t.Device + " (" + units.Bytes(t.CapacityBytes) + ")")
-			torches.add(t.Torch)
-			if pairs.add(t.Torch + " " + t.CuDNN); pairs.counts[t.Torch+" "+t.CuDNN] == 1 {
+			devices.Add(t.Device + " (" + units.Bytes(t.CapacityBytes) + ")")
+			torches.Add(t.Torch)
+			pairs.Add(t.Torch + " " + t.CuDNN)
+			if pairs.Of(t.Torch+" "+t.CuDNN) == 1 {
 				cudnns[t.Torch] = append(cudnns[t.Torch], t.CuDNN)
 			}
 		}
 	}
-	slices.SortFunc(torches.items, units.CompareVersions)
+	slices.SortFunc(torches.Texts, version.Compare)
 	var software []string
-	for _, torch := range torches.items {
-		slices.SortFunc(cudnns[torch], units.CompareVersions)
-		software = append(software, name("torch", torch)+" with "+name("cudnn", list(cudnns[torch], 10)))
+	for _, torch := range torches.Texts {
+		slices.SortFunc(cudnns[torch], version.Compare)
+		software = append(software, name("torch", torch)+" with "+name("cudnn", phrase.List(cudnns[torch], 10)))
 	}
-	return "Target: " + list(devices.items, 6) + "; " + list(software, 8) + "."
+	return "Target: " + phrase.List(devices.Texts, 6) + "; " + phrase.List(software, 8) + "."
 }
 
 func (v *view) evidence() string {
-	var kinds, planners, cards, makers tally
+	var kinds, planners, cards, makers phrase.Tally
 	for row := range v.records {
 		r := &v.records[row]
-		kinds.add(string(r.Evidence))
-		makers.add(r.Env.Convcliff)
+		kinds.Add(string(r.Evidence))
+		makers.Add(r.Env.Convcliff)
 		if r.Evidence == results.Planned {
-			planners.add(string(r.Env.CuDNNLoaded))
+			planners.Add(string(r.Env.CuDNNLoaded))
 		} else if r.Env.GPU != "" {
-			cards.add(r.Env.GPU)
+			cards.Add(r.Env.GPU)
 		}
 	}
-	slices.SortFunc(planners.items, units.CompareVersions)
+	slices.SortFunc(planners.Texts, version.Compare)
 	card := "a GPU"
-	if len(cards.items) > 0 {
-		card = list(cards.items, 3)
+	if len(cards.Texts) > 0 {
+		card = phrase.List(cards.Texts, 3)
 	}
-	meanings := map[results.Evidence]string{
-		results.Measured: "run on " + card,
-		results.Replayed: "PyTorch's allocations attempted on " + card,
-		results.Planned:  strings.TrimSpace("plans from real cuDNN "+list(planners.items, 8)) + " for the described GPU, not run",
-		results.Derived:  "arithmetic alone",
-	}
+	cudnn := strings.TrimSpace("cuDNN " + phrase.List(planners.Texts, 8))
 	var parts []string
-	for _, kind := range kinds.items {
-		parts = append(parts, fmt.Sprintf("%s %s (%s)", count(kinds.counts[kind], ""), kind, meanings[results.Evidence(kind)]))
+	for _, kind := range kinds.Texts {
+		parts = append(parts, fmt.Sprintf("%s %s (%s)", phrase.Number(kinds.Of(kind)), kind, words.Meaning(results.Evidence(kind), card, cudnn)))
 	}
-	return "Evidence: " + strings.Join(parts, "; ") + ". " + strings.TrimSpace("Made by convcliff "+list(makers.items, 3)) + "."
+	return "Evidence: " + strings.Join(parts, "; ") + ". " + strings.TrimSpace("Made by convcliff "+phrase.List(makers.Texts, 3)) + "."
 }

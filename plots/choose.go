@@ -15,12 +15,12 @@ func (v *view) chooseKind(r request) string {
 		x = v.longestAxis(r.by...)
 	}
 	switch {
-	case x != nil && x.numbers != nil:
-		if y := v.longestAxis(x); y != nil && r.by == nil && min(len(x.values), v.run(y)) > chart.MaxSeries {
+	case x != nil && x.Numbers != nil:
+		if y := v.longestAxis(x); y != nil && r.by == nil && min(len(x.Values), v.run(y)) > chart.MaxSeries {
 			return "heatmap"
 		}
 		return "line"
-	case x != nil && x.isVersion() && len(x.values) > 2, x == nil && v.versionAxis(r.by...) != nil:
+	case x != nil && isVersion(x) && len(x.Values) > 2, x == nil && v.versionAxis(r.by...) != nil:
 		return "history"
 	case x == nil && r.metrics == nil && len(v.records) <= mostPlanCases && v.any(hasPlans):
 		return "plans"
@@ -31,10 +31,10 @@ func (v *view) chooseKind(r request) string {
 func hasPlans(r *results.Record) bool { return len(r.Plans) > 0 }
 
 // longestAxis returns the numeric axis along which records line up best, or nil if they make no lines of three.
-func (v *view) longestAxis(except ...*dimension) (longest *dimension) {
+func (v *view) longestAxis(except ...*results.Column) (longest *results.Column) {
 	most := 2
 	for _, d := range without(v.axes, except...) {
-		if d.numbers == nil || len(d.values) <= most {
+		if d.Numbers == nil || len(d.Values) <= most {
 			continue
 		}
 		if n := v.run(d); n > most {
@@ -45,18 +45,18 @@ func (v *view) longestAxis(except ...*dimension) (longest *dimension) {
 }
 
 // run returns how many records lie on the line along d that a typical record is on.
-func (v *view) run(d *dimension) int {
+func (v *view) run(d *results.Column) int {
 	squares := 0
-	for _, line := range group(v.rows, without(v.axes, d)) {
+	for _, line := range results.Group(v.rows, without(v.axes, d)) {
 		squares += len(line) * len(line)
 	}
 	return squares / len(v.rows)
 }
 
 // versionAxis returns whichever of torch and cudnn has more values, if that is three or more.
-func (v *view) versionAxis(except ...*dimension) (found *dimension) {
+func (v *view) versionAxis(except ...*results.Column) (found *results.Column) {
 	for _, d := range without(v.axes, except...) {
-		if d.isVersion() && len(d.values) > 2 && (found == nil || len(d.values) > len(found.values)) {
+		if isVersion(d) && len(d.Values) > 2 && (found == nil || len(d.Values) > len(found.Values)) {
 			found = d
 		}
 	}
@@ -64,30 +64,30 @@ func (v *view) versionAxis(except ...*dimension) (found *dimension) {
 }
 
 // anyAxis returns the best that there is for a chart that must have an axis, or nil if nothing varies.
-func (v *view) anyAxis(except ...*dimension) *dimension {
+func (v *view) anyAxis(except ...*results.Column) *results.Column {
 	if d := cmp.Or(v.longestAxis(except...), v.versionAxis(except...)); d != nil {
 		return d
 	}
 	if left := without(v.axes, except...); len(left) > 0 {
-		return slices.MaxFunc(left, func(a, b *dimension) int { return len(a.values) - len(b.values) })
+		return slices.MaxFunc(left, func(a, b *results.Column) int { return len(a.Values) - len(b.Values) })
 	}
 	return nil
 }
 
 // chooseSeries picks the dimensions that make the series of a panel: all of
 // them if they fit, else the one that is most worth seeing side by side.
-func (v *view) chooseSeries(dims []*dimension) []*dimension {
-	if len(group(v.rows, dims)) <= chart.MaxSeries {
+func (v *view) chooseSeries(dims []*results.Column) []*results.Column {
+	if len(results.Group(v.rows, dims)) <= chart.MaxSeries {
 		return dims
 	}
-	worth := func(d *dimension) int {
-		if len(d.values) > chart.MaxSeries {
+	worth := func(d *results.Column) int {
+		if len(d.Values) > chart.MaxSeries {
 			return -1
 		}
-		return 10*(1+slices.Index([]string{"layout", "dtype", "device", "cudnn", "torch"}, d.key)) + len(d.values)
+		return 10*(1+slices.Index([]string{"layout", "dtype", "device", "cudnn", "torch"}, d.Key)) + len(d.Values)
 	}
-	if d := slices.MaxFunc(dims, func(a, b *dimension) int { return worth(a) - worth(b) }); worth(d) > 0 {
-		return []*dimension{d}
+	if d := slices.MaxFunc(dims, func(a, b *results.Column) int { return worth(a) - worth(b) }); worth(d) > 0 {
+		return []*results.Column{d}
 	}
 	return nil
 }

@@ -45,20 +45,11 @@ func severity(c *results.Cliff) float64 {
 	return score
 }
 
-// plausible takes from a cliff any claim about a time that no run can take, such as 0, and reports whether something is left.
-func plausible(c *results.Cliff) bool {
-	_, before := median(c.Before.Time)
-	if _, after := median(c.After.Time); !before || !after {
-		c.Kinds = slices.DeleteFunc(c.Kinds, func(kind results.Kind) bool { return kind == results.KindTime })
-	}
-	return len(c.Kinds) > 0
-}
-
 // marksAlong finds the cliffs of rows that are in order along d.
-func (v *view) marksAlong(rows []int, d *dimension, where string, color canvas.Color) (marks []*mark) {
+func (v *view) marksAlong(rows []int, d *results.Column, where string, color canvas.Color) (marks []*mark) {
 	for i := 1; i < len(rows); i++ {
-		if c, steep := results.Between(d.key, &v.records[rows[i-1]], &v.records[rows[i]]); steep && plausible(&c) {
-			c.From, c.To = results.Value(d.value(rows[i-1])), results.Value(d.value(rows[i]))
+		if c, steep := results.Between(d.Key, &v.records[rows[i-1]], &v.records[rows[i]]); steep {
+			c.From, c.To = results.Value(d.Of(rows[i-1])), results.Value(d.Of(rows[i]))
 			marks = append(marks, &mark{Cliff: c, before: rows[i-1], after: rows[i], where: where, color: color})
 		}
 	}
@@ -72,10 +63,7 @@ func (v *view) allMarks() (marks []*mark) {
 		rows[&v.records[row]] = row
 	}
 	for _, c := range results.Cliffs(v.records) {
-		if !plausible(&c) {
-			continue
-		}
-		others := slices.DeleteFunc(slices.Clone(v.axes), func(d *dimension) bool { return d.key == c.Axis })
+		others := slices.DeleteFunc(slices.Clone(v.axes), func(d *results.Column) bool { return d.Key == c.Axis })
 		marks = append(marks, &mark{Cliff: c, before: rows[c.Before], after: rows[c.After], where: v.label(rows[c.Before], others), color: chart.Ink})
 	}
 	return marks
@@ -89,7 +77,7 @@ func annotate(marks []*mark, most int) (notes []*note, unexplained int) {
 		return strings.Join([]string{string(r.Status), string(r.Backend), r.Get("tensor_cores")}, " ")
 	}
 	for _, m := range marks {
-		story := fmt.Sprint(m.Axis, m.Kinds, side(m.Before), side(m.After), m.Ratio != nil && *m.Ratio > 1, gist(m.Cause))
+		story := fmt.Sprint(m.Axis, m.Kinds, side(m.Before), side(m.After), m.Ratio != nil && *m.Ratio > 1, m.CauseCode)
 		if stories[story] == nil {
 			stories[story] = &note{}
 			notes = append(notes, stories[story])
@@ -113,17 +101,6 @@ func annotate(marks []*mark, most int) (notes []*note, unexplained int) {
 		}
 	}
 	return notes, unexplained
-}
-
-// gist is a cause without its figures, so that causes of one kind are equal.
-func gist(cause string) string {
-	cause, _, _ = strings.Cut(cause, ";")
-	return strings.Map(func(r rune) rune {
-		if strings.ContainsRune("0123456789.KMGT", r) {
-			return -1
-		}
-		return r
-	}, cause)
 }
 
 func (n *note) severity() float64 { return severity(&n.marks[0].Cliff) }

@@ -6,9 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/convcliff/convcliff/internal/comparetext"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/output"
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/report/words"
 	"github.com/convcliff/convcliff/plots/internal/canvas"
 	"github.com/convcliff/convcliff/plots/internal/chart"
 	"github.com/convcliff/convcliff/results"
@@ -35,7 +36,7 @@ func SaveComparison(path string, c *results.Comparison, o Options) error {
 	if r.kind != "" {
 		return input.Errorf("a comparison's y must be a figure, and %s is a key", o.Y)
 	}
-	r.title = cmp.Or(r.title, sentenceCase(comparetext.Headline(c)))
+	r.title = cmp.Or(r.title, phrase.Capital(words.ComparisonHeadline(c)))
 	drawing, err := d.draw(r)
 	if err != nil {
 		return err
@@ -50,18 +51,18 @@ func SaveComparison(path string, c *results.Comparison, o Options) error {
 type diff struct {
 	*view
 	*results.Comparison
-	side *dimension
+	side *results.Column
 	// pairs are the rows of each pair that is no invalid case.
 	pairs map[results.Pair][2]int
 }
 
 func newDiff(c *results.Comparison) (*diff, error) {
-	d := &diff{Comparison: c, side: &dimension{key: sideKey, values: c.Sides}, pairs: map[results.Pair][2]int{}}
+	d := &diff{Comparison: c, side: &results.Column{Axis: results.Axis{Key: sideKey, Values: c.Sides}}, pairs: map[results.Pair][2]int{}}
 	// Each record is placed on the axes where its oldest forebear is, so that what is compared makes no axis.
 	records, places := make([]results.Record, 0, 2*len(c.Pairs)), make([]results.Record, 0, 2*len(c.Pairs))
 	rows := map[*results.Record]int{}
 	add := func(r *results.Record, place results.Record, side int) int {
-		records, places, d.side.at = append(records, *r), append(places, place), append(d.side.at, int32(side))
+		records, places, d.side.At = append(records, *r), append(places, place), append(d.side.At, int32(side))
 		return len(records) - 1
 	}
 	for _, p := range c.Pairs {
@@ -69,7 +70,7 @@ func newDiff(c *results.Comparison) (*diff, error) {
 			continue
 		}
 		before, seen := rows[p.Before]
-		if !seen || d.side.at[before] != int32(p.Side) {
+		if !seen || d.side.At[before] != int32(p.Side) {
 			before = add(p.Before, *p.Before, p.Side)
 		}
 		rows[p.After] = add(p.After, places[before], p.Side+1)
@@ -80,7 +81,7 @@ func newDiff(c *results.Comparison) (*diff, error) {
 		return nil, input.Errorf("there is nothing to draw, since no matched case is a valid convolution")
 	}
 	d.records = records
-	d.axes = append(slices.DeleteFunc(d.axes, func(axis *dimension) bool { return axis.key == c.By }), d.side)
+	d.axes = append(slices.DeleteFunc(d.axes, func(axis *results.Column) bool { return axis.Key == c.By }), d.side)
 	d.varied[c.By] = true
 	return d, nil
 }
@@ -99,7 +100,7 @@ func (d *diff) draw(r request) (*canvas.Canvas, error) {
 	if r.x = cmp.Or(r.x, d.longestAxis(d.side)); r.x == nil {
 		return d.pairedBars(r), nil
 	}
-	r.by = []*dimension{d.side}
+	r.by = []*results.Column{d.side}
 	l := &lines{view: d.view, request: r, ratio: r.metric(), styles: []chart.Style{chart.Old(), chart.Now()}}
 	if err := l.arrange(d.rank()); err != nil {
 		return nil, err
@@ -136,11 +137,11 @@ func (d *diff) rank() []float64 {
 func (d *diff) highlights(most int) (groups [][]results.Change, worse int) {
 	pick := func(changes []results.Change, n int) {
 		causes := map[string]bool{}
-		for _, group := range comparetext.ByPair(changes) {
+		for _, group := range results.ByPair(changes) {
 			if len(groups) >= n {
 				return
 			}
-			cause := gist(group[0].Cause)
+			cause := group[0].CauseCode
 			if _, drawn := d.pairs[group[0].Pair]; drawn && !causes[cause] {
 				causes[cause], groups = true, append(groups, group)
 			}
@@ -159,15 +160,15 @@ func (d *diff) describe(group []results.Change) string {
 		place = strings.TrimPrefix(place+", with "+d.Sides[group[0].Side+1], ", ")
 	}
 	if place == "" {
-		return comparetext.Summary(group)
+		return words.Summary(group)
 	}
-	return comparetext.Summary(group) + ", for " + place
+	return words.Summary(group) + ", for " + place
 }
 
 func (d *diff) writeNotes(f *chart.Figure) {
 	groups, worse := d.highlights(4)
 	for i, group := range groups {
-		f.Note(0, chart.Ink, verdict(i < worse)+d.describe(group), sentence(group[0].Cause))
+		f.Note(0, chart.Ink, verdict(i < worse)+d.describe(group), phrase.Sentence(group[0].Cause))
 	}
 }
 
@@ -182,7 +183,7 @@ func (d *diff) unmatched() []string {
 	if len(d.OnlyOld)+len(d.OnlyNew) == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf("Left out as unmatched: %s and %s.", count(len(d.OnlyOld), "old record"), count(len(d.OnlyNew), "new record"))}
+	return []string{fmt.Sprintf("Left out as unmatched: %s and %s.", phrase.Count(len(d.OnlyOld), "old record"), phrase.Count(len(d.OnlyNew), "new record"))}
 }
 
 // pairedBars puts each new bar under its old one, the worst pair first.
@@ -193,20 +194,20 @@ func (d *diff) pairedBars(r request) *canvas.Canvas {
 	pairs := groupAsListed(d.rows, others)
 	slices.SortStableFunc(pairs, func(a, b []int) int { return cmp.Compare(scores[b[0]], scores[a[0]]) })
 	if len(pairs) > most {
-		omitted = append(omitted, fmt.Sprintf("Shown: %d of %s, those that changed first.", most, count(len(pairs), "case")))
+		omitted = append(omitted, fmt.Sprintf("Shown: %d of %s, those that changed first.", most, phrase.Count(len(pairs), "case")))
 		pairs = pairs[:most]
 	}
 	bars, keys := d.bars(r, slices.Concat(pairs...), nil)
 	for i := range bars.Rows {
 		bar := &bars.Rows[i]
-		bar.Label, bar.Tag = d.label(bar.ID, others), d.side.value(bar.ID)
-		if bar.Joined = d.side.at[bar.ID] == 1; !bar.Joined || i == 0 {
+		bar.Label, bar.Tag = d.label(bar.ID, others), d.side.Of(bar.ID)
+		if bar.Joined = d.side.At[bar.ID] == 1; !bar.Joined || i == 0 {
 			continue
 		}
 		bar.Label = ""
 		before, after := &d.records[bars.Rows[i-1].ID], &d.records[bar.ID]
-		old, _ := r.metric().of(before)
-		if now, known := r.metric().of(after); known && old > 0 && times(now/old) != times(1) && !r.metric().lowerBound(before) && !r.metric().lowerBound(after) {
+		old, _ := r.metric().Of(before)
+		if now, known := r.metric().Of(after); known && old > 0 && times(now/old) != times(1) && !r.metric().IsLowerBound(before) && !r.metric().IsLowerBound(after) {
 			bar.Remark, bar.Alarm = strings.TrimSuffix(times(now/old)+", "+bar.Remark, ", "), bar.Alarm || now > old
 		}
 	}

@@ -56,7 +56,7 @@ func (v *view) panelTitle(m *metric) string {
 	if m == workspace && v.any(isNative) {
 		return "Workspace (cuDNN's, or the column buffer of PyTorch's own kernel)"
 	}
-	return m.title
+	return m.Title
 }
 
 // A limit is a card's capacity.
@@ -67,7 +67,7 @@ func (v *view) capacities(m *metric, rows []int) (limits []limit) {
 	const most = 6
 	for _, row := range rows {
 		t := &v.records[row].Target
-		if !m.againstCapacity() || len(limits) > most {
+		if !m.HoldsWorkspace || len(limits) > most {
 			return nil
 		}
 		if bytes := float64(t.CapacityBytes); bytes > 0 && !slices.ContainsFunc(limits, func(l limit) bool { return l.Value == bytes }) {
@@ -102,7 +102,7 @@ func (l *lines) drawPanel(p *chart.Panel, facet *facet, m *metric, limits []limi
 	banded := map[float64]bool{}
 	for _, s := range facet.series {
 		for _, cliff := range s.marks {
-			left, right := p.At(l.x.position(cliff.before), 0).X, p.At(l.x.position(cliff.after), 0).X
+			left, right := p.At(position(l.x, cliff.before), 0).X, p.At(position(l.x, cliff.after), 0).X
 			if cliff.note != nil && cliff.note.marks[0] == cliff && !banded[left] && right-left < p.Box.W/6 {
 				banded[left] = true
 				p.Figure.Fill(canvas.Rect(left, p.Box.Y, max(right-left, 1), p.Box.H), canvas.Color{R: 240, G: 200, B: 60, A: 36})
@@ -125,7 +125,7 @@ func (l *lines) drawPanel(p *chart.Panel, facet *facet, m *metric, limits []limi
 				}
 			}
 		}
-		if len(l.facets) == 1 && l.x.numbers == nil && len(s.rows) <= 8 {
+		if len(l.facets) == 1 && l.x.Numbers == nil && len(s.rows) <= 8 {
 			l.labelValues(p, s, m)
 		}
 	}
@@ -133,8 +133,8 @@ func (l *lines) drawPanel(p *chart.Panel, facet *facet, m *metric, limits []limi
 
 // point returns a row's place, or the foot of the panel if its figure is unknown.
 func (l *lines) point(p *chart.Panel, row int, m *metric) (at canvas.Point, known bool) {
-	value, known := m.of(&l.records[row])
-	return p.At(l.x.position(row), value), known
+	value, known := m.Of(&l.records[row])
+	return p.At(position(l.x, row), value), known
 }
 
 // drawSeries breaks the line where a figure is unknown. Markers are thinned where they would merge.
@@ -163,7 +163,7 @@ func (l *lines) drawSeries(p *chart.Panel, s *series, m *metric) {
 		form := chart.Solid
 		if r.Status != results.OK {
 			form = chart.Cross
-		} else if m.lowerBound(r) {
+		} else if m.IsLowerBound(r) {
 			form = chart.Hollow
 		}
 		_, joinsLeft := l.point(p, s.rows[max(i-1, 0)], m)
@@ -181,12 +181,12 @@ func (l *lines) drawRatio(facet *facet, panel func(string, float64, func(int) ch
 	var runs [][][2]float64
 	span, broken := chart.Span{Least: 1, Most: 1}, true
 	for i, row := range now.rows {
-		a, knownA := l.ratio.of(&l.records[old.rows[i]])
-		b, knownB := l.ratio.of(&l.records[row])
+		a, knownA := l.ratio.Of(&l.records[old.rows[i]])
+		b, knownB := l.ratio.Of(&l.records[row])
 		if a == 0 && b == 0 {
 			a, b = 1, 1
 		}
-		if !knownA || !knownB || a == 0 || l.ratio.lowerBound(&l.records[old.rows[i]]) || l.ratio.lowerBound(&l.records[row]) {
+		if !knownA || !knownB || a == 0 || l.ratio.IsLowerBound(&l.records[old.rows[i]]) || l.ratio.IsLowerBound(&l.records[row]) {
 			broken = true
 			continue
 		}
@@ -194,9 +194,9 @@ func (l *lines) drawRatio(facet *facet, panel func(string, float64, func(int) ch
 			runs, broken = append(runs, nil), false
 		}
 		span.Add(b / a)
-		runs[len(runs)-1] = append(runs[len(runs)-1], [2]float64{l.x.position(row), b / a})
+		runs[len(runs)-1] = append(runs[len(runs)-1], [2]float64{position(l.x, row), b / a})
 	}
-	p := panel(l.ratio.title+", new ÷ old", 96, func(n int) chart.Scale { return span.Scale(chart.Ratio, span.Most > 4*span.Least, n) })
+	p := panel(l.ratio.Title+", new ÷ old", 96, func(n int) chart.Scale { return span.Scale(chart.Ratio, span.Most > 4*span.Least, n) })
 	level := p.At(0, 1).Y
 	p.Line(chart.LimitPen, []canvas.Point{canvas.Pt(p.Box.X, level), canvas.Pt(p.Box.Right(), level)})
 	style := chart.Series(0, 1)

@@ -4,7 +4,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/convcliff/convcliff/internal/comparetext"
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/report/words"
 	"github.com/convcliff/convcliff/plots/internal/page"
 	"github.com/convcliff/convcliff/results"
 )
@@ -27,18 +28,18 @@ func (v *view) share(n int, singular, plural string) string {
 	case len(v.records) == 1:
 		return "The case " + singular + "."
 	case n == len(v.records):
-		return fmt.Sprintf("All %s %s.", count(n, "case"), plural)
+		return fmt.Sprintf("All %s %s.", phrase.Count(n, "case"), plural)
 	case n == 1:
 		plural = singular
 	}
-	return fmt.Sprintf("%s of %s %s.", count(n, ""), count(len(v.records), "case"), plural)
+	return fmt.Sprintf("%s of %s %s.", phrase.Number(n), phrase.Count(len(v.records), "case"), plural)
 }
 
 // overview says how many cases fit, and where the peak is largest.
 func (v *view) overview() []page.Finding {
 	full := v.countOf(func(r *results.Record) bool { return r.Status == results.OOM })
-	sure := v.countOf(func(r *results.Record) bool { return r.Status == results.OK && !peak.lowerBound(r) })
-	unchecked := results.Unchecked(v.records)
+	sure := v.countOf(func(r *results.Record) bool { return r.Status == results.OK && !peak.IsLowerBound(r) })
+	unchecked := results.TableOf(v.records).Unchecked()
 	var f page.Finding
 	switch {
 	case full > 0:
@@ -57,7 +58,7 @@ func (v *view) overview() []page.Finding {
 		}
 	}
 	if len(unchecked) > 0 && (full > 0 || sure == 0) {
-		return []page.Finding{f, {Lead: "Not checked:", Text: sentence(strings.Join(unchecked, "; "))}}
+		return []page.Finding{f, {Lead: "Not checked:", Text: phrase.Sentence(strings.Join(unchecked, "; "))}}
 	}
 	return []page.Finding{f}
 }
@@ -67,7 +68,7 @@ func cliffFindings(notes []*note, unexplained int) (findings []page.Finding) {
 		findings = append(findings, page.Finding{Lead: "Cliff at " + n.headline() + ".", Text: n.text()})
 	}
 	if unexplained > 0 {
-		findings = append(findings, page.Finding{Text: fmt.Sprintf("There is no room here for %s; convcliff show --cliffs lists all.", count(unexplained, "more cliff"))})
+		findings = append(findings, page.Finding{Text: fmt.Sprintf("There is no room here for %s; convcliff show --cliffs lists all.", phrase.Count(unexplained, "more cliff"))})
 	}
 	return findings
 }
@@ -75,17 +76,17 @@ func cliffFindings(notes []*note, unexplained int) (findings []page.Finding) {
 // versionFindings says what each upgrade among the records does.
 func (v *view) versionFindings() (findings []page.Finding) {
 	for _, d := range v.axes {
-		if !d.isVersion() {
+		if !isVersion(d) {
 			continue
 		}
-		c, err := results.CompareBy(v.records, d.key)
+		c, err := results.CompareBy(v.records, d.Key)
 		if err != nil {
 			continue // The versions share no case, so there is nothing to say.
 		}
-		f := page.Finding{Lead: sentence(comparetext.Headline(c))}
-		if worse := comparetext.ByPair(c.Regressions); len(worse) > 0 {
+		f := page.Finding{Lead: phrase.Sentence(words.ComparisonHeadline(c))}
+		if worse := results.ByPair(c.Regressions); len(worse) > 0 {
 			worst := worse[0][0]
-			f.Text = fmt.Sprintf("The worst is %s, on %s: %s.", worst.Case, worst.NewTarget, comparetext.Summary(worse[0]))
+			f.Text = fmt.Sprintf("The worst is %s, on %s: %s.", worst.Case, worst.NewTarget, words.Summary(worse[0]))
 		}
 		findings = append(findings, f)
 	}
@@ -99,8 +100,8 @@ func (v *view) tallies() (findings []page.Finding) {
 		test                   func(*results.Record) bool
 	}{
 		{"does not reach cuDNN", "do not reach cuDNN", "PyTorch's own kernels run in its place.", isNative},
-		{"gets a plan without tensor cores", "get a plan without tensor cores", "", lacksTensorCores},
-		{"has an unknown workspace", "have an unknown workspace", "Such a peak is a lower bound, and a cliff in the workspace cannot be seen.", peak.lowerBound},
+		{"gets a plan without tensor cores", "get a plan without tensor cores", "", (*results.Record).LacksTensorCores},
+		{"has an unknown workspace", "have an unknown workspace", "Such a peak is a lower bound, and a cliff in the workspace cannot be seen.", peak.IsLowerBound},
 		{"is unsupported", "are unsupported", "", func(r *results.Record) bool { return r.Status == results.Unsupported }},
 		{"crashed or timed out", "crashed or timed out", "",
 			func(r *results.Record) bool { return r.Status == results.Crashed || r.Status == results.Timeout }},
@@ -110,23 +111,23 @@ func (v *view) tallies() (findings []page.Finding) {
 		}
 	}
 	if v.invalid > 0 {
-		findings = append(findings, page.Finding{Text: fmt.Sprintf("Left out as no convolution: %s.", count(v.invalid, "record"))})
+		findings = append(findings, page.Finding{Text: fmt.Sprintf("Left out as no convolution: %s.", phrase.Count(v.invalid, "record"))})
 	}
 	return findings
 }
 
 // findings puts a comparison into sentences.
 func (d *diff) findings() []page.Finding {
-	findings := []page.Finding{{Lead: sentence(comparetext.Headline(d.Comparison)), Text: strings.Join(d.unmatched(), " ")}}
+	findings := []page.Finding{{Lead: phrase.Sentence(words.ComparisonHeadline(d.Comparison)), Text: strings.Join(d.unmatched(), " ")}}
 	groups, worse := d.highlights(mostFindings)
 	for i, group := range groups {
-		findings = append(findings, page.Finding{Lead: verdict(i < worse) + d.describe(group) + ".", Text: sentence(group[0].Cause)})
+		findings = append(findings, page.Finding{Lead: verdict(i < worse) + d.describe(group) + ".", Text: phrase.Sentence(group[0].Cause)})
 	}
 	for _, cliff := range d.Cliffs[:min(len(d.Cliffs), mostFindings)] {
-		findings = append(findings, page.Finding{Text: "A cliff " + comparetext.Cliff(d.Comparison, cliff) + "."})
+		findings = append(findings, page.Finding{Text: "A cliff " + words.CliffChange(d.Comparison, cliff) + "."})
 	}
 	if len(d.Unchecked) > 0 {
-		findings = append(findings, page.Finding{Lead: "Not checked:", Text: sentence(strings.Join(d.Unchecked, "; "))})
+		findings = append(findings, page.Finding{Lead: "Not checked:", Text: phrase.Sentence(strings.Join(d.Unchecked, "; "))})
 	}
 	for _, warning := range d.Warnings {
 		findings = append(findings, page.Finding{Text: "Warning: " + warning + "."})

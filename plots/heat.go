@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/plots/internal/canvas"
 	"github.com/convcliff/convcliff/plots/internal/chart"
 	"github.com/convcliff/convcliff/results"
@@ -22,7 +23,7 @@ const (
 // heat is a chart of one figure over two axes, with a map for each value of any others.
 type heat struct {
 	*view
-	x, y          *dimension
+	x, y          *results.Column
 	figure        *metric
 	shades        chart.Scale
 	columns, tall int // in cells
@@ -36,17 +37,17 @@ func (v *view) heatChart(r request) (*canvas.Canvas, error) {
 		h.y = r.by[0]
 	}
 	if h.x == nil || h.y == nil {
-		return nil, input.Errorf("a heat map needs two keys that vary; here %s does", cmp.Or(list(keysOf(v.axes), 4), "none"))
+		return nil, input.Errorf("a heat map needs two keys that vary; here %s does", cmp.Or(phrase.List(keysOf(v.axes), 4), "none"))
 	}
-	h.columns, h.tall = min(len(h.x.values), mostColumns), min(len(h.y.values), mostRows)
+	h.columns, h.tall = min(len(h.x.Values), mostColumns), min(len(h.y.Values), mostRows)
 	across := v.others(h.x, h.y)
-	maps := group(v.rows, across)
+	maps := results.Group(v.rows, across)
 	var omitted []string
 	if len(maps) > mostMaps {
-		omitted = append(omitted, fmt.Sprintf("Shown: the %d of %s with the largest figures; --where picks others.", mostMaps, count(len(maps), "map")))
+		omitted = append(omitted, fmt.Sprintf("Shown: the %d of %s with the largest figures; --where picks others.", mostMaps, phrase.Count(len(maps), "map")))
 		maps = best(maps, mostMaps, func(rows []int) float64 { return v.span(h.figure, rows).Most })
 	}
-	if h.columns < len(h.x.values) || h.tall < len(h.y.values) {
+	if h.columns < len(h.x.Values) || h.tall < len(h.y.Values) {
 		omitted = append(omitted, "Each cell shows the worst of several cases.")
 	}
 	span := v.span(h.figure, slices.Concat(maps...))
@@ -55,8 +56,8 @@ func (v *view) heatChart(r request) (*canvas.Canvas, error) {
 	var marks []*mark
 	edges := make([][]*mark, len(maps))
 	for i, rows := range maps {
-		for _, d := range [...][2]*dimension{{h.x, h.y}, {h.y, h.x}} {
-			for _, line := range group(rows, d[1:]) {
+		for _, d := range [...][2]*results.Column{{h.x, h.y}, {h.y, h.x}} {
+			for _, line := range results.Group(rows, d[1:]) {
 				sortAlong(line, d[0])
 				edges[i] = append(edges[i], v.marksAlong(line, d[0], v.label(line[0], append(slices.Clone(d[1:]), across...)), chart.Blue)...)
 			}
@@ -64,7 +65,7 @@ func (v *view) heatChart(r request) (*canvas.Canvas, error) {
 		marks = append(marks, edges[i]...)
 	}
 	notes, unexplained := annotate(marks, 3)
-	f := chart.New(v.title(r, nil, fmt.Sprintf("%s by %s and %s", h.figure.title, h.x.key, h.y.key)), v.subject())
+	f := chart.New(v.title(r, nil, fmt.Sprintf("%s by %s and %s", h.figure.Title, h.x.Key, h.y.Key)), v.subject())
 	h.drawLegend(f, len(marks) > 0)
 	for i, rows := range maps {
 		f.Paragraph(chart.Strong, 0, v.label(rows[0], across), 1)
@@ -80,8 +81,8 @@ func (h *heat) drawLegend(f *chart.Figure, cliffs bool) {
 		f.Fill(canvas.Rect(bar.X+bar.W*float64(i)/steps, bar.Y, bar.W/steps, bar.H), chart.Heat.At((float64(i)+0.5)/steps))
 	}
 	f.XAxis(bar, h.shades, "")
-	title := h.figure.title
-	if h.any(h.figure.lowerBound) {
+	title := h.figure.Title
+	if h.any(h.figure.IsLowerBound) {
 		title += ", at least"
 	}
 	if h.shades.Log {
@@ -96,7 +97,7 @@ func (h *heat) drawLegend(f *chart.Figure, cliffs bool) {
 	if h.any(func(r *results.Record) bool { return r.Status == results.OOM }) {
 		keys = append(keys, chart.FillKey("does not fit", chart.White, chart.Ink))
 	}
-	if h.any(func(r *results.Record) bool { _, known := h.figure.of(r); return !known }) {
+	if h.any(func(r *results.Record) bool { _, known := h.figure.Of(r); return !known }) {
 		keys = append(keys, chart.FillKey("unknown, or cannot run", chart.Faint, canvas.Color{}))
 	}
 	if len(keys) > 2 {
@@ -108,14 +109,14 @@ func (h *heat) drawLegend(f *chart.Figure, cliffs bool) {
 
 // cell returns a row's column, and its place from the bottom.
 func (h *heat) cell(row int) (x, y int) {
-	return int(h.x.at[row]) * h.columns / len(h.x.values), int(h.y.at[row]) * h.tall / len(h.y.values)
+	return int(h.x.At[row]) * h.columns / len(h.x.Values), int(h.y.At[row]) * h.tall / len(h.y.Values)
 }
 
 // worst returns the row that each cell shows, or -1: one that fails, else the largest.
 func (h *heat) worst(rows []int) []int {
 	cells := slices.Repeat([]int{-1}, h.columns*h.tall)
 	badness := func(row int) float64 {
-		value, _ := h.figure.of(&h.records[row])
+		value, _ := h.figure.Of(&h.records[row])
 		if h.records[row].Status != results.OK {
 			return 1e20 + 1e3*value
 		}
@@ -131,7 +132,7 @@ func (h *heat) worst(rows []int) []int {
 }
 
 func (h *heat) shade(row int) canvas.Color {
-	value, known := h.figure.of(&h.records[row])
+	value, known := h.figure.Of(&h.records[row])
 	if !known {
 		return chart.Faint
 	}
@@ -140,7 +141,7 @@ func (h *heat) shade(row int) canvas.Color {
 
 func (h *heat) drawMap(f *chart.Figure, rows []int, edges []*mark, height float64) {
 	gutter := chart.Gutter
-	for _, value := range h.y.values {
+	for _, value := range h.y.Values {
 		gutter = min(max(gutter, chart.Small.Width(value)+8), 160)
 	}
 	f.Paragraph(chart.Body, 0, h.axisTitle(h.y), 1)
@@ -178,7 +179,7 @@ func (h *heat) drawMap(f *chart.Figure, rows []int, edges []*mark, height float6
 		}
 		b := box(i%h.columns, i/h.columns, 1)
 		f.Spots = append(f.Spots, canvas.Spot{Box: b, ID: row})
-		if value, known := h.figure.of(&h.records[row]); known && w >= 54 && t >= 17 {
+		if value, known := h.figure.Of(&h.records[row]); known && w >= 54 && t >= 17 {
 			font, text := chart.Small.In(chart.TextOn(h.shade(row))), h.figure.unit.Spell(value)
 			if place := font.Place(b.Center(), canvas.Center, text); b.Holds(place) && f.Free(place.Grow(3)) {
 				f.Fill(f.Text(b.Center(), canvas.Center, font, text).Grow(1), h.shade(row))
@@ -205,7 +206,7 @@ func (h *heat) drawEdges(f *chart.Figure, edges []*mark, box func(x, y, n int) c
 		x, y := h.cell(m.after)
 		b := box(x, y, 1)
 		side := [2]canvas.Point{canvas.Pt(b.X, b.Bottom()), canvas.Pt(b.Right(), b.Bottom())}
-		if m.Axis == h.x.key {
+		if m.Axis == h.x.Key {
 			side[1] = canvas.Pt(b.X, b.Y)
 		}
 		if !drawn[side] {

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/report/words"
 	"github.com/convcliff/convcliff/plots/internal/canvas"
 	"github.com/convcliff/convcliff/plots/internal/chart"
 	"github.com/convcliff/convcliff/results"
@@ -25,7 +27,7 @@ func (v *view) historyChart(r request) (*canvas.Canvas, error) {
 	}
 	dims := v.others(r.x)
 	cases := groupAsListed(v.rows, dims)
-	if len(cases) <= 3 || r.by != nil || len(r.x.values) > mostHistoryColumns {
+	if len(cases) <= 3 || r.by != nil || len(r.x.Values) > mostHistoryColumns {
 		return v.lineChart(r)
 	}
 	m := r.metric()
@@ -44,7 +46,7 @@ func (v *view) historyChart(r request) (*canvas.Canvas, error) {
 	}
 	var omitted []string
 	if len(cases) > mostHistoryRows {
-		omitted = []string{fmt.Sprintf("Shown: the %d of %s that change most; --where picks others.", mostHistoryRows, count(len(cases), "case"))}
+		omitted = []string{fmt.Sprintf("Shown: the %d of %s that change most; --where picks others.", mostHistoryRows, phrase.Count(len(cases), "case"))}
 		cases = best(cases, mostHistoryRows, upset)
 	}
 	var marks []*mark
@@ -55,17 +57,17 @@ func (v *view) historyChart(r request) (*canvas.Canvas, error) {
 	}
 	notes, unexplained := annotate(marks, mostNotes)
 
-	f := chart.New(v.title(r, nil, m.title+" by "+v.axisTitle(r.x)+" version"), v.subject())
+	f := chart.New(v.title(r, nil, m.Title+" by "+v.axisTitle(r.x)+" version"), v.subject())
 	f.Legend(
-		chart.FillKey(strings.ToLower(m.title)+" above the column before", shiftColor(0.6), canvas.Color{}),
+		chart.FillKey(strings.ToLower(m.Title)+" above the column before", shiftColor(0.6), canvas.Color{}),
 		chart.FillKey("below it", shiftColor(-0.6), canvas.Color{}),
 		chart.FillKey("no tensor cores", chart.White, chart.Faint))
 	const height = 20
-	columns := float64(len(r.x.values))
+	columns := float64(len(r.x.Values))
 	labels = min(labels, 440, chart.Inner-10-52*columns)
 	left, width := chart.Margin+labels+10, min((chart.Inner-labels-10)/columns, 170)
-	for i, value := range r.x.values {
-		heading := name(r.x.key, value)
+	for i, value := range r.x.Values {
+		heading := name(r.x.Key, value)
 		if chart.SmallBold.Width(heading) > width-6 {
 			heading = heading[strings.LastIndexAny(heading, " =")+1:]
 		}
@@ -81,7 +83,7 @@ func (v *view) historyChart(r request) (*canvas.Canvas, error) {
 		f.Y += height
 		f.Text(canvas.Pt(left-10, f.Y+height/2), canvas.Right, chart.Small.In(chart.Ink), chart.Small.ClipMiddle(v.label(rows[0], dims), labels))
 		for i, row := range rows {
-			cell := canvas.Rect(left+width*float64(r.x.at[row]), f.Y, width, height).Grow(-1)
+			cell := canvas.Rect(left+width*float64(r.x.At[row]), f.Y, width, height).Grow(-1)
 			v.drawHistoryCell(f, cell, m, row, v.shift(m, &v.records[rows[max(i-1, 0)]], &v.records[row]), badges[row])
 		}
 	}
@@ -91,9 +93,9 @@ func (v *view) historyChart(r request) (*canvas.Canvas, error) {
 
 // shift is log2 of b's figure over a's, within ±4. It is 0 where they cannot be compared, or differ by less than 1%.
 func (v *view) shift(m *metric, a, b *results.Record) float64 {
-	x, knownA := m.of(a)
-	y, knownB := m.of(b)
-	if !knownA || !knownB || m.lowerBound(a) != m.lowerBound(b) || math.Abs(y-x) <= x/100 {
+	x, knownA := m.Of(a)
+	y, knownB := m.Of(b)
+	if !knownA || !knownB || m.IsLowerBound(a) != m.IsLowerBound(b) || math.Abs(y-x) <= x/100 {
 		return 0
 	}
 	return min(max(math.Log2(y/x), -4), 4)
@@ -114,7 +116,7 @@ func (v *view) drawHistoryCell(f *chart.Figure, cell canvas.Box, m *metric, row 
 	r, fill := &v.records[row], shiftColor(shift)
 	f.Fill(cell, fill)
 	f.Spots = append(f.Spots, canvas.Spot{Box: cell, ID: row})
-	if lacksTensorCores(r) {
+	if r.LacksTensorCores() {
 		f.Hatch(canvas.Mix(fill, chart.Ink, 0.3), cell)
 	}
 	if badge > 0 && cell.W >= 72 {
@@ -122,14 +124,14 @@ func (v *view) drawHistoryCell(f *chart.Figure, cell canvas.Box, m *metric, row 
 		cell.X, cell.W = cell.X+2*chart.BadgeRadius+2, cell.W-2*chart.BadgeRadius-2
 	}
 	font, texts := chart.Small.In(chart.Ink), []string{"unknown", "?"}
-	if value, known := m.of(r); known {
+	if value, known := m.Of(r); known {
 		texts = []string{m.spell(r), m.unit.Spell(value)}
-		if m.lowerBound(r) {
+		if m.IsLowerBound(r) {
 			texts[1] = "≥" + texts[1]
 		}
 	}
 	if r.Status != results.OK {
-		font, texts = chart.SmallBold, []string{texts[0] + ", " + string(r.Status), statusWords(r.Status), string(r.Status)}
+		font, texts = chart.SmallBold, []string{texts[0] + ", " + string(r.Status), words.Status(r.Status), string(r.Status)}
 	}
 	text := font.Clip(texts[len(texts)-1], cell.W-2)
 	for i := len(texts) - 1; i >= 0 && font.Width(texts[i]) <= cell.W-8; i-- {

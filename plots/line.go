@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/report/words"
 	"github.com/convcliff/convcliff/plots/internal/canvas"
 	"github.com/convcliff/convcliff/plots/internal/chart"
 	"github.com/convcliff/convcliff/results"
@@ -59,7 +61,8 @@ func (v *view) lineChart(r request) (*canvas.Canvas, error) {
 	if l.metrics == nil {
 		l.metrics = l.usualMetrics()
 	}
-	f := chart.New(v.title(r, notes, l.metric().title+" by "+v.axisTitle(r.x)), v.subject())
+	v.drewWorkspace = v.drewWorkspace || slices.Contains(l.metrics, workspace)
+	f := chart.New(v.title(r, notes, l.metric().Title+" by "+v.axisTitle(r.x)), v.subject())
 	l.draw(f)
 	return f.Finish(v.caption(append(l.omitted, writeNotes(f, notes, unexplained)...)...)...), nil
 }
@@ -82,8 +85,8 @@ func (l *lines) arrange(scores []float64) error {
 	if by == nil {
 		by = l.chooseSeries(l.others(l.x))
 	}
-	across := l.others(append([]*dimension{l.x}, by...)...)
-	members := group(l.rows, by)
+	across := l.others(append([]*results.Column{l.x}, by...)...)
+	members := results.Group(l.rows, by)
 	if len(members) > chart.MaxSeries {
 		return input.Errorf("%s would make %d series, and %d can be told apart; keep fewer records, or draw a heat map",
 			strings.Join(keysOf(by), " and "), len(members), chart.MaxSeries)
@@ -100,9 +103,9 @@ func (l *lines) arrange(scores []float64) error {
 			l.legend = append(l.legend, chart.LineKey(l.label(rows[0], by), l.styles[i]))
 		}
 	}
-	for _, rows := range group(l.rows, across) {
+	for _, rows := range results.Group(l.rows, across) {
 		f := &facet{title: l.label(rows[0], across)}
-		for _, rows := range group(rows, by) {
+		for _, rows := range results.Group(rows, by) {
 			sortAlong(rows, l.x)
 			s := &series{label: l.label(rows[0], by), style: l.styles[place[rows[0]]], rows: rows}
 			s.marks = l.marksAlong(rows, l.x, strings.Trim(f.title+", "+s.label, ", "), s.style.Pen.Color)
@@ -131,7 +134,7 @@ func (l *lines) arrange(scores []float64) error {
 
 func (l *lines) keepFacets(which string, score func(*facet) float64) {
 	if len(l.facets) > mostFacets {
-		l.omitted = append(l.omitted, fmt.Sprintf("Shown: the %d of %s with %s; --where picks others.", mostFacets, count(len(l.facets), "panel"), which))
+		l.omitted = append(l.omitted, fmt.Sprintf("Shown: the %d of %s with %s; --where picks others.", mostFacets, phrase.Count(len(l.facets), "panel"), which))
 		l.facets = best(l.facets, mostFacets, score)
 	}
 }
@@ -178,17 +181,17 @@ func (l *lines) draw(f *chart.Figure) {
 
 // markKeys explains the forms of point that are in use.
 func (l *lines) markKeys(rows []int) (keys []chart.Key) {
-	var failures tally
+	var failures phrase.Tally
 	bound := false
 	for _, row := range rows {
 		if r := &l.records[row]; r.Status != results.OK {
-			failures.add(statusWords(r.Status))
+			failures.Add(words.Status(r.Status))
 		} else {
 			bound = bound || r.PeakIs == results.PeakAtLeast
 		}
 	}
-	if len(failures.items) > 0 {
-		keys = append(keys, chart.MarkKey(strings.Join(failures.items, " or "), chart.Muted, chart.Cross))
+	if len(failures.Texts) > 0 {
+		keys = append(keys, chart.MarkKey(strings.Join(failures.Texts, " or "), chart.Muted, chart.Cross))
 	}
 	if bound {
 		keys = append(keys, chart.MarkKey("at least: the workspace is unknown", chart.Muted, chart.Hollow))

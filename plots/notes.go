@@ -1,12 +1,13 @@
 package plots
 
 import (
-	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/report/words"
 	"github.com/convcliff/convcliff/plots/internal/chart"
 	"github.com/convcliff/convcliff/results"
 )
@@ -24,9 +25,9 @@ func (n *note) headline() string {
 // effects says what changes from a to b, in a few words for each kind.
 func effects(a, b *results.Record, kinds []results.Kind) (parts []string) {
 	figures := func(m *metric) string {
-		x, _ := m.of(a)
-		y, _ := m.of(b)
-		return fmt.Sprintf("%s %s → %s (%s)", m.name, m.spell(a), m.spell(b), times(y/x))
+		x, _ := m.Of(a)
+		y, _ := m.Of(b)
+		return fmt.Sprintf("%s %s → %s (%s)", m.Name, m.spell(a), m.spell(b), times(y/x))
 	}
 	for _, kind := range kinds {
 		switch {
@@ -45,16 +46,12 @@ func effects(a, b *results.Record, kinds []results.Kind) (parts []string) {
 		case kind == results.KindTensorCores:
 			parts = append(parts, "loses tensor cores")
 		case b.Status == results.OK:
-			parts = append(parts, "no longer "+statusWords(a.Status))
+			parts = append(parts, "no longer "+words.Status(a.Status))
 		default:
-			parts = append(parts, statusWords(b.Status))
+			parts = append(parts, words.Status(b.Status))
 		}
 	}
 	return parts
-}
-
-func statusWords(s results.Status) string {
-	return cmp.Or(map[results.Status]string{results.OOM: "out of memory", results.Timeout: "timed out"}[s], string(s))
 }
 
 // times spells a ratio: "9.5×", "0.51×".
@@ -85,11 +82,11 @@ func (n *note) text() string {
 		places = append(places, place)
 	}
 	if len(places) == 0 {
-		return sentence(first.Cause)
+		return phrase.Sentence(first.Cause)
 	}
-	text := sentence(first.Cause) + " Likewise " + strings.Join(places, "; ")
+	text := phrase.Sentence(first.Cause) + " Likewise " + strings.Join(places, "; ")
 	if more := len(n.marks) - 1 - most; more > 0 {
-		text += "; and " + count(more, "") + " more"
+		text += "; and " + phrase.Number(more) + " more"
 	}
 	return text + "."
 }
@@ -153,7 +150,7 @@ func writeNotes(f *chart.Figure, notes []*note, unexplained int) (omitted []stri
 		f.Note(n.number, n.color, n.headline(), n.text())
 	}
 	if unexplained > 0 {
-		omitted = []string{fmt.Sprintf("No room to explain %s: convcliff show --cliffs lists all.", count(unexplained, "more cliff"))}
+		omitted = []string{fmt.Sprintf("No room to explain %s: convcliff show --cliffs lists all.", phrase.Count(unexplained, "more cliff"))}
 	}
 	return omitted
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/plots/internal/canvas"
 	"github.com/convcliff/convcliff/plots/internal/chart"
@@ -29,7 +30,7 @@ func (v *view) plansChart(r request) (*canvas.Canvas, error) {
 	}
 	var omitted []string
 	if len(rows) > mostPlanCases {
-		omitted = append(omitted, fmt.Sprintf("Shown: the %d of %s with the largest peaks; --where picks others.", mostPlanCases, count(len(rows), "case")))
+		omitted = append(omitted, fmt.Sprintf("Shown: the %d of %s with the largest peaks; --where picks others.", mostPlanCases, phrase.Count(len(rows), "case")))
 		rows = best(rows, mostPlanCases, v.figure(peak))
 	}
 	title := "Workspace of each plan, as cuDNN ranks them"
@@ -45,7 +46,7 @@ func (v *view) plansChart(r request) (*canvas.Canvas, error) {
 			if len(plans) == 0 {
 				continue
 			}
-			f.Paragraph(chart.Strong, 0, strings.TrimPrefix(v.label(row, v.axes)+", ", ", ")+string(pass)+": "+count(len(plans), "plan"), 1)
+			f.Paragraph(chart.Strong, 0, strings.TrimPrefix(v.label(row, v.axes)+", ", ", ")+string(pass)+": "+phrase.Count(len(plans), "plan"), 1)
 			if slices.ContainsFunc(plans, isTimed) {
 				scatterPlans(f, r, row, plans)
 			} else {
@@ -56,7 +57,10 @@ func (v *view) plansChart(r request) (*canvas.Canvas, error) {
 	return f.Finish(v.caption(omitted...)...), nil
 }
 
-func isTimed(p results.Plan) bool { _, timed := median(p.Time); return timed }
+func isTimed(p results.Plan) bool {
+	_, timed := duration.Of(&results.Record{Measurement: results.Measurement{Time: p.Time}})
+	return timed
+}
 
 func planColor(p results.Plan) canvas.Color {
 	switch {
@@ -68,43 +72,41 @@ func planColor(p results.Plan) canvas.Color {
 	return chart.Faint
 }
 
-func planEngine(p results.Plan) string { engine, _, _ := strings.Cut(p.Algorithm, "{"); return engine }
-
 // rankPlans gives one bar to plans that differ only in their knobs.
 func rankPlans(f *chart.Figure, r request, row int, plans []results.Plan) {
 	var bars chart.Bars
 	var span chart.Span
-	var alike tally
+	var alike phrase.Tally
 	key := func(p results.Plan) string {
-		return fmt.Sprint(planEngine(p), p.WorkspaceBytes, p.TensorCores, p.Chosen)
+		return fmt.Sprint(results.EngineOf(p.Algorithm), p.WorkspaceBytes, p.TensorCores, p.Chosen)
 	}
 	for _, p := range plans {
-		alike.add(key(p))
+		alike.Add(key(p))
 	}
 	shown, left := map[string]bool{}, len(plans)
 	for rank, p := range plans {
 		if shown[key(p)] || len(bars.Rows) >= mostPlanBars && !p.Chosen {
 			continue
 		}
-		n := alike.counts[key(p)]
+		n := alike.Of(key(p))
 		shown[key(p)], left = true, left-n
 		span.Add(float64(p.WorkspaceBytes))
-		words := slices.Clone(p.Notes)
+		notes := slices.Clone(p.Notes)
 		if p.Chosen {
-			words = slices.Insert(words, 0, "chosen")
+			notes = slices.Insert(notes, 0, "chosen")
 		}
-		label := planEngine(p)
+		label := results.EngineOf(p.Algorithm)
 		if n > 1 {
 			label += fmt.Sprintf(" (%d sets of knobs)", n)
 		}
 		bars.Rows = append(bars.Rows, chart.Bar{
-			ID: row, Label: label, Tag: fmt.Sprintf("rank %d", rank+1), Value: units.Bytes(p.WorkspaceBytes), Remark: strings.Join(words, ", "),
+			ID: row, Label: label, Tag: fmt.Sprintf("rank %d", rank+1), Value: units.Bytes(p.WorkspaceBytes), Remark: strings.Join(notes, ", "),
 			Alarm: p.Chosen, Segments: []chart.Segment{{Value: float64(p.WorkspaceBytes), Color: planColor(p)}},
 		})
 	}
-	bars.Scale, bars.Title = span.Scale(chart.Bytes, r.scale == "log", 6), workspace.title
+	bars.Scale, bars.Title = span.Scale(chart.Bytes, r.scale == "log", 6), workspace.Title
 	if f.Bars(bars); left > 0 {
-		f.Paragraph(chart.Small, 0, fmt.Sprintf("Not shown: %s further down the ranking.", count(left, "plan")), 1)
+		f.Paragraph(chart.Small, 0, fmt.Sprintf("Not shown: %s further down the ranking.", phrase.Count(left, "plan")), 1)
 	}
 }
 
@@ -120,9 +122,9 @@ func scatterPlans(f *chart.Figure, r request, row int, all []results.Plan) {
 	}
 	x, y := sizes.Scale(chart.Bytes, r.logScale(sizes.Wide()), 8), durations.Scale(chart.Millis, r.logScale(durations.Most > 10*durations.Least), 6)
 	logNote := map[bool]string{true: " (log scale)"}
-	f.Paragraph(chart.Small, 0, duration.title+logNote[y.Log], 1)
+	f.Paragraph(chart.Small, 0, duration.Title+logNote[y.Log], 1)
 	p := f.Panel(canvas.Rect(chart.Margin+chart.Gutter, f.Y+8, chart.Inner-chart.Gutter, 240), x, y)
-	f.XAxis(p.Box, x, workspace.title+logNote[x.Log])
+	f.XAxis(p.Box, x, workspace.Title+logNote[x.Log])
 	f.Y = p.Box.Bottom() + chart.XAxisHeight + 4
 	place := func(plan results.Plan) canvas.Point { return p.At(float64(plan.WorkspaceBytes), plan.Time.MedianMS) }
 
@@ -147,12 +149,12 @@ func scatterPlans(f *chart.Figure, r request, row int, all []results.Plan) {
 		f.Spots = append(f.Spots, canvas.Spot{Box: canvas.Rect(place(plan).X, place(plan).Y, 0, 0), ID: row})
 	}
 	describe := func(plan results.Plan) string {
-		return fmt.Sprintf("%s (%s, %s)", planEngine(plan), chart.Millis.Spell(plan.Time.MedianMS), units.Bytes(plan.WorkspaceBytes))
+		return fmt.Sprintf("%s (%s, %s)", results.EngineOf(plan.Algorithm), chart.Millis.Spell(plan.Time.MedianMS), units.Bytes(plan.WorkspaceBytes))
 	}
 	text := "The fastest is " + describe(plans[0]) + "."
 	if i := slices.IndexFunc(plans, func(plan results.Plan) bool { return plan.Chosen }); i >= 0 {
 		f.Circle(place(plans[i]), 6.5, chart.Vermilion, canvas.Pen{Color: chart.White, Width: 1})
-		p.Label(place(plans[i]), canvas.Right, chart.SmallBold, planEngine(plans[i])+", chosen")
+		p.Label(place(plans[i]), canvas.Right, chart.SmallBold, results.EngineOf(plans[i].Algorithm)+", chosen")
 		if text += fmt.Sprintf(" The chosen plan, %s, takes %s as long.", describe(plans[i]), times(plans[i].Time.MedianMS/plans[0].Time.MedianMS)); i == 0 {
 			text = "The chosen plan, " + describe(plans[0]) + ", is the fastest."
 		}
@@ -162,11 +164,11 @@ func scatterPlans(f *chart.Figure, r request, row int, all []results.Plan) {
 			return other.Chosen && math.Hypot(place(other).X-place(plan).X, place(other).Y-place(plan).Y) < 30
 		})
 		if !crowded { // Beside the chosen plan, a name would seem to be its own.
-			p.Label(place(plan), canvas.Left, chart.Small.In(chart.Ink), planEngine(plan))
+			p.Label(place(plan), canvas.Left, chart.Small.In(chart.Ink), results.EngineOf(plan.Algorithm))
 		}
 	}
 	if text += " The line joins the fastest plans for each amount of workspace."; len(all) > len(plans) {
-		text += fmt.Sprintf(" Not timed: %s.", count(len(all)-len(plans), "plan"))
+		text += fmt.Sprintf(" Not timed: %s.", phrase.Count(len(all)-len(plans), "plan"))
 	}
 	f.Paragraph(chart.Body, 0, text, 3)
 	f.Y += 10

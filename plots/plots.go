@@ -67,8 +67,8 @@ func Save(path string, records []results.Record, o Options) error {
 // A request is Options, checked against the records.
 type request struct {
 	kind    string
-	x       *dimension
-	by      []*dimension
+	x       *results.Column
+	by      []*results.Column
 	metrics []*metric // nil if none was named
 	scale   string
 	title   string
@@ -89,7 +89,7 @@ func (v *view) request(o Options) (r request, err error) {
 		}
 	}
 	by := o.By
-	if o.Y != "" && isKey(input.Fold(o.Y)) {
+	if o.Y != "" && results.IsKey(input.Fold(o.Y), results.CaseKey, results.TargetKey) {
 		if r.kind != "" && r.kind != "heatmap" {
 			return r, input.Errorf("y is the key %s, which makes a heat map, and the kind is %s", o.Y, r.kind)
 		}
@@ -102,8 +102,8 @@ func (v *view) request(o Options) (r request, err error) {
 		if err != nil {
 			return r, err
 		}
-		if r.x != nil && r.x.key == d.key {
-			return r, input.Errorf("%s is along the bottom, so it cannot also tell series or rows apart", d.key)
+		if r.x != nil && r.x.Key == d.Key {
+			return r, input.Errorf("%s is along the bottom, so it cannot also tell series or rows apart", d.Key)
 		}
 		r.by = append(without(r.by, d), d)
 	}

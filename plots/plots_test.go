@@ -85,7 +85,8 @@ func TestOnlyCliffsWithOneCauseShareANote(t *testing.T) {
 	records := across(grid(41, 1, nil), "cudnn", "9.10.2", "9.20.0")
 	for i := range records {
 		if r := &records[i]; r.Case.InChannels >= 63 {
-			r.Backend, r.Rule = results.BackendNative, &results.Rule{ID: "rule", Text: map[string]string{"9.10.2": "one reason", "9.20.0": "another reason"}[r.Target.CuDNN]}
+			reason := map[string]string{"9.10.2": "one reason", "9.20.0": "another reason"}[r.Target.CuDNN]
+			r.Backend, r.Rule = results.BackendNative, &results.Rule{ID: reason, Text: reason}
 		}
 	}
 	wantText(t, drawn(t, records, Options{}), "One reason", "Another reason", "!Likewise")

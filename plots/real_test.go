@@ -50,7 +50,7 @@ func TestWorkspaceRegressionIsCharted(t *testing.T) {
 	testenv.CuDNN(t, "9.20")
 	layer := []string{"torch=2.10", "cudnn=9.17,9.20", "batch=2", "out_channels=64", "size=128", "kernel=3", "padding=1", "layout=channels_last"}
 	for channels, want := range map[string][]string{
-		"64":       {"cuDNN 9.17.0 → cuDNN 9.20.0: 1 of 1 case gets worse", "workspace 1.00 GiB → 2.00 GiB (2.0×)", "eng48", "eng38"},
+		"64":       {"cuDNN 9.17.1 → cuDNN 9.20.0: 1 of 1 case gets worse", "workspace 1.00 GiB → 2.00 GiB (2.0×)", "eng48", "eng38"},
 		"48..80:8": {"Peak memory, new ÷ old", "Worse:", "in_channels (C)"},
 	} {
 		c, err := results.CompareBy(planned(t, "", bench.Options{}, append(layer, "in_channels="+channels)...), "cudnn")

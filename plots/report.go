@@ -7,8 +7,9 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/cmdline"
-	"github.com/convcliff/convcliff/internal/comparetext"
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/report/words"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/plots/internal/canvas"
 	"github.com/convcliff/convcliff/plots/internal/chart"
@@ -29,8 +30,7 @@ func (v *view) report(r request) (page.Page, error) {
 	p := v.page(cmp.Or(title, main.Title), slices.Concat(v.overview(), cliffFindings(notes, unexplained), v.versionFindings(), v.tallies()), main)
 
 	var extras []request
-	if r.kind != "bars" && r.metrics == nil && r.kind != "plans" && v.has(workspace) &&
-		!slices.ContainsFunc(main.Labels(), func(l canvas.Label) bool { return strings.HasPrefix(l.Text, workspace.title) }) {
+	if r.kind != "bars" && r.metrics == nil && r.kind != "plans" && v.has(workspace) && !v.drewWorkspace {
 		extras = append(extras, request{kind: r.kind, x: r.x, by: r.by, scale: r.scale, metrics: []*metric{workspace}})
 	}
 	if r.kind != "history" && v.versionAxis() != nil {
@@ -71,11 +71,11 @@ func (v *view) page(title string, findings []page.Finding, charts ...*canvas.Can
 	for i, f := range findings {
 		findings[i] = page.Finding{Lead: input.Printable(f.Lead), Text: input.Printable(f.Text)}
 	}
-	return page.Page{Title: input.Printable(title), Subtitle: input.Printable(v.subject()), Findings: findings, Charts: charts, Table: v.table(), Footer: footer}
+	return page.Page{Title: input.Printable(title), Subtitle: input.Printable(v.subject()), Findings: findings, Charts: charts, Table: v.recordTable(), Footer: footer}
 }
 
-// table has a row for each record, with a column for each key that varies.
-func (v *view) table() page.Table {
+// recordTable has a row for each record, with a column for each key that varies.
+func (v *view) recordTable() page.Table {
 	t := page.Table{Title: "Records", Rows: make([][]any, len(v.records))}
 	var cells []func(row int, r *results.Record) any
 	add := func(name string, kind page.Kind, detail bool, cell func(row int, r *results.Record) any) {
@@ -93,23 +93,23 @@ func (v *view) table() page.Table {
 	for _, d := range v.axes {
 		switch {
 		case layers && shapesLayer(d):
-		case d.numbers != nil:
-			add(d.key, page.Number, false, func(row int, _ *results.Record) any { return d.position(row) })
+		case d.Numbers != nil:
+			add(d.Key, page.Number, false, func(row int, _ *results.Record) any { return position(d, row) })
 		default:
-			add(d.key, page.Text, false, func(row int, _ *results.Record) any { return input.Printable(d.value(row)) })
+			add(d.Key, page.Text, false, func(row int, _ *results.Record) any { return input.Printable(d.Of(row)) })
 		}
 	}
 	text("status", false, func(r *results.Record) string { return string(r.Status) })
 	for _, m := range metrics {
 		if kind := map[chart.Unit]page.Kind{chart.Bytes: page.Bytes, chart.Millis: page.Millis, chart.Rate: page.Number}[m.unit]; m == peak || m == workspace || v.has(m) {
-			add(m.name, kind, m != peak && m != workspace && m != duration, func(_ int, r *results.Record) any {
-				if value, known := m.of(r); known {
+			add(m.Name, kind, m != peak && m != workspace && m != duration, func(_ int, r *results.Record) any {
+				if value, known := m.Of(r); known {
 					return value
 				}
 				return nil
 			})
 		}
-		if m == peak && v.any(peak.lowerBound) {
+		if m == peak && v.any(peak.IsLowerBound) {
 			text("peak_is", false, func(r *results.Record) string { return string(r.PeakIs) })
 		}
 	}
@@ -121,9 +121,9 @@ func (v *view) table() page.Table {
 	text("at the peak", true, allocationText)
 	text("why", true, func(r *results.Record) string {
 		if r.Rule == nil {
-			return sentence(r.Reason)
+			return phrase.Sentence(r.Reason)
 		}
-		return strings.TrimSpace(sentence(r.Rule.Text) + " " + sentence(r.Reason))
+		return strings.TrimSpace(phrase.Sentence(r.Rule.Text) + " " + phrase.Sentence(r.Reason))
 	})
 	text("warnings", true, func(r *results.Record) string { return strings.Join(r.Warnings, "; ") })
 	add("The command that explains it", page.Command, true, func(_ int, r *results.Record) any { return cmdline.Command("explain", r.Case, r.Target) })
@@ -159,7 +159,7 @@ func allocationText(r *results.Record) string {
 			buffers = append(buffers, a.Name+" "+units.Bytes(*a.Bytes))
 		}
 	}
-	return list(buffers, 12)
+	return phrase.List(buffers, 12)
 }
 
 // report is a comparison's page. Its table tells how each record differs from the one before it.
@@ -168,10 +168,10 @@ func (d *diff) report(title string, drawing *canvas.Canvas) page.Page {
 	verdicts, details := make([][]string, len(d.records)), make([][]string, len(d.records))
 	for way, changes := range [...][]results.Change{d.Regressions, d.Improvements, d.Unclear} {
 		word := [...]string{"worse", "better", "unclear"}[way]
-		for _, group := range comparetext.ByPair(changes) {
+		for _, group := range results.ByPair(changes) {
 			if rows, drawn := d.pairs[group[0].Pair]; drawn {
 				verdicts[rows[1]] = append(verdicts[rows[1]], word)
-				details[rows[1]] = append(details[rows[1]], comparetext.Summary(group))
+				details[rows[1]] = append(details[rows[1]], words.Summary(group))
 			}
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/report/words"
 	"github.com/convcliff/convcliff/plots/internal/canvas"
 	"github.com/convcliff/convcliff/plots/internal/chart"
 	"github.com/convcliff/convcliff/results"
@@ -29,25 +30,6 @@ func stripKeys() []chart.Key {
 	}
 }
 
-func lacksTensorCores(r *results.Record) bool { return r.TensorCores != nil && !*r.TensorCores }
-
-// coresWords says whether a record uses tensor cores, and which passes of a training step do not, if only some.
-func coresWords(r *results.Record) string {
-	var lacking []string
-	for _, step := range r.Steps {
-		if step.TensorCores != nil && !*step.TensorCores {
-			lacking = append(lacking, string(step.Pass))
-		}
-	}
-	switch {
-	case !lacksTensorCores(r):
-		return "tensor cores"
-	case len(lacking) > 0 && len(lacking) < len(r.Steps):
-		return "no tensor cores in " + strings.Join(lacking, ", ")
-	}
-	return "no tensor cores"
-}
-
 // A stretch is neighbouring records that share an algorithm.
 type stretch struct {
 	left, right float64
@@ -58,7 +40,7 @@ type stretch struct {
 // algorithmNames lists ways to name a record's algorithm, the fullest first.
 func algorithmNames(r *results.Record) []string {
 	if r.Status != results.OK && r.Status != results.OOM {
-		return []string{statusWords(r.Status)}
+		return []string{words.Status(r.Status)}
 	}
 	engine := cmp.Or(r.Engine(), "unknown")
 	owner := "cuDNN "
@@ -73,13 +55,13 @@ func algorithmNames(r *results.Record) []string {
 	if len(r.Steps) > 1 && r.Backend == results.BackendCuDNN {
 		var steps, engines []string
 		for _, step := range r.Steps {
-			engine, _, _ := strings.Cut(string(step.Algorithm), "{")
+			engine := results.EngineOf(step.Algorithm)
 			steps, engines = append(steps, string(step.Pass)+" "+engine), append(engines, strings.TrimPrefix(engine, "eng"))
 		}
 		full, engine = strings.Join(steps, ", "), "eng"+strings.Join(engines, "/")
 	}
 	if r.TensorCores != nil {
-		names = append(names, full+", "+coresWords(r), engine+", "+coresWords(r))
+		names = append(names, full+", "+words.TensorCores(r), engine+", "+words.TensorCores(r))
 	}
 	if names = append(names, full, engine); r.Backend == results.BackendNative {
 		names = append(names, "native")
@@ -99,8 +81,8 @@ func sameAlgorithm(a, b *results.Record) bool {
 // stretches cuts a series halfway between neighbours that differ in algorithm.
 func (l *lines) stretches(s *series, area canvas.Box, x chart.Scale) (list []stretch) {
 	const narrowest = 3
-	at := func(i int) float64 { return area.X + x.At(l.x.position(s.rows[i]))*area.W }
-	n, half := len(s.rows), area.W/float64(2*len(l.x.values))
+	at := func(i int) float64 { return area.X + x.At(position(l.x, s.rows[i]))*area.W }
+	n, half := len(s.rows), area.W/float64(2*len(l.x.Values))
 	for i, row := range s.rows {
 		left, right := max(at(i)-half, area.X), min(at(i)+half, area.Right())
 		if i > 0 {
@@ -127,7 +109,7 @@ func (l *lines) drawStrips(f *chart.Figure, facet *facet, box, area canvas.Box, 
 	y, height := area.Y-4, 15.0
 	if len(l.facets) == 1 {
 		heading := f.Text(canvas.Pt(box.X, area.Y+9), canvas.Left, chart.Strong, "Algorithm")
-		if l.any(lacksTensorCores) {
+		if l.any((*results.Record).LacksTensorCores) {
 			f.Text(canvas.Pt(heading.Right()+8, area.Y+9.5), canvas.Left, chart.Small, "hatched: no tensor cores")
 		}
 		y, height = area.Y+21, 20
@@ -152,7 +134,7 @@ func (l *lines) drawStrips(f *chart.Figure, facet *facet, box, area canvas.Box, 
 			}
 			for _, text := range algorithmNames(part.record) {
 				if font := chart.Small.In(chart.Ink); !part.mixed && font.Width(text)+6 <= b.W {
-					if label := f.Text(b.Center(), canvas.Center, font, text); lacksTensorCores(part.record) {
+					if label := f.Text(b.Center(), canvas.Center, font, text); part.record.LacksTensorCores() {
 						f.Fill(label.Grow(1.5), chart.White)
 					}
 					break

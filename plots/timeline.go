@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/timeline"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/plots/internal/canvas"
@@ -54,7 +55,7 @@ func timelineChart(series []timeline.Series, r request) *canvas.Canvas {
 	named := best(runs, chart.MaxSeries, func(r run) float64 { return float64(r.Peak.UsedBytes) })
 	var span chart.Span
 	var limits []limit
-	var cards tally
+	var cards phrase.Tally
 	longest, highest := 0.0, runs[0]
 	for _, run := range runs {
 		for _, point := range run.points {
@@ -70,14 +71,14 @@ func timelineChart(series []timeline.Series, r request) *canvas.Canvas {
 			limits = append(limits, holds)
 		}
 		if run.Name != "" {
-			cards.add(run.Name)
+			cards.Add(run.Name)
 		}
 	}
 	log := r.scale == "log"
 	span, limits = withLimits(span, limits, limits, log)
 
 	title := cmp.Or(r.title, "GPU memory in use peaks at "+units.Bytes(highest.Peak.UsedBytes))
-	f := chart.New(title, list(cards.items, 4))
+	f := chart.New(title, phrase.List(cards.Texts, 4))
 	x, unit := timeScale(longest)
 	box := canvas.Rect(chart.Margin+chart.Gutter, f.Y+8, chart.Inner-chart.Gutter, 300)
 	p := f.Panel(box, x, span.Scale(chart.Bytes, log, 7))
@@ -89,7 +90,7 @@ func timelineChart(series []timeline.Series, r request) *canvas.Canvas {
 			p.Line(canvas.Pen{Color: chart.Faint, Width: 1}, stairs(p, run.points))
 		}
 		omitted = fmt.Sprintf("Of %s, the %d with the highest peaks are named, and the next %d drawn in grey.",
-			count(len(runs), "run"), len(named), len(grey)-len(named))
+			phrase.Count(len(runs), "run"), len(named), len(grey)-len(named))
 	}
 	for i, run := range named {
 		pen := chart.Series(i, len(named)).Pen
@@ -117,24 +118,24 @@ func timelineCaptions(series []timeline.Series) []string {
 		foreign = "Evidence: another program's log, which decides what counts as in use."
 		missed  = " A spike between two readings is missed."
 	)
-	var evidence, assumed tally
+	var evidence, assumed phrase.Tally
 	for _, s := range series {
 		if s.Foreign {
-			evidence.add(foreign + missed)
+			evidence.Add(foreign + missed)
 		} else {
-			evidence.add(own + missed)
+			evidence.Add(own + missed)
 		}
 		for _, text := range s.Assumed {
-			assumed.add(filepath.Base(s.File) + ": " + text + ".")
+			assumed.Add(filepath.Base(s.File) + ": " + text + ".")
 		}
 	}
 	const mostAssumed = 6
-	captions := assumed.items
+	captions := assumed.Texts
 	if len(captions) > mostAssumed {
 		more := fmt.Sprintf("The warnings have %d more such notes.", len(captions)-mostAssumed)
 		captions = append(captions[:mostAssumed], more)
 	}
-	return append(captions, evidence.items...)
+	return append(captions, evidence.Texts...)
 }
 
 // stairs holds each reading until the next.

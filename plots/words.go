@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/results"
 )
@@ -27,18 +28,18 @@ func (v *view) symbol(key string) string {
 }
 
 // axisTitle is "in_channels (C)".
-func (v *view) axisTitle(d *dimension) string {
-	if symbol := v.symbol(d.key); symbol != "" && symbol != d.key && !isLayerList(v.axes) {
-		return d.key + " (" + symbol + ")"
+func (v *view) axisTitle(d *results.Column) string {
+	if symbol := v.symbol(d.Key); symbol != "" && symbol != d.Key && !isLayerList(v.axes) {
+		return d.Key + " (" + symbol + ")"
 	}
-	return cmp.Or(map[string]string{"torch": "PyTorch", "cudnn": "cuDNN"}[d.key], strings.TrimPrefix(d.key, sideKey))
+	return cmp.Or(results.Product(d.Key), strings.TrimPrefix(d.Key, sideKey))
 }
 
 // isLayerList reports whether so much of the layer varies that it is better named whole.
-func isLayerList(dims []*dimension) bool {
+func isLayerList(dims []*results.Column) bool {
 	keys := map[string]bool{}
 	for _, d := range dims {
-		base, _, _ := strings.Cut(d.key, ".")
+		base, _, _ := strings.Cut(d.Key, ".")
 		if shapesLayer(d) && base != "dims" {
 			keys[base] = true
 		}
@@ -51,8 +52,8 @@ func (v *view) subject() string {
 	c := &v.records[0].Case
 	text := v.layerTemplate()
 	if isLayerList(v.axes) || v.varied["transposed"] {
-		layers := group(v.rows, slices.DeleteFunc(slices.Clone(v.axes), func(d *dimension) bool { return !shapesLayer(d) }))
-		if text = count(len(layers), "layer"); !v.varied["batch"] {
+		layers := results.Group(v.rows, slices.DeleteFunc(slices.Clone(v.axes), func(d *results.Column) bool { return !shapesLayer(d) }))
+		if text = phrase.Count(len(layers), "layer"); !v.varied["batch"] {
 			text += fmt.Sprintf(" · batch %d", c.Batch)
 		}
 	}
@@ -71,8 +72,8 @@ func (v *view) subject() string {
 	return strings.Join(append([]string{text}, options...), " · ")
 }
 
-func shapesLayer(d *dimension) bool {
-	base, _, _ := strings.Cut(d.key, ".")
+func shapesLayer(d *results.Column) bool {
+	base, _, _ := strings.Cut(d.Key, ".")
 	_, shapes := geometry[base]
 	return shapes
 }
@@ -117,13 +118,7 @@ func (v *view) layerTemplate() string {
 // name spells one key's value so that it can stand alone: "PyTorch 2.10.0", "fp16", "batch=2".
 func name(key, value string) string {
 	switch key {
-	case "torch", "cudnn":
-		product := map[string]string{"torch": "PyTorch", "cudnn": "cuDNN"}[key]
-		if value == "none" {
-			return "no " + product
-		}
-		return product + " " + value
-	case "device", "dtype", "layout", "pass", sideKey:
+	case "pass", sideKey:
 		return value
 	case "padding_mode":
 		return value + " padding"
@@ -141,11 +136,11 @@ func name(key, value string) string {
 	case "api":
 		value = cmp.Or(value, "backend")
 	}
-	return key + "=" + cmp.Or(value, "none")
+	return results.NameValue(key, value)
 }
 
 // label names a row by its place on some dimensions.
-func (v *view) label(row int, dims []*dimension) string {
+func (v *view) label(row int, dims []*results.Column) string {
 	var parts []string
 	whole := isLayerList(dims)
 	if whole {
@@ -153,7 +148,7 @@ func (v *view) label(row int, dims []*dimension) string {
 	}
 	for _, d := range dims {
 		if !whole || !shapesLayer(d) {
-			parts = append(parts, name(d.key, d.value(row)))
+			parts = append(parts, name(d.Key, d.Of(row)))
 		}
 	}
 	return strings.Join(parts, ", ")
@@ -181,44 +176,4 @@ func (v *view) layerName(c *conv.Case) string {
 		text += fmt.Sprintf(", batch %d", c.Batch)
 	}
 	return strings.ReplaceAll(text, "x", "×")
-}
-
-// count is "1 layer" or "1,200 layers".
-func count(n int, noun string) string {
-	text := strconv.Itoa(n)
-	for i := len(text) - 3; i > 0; i -= 3 {
-		text = text[:i] + "," + text[i:]
-	}
-	if noun == "" {
-		return text
-	}
-	if n != 1 {
-		noun += "s"
-	}
-	return text + " " + noun
-}
-
-// list joins the first few items, and counts the rest.
-func list(items []string, most int) string {
-	if len(items) > most {
-		return strings.Join(items[:most], ", ") + fmt.Sprintf(" and %d more", len(items)-most)
-	}
-	return strings.Join(items, ", ")
-}
-
-// sentenceCase gives text a capital, unless it starts with a name such as cuDNN or fp16.
-func sentenceCase(text string) string {
-	if first, _, _ := strings.Cut(text, " "); first != "" && strings.Trim(first, "abcdefghijklmnopqrstuvwxyz:") == "" &&
-		!slices.Contains([]string{"fwd", "dgrad", "wgrad"}, first) {
-		return strings.ToUpper(text[:1]) + text[1:]
-	}
-	return text
-}
-
-// sentence also ends it with a full stop.
-func sentence(text string) string {
-	if text == "" {
-		return ""
-	}
-	return strings.TrimSuffix(sentenceCase(text), ".") + "."
 }

@@ -5,10 +5,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/version"
 )
 
 // An Axis is a key whose value varies among some records.
@@ -24,14 +25,13 @@ type Axis struct {
 
 // Value returns the record's place on the axis, as one of Values.
 // A shape whose numbers are all equal is spelled as one number.
-func (a Axis) Value(r *Record) string { return r.compact(a.Key) }
+func (a Axis) Value(r *Record) string { return compact(a.Key, r.Get(a.Key)) }
 
-func (r *Record) compact(key string) string {
-	value := r.Get(key)
-	if first, _, ok := strings.Cut(value, "x"); ok {
-		if shape, isShape := r.Case.Shape(key); isShape && shape.All(shape[0]) {
-			return first
-		}
+// compact spells a shape whose numbers are all equal as one number.
+func compact(key, value string) string {
+	first, _, several := strings.Cut(value, "x")
+	if _, isShape := anyCase.Shape(key); isShape && several && strings.Trim(strings.ReplaceAll(value+"x", first+"x", ""), "x") == "" {
+		return first
 	}
 	return value
 }
@@ -42,148 +42,225 @@ func (r *Record) compact(key string) string {
 // kernel's padding, and channels or dimensions that keep their proportion.
 func Axes(records []Record) []Axis {
 	var axes []Axis
-	for _, c := range columns(records) {
+	for _, c := range TableOf(records).Axes() {
 		axes = append(axes, c.Axis)
 	}
 	return axes
 }
 
-// A column is an axis with each record's index into its Values.
-type column struct {
+// A Column is an axis with the place of each of a table's rows on it.
+type Column struct {
 	Axis
-	at      []int32
-	numbers []int64 // Values, if Numeric
+	// At holds each row's index into Values.
+	At []int32
+	// Numbers holds Values as numbers, if the axis is Numeric.
+	Numbers []float64
 }
 
-func columns(records []Record) []column {
-	byKey := make([][]column, len(identityKeys))
-	var reading sync.WaitGroup
-	for i, key := range identityKeys {
-		reading.Go(func() { byKey[i] = splitShape(records, newColumn(records, key)) })
+// Of returns a row's value.
+func (c *Column) Of(row int) string { return c.Values[c.At[row]] }
+
+// Fixes reports whether a row's value in c tells its value in other.
+func (c *Column) Fixes(other *Column) bool {
+	implied := slices.Repeat([]int32{-1}, len(c.Values))
+	for row, at := range c.At {
+		if implied[at] >= 0 && implied[at] != other.At[row] {
+			return false
+		}
+		implied[at] = other.At[row]
 	}
-	reading.Wait()
-	var kept []column
-	for _, c := range slices.Concat(byKey...) {
-		if len(c.Values) > 1 && !slices.ContainsFunc(kept, c.follows) {
-			kept = append(kept, c)
+	return true
+}
+
+// Axes returns the columns of the keys that [Axes] gives.
+func (t *Table) Axes() []*Column { return t.axes(t.allRows()) }
+
+// Column returns the column of any key of the case or the target, whether it varies or not.
+func (t *Table) Column(key string) (*Column, error) {
+	if !IsKey(input.Fold(key), CaseKey, TargetKey) {
+		return nil, input.Unknown("key", key, identityKeys)
+	}
+	return t.column(input.Fold(key), t.allRows()), nil
+}
+
+// axes is Axes for some rows. The columns' At are by place among those rows.
+func (t *Table) axes(rows []int32) (kept []*Column) {
+	for place, name := range identityKeys {
+		if t.keys[place].at == nil {
+			continue
+		}
+		for _, c := range t.splitShape(t.column(name, rows), rows) {
+			if len(c.Values) > 1 && !slices.ContainsFunc(kept, c.follows) {
+				kept = append(kept, c)
+			}
 		}
 	}
 	return kept
 }
 
-func newColumn(records []Record, key string) column {
-	c := column{Axis: Axis{Key: key, Numeric: true}, at: make([]int32, len(records))}
-	seen := map[string]int32{}
-	var magnitudes []int64
-	for i := range records {
-		value := c.Value(&records[i])
-		if i > 0 && value == c.Values[c.at[i-1]] {
-			c.at[i] = c.at[i-1]
+func (t *Table) column(name string, rows []int32) *Column {
+	k, place := findKey(name)
+	spelled := &t.keys[place]
+	c := &Column{Axis: Axis{Key: name, Numeric: k.kind == CaseKey}, At: make([]int32, len(rows))}
+
+	// Several spellings may be one value: 3x3 and 3x3x3, or the shapes that share a dimension.
+	valueOf := make([]string, len(spelled.distinct))
+	seen := make([]bool, len(spelled.distinct))
+	sizes := map[string]int64{}
+	for _, row := range rows {
+		n := spelled.of(row)
+		if seen[n] {
 			continue
 		}
-		n, ok := seen[value]
-		if !ok {
-			n = int32(len(c.Values))
-			seen[value], c.Values = n, append(c.Values, value)
-			magnitudes = append(magnitudes, magnitude(&records[i], key))
+		whole := part(name, spelled.distinct[n])
+		seen[n], valueOf[n] = true, compact(name, whole)
+		if _, known := sizes[valueOf[n]]; !known {
+			sizes[valueOf[n]], c.Values = magnitude(whole), append(c.Values, valueOf[n])
 		}
-		c.at[i] = n
 	}
-	slices.SortStableFunc(c.Values, func(a, b string) int {
-		x, errX := strconv.ParseInt(a, 10, 64)
-		y, errY := strconv.ParseInt(b, 10, 64)
-		switch {
-		case key == "torch" || key == "cudnn":
-			return units.CompareVersions(a, b)
-		case key == "device":
-			return 0
-		case errX == nil && errY == nil:
-			return cmp.Compare(x, y)
-		}
-		return cmp.Compare(magnitudes[seen[a]], magnitudes[seen[b]])
-	})
-	rank := make([]int32, len(c.Values))
+	slices.SortStableFunc(c.Values, func(a, b string) int { return k.order.compare(a, b, sizes) })
+
+	ranks := make(map[string]int32, len(c.Values))
 	for i, value := range c.Values {
-		rank[seen[value]] = int32(i)
+		ranks[value] = int32(i)
 		n, err := strconv.ParseInt(value, 10, 64)
-		c.numbers, c.Numeric = append(c.numbers, n), c.Numeric && err == nil && !slices.Contains(targetKeys, key)
+		c.Numbers, c.Numeric = append(c.Numbers, float64(n)), c.Numeric && err == nil
 	}
-	for i, n := range c.at {
-		c.at[i] = rank[n]
+	if !c.Numeric {
+		c.Numbers = nil
+	}
+	rankOf := make([]int32, len(valueOf))
+	for n, value := range valueOf {
+		rankOf[n] = ranks[value]
+	}
+	for i, row := range rows {
+		c.At[i] = rankOf[spelled.of(row)]
 	}
 	return c
 }
 
-// magnitude orders the values of a key other than a version. Names are all 0, and so keep their order.
-func magnitude(r *Record, key string) int64 {
-	if shape, ok := r.Case.Shape(key); ok {
+// part returns the dimension of a shape that a key such as "size.0" names, or else the whole value.
+func part(key, value string) string {
+	_, digit, isPart := strings.Cut(key, ".")
+	if !isPart {
+		return value
+	}
+	if numbers, dim := strings.Split(value, "x"), int(digit[0]-'0'); dim < len(numbers) {
+		return numbers[dim]
+	}
+	return ""
+}
+
+func (o order) compare(a, b string, sizes map[string]int64) int {
+	switch o {
+	case byVersion:
+		return version.Compare(a, b)
+	case asMet:
+		return 0
+	}
+	x, errX := strconv.ParseInt(a, 10, 64)
+	y, errY := strconv.ParseInt(b, 10, 64)
+	if errX == nil && errY == nil {
+		return cmp.Compare(x, y)
+	}
+	return cmp.Compare(sizes[a], sizes[b])
+}
+
+// magnitude is a shape's volume, or a size in bytes. Names are all 0, and so keep their order.
+func magnitude(value string) int64 {
+	if shape, err := conv.ParseShape(value); err == nil {
 		return shape.Volume()
 	}
-	n, _ := units.ParseBytes(r.Get(key))
+	n, _ := units.ParseBytes(value)
 	return n
 }
 
 // splitShape gives each dimension of a shape its own column, if the shapes lie
 // on a grid: each differs from some other in one dimension alone.
-func splitShape(records []Record, whole column) []column {
-	if len(whole.Values) < 2 || whole.Numeric || slices.Contains(whole.Values, "same") {
-		return []column{whole}
+func (t *Table) splitShape(whole *Column, rows []int32) []*Column {
+	_, isShape := anyCase.Shape(whole.Key)
+	if !isShape || len(whole.Values) < 2 || whole.Numeric {
+		return []*Column{whole}
 	}
-	shapes := map[[conv.MaxDims]int64]bool{}
-	for i := range records {
-		shape, ok := records[i].Case.Shape(whole.Key)
-		if !ok || len(shape) != records[0].Case.Dims || len(shape) > conv.MaxDims {
-			return []column{whole}
+	type point [conv.MaxDims]int64
+	spelled := &t.keys[keyPlaces[whole.Key]]
+	shapes, dims := map[int32]point{}, 0
+	for _, row := range rows {
+		if _, seen := shapes[spelled.of(row)]; seen {
+			continue
 		}
-		var s [conv.MaxDims]int64
-		copy(s[:], shape)
-		shapes[s] = true
+		shape, err := conv.ParseShape(spelled.distinct[spelled.of(row)])
+		dims = cmp.Or(dims, len(shape))
+		if err != nil || len(shape) != dims || dims > conv.MaxDims {
+			return []*Column{whole}
+		}
+		var p point
+		copy(p[:], shape)
+		shapes[spelled.of(row)] = p
 	}
-	dims := records[0].Case.Dims
-	without := func(s [conv.MaxDims]int64, dim int) [conv.MaxDims]int64 { s[dim] = -1; return s }
-	sharing := map[[conv.MaxDims]int64]int{}
-	for s := range shapes {
+	without := func(p point, dim int) point { p[dim] = -1; return p }
+	sharing := map[point]int{}
+	for _, p := range shapes {
 		for dim := range dims {
-			sharing[without(s, dim)]++
+			sharing[without(p, dim)]++
 		}
 	}
-	for s := range shapes {
+	for _, p := range shapes {
 		most := 0
 		for dim := range dims {
-			most = max(most, sharing[without(s, dim)])
+			most = max(most, sharing[without(p, dim)])
 		}
 		if most < 2 {
-			return []column{whole}
+			return []*Column{whole}
 		}
 	}
-	parts := make([]column, dims)
+	parts := make([]*Column, dims)
 	for dim := range parts {
-		parts[dim] = newColumn(records, whole.Key+"."+strconv.Itoa(dim))
+		parts[dim] = t.column(whole.Key+"."+strconv.Itoa(dim), rows)
 	}
 	return parts
 }
 
 // follows reports whether c is no axis of its own, but moves with leader.
-func (c column) follows(leader column) bool {
-	base := func(key string) string { name, _, _ := strings.Cut(key, "."); return name }
-	switch pair := base(leader.Key) + " " + base(c.Key); {
-	case pair == "torch cudnn", pair == "device memory", pair == "kernel padding", pair == "dilation padding":
-		implied := map[int32]int32{}
-		for i, n := range leader.at {
-			if m, ok := implied[n]; ok && m != c.at[i] {
-				return false
-			}
-			implied[n] = c.at[i]
-		}
-		return true
-	case pair == "in_channels out_channels", pair == "in_channels groups", base(leader.Key) == base(c.Key):
-		number := func(c column, i int) float64 { return float64(c.numbers[c.at[i]]) }
-		for i := range c.at {
-			if number(c, i)*number(leader, 0) != number(c, 0)*number(leader, i) {
-				return false
-			}
-		}
-		return true
+func (c *Column) follows(leader *Column) bool {
+	own, _ := findKey(c.Key)
+	other, _ := findKey(leader.Key)
+	switch pair := other.name + " " + own.name; {
+	case own.leader == other.name, pair == "kernel padding", pair == "dilation padding":
+		return leader.Fixes(c)
+	case pair == "in_channels out_channels", pair == "in_channels groups", own == other:
+		return c.keepsProportionTo(leader)
 	}
 	return false
+}
+
+func (c *Column) keepsProportionTo(leader *Column) bool {
+	number := func(c *Column, row int) float64 { return c.Numbers[c.At[row]] }
+	for row := range c.At {
+		if number(c, row)*number(leader, 0) != number(c, 0)*number(leader, row) {
+			return false
+		}
+	}
+	return true
+}
+
+// Group splits rows into those that agree on the columns, in the order of their values.
+func Group(rows []int, columns []*Column) [][]int {
+	order := func(a, b int) int {
+		for _, c := range columns {
+			if c.At[a] != c.At[b] {
+				return int(c.At[a] - c.At[b])
+			}
+		}
+		return 0
+	}
+	rows = slices.Clone(rows)
+	slices.SortFunc(rows, func(a, b int) int { return cmp.Or(order(a, b), a-b) })
+	var groups [][]int
+	for start, end := 0, 1; start < len(rows); end++ {
+		if end == len(rows) || order(rows[start], rows[end]) != 0 {
+			groups, start = append(groups, rows[start:end:end]), end
+		}
+	}
+	return groups
 }

@@ -6,27 +6,36 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/units"
 )
 
+// The codes of causes. A rule's is "rule:" and its ID, and a copy's is "copy:" and its name.
+const (
+	causeStatus        = "status"
+	causeOutOfMemory   = "out-of-memory"
+	causePlan          = "plan"
+	causeWideTensor    = "wide-tensor"
+	causeTime          = "time"
+	causeSameAlgorithm = "same-algorithm"
+	causePlanning      = "planning-method"
+)
+
 func describeCliff(axis string, a, b *Record, kinds []Kind) Cliff {
+	x, y, along := rowOf(a), rowOf(b), Axis{Key: axis}
 	c := Cliff{
-		Axis: axis, From: Value(a.compact(axis)), To: Value(b.compact(axis)), At: map[string]Value{},
-		Kinds: kinds, Cause: cause(a, b, kinds), Before: a, After: b,
+		Axis: axis, From: Value(along.Value(a)), To: Value(along.Value(b)), At: map[string]Value{},
+		Kinds: kinds, Ratio: ratioAcross(&x, &y, kinds), Before: a, After: b,
 	}
-	if slices.Contains(kinds, KindTime) && !slices.Contains(kinds, KindMemory) {
-		c.Ratio = new(b.Time.MedianMS / a.Time.MedianMS)
-	} else if comparablePeaks(a, b) {
-		c.Ratio = new(float64(*b.PeakBytes) / float64(*a.PeakBytes))
-	}
+	c.CauseCode, c.Cause = cause(a, b, kinds)
 	return c
 }
 
 // cause says in a sentence why two records differ, the deepest reason first.
-func cause(a, b *Record, kinds []Kind) string {
+func cause(a, b *Record, kinds []Kind) (code, text string) {
 	for _, r := range []*Record{b, a} {
 		if a.Status != b.Status && r.Status != OK && r.Status != OOM {
-			return fmt.Sprintf("%s: %s", r.Status, r.Reason)
+			return causeStatus, fmt.Sprintf("%s: %s", r.Status, r.Reason)
 		}
 	}
 	if len(kinds) == 1 && kinds[0] == KindStatus {
@@ -34,33 +43,29 @@ func cause(a, b *Record, kinds []Kind) string {
 		if a.Status == OOM {
 			full = a
 		}
-		return "out of memory: " + full.Reason
+		return causeOutOfMemory, "out of memory: " + full.Reason
 	}
-	if a.Backend != b.Backend || a.Get("rule") != b.Get("rule") {
+	if a.Backend != b.Backend || a.RuleID() != b.RuleID() {
 		forced := b
 		if b.Rule == nil || a.Rule != nil && a.Backend == BackendNative && b.Backend != BackendNative {
 			forced = a
 		}
 		if forced.Rule != nil {
-			return strings.TrimSuffix(forced.Rule.Text, ".") + "; " + change(a, b)
+			return "rule:" + forced.Rule.ID, strings.TrimSuffix(forced.Rule.Text, ".") + "; " + change(a, b)
 		}
 	}
 	if name, grown := largestChange(a, b); slices.Contains(kinds, KindMemory) && name != "" {
-		return fmt.Sprintf("the %s goes from %s to %s", name, units.Bytes(grown[0]), units.Bytes(grown[1]))
+		return "copy:" + name, fmt.Sprintf("the %s goes from %s to %s", name, units.Bytes(grown[0]), units.Bytes(grown[1]))
 	}
-	text := change(a, b)
+	code, text = causePlan, change(a, b)
 	if kinds[0] == KindTime {
-		text = fmt.Sprintf("the time goes from %.3g ms to %.3g ms; %s", a.Time.MedianMS, b.Time.MedianMS, text)
+		code, text = causeTime, fmt.Sprintf("the time goes from %.3g ms to %.3g ms; %s", a.Time.MedianMS, b.Time.MedianMS, text)
 	}
-	if a.Backend == BackendCuDNN && b.Backend == BackendCuDNN && a.UsualTarget() == b.UsualTarget() && a.wide() != b.wide() {
-		text = "a tensor passes 2³¹−1 elements, and " + text
+	bothOnCuDNN := a.Backend == BackendCuDNN && b.Backend == BackendCuDNN
+	if bothOnCuDNN && a.UsualTarget() == b.UsualTarget() && a.Case.PastInt32() != b.Case.PastInt32() {
+		code, text = causeWideTensor, "a tensor passes 2³¹−1 elements, and "+text
 	}
-	return text
-}
-
-// wide reports whether the input or the output is too large for 32-bit indices.
-func (r *Record) wide() bool {
-	return max(r.Case.InputBytes(), r.Case.OutputBytes())/r.Case.DType.Bytes() > math.MaxInt32
+	return code, text
 }
 
 // change says how the algorithm and its workspace differ, for the step of a training pass that differs most.
@@ -69,7 +74,7 @@ func change(a, b *Record) string {
 	if len(a.Steps) > 1 && len(a.Steps) == len(b.Steps) {
 		most := -1.0
 		for i := range a.Steps {
-			gap := math.Abs(float64(figure(a.Steps[i].WorkspaceBytes) - figure(b.Steps[i].WorkspaceBytes)))
+			gap := math.Abs(float64(sizeOrMinusOne(a.Steps[i].WorkspaceBytes) - sizeOrMinusOne(b.Steps[i].WorkspaceBytes)))
 			if p, q := a.Steps[i].TensorCores, b.Steps[i].TensorCores; p != nil && q != nil && *p != *q {
 				gap += math.MaxInt64
 			}
@@ -98,19 +103,19 @@ func (r *Record) step() Step {
 
 // summary is "eng47 (tensor cores, 5.99 GiB workspace)".
 func (s Step) summary(backend Text) string {
-	name, _, _ := strings.Cut(string(s.Algorithm), "{")
+	name := EngineOf(s.Algorithm)
 	if name == "" {
 		return "an unknown cuDNN plan"
 	}
 	var facts []string
 	if s.TensorCores != nil {
-		facts = append(facts, map[bool]string{true: "tensor cores", false: "no tensor cores"}[*s.TensorCores])
+		facts = append(facts, phrase.Either(*s.TensorCores, "tensor cores", "no tensor cores"))
 	}
 	buffer := "workspace"
 	if backend == BackendNative {
 		buffer = "column buffer"
 	}
-	switch n := figure(s.WorkspaceBytes); {
+	switch n := sizeOrMinusOne(s.WorkspaceBytes); {
 	case n == 0:
 		facts = append(facts, "no "+buffer)
 	case n > 0:
@@ -128,12 +133,12 @@ func largestChange(a, b *Record) (name string, sizes [2]int64) {
 	for side, r := range []*Record{a, b} {
 		for _, allocation := range r.Allocations {
 			if pair := copies[allocation.Name]; allocation.Kind == "copy" {
-				pair[side] = max(pair[side], figure(allocation.Bytes))
+				pair[side] = max(pair[side], sizeOrMinusOne(allocation.Bytes))
 				copies[allocation.Name], names = pair, append(names, allocation.Name)
 			}
 		}
 	}
-	most := math.Abs(float64(figure(a.WorkspaceBytes) - figure(b.WorkspaceBytes)))
+	most := math.Abs(float64(sizeOrMinusOne(a.WorkspaceBytes) - sizeOrMinusOne(b.WorkspaceBytes)))
 	for _, n := range names {
 		if gap := math.Abs(float64(copies[n][1] - copies[n][0])); gap > most {
 			most, name, sizes = gap, n, copies[n]

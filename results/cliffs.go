@@ -2,11 +2,10 @@ package results
 
 import (
 	"bytes"
-	"cmp"
-	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -51,10 +50,12 @@ type Cliff struct {
 	To    Value            `json:"to"`
 	At    map[string]Value `json:"at"` // the other axes
 	Kinds []Kind           `json:"kinds"`
-	// Ratio is the peak after over the peak before; or the time's, at a cliff of
-	// time that is none of memory. It is nil if a figure is unknown.
+	// Ratio is the peak after over the peak before. For a cliff in time only, it is the
+	// ratio of the times. It is nil if a figure is unknown.
 	Ratio *float64 `json:"ratio"`
 	Cause string   `json:"cause"`
+	// CauseCode names the kind of cause, such as "rule:32-bit-index". docs/sweeps.md lists them.
+	CauseCode string `json:"cause_code"`
 
 	// Before and After point into the records that the cliff was found in.
 	Before *Record `json:"-"`
@@ -64,14 +65,19 @@ type Cliff struct {
 // String gives the cliff's place: "in_channels 62 → 63 at torch=1.13.1".
 func (c Cliff) String() string {
 	text := fmt.Sprintf("%s %s → %s", c.Axis, c.From, c.To)
+	if len(c.At) > 0 {
+		text += " at " + c.Place()
+	}
+	return text
+}
+
+// Place spells where the cliff is on the other axes: "dtype=fp16, torch=1.13.1".
+func (c Cliff) Place() string {
 	var at []string
 	for _, key := range slices.Sorted(maps.Keys(c.At)) {
 		at = append(at, key+"="+string(c.At[key]))
 	}
-	if len(at) > 0 {
-		text += " at " + strings.Join(at, ", ")
-	}
-	return text
+	return strings.Join(at, ", ")
 }
 
 // Cliffs finds the cliffs between records that are neighbours on one axis and
@@ -81,114 +87,41 @@ func (c Cliff) String() string {
 // out where it only repeats them: where the same two values agree elsewhere along
 // a longer numeric axis, and a cliff on that axis is what parts them.
 func Cliffs(records []Record) []Cliff {
-	g := grid{records: records, columns: columns(records)}
-	var steep []edge
-	onSteepLine := map[string]bool{}
-	gentle := map[string]bool{}
-	for axis, c := range g.columns {
-		if c.Key == "runner" {
-			continue // Two ways of knowing one case are for compare.
-		}
-		longer := g.longerNumeric(axis)
-		for _, e := range g.edges(axis) {
-			if e.kinds = kindsBetween(&records[e.before], &records[e.after]); e.kinds != nil {
-				steep = append(steep, e)
-			}
-			if c.Numeric && e.kinds != nil {
-				onSteepLine[g.line(e.before, axis)] = true
-			} else if !c.Numeric && e.kinds == nil {
-				for _, along := range longer {
-					gentle[g.line(e.before, along)+g.line(e.after, along)] = true
-				}
-			}
-		}
-	}
-	var numeric, others []Cliff
-	for _, e := range steep {
-		if g.columns[e.axis].Numeric {
-			numeric = append(numeric, g.cliff(e))
-			continue
-		}
-		repeats := false
-		for _, along := range g.longerNumeric(e.axis) {
-			a, b := g.line(e.before, along), g.line(e.after, along)
-			repeats = repeats || gentle[a+b] && (onSteepLine[a] || onSteepLine[b])
-		}
-		if !repeats {
-			others = append(others, g.cliff(e))
-		}
-	}
-	return append(numeric, others...)
+	cliffs, _ := TableOf(records).Cliffs().First(math.MaxInt) // Records in hand are always fetched.
+	return cliffs
 }
 
-// A grid is records placed on their axes.
-type grid struct {
-	records []Record
-	columns []column
+// A CliffList is the cliffs of a table. Each is put into words only when it is asked for.
+type CliffList struct {
+	grid  *grid
+	edges []edge
 }
 
-// An edge joins two records that are neighbours on an axis.
-type edge struct {
-	axis, before, after int
-	kinds               []Kind
+// Cliffs finds the cliffs that [Cliffs] does.
+func (t *Table) Cliffs() CliffList {
+	g := newGrid(t, t.allRows())
+	return CliffList{g, g.steepEdges()}
 }
 
-// longerNumeric returns the numeric axes that have more values than an axis.
-func (g grid) longerNumeric(than int) (axes []int) {
-	for axis, c := range g.columns {
-		if c.Numeric && len(c.Values) > len(g.columns[than].Values) {
-			axes = append(axes, axis)
-		}
-	}
-	return axes
+// Len returns the number of cliffs.
+func (l CliffList) Len() int { return len(l.edges) }
+
+// At returns one cliff, from 0, with its two records.
+func (l CliffList) At(i int) (Cliff, error) { return l.grid.cliff(l.edges[i]) }
+
+// Rows returns the rows of the table that a cliff parts.
+func (l CliffList) Rows(i int) (before, after int) {
+	return int(l.grid.rows[l.edges[i].before]), int(l.grid.rows[l.edges[i].after])
 }
 
-// line is equal for records that differ only on the axis.
-func (g grid) line(record, axis int) string {
-	key := make([]byte, 0, 64)
-	for i, c := range g.columns {
-		at := c.at[record]
-		if i == axis {
-			at = -1
+// First returns the first n cliffs, or all if there are fewer.
+func (l CliffList) First(n int) (cliffs []Cliff, err error) {
+	for i := range min(n, l.Len()) {
+		cliff, err := l.At(i)
+		if err != nil {
+			return nil, err
 		}
-		key = binary.LittleEndian.AppendUint32(key, uint32(at))
+		cliffs = append(cliffs, cliff)
 	}
-	return string(key)
-}
-
-// edges lists an axis's neighbours, line by line in order of first appearance.
-func (g grid) edges(axis int) []edge {
-	type point struct{ line, at, record int32 }
-	points := make([]point, 0, len(g.records))
-	lines := map[string]int32{}
-	for i := range g.records {
-		if g.records[i].Status == Invalid {
-			continue
-		}
-		key := g.line(i, axis)
-		line, ok := lines[key]
-		if !ok {
-			line = int32(len(lines))
-			lines[key] = line
-		}
-		points = append(points, point{line, g.columns[axis].at[i], int32(i)})
-	}
-	slices.SortFunc(points, func(a, b point) int { return int(cmp.Or(a.line-b.line, a.at-b.at, a.record-b.record)) })
-	edges := make([]edge, 0, len(points))
-	for i := 1; i < len(points); i++ {
-		if a, b := points[i-1], points[i]; a.line == b.line && a.at != b.at {
-			edges = append(edges, edge{axis: axis, before: int(a.record), after: int(b.record)})
-		}
-	}
-	return edges
-}
-
-func (g grid) cliff(e edge) Cliff {
-	cliff := describeCliff(g.columns[e.axis].Key, &g.records[e.before], &g.records[e.after], e.kinds)
-	for i, c := range g.columns {
-		if i != e.axis {
-			cliff.At[c.Key] = Value(c.Values[c.at[e.before]])
-		}
-	}
-	return cliff
+	return cliffs, nil
 }

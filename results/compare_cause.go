@@ -1,7 +1,6 @@
 package results
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,20 +10,23 @@ import (
 )
 
 // cause says why a pair differs.
-func (p Pair) cause() string {
+func (p Pair) cause() (code, text string) {
 	a, b := p.Before, p.After
 	sameSteps := slices.EqualFunc(a.Steps, b.Steps, func(x, y Step) bool {
-		return x.Algorithm == y.Algorithm && !differ(x.TensorCores, y.TensorCores) && figure(x.WorkspaceBytes) == figure(y.WorkspaceBytes)
+		return x.Algorithm == y.Algorithm && !differ(x.TensorCores, y.TensorCores) && sizeOrMinusOne(x.WorkspaceBytes) == sizeOrMinusOne(y.WorkspaceBytes)
 	})
-	switch same := sameSteps && a.Backend == b.Backend && a.Algorithm == b.Algorithm && figure(a.WorkspaceBytes) == figure(b.WorkspaceBytes); {
+	switch same := sameSteps && a.Backend == b.Backend && a.Algorithm == b.Algorithm && sizeOrMinusOne(a.WorkspaceBytes) == sizeOrMinusOne(b.WorkspaceBytes); {
 	case same && a.Status != b.Status:
 		return cause(a, b, []Kind{KindStatus})
-	case same && !moved(figure(a.PeakBytes), figure(b.PeakBytes)):
-		return strings.TrimSuffix("the algorithm is the same, "+string(b.Algorithm), ", ")
+	case same && !moved(sizeOrMinusOne(a.PeakBytes), sizeOrMinusOne(b.PeakBytes)):
+		return causeSameAlgorithm, strings.TrimSuffix("the algorithm is the same, "+string(b.Algorithm), ", ")
 	case same:
-		return "the algorithm is the same, and " + otherBuffers(a, b)
+		return causeSameAlgorithm, "the algorithm is the same, and " + otherBuffers(a, b)
 	}
-	return cmp.Or(stepChanges(a, b), cause(a, b, []Kind{KindMemory}))
+	if text := stepChanges(a, b); text != "" {
+		return causePlan, text
+	}
+	return cause(a, b, []Kind{KindMemory})
 }
 
 // otherBuffers names the buffer that differs most at the peak.
@@ -33,7 +35,7 @@ func otherBuffers(a, b *Record) string {
 	for side, r := range [...]*Record{a, b} {
 		for _, buffer := range r.Allocations {
 			if pair := sizes[buffer.Name]; !buffer.NotAtPeak {
-				pair[side] += max(figure(buffer.Bytes), 0)
+				pair[side] += max(sizeOrMinusOne(buffer.Bytes), 0)
 				sizes[buffer.Name] = pair
 			}
 		}
@@ -56,12 +58,15 @@ func stepChanges(a, b *Record) string {
 	}
 	var parts []string
 	for i, x := range a.Steps {
-		if y := b.Steps[i]; differ(x.TensorCores, y.TensorCores) || moved(figure(x.WorkspaceBytes), figure(y.WorkspaceBytes)) {
+		if y := b.Steps[i]; differ(x.TensorCores, y.TensorCores) || moved(sizeOrMinusOne(x.WorkspaceBytes), sizeOrMinusOne(y.WorkspaceBytes)) {
 			parts = append(parts, fmt.Sprintf("%s goes from %s to %s", y.Pass, x.summary(a.Backend), y.summary(b.Backend)))
 		}
 	}
-	if len(parts) > 0 && b.Rule != nil && a.Get("rule") != b.Get("rule") {
+	if len(parts) > 0 && b.Rule != nil && a.RuleID() != b.RuleID() {
 		parts = append(parts, strings.TrimSuffix(b.Rule.Text, "."))
 	}
 	return strings.Join(parts, "; ")
 }
+
+// moved reports whether two sizes are known, and differ by enough to be news.
+func moved(x, y int64) bool { return x >= 0 && y >= 0 && max(x, y)-min(x, y) >= floorBytes }

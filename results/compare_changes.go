@@ -6,14 +6,6 @@ import (
 	"slices"
 
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/units"
-)
-
-// Smaller differences than these are no news.
-const (
-	floorBytes     = units.MiB
-	floorMS        = 0.005
-	floorTimeRatio = 1.05
 )
 
 // The metrics that are compared. Each is a key of a record.
@@ -39,31 +31,45 @@ type Change struct {
 	// Step is set where one pass of a training step changes, and the record's own key does not.
 	Step      conv.Pass `json:"step,omitempty"`
 	Cause     string    `json:"cause"`
+	CauseCode string    `json:"cause_code"` // as in a [Cliff]
 	OldTarget Target    `json:"old_target"`
 	NewTarget Target    `json:"new_target"`
 
 	Pair `json:"-"`
 }
 
+// A delta is a change as rows show it.
+type delta struct {
+	way    direction
+	metric string
+	// figure is the place in figures of the one that moves from old to now, or -1 for a change of another metric.
+	figure   int
+	old, now float64
+	step     int // of a training step that alone changes, or -1
+}
+
 // growth returns how much a figure grew, as a share of the old one, which is
 // infinite from 0. It is infinite too for a change of status, back end or tensor cores.
-func (c *Change) growth() float64 {
-	if c.Ratio == nil {
+func (d delta) growth() float64 {
+	if d.figure < 0 {
 		return math.Inf(1)
 	}
-	return *c.Ratio - 1
+	return d.now/d.old - 1
 }
 
 // weight orders changes of one direction: status, back end and tensor cores, then the figure that moves most.
-func (c *Change) weight() float64 {
-	if rank := slices.Index([]string{MetricTensorCores, MetricBackend, MetricStatus}, c.Metric); rank >= 0 {
-		return 1000 * float64(rank+1)
+func (d delta) weight(a, b *row) float64 {
+	switch d.figure {
+	case -1:
+		return 1000 * float64(1+slices.Index([]string{MetricTensorCores, MetricBackend, MetricStatus}, d.metric))
+	case workspaceFigure: // It counts against the peak, or a workspace that was 0 would always lead.
+		peak := float64(floorBytes)
+		if a.has(peakFigure) && b.has(peakFigure) {
+			peak = max(peak, min(a.figures[peakFigure], b.figures[peakFigure]))
+		}
+		return math.Log2(1 + math.Abs(d.now-d.old)/peak)
 	}
-	if c.Metric == MetricWorkspace { // Against the peak, or a workspace that was 0 would always lead.
-		moved := math.Abs(float64(c.New.(int64) - c.Old.(int64)))
-		return math.Log2(1 + moved/float64(max(min(figure(c.Before.PeakBytes), figure(c.After.PeakBytes)), floorBytes)))
-	}
-	return min(math.Abs(math.Log2(1+c.growth())), 100)
+	return min(math.Abs(math.Log2(1+d.growth())), 100)
 }
 
 // A direction is how a change is judged.
@@ -90,91 +96,128 @@ func judge(before, after bool) direction {
 	return worseIf(before)
 }
 
-func (c *Comparison) findChanges() {
-	type ranked struct {
-		changes []Change
-		weight  float64
+// appendDeltas appends the differences between a pair's rows.
+func appendDeltas(list []delta, a, b *row) []delta {
+	start, x, y := len(list), a.class, b.class
+	add := func(way direction, metric string, step int) {
+		list = append(list, delta{way: way, metric: metric, figure: -1, step: step})
 	}
-	var groups [3][]ranked
-	var counts [3]int
-	for _, pair := range c.Pairs {
-		for way, changes := range pair.changes() {
-			if len(changes) == 0 {
-				continue
+	if x.Status != y.Status {
+		add(judge(x.Status == OK, y.Status == OK), MetricStatus, -1)
+	}
+	if x.Backend != y.Backend && x.Backend != "" && y.Backend != "" {
+		add(judge(x.Backend == BackendCuDNN, y.Backend == BackendCuDNN), MetricBackend, -1)
+	}
+	if differ(x.TensorCores, y.TensorCores) {
+		add(worseIf(*x.TensorCores), MetricTensorCores, -1)
+	} else if len(x.Steps) == len(y.Steps) {
+		for i := range x.Steps {
+			if old, now := &x.Steps[i], &y.Steps[i]; old.Pass == now.Pass && differ(old.TensorCores, now.TensorCores) {
+				add(worseIf(*old.TensorCores), MetricTensorCores, i)
 			}
-			group := ranked{changes: changes}
-			for i := range changes {
-				group.weight += changes[i].weight()
-			}
-			groups[way], counts[way] = append(groups[way], group), counts[way]+len(changes)
 		}
 	}
-	for way, list := range [...]*[]Change{worse: &c.Regressions, better: &c.Improvements, unclear: &c.Unclear} {
-		slices.SortStableFunc(groups[way], func(a, b ranked) int { return cmp.Compare(b.weight, a.weight) })
-		*list = make([]Change, 0, counts[way])
-		for _, group := range groups[way] {
-			*list = append(*list, group.changes...)
+	for i := range figures {
+		f, old, now := &figures[i], a.figures[i], b.figures[i]
+		isNews := f.floor > 0 && math.Abs(now-old) >= f.floor && max(old, now) >= min(old, now)*f.floorRatio
+		if !isNews {
+			continue
+		}
+		way, smaller := worse, x
+		if now < old {
+			way, smaller = better, y
+		}
+		if f.IsLowerBound(smaller) || i == timeFigure && !timesDiffer(a.time, b.time) {
+			way = unclear
+		}
+		list = append(list, delta{way, f.Key, i, old, now, -1})
+	}
+	if len(list) > start && classesOf(a, b).methodsDiffer() {
+		for i := start; i < len(list); i++ {
+			list[i].way = unclear
 		}
 	}
+	return list
 }
 
-// changes lists a pair's differences by direction.
-func (p Pair) changes() (found [3][]Change) {
-	a, b := p.Before, p.After
-	why := ""
-	add := func(way direction, metric string, old, now any, ratio float64) *Change {
-		if p.methodsDiffer() {
-			way, why = unclear, methodsDifferText
-		} else if why == "" {
-			why = p.cause()
-		}
-		change := Change{Case: b.Case, Metric: metric, Old: old, New: now, Cause: why, OldTarget: a.Target, NewTarget: b.Target, Pair: p}
-		if !math.IsNaN(ratio) && !math.IsInf(ratio, 0) {
-			change.Ratio = &ratio
-		}
-		found[way] = append(found[way], change)
-		return &found[way][len(found[way])-1]
-	}
-	none := math.NaN()
-	if a.Status != b.Status {
-		add(judge(a.Status == OK, b.Status == OK), MetricStatus, string(a.Status), string(b.Status), none)
-	}
-	if a.Backend != b.Backend && a.Backend != "" && b.Backend != "" {
-		add(judge(a.Backend == BackendCuDNN, b.Backend == BackendCuDNN), MetricBackend, string(a.Backend), string(b.Backend), none)
-	}
-	if differ(a.TensorCores, b.TensorCores) {
-		add(worseIf(*a.TensorCores), MetricTensorCores, *a.TensorCores, *b.TensorCores, none)
-	} else if len(a.Steps) == len(b.Steps) {
-		for i, old := range a.Steps {
-			if now := b.Steps[i]; old.Pass == now.Pass && differ(old.TensorCores, now.TensorCores) {
-				add(worseIf(*old.TensorCores), MetricTensorCores, *old.TensorCores, *now.TensorCores, none).Step = old.Pass
+// A rankedPair is a pair, by its place in a matching, with the weight of its changes in one direction.
+type rankedPair struct {
+	pair   int32
+	weight float64
+}
+
+// rankChanges lists the pairs that change in each direction, the weightiest first.
+func (m *Matching) rankChanges() (ranked [3][]rankedPair) {
+	var deltas []delta
+	for i, p := range m.pairs {
+		a, b := m.rowsOf(p)
+		deltas = appendDeltas(deltas[:0], &a, &b)
+		for _, d := range deltas {
+			list := &ranked[d.way]
+			if n := len(*list); n == 0 || (*list)[n-1].pair != int32(i) {
+				*list = append(*list, rankedPair{pair: int32(i)})
 			}
+			(*list)[len(*list)-1].weight += d.weight(&a, &b)
 		}
 	}
-	if a.timed() && b.timed() {
-		if x, y := a.Time.MedianMS, b.Time.MedianMS; math.Abs(y-x) >= floorMS && max(x, y) >= min(x, y)*floorTimeRatio {
-			way := unclear
-			if timesDiffer(a.Time, b.Time) {
-				way = worseIf(y > x)
-			}
-			add(way, MetricTime, x, y, y/x)
+	for _, list := range ranked {
+		slices.SortFunc(list, func(a, b rankedPair) int { return cmp.Or(cmp.Compare(b.weight, a.weight), int(a.pair-b.pair)) })
+	}
+	return ranked
+}
+
+// changesOf puts into words the changes of the first few pairs in one direction.
+func (m *Matching) changesOf(ranked []rankedPair, way direction, most int) ([]Change, error) {
+	changes := []Change{}
+	for _, r := range ranked[:min(len(ranked), most)] {
+		pair, err := m.fetch(m.pairs[r.pair])
+		if err != nil {
+			return nil, err
 		}
+		changes = append(changes, pair.changes(way)...)
 	}
-	if x, y := figure(a.PeakBytes), figure(b.PeakBytes); moved(x, y) {
-		way := worseIf(y > x)
-		if way == worse && a.PeakIs == PeakAtLeast || way == better && b.PeakIs == PeakAtLeast {
-			way = unclear // The smaller is only a lower bound.
+	return changes, nil
+}
+
+// changes lists a pair's differences in one direction.
+func (p Pair) changes(way direction) (changes []Change) {
+	a, b := rowOf(p.Before), rowOf(p.After)
+	shared := Change{Case: p.After.Case, OldTarget: p.Before.Target, NewTarget: p.After.Target, Pair: p}
+	shared.CauseCode, shared.Cause = p.cause()
+	if classesOf(&a, &b).methodsDiffer() {
+		shared.CauseCode, shared.Cause = causePlanning, methodsDifferText
+	}
+	for _, d := range appendDeltas(nil, &a, &b) {
+		if d.way != way {
+			continue
 		}
-		add(way, MetricPeak, x, y, float64(y)/float64(x))
+		c := shared
+		c.Metric, c.Old, c.New = d.metric, d.valueIn(p.Before), d.valueIn(p.After)
+		if d.step >= 0 {
+			c.Step = p.Before.Steps[d.step].Pass
+		}
+		if d.figure >= 0 && d.old > 0 {
+			c.Ratio = new(d.now / d.old)
+		}
+		changes = append(changes, c)
 	}
-	if x, y := figure(a.WorkspaceBytes), figure(b.WorkspaceBytes); moved(x, y) {
-		add(worseIf(y > x), MetricWorkspace, x, y, float64(y)/float64(x))
+	return changes
+}
+
+// valueIn returns the value of a delta's metric in a record, as a Change holds it.
+func (d delta) valueIn(r *Record) any {
+	switch {
+	case d.figure >= 0 && figures[d.figure].Unit == Bytes:
+		return figures[d.figure].Size(r)
+	case d.figure >= 0:
+		value, _ := figures[d.figure].Of(r)
+		return value
+	case d.step >= 0:
+		return *r.Steps[d.step].TensorCores
+	case d.metric == MetricTensorCores:
+		return *r.TensorCores
 	}
-	return found
+	return r.Get(d.metric)
 }
 
 func differ(a, b *bool) bool { return a != nil && b != nil && *a != *b }
-
-func moved(x, y int64) bool { return x >= 0 && y >= 0 && max(x, y)-min(x, y) >= floorBytes }
-
-func (r *Record) timed() bool { return r.Time != nil && r.Time.MedianMS > 0 }

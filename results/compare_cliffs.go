@@ -1,9 +1,10 @@
 package results
 
 import (
-	"fmt"
+	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // A CliffChange is a cliff on a numeric axis that is not the same on both sides.
@@ -16,51 +17,88 @@ type CliffChange struct {
 	Side int `json:"side"`
 }
 
-// compareCliffs looks only at matched records, so that a case missing from one side moves no cliff.
-func compareCliffs(pairs []Pair) (changes []CliffChange) {
-	pairs = slices.DeleteFunc(slices.Clone(pairs), Pair.methodsDiffer)
-	if len(pairs) < 2 {
-		return nil
-	}
-	sides := [2][]Record{make([]Record, len(pairs)), make([]Record, len(pairs))}
-	for i, pair := range pairs {
-		sides[0][i], sides[1][i] = *pair.Before, *pair.After
-	}
-	var order []string
-	lines := map[string]*[2][]*Cliff{}
-	for side, records := range sides {
-		for _, cliff := range Cliffs(records) {
-			if _, err := strconv.ParseInt(string(cliff.From), 10, 64); err != nil || slices.Contains(targetKeys, cliff.Axis) {
-				continue
-			}
-			line := fmt.Sprint(cliff.Axis, cliff.At)
-			if lines[line] == nil {
-				lines[line], order = new([2][]*Cliff), append(order, line)
-			}
-			lines[line][side] = append(lines[line][side], &cliff)
+// A gridEdge is a cliff that has not been put into words. The zero value is none.
+type gridEdge struct {
+	grid *grid
+	edge
+}
+
+// A cliffChange is a CliffChange that has not been put into words.
+type cliffChange struct {
+	change   string
+	old, now gridEdge
+	side     int
+}
+
+// cliffChanges looks only at matched rows, so that a case missing from one side moves no cliff.
+func (m *Matching) cliffChanges() (changes []cliffChange) {
+	rows := make([][2][]int32, len(m.sides)-1)
+	for _, p := range m.pairs {
+		if a, b := m.rowsOf(p); !classesOf(&a, &b).methodsDiffer() {
+			rows[p.side][0], rows[p.side][1] = append(rows[p.side][0], p.before), append(rows[p.side][1], p.after)
 		}
 	}
-	for _, line := range order {
-		changes = append(changes, compareLine(lines[line][0], lines[line][1], pairs[0].Side)...)
+	for side := range rows {
+		var inOrder []string
+		lines := map[string]*[2][]gridEdge{}
+		for which, matched := range rows[side] {
+			g := newGrid(m.sides[side+which].table, matched)
+			for _, e := range g.numericEdges() {
+				line := g.lineName(e)
+				if lines[line] == nil {
+					lines[line], inOrder = new([2][]gridEdge), append(inOrder, line)
+				}
+				lines[line][which] = append(lines[line][which], gridEdge{g, e})
+			}
+		}
+		start := len(changes)
+		for _, line := range inOrder {
+			changes = append(changes, compareLine(lines[line][0], lines[line][1], side)...)
+		}
+		rank := func(c cliffChange) int {
+			return slices.Index([]string{"appeared", "moved", "changed", "went"}, c.change)
+		}
+		slices.SortStableFunc(changes[start:], func(a, b cliffChange) int { return rank(a) - rank(b) })
 	}
-	rank := func(c CliffChange) int {
-		return slices.Index([]string{"appeared", "moved", "changed", "went"}, c.Change)
-	}
-	slices.SortStableFunc(changes, func(a, b CliffChange) int { return rank(a) - rank(b) })
 	return changes
 }
 
-// compareLine pairs the cliffs of one line: first those in the same place, then those of the same nature, in order.
-func compareLine(old, now []*Cliff, side int) (changes []CliffChange) {
-	nature := func(c *Cliff) string {
-		jumps := slices.Contains(c.Kinds, KindMemory) || slices.Contains(c.Kinds, KindTime)
-		return fmt.Sprint(c.Kinds, jumps && c.Ratio != nil && *c.Ratio > 1, c.After.Status)
+// lineName is equal for edges on the same line, even in two grids.
+func (g *grid) lineName(e edge) string {
+	var name strings.Builder
+	for i, c := range g.columns {
+		name.WriteString(c.Key)
+		if i != int(e.axis) {
+			name.WriteString("=" + c.Of(int(e.before)))
+		}
+		name.WriteByte(0)
 	}
-	place := func(c *Cliff) string { return string(c.From + " " + c.To) }
-	for _, key := range [...]func(*Cliff) string{place, nature} {
-		waiting, taken := map[string][]*Cliff{}, map[*Cliff]bool{}
-		for _, c := range now {
-			waiting[key(c)] = append(waiting[key(c)], c)
+	return name.String()
+}
+
+// place is equal for cliffs between the same two values.
+func (e gridEdge) place() [2]string {
+	c := e.grid.columns[e.axis]
+	return [2]string{c.Of(int(e.before)), c.Of(int(e.after))}
+}
+
+// nature is equal for cliffs of the same kinds and direction, with the same status after them.
+func (e gridEdge) nature() [2]string {
+	a, b := e.grid.table.row(e.grid.rows[e.before]), e.grid.table.row(e.grid.rows[e.after])
+	rises := false
+	if e.kinds.has(KindMemory) || e.kinds.has(KindTime) {
+		ratio := ratioAcross(&a, &b, e.kinds.list())
+		rises = ratio != nil && *ratio > 1
+	}
+	return [2]string{strconv.Itoa(int(e.kinds)) + strconv.FormatBool(rises), string(b.class.Status)}
+}
+
+// compareLine pairs the cliffs of one line: first those in the same place, then those of the same nature, in order.
+func compareLine(old, now []gridEdge, side int) (changes []cliffChange) {
+	for _, key := range [...]func(gridEdge) [2]string{gridEdge.place, gridEdge.nature} {
+		waiting, taken := map[[2]string][]gridEdge{}, map[gridEdge]bool{}
+		for _, e := range now {
+			waiting[key(e)] = append(waiting[key(e)], e)
 		}
 		for _, before := range old {
 			partners := waiting[key(before)]
@@ -69,20 +107,37 @@ func compareLine(old, now []*Cliff, side int) (changes []CliffChange) {
 			}
 			after := partners[0]
 			waiting[key(before)], taken[before], taken[after] = partners[1:], true, true
-			if place(before) != place(after) {
-				changes = append(changes, CliffChange{"moved", before, after, side})
-			} else if nature(before) != nature(after) {
-				changes = append(changes, CliffChange{"changed", before, after, side})
+			if before.place() != after.place() {
+				changes = append(changes, cliffChange{"moved", before, after, side})
+			} else if before.nature() != after.nature() {
+				changes = append(changes, cliffChange{"changed", before, after, side})
 			}
 		}
-		paired := func(c *Cliff) bool { return taken[c] }
+		paired := func(e gridEdge) bool { return taken[e] }
 		old, now = slices.DeleteFunc(old, paired), slices.DeleteFunc(now, paired)
 	}
-	for _, c := range now {
-		changes = append(changes, CliffChange{"appeared", nil, c, side})
+	for _, e := range now {
+		changes = append(changes, cliffChange{change: "appeared", now: e, side: side})
 	}
-	for _, c := range old {
-		changes = append(changes, CliffChange{"went", c, nil, side})
+	for _, e := range old {
+		changes = append(changes, cliffChange{change: "went", old: e, side: side})
 	}
 	return changes
+}
+
+func describeCliffChanges(changes []cliffChange) ([]CliffChange, error) {
+	list := make([]CliffChange, len(changes))
+	var failure error
+	describe := func(e gridEdge) *Cliff {
+		if e.grid == nil {
+			return nil
+		}
+		cliff, err := e.grid.cliff(e.edge)
+		failure = cmp.Or(failure, err)
+		return &cliff
+	}
+	for i, c := range changes {
+		list[i] = CliffChange{c.change, describe(c.old), describe(c.now), c.side}
+	}
+	return list, failure
 }

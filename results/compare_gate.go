@@ -1,10 +1,12 @@
 package results
 
 import (
+	"math"
 	"slices"
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
 )
 
 // A Gate decides whether a comparison may pass in CI.
@@ -23,11 +25,22 @@ type Verdict struct {
 	// Passed is true if nothing failed, and all was checked or the gate allows otherwise.
 	Passed   bool     `json:"passed"`
 	Failures []Change `json:"failures"`
+	// FailedCases counts the pairs that fail, even where Failures is cut short.
+	FailedCases int `json:"failed_cases"`
 	// Unchecked says what the gate could not check, and for how many cases.
 	Unchecked []string `json:"unchecked"`
 }
 
-var allMetrics = []string{MetricStatus, MetricBackend, MetricTensorCores, MetricTime, MetricPeak, MetricWorkspace}
+// allMetrics are the outcomes that are compared, and then the figures.
+var allMetrics = func() []string {
+	metrics := []string{MetricStatus, MetricBackend, MetricTensorCores}
+	for _, f := range figures {
+		if f.floor > 0 {
+			metrics = append(metrics, f.Key)
+		}
+	}
+	return metrics
+}()
 
 // Validate returns an error if Over is negative, or On names what is no metric.
 func (g Gate) Validate() error {
@@ -56,55 +69,97 @@ func (g Gate) metrics() ([]string, error) {
 	return metrics, nil
 }
 
-// Check applies a gate. The error is that of [Gate.Validate].
+// Check applies a gate to the comparison's Pairs. The error is that of [Gate.Validate].
 func (c *Comparison) Check(g Gate) (Verdict, error) {
+	before, after := NewTable(nil), NewTable(nil)
+	m := &Matching{
+		sides:   []side{{table: before}, {table: after}},
+		onlyOld: make([]place, len(c.OnlyOld)), onlyNew: make([]place, len(c.OnlyNew)),
+	}
+	before.gaps = c.Gaps
+	for i, p := range c.Pairs {
+		before.Add(p.Before, 0)
+		after.Add(p.After, 0)
+		m.pairs = append(m.pairs, match{0, int32(i), int32(i)})
+	}
+	return m.Check(g, c)
+}
+
+// Check applies a gate to all of the matching. Its Failures are those among a comparison's Regressions.
+// The error is that of [Gate.Validate].
+func (m *Matching) Check(g Gate, c *Comparison) (Verdict, error) {
 	metrics, err := g.metrics()
 	if err != nil {
 		return Verdict{}, err
 	}
-	// The margin keeps growth of exactly 10% from passing 0.1 by a rounding error.
-	past := func(change *Change) bool {
-		return slices.Contains(metrics, change.Metric) && change.growth() > g.Over+1e-12
-	}
-	v := Verdict{Failures: []Change{}}
-	for i := range c.Regressions {
-		if past(&c.Regressions[i]) {
-			v.Failures = append(v.Failures, c.Regressions[i])
+	v := m.judge(g, metrics)
+	for _, change := range c.Regressions {
+		growth := math.Inf(1)
+		if change.Ratio != nil {
+			growth = *change.Ratio - 1
+		}
+		if slices.Contains(metrics, change.Metric) && g.isPast(growth) {
+			v.Failures = append(v.Failures, change)
 		}
 	}
-	var doubts counter
-	for range c.OnlyOld {
-		doubts.add("missing from the new records")
+	return v, nil
+}
+
+// isPast has a margin, which keeps growth of exactly 10% from passing 0.1 by a rounding error.
+func (g Gate) isPast(growth float64) bool { return growth > g.Over+1e-12 }
+
+// judge gives a gate's verdict on some metrics, with no Failures listed.
+func (m *Matching) judge(g Gate, metrics []string) Verdict {
+	v := Verdict{Failures: []Change{}}
+	var doubts phrase.Tally
+	if n := len(m.onlyOld); n > 0 {
+		doubts.AddMany("missing from the new records", n)
 	}
-	for range c.OnlyNew {
-		doubts.add("missing from the old records")
+	if n := len(m.onlyNew); n > 0 {
+		doubts.AddMany("missing from the old records", n)
 	}
-	for i := range c.Unclear {
-		if change := &c.Unclear[i]; change.Metric == MetricTime && past(change) {
-			doubts.add("a time grew past the limit, but its samples are too few or too noisy to be sure")
+	var deltas []delta
+	for _, p := range m.pairs {
+		a, b := m.rowsOf(p)
+		deltas = appendDeltas(deltas[:0], &a, &b)
+		fails := false
+		for _, d := range deltas {
+			past := slices.Contains(metrics, d.metric) && g.isPast(d.growth())
+			fails = fails || past && d.way == worse
+			if past && d.way == unclear && d.figure == timeFigure {
+				doubts.Add("a time grew past the limit, but its samples are too few or too noisy to be sure")
+			}
+		}
+		if fails {
+			v.FailedCases++
 		}
 	}
 	compared := false
-	for _, p := range c.Pairs {
-		compared = compared || p.Before.Status != Invalid
-		reasons := append(p.Before.doubts(metrics), p.After.doubts(metrics)...)
-		if p.methodsDiffer() {
-			reasons = append(reasons, methodsDifferText)
-		}
-		if bothRan := p.Before.Status == OK && p.After.Status == OK; bothRan && slices.Contains(metrics, MetricTime) {
-			if a, b := p.Before.timed(), p.After.timed(); a != b || !a && len(g.On) > 0 {
-				reasons = append(reasons, "a time was not measured")
-			}
-		}
-		slices.Sort(reasons)
-		for _, reason := range slices.Compact(reasons) {
-			doubts.add(reason)
+	for p, count := range m.classPairs() {
+		compared = compared || p.before.Status != Invalid
+		for _, reason := range p.doubts(metrics, len(g.On) > 0) {
+			doubts.AddMany(input.Printable(reason), count)
 		}
 	}
-	v.Unchecked = append(doubts.lines("case"), c.Gaps...)
+	v.Unchecked = append(doubts.Lines("case", -1), m.gaps()...)
 	if !compared {
 		v.Unchecked = append(v.Unchecked, "no matched case is a valid convolution")
 	}
-	v.Passed = len(v.Failures) == 0 && (g.AllowUnknown || len(v.Unchecked) == 0)
-	return v, nil
+	v.Passed = v.FailedCases == 0 && (g.AllowUnknown || len(v.Unchecked) == 0)
+	return v
+}
+
+// doubts lists what keeps some pairs from being checked. named says whether the user chose the metrics.
+func (p classPair) doubts(metrics []string, named bool) []string {
+	reasons := append(p.before.doubts(metrics), p.after.doubts(metrics)...)
+	if p.methodsDiffer() {
+		reasons = append(reasons, methodsDifferText)
+	}
+	bothRan := p.before.Status == OK && p.after.Status == OK
+	timeIsMissing := p.timed[0] != p.timed[1] || !p.timed[0] && named
+	if bothRan && timeIsMissing && slices.Contains(metrics, MetricTime) {
+		reasons = append(reasons, "a time was not measured")
+	}
+	slices.Sort(reasons)
+	return slices.Compact(reasons)
 }

@@ -3,191 +3,191 @@ package results
 import (
 	"cmp"
 	"fmt"
-	"math"
+	"iter"
 	"slices"
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/warning"
 )
 
-// sideName spells one key's value so that it can stand alone.
-func sideName(key, value string) string {
-	product := map[string]string{"torch": "PyTorch", "cudnn": "cuDNN"}[key]
-	switch {
-	case product != "" && value == "none":
-		return "no " + product
-	case product != "":
-		return product + " " + value
-	case key == "device" || key == "dtype" || key == "layout":
-		return value
-	}
-	return key + "=" + cmp.Or(value, "none")
+// A classPair is the classes of some pairs' old and new rows.
+type classPair struct {
+	before, after *Record
+	// timed says which of the two have a time.
+	timed [2]bool
+	// sameCase is false where the pairs' cases differ, as in a comparison by dtype.
+	sameCase bool
 }
 
-// differingKeys lists the target keys on which some pair differs, but for those that come with another.
-func differingKeys(pairs []Pair) (keys []string) {
-	for _, key := range targetKeys {
-		leader := map[string]string{"cudnn": "torch", "memory": "device"}[key]
-		if slices.ContainsFunc(pairs, func(p Pair) bool {
-			return p.Before.Target != p.After.Target && p.Before.Get(key) != p.After.Get(key) && p.Before.Get(leader) == p.After.Get(leader)
-		}) {
-			keys = append(keys, key)
+func classesOf(a, b *row) classPair {
+	timed := [2]bool{a.has(timeFigure), b.has(timeFigure)}
+	return classPair{a.class, b.class, timed, a.tensorBytes == b.tensorBytes && a.flops == b.flops}
+}
+
+// classPairs yields each distinct pair of classes, in order of first appearance, with how many pairs have it.
+func (m *Matching) classPairs() iter.Seq2[classPair, int] {
+	return func(yield func(classPair, int) bool) {
+		counts := map[classPair]int{}
+		var inOrder []classPair
+		for _, p := range m.pairs {
+			a, b := m.rowsOf(p)
+			classes := classesOf(&a, &b)
+			if counts[classes] == 0 {
+				inOrder = append(inOrder, classes)
+			}
+			counts[classes]++
 		}
-	}
-	return keys
-}
-
-// nameSides names two sides by the target keys on which they differ.
-func nameSides(pairs []Pair) []string {
-	keys := differingKeys(pairs)
-	if len(keys) == 0 {
-		return []string{"old", "new"}
-	}
-	records := [2][]*Record{}
-	for _, p := range pairs {
-		records[0], records[1] = append(records[0], p.Before), append(records[1], p.After)
-	}
-	names := make([]string, 2)
-	for side := range names {
-		var parts []string
-		for _, key := range keys {
-			parts = append(parts, sideName(key, few(distinct(records[side], key))))
-		}
-		names[side] = strings.Join(parts, ", ")
-	}
-	return names
-}
-
-// A counter counts texts, and keeps the order in which they first came.
-type counter struct {
-	texts  []string
-	counts map[string]int
-}
-
-func (c *counter) add(text string) {
-	if c.counts == nil {
-		c.counts = map[string]int{}
-	}
-	if c.counts[text]++; c.counts[text] == 1 {
-		c.texts = append(c.texts, text)
-	}
-}
-
-// lines gives the first few texts, each with its count.
-func (c *counter) lines(noun string) []string {
-	const most = 8
-	lines := []string{}
-	for _, text := range c.texts[:min(len(c.texts), most)] {
-		plural := "s"
-		if c.counts[text] == 1 {
-			plural = ""
-		}
-		lines = append(lines, fmt.Sprintf("%s (%d %s%s)", input.Printable(text), c.counts[text], noun, plural))
-	}
-	if len(c.texts) > most {
-		lines = append(lines, fmt.Sprintf("and %d more of this sort", len(c.texts)-most))
-	}
-	return lines
-}
-
-// linesOutOf is lines, with no count where all cases have the text.
-func (c *counter) linesOutOf(all int) []string {
-	lines := c.lines("case")
-	for i, text := range c.texts[:min(len(c.texts), 8)] {
-		if c.counts[text] == all {
-			lines[i] = input.Printable(text)
-		}
-	}
-	return lines
-}
-
-// findUnchecked fills in the gaps, and what else may hide a change.
-func (c *Comparison) findUnchecked(sides [][]*Record) {
-	c.Gaps = []string{}
-	for _, side := range sides {
-		for _, r := range side {
-			for _, gap := range r.Gaps {
-				if !slices.Contains(c.Gaps, gap) {
-					c.Gaps = append(c.Gaps, gap)
-				}
+		for _, classes := range inOrder {
+			if !yield(classes, counts[classes]) {
+				return
 			}
 		}
 	}
-	verdict, _ := c.Check(Gate{Over: math.MaxFloat64, On: nil}) // The gate is valid.
-	c.Unchecked = verdict.Unchecked
+}
+
+// differingKeys lists the target keys on which some pair differs, but for those that come with another.
+func (m *Matching) differingKeys() []string {
+	differs := map[string]bool{}
+	for p := range m.classPairs() {
+		for _, name := range targetKeys {
+			k, _ := findKey(name)
+			if p.before.Get(name) != p.after.Get(name) && p.before.Get(k.leader) == p.after.Get(k.leader) {
+				differs[name] = true
+			}
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(targetKeys), func(name string) bool { return !differs[name] })
+}
+
+// nameSides names two sides by the target keys on which they differ.
+func (m *Matching) nameSides() []string {
+	var parts [2][]string
+	for _, key := range m.differingKeys() {
+		var values [2]phrase.Tally
+		for p := range m.classPairs() {
+			values[0].Add(cmp.Or(p.before.Get(key), "unset"))
+			values[1].Add(cmp.Or(p.after.Get(key), "unset"))
+		}
+		for i := range parts {
+			parts[i] = append(parts[i], NameValue(key, few(values[i].Texts)))
+		}
+	}
+	return []string{cmp.Or(strings.Join(parts[0], ", "), "old"), cmp.Or(strings.Join(parts[1], ", "), "new")}
 }
 
 const methodsDifferText = "one side was planned by convcliff 0.1, which could not see the engines that use cuBLASLt; plan it again"
 
-// methodsDiffer reports whether a pair may differ only because one of its records was planned
+// methodsDiffer reports whether pairs may differ only because one of their records was planned
 // before convcliff saw the engines that use cuBLASLt. Those serve 1D, 2D and pointwise layers, and
 // a few others, which the newer record then shows.
-func (p Pair) methodsDiffer() bool {
-	older, newer := p.Before, p.After
+func (p classPair) methodsDiffer() bool {
+	older, newer := p.before, p.after
 	if older.Env.Planning > newer.Env.Planning {
 		older, newer = newer, older
 	}
 	switch {
-	case older.Evidence != Planned || newer.Evidence != Planned || older.Env.Planning == newer.Env.Planning:
+	case older.Env.Planning == newer.Env.Planning || older.Evidence != Planned || newer.Evidence != Planned:
 		return false
 	case slices.Contains(newer.WarningCodes, warning.CuBLASLtScratch):
 		return true
-	case older.Env.CuDNNLoaded == newer.Env.CuDNNLoaded && older.Target == newer.Target && older.Case.Equal(newer.Case):
+	case older.Env.CuDNNLoaded == newer.Env.CuDNNLoaded && older.Target == newer.Target && p.sameCase:
 		return false // The newer record shows that none of those engines is taken.
 	}
 	return older.Case.Dims < 3 || older.Case.Kernel.All(1)
 }
 
 // describe fills in the targets, the evidence and the warnings.
-func (c *Comparison) describe() {
-	var mismatches, own counter
-	targets, seen := map[Target]bool{}, map[*Record]bool{}
-	for _, p := range c.Pairs {
-		for _, r := range [...]*Record{p.Before, p.After} {
+func (m *Matching) describe(c *Comparison) {
+	var mismatches, own phrase.Tally
+	targets := map[Target]bool{}
+	firstValues, varies, partnersDiffer := map[string]string{}, map[string]bool{}, map[string]bool{}
+	for p, count := range m.classPairs() {
+		for _, r := range [...]*Record{p.before, p.after} {
 			if !targets[r.Target] {
 				targets[r.Target], c.Targets = true, append(c.Targets, r.Target)
 			}
 			if !slices.Contains(c.Evidence, r.Evidence) {
 				c.Evidence = append(c.Evidence, r.Evidence)
 			}
-			if len(r.Warnings) > 0 && !seen[r] {
-				seen[r] = true
-				for _, warning := range r.Warnings {
-					own.add(warning)
+		}
+		for _, text := range p.mismatches() {
+			mismatches.AddMany(input.Printable(text), count)
+		}
+		for _, key := range targetKeys {
+			value := p.before.Get(key)
+			if _, seen := firstValues[key]; !seen {
+				firstValues[key] = value
+			}
+			varies[key] = varies[key] || value != firstValues[key]
+			partnersDiffer[key] = partnersDiffer[key] || value != p.after.Get(key)
+		}
+	}
+	c.PairedOn = []string{}
+	for _, key := range targetKeys {
+		comesWithDevice := key == "memory" && slices.Contains(c.PairedOn, "device")
+		if varies[key] && !partnersDiffer[key] && !comesWithDevice {
+			c.PairedOn = append(c.PairedOn, key)
+		}
+	}
+	m.tallyWarnings(&own)
+	c.Warnings = append(mismatches.Lines("case", -1), own.Lines("record", -1)...)
+	differing := m.differingKeys()
+	if c.By != "" && !slices.Contains(differing, c.By) {
+		differing = append(differing, c.By)
+	}
+	if len(differing) > 1 {
+		text := "the sides differ in " + strings.Join(differing, " and ") + ", so a change may come from any of them"
+		c.Warnings = slices.Insert(c.Warnings, 0, text)
+	}
+}
+
+// tallyWarnings counts the warnings of the matched records, each record once.
+func (m *Matching) tallyWarnings(warnings *phrase.Tally) {
+	counted := map[*Table][]bool{}
+	for _, s := range m.sides {
+		counted[s.table] = make([]bool, s.table.Len())
+	}
+	for _, p := range m.pairs {
+		for _, at := range [...]place{{p.side, p.before}, {p.side + 1, p.after}} {
+			t := m.sides[at.side].table
+			if texts := t.classes[t.classAt[at.row]].Warnings; len(texts) > 0 && !counted[t][at.row] {
+				counted[t][at.row] = true
+				for _, text := range texts {
+					warnings.Add(input.Printable(text))
 				}
 			}
 		}
-		if p.Before.footing() != p.After.footing() {
-			mismatches.add(fmt.Sprintf("the evidence differs: %s figures are compared with %s ones", p.Before.Evidence, p.After.Evidence))
-		}
-		if a, b := p.Before.Env.Convcliff, p.After.Env.Convcliff; a != b {
-			mismatches.add(fmt.Sprintf("convcliff %s made the old records and %s the new, which can itself change figures", a, b))
-		}
-		if p.Before.timed() && p.After.timed() && (p.Before.disturbed() || p.After.disturbed()) {
-			mismatches.add("the GPU was throttled or shared while a time was taken")
-		}
-		if a, b := p.Before.Env.Driver, p.After.Env.Driver; a != b && a != "" && b != "" {
-			mismatches.add(fmt.Sprintf("the driver differs too: %s, then %s", a, b))
-		}
 	}
-	c.Warnings = append(mismatches.lines("case"), own.lines("record")...)
-	keys := differingKeys(c.Pairs)
-	if c.By != "" && !slices.Contains(keys, c.By) {
-		keys = append(keys, c.By)
+}
+
+// mismatches lists what differs between the sides besides what is compared.
+func (p classPair) mismatches() (texts []string) {
+	a, b := p.before, p.after
+	if a.comparableEvidence() != b.comparableEvidence() {
+		texts = append(texts, fmt.Sprintf("the evidence differs: %s figures are compared with %s ones", a.Evidence, b.Evidence))
 	}
-	if len(keys) > 1 {
-		c.Warnings = slices.Insert(c.Warnings, 0, "the sides differ in "+strings.Join(keys, " and ")+", so a change may come from any of them")
+	if a.Env.Convcliff != b.Env.Convcliff {
+		texts = append(texts, fmt.Sprintf("convcliff %s made the old records and %s the new, which can itself change figures",
+			a.Env.Convcliff, b.Env.Convcliff))
 	}
+	if p.timed[0] && p.timed[1] && (a.disturbed() || b.disturbed()) {
+		texts = append(texts, "the GPU was throttled or shared while a time was taken")
+	}
+	if a.Env.Driver != b.Env.Driver && a.Env.Driver != "" && b.Env.Driver != "" {
+		texts = append(texts, fmt.Sprintf("the driver differs too: %s, then %s", a.Env.Driver, b.Env.Driver))
+	}
+	return texts
 }
 
 func (r *Record) disturbed() bool {
 	return len(r.Throttling) > 0 || r.OtherProcesses != nil && *r.OtherProcesses > 0
 }
 
-// footing is a record's evidence, with that of PyTorch's own kernels counted
+// comparableEvidence is a record's evidence, with that of PyTorch's own kernels counted
 // as the cuDNN records' beside it: a change of back end is no change of method.
-func (r *Record) footing() Evidence {
+func (r *Record) comparableEvidence() Evidence {
 	switch {
 	case r.Evidence == Replayed:
 		return Measured

@@ -203,9 +203,9 @@ func (r *Record) check() error {
 		return errors.New(`not a record: it has no "format"`)
 	case r.Case.InChannels == 0 && r.Target == Target{}:
 		return errors.New(`not a record: it has no "case"`)
-	case !slices.Contains([]Status{OK, Invalid, Unsupported, OOM, Crashed, Timeout}, r.Status):
+	case !slices.Contains(statuses, r.Status):
 		return fmt.Errorf("unknown status %q", input.Clip(string(r.Status)))
-	case !slices.Contains([]Evidence{Measured, Replayed, Planned, Derived}, r.Evidence):
+	case !slices.Contains(evidences, r.Evidence):
 		return fmt.Errorf("unknown evidence %q", input.Clip(string(r.Evidence)))
 	case r.Sweep != nil && (r.Sweep.Index < 0 || r.Sweep.Shard < 0 || r.Sweep.Shard >= max(r.Sweep.Shards, 1)):
 		return errors.New("its place in the sweep is out of range")

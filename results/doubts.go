@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/version"
+
 	"github.com/convcliff/convcliff/internal/warning"
 )
 
@@ -50,7 +52,7 @@ func (r *Record) doubts(metrics []string) (reasons []string) {
 // Substituted reports whether another cuDNN answered in place of the target's.
 func (r *Record) Substituted() bool {
 	loaded := string(r.Env.CuDNNLoaded)
-	return loaded != "" && r.Target.CuDNN != "off" && !strings.HasPrefix(loaded+".", r.Target.CuDNN+".")
+	return loaded != "" && r.Target.CuDNN != "off" && !version.HasPrefix(loaded, r.Target.CuDNN)
 }
 
 // reachOfWarning returns what one of the record's warnings leaves unchecked.
@@ -66,16 +68,4 @@ func (r *Record) reachOfWarning(i int) warning.Reach {
 		return warning.Plans
 	}
 	return warning.Nothing
-}
-
-// Unchecked sums up the doubts of some records: each distinct one, with how many cases have it
-// unless all do. It is empty, and not nil, if a verdict on them can be trusted.
-func Unchecked(records []Record) []string {
-	var doubts counter
-	for i := range records {
-		for _, doubt := range records[i].Doubts() {
-			doubts.add(doubt)
-		}
-	}
-	return doubts.linesOutOf(len(records))
 }

@@ -5,16 +5,10 @@ import (
 	"slices"
 
 	"golang.org/x/perf/benchmath"
-
-	"github.com/convcliff/convcliff/internal/units"
 )
 
-// A jump must pass what the tensors and the work explain by this factor, and be at least this large.
-const (
-	jumpFactor = 1.5
-	leastBytes = 16 * units.MiB
-	leastMS    = 0.02
-)
+// jumpFactor is how far a jump must pass what the tensors and the work explain.
+const jumpFactor = 1.5
 
 // Between judges two records that differ on one axis, and reports whether a cliff parts them.
 //
@@ -23,49 +17,93 @@ const (
 // more than both. A peak must move by 16 MiB, and a time by 0.02 ms with
 // significance. The cliff's At is empty.
 func Between(axis string, before, after *Record) (Cliff, bool) {
-	kinds := kindsBetween(before, after)
-	if kinds == nil {
+	a, b := rowOf(before), rowOf(after)
+	kinds := kindsBetween(&a, &b)
+	if kinds == 0 {
 		return Cliff{}, false
 	}
-	return describeCliff(axis, before, after, kinds), true
+	return describeCliff(axis, before, after, kinds.list()), true
 }
 
-func kindsBetween(a, b *Record) []Kind {
-	if a.Status == Invalid || b.Status == Invalid {
-		return nil
+// Worse reports whether a is the worse of two records across a cliff: it fails, leaves cuDNN or
+// lacks tensor cores where b does not, or else takes more time or memory for its size.
+func Worse(a, b *Record) bool {
+	faults := func(r *Record) []bool {
+		return []bool{r.Status != OK && r.Status != OOM, r.Status == OOM, r.Backend == BackendNative, r.LacksTensorCores()}
 	}
-	var kinds []Kind
-	if comparablePeaks(a, b) && jumps(a, b, float64(*a.PeakBytes), float64(*b.PeakBytes), leastBytes) {
-		kinds = append(kinds, KindMemory)
+	for i, has := range faults(a) {
+		if has != faults(b)[i] {
+			return has
+		}
 	}
-	if a.Time != nil && b.Time != nil && jumps(a, b, a.Time.MedianMS, b.Time.MedianMS, leastMS) && timesDiffer(a.Time, b.Time) {
-		kinds = append(kinds, KindTime)
+	x, y := rowOf(a), rowOf(b)
+	if kindsBetween(&x, &y).has(KindTime) {
+		return x.figures[timeFigure]/x.flops > y.figures[timeFigure]/y.flops
 	}
-	if a.Backend != "" && b.Backend != "" && a.Backend != b.Backend {
-		kinds = append(kinds, KindBackend)
+	return x.figures[peakFigure]/x.tensorBytes > y.figures[peakFigure]/y.tensorBytes
+}
+
+// A kindSet has a bit for each of allKinds.
+type kindSet uint8
+
+var allKinds = [...]Kind{KindMemory, KindTime, KindBackend, KindTensorCores, KindStatus}
+
+func (s *kindSet) add(kind Kind)     { *s |= 1 << slices.Index(allKinds[:], kind) }
+func (s kindSet) has(kind Kind) bool { return s&(1<<slices.Index(allKinds[:], kind)) != 0 }
+
+func (s kindSet) list() []Kind {
+	return slices.DeleteFunc(slices.Clone(allKinds[:]), func(kind Kind) bool { return !s.has(kind) })
+}
+
+func kindsBetween(a, b *row) (kinds kindSet) {
+	x, y := a.class, b.class
+	if x.Status == Invalid || y.Status == Invalid {
+		return 0
 	}
-	if a.TensorCores != nil && b.TensorCores != nil && *a.TensorCores != *b.TensorCores {
-		kinds = append(kinds, KindTensorCores)
+	for i := range figures {
+		if figures[i].cliff != "" && jumps(a, b, i) {
+			kinds.add(figures[i].cliff)
+		}
 	}
-	if a.Status != b.Status {
-		kinds = append(kinds, KindStatus)
+	if x.Backend != "" && y.Backend != "" && x.Backend != y.Backend {
+		kinds.add(KindBackend)
+	}
+	if differ(x.TensorCores, y.TensorCores) {
+		kinds.add(KindTensorCores)
+	}
+	if x.Status != y.Status {
+		kinds.add(KindStatus)
 	}
 	return kinds
 }
 
-// comparablePeaks is false if a peak is unknown, or only one of them is a lower bound.
-func comparablePeaks(a, b *Record) bool {
-	return figure(a.PeakBytes) > 0 && figure(b.PeakBytes) > 0 && (a.PeakIs == PeakAtLeast) == (b.PeakIs == PeakAtLeast)
+// areComparable is false if a figure is unknown or 0, or only one of the two is a lower bound.
+func areComparable(a, b *row, figure int) bool {
+	f := &figures[figure]
+	return a.figures[figure] > 0 && b.figures[figure] > 0 && f.IsLowerBound(a.class) == f.IsLowerBound(b.class)
 }
 
-// jumps reports whether a figure that goes from x to y moves far more than the cases explain.
-func jumps(a, b *Record, x, y, least float64) bool {
-	if x <= 0 || math.Abs(y-x) < least || y < x*jumpFactor && x < y*jumpFactor {
+// jumps reports whether a figure moves far more than the cases explain.
+func jumps(a, b *row, figure int) bool {
+	x, y := a.figures[figure], b.figures[figure]
+	if !areComparable(a, b, figure) || math.Abs(y-x) < figures[figure].cliffFloor {
 		return false
 	}
-	tensors := float64(b.Case.TensorBytes()) / float64(a.Case.TensorBytes())
-	work := b.Case.FLOPs() / a.Case.FLOPs()
-	return y/x >= jumpFactor*max(1, tensors, work) || y/x*jumpFactor <= min(1, tensors, work)
+	tensors, work := b.tensorBytes/a.tensorBytes, b.flops/a.flops
+	steep := y/x >= jumpFactor*max(1, tensors, work) || y/x*jumpFactor <= min(1, tensors, work)
+	return steep && (figure != timeFigure || timesDiffer(a.time, b.time))
+}
+
+// ratioAcross returns the peak after over the peak before, or the time's at a cliff in time only. It may be nil.
+func ratioAcross(a, b *row, kinds []Kind) *float64 {
+	figure := peakFigure
+	if slices.Contains(kinds, KindTime) && !slices.Contains(kinds, KindMemory) {
+		figure = timeFigure
+	}
+	if !areComparable(a, b, figure) {
+		return nil
+	}
+	return new(b.figures[figure] / a.figures[figure])
 }
 
 // timesDiffer reports whether the U test tells two sets of samples apart at 5%.

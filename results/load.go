@@ -4,13 +4,15 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"hash/maphash"
+	"io"
 	"maps"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
 )
 
 // mostLineWarnings is how many bad lines of one file are named.
@@ -25,159 +27,261 @@ const mostLineWarnings = 5
 // The case of each record is valid, unless its status is [Invalid].
 // It is an error if the files hold no record.
 func Load(paths ...string) (records []Record, warnings []string, err error) {
-	m := merger{place: map[string]int{}, sweeps: map[string]*coverage{}}
+	t, warnings, err := Open(Reading{Whole: true}, paths...)
+	if err != nil {
+		return nil, nil, err
+	}
+	records, err = t.Records()
+	return records, warnings, errors.Join(err, t.Close())
+}
+
+// A Reading says how [Open] reads. The zero value keeps every record, in little memory.
+type Reading struct {
+	// Where holds the conditions of [Where] that a record must meet.
+	Where []string
+	// Whole keeps the whole records in memory, which is quicker if all will be fetched.
+	Whole bool
+	// Stdin stands for "-". The default is the process's own.
+	Stdin io.Reader
+}
+
+// alwaysWhole is how many records are kept whole in any case, so that short files need not stay open.
+const alwaysWhole = 2000
+
+// Open is [Load] into a table, which the caller closes. It is an error if no record meets the
+// conditions, or more than [MaxRecords] do.
+func Open(how Reading, paths ...string) (_ *Table, warnings []string, err error) {
+	l := &loader{Reading: how, sweeps: map[string]*coverage{}, moved: map[int64]*Sweep{}}
+	if l.conditions, err = parseConditions(how.Where); err != nil {
+		return nil, nil, err
+	}
+	l.refused = make([]phrase.Tally, len(l.conditions))
+	l.table = NewTable(l.fetch)
+	l.table.close = l.store.close
+	defer func() {
+		if err != nil {
+			_ = l.store.close() // The first error says more.
+		}
+	}()
 	for _, path := range paths {
-		if err := m.read(path); err != nil {
+		if err := l.read(path); err != nil {
 			return nil, nil, err
 		}
 	}
-	if len(m.records) == 0 {
-		return nil, nil, input.Errorf("no records in %s", strings.Join(append(paths[:len(paths):len(paths)], m.warnings...), "; "))
+	if len(l.sweeps) == 0 {
+		return nil, nil, input.Errorf("no records in %s", strings.Join(slices.Concat(paths, l.warnings), "; "))
 	}
-	if m.disagreeing > 0 {
-		m.warnings = append(m.warnings, fmt.Sprintf("%d repeated cases have different results; the last of each is kept", m.disagreeing))
+	if err := cmp.Or(l.store.flush(), l.merge()); err != nil {
+		return nil, nil, err
 	}
-	for _, c := range slices.SortedFunc(maps.Values(m.sweeps), func(a, b *coverage) int { return a.order - b.order }) {
+	for _, c := range slices.SortedFunc(maps.Values(l.sweeps), func(a, b *coverage) int { return int(a.order - b.order) }) {
 		if gaps := c.gaps(); gaps != "" {
-			m.warnings, m.gaps = append(m.warnings, gaps), append(m.gaps, gaps)
+			l.warnings, l.table.gaps = append(l.warnings, gaps), append(l.table.gaps, gaps)
 		}
 	}
-	slices.SortStableFunc(m.records, func(a, b *placed) int { return cmp.Or(a.sweep-b.sweep, a.index-b.index) })
-	records = make([]Record, len(m.records))
-	for i, p := range m.records {
-		records[i] = p.Record
-		records[i].Gaps = slices.Clip(m.gaps)
+	l.table.gaps = slices.Clip(l.table.gaps)
+	if l.table.Len() == 0 {
+		return nil, l.warnings, l.nothingMeets(paths)
 	}
-	return records, m.warnings, nil
+	return l.table, l.warnings, nil
 }
 
-type merger struct {
-	records     []*placed
-	place       map[string]int // by identity
-	sweeps      map[string]*coverage
-	disagreeing int
-	warnings    []string
-	gaps        []string
+type loader struct {
+	Reading
+	conditions []condition
+	// refused holds, for each condition, some of the values that failed it and no earlier one.
+	refused []phrase.Tally
+
+	table    *Table
+	store    store
+	entries  []entry // for each row
+	sweeps   map[string]*coverage
+	warnings []string
+	// moved holds, by handle, the place in its sweep of a case that the sweep lists twice.
+	moved map[int64]*Sweep
 }
 
-type placed struct {
-	Record
-	sweep, index int
+// An entry is what merging needs of a row.
+type entry struct {
+	index int
+	sweep int32
+	// result is a hash of the status, the algorithm and the peak, with the lowest bit set if it fails a condition.
+	result uint32
 }
 
-func (m *merger) read(path string) error {
-	f, name := os.Stdin, "standard input"
+func (l *loader) fetch(handle int64) (*Record, error) {
+	r, err := l.store.fetch(handle)
+	if err == nil && l.moved[handle] != nil {
+		r.Sweep = l.moved[handle]
+	}
+	return r, err
+}
+
+func (l *loader) read(path string) error {
+	file, name := os.Stdin, "standard input"
+	source, isStored := l.Stdin, false
 	if path != "-" {
 		var err error
-		if f, err = input.Open(path); err != nil {
+		if file, err = input.Open(path); err != nil {
 			return err
 		}
-		defer f.Close()
-		name = path
+		source, name = file, path
+		defer func() {
+			if !isStored {
+				file.Close()
+			}
+		}()
+	} else if source == nil {
+		source = file
 	}
 	var good, bad int
-	var first *LineError
-	for record, err := range Read(f, name) {
-		var line *LineError
-		switch {
-		case err == nil:
-			good++
-			m.add(record)
-		case !errors.As(err, &line):
-			return err
-		default:
-			first = cmp.Or(first, line)
-			if bad++; bad <= mostLineWarnings || line.Torn {
-				m.warnings = append(m.warnings, line.Error()+"; skipped")
+	var firstBad *LineError
+	begun := false
+	for found, err := range scan(source, name, func() bool { return l.Whole || len(l.store.whole) < alwaysWhole }) {
+		if line, isLine := errors.AsType[*LineError](err); isLine {
+			firstBad = cmp.Or(firstBad, line)
+			bad++
+			if bad <= mostLineWarnings || line.Torn {
+				l.warnings = append(l.warnings, line.Error()+"; skipped")
 			}
+			continue
+		}
+		if err == nil && found.text != nil && !begun {
+			begun = true
+			isStored, err = l.store.begin(file, name, found)
+		}
+		if err != nil {
+			return err
+		}
+		good++
+		if err := l.add(found, name); err != nil {
+			return err
 		}
 	}
-	if good == 0 && first != nil && !first.Torn {
-		return input.Errorf("%w; a results file has one JSON record a line, as `convcliff sweep -o` writes", first)
+	if good == 0 && firstBad != nil && !firstBad.Torn {
+		return input.Errorf("%w; a results file has one JSON record a line, as `convcliff sweep -o` writes", firstBad)
 	}
-	if bad == 1 {
-		m.gaps = append(m.gaps, "a line of "+name+" was skipped")
-	} else if bad > 1 {
-		m.gaps = append(m.gaps, fmt.Sprintf("%d lines of %s were skipped", bad, name))
+	if bad > 0 {
+		lines := phrase.Either(bad == 1, "a line", phrase.Count(bad, "line"))
+		l.table.gaps = append(l.table.gaps, fmt.Sprintf("%s of %s %s skipped", lines, name, phrase.Either(bad == 1, "was", "were")))
 	}
 	if bad > mostLineWarnings {
-		m.warnings = append(m.warnings, fmt.Sprintf("%s: %d lines in all were skipped", name, bad))
+		l.warnings = append(l.warnings, fmt.Sprintf("%s: %d lines in all were skipped", name, bad))
 	}
 	return nil
 }
 
-func (m *merger) add(r Record) {
-	var s Sweep
-	if r.Sweep != nil {
-		s = *r.Sweep
+var resultSeed = maphash.MakeSeed()
+
+func (l *loader) add(r scanned, name string) error {
+	s := r.Sweep
+	if s == nil {
+		s = &Sweep{}
 	}
-	c := m.sweeps[s.ID]
+	c := l.sweeps[s.ID]
 	if c == nil {
-		c = &coverage{Sweep: s, order: len(m.sweeps), cases: map[int]bool{}, shards: map[int]bool{}}
-		m.sweeps[s.ID] = c
+		c = &coverage{Sweep: *s, order: int32(len(l.sweeps)), cases: map[int]uint64{}, shards: map[int]bool{}}
+		l.sweeps[s.ID] = c
 	}
 	c.add(s)
-	id := r.identity()
-	i, repeated := m.place[id]
-	if !repeated {
-		m.place[id] = len(m.records)
-		m.records = append(m.records, &placed{r, c.order, s.Index})
-		return
-	}
-	old := m.records[i]
-	if old.Status != r.Status || old.Algorithm != r.Algorithm || figure(old.PeakBytes) != figure(r.PeakBytes) {
-		m.disagreeing++
-	}
-	if old.sweep == c.order && old.index < s.Index {
-		r.Sweep = old.Sweep // A case that a sweep lists twice keeps its first place.
-	} else if old.sweep == c.order {
-		old.index = s.Index
-	}
-	old.Record = r
-}
 
-// figure returns a size, or -1 if it is unknown.
-func figure(n *int64) int64 {
-	if n == nil {
-		return -1
+	type result struct {
+		status    Status
+		algorithm Text
+		peak      int64
 	}
-	return *n
-}
-
-// coverage is how much of one sweep has been read.
-type coverage struct {
-	Sweep
-	order         int
-	cases, shards map[int]bool
-}
-
-func (c *coverage) add(s Sweep) {
-	if s.Index < s.Total {
-		c.cases[s.Index] = true
-	}
-	c.Shards = cmp.Or(c.Shards, s.Shards)
-	if s.Shards == c.Shards {
-		c.shards[s.Shard] = true
-	}
-}
-
-func (c *coverage) gaps() string {
-	if len(c.cases) >= c.Total {
-		return ""
-	}
-	text := fmt.Sprintf("sweep %s is incomplete: %d of its %d cases are here", cmp.Or(c.Name, c.ID), len(c.cases), c.Total)
-	var missing []string
-	for shard := 0; shard < min(c.Shards, c.Total); shard++ {
-		if len(missing) == 20 {
-			missing = append(missing, "and more")
-			break
+	e := entry{s.Index, c.order, uint32(maphash.Comparable(resultSeed, result{r.Status, r.Algorithm, sizeOrMinusOne(r.PeakBytes)})) &^ 1}
+	if i := slices.IndexFunc(l.conditions, func(c condition) bool { return !c.holds(r.Record) }); i >= 0 {
+		key := l.conditions[i].key
+		if len(l.refused[i].Texts) <= mostValuesNamed {
+			l.refused[i].Add(input.Printable(input.Clip(r.Get(key))))
 		}
-		if !c.shards[shard] {
-			missing = append(missing, strconv.Itoa(shard)+"/"+strconv.Itoa(c.Shards))
+		if !IsKey(key, OutcomeKey) {
+			return nil
+		}
+		e.result |= 1 // It may yet replace an earlier record of its case, which must then go too.
+	}
+	if l.table.Len() == MaxRecords {
+		return input.Errorf("%s: there are more records than the limit of %s; choose some with --where", name, phrase.Number(MaxRecords))
+	}
+	if r.text == nil {
+		l.table.Add(r.Record, l.store.keepWhole(r.Record))
+	} else {
+		l.table.Add(r.Record, l.store.keepText(r))
+	}
+	l.entries = append(l.entries, e)
+	return nil
+}
+
+// merge keeps the last row of each case on each target, in the place of the first, and puts each sweep in case order.
+func (l *loader) merge() error {
+	t := l.table
+	sizes := make([]int, len(t.keys))
+	for i := range sizes {
+		sizes[i] = len(t.keys[i].distinct)
+	}
+	ids := combine(t.Len(), sizes, func(key, row int) int32 { return t.keys[key].of(int32(row)) })
+	byCase := t.allRows()
+	slices.SortFunc(byCase, func(a, b int32) int { return cmp.Or(cmp.Compare(ids[a], ids[b]), int(a-b)) })
+
+	// winners gives, for the first row of each case, the row that is kept, counting from 1.
+	winners, disagreeing := make([]int32, t.Len()), 0
+	var first int32
+	for i, row := range byCase {
+		if i == 0 || ids[row] != ids[first] {
+			first, winners[row] = row, row+1
+			continue
+		}
+		old, now := &l.entries[first], l.entries[row]
+		if old.result>>1 != now.result>>1 {
+			disagreeing++
+		}
+		if old.sweep == now.sweep && old.index < now.index { // A case that a sweep lists twice keeps its first place.
+			earlier, err := t.Record(int(winners[first] - 1))
+			if err != nil {
+				return err
+			}
+			l.moved[t.handles[row]] = earlier.Sweep
+		} else if old.sweep == now.sweep {
+			old.index = now.index
+		}
+		old.result, winners[first] = now.result, row+1
+	}
+	if disagreeing > 0 {
+		l.warnings = append(l.warnings, fmt.Sprintf("%d repeated cases have different results; the last of each is kept", disagreeing))
+	}
+	rows := slices.DeleteFunc(t.allRows(), func(row int32) bool { return winners[row] == 0 || l.entries[row].result&1 != 0 })
+	slices.SortFunc(rows, func(a, b int32) int {
+		x, y := &l.entries[a], &l.entries[b]
+		return cmp.Or(int(x.sweep-y.sweep), cmp.Compare(x.index, y.index), int(a-b))
+	})
+	for i, row := range rows {
+		rows[i] = winners[row] - 1
+	}
+	l.entries = nil
+	if len(rows) < t.Len() || !slices.IsSorted(rows) {
+		t.keep(rows)
+	}
+	return nil
+}
+
+const mostValuesNamed = 12
+
+// nothingMeets names the first condition that leaves no record, and the values that its key does have.
+func (l *loader) nothingMeets(paths []string) error {
+	last := 0
+	for i := range l.refused {
+		if len(l.refused[i].Texts) > 0 || l.refused[i].Of("") > 0 {
+			last = i
 		}
 	}
-	if len(missing) > 0 {
-		text += "; missing shards: " + strings.Join(missing, ", ")
+	text := fmt.Sprintf("no record in %s has %s", strings.Join(paths, ", "), strings.Join(l.Where[:last+1], " and "))
+	values := l.refused[last].Texts
+	if len(values) > mostValuesNamed {
+		values[mostValuesNamed] = "and more"
 	}
-	return text
+	if len(values) > 0 {
+		text += "; " + l.conditions[last].key + " is " + strings.Join(values, ", ")
+	}
+	return input.Errorf("%s", text)
 }

@@ -43,20 +43,49 @@ func (e *LineError) Unwrap() error { return e.Err }
 // indented records, an array of them, or a table of columns.
 func Read(r io.Reader, name string) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
+		for found, err := range scan(r, name, func() bool { return true }) {
+			if !yield(*found.Record, err) {
+				return
+			}
+		}
+	}
+}
+
+// A scanned record holds until the next is read.
+type scanned struct {
+	*Record
+	// text is nil for a whole record. Otherwise the record is an outline of it, and it starts at offset in the file's text.
+	text   []byte
+	offset int64
+}
+
+// scan is Read. It asks wantWhole before each record, and is quicker where the answer is no.
+func scan(r io.Reader, name string, wantWhole func() bool) iter.Seq2[scanned, error] {
+	return func(yield func(scanned, error) bool) {
 		text := input.NewReader(r, name)
 		s := newSplitter(text)
+		var outlines outliner
 		found := false
 		for s.Scan() {
+			if !wantWhole() {
+				if record := outlines.decode(s.Bytes()); record != nil {
+					found = true
+					if !yield(scanned{record, s.Bytes(), s.offset}, nil) {
+						return
+					}
+					continue
+				}
+			}
 			for record, err := range decodeAll(s.Bytes()) {
 				if _, newer := errors.AsType[newerFormat](err); newer {
-					yield(Record{}, input.Errorf("%s:%d: %w", name, s.line, err))
+					yield(scanned{Record: &Record{}}, input.Errorf("%s:%d: %w", name, s.line, err))
 					return
 				}
 				if err != nil {
 					err = &LineError{File: name, Line: s.line, Torn: s.last && errors.Is(err, errNotJSON), Err: err}
 				}
 				found = found || err == nil
-				if !yield(record, err) {
+				if !yield(scanned{Record: &record}, err) {
 					return
 				}
 			}
@@ -69,7 +98,7 @@ func Read(r io.Reader, name string) iter.Seq2[Record, error] {
 			err = cmp.Or(text.WrongKind(input.Results), err)
 		}
 		if err != nil {
-			yield(Record{}, err)
+			yield(scanned{Record: &Record{}}, err)
 		}
 	}
 }
@@ -77,9 +106,10 @@ func Read(r io.Reader, name string) iter.Seq2[Record, error] {
 // A splitter cuts a file into the text of its records.
 type splitter struct {
 	*bufio.Scanner
-	line   int  // where the current record starts
-	passed int  // line ends before the next one
-	last   bool // nothing follows the current record
+	line             int   // where the current record starts
+	passed           int   // line ends before the next one
+	offset, consumed int64 // where the current record starts, and where the next is looked for
+	last             bool  // nothing follows the current record
 	// wanted is how much of a long record to wait for. Searching it again after each read would take minutes.
 	wanted int
 }
@@ -112,10 +142,12 @@ func (s *splitter) next(data []byte, atEOF bool) (advance int, token []byte, err
 			s.wanted = min(2*len(rest), maxLine)
 		}
 		s.passed += bytes.Count(data[:start], []byte("\n"))
+		s.consumed += int64(start)
 		return start, nil, nil
 	}
 	s.line = s.passed + bytes.Count(data[:start], []byte("\n")) + 1
 	s.passed = s.line - 1 + bytes.Count(rest[:end], []byte("\n"))
+	s.offset, s.consumed = s.consumed+int64(start), s.consumed+int64(start+end)
 	s.last = atEOF && end == len(rest)
 	return start + end, bytes.TrimRight(rest[:end], " \t\r\n,]"), nil
 }

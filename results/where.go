@@ -1,13 +1,14 @@
 package results
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/version"
 )
 
 // Where returns the records that meet every condition, in order. A condition
@@ -18,32 +19,45 @@ func Where(records []Record, conditions ...string) ([]Record, error) {
 	if len(conditions) == 0 {
 		return records, nil
 	}
-	tests := make([]func(*Record) bool, len(conditions))
-	for i, condition := range conditions {
-		var err error
-		if tests[i], err = parseCondition(condition); err != nil {
-			return nil, input.Errorf("%q: %w", input.Clip(condition), err)
-		}
+	filter, err := parseConditions(conditions)
+	if err != nil {
+		return nil, err
 	}
 	var kept []Record
 	for i := range records {
-		if !slices.ContainsFunc(tests, func(test func(*Record) bool) bool { return !test(&records[i]) }) {
+		if !slices.ContainsFunc(filter, func(c condition) bool { return !c.holds(&records[i]) }) {
 			kept = append(kept, records[i])
 		}
 	}
 	return kept, nil
 }
 
-func parseCondition(condition string) (func(*Record) bool, error) {
-	key, list, ok := strings.Cut(condition, "=")
-	if !ok {
-		return nil, input.Errorf("write a condition as KEY=VALUE")
+// A condition is one of those that Where takes.
+type condition struct {
+	text, key string
+	holds     func(*Record) bool
+}
+
+func parseConditions(texts []string) ([]condition, error) {
+	conditions := make([]condition, len(texts))
+	for i, text := range texts {
+		var err error
+		if conditions[i], err = parseCondition(text); err != nil {
+			return nil, input.Errorf("%q: %w", input.Clip(text), err)
+		}
 	}
-	key, negated := strings.CutSuffix(key, "!")
-	key = input.Fold(key)
-	probe := conv.New(1, 1, conv.Shape{1, 1, 1}, conv.Shape{1})
-	if known := slices.Concat(identityKeys, outcomeKeys); !slices.Contains(known, key) && probe.Get(key) == "" {
-		return nil, input.Unknown("key", key, known)
+	return conditions, nil
+}
+
+func parseCondition(text string) (condition, error) {
+	name, list, ok := strings.Cut(text, "=")
+	if !ok {
+		return condition{}, input.Errorf("write a condition as KEY=VALUE")
+	}
+	name, negated := strings.CutSuffix(name, "!")
+	name = input.Fold(name)
+	if k, _ := findKey(name); k == nil {
+		return condition{}, input.Unknown("key", name, Keys(CaseKey, TargetKey, OutcomeKey))
 	}
 	values := strings.Split(list, ",")
 	if strings.ContainsAny(list, "([{") {
@@ -52,52 +66,48 @@ func parseCondition(condition string) (func(*Record) bool, error) {
 	tests := make([]func(*Record) bool, len(values))
 	for i, value := range values {
 		var err error
-		if tests[i], err = matcher(key, strings.TrimSpace(value), probe); err != nil {
-			return nil, err
+		if tests[i], err = matcher(name, strings.TrimSpace(value)); err != nil {
+			return condition{}, err
 		}
 	}
-	return func(r *Record) bool {
+	return condition{text, name, func(r *Record) bool {
 		return negated != slices.ContainsFunc(tests, func(test func(*Record) bool) bool { return test(r) })
-	}, nil
+	}}, nil
 }
 
-var outcomeValues = map[string][]string{
-	"status":       {"ok", "invalid", "unsupported", "oom", "crashed", "timeout"},
-	"evidence":     {"measured", "replayed", "planned", "derived"},
-	"backend":      {"cudnn", "native"},
-	"tensor_cores": {"true", "false"},
-}
-
-func matcher(key, value string, probe conv.Case) (func(*Record) bool, error) {
+func matcher(key, value string) (func(*Record) bool, error) {
 	if from, to, isRange := strings.Cut(value, ".."); isRange {
 		return rangeMatcher(key, from, to)
 	}
-	switch {
-	case key == "torch" || key == "cudnn":
-		return func(r *Record) bool { return strings.HasPrefix(r.Get(key)+".", value+".") }, nil
+	switch k, _ := findKey(key); {
+	case k.order == byVersion:
+		return func(r *Record) bool { return version.HasPrefix(r.Get(key), value) }, nil
 	case key == "algorithm":
 		return func(r *Record) bool { return string(r.Algorithm) == value || r.Engine() == value }, nil
 	case key == "memory" || key == "workspace_limit":
 		want, err := units.ParseBytes(value)
 		return func(r *Record) bool { got, err := units.ParseBytes(r.Get(key)); return err == nil && got == want }, err
-	case outcomeValues[key] != nil && !slices.Contains(outcomeValues[key], strings.ToLower(value)):
-		return nil, input.Unknown("value", value, outcomeValues[key])
-	case probe.Get(key) != "":
+	case k.choices != nil && !slices.Contains(k.choices, strings.ToLower(value)):
+		return nil, input.Unknown("value", value, k.choices)
+	case k.kind == CaseKey:
+		probe := anyCase
+		probe.Dims = 0 // The value may be a shape of any length.
 		if err := probe.Set(key, value); err != nil {
 			return nil, err
 		}
-		if value = probe.Get(key); value == "" {
-			value = "0" // "valid" padding
-		}
+		value = cmp.Or(probe.Get(key), "0") // "valid" padding is 0.
 	}
-	return func(r *Record) bool { return strings.EqualFold(r.Get(key), value) || r.compact(key) == value }, nil
+	return func(r *Record) bool {
+		own := r.Get(key)
+		return strings.EqualFold(own, value) || compact(key, own) == value
+	}, nil
 }
 
 func rangeMatcher(key, from, to string) (func(*Record) bool, error) {
-	if key == "torch" || key == "cudnn" {
+	if Product(key) != "" {
 		return func(r *Record) bool {
 			v := r.Get(key)
-			return units.CompareVersions(from, v) <= 0 && (units.CompareVersions(v, to) <= 0 || strings.HasPrefix(v, to+"."))
+			return version.Compare(from, v) <= 0 && (version.Compare(v, to) <= 0 || strings.HasPrefix(v, to+"."))
 		}, nil
 	}
 	low, errLow := strconv.ParseInt(from, 10, 64)
@@ -106,7 +116,7 @@ func rangeMatcher(key, from, to string) (func(*Record) bool, error) {
 		return nil, input.Errorf("write a range as LOW..HIGH, in whole numbers")
 	}
 	return func(r *Record) bool {
-		n, err := strconv.ParseInt(r.compact(key), 10, 64)
+		n, err := strconv.ParseInt(compact(key, r.Get(key)), 10, 64)
 		return err == nil && low <= n && n <= high
 	}, nil
 }

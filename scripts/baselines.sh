@@ -5,7 +5,7 @@
 set -eu
 
 presets="channel-cliff nnunet-3d video-vae vit-patch-3d resnet-50"
-cudnn=9.10.2,9.12.0,9.17.0,9.18.1,9.19.0,9.20.0
+cudnn=9.10.2,9.12.0,9.17.1,9.18.1,9.19.0,9.20.0
 
 root=$(cd "$(dirname "$0")/.." && pwd)
 scratch=$(mktemp -d)

@@ -12,6 +12,7 @@ import (
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/version"
 )
 
 // A progression is count numbers from first on, by a step or by doubling.
@@ -156,12 +157,12 @@ func releaseRange(item string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	if units.CompareVersions(first.Version, high.Version) > 0 {
+	if version.Compare(first.Version, high.Version) > 0 {
 		return nil, fmt.Errorf("the range %q is reversed; write %s..%s", item, highText, low)
 	}
 	var versions []string
 	for _, r := range torch.Releases() {
-		if units.CompareVersions(low, r.Version) <= 0 && units.CompareVersions(r.Version, high.Version) <= 0 {
+		if version.Compare(low, r.Version) <= 0 && version.Compare(r.Version, high.Version) <= 0 {
 			versions = append(versions, r.Version)
 		}
 	}

@@ -45,6 +45,22 @@ func (s *Sweep) Cases(o Options) int {
 	return (s.Total - o.Shard + o.Shards - 1) / o.Shards
 }
 
+// RunCase runs one case of the sweep by itself, counting from 0, and writes nothing.
+func (s *Sweep) RunCase(ctx context.Context, index int) (results.Record, error) {
+	within := index
+	for b := range s.spec.blocks() { // Prepare has met any error.
+		if within < 0 || within >= b.count {
+			within -= b.count
+			continue
+		}
+		job := b.jobs()(within)
+		r, err := s.bench.Run(ctx, job.Case, job.Target)
+		r.Sweep = &results.Sweep{ID: s.ID, Name: s.spec.Name, Index: index, Total: s.Total}
+		return r, err
+	}
+	return results.Record{}, input.Errorf("there is no case %d of %d; cases count from 0", index, s.Total)
+}
+
 // A run is one call of Run.
 type run struct {
 	*Sweep

@@ -11,8 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/convcliff/convcliff/internal/comparetext"
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/report/doc"
+	"github.com/convcliff/convcliff/internal/report/text"
+	"github.com/convcliff/convcliff/internal/report/words"
 	"github.com/convcliff/convcliff/plots"
 	"github.com/convcliff/convcliff/results"
 )
@@ -47,11 +49,8 @@ check everything: a stand-in cuDNN, an unknown workspace or release, a missing c
 			if err := f.check(cmd, paths); err != nil {
 				return err
 			}
-			comparison, err := f.compare(cmd, paths)
-			if err != nil {
-				return err
-			}
-			return f.report(cmd, comparison)
+			how := results.Reading{Where: f.where, Whole: f.chart != ""}
+			return withMatching(cmd, how, f.by, paths, func(m *results.Matching) error { return f.report(cmd, m) })
 		},
 	}
 	flags := cmd.Flags()
@@ -102,58 +101,82 @@ func (f *compareFlags) check(cmd *cobra.Command, paths []string) error {
 	return nil
 }
 
-func (f *compareFlags) compare(cmd *cobra.Command, paths []string) (*results.Comparison, error) {
-	if f.by != "" {
-		records, err := loadRecords(cmd, paths, f.where)
+// withMatching pairs the records of two files, or those of any number by a key, and keeps the files open for use.
+func withMatching(cmd *cobra.Command, how results.Reading, by string, paths []string, use func(*results.Matching) error) error {
+	sides := [][]string{paths}
+	if by == "" {
+		sides = [][]string{paths[:1], paths[1:]}
+	}
+	var tables []*results.Table
+	for _, files := range sides {
+		table, err := openTable(cmd, how, files...)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		return results.CompareBy(records, f.by)
+		defer table.Close()
+		tables = append(tables, table)
 	}
-	before, err := loadRecords(cmd, paths[:1], f.where)
+	var m *results.Matching
+	var err error
+	if by == "" {
+		m, err = results.Match(tables[0], tables[1])
+	} else {
+		m, err = results.MatchBy(tables[0], by)
+	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	after, err := loadRecords(cmd, paths[1:], f.where)
-	if err != nil {
-		return nil, err
-	}
-	return results.Compare(before, after)
+	return use(m)
 }
 
-func (f *compareFlags) report(cmd *cobra.Command, c *results.Comparison) (err error) {
-	report := comparetext.Report{Comparison: c}
+func (f *compareFlags) report(cmd *cobra.Command, m *results.Matching) error {
+	style, isPage := text.Styles[f.format]
+	most := math.MaxInt
+	if isPage && !f.json && f.top > 0 {
+		most = f.top
+	}
+	c, err := m.Comparison(most)
+	if err != nil {
+		return err
+	}
+	report := text.Comparison{Comparison: c}
 	if f.gated {
-		verdict, err := c.Check(f.gate)
+		verdict, err := m.Check(f.gate, c)
 		if err != nil {
 			return err
 		}
 		report.Gate = &verdict
 	}
-	var chartErr error
-	if f.chart != "" { // It comes first, since a closed pipe ends the program at its first output.
-		chartErr = plots.SaveComparison(f.chart, c, plots.Options{})
-	}
-	for _, warning := range c.Warnings {
-		warn(cmd, warning)
-	}
+	chartErr := f.draw(m) // It comes first, since a closed pipe ends the program at its first output.
+	warn(cmd, c.Warnings...)
 	switch out := cmd.OutOrStdout(); {
-	case f.json || f.format == "json":
+	case f.json || f.format == text.JSON:
 		err = printJSON(cmd, report)
-	case f.format == "markdown":
-		err = report.Markdown(out, f.top)
-	case f.format == "csv":
+	case f.format == text.CSV:
 		err = report.CSV(out)
 	default:
-		err = report.Text(out, f.top)
+		d := doc.New(out, style)
+		report.Write(d)
+		err = d.Flush()
 	}
 	err = cmp.Or(err, chartErr)
 	switch {
 	case err != nil || !f.gated || report.Gate.Passed:
 		return err
-	case len(report.Gate.Failures) == 0:
+	case report.Gate.FailedCases == 0:
 		return errors.New("the gate could not check everything: " + strings.Join(report.Gate.Unchecked, "; ") + "; --allow-unknown accepts that")
 	}
-	fmt.Fprintln(cmd.ErrOrStderr(), "convcliff: the gate", comparetext.Verdict(*report.Gate))
+	fmt.Fprintln(cmd.ErrOrStderr(), "convcliff: the gate", words.Gate(*report.Gate))
 	return exitStatus(3)
+}
+
+func (f *compareFlags) draw(m *results.Matching) error {
+	if f.chart == "" {
+		return nil
+	}
+	whole, err := m.Whole()
+	if err != nil {
+		return err
+	}
+	return plots.SaveComparison(f.chart, whole, plots.Options{})
 }

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/convcliff/convcliff/internal/comparetext"
 	"github.com/convcliff/convcliff/internal/testenv"
 	"github.com/convcliff/convcliff/results"
 )
@@ -96,7 +95,7 @@ func TestFindingsCountTheBaselines(t *testing.T) {
 		}
 		counts := map[string][2]int{}
 		for way, changes := range [...][]results.Change{c.Regressions, c.Improvements} {
-			for _, group := range comparetext.ByPair(changes) {
+			for _, group := range results.ByPair(changes) {
 				old, now := group[0].OldTarget, group[0].NewTarget
 				step := fmt.Sprintf("| %s → %s | %s | `%s` |", old.CuDNN, now.CuDNN, strings.ToUpper(now.Device[:4]), records[0].Sweep.Name)
 				n := counts[step]

@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/convcliff/convcliff/bench"
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/explain"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/paste"
@@ -38,7 +36,7 @@ ConvolutionParams block of a cuDNN error, or as a record in a results file.`,
 	cmd.Flags().StringArrayVar(&where, "where", nil, whereUsage)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON value")
 	flags := addLayerFlags(cmd)
-	options := addBenchFlags(cmd)
+	options := addEngineFlags(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx, stop := interruptible(cmd)
@@ -59,7 +57,7 @@ ConvolutionParams block of a cuDNN error, or as a record in a results file.`,
 			return err
 		}
 		q.Messages = messages
-		b, err := benchFor(ctx, cmd, options, &q)
+		b, err := engineFor(ctx, cmd, options, &q)
 		if err != nil {
 			return err
 		}
@@ -74,9 +72,7 @@ ConvolutionParams block of a cuDNN error, or as a record in a results file.`,
 		if err := e.WriteText(cmd.OutOrStdout()); err != nil {
 			return err
 		}
-		for _, warning := range e.Warnings { // They come last, so that the cause is the first line.
-			warn(cmd, warning)
-		}
+		warn(cmd, e.Warnings...) // They come last, so that the cause is the first line.
 		return nil
 	}
 	return cmd
@@ -90,12 +86,13 @@ func (f *layerFlags) question(cmd *cobra.Command, args, where []string, log stri
 		return q, err
 	}
 	switch {
-	case source != "" && f.holdsRecords(cmd, source):
-		records, err := f.records(cmd, source, where)
+	case source != "" && f.texts.HoldsRecords(source, cmd.InOrStdin()):
+		table, err := openTable(cmd, results.Reading{Where: where, Stdin: f.texts.Again()}, source)
 		if err != nil {
 			return q, err
 		}
-		return f.oneRecord(records)
+		defer table.Close()
+		return f.oneRecord(table)
 	case len(where) > 0:
 		return q, input.Errorf("--where chooses among the records of a results file, and none is given")
 	case source == "" && !slices.ContainsFunc([]string{"in_channels", "out_channels", "kernel"}, f.keys.given):
@@ -109,53 +106,14 @@ func (f *layerFlags) question(cmd *cobra.Command, args, where []string, log stri
 		q.Case, err = f.keys.oneCase(q.Case)
 	}
 	if err == nil {
-		q.Target, err = f.keys.oneTarget(bench.Target{})
+		q.Target, err = f.keys.oneTarget(engine.Spec{})
 	}
 	return q, err
 }
 
-// holdsRecords reports whether a file, or standard input, is a results file and not pasted text.
-func (f *layerFlags) holdsRecords(cmd *cobra.Command, source string) bool {
-	head := ""
-	if source == "-" {
-		head, _ = f.read(cmd, source) // An error comes again when the text is used.
-	} else if file, err := os.Open(input.ExpandHome(source)); err == nil {
-		defer file.Close()
-		start := make([]byte, 4096)
-		n, _ := input.Text(file).Read(start)
-		head = string(start[:n])
-	}
-	return strings.HasSuffix(source, ".jsonl") || strings.Contains(head[:min(len(head), 4096)], `"in_channels"`) && strings.Contains(head, `"case"`)
-}
-
-// records reads a results file, or standard input.
-func (f *layerFlags) records(cmd *cobra.Command, source string, where []string) ([]results.Record, error) {
-	if source != "-" {
-		return loadRecords(cmd, []string{source}, where)
-	}
-	// Standard input has been read to see what it holds, and the loader takes only files.
-	file, err := os.CreateTemp("", "convcliff-stdin-*.jsonl")
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = os.Remove(file.Name()) }()
-	_, err = file.WriteString(*f.stdin)
-	if err = errors.Join(err, file.Close()); err != nil {
-		return nil, err
-	}
-	return loadRecords(cmd, []string{file.Name()}, where)
-}
-
 // oneRecord returns the question about the only record. Flags that change its case or target have it planned afresh.
-func (f *layerFlags) oneRecord(records []results.Record) (q explain.Question, err error) {
-	if len(records) > 1 {
-		var example []string
-		for _, axis := range results.Axes(records) {
-			example = append(example, "--where "+axis.Key+"="+input.Printable(axis.Value(&records[len(records)-1])))
-		}
-		return q, input.Errorf("there are %d records; choose one, as with %s", len(records), strings.Join(example, " "))
-	}
-	if q, err = explain.OfRecord(&records[0]); err != nil {
+func (f *layerFlags) oneRecord(table *results.Table) (q explain.Question, err error) {
+	if q, err = explain.OfOnlyRecord(table); err != nil {
 		return q, err
 	}
 	if q.Case, err = f.withInput(q.Case); err == nil {
@@ -170,29 +128,17 @@ func (f *layerFlags) oneRecord(records []results.Record) (q explain.Question, er
 	return q, err
 }
 
-// benchFor returns a bench for questions that try many releases: --install fetches only
-// what their own targets need. The caller closes it.
-func benchFor(ctx context.Context, cmd *cobra.Command, options *bench.Options, questions ...*explain.Question) (*bench.Bench, error) {
-	b, err := newBench(cmd, options)
+// engineFor returns an engine that has settled the questions' targets, and installs no more. The caller closes it.
+func engineFor(ctx context.Context, cmd *cobra.Command, options *engine.Options, questions ...*explain.Question) (*engine.Engine, error) {
+	e, err := newEngine(cmd, options)
 	if err != nil {
 		return nil, err
 	}
-	for _, q := range questions {
-		if !options.Install && q.Record == nil {
-			continue
-		}
-		warning, err := q.Settle(ctx, b)
-		if err != nil {
-			b.Close()
-			return nil, nameFlag(err)
-		} else if warning != "" {
-			warn(cmd, warning)
-		}
+	warnings, err := explain.Settle(ctx, e, questions...)
+	warn(cmd, warnings...)
+	if err != nil {
+		e.Close()
+		return nil, nameFlag(err)
 	}
-	if !options.Install {
-		return b, nil
-	}
-	b.Close()
-	options.Install = false
-	return newBench(cmd, options)
+	return e, nil
 }

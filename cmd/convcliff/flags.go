@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/convcliff/convcliff/bench"
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/cmdline"
 	"github.com/convcliff/convcliff/internal/devices"
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/targets"
 	"github.com/convcliff/convcliff/internal/torch"
@@ -49,7 +49,7 @@ var keyHelp = map[string]string{
 	"api":             "the cuDNN `API` to measure: backend, or legacy to time the classic algorithms (default: that PyTorch's)",
 }
 
-// sweepKeys are flags of sweep alone, since only it measures. The others get --python from addBenchFlags.
+// sweepKeys are flags of sweep alone, since only it measures. The others get --python from addEngineFlags.
 var sweepKeys = []string{"python", "runner", "api"}
 
 var switchKeys = []string{"bias", "tf32", "transposed", "deterministic", "benchmark"}
@@ -101,7 +101,7 @@ func (v *keyValues) Type() string {
 	return "string"
 }
 
-// addKeyFlags gives a command a flag for each key in the lists: conv.Keys(), bench.TargetKeys() or parts of them.
+// addKeyFlags gives a command a flag for each key in the lists: conv.Keys(), engine.SpecKeys() or parts of them.
 func addKeyFlags(cmd *cobra.Command, lists ...[]string) keyFlags {
 	flags := keyFlags{}
 	cmd.Flags().SortFlags = false
@@ -163,8 +163,8 @@ func (f keyFlags) oneCase(base conv.Case) (conv.Case, error) {
 }
 
 // oneTarget returns base with the target flags applied.
-func (f keyFlags) oneTarget(base bench.Target) (bench.Target, error) {
-	err := f.apply(bench.TargetKeys(), base.Set)
+func (f keyFlags) oneTarget(base engine.Spec) (engine.Spec, error) {
+	err := f.apply(engine.SpecKeys(), base.Set)
 	return base, err
 }
 
@@ -179,9 +179,9 @@ func nameFlag(err error) error {
 	return err
 }
 
-// addBenchFlags gives a command the flags that every user of a bench has.
-func addBenchFlags(cmd *cobra.Command) *bench.Options {
-	var o bench.Options
+// addEngineFlags gives a command the flags that every user of an engine has.
+func addEngineFlags(cmd *cobra.Command) *engine.Options {
+	var o engine.Options
 	if cmd.Flags().Lookup("python") == nil {
 		cmd.Flags().StringVar(&o.Python, "python", "", "the `PYTHON` whose PyTorch and cuDNN are the defaults, or none (default: the active one)")
 	}
@@ -191,16 +191,16 @@ func addBenchFlags(cmd *cobra.Command) *bench.Options {
 	return &o
 }
 
-// newBench returns a bench that logs to standard error. The caller closes it.
-func newBench(cmd *cobra.Command, o *bench.Options) (*bench.Bench, error) {
-	if err := checkBenchFlags(cmd, o); err != nil {
+// newEngine returns an engine that logs to standard error. The caller closes it.
+func newEngine(cmd *cobra.Command, o *engine.Options) (*engine.Engine, error) {
+	if err := checkEngineFlags(cmd, o); err != nil {
 		return nil, err
 	}
-	return bench.New(*o), nil
+	return engine.New(*o), nil
 }
 
-// checkBenchFlags checks the options, and has them log to standard error.
-func checkBenchFlags(cmd *cobra.Command, o *bench.Options) error {
+// checkEngineFlags checks the options, and has them log to standard error.
+func checkEngineFlags(cmd *cobra.Command, o *engine.Options) error {
 	switch {
 	case o.Jobs < 0 || o.Jobs > 1024 || o.Jobs == 0 && cmd.Flags().Changed("jobs"):
 		return input.Errorf("--jobs: must be from 1 to 1024, not %d", o.Jobs)

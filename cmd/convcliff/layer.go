@@ -2,19 +2,14 @@ package main
 
 import (
 	"cmp"
-	"fmt"
-	"io"
-	"os"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/convcliff/convcliff/bench"
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/paste"
-	"github.com/convcliff/convcliff/internal/units"
 )
 
 // layerFlags give one case: as keys, or as a pasted layer and its input, which keys then override.
@@ -22,40 +17,20 @@ type layerFlags struct {
 	keys   keyFlags
 	layer  string
 	inputs []string // only a whole model takes more than one
-	stdin  *string  // once read
+	texts  paste.Source
 }
 
 func addLayerFlags(cmd *cobra.Command) *layerFlags {
 	f := &layerFlags{}
 	cmd.Flags().StringVar(&f.layer, "layer", "", "a `LAYER` as PyTorch prints it, or its ConvolutionParams block: the text, a file, or - (also as the argument)")
 	cmd.Flags().StringArrayVar(&f.inputs, "input", nil, "the input's whole `SHAPE`, such as 1x64x370x370x250")
-	f.keys = addKeyFlags(cmd, conv.Keys(), bench.TargetKeys())
+	f.keys = addKeyFlags(cmd, conv.Keys(), engine.SpecKeys())
 	return f
 }
 
 // read returns the text of a value that is a file's name, "-" for standard input, or the text itself.
 func (f *layerFlags) read(cmd *cobra.Command, value string) (string, error) {
-	const limit = 256 * units.MiB
-	if value == "-" {
-		if f.stdin == nil {
-			text, err := io.ReadAll(io.LimitReader(input.Text(cmd.InOrStdin()), limit+1))
-			if err != nil {
-				return "", err
-			}
-			f.stdin = new(string(text))
-		}
-		if len(*f.stdin) > limit {
-			return "", input.Errorf("standard input is larger than the limit of %s", units.Bytes(limit))
-		}
-		return *f.stdin, nil
-	}
-	path := input.ExpandHome(value)
-	looksLikePath := !strings.ContainsAny(value, " (\n") && strings.ContainsAny(value, "./") && !strings.HasSuffix(value, "B")
-	if _, err := os.Stat(path); err != nil && !looksLikePath {
-		return value, nil
-	}
-	text, err := input.ReadFile(path, limit)
-	return string(text), err
+	return f.texts.Read(value, cmd.InOrStdin())
 }
 
 // source returns what names the layer, in the argument or in --layer, or "".
@@ -77,40 +52,16 @@ func (f *layerFlags) pasted(cmd *cobra.Command, args []string) (conv.Case, error
 	if err != nil {
 		return conv.Case{}, err
 	}
-	return f.choose(text)
+	c, err := f.choose(text)
+	if err != nil {
+		err = cmp.Or(input.WrongKind(input.ExpandHome(source), "a layer", input.Code, input.Log, input.Table), err)
+	}
+	return c, err
 }
 
 // choose returns the one layer in text that takes --input.
 func (f *layerFlags) choose(text string) (conv.Case, error) {
-	layers, err := paste.Layers(text)
-	if err != nil {
-		return conv.Case{}, err
-	}
-	var fitting []conv.Case
-	for _, layer := range layers {
-		c, inputErr := f.withInput(layer)
-		if err = cmp.Or(err, inputErr); inputErr == nil {
-			fitting = append(fitting, c)
-		}
-	}
-	switch len(fitting) {
-	case 0:
-		return conv.Case{}, err
-	case 1:
-		if len(fitting[0].Size) == 0 && !f.keys.given("size") {
-			return fitting[0], input.Errorf("a printed layer does not tell its input; add --input, as in --input 1x%dx%v",
-				max(fitting[0].InChannels, 1), slices.Repeat(conv.Shape{128}, fitting[0].Normalize().Dims))
-		}
-		return fitting[0], nil
-	}
-	list := ""
-	for _, c := range fitting[:min(len(fitting), 8)] {
-		list += "\n  " + c.Normalize().Layer()
-	}
-	if len(fitting) > 8 {
-		list += fmt.Sprintf("\n  and %d more", len(fitting)-8)
-	}
-	return conv.Case{}, input.Errorf("the text has %d different layers; paste one, or give the whole model to 'convcliff model':%s", len(fitting), list)
+	return paste.Choose(text, f.withInput, f.keys.given("size"))
 }
 
 func (f *layerFlags) withInput(c conv.Case) (conv.Case, error) {

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/convcliff/convcliff/bench"
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/model"
 )
@@ -31,8 +32,8 @@ unchanged: its output goes to standard error, and the files that it writes are d
 	}
 	run := addModelFlags(cmd)
 	cmd.Flags().StringArrayVar(&run.inputs, "input", nil, "a model's input, a `SHAPE` such as 2x1x128x128 or 8x512:int64; repeat it for each")
-	keys := addKeyFlags(cmd, modelKeys, bench.TargetKeys())
-	options := addBenchFlags(cmd)
+	keys := addKeyFlags(cmd, modelKeys, engine.SpecKeys())
+	options := addEngineFlags(cmd)
 	files := addModelOutputs(cmd)
 	flags := cmd.Flags()
 	flags.Lookup("batch").Usage = "`N` samples in the batch, in place of the inputs' or the DataLoaders' own"
@@ -49,19 +50,19 @@ unchanged: its output goes to standard error, and the files that it writes are d
 		if err != nil {
 			return err
 		}
-		target, err := keys.oneTarget(bench.Target{})
+		target, err := keys.oneTarget(engine.Spec{})
 		if err = cmp.Or(err, files.check()); err != nil {
 			return err
 		}
 		options.Python = cmp.Or(options.Python, subject.Python)
-		b, err := newBench(cmd, options)
+		b, err := newEngine(cmd, options)
 		if err != nil {
 			return err
 		}
 		defer b.Close()
 		ctx, stop := interruptible(cmd)
 		defer stop()
-		tracer, err := model.Open(ctx, b, target, subject)
+		tracer, err := model.Open(ctx, bench.New(bench.Options(b.Options())), bench.Target(target), subject)
 		if err != nil {
 			return nameFlag(err)
 		}
@@ -78,9 +79,7 @@ unchanged: its output goes to standard error, and the files that it writes are d
 			return err
 		}
 		filesErr := files.write(report) // They come first, since a closed pipe ends the program at its first output.
-		for _, warning := range report.Warnings {
-			warn(cmd, warning)
-		}
+		warn(cmd, report.Warnings...)
 		if asJSON {
 			err = printJSON(cmd, report)
 		} else {

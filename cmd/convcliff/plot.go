@@ -7,6 +7,7 @@ import (
 
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/plots"
+	"github.com/convcliff/convcliff/results"
 )
 
 func init() { commands = append(commands, plotCommand) }
@@ -43,7 +44,7 @@ on one chart. An existing OUT is replaced.`,
 			if slices.ContainsFunc(paths, isTimeline) {
 				return plotTimelines(cmd, output, paths, where, options)
 			}
-			records, err := loadRecords(cmd, paths, where)
+			records, err := loadRecords(cmd, results.Reading{Where: where}, paths...)
 			if err != nil {
 				return err
 			}
@@ -78,8 +79,6 @@ func plotTimelines(cmd *cobra.Command, output string, paths, where []string, opt
 		return input.Errorf("--where picks records, and a timeline has none")
 	}
 	warnings, err := plots.SaveTimelines(output, paths, options)
-	for _, warning := range warnings {
-		warn(cmd, warning)
-	}
+	warn(cmd, warnings...)
 	return err
 }

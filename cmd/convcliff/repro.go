@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/convcliff/convcliff/bench"
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/cmdline"
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/explain"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/repro"
@@ -47,7 +47,7 @@ Give a case as explain takes it, or a cliff or a regression in results files.`,
 	cmd.Flags().StringVar(&f.by, "by", "", "find regressions between the values of one `KEY`, as compare does")
 	cmd.Flags().StringArrayVar(&f.where, "where", nil, whereUsage)
 	f.layerFlags = addLayerFlags(cmd)
-	options := addBenchFlags(cmd)
+	options := addEngineFlags(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx, stop := interruptible(cmd)
@@ -70,7 +70,7 @@ Give a case as explain takes it, or a cliff or a regression in results files.`,
 				return err
 			}
 		}
-		b, err := benchFor(ctx, cmd, options, questions...)
+		b, err := engineFor(ctx, cmd, options, questions...)
 		if err != nil {
 			return err
 		}
@@ -92,6 +92,7 @@ Give a case as explain takes it, or a cliff or a regression in results files.`,
 func (f *reproFlags) request(cmd *cobra.Command, paths []string) (*repro.Request, error) {
 	ofCliff := cmd.Flags().Changed("cliff")
 	ofRegression := cmd.Flags().Changed("regression") || f.by != "" || len(paths) == 2 && !ofCliff
+	how := results.Reading{Where: f.where}
 	switch {
 	case ofCliff && ofRegression:
 		return nil, input.Errorf("--cliff cannot go with --regression or --by")
@@ -102,28 +103,25 @@ func (f *reproFlags) request(cmd *cobra.Command, paths []string) (*repro.Request
 	case ofRegression && f.by == "" && len(paths) != 2:
 		return nil, input.Errorf("a regression needs two files, OLD and NEW, or --by KEY")
 	case ofRegression:
-		comparison, err := (&compareFlags{by: f.by, where: f.where}).compare(cmd, paths)
-		if err != nil {
-			return nil, err
-		}
-		return repro.OfRegression(comparison, f.regression)
+		var request *repro.Request
+		err := withMatching(cmd, how, f.by, paths, func(m *results.Matching) (err error) {
+			request, err = repro.OfRegression(m, f.regression)
+			return err
+		})
+		return request, err
 	case len(paths) > 1 && !ofCliff:
 		return nil, input.Errorf("several files need --cliff N or --by KEY")
-	case ofCliff:
-		records, err := loadRecords(cmd, paths, f.where)
+	case ofCliff || len(paths) == 1 && f.texts.HoldsRecords(paths[0], cmd.InOrStdin()):
+		how.Stdin = f.texts.Again()
+		table, err := openTable(cmd, how, paths...)
 		if err != nil {
 			return nil, err
 		}
-		return repro.OfCliff(records, f.cliff)
-	case len(paths) == 1 && f.holdsRecords(cmd, paths[0]):
-		records, err := f.records(cmd, paths[0], f.where)
-		if err != nil {
-			return nil, err
+		defer table.Close()
+		if ofCliff || table.Cliffs().Len() > 0 {
+			return repro.OfCliff(table, f.cliff)
 		}
-		if len(results.Cliffs(records)) > 0 {
-			return repro.OfCliff(records, 0)
-		}
-		q, err := f.oneRecord(records)
+		q, err := f.oneRecord(table)
 		return repro.OfCase(q), err
 	}
 	q, err := f.question(cmd, paths, f.where, "")
@@ -135,7 +133,7 @@ func (f *reproFlags) keepToRecords(questions []*explain.Question) (err error) {
 	if f.layer != "" || len(f.inputs) > 0 {
 		return input.Errorf("--layer and --input cannot go with a cliff or a regression, whose cases are in the file")
 	}
-	for _, key := range slices.Concat(conv.Keys(), bench.TargetKeys()) {
+	for _, key := range slices.Concat(conv.Keys(), engine.SpecKeys()) {
 		if f.keys.given(key) && key != "device" {
 			return input.Errorf("%s cannot go with a cliff or a regression; --where %s=VALUE chooses among records", cmdline.Flag(key), key)
 		}

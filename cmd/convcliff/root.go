@@ -100,9 +100,11 @@ func interruptible(cmd *cobra.Command) (context.Context, context.CancelFunc) {
 	return ctx, stop
 }
 
-// warn writes a warning to standard error.
-func warn(cmd *cobra.Command, text string) {
-	fmt.Fprintln(cmd.ErrOrStderr(), "warning:", input.Printable(text))
+// warn writes warnings to standard error.
+func warn(cmd *cobra.Command, texts ...string) {
+	for _, text := range texts {
+		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", input.Printable(text))
+	}
 }
 
 // printJSON writes the one JSON value of a command's --json.

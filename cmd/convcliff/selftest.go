@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/convcliff/convcliff/bench"
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/output"
 	"github.com/convcliff/convcliff/internal/selftest"
 )
@@ -31,13 +31,13 @@ The exit code is 1 if a check failed. A prediction that differs is no failure.`,
 	force := cmd.Flags().Bool("force", false, "replace FILE if it exists; the default one always is")
 	keys := addKeyFlags(cmd, []string{"device", "cudnn"})
 	cmd.Flags().Lookup("device").Usage = "the `GPU` to check, such as cuda:1 (default: cuda:0 if there is one)"
-	options := addBenchFlags(cmd)
+	options := addEngineFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx, stop := interruptible(cmd)
 		defer stop()
-		target, err := keys.oneTarget(bench.Target{})
+		target, err := keys.oneTarget(engine.Spec{})
 		if err == nil {
-			err = checkBenchFlags(cmd, options)
+			err = checkEngineFlags(cmd, options)
 		}
 		if err == nil {
 			err = output.Check(*file, *force || !cmd.Flags().Changed("output"))

@@ -1,17 +1,12 @@
 package main
 
 import (
-	"bufio"
-	"encoding/json"
-	"errors"
-	"io"
-	"math"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/convcliff/convcliff/internal/input"
-	"github.com/convcliff/convcliff/internal/view"
+	"github.com/convcliff/convcliff/internal/report/text"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -38,28 +33,26 @@ repeated cases are dropped, and missing shards are named. "-" is standard input.
 			} else if asJSON && cmd.Flags().Changed("format") {
 				return input.Errorf("give --json or --format, not both")
 			}
-			records, err := loadRecords(cmd, paths, where)
+			if asJSON {
+				format = text.JSON
+			}
+			_, isPage := text.Styles[format]
+			table, err := openTable(cmd, results.Reading{Where: where, Whole: isPage && !cliffs}, paths...)
 			if err != nil {
 				return err
 			}
-			if cliffs && (asJSON || format == "csv" || format == "jsonl") { // A list has no line for its verdict.
-				for _, doubt := range results.Unchecked(records) {
+			defer table.Close()
+			show := text.ShowRecords
+			if cliffs {
+				show = text.ShowCliffs
+			}
+			if cliffs && !isPage { // A list has no line for its verdict.
+				for _, doubt := range table.Unchecked() {
 					warn(cmd, "cannot tell whether these are all the cliffs: "+doubt)
 				}
 			}
-			if asJSON && cliffs {
-				return printJSON(cmd, append([]results.Cliff{}, results.Cliffs(records)...))
-			} else if asJSON {
-				return printJSON(cmd, records)
-			}
-			out := bufio.NewWriter(cmd.OutOrStdout())
-			if cliffs {
-				err = showCliffs(out, format, results.Cliffs(records), results.Unchecked(records))
-			} else {
-				err = showRecords(out, format, records)
-			}
-			if err = errors.Join(err, out.Flush()); err == nil && (format == "table" || format == "markdown") {
-				warnOfRecords(cmd, records)
+			if err = show(cmd.OutOrStdout(), table, format); err == nil && isPage {
+				warn(cmd, text.Warnings(table)...)
 			}
 			return err
 		},
@@ -70,49 +63,4 @@ repeated cases are dropped, and missing shards are named. "-" is standard input.
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON list")
 	complete(cmd, "format", showFormats...)
 	return cmd
-}
-
-var styles = map[string]view.Style{"table": view.Terminal, "markdown": view.Markdown}
-
-func showRecords(w io.Writer, format string, records []results.Record) error {
-	switch format {
-	case "csv":
-		return view.RecordsCSV(w, records)
-	case "jsonl":
-		writer := results.NewWriter(w)
-		for _, r := range records {
-			if err := writer.Write(r); err != nil {
-				return err
-			}
-		}
-		return writer.Flush()
-	}
-	return styles[format].Records(w, records)
-}
-
-func showCliffs(w io.Writer, format string, cliffs []results.Cliff, unchecked []string) error {
-	switch format {
-	case "csv":
-		return view.CliffsCSV(w, cliffs)
-	case "jsonl":
-		encoder := json.NewEncoder(w)
-		for _, c := range cliffs {
-			if err := encoder.Encode(c); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-	styles[format].Cliffs(w, cliffs, unchecked, math.MaxInt)
-	return nil
-}
-
-func warnOfRecords(cmd *cobra.Command, records []results.Record) {
-	var tally view.Tally
-	for i := range records {
-		tally.Add(&records[i])
-	}
-	for _, warning := range tally.Warnings() {
-		warn(cmd, warning)
-	}
 }

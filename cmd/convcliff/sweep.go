@@ -13,7 +13,11 @@ import (
 
 	"github.com/convcliff/convcliff/bench"
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/commands/sweep"
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/output"
+	"github.com/convcliff/convcliff/plots"
 	"github.com/convcliff/convcliff/results"
 	"github.com/convcliff/convcliff/sweeps"
 )
@@ -22,7 +26,7 @@ func init() { commands = append(commands, sweepCommand) }
 
 type sweepFlags struct {
 	keys                keyFlags
-	bench               *bench.Options
+	options             *engine.Options
 	measure             *measureFlags
 	slurm               *slurmFlags
 	run                 sweeps.Options
@@ -61,9 +65,9 @@ Presets:
 	flags.StringVar(&f.shard, "shard", "", "run part `I/N` of the cases, with I from 0")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "check and count the cases, and run none; with --slurm, print the script")
 	complete(cmd, "plans", "chosen", "all")
-	f.keys = addKeyFlags(cmd, conv.Keys(), bench.TargetKeys())
-	f.bench = addBenchFlags(cmd)
-	f.measure = addMeasureFlags(cmd, f.bench)
+	f.keys = addKeyFlags(cmd, conv.Keys(), engine.SpecKeys())
+	f.options = addEngineFlags(cmd)
+	f.measure = addMeasureFlags(cmd, f.options)
 	f.slurm = addSlurmFlags(cmd)
 	return cmd
 }
@@ -95,68 +99,98 @@ func (f *sweepFlags) sweep(cmd *cobra.Command, args []string) error {
 	if err := errors.Join(f.run.CheckFile(), f.checkChart()); err != nil {
 		return err
 	}
-	if err := f.measure.adapt(cmd, spec, f.bench); err != nil {
+	if err := f.measure.adapt(cmd, spec, f.options); err != nil {
 		return err
 	}
-	b, err := newBench(cmd, f.bench)
-	if err != nil {
+	if err := checkEngineFlags(cmd, f.options); err != nil {
 		return err
 	}
+	b := bench.New(bench.Options(*f.options))
 	defer b.Close()
-	sweep, err := sweeps.Prepare(ctx, b, spec)
+	prepared, err := sweeps.Prepare(ctx, b, spec)
 	if err != nil {
 		return nameFlag(err)
 	}
-	for _, warning := range sweep.Warnings {
-		warn(cmd, warning)
-	}
+	warn(cmd, prepared.Warnings...)
 	if f.dryRun {
-		fmt.Fprintf(cmd.OutOrStdout(), "%d cases\n", sweep.Cases(f.run))
+		fmt.Fprintf(cmd.OutOrStdout(), "%d cases\n", prepared.Cases(f.run))
 		return nil
 	}
-	return f.runAndReport(ctx, cmd, sweep)
+	return f.runAndReport(ctx, cmd, prepared)
 }
 
-func (f *sweepFlags) runAndReport(ctx context.Context, cmd *cobra.Command, sweep *sweeps.Sweep) error {
+func (f *sweepFlags) runAndReport(ctx context.Context, cmd *cobra.Command, prepared *sweeps.Sweep) error {
 	oldTimeline, err := f.measure.setTimelineAside()
 	if err != nil {
 		return err
 	}
-	report := newSweepReport(cmd, sweep.Cases(f.run), f.chart, f.run)
+	report := sweep.NewReport(ctx, prepared, f.run, f.chart != "", cmd.ErrOrStderr())
 	f.run.Each = func(r *results.Record, resumed bool) {
 		_ = oldTimeline.Discard() // What is left is a hidden file.
-		report.add(r, resumed)
+		report.Add(r, resumed)
 	}
-	err = sweep.Run(ctx, f.run)
+	err = prepared.Run(ctx, f.run)
 	err = errors.Join(err, oldTimeline.Restore())
-	report.endProgress()
+	report.End()
 	if err == nil {
-		return report.finish()
+		return f.print(cmd, report)
 	}
-	if kept := countRecords(f.run.File, sweep.ID); kept >= 0 && !input.IsBad(err) {
-		fmt.Fprintf(cmd.ErrOrStderr(), "%d of %d cases are in %s; the same command with --resume finishes it.\n", kept, report.cases, f.run.File)
+	if progress := sweep.Progress(prepared, f.run); progress != "" && !input.IsBad(err) {
+		fmt.Fprintln(cmd.ErrOrStderr(), progress)
 	}
 	return err
 }
 
-// countRecords returns how many whole records a file has, or -1 if it is no plain file or holds another sweep.
-func countRecords(path, sweepID string) (count int) {
-	file, err := os.Open(path)
+func (f *sweepFlags) print(cmd *cobra.Command, report *sweep.Report) error {
+	out, log := cmd.OutOrStdout(), cmd.ErrOrStderr()
+	if f.run.Writer != nil { // With the records on standard output, the rest goes beside the warnings.
+		out = log
+	}
+	chartErr := f.draw(report) // It comes first, since a closed pipe ends the program at its first output.
+	if err := report.Write(out); err != nil {
+		return err
+	}
+	warn(cmd, report.Warnings()...)
+	switch {
+	case report.Resumed > 0:
+		fmt.Fprintf(log, "Added %d records to the %d in %s.\n", report.Count-report.Resumed, report.Resumed, f.run.File)
+	case f.run.File != "":
+		fmt.Fprintf(log, "Wrote %d records to %s.\n", report.Count, f.run.File)
+	case f.run.Writer == nil:
+		fmt.Fprintln(log, "No records were kept; -o FILE keeps them.")
+	}
+	if chartErr != nil {
+		return fmt.Errorf("--chart: %w", chartErr)
+	}
+	if f.chart != "" {
+		fmt.Fprintf(log, "Drew %s.\n", f.chart)
+	}
+	return nil
+}
+
+func (f *sweepFlags) draw(report *sweep.Report) error {
+	if f.chart == "" {
+		return nil
+	}
+	records, err := report.Records()
 	if err != nil {
-		return -1
+		return err
 	}
-	defer file.Close()
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		return -1
+	return plots.Save(f.chart, records, plots.Options{})
+}
+
+// checkChart refuses before the sweep a chart that could not be written after it.
+func (f *sweepFlags) checkChart() error {
+	if f.chart == "" {
+		return nil
 	}
-	for r, err := range results.Read(file, path) {
-		if err == nil && (r.Sweep == nil || r.Sweep.ID != sweepID) {
-			return -1
-		} else if err == nil {
-			count++
-		}
+	if err := plots.CheckPath(f.chart); err != nil {
+		return input.Errorf("--chart: %w", err)
 	}
-	return count
+	if err := output.Check(f.chart, f.run.Overwrite || f.run.Resume); err != nil {
+		return fmt.Errorf("--chart: %w", err)
+	}
+	return nil
 }
 
 // readOptions checks the flags that are not keys.
@@ -164,7 +198,7 @@ func (f *sweepFlags) readOptions(cmd *cobra.Command) error {
 	if f.plans != "chosen" && f.plans != "all" {
 		return input.Errorf("--plans: %w", input.Unknown("value", f.plans, []string{"chosen", "all"}))
 	}
-	f.bench.AllPlans = f.plans == "all"
+	f.options.AllPlans = f.plans == "all"
 	if cmd.Flags().Changed("shard") {
 		index, count, _ := strings.Cut(f.shard, "/")
 		var errIndex, errCount error
@@ -204,7 +238,7 @@ func (f *sweepFlags) spec(args []string) (spec *sweeps.Spec, err error) {
 		}
 		spec, err = sweeps.Load(args[0])
 	}
-	for _, key := range slices.Concat(conv.Keys(), bench.TargetKeys()) {
+	for _, key := range slices.Concat(conv.Keys(), engine.SpecKeys()) {
 		if err == nil && f.keys.given(key) {
 			err = spec.Set(key, f.keys[key].texts...)
 		}

@@ -61,9 +61,7 @@ func (f *sweepFlags) submit(ctx context.Context, cmd *cobra.Command, args []stri
 	case f.slurm.tasks < 1 || f.slurm.tasks > total:
 		return input.Errorf("--slurm: must be from 1 to the number of cases, %d, not %d", total, f.slurm.tasks)
 	}
-	for _, warning := range warnings {
-		warn(cmd, warning)
-	}
+	warn(cmd, warnings...)
 	array, err := f.array(cmd, args)
 	if err != nil {
 		return err

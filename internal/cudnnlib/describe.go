@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/convcliff/convcliff/internal/version"
 )
 
 // describeAll returns the libraries among paths, and passes over all else.
@@ -84,13 +86,13 @@ func (l *Library) readRecords(records []string, pattern *regexp.Regexp) {
 }
 
 // learn takes a fuller version, if it agrees with what is known, and reports whether it did.
-func (l *Library) learn(version string) bool {
-	if !strings.HasPrefix(version+".", l.Version+".") {
+func (l *Library) learn(fuller string) bool {
+	if !version.HasPrefix(fuller, l.Version) {
 		return false
 	}
-	l.Version = withoutBuild(version)
-	if l.Version != version {
-		l.Build = version
+	l.Version = withoutBuild(fuller)
+	if l.Version != fuller {
+		l.Build = fuller
 	}
 	return true
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/python"
-	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/version"
 )
 
 // Library is one installed cuDNN.
@@ -116,21 +116,21 @@ func At(prefixOrFile string) (Library, error) {
 
 // Match returns the library of that version: "9.20" matches 9.20.x and never
 // 9.2. Among several it takes the newest, and of equal ones the first.
-func Match(libs []Library, version string) (Library, bool) {
+func Match(libs []Library, wanted string) (Library, bool) {
 	var best Library
 	for _, lib := range libs {
-		if lib.is(version) && (best.Version == "" || units.CompareVersions(lib.Version, best.Version) > 0) {
+		if lib.is(wanted) && (best.Version == "" || version.Compare(lib.Version, best.Version) > 0) {
 			best = lib
 		}
 	}
 	return best, best.Version != ""
 }
 
-func (l Library) is(version string) bool {
+func (l Library) is(wanted string) bool {
 	if l.Build == "" {
-		version = withoutBuild(version)
+		wanted = withoutBuild(wanted)
 	}
-	return version != "" && (l.Build == version || strings.HasPrefix(l.Version+".", version+"."))
+	return wanted != "" && (l.Build == wanted || version.HasPrefix(l.Version, wanted))
 }
 
 // withoutBuild turns "9.10.2.21" into "9.10.2", and leaves shorter versions alone.
@@ -164,7 +164,7 @@ func cached() []Library {
 }
 
 func newestFirst(libs []Library) []Library {
-	slices.SortStableFunc(libs, func(a, b Library) int { return units.CompareVersions(b.Version, a.Version) })
+	slices.SortStableFunc(libs, func(a, b Library) int { return version.Compare(b.Version, a.Version) })
 	return libs
 }
 

@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/convcliff/convcliff/internal/input"
-	"github.com/convcliff/convcliff/internal/units"
 )
 
 var versionText = regexp.MustCompile(`^[1-9]\d?(\.(0|[1-9]\d{0,3})){0,3}$`)
@@ -41,7 +40,7 @@ func InstallFor(ctx context.Context, version string, cuda int, log io.Writer) (L
 	if !IsVersion(version) {
 		return Library{}, input.Errorf("%q is not a cuDNN version; write it like 9.10.2 or 9.20", input.Clip(version))
 	}
-	if units.CompareVersions(version, "8") < 0 {
+	if before(version, "8") {
 		return Library{}, input.Errorf("cuDNN %s is too old: convcliff plans with 9.8 or later, and measures with 8 or later", version)
 	}
 	majors := cudaMajors(version)

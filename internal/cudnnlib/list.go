@@ -6,7 +6,7 @@ import (
 	"io"
 	"strconv"
 
-	"github.com/convcliff/convcliff/internal/table"
+	"github.com/convcliff/convcliff/internal/report/doc"
 )
 
 // MarshalJSON writes what is unknown as null.
@@ -31,7 +31,7 @@ func WriteTable(w io.Writer, libs []Library) error {
 	if len(libs) == 0 {
 		return nil
 	}
-	t := table.Table{Columns: []table.Column{{Name: "version"}, {Name: "CUDA"}, {Name: "source"}, {Name: "path"}}}
+	t := doc.Table{Columns: []doc.Column{{Name: "version"}, {Name: "CUDA"}, {Name: "source"}, {Name: "path"}}}
 	for _, lib := range libs {
 		cuda := "?"
 		if lib.CUDA != 0 {

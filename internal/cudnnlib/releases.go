@@ -3,7 +3,7 @@ package cudnnlib
 import (
 	"slices"
 
-	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/version"
 )
 
 // A Release is a version of cuDNN that NVIDIA has published. It need not be installed.
@@ -27,7 +27,7 @@ func Between(first, last string) []Release {
 	first, last = withoutBuild(first), withoutBuild(last)
 	var list []Release
 	for _, r := range releases {
-		reached := units.CompareVersions(r.Version, first) >= 0
+		reached := version.Compare(r.Version, first) >= 0
 		passed := before(last, r.Version)
 		if reached && !passed {
 			list = append(list, r)

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/convcliff/convcliff/internal/torch"
-	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/version"
 )
 
 func TestBetween(t *testing.T) {
@@ -33,7 +33,7 @@ func TestBetween(t *testing.T) {
 func TestReleasesAreInOrder(t *testing.T) {
 	previous := "0"
 	for _, r := range Releases() {
-		if strings.Count(r.Version, ".") != 2 || units.CompareVersions(previous, r.Version) >= 0 {
+		if strings.Count(r.Version, ".") != 2 || version.Compare(previous, r.Version) >= 0 {
 			t.Errorf("%s follows %s", r.Version, previous)
 		}
 		previous = r.Version

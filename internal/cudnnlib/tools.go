@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/convcliff/convcliff/internal/child"
-	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/version"
 )
 
 // attempt is one tool asked for one CUDA's build.
@@ -27,15 +27,15 @@ type attempt struct {
 // comes first because CUDA 13 needs driver 580, which many clusters lack.
 //
 // It goes by ranges, so that it holds for releases newer than those that are known.
-func cudaMajors(version string) []int {
+func cudaMajors(release string) []int {
 	var majors []int
-	if !before(version, "8.8") {
+	if !before(release, "8.8") {
 		majors = append(majors, 12)
 	}
-	if !before(version, "9.12") {
+	if !before(release, "9.12") {
 		majors = append(majors, 13)
 	}
-	if units.CompareVersions(version, "9.11") < 0 {
+	if version.Compare(release, "9.11") < 0 {
 		majors = append(majors, 11)
 	}
 	return majors
@@ -64,9 +64,9 @@ func attempts(version string, majors []int) []attempt {
 	return tries
 }
 
-// before reports whether every release that version matches is older than limit.
-func before(version, limit string) bool {
-	return units.CompareVersions(version, limit) < 0 && !strings.HasPrefix(limit, version+".")
+// before reports whether every release that starts with a prefix is older than limit.
+func before(prefix, limit string) bool {
+	return version.Compare(prefix, limit) < 0 && !version.HasPrefix(limit, prefix)
 }
 
 func findTool(names ...string) string {

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/input"
-	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/version"
 )
 
 // An Architecture holds what all cards of one compute capability have in common.
@@ -82,7 +82,7 @@ func (a Architecture) Capability() string {
 // Dropped reports whether a cuDNN, such as "9.19.0", no longer supports the card.
 func (p Profile) Dropped(cudnnVersion string) bool {
 	dropped := p.Architecture().Dropped
-	return dropped != "" && units.CompareVersions(cudnnVersion, dropped) >= 0
+	return dropped != "" && version.Compare(cudnnVersion, dropped) >= 0
 }
 
 // Plannable returns nil if that cuDNN, such as "9.10.2", is known to plan truly
@@ -100,9 +100,9 @@ func (p Profile) Plannable(cudnnVersion string) error {
 			p.Name, p.SMs)
 	case strings.TrimSpace(cudnnVersion) == "9":
 		return nil
-	case units.CompareVersions(cudnnVersion, firstDeviceless) < 0:
+	case version.Compare(cudnnVersion, firstDeviceless) < 0:
 		why = "cannot plan without a GPU, which came in " + firstDeviceless
-	case units.CompareVersions(cudnnVersion, a.FirstPlans) < 0:
+	case version.Compare(cudnnVersion, a.FirstPlans) < 0:
 		why = fmt.Sprintf("cannot plan for %s without a GPU, which needs %s or later", p.Name, a.FirstPlans)
 	case p.Dropped(cudnnVersion):
 		why = fmt.Sprintf("does not support %s, which was dropped in %s", p.Name, a.Dropped)
@@ -115,7 +115,7 @@ func (p Profile) Plannable(cudnnVersion string) error {
 // PlanningDoubt returns a warning for plans by a cuDNN that passes Plannable, or "" if there is none.
 func (p Profile) PlanningDoubt(cudnnVersion string) string {
 	first := p.Architecture().FirstOwnEngines
-	if first == "" || units.CompareVersions(cudnnVersion, first) >= 0 {
+	if first == "" || version.Compare(cudnnVersion, first) >= 0 {
 		return ""
 	}
 	return fmt.Sprintf("without a GPU, cuDNN %s plans for %s with an older architecture's engines, and a real "+

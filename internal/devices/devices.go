@@ -3,6 +3,7 @@
 package devices
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -103,11 +104,11 @@ func loadFile(path string) (Profile, error) {
 	path = input.ExpandHome(path)
 	data, err := input.ReadFile(path, units.MiB)
 	if err != nil {
-		return Profile{}, err
+		return Profile{}, cmp.Or(input.WrongKind(path, input.Profile), err)
 	}
 	p, err := parse(data)
 	if err != nil {
-		return Profile{}, input.Errorf("%s: %w", path, err)
+		return Profile{}, cmp.Or(input.WrongKind(path, input.Profile), input.Errorf("%s: %w", path, err))
 	}
 	p.Path = path
 	return p.named(), nil

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/convcliff/convcliff/internal/table"
+	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/units"
 )
 
@@ -51,7 +51,7 @@ func Summaries(profiles []Profile) []Summary {
 
 // WriteTable lists profiles for a terminal, and says how each approximate total was got.
 func WriteTable(w io.Writer, profiles []Profile) error {
-	t := table.Table{Columns: []table.Column{
+	t := doc.Table{Columns: []doc.Column{
 		{Name: "profile"}, {Name: "GPU"}, {Name: "capability", Right: true}, {Name: "SMs", Right: true},
 		{Name: "memory", Right: true}, {Name: "plans with cuDNN"},
 	}}

@@ -135,3 +135,13 @@ func (e *Engine) answer(ctx context.Context, jobs []Job) ([]results.Record, erro
 	}
 	return records, ctx.Err()
 }
+
+// StopInstalling makes the engine do with the cuDNNs that are there, for a command that goes on to try many targets.
+func (e *Engine) StopInstalling() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.options.Install = false
+	for _, resolver := range e.resolvers {
+		resolver.Install = false
+	}
+}

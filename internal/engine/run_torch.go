@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/version"
+
 	"github.com/convcliff/convcliff/internal/measure"
 	"github.com/convcliff/convcliff/internal/targets"
 	"github.com/convcliff/convcliff/internal/timing"
@@ -89,8 +91,8 @@ func (e *Engine) openTorchRunner(ctx context.Context, resolver *targets.Resolver
 }
 
 // names reports whether what a user asked for, if anything, is a version or its beginning.
-func names(asked, version string) bool {
-	return asked == "" || strings.HasPrefix(version+".", asked+".")
+func names(asked, found string) bool {
+	return asked == "" || version.HasPrefix(found, asked)
 }
 
 func (e *Engine) torchWarnings(w *torchWorker) (warnings warning.List) {

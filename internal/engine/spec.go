@@ -98,3 +98,12 @@ func (s *Spec) Set(key, text string) error {
 	}
 	return nil
 }
+
+// UnderRelease returns the spec with another PyTorch, and the cuDNN that it ships.
+func (s Spec) UnderRelease(version string) Spec {
+	s.Torch = version
+	if s.CuDNN != targets.None && s.CuDNN != targets.Off {
+		s.CuDNN = ""
+	}
+	return s
+}

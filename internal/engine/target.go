@@ -69,21 +69,9 @@ func (e *Engine) Open(ctx context.Context, spec Spec) (*Target, error) {
 // Engine returns the engine that opened the target.
 func (t *Target) Engine() *Engine { return t.engine }
 
-// With opens the target that differs from this one by a change to its spec.
-func (t *Target) With(ctx context.Context, change func(*Spec)) (*Target, error) {
-	spec := t.Spec
-	change(&spec)
-	return t.engine.Open(ctx, spec)
-}
-
 // UnderRelease opens the target with another PyTorch, and the cuDNN that it ships.
 func (t *Target) UnderRelease(ctx context.Context, version string) (*Target, error) {
-	return t.With(ctx, func(s *Spec) {
-		s.Torch = version
-		if s.CuDNN != targets.None && s.CuDNN != targets.Off {
-			s.CuDNN = ""
-		}
-	})
+	return t.engine.Open(ctx, t.Spec.UnderRelease(version))
 }
 
 // Run returns the record of one case on the target, as [Engine.Run] does.
@@ -169,6 +157,9 @@ func (e *Engine) load(ctx context.Context, t *Target, r targets.Resolved) error 
 	if err := r.Profile.Plannable(about.Version); err != nil {
 		return &targets.Error{Key: "cudnn", Err: err}
 	}
+	if doubt := r.Profile.PlanningDoubt(about.Version); doubt != "" {
+		t.Warnings.Add(warning.CardTooNew, "%s", doubt)
+	}
 	if !about.NVRTC {
 		t.Warnings.Add(warning.NVRTCMissing, "NVRTC is not beside this cuDNN, so its runtime-compiled engines are left out of the ranking")
 	}
@@ -177,13 +168,16 @@ func (e *Engine) load(ctx context.Context, t *Target, r targets.Resolved) error 
 }
 
 // loaded notes the version that the library gave, where its files said expected.
-func (t *Target) loaded(version, expected string) error {
-	if !strings.HasPrefix(version+".", expected+".") {
-		return fmt.Errorf("%s says that it is cuDNN %s, but its files say %s; install it again", t.Library, version, expected)
+func (t *Target) loaded(actual, expected string) error {
+	if !version.HasPrefix(actual, expected) {
+		return fmt.Errorf("%s says that it is cuDNN %s, but its files say %s; install it again", t.Library, actual, expected)
 	}
-	t.Env.CuDNNLoaded, t.Rules.PlannedBy = results.Text(version), version
+	t.Env.CuDNNLoaded, t.Rules.PlannedBy = results.Text(actual), actual
 	if t.Target.CuDNN == expected {
-		t.Target.CuDNN, t.Rules.CuDNN = version, version
+		t.Target.CuDNN, t.Rules.CuDNN = actual, actual
 	}
 	return nil
 }
+
+// DeviceJSON returns the description of the card that cuDNN is given.
+func (t *Target) DeviceJSON() string { return t.source.Device }

@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/convcliff/convcliff/bench"
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -26,14 +26,15 @@ func MemoryFormat(l conv.Layout, dims int) string {
 }
 
 // otherCases tries the remedies that are another case on the same target.
-func (c clinic) otherCases(ctx context.Context) ([]Remedy, error) {
+func (c remedySearch) otherCases(ctx context.Context) ([]Remedy, error) {
 	own := c.record.Case
 	var list []Remedy
-	var jobs []bench.Job
+	var jobs []engine.Job
 	add := func(r Remedy, change func(*conv.Case)) {
 		other := own
-		if change(&other); !other.Equal(own) {
-			list, jobs = append(list, r), append(jobs, bench.Job{Case: other, Target: c.target})
+		change(&other)
+		if !other.Equal(own) {
+			list, jobs = append(list, r), append(jobs, engine.Job{Case: other, Spec: c.target.Spec})
 		}
 	}
 	for layout, name := range map[conv.Layout]string{conv.ChannelsLast: "channels-last", conv.Contiguous: "the contiguous layout"} {

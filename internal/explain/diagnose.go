@@ -6,9 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/convcliff/convcliff/bench"
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/fit"
+	"github.com/convcliff/convcliff/cudnn"
+	"github.com/convcliff/convcliff/internal/engine"
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/report/words"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/internal/warning"
@@ -51,8 +53,8 @@ const (
 	notableBytes = 16 * units.MiB
 )
 
-// Diagnose finds a record's cause. setup is that of its target.
-func Diagnose(r *results.Record, setup bench.Setup) Diagnosis {
+// Diagnose finds a record's cause. target is its own.
+func Diagnose(r *results.Record, target *engine.Target) Diagnosis {
 	say := func(t Trouble, owner results.Text, format string, args ...any) Diagnosis {
 		return Diagnosis{fmt.Sprintf(format, args...), t, owner}
 	}
@@ -67,16 +69,16 @@ func Diagnose(r *results.Record, setup bench.Setup) Diagnosis {
 		if r.Backend != results.BackendCuDNN || r.RefusedBy == string(PyTorch) {
 			owner = PyTorch
 		}
-		return say(Refused, owner, "%s%s", ruleText(r), sentence(r.Reason))
-	case r.Status == results.OOM && tensors > r.Target.CapacityBytes-setup.ContextBytes:
+		return say(Refused, owner, "%s%s", ruleText(r), phrase.Sentence(r.Reason))
+	case r.Status == results.OOM && tensors > r.Target.CapacityBytes-target.Profile.ContextBytes:
 		return say(TooLarge, "", "The tensors alone take %s, whatever the algorithm, and the GPU has %s, of which the CUDA context takes %s.",
-			units.Bytes(tensors), units.Bytes(r.Target.CapacityBytes), units.Bytes(setup.ContextBytes))
-	case r.Status == results.OK && KnownFault(r) != nil:
+			units.Bytes(tensors), units.Bytes(r.Target.CapacityBytes), units.Bytes(target.Profile.ContextBytes))
+	case r.Status == results.OK && words.KnownFault(r) != nil:
 		owner := CuDNN
 		if r.Backend == results.BackendNative {
 			owner = PyTorch
 		}
-		return say(Faulty, owner, "%sIt runs on %s, and %v.", ruleText(r), fit.Algorithm(r), KnownFault(r))
+		return say(Faulty, owner, "%sIt runs on %s, and %v.", ruleText(r), words.Algorithm(r), words.KnownFault(r))
 	case r.Backend == results.BackendNative && scratch > 0:
 		return say(Native, PyTorch, "%s, not a cuDNN workspace. %sIts own kernel, %s, unfolds a whole sample into a column buffer of %s.",
 			ruleName(r), ruleText(r), r.Algorithm, units.Bytes(scratch))
@@ -86,8 +88,8 @@ func Diagnose(r *results.Record, setup bench.Setup) Diagnosis {
 		return say(TooLarge, "", "The tensors take %s, and with the allocator's rounding and the CUDA context they pass the GPU's %s.",
 			units.Bytes(tensors), units.Bytes(r.Target.CapacityBytes))
 	case r.Backend == results.BackendCuDNN && r.Rule != nil && r.Status == results.OK:
-		return say(LaterPlan, results.Text(r.Rule.Owner), "%sThe plan taken is %s.", ruleText(r), fit.Algorithm(r))
-	case r.Status == results.OK && r.Get("tensor_cores") == "false" && missesTensorCores(r, setup.DeviceVer):
+		return say(LaterPlan, results.Text(r.Rule.Owner), "%sThe plan taken is %s.", ruleText(r), words.Algorithm(r))
+	case r.Status == results.OK && r.LacksTensorCores() && missesTensorCores(r, target.Profile.DeviceVer):
 		return say(NoTensorCores, CuDNN, "%s", withoutTensorCores(r))
 	case r.Backend == results.BackendCuDNN && notable(scratch) && scratch >= copyBytes:
 		return say(Workspace, CuDNN, "cuDNN's plan, %s, asks for a workspace of %s, on top of %s of tensors.", r.Engine(), units.Bytes(scratch), units.Bytes(tensors))
@@ -103,17 +105,7 @@ func Diagnose(r *results.Record, setup bench.Setup) Diagnosis {
 		verdict = "The plan is compiled on first use, which can take seconds for each new shape (NVIDIA/cudnn-frontend#1066)."
 	}
 	return say(NoTrouble, "", "%s %sThe tensors take %s, and %s needs %s of scratch.",
-		verdict, ruleText(r), units.Bytes(tensors), fit.Algorithm(r), units.Bytes(scratch))
-}
-
-// KnownFault returns the first known fault that a record meets, or nil.
-func KnownFault(r *results.Record) *torch.Fault {
-	for _, id := range r.Faults {
-		if fault := torch.FaultByID(id); fault != nil {
-			return fault
-		}
-	}
-	return nil
+		verdict, ruleText(r), units.Bytes(tensors), words.Algorithm(r), units.Bytes(scratch))
 }
 
 func orZero(n *int64) int64 {
@@ -123,23 +115,15 @@ func orZero(n *int64) int64 {
 	return *n
 }
 
-// sentence gives a reason its capital and its full stop.
-func sentence(text string) string {
-	if text != "" && text[0] < 0x80 && !strings.HasPrefix(text, "cu") {
-		text = strings.ToUpper(text[:1]) + text[1:]
-	}
-	return strings.TrimSuffix(text, ".") + "."
-}
-
 func ruleText(r *results.Record) string {
 	if r.Rule == nil {
 		return ""
 	}
-	return sentence(r.Rule.Text) + " "
+	return phrase.Sentence(r.Rule.Text) + " "
 }
 
 func ruleName(r *results.Record) string {
-	if r.Get("rule") == torch.RuleIndex32 {
+	if r.RuleID() == torch.RuleIndex32 {
 		return "PyTorch's 32-bit gate"
 	}
 	return "PyTorch's own fallback"
@@ -162,25 +146,21 @@ func missesTensorCores(r *results.Record, deviceVer int) bool {
 		return false
 	}
 	if c.DType == conv.FP32 && c.TF32 && deviceVer >= 800 {
-		return largestTensor(c) > math.MaxInt32 || slices.Contains(r.Notes, "fallback list")
+		return c.PastInt32() || slices.Contains(r.Notes, cudnn.NoteFallback)
 	}
 	return c.DType == conv.FP16 && deviceVer >= 700 || c.DType == conv.BF16 && deviceVer >= 800
 }
 
-// largestTensor returns the elements of the input or the output, whichever has more.
-func largestTensor(c conv.Case) int64 { return max(c.InputBytes(), c.OutputBytes()) / c.DType.Bytes() }
-
 func withoutTensorCores(r *results.Record) string {
-	engine, pass := r.Engine(), r.Case.Pass
+	name, pass := r.Engine(), r.Case.Pass
 	for _, step := range r.Steps {
 		if step.TensorCores != nil && !*step.TensorCores {
-			engine, _, _ = strings.Cut(string(step.Algorithm), "{")
-			pass = step.Pass
+			name, pass = results.EngineOf(step.Algorithm), step.Pass
 			break
 		}
 	}
-	text := fmt.Sprintf("cuDNN's first %s plan, %s, does not use tensor cores.", pass, engine)
-	if n := largestTensor(r.Case); n > math.MaxInt32 {
+	text := fmt.Sprintf("cuDNN's first %s plan, %s, does not use tensor cores.", pass, name)
+	if n := r.Case.LargestTensor(); n > math.MaxInt32 {
 		text += fmt.Sprintf(" A tensor has %d elements, past the 32-bit limit of %d, where few of cuDNN's engines work.", n, math.MaxInt32)
 	}
 	return text

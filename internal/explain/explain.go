@@ -7,10 +7,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/convcliff/convcliff/bench"
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/paste"
-	"github.com/convcliff/convcliff/internal/replay"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/results"
 )
@@ -18,7 +17,7 @@ import (
 // A Question is a case to explain.
 type Question struct {
 	Case   conv.Case // normalised and valid
-	Target bench.Target
+	Target engine.Spec
 	// Record, if set, is the case's record from a file, which is explained in place of a new one.
 	Record *results.Record
 	// Messages are the pasted errors, if any. They supply the capacity, and
@@ -56,23 +55,22 @@ type Allocation struct {
 
 // A subject is a case on a resolved target, with its record.
 type subject struct {
-	bench  *bench.Bench
-	target bench.Target
-	setup  *replay.Target
+	target *engine.Target
 	record *results.Record
 }
 
-func open(ctx context.Context, b *bench.Bench, c conv.Case, t bench.Target, record *results.Record) (subject, error) {
-	setup, err := replay.Open(ctx, b, t)
+// open resolves a target, and plans the case on it unless its record is given.
+func open(ctx context.Context, e *engine.Engine, c conv.Case, spec engine.Spec, record *results.Record) (subject, error) {
+	target, err := e.Open(ctx, spec)
 	if err == nil && record == nil {
 		record = new(results.Record)
-		*record, err = b.Run(ctx, c, t)
+		*record, err = target.Run(ctx, c)
 	}
-	return subject{b, t, setup, record}, err
+	return subject{target, record}, err
 }
 
-// Explain answers a question. The bench should not install: many targets are tried.
-func Explain(ctx context.Context, b *bench.Bench, q Question) (*Explanation, error) {
+// Explain answers a question. The engine should not install: many targets are tried.
+func Explain(ctx context.Context, b *engine.Engine, q Question) (*Explanation, error) {
 	e := &Explanation{Remedies: []Remedy{}, Warnings: []string{}}
 	var err error
 	if len(q.Messages) > 0 {
@@ -87,18 +85,18 @@ func Explain(ctx context.Context, b *bench.Bench, q Question) (*Explanation, err
 	e.Record, e.Target, e.Evidence = *s.record, s.record.Target, s.record.Evidence
 	e.Warnings = append(e.Warnings, s.record.Warnings...)
 	e.Unchecked = append([]string{}, s.record.Doubts()...)
-	outcome := torch.Run(q.Case, s.setup.Rules, s.setup.Planner)
+	outcome := s.target.Outcome(ctx, q.Case)
 	e.Allocations = withArithmetic(s.record, outcome.Allocations)
-	e.Diagnosis = Diagnose(s.record, s.setup.Setup)
+	e.Diagnosis = Diagnose(s.record, s.target)
 
 	// Remedies must fit beside whatever else the message shows on the GPU.
-	pressed := s
+	withHeldMemory := s
 	if e.Message != nil {
 		e.Match = e.Message.settle(s, &outcome)
 		e.Warnings = append(e.Warnings, e.Message.warnings...)
 		if held := e.Message.HeldBytes; held > 0 {
 			q.Target.Memory = max(s.record.Target.CapacityBytes-held, 1)
-			if pressed, err = open(ctx, b, q.Case, q.Target, nil); err != nil {
+			if withHeldMemory, err = open(ctx, b, q.Case, q.Target, nil); err != nil {
 				return nil, err
 			}
 		}
@@ -114,16 +112,20 @@ func Explain(ctx context.Context, b *bench.Bench, q Question) (*Explanation, err
 		return nil, err
 	}
 	if e.Trouble != NoTrouble {
-		c := clinic{pressed, e.Match != nil, onReleases}
-		if pressed.record != s.record {
-			c.onReleases = planReleases(ctx, pressed)
+		c := remedySearch{withHeldMemory, e.Match != nil, onReleases}
+		if withHeldMemory.record != s.record {
+			c.onReleases = planReleases(ctx, withHeldMemory)
 		}
 		if e.Remedies, err = c.remedies(ctx); err != nil {
 			return nil, err
 		}
 	}
-	for _, r := range e.Remedies[:min(len(e.Remedies), 1)] {
-		e.Warnings = append(e.Warnings, slices.DeleteFunc(slices.Clone(r.Warnings), func(w string) bool { return slices.Contains(e.Warnings, w) })...)
+	if len(e.Remedies) > 0 {
+		for _, warning := range e.Remedies[0].Warnings {
+			if !slices.Contains(e.Warnings, warning) {
+				e.Warnings = append(e.Warnings, warning)
+			}
+		}
 	}
 	e.OnReleases, err = onReleases.records()
 	e.Releases = runs(s, e.OnReleases)

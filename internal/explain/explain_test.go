@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/convcliff/convcliff/bench"
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/paste"
 	"github.com/convcliff/convcliff/internal/testenv"
 	"github.com/convcliff/convcliff/results"
@@ -24,7 +24,7 @@ func questionOf(t testing.TB, settings, message string) Question {
 	for _, setting := range strings.Fields(settings) {
 		key, value, _ := strings.Cut(setting, "=")
 		set := q.Case.Set
-		if slices.Contains(bench.TargetKeys(), key) {
+		if slices.Contains(engine.SpecKeys(), key) {
 			set = q.Target.Set
 		}
 		if err := set(key, value); err != nil {
@@ -43,16 +43,16 @@ func questionOf(t testing.TB, settings, message string) Question {
 
 func caseOf(t testing.TB, settings string) conv.Case { return questionOf(t, settings, "").Case }
 
-func newBench(t testing.TB) *bench.Bench {
+func newBench(t testing.TB) *engine.Engine {
 	testenv.CuDNN(t, "9.10.2")
 	testenv.CuDNN(t, "9.20")
-	b := bench.New(bench.Options{Python: "none"})
+	b := engine.New(engine.Options{Python: "none"})
 	t.Cleanup(b.Close)
 	return b
 }
 
 // explained also checks what holds for every explanation.
-func explained(t *testing.T, b *bench.Bench, settings, message string) *Explanation {
+func explained(t *testing.T, b *engine.Engine, settings, message string) *Explanation {
 	t.Helper()
 	e, err := Explain(t.Context(), b, questionOf(t, "device=a100-80gb "+settings, message))
 	if err != nil {
@@ -128,7 +128,7 @@ func BenchmarkTheUNetLayerWithItsError(b *testing.B) {
 }
 
 func TestMatching(t *testing.T) {
-	b := bench.New(bench.Options{Python: "none"})
+	b := engine.New(engine.Options{Python: "none"})
 	defer b.Close()
 	const small = "in_channels=32 out_channels=32 size=370x370x250 kernel=3 padding=1 dtype=fp16 "
 	for _, c := range []struct {

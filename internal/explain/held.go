@@ -8,22 +8,6 @@ import (
 	"github.com/convcliff/convcliff/results"
 )
 
-// allocatedBefore replays allocations, and returns memory_allocated() just before one is made.
-func allocatedBefore(rules torch.Env, list []torch.Allocation, index int) int64 {
-	l := torch.NewLedger(rules)
-	for i, a := range list[:index+1] {
-		for j := range i {
-			if list[j].FreedBefore == i {
-				l.Free(torch.ID(j + 1))
-			}
-		}
-		if i < index {
-			l.Alloc(a.Name, a.Kind, a.Bytes)
-		}
-	}
-	return l.Allocated()
-}
-
 // held returns what the message shows in use besides the layer's own bytes: by the program,
 // by cached pieces that PyTorch could not release, and by other processes.
 func (m *Message) held(own, context int64) int64 {

@@ -7,13 +7,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/convcliff/convcliff/bench"
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/devices"
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/paste"
-	"github.com/convcliff/convcliff/internal/replay"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/version"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -73,17 +73,17 @@ func matchingReleases(m paste.OOM, c conv.Case, rules torch.Env, ownCuDNN bool) 
 }
 
 // readMessages chooses among a question's messages, and completes its target from that one.
-func readMessages(ctx context.Context, b *bench.Bench, q *Question) (*Message, error) {
+func readMessages(ctx context.Context, b *engine.Engine, q *Question) (*Message, error) {
 	// The rules alone tell what matches, so no cuDNN is loaded for a release that may not be kept.
 	probe := q.Target
 	probe.CuDNN = cmp.Or(probe.CuDNN, "none")
-	setup, err := replay.Open(ctx, b, probe)
+	target, err := b.Open(ctx, probe)
 	if err != nil {
 		return nil, err
 	}
 	m := &Message{oom: q.Messages[0], Releases: []string{}}
 	for _, oom := range q.Messages {
-		if versions := matchingReleases(oom, q.Case, setup.Rules, q.Target.CuDNN != ""); len(versions) > 0 {
+		if versions := matchingReleases(oom, q.Case, target.Rules, q.Target.CuDNN != ""); len(versions) > 0 {
 			m.oom, m.Releases = oom, versions
 			break
 		}
@@ -93,14 +93,15 @@ func readMessages(ctx context.Context, b *bench.Bench, q *Question) (*Message, e
 		m.warn("the text has %d different requests; that of %s is explained", len(q.Messages), m.Requested)
 	}
 	if capacity := cmp.Or(m.oom.Allowed, m.oom.Capacity).Bytes(); q.Target.Memory == 0 && q.Record == nil && capacity >= units.MiB {
-		if q.Target.Memory = capacity; m.oom.Allowed.Known() {
-			q.Target.Memory += setup.ContextBytes // A fraction limits the allocator alone.
+		q.Target.Memory = capacity
+		if m.oom.Allowed.Known() {
+			q.Target.Memory += target.Profile.ContextBytes // A fraction limits the allocator alone.
 		}
-		if total := m.oom.Capacity.Bytes(); q.Target.Device == "" && total > 0 && !near(total, setup.Target.CapacityBytes) {
-			m.warn("the message's GPU has %s%s, but the plans are for %s; name yours with --device", m.oom.Capacity, likeProfiles(total), setup.Target.Device)
+		if total := m.oom.Capacity.Bytes(); q.Target.Device == "" && total > 0 && !near(total, target.CapacityBytes) {
+			m.warn("the message's GPU has %s%s, but the plans are for %s; name yours with --device", m.oom.Capacity, likeProfiles(total), target.Device)
 		}
 	}
-	if o := torch.Run(q.Case, setup.Rules, nil); q.Target.Torch == "" && len(m.Releases) > 0 && matching(m.oom, &o) < 0 {
+	if o := target.ByRules(q.Case); q.Target.Torch == "" && len(m.Releases) > 0 && matching(m.oom, &o) < 0 {
 		q.Target.Torch, m.assumed = likeliest(m.oom, m.Releases), true
 	}
 	return m, nil
@@ -128,7 +129,7 @@ func likeProfiles(total int64) string {
 // likeliest returns the newest of the versions that words its message so, or else the newest.
 func likeliest(m paste.OOM, versions []string) string {
 	for _, v := range slices.Backward(versions) {
-		if units.CompareVersions(v, m.From) >= 0 && (m.Before == "" || units.CompareVersions(v, m.Before) < 0) {
+		if version.Compare(v, m.From) >= 0 && (m.Before == "" || version.Compare(v, m.Before) < 0) {
 			return v
 		}
 	}
@@ -164,17 +165,17 @@ func (m *Message) settle(s subject, o *torch.Outcome) *Allocation {
 	case !m.oom.Unrounded && a.Request() <= smallest:
 		say("That says little: the allocator asks for that much for any small buffer, so the GPU was full already.")
 	}
-	before := allocatedBefore(s.setup.Rules, o.Allocations, i)
+	before := torch.AllocatedBefore(s.target.Rules, o.Allocations, i)
 	if m.oom.Allocated.Is(before) {
 		say("The %s already allocated agrees too.", m.oom.Allocated)
 	}
-	if m.HeldBytes = m.held(before, s.setup.ContextBytes); m.HeldBytes > 0 {
+	if m.HeldBytes = m.held(before, s.target.Profile.ContextBytes); m.HeldBytes > 0 {
 		say("Something else holds about %s of the GPU.", units.Bytes(m.HeldBytes))
 	}
 	switch {
 	case m.assumed:
 		say("It matches under PyTorch %s; %s is assumed, and --torch names yours.", Ranges(m.Releases), s.record.Target.Torch)
-	case s.target.Torch == "" && len(m.Releases) > 0:
+	case s.target.Spec.Torch == "" && len(m.Releases) > 0:
 		say("It matches under PyTorch %s.", Ranges(m.Releases))
 	}
 	return &Allocation{results.Allocation{Name: a.Name, Bytes: new(a.Bytes), Kind: a.Kind, NotAtPeak: !a.AtPeak}, a.Arithmetic()}
@@ -187,11 +188,11 @@ func (m *Message) nearMiss(s subject) (flags, name string) {
 		for _, dtype := range []conv.DType{own.DType, conv.FP16, conv.FP32, conv.BF16} {
 			c := own
 			c.Pass, c.DType = pass, dtype
-			versions := matchingReleases(m.oom, c, s.setup.Rules, false)
+			versions := matchingReleases(m.oom, c, s.target.Rules, false)
 			if len(versions) == 0 || c.Validate() != nil {
 				continue
 			}
-			env := s.setup.Rules
+			env := s.target.Rules
 			env.Release, _ = torch.Lookup(likeliest(m.oom, versions))
 			env.CuDNN = env.Release.CuDNN
 			if dtype != own.DType {
@@ -200,7 +201,7 @@ func (m *Message) nearMiss(s subject) (flags, name string) {
 			if pass != own.Pass {
 				flags += " --pass " + string(pass)
 			}
-			if s.target.Torch != "" && !slices.Contains(versions, s.record.Target.Torch) {
+			if s.target.Spec.Torch != "" && !slices.Contains(versions, s.record.Target.Torch) {
 				flags += " --torch " + env.Release.Version
 			}
 			o := torch.Run(c, env, nil)

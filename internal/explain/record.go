@@ -4,11 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
-	"github.com/convcliff/convcliff/bench"
 	"github.com/convcliff/convcliff/internal/cmdline"
 	"github.com/convcliff/convcliff/internal/cudnnlib"
 	"github.com/convcliff/convcliff/internal/devices"
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/targets"
 	"github.com/convcliff/convcliff/results"
@@ -32,17 +33,51 @@ func OfRecord(r *results.Record) (Question, error) {
 	return q, nil
 }
 
-// Settle resolves the question's target, which installs what a bench may install. Where a
-// record's cuDNN cannot plan here, it lets another stand in, and returns a warning.
-func (q *Question) Settle(ctx context.Context, b *bench.Bench) (warning string, err error) {
-	_, err = b.Resolve(ctx, q.Target)
+// OfOnlyRecord returns the question about a table's record, of which there must be one.
+func OfOnlyRecord(t *results.Table) (Question, error) {
+	last, err := t.Record(t.Len() - 1)
+	if err != nil {
+		return Question{}, err
+	}
+	if t.Len() == 1 {
+		return OfRecord(last)
+	}
+	var example []string
+	for _, axis := range t.Axes() {
+		example = append(example, "--where "+axis.Key+"="+input.Printable(axis.Value(last)))
+	}
+	return Question{}, input.Errorf("there are %d records; choose one, as with %s", t.Len(), strings.Join(example, " "))
+}
+
+// Settle installs what the questions' own targets need, if the engine may, and stops it from
+// installing for the many others that an answer tries. Where a record's cuDNN cannot plan here,
+// another stands in, with a warning.
+func Settle(ctx context.Context, e *engine.Engine, questions ...*Question) (warnings []string, err error) {
+	defer e.StopInstalling()
+	for _, q := range questions {
+		if !e.Options().Install && q.Record == nil {
+			continue // An out-of-memory message may yet choose its target.
+		}
+		warning, err := q.settle(ctx, e)
+		if err != nil {
+			return nil, err
+		}
+		if warning != "" {
+			warnings = append(warnings, warning)
+		}
+	}
+	return warnings, nil
+}
+
+func (q *Question) settle(ctx context.Context, b *engine.Engine) (warning string, err error) {
+	_, err = b.Open(ctx, q.Target)
 	bad, ok := errors.AsType[*targets.Error](err)
 	switch {
 	case !ok || q.Record == nil || bad.Key == "torch":
 		return "", err
 	case bad.Key == "cudnn":
 		q.Target.CuDNN = ""
-		_, err = b.Resolve(ctx, q.Target)
+		_, err = b.Open(ctx, q.Target)
 		return fmt.Sprintf("the record is shown as it is, but all else is planned by another cuDNN: %v", bad.Err), err
 	}
 	return "", input.Errorf("cannot plan for the record's GPU, so give its profile's file with --device: %w", bad.Err)

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/convcliff/convcliff/bench"
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/results"
 )
@@ -53,15 +53,17 @@ type releasePlans []func() (results.Record, error)
 
 // planReleases plans nothing yet. Bare cuDNN has no releases.
 func planReleases(ctx context.Context, s subject) (plans releasePlans) {
-	if s.setup.Rules.Release.Bare() {
+	if s.target.Rules.Release.Bare() {
 		return nil
 	}
 	for _, release := range torch.Releases() {
-		t := s.target
-		if t.Torch = release.Version; t.CuDNN != "none" && t.CuDNN != "off" {
-			t.CuDNN = ""
-		}
-		plans = append(plans, sync.OnceValues(func() (results.Record, error) { return s.bench.Run(ctx, s.record.Case, t) }))
+		plans = append(plans, sync.OnceValues(func() (results.Record, error) {
+			target, err := s.target.UnderRelease(ctx, release.Version)
+			if err != nil {
+				return results.Record{}, err
+			}
+			return target.Run(ctx, s.record.Case)
+		}))
 	}
 	return plans
 }
@@ -87,12 +89,12 @@ func (p releasePlans) records() ([]results.Record, error) {
 
 // runs joins the records of releases that are alike.
 func runs(s subject, records []results.Record) []Releases {
-	troubled := Diagnose(s.record, s.setup.Setup).Trouble != NoTrouble
+	troubled := Diagnose(s.record, s.target).Trouble != NoTrouble
 	list, last := []Releases{}, ""
 	for _, r := range records {
-		run := Releases{From: r.Target.Torch, To: r.Target.Torch, StandIn: standsIn(&r), Record: r}
-		run.Affected = r.Status != results.OK || troubled && Shares(s.record, &r, s.setup.Setup)
-		if outcome := fmt.Sprint(r.Status, r.Get("rule"), r.Engine(), orZero(r.WorkspaceBytes), run.Affected); outcome != last {
+		run := Releases{From: r.Target.Torch, To: r.Target.Torch, StandIn: r.Substituted(), Record: r}
+		run.Affected = r.Status != results.OK || troubled && Shares(s.record, &r, s.target)
+		if outcome := fmt.Sprint(r.Status, r.RuleID(), r.Engine(), orZero(r.WorkspaceBytes), run.Affected); outcome != last {
 			list, last = append(list, run), outcome
 		} else {
 			earlier := &list[len(list)-1]
@@ -103,38 +105,15 @@ func runs(s subject, records []results.Record) []Releases {
 	return list
 }
 
-// Shares reports whether another record of a case fails, or has the trouble of the first. setup is the first's.
-func Shares(own, other *results.Record, setup bench.Setup) bool {
-	trouble := Diagnose(own, setup).Trouble
+// Shares reports whether another record of a case fails, or has the trouble of the first. target is the first's.
+func Shares(own, other *results.Record, target *engine.Target) bool {
+	trouble := Diagnose(own, target).Trouble
 	switch {
 	case other.Status != results.OK:
 		return true
 	case trouble == NoTrouble || trouble == Workspace:
-		gainsTensorCores := own.Get("tensor_cores") == "false" && other.Get("tensor_cores") == "true"
+		gainsTensorCores := own.LacksTensorCores() && other.HasTensorCores()
 		return other.Backend == own.Backend && !gainsTensorCores && 10*float64(orZero(other.WorkspaceBytes)) >= 9*float64(orZero(own.WorkspaceBytes))
 	}
-	return Diagnose(other, setup).Trouble == trouble
-}
-
-func standsIn(r *results.Record) bool {
-	return r.Evidence == results.Planned && string(r.Env.CuDNNLoaded) != r.Target.CuDNN
-}
-
-// Outcome says in a few words what a record comes to.
-func Outcome(r *results.Record) string {
-	switch r.Status {
-	case results.OK:
-		return "runs"
-	case results.OOM:
-		return "out of memory"
-	}
-	return string(r.Status)
-}
-
-// Known says how a record's figures are known, and names a cuDNN that stood in: "planned by cuDNN 9.10.2 for 8.5.0".
-func Known(r *results.Record) string {
-	if standsIn(r) {
-		return fmt.Sprintf("planned by cuDNN %s for %s", r.Env.CuDNNLoaded, r.Target.CuDNN)
-	}
-	return string(r.Evidence)
+	return Diagnose(other, target).Trouble == trouble
 }

@@ -7,14 +7,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/convcliff/convcliff/bench"
 	"github.com/convcliff/convcliff/internal/cudnnlib"
-	"github.com/convcliff/convcliff/internal/fit"
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/python"
+	"github.com/convcliff/convcliff/internal/search"
 	"github.com/convcliff/convcliff/internal/targets"
 	"github.com/convcliff/convcliff/internal/torch"
-	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/version"
 	"github.com/convcliff/convcliff/internal/warning"
 	"github.com/convcliff/convcliff/results"
 )
@@ -48,7 +48,8 @@ type Remedy struct {
 func (r Remedy) with(record results.Record) Remedy {
 	r.record, r.PeakBytes, r.PeakIs, r.Target, r.Evidence = record, record.PeakBytes, record.PeakIs, record.Target, record.Evidence
 	r.Backend, r.Algorithm, r.TensorCores = record.Backend, record.Algorithm, record.TensorCores
-	if r.Warnings = append([]string{}, record.Warnings...); record.PeakIs != results.PeakAtLeast {
+	r.Warnings = append([]string{}, record.Warnings...)
+	if record.PeakIs != results.PeakAtLeast {
 		r.Fits = new(record.Status == results.OK)
 	}
 	return r
@@ -61,7 +62,8 @@ func (r Remedy) keepsTensorCores() bool { return r.TensorCores != nil && *r.Tens
 func better(a, b Remedy) int {
 	demerits := func(r Remedy) (n int) {
 		for _, bad := range []bool{r.Fits == nil, r.ChangesOutput, !r.keepsTensorCores(), r.Kind == "torch" || r.Kind == "cudnn"} {
-			if n *= 2; bad {
+			n *= 2
+			if bad {
 				n++
 			}
 		}
@@ -70,8 +72,8 @@ func better(a, b Remedy) int {
 	return cmp.Or(demerits(a)-demerits(b), cmp.Compare(*a.PeakBytes, *b.PeakBytes))
 }
 
-// A clinic tries remedies on one subject.
-type clinic struct {
+// A remedySearch tries remedies on one subject.
+type remedySearch struct {
 	subject
 	// short is set if memory is known to have run out, even where the record fits.
 	short      bool
@@ -84,7 +86,7 @@ func isSound(r *results.Record) bool {
 }
 
 // cures reports whether a record runs where the subject's does not, or gets back what that lost.
-func (c clinic) cures(r *results.Record) bool {
+func (c remedySearch) cures(r *results.Record) bool {
 	own := c.record
 	switch {
 	case !isSound(r):
@@ -92,19 +94,19 @@ func (c clinic) cures(r *results.Record) bool {
 	case !isSound(own):
 		return true
 	case own.Backend == results.BackendNative:
-		return r.Backend == results.BackendCuDNN && (r.Get("tensor_cores") == "true" || lower(r, own))
-	case own.Get("tensor_cores") == "false" && r.Get("tensor_cores") == "true":
+		return r.Backend == results.BackendCuDNN && (r.HasTensorCores() || lower(r, own))
+	case own.LacksTensorCores() && r.HasTensorCores():
 		return true
 	}
-	asGood := r.Get("tensor_cores") == "true" || own.Get("tensor_cores") != "true" && r.Case.DType == own.Case.DType
+	asGood := r.HasTensorCores() || !own.HasTensorCores() && r.Case.DType == own.Case.DType
 	return own.Rule != nil && r.Rule == nil && asGood
 }
 
 // helps is cures, or else a peak that is clearly lower, where memory is the trouble.
-func (c clinic) helps(r *results.Record) bool {
+func (c remedySearch) helps(r *results.Record) bool {
 	// Where the case runs, memory is not worth its tensor cores.
-	notWorthIt := !c.short && (Diagnose(c.record, c.setup.Setup).Trouble == NoTensorCores ||
-		c.record.Get("tensor_cores") == "true" && r.Get("tensor_cores") != "true")
+	notWorthIt := !c.short && (Diagnose(c.record, c.target).Trouble == NoTensorCores ||
+		c.record.HasTensorCores() && !r.HasTensorCores())
 	sameKind := (r.PeakIs == results.PeakAtLeast) == (c.record.PeakIs == results.PeakAtLeast)
 	return c.cures(r) || isSound(r) && !notWorthIt && sameKind && lower(r, c.record)
 }
@@ -114,13 +116,13 @@ func lower(a, b *results.Record) bool {
 	return saved >= notableBytes && saved >= orZero(b.PeakBytes)/10
 }
 
-func (c clinic) remedies(ctx context.Context) ([]Remedy, error) {
+func (c remedySearch) remedies(ctx context.Context) ([]Remedy, error) {
 	list := []Remedy{}
 	if c.record.Target.CuDNN == targets.Off {
-		on := c.target
+		on := c.target.Spec
 		on.CuDNN = ""
 		remedy := Remedy{Kind: "cudnn", Text: "Turn cuDNN on", How: "torch.backends.cudnn.enabled = True"}
-		found, err := c.try(ctx, []Remedy{remedy}, []bench.Job{{Case: c.record.Case, Target: on}})
+		found, err := c.try(ctx, []Remedy{remedy}, []engine.Job{{Case: c.record.Case, Spec: on}})
 		if err != nil {
 			return nil, err
 		}
@@ -138,9 +140,9 @@ func (c clinic) remedies(ctx context.Context) ([]Remedy, error) {
 }
 
 // try plans each remedy's job, and returns those that help.
-func (c clinic) try(ctx context.Context, list []Remedy, jobs []bench.Job) (kept []Remedy, err error) {
+func (c remedySearch) try(ctx context.Context, list []Remedy, jobs []engine.Job) (kept []Remedy, err error) {
 	for i, job := range jobs {
-		r, err := c.bench.Run(ctx, job.Case, job.Target)
+		r, err := c.target.Engine().Run(ctx, job.Case, job.Spec)
 		if err != nil {
 			return nil, err
 		}
@@ -152,39 +154,40 @@ func (c clinic) try(ctx context.Context, list []Remedy, jobs []bench.Job) (kept 
 }
 
 // smallerBatch offers the largest batch that cures. Any batch lowers the peak, which alone is no news.
-func (c clinic) smallerBatch(ctx context.Context) ([]Remedy, error) {
-	line, err := fit.NewLine(c.record.Case, "batch", nil, c.setup.Rules)
+func (c remedySearch) smallerBatch(ctx context.Context) ([]Remedy, error) {
+	line, err := search.NewLine(c.target, c.record.Case, "batch", nil)
 	if err != nil || c.record.Case.Batch == 1 {
 		return nil, err
 	}
-	planned := map[int64]*results.Record{}
-	found, err := fit.Search{Scale: line.Scale, Last: min(c.record.Case.Batch-1, line.Last), Seeds: []int64{1}, Probe: func(steps []int64) ([]fit.Verdict, error) {
-		if err := line.Plan(ctx, c.bench, c.target, steps, planned); err != nil {
+	probe := func(steps []int64) ([]search.Finding, error) {
+		if err := line.Plan(ctx, steps...); err != nil {
 			return nil, err
 		}
-		r := planned[steps[0]]
+		r := line.Planned[steps[0]]
 		if c.short && c.record.Status == results.OK {
-			return []fit.Verdict{{Fits: c.helps(r)}}, nil
+			return []search.Finding{{Fits: c.helps(r)}}, nil
 		}
-		// The very largest that runs would do so on a poor plan.
-		return []fit.Verdict{{Fits: c.cures(r) && (steps[0] == 1 || r.Get("rule") == planned[1].Get("rule"))}}, nil
-	}}.Run()
+		// Near the limit, a batch runs only by giving up cuDNN's first plan. So it must be planned as a batch of 1 is.
+		return []search.Finding{{Fits: c.cures(r) && r.RuleID() == line.Planned[1].RuleID()}}, nil
+	}
+	last := min(c.record.Case.Batch-1, line.Last)
+	found, err := search.Search{Scale: line.Scale, Last: last, Seeds: []int64{1}, Probe: probe}.Run()
 	if err != nil || found.Value == 0 {
 		return nil, err
 	}
 	return []Remedy{Remedy{
 		Kind: "batch", Text: fmt.Sprintf("Use a batch of %d", found.Value),
 		How: "Accumulate gradients over several steps to keep the effective batch.",
-	}.with(*planned[found.Value])}, nil
+	}.with(*line.Planned[found.Value])}, nil
 }
 
 // otherTorch offers the best release that helps, and the nearest.
-func (c clinic) otherTorch(context.Context) ([]Remedy, error) {
+func (c remedySearch) otherTorch(context.Context) ([]Remedy, error) {
 	records, err := c.onReleases.records()
 	var list []Remedy
 	for _, r := range slices.Backward(records) {
 		// A release is not worth changing for what only a stand-in's plan shows.
-		standIn := r.Backend == c.record.Backend && standsIn(&r)
+		standIn := r.Backend == c.record.Backend && r.Substituted()
 		if r.Target.Torch != c.record.Target.Torch && !standIn && c.helps(&r) {
 			list = append(list, Remedy{Kind: "torch", Text: "Use PyTorch " + r.Target.Torch + withCuDNN(&r)}.with(r))
 		}
@@ -194,7 +197,7 @@ func (c clinic) otherTorch(context.Context) ([]Remedy, error) {
 	}
 	nearest := 0 // The list is newest first: take the oldest that is newer, or else the newest.
 	for i, r := range list {
-		if units.CompareVersions(r.Target.Torch, c.record.Target.Torch) > 0 {
+		if version.Compare(r.Target.Torch, c.record.Target.Torch) > 0 {
 			nearest = i
 		}
 	}
@@ -212,32 +215,32 @@ func withCuDNN(r *results.Record) string {
 }
 
 // otherCuDNN tries the newest and the oldest installed cuDNN that this PyTorch would load.
-func (c clinic) otherCuDNN(ctx context.Context) ([]Remedy, error) {
-	if c.setup.Library == "" {
+func (c remedySearch) otherCuDNN(ctx context.Context) ([]Remedy, error) {
+	if c.target.Library == "" {
 		return nil, nil
 	}
-	release, own := c.setup.Rules.Release, c.record
+	release, own := c.target.Rules.Release, c.record
 	var versions []string
-	for _, version := range InstalledCuDNNs() {
-		env := c.setup.Rules
-		env.CuDNN = version
+	for _, cudnn := range InstalledCuDNNs() {
+		env := c.target.Rules
+		env.CuDNN = cudnn
 		// PyTorch refuses a cuDNN of another major version, or one older than it was built against.
-		loads := release.Bare() || strings.HasPrefix(version, release.CuDNN[:2]) && units.CompareVersions(version, release.CuDNN) >= 0
-		if loads && version != string(own.Env.CuDNNLoaded) && !torch.Run(own.Case, env, nil).Native {
-			versions = append(versions, version)
+		loads := release.Bare() || strings.HasPrefix(cudnn, release.CuDNN[:2]) && version.Compare(cudnn, release.CuDNN) >= 0
+		if loads && cudnn != string(own.Env.CuDNNLoaded) && !torch.Run(own.Case, env, nil).Native {
+			versions = append(versions, cudnn)
 		}
 	}
 	if len(versions) == 0 {
 		return nil, nil
 	}
-	for _, version := range slices.Compact([]string{versions[len(versions)-1], versions[0]}) {
-		t := c.target
-		t.Torch, t.CuDNN = own.Target.Torch, version
-		remedy := Remedy{Kind: "cudnn", Text: "Use cuDNN " + version}
+	for _, cudnn := range slices.Compact([]string{versions[len(versions)-1], versions[0]}) {
+		t := c.target.Spec
+		t.Torch, t.CuDNN = own.Target.Torch, cudnn
+		remedy := Remedy{Kind: "cudnn", Text: "Use cuDNN " + cudnn}
 		if !release.Bare() {
-			remedy.How = fmt.Sprintf("pip install --no-deps 'nvidia-cudnn-cu12==%s.*'  # or -cu13, as torch.version.cuda says", version)
+			remedy.How = fmt.Sprintf("pip install --no-deps 'nvidia-cudnn-cu12==%s.*'  # or -cu13, as torch.version.cuda says", cudnn)
 		}
-		if kept, err := c.try(ctx, []Remedy{remedy}, []bench.Job{{Case: own.Case, Target: t}}); kept != nil || err != nil && !input.IsBad(err) {
+		if kept, err := c.try(ctx, []Remedy{remedy}, []engine.Job{{Case: own.Case, Spec: t}}); kept != nil || err != nil && !input.IsBad(err) {
 			return kept, err // A cuDNN that cannot plan for this GPU is bad input, and no remedy.
 		}
 	}
@@ -247,10 +250,10 @@ func (c clinic) otherCuDNN(ctx context.Context) ([]Remedy, error) {
 // InstalledCuDNNs returns the versions on this machine that can plan without a GPU, oldest first.
 func InstalledCuDNNs() (versions []string) {
 	for _, lib := range cudnnlib.Find(python.Env{}) {
-		if units.CompareVersions(lib.Version, "9.8") >= 0 {
+		if version.Compare(lib.Version, "9.8") >= 0 {
 			versions = append(versions, lib.Version)
 		}
 	}
-	slices.SortFunc(versions, units.CompareVersions)
+	slices.SortFunc(versions, version.Compare)
 	return slices.Compact(versions)
 }

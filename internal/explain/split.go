@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/replay"
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/results"
 )
@@ -26,16 +26,12 @@ var (
 type split struct {
 	Remedy
 	parts []conv.Case // the convolutions that it runs
-	// replay does on a ledger what the function does, and its backward pass if the step trains.
-	replay func(*step)
+	// follow does on a ledger what the function does, and its backward pass if the step trains.
+	follow func(*torch.Split)
 }
 
 // splits offers, for each way to split, the fewest parts that help and keep tensor cores, or else that help.
-func (c clinic) splits(ctx context.Context) ([]Remedy, error) {
-	setup, err := replay.Open(ctx, c.bench, c.target)
-	if err != nil {
-		return nil, err
-	}
+func (c remedySearch) splits(ctx context.Context) ([]Remedy, error) {
 	var list []Remedy
 	for _, divide := range []func(conv.Case, int64) split{inSlabs, inChannelParts} {
 		var best []Remedy
@@ -46,13 +42,15 @@ func (c clinic) splits(ctx context.Context) ([]Remedy, error) {
 			if len(s.parts) < 2 || slices.ContainsFunc(s.parts, tooWide) {
 				continue
 			}
-			if byRules := s.plan(c.record, setup, nil); byRules.Status != results.OK || c.record.Status == results.OK && !c.short && !c.mayHelp(&byRules) {
+			if !c.mayHelp(new(s.plan(c.record.Case, c.target.NewProgramByRules()))) {
 				continue
 			}
-			if r := s.with(s.plan(c.record, setup, setup.Planner)); c.helps(&r.record) && (best == nil || r.keepsTensorCores()) {
+			r := s.with(s.plan(c.record.Case, c.target.NewProgram(ctx)))
+			if c.helps(&r.record) && (best == nil || r.keepsTensorCores()) {
 				best = []Remedy{r}
 			}
-			if planned++; planned == mostPlanned || best != nil && best[0].keepsTensorCores() {
+			planned++
+			if planned == mostPlanned || best != nil && best[0].keepsTensorCores() {
 				break
 			}
 		}
@@ -62,57 +60,21 @@ func (c clinic) splits(ctx context.Context) ([]Remedy, error) {
 }
 
 // mayHelp judges a record that lacks cuDNN's plans.
-func (c clinic) mayHelp(r *results.Record) bool {
-	return r.Backend == results.BackendCuDNN || lower(r, c.record)
+func (c remedySearch) mayHelp(r *results.Record) bool {
+	ranOutOrFailed := c.record.Status != results.OK || c.short
+	return r.Status == results.OK && (ranOutOrFailed || r.Backend == results.BackendCuDNN || lower(r, c.record))
 }
 
 // tooWide reports whether a part is no convolution, or still has a sample past 32-bit indices.
 func tooWide(c conv.Case) bool {
-	return c.Validate() != nil || largestTensor(c)/c.Batch > math.MaxInt32
+	return c.Validate() != nil || c.LargestTensor()/c.Batch > math.MaxInt32
 }
 
-// plan returns what a split comes to, in the form of a record. A single gradient is taken as a whole training step.
-func (s split) plan(own *results.Record, setup *replay.Target, plans torch.Planner) results.Record {
-	st := newStep(own.Case, setup.Rules, plans)
-	s.replay(st)
-	r := results.Record{
-		Case: own.Case, Target: setup.Target, Env: setup.Env, Evidence: results.Derived, Status: results.OK,
-		Backend: results.BackendNative, PeakBytes: new(st.Peak()), PeakIs: results.PeakComputed,
-	}
-	if st.AtLeast() {
-		r.PeakIs = results.PeakAtLeast
-	}
-	if st.Failure() != nil {
-		r.Status = results.OOM
-	}
-	for i, choice := range st.choices {
-		if choice.Unsupported != "" || st.refused {
-			r.Status = results.Unsupported
-		}
-		for _, fault := range choice.Faults {
-			r.Faults = append(r.Faults, fault.ID)
-		}
-		if choice.Rule != nil {
-			r.Rule = &results.Rule{ID: choice.Rule.ID, Owner: choice.Rule.Owner, Text: choice.Rule.Text}
-		}
-		if i == 0 && choice.Native {
-			r.Algorithm = results.Text(choice.Kernel)
-		} else if i == 0 {
-			r.Backend, r.Warnings = results.BackendCuDNN, setup.Warnings
-		}
-		for _, taken := range choice.Steps {
-			if plans != nil && setup.Errors[taken.Problem] != nil {
-				r.Status = results.Crashed
-			}
-			if plan, ok := setup.Plan(taken); ok {
-				if r.Algorithm == "" {
-					r.Algorithm, r.Evidence = results.Text(plan.Name), results.Planned
-				}
-				r.TensorCores = new(plan.TensorCores && r.Get("tensor_cores") != "false")
-			}
-		}
-	}
-	return r
+// plan follows the split through a fresh program, and returns what it comes to.
+func (s split) plan(whole conv.Case, program *engine.Program) results.Record {
+	run := program.NewSplit(whole, program.Planner)
+	s.follow(run)
+	return program.Record(whole, run.Choices...)
 }
 
 func ceilDiv(a, b int64) int64 { return (a + b - 1) / b }
@@ -143,7 +105,7 @@ func inSlabs(c conv.Case, count int64) split {
 		Kind: "slabs", Text: fmt.Sprintf("Run it in %d overlapping slabs", len(s.parts)),
 		How: fmt.Sprintf("y = conv_in_slabs(conv, x, slabs=%d, dim=%d)", len(s.parts), axis+2), Code: slabsCode,
 	}
-	s.replay = func(st *step) { st.slabs(s.parts, unpadded, axis) }
+	s.follow = func(run *torch.Split) { run.Slabs(s.parts, unpadded, axis) }
 	return s
 }
 
@@ -168,7 +130,7 @@ func inTransposedSlabs(c conv.Case, count int64) split {
 		Kind: "slabs", Text: fmt.Sprintf("Run it in %d overlapping slabs", len(s.parts)),
 		How: fmt.Sprintf("y = conv_transpose_in_slabs(conv, x, slabs=%d, dim=%d)", len(s.parts), axis+2), Code: transposedSlabsCode,
 	}
-	s.replay = func(st *step) { st.transposedSlabs(s.parts, cropped, untrimmed.OutputBytes(), axis) }
+	s.follow = func(run *torch.Split) { run.TransposedSlabs(s.parts, cropped, untrimmed.OutputBytes(), axis) }
 	return s
 }
 
@@ -189,6 +151,6 @@ func inChannelParts(c conv.Case, count int64) (s split) {
 		Kind: "channel_parts", Text: fmt.Sprintf("Split the input channels into %d parts", len(s.parts)),
 		How: fmt.Sprintf("y = conv_in_channel_parts(conv, x, channels=%d)", channels), Code: channelsCode,
 	}
-	s.replay = func(st *step) { st.channelParts(s.parts) }
+	s.follow = func(run *torch.Split) { run.ChannelParts(s.parts) }
 	return s
 }

@@ -57,11 +57,11 @@ func TestSplitPeaksAreRealPyTorchs(t *testing.T) {
 		for _, pass := range []string{"fwd", "train"} {
 			c := caseOf(t, "in_channels=16 out_channels=8 size=48x20x20 kernel=3 padding=1 pass="+pass+" "+settings)
 			for _, s := range []split{inSlabs(c, 3), inChannelParts(c, 2)} {
-				if s.replay == nil {
+				if s.follow == nil {
 					continue
 				}
-				st := newStep(c, torch.Env{Release: bare, Capacity: torch.Unlimited}, noWorkspace)
-				s.replay(st)
+				st := torch.NewLedger(torch.Env{Release: bare, Capacity: torch.Unlimited}).NewSplit(c, noWorkspace)
+				s.follow(st)
 				jobs = append(jobs, job{s.Code, s.How, c.Layer(), append([]int64{c.Batch, c.InChannels}, c.Size...), pass == "train"})
 				want = append(want, st.Peak())
 			}

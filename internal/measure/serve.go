@@ -12,6 +12,7 @@ import (
 	"github.com/convcliff/convcliff/internal/cuda"
 	"github.com/convcliff/convcliff/internal/reference"
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/version"
 	"github.com/convcliff/convcliff/internal/warning"
 	"github.com/convcliff/convcliff/internal/worker"
 )
@@ -116,7 +117,7 @@ func (c *card) open(s source) (about About, err error) {
 		return about, fmt.Errorf("cuDNN %s on the %s: %w", about.CuDNN, device.Name, err)
 	}
 	plain := conv.New(32, 32, conv.Shape{32, 32}, conv.Shape{3}).Problem(conv.Forward)
-	if len(c.plans(question{Problem: plain, Legacy: units.CompareVersions(about.CuDNN, "9") < 0})) == 0 {
+	if len(c.plans(question{Problem: plain, Legacy: version.Compare(about.CuDNN, "9") < 0})) == 0 {
 		return about, fmt.Errorf("cuDNN %s has no plan for a plain 3x3 convolution on the %s; name another with --cudnn", about.CuDNN, device.Name)
 	}
 	about.Properties, _ = c.cudnn.Properties() // Only a captured profile wants them, and it can do without.

@@ -3,10 +3,10 @@ package model
 import (
 	"context"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/search"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/results"
@@ -66,24 +66,24 @@ func (s *Tracer) probe(ctx context.Context, c conv.Case, peak int64, isHeavy boo
 		return nil, err
 	}
 	var near *Cliff
-	for _, n := range neighbours(c) {
+	for _, n := range search.Neighbours(c) {
 		there, err := s.bench.Run(ctx, n.Case, roomy)
 		if err != nil {
 			return nil, err
 		}
 		before, after := &there, &here
-		if n.larger {
+		if n.Larger {
 			before, after = after, before
 		}
-		cliff, found := results.Between(n.axis, before, after)
+		cliff, found := results.Between(n.Axis, before, after)
 		if !found || there.Status == results.Invalid {
 			continue
 		}
-		text := fmt.Sprintf("From %s %s to %s: %s", n.axis, cliff.From, cliff.To, cliff.Cause)
+		text := fmt.Sprintf("From %s %s to %s: %s", n.Axis, cliff.From, cliff.To, cliff.Cause)
 		switch {
 		case pays(&here, &there, cliff.Kinds, peak, isHeavy):
 			return &Cliff{"on", text}, nil
-		case near == nil && n.larger && pays(&there, &here, cliff.Kinds, peak, isHeavy):
+		case near == nil && n.Larger && pays(&there, &here, cliff.Kinds, peak, isHeavy):
 			near = &Cliff{"near", text}
 		}
 	}
@@ -104,28 +104,4 @@ func pays(a, b *results.Record, kinds []results.Kind, peak int64, isHeavy bool) 
 		return float64(*a.WorkspaceBytes-*b.WorkspaceBytes) >= mattersAbove*float64(peak)
 	}
 	return false
-}
-
-type neighbour struct {
-	conv.Case
-	axis   string
-	larger bool
-}
-
-// neighbours returns the case with each axis a tenth shorter and longer, and at the next multiples of 8 channels.
-func neighbours(c conv.Case) (list []neighbour) {
-	for _, factor := range []float64{0.9, 1.1} {
-		n := neighbour{c, "size", factor > 1}
-		n.Size = make(conv.Shape, c.Dims)
-		for i, length := range c.Size {
-			n.Size[i] = int64(math.Round(float64(length) * factor))
-		}
-		list = append(list, n)
-	}
-	if c.Groups == 1 && c.InChannels >= 16 {
-		fewer, more := neighbour{c, "in_channels", false}, neighbour{c, "in_channels", true}
-		fewer.InChannels, more.InChannels = (c.InChannels-1)/8*8, c.InChannels/8*8+8
-		list = append(list, fewer, more)
-	}
-	return list
 }

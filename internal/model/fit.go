@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/fit"
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/search"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/results"
 )
@@ -39,7 +39,7 @@ type variable struct {
 	set   func(*Request, conv.Shape)
 }
 
-// CheckFitKey returns an error unless a key of [fit.Keys] can be varied in a model's request.
+// CheckFitKey returns an error unless a key of [search.Keys] can be varied in a model's request.
 func CheckFitKey(key string, r Request) error {
 	_, err := variableOf(key, r)
 	return err
@@ -82,30 +82,30 @@ func (s *Tracer) Fit(ctx context.Context, request Request, key string, multiple 
 		return nil, err
 	}
 	request.Quiet = true
-	search := fitSearch{tracer: s, request: request, variable: v, reports: map[string]*Report{v.start.String(): given}}
+	tries := fitSearch{tracer: s, request: request, variable: v, reports: map[string]*Report{v.start.String(): given}}
 	// A U-Net refuses most sizes, and trying each would take minutes.
-	search.strict = len(multiple) == 0 && key != "batch"
-	answer, err := search.run(ctx, multiple)
+	tries.strict = len(multiple) == 0 && key != "batch"
+	answer, err := tries.run(ctx, multiple)
 	var warnings []string
 	if errors.Is(err, errRefused) {
 		for _, n := range v.start {
 			multiple = append(multiple, min(n&-n, 32))
 		}
-		warnings = append(warnings, fmt.Sprintf("%s, so only multiples of %v were tried; --multiple-of sets others", search.refused[0], multiple))
-		search.strict, search.refused = false, nil
-		answer, err = search.run(ctx, multiple)
+		warnings = append(warnings, fmt.Sprintf("%s, so only multiples of %v were tried; --multiple-of sets others", tries.refused[0], multiple))
+		tries.strict, tries.refused = false, nil
+		answer, err = tries.run(ctx, multiple)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if len(search.refused) > 0 {
-		warnings = append(warnings, fmt.Sprintf("%d values were passed over; %s", len(search.refused), search.refused[0]))
+	if len(tries.refused) > 0 {
+		warnings = append(warnings, fmt.Sprintf("%d values were passed over; %s", len(tries.refused), tries.refused[0]))
 	}
 	shown := given
 	if answer.Fits = new(false); answer.Record != nil {
 		shown, answer.Fits = answer.Record, answer.Record.Fits
 	}
-	answer.Key, answer.Tried, answer.Target, answer.Evidence = key, len(search.reports), shown.Target, shown.Evidence
+	answer.Key, answer.Tried, answer.Target, answer.Evidence = key, len(tries.reports), shown.Target, shown.Evidence
 	answer.Warnings = append(slices.Clone(shown.Warnings), warnings...)
 	return answer, nil
 }
@@ -120,12 +120,12 @@ type fitSearch struct {
 }
 
 func (f *fitSearch) run(ctx context.Context, multiple conv.Shape) (*Fit, error) {
-	scale, err := fit.NewScale(f.start, multiple)
+	scale, err := search.NewScale(f.start, multiple)
 	if err != nil {
 		return nil, err
 	}
-	result, err := fit.Search{Scale: scale, Probe: func(steps []int64) ([]fit.Verdict, error) {
-		verdicts := make([]fit.Verdict, len(steps))
+	result, err := search.Search{Scale: scale, Probe: func(steps []int64) ([]search.Finding, error) {
+		verdicts := make([]search.Finding, len(steps))
 		for i, step := range steps {
 			report, err := f.trace(ctx, scale.At(step))
 			if err != nil {

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/input"
-	"github.com/convcliff/convcliff/internal/table"
+	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/results"
 )
@@ -16,7 +16,7 @@ import (
 // A section is one part of a report in words. Any of its parts may be empty.
 type section struct {
 	Title string
-	Table *table.Table
+	Table *doc.Table
 	// Lines follow the table. One that starts with spaces is a command or a detail of the line before.
 	Lines []string
 }
@@ -120,11 +120,11 @@ func size(n int64) string {
 }
 
 // columns makes a table's columns, of which those whose names start with > are aligned to the right.
-func columns(names ...string) *table.Table {
-	t := &table.Table{}
+func columns(names ...string) *doc.Table {
+	t := &doc.Table{}
 	for _, name := range names {
 		bare, right := strings.CutPrefix(name, ">")
-		t.Columns = append(t.Columns, table.Column{Name: bare, Right: right})
+		t.Columns = append(t.Columns, doc.Column{Name: bare, Right: right})
 	}
 	return t
 }

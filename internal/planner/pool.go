@@ -80,11 +80,11 @@ type Pool struct {
 	idle []*process
 }
 
+// A process plans for one source only: cuDNN keeps what it learns of its first card, and applies it to the next.
 type process struct {
 	*worker.Process[request, reply]
-	library  string
+	source   Source
 	about    About
-	devices  []string
 	answered int
 }
 
@@ -207,22 +207,18 @@ func (p *Pool) take(ctx context.Context, source Source) (w *process, err error) 
 
 func (p *Pool) takeOnce(ctx context.Context, source Source) (*process, error) {
 	p.mu.Lock()
-	var w *process
-	if i := slices.IndexFunc(p.idle, func(w *process) bool { return w.library == source.Library }); i >= 0 {
-		w = p.idle[i]
+	if i := slices.IndexFunc(p.idle, func(w *process) bool { return w.source == source }); i >= 0 {
+		defer p.mu.Unlock()
+		w := p.idle[i]
 		p.idle = slices.Delete(p.idle, i, i+1)
-	}
-	p.mu.Unlock()
-	if w == nil {
-		started, err := worker.Start[request, reply](role, p.environment())
-		if err != nil {
-			return nil, err
-		}
-		w = &process{Process: started, library: source.Library}
-	}
-	if slices.Contains(w.devices, source.Device) {
 		return w, nil
 	}
+	p.mu.Unlock()
+	started, err := worker.Start[request, reply](role, p.environment())
+	if err != nil {
+		return nil, err
+	}
+	w := &process{Process: started, source: source}
 	w.Send(request{Source: source})
 	r, err := w.Receive(ctx, loadTimeout)
 	if err == nil && r.Err != "" {
@@ -232,7 +228,7 @@ func (p *Pool) takeOnce(ctx context.Context, source Source) (*process, error) {
 		w.Close()
 		return nil, fmt.Errorf("cannot plan with %s: %w", source.Library, err)
 	}
-	w.about, w.devices = r.About, append(w.devices, source.Device)
+	w.about = r.About
 	return w, nil
 }
 

@@ -24,14 +24,14 @@ type reply struct {
 }
 
 func init() {
-	s := server{devices: map[string]*cudnn.Device{}}
+	var s server
 	worker.Serve(role, s.handle)
 }
 
-// A server is the worker's side. It holds one cuDNN, and any number of devices.
+// A server is the worker's side. It holds one cuDNN and one device: those of its first request.
 type server struct {
 	library *cudnn.Library
-	devices map[string]*cudnn.Device
+	device  *cudnn.Device
 }
 
 // replyEvery is how long answers are held back to be sent together.
@@ -64,8 +64,8 @@ func (s *server) handle(r request, send func(reply)) {
 }
 
 func (s *server) open(source Source) (*cudnn.Device, error) {
-	if device := s.devices[source.Device]; device != nil {
-		return device, nil
+	if s.device != nil {
+		return s.device, nil
 	}
 	if s.library == nil {
 		err := cudnn.LoadDriverStub()
@@ -84,6 +84,6 @@ func (s *server) open(source Source) (*cudnn.Device, error) {
 		device.Close()
 		return nil, fmt.Errorf("%w; a part of cuDNN may be damaged, or come from another release on this machine", err)
 	}
-	s.devices[source.Device] = device
+	s.device = device
 	return device, nil
 }

@@ -7,19 +7,19 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/convcliff/convcliff/bench"
+	"github.com/convcliff/convcliff/internal/engine"
 )
 
 // cudnnLog plans each case that goes to cuDNN again, and returns what cuDNN logged, or nil if none does.
-func cudnnLog(ctx context.Context, options bench.Options, exhibits []*exhibit) ([]byte, error) {
+func cudnnLog(ctx context.Context, options engine.Options, cases []*reportCase) ([]byte, error) {
 	dir, err := os.MkdirTemp("", "convcliff-log-")
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	var log []byte
-	for i, x := range exhibits {
-		if len(x.steps) == 0 || x.setup.Library == "" {
+	for i, x := range cases {
+		if len(x.steps) == 0 || x.target.Library == "" {
 			continue
 		}
 		options.Jobs, options.Log, options.CuDNNLog = 1, nil, filepath.Join(dir, fmt.Sprint(i))
@@ -27,23 +27,23 @@ func cudnnLog(ctx context.Context, options bench.Options, exhibits []*exhibit) (
 		if err != nil {
 			return nil, fmt.Errorf("get cuDNN's log: %w", err)
 		}
-		log = fmt.Appendf(log, "==== %s: %v; planned with no GPU by cuDNN %s ====\n%s\n", x.name, x.record.Case, x.setup.Env.CuDNNLoaded, anonymous(string(text)))
+		log = fmt.Appendf(log, "==== %s: %v; planned with no GPU by cuDNN %s ====\n%s\n", x.name, x.record.Case, x.target.Env.CuDNNLoaded, anonymous(string(text)))
 	}
 	return log, nil
 }
 
 // logOf leaves out what a worker logs while it starts.
-func logOf(ctx context.Context, options bench.Options, x *exhibit) ([]byte, error) {
-	b := bench.New(options)
+func logOf(ctx context.Context, options engine.Options, x *reportCase) ([]byte, error) {
+	b := engine.New(options)
 	defer b.Close()
-	if _, err := b.Resolve(ctx, x.target); err != nil {
+	if _, err := b.Open(ctx, x.spec); err != nil {
 		return nil, err
 	}
 	start, err := os.ReadFile(options.CuDNNLog)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := b.Run(ctx, x.record.Case, x.target); err != nil {
+	if _, err := b.Run(ctx, x.record.Case, x.spec); err != nil {
 		return nil, err
 	}
 	whole, err := os.ReadFile(options.CuDNNLog)

@@ -8,93 +8,71 @@ import (
 
 	"github.com/convcliff/convcliff/internal/cmdline"
 	"github.com/convcliff/convcliff/internal/explain"
-	"github.com/convcliff/convcliff/internal/fit"
-	"github.com/convcliff/convcliff/internal/table"
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/report/doc"
+	"github.com/convcliff/convcliff/internal/report/words"
 	"github.com/convcliff/convcliff/internal/version"
 	"github.com/convcliff/convcliff/results"
 )
 
-// A page is Markdown under way. Its formats are this package's own, and every argument stays text.
-type page struct{ strings.Builder }
-
-func (p *page) block(format string, texts ...string) {
-	args := make([]any, len(texts))
-	for i, text := range texts {
-		args[i] = table.EscapeMarkdown(text)
-	}
-	fmt.Fprintf(p, format+"\n\n", args...)
-}
-
-func (p *page) table(t *table.Table) {
-	_ = t.Markdown(p) // A Builder cannot fail.
-	p.WriteString("\n")
-}
-
-// code writes a fenced block that nothing in it can close.
-func (p *page) code(language, text string) {
-	fence := "```"
-	for strings.Contains(text, fence) {
-		fence += "`"
-	}
-	p.WriteString(fence + language + "\n" + strings.TrimRight(text, "\n") + "\n" + fence + "\n\n")
-}
-
 // markdown returns report.md. files are the names of all that is written.
 func (r *Report) markdown(files []string) string {
-	var p page
+	var text strings.Builder
+	p := doc.New(&text, doc.Markdown)
 	e, bad := r.explanation, &r.bad.record
-	p.block("# %s", r.title())
+	p.Title(1, r.title())
 	destination, address := r.Destination()
 	if address != "" {
 		address = " <" + address + ">"
 	}
-	p.block("**Where this belongs:** %s"+address, destination)
+	p.Markup("**Where this belongs:** %s"+address, destination)
 	if newest := r.Newest(); newest != "" {
-		p.block("**Newest releases:** %s", newest)
+		p.Markup("**Newest releases:** %s", newest)
 	}
 
-	p.block("## What happens")
+	p.Title(2, "What happens")
 	if r.good != nil {
-		p.block("%s: %s.", r.difference(), explain.Change(&r.good.record, bad))
+		p.Markup("%s: %s.", r.difference(), words.Change(&r.good.record, bad))
 	}
 	if expected := r.expected(); expected != "" {
-		p.block("**Expected:** %s", expected)
+		p.Markup("**Expected:** %s", expected)
 	}
-	p.block("**Observed:** %s", explain.Headline(bad))
-	p.table(r.figures())
-	p.block("%s", r.evidence())
+	p.Markup("**Observed:** %s", words.Headline(bad))
+	p.Table(r.figures())
+	p.Markup("%s", r.evidence())
 	if slices.Contains(files, "chart.png") {
-		p.block("![The figures around the case](chart.png)")
+		p.Markup("![The figures around the case](chart.png)")
 	}
 
-	p.block("## Cause")
-	p.block("%s", r.cause())
+	p.Title(2, "Cause")
+	p.Markup("%s", r.cause())
 	if len(e.Allocations) > 0 {
-		p.block("Its allocations, in order:")
-		p.table(e.AllocationTable())
+		p.Markup("Its allocations, in order:")
+		p.Table(e.AllocationTable())
 	}
-	r.writeReleases(&p)
-	r.writeSteps(&p, files)
+	r.writeReleases(p)
+	r.writeSteps(p, files)
 	if len(e.Remedies) > 0 {
-		p.block("## Workarounds")
-		p.table(e.RemedyTable())
+		p.Title(2, "Workarounds")
+		p.Table(e.RemedyTable())
 		if how := e.Instructions(); how != "" {
-			p.block("<details><summary>How to apply them</summary>")
-			p.code("text", how)
+			p.Markup("<details><summary>How to apply them</summary>")
+			p.Code("text", how)
 			if functions := e.Functions(); functions != "" {
-				p.code("python", functions)
+				p.Code("python", functions)
 			}
-			p.block("</details>")
+			p.Markup("</details>")
 		}
 	}
-	r.writeEnvironment(&p)
-	p.block("## Making this report again")
-	p.code("sh", r.command(slices.Contains(files, "device.json")))
-	return strings.TrimSuffix(p.String(), "\n")
+	r.writeEnvironment(p)
+	p.Title(2, "Making this report again")
+	p.Code("sh", r.command(slices.Contains(files, "device.json")))
+	_ = p.Flush() // A Builder cannot fail.
+	return text.String()
 }
 
 func (r *Report) cause() string {
-	d := explain.Diagnose(&r.bad.record, r.bad.setup)
+	d := explain.Diagnose(&r.bad.record, r.bad.target)
 	if r.good == nil || r.Owner != explain.CuDNN {
 		return d.Cause
 	}
@@ -111,16 +89,12 @@ func (r *Report) cause() string {
 
 // evidence says what each label in the table means.
 func (r *Report) evidence() string {
-	meanings := map[results.Evidence]string{
-		results.Measured: "Measured figures are from a run on the device.",
-		results.Replayed: "Replayed figures are from attempting PyTorch's allocations on the device.",
-		results.Planned:  "Planned figures are real cuDNN's answer for a described GPU, plus exact arithmetic for the tensors and the allocator.",
-		results.Derived:  "Derived figures are arithmetic from PyTorch's rules alone.",
-	}
 	var text []string
 	timed := false
-	for _, x := range r.exhibits {
-		if meaning := meanings[x.record.Evidence]; !slices.Contains(text, meaning) {
+	for _, x := range r.cases {
+		evidence := x.record.Evidence
+		meaning := fmt.Sprintf("%s: %s.", phrase.Capital(string(evidence)), words.Meaning(evidence, "the device", "cuDNN"))
+		if !slices.Contains(text, meaning) {
 			text = append(text, meaning)
 		}
 		timed = timed || x.record.Target.Runner != ""
@@ -131,53 +105,53 @@ func (r *Report) evidence() string {
 	return strings.Join(text, " ")
 }
 
-func (r *Report) writeReleases(p *page) {
+func (r *Report) writeReleases(p *doc.Doc) {
 	if r.Owner == "" || len(r.onCuDNNs)+len(r.explanation.Releases) == 0 {
 		return
 	}
-	p.block("## Affected releases")
+	p.Title(2, "Affected releases")
 	if len(r.onCuDNNs) > 0 {
-		t := &table.Table{Columns: []table.Column{{Name: "cuDNN"}, {Name: "affected"}, {Name: "result"}, {Name: "algorithm"}, {Name: "workspace, bytes"}, {Name: "peak"}, {Name: "evidence"}}}
+		t := doc.NewTable("cuDNN", "affected", "result", "algorithm", "workspace, bytes", "peak", "evidence")
 		for _, o := range r.onCuDNNs {
-			affected := map[bool]string{true: "yes", false: "no"}[explain.Shares(&r.bad.record, &o, r.bad.setup)]
-			t.Add(o.Target.CuDNN, affected, explain.Outcome(&o), explain.Path(&o), exact(o.WorkspaceBytes), fit.Peak(&o), explain.Known(&o))
+			affected := phrase.YesNo(explain.Shares(&r.bad.record, &o, r.bad.target))
+			t.Add(o.Target.CuDNN, affected, words.Outcome(&o), words.Path(&o), exact(o.WorkspaceBytes), words.Peak(&o), words.Known(&o))
 		}
-		p.table(t)
+		p.Table(t)
 	}
 	if len(r.explanation.Releases) > 0 {
-		p.block("Each PyTorch with the cuDNN in its default wheel:")
-		p.table(r.explanation.ReleaseTable())
+		p.Markup("Each PyTorch with the cuDNN in its default wheel:")
+		p.Table(r.explanation.ReleaseTable())
 	}
 }
 
-func (r *Report) writeSteps(p *page, files []string) {
-	p.block("## To reproduce")
-	p.block("`repro.py` needs only PyTorch. It runs each case in a fresh process, and prints the peak in bytes and synchronised times, with the first call apart.")
+func (r *Report) writeSteps(p *doc.Doc, files []string) {
+	p.Title(2, "To reproduce")
+	p.Markup("`repro.py` needs only PyTorch. It runs each case in a fresh process, and prints the peak in bytes and synchronised times, with the first call apart.")
 	if r.good != nil && r.good.record.Case.Equal(r.bad.record.Case) {
-		p.block("The good and the bad case are the same convolution, so run it once on each target.")
+		p.Markup("The good and the bad case are the same convolution, so run it once on each target.")
 	}
-	p.code("sh", "python repro.py")
-	p.block("<details><summary>repro.py</summary>")
-	p.code("python", r.python())
-	p.block("</details>")
+	p.Code("sh", "python repro.py")
+	p.Markup("<details><summary>repro.py</summary>")
+	p.Code("python", r.python())
+	p.Markup("</details>")
 	if slices.Contains(files, "repro.c") {
-		p.block("`repro.c` needs only cuDNN 9.8 or later. It prints the plan and the workspace with no GPU.")
-		p.code("sh", `cc repro.c -o repro -I"$CUDA_HOME/include" -lcudnn -ldl`+"\n"+`./repro "$CUDA_HOME/lib64/stubs/libcuda.so"`)
+		p.Markup("`repro.c` needs only cuDNN 9.8 or later. It prints the plan and the workspace with no GPU.")
+		p.Code("sh", `cc repro.c -o repro -I"$CUDA_HOME/include" -lcudnn -ldl`+"\n"+`./repro "$CUDA_HOME/lib64/stubs/libcuda.so"`)
 	}
 	switch logged := slices.Contains(files, "cudnn.log"); {
 	case r.bad.record.Backend == results.BackendNative && logged:
-		p.block("PyTorch does not call cuDNN in the bad case, so `cudnn.log` holds only the good one, and there is no `repro.c`.")
+		p.Markup("PyTorch does not call cuDNN in the bad case, so `cudnn.log` holds only the good one, and there is no `repro.c`.")
 	case r.bad.record.Backend == results.BackendNative:
-		p.block("PyTorch does not call cuDNN here, so there is no cuDNN log and no `repro.c`.")
+		p.Markup("PyTorch does not call cuDNN here, so there is no cuDNN log and no `repro.c`.")
 	case logged:
-		p.block("`cudnn.log` is cuDNN's log of planning these calls. For that of a run, set `CUDNN_LOGLEVEL_DBG=3 CUDNN_LOGDEST_DBG=run.log`.")
+		p.Markup("`cudnn.log` is cuDNN's log of planning these calls. For that of a run, set `CUDNN_LOGLEVEL_DBG=3 CUDNN_LOGDEST_DBG=run.log`.")
 	}
-	p.block("`records.jsonl` holds the figures, one JSON record a line.")
+	p.Markup("`records.jsonl` holds the figures, one JSON record a line.")
 }
 
 // command returns the line that makes the report again, run in its folder.
 func (r *Report) command(ownProfile bool) string {
-	asked := &r.exhibits[len(r.exhibits)-1].record
+	asked := &r.cases[len(r.cases)-1].record
 	target, device := asked.Target, ""
 	if ownProfile {
 		target.Device, device = "device.json", " --device device.json"
@@ -198,6 +172,6 @@ func (r *Report) command(ownProfile bool) string {
 	return line + " -o again  # convcliff " + version.Number
 }
 
-func (x *exhibit) is(r *results.Record) bool {
+func (x *reportCase) is(r *results.Record) bool {
 	return r.Target == x.record.Target && r.Case.Equal(x.record.Case)
 }

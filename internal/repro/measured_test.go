@@ -22,7 +22,7 @@ func TestMeasuredRecordsKeepTheirTimes(t *testing.T) {
 	const layer = "in_channels=32 out_channels=32 size=64 kernel=3 dtype=fp16 layout=channels_last torch=none cudnn=9.20 "
 	b := newBench(t)
 	fast, slow := timed(recordOf(t, b, layer+"batch=8"), 2), timed(recordOf(t, b, layer+"batch=4"), 9)
-	request, err := OfCliff([]results.Record{slow, fast}, 1)
+	request, err := OfCliff(results.TableOf([]results.Record{slow, fast}), 1)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -30,7 +30,7 @@ func TestMeasuredRecordsKeepTheirTimes(t *testing.T) {
 	wantIn(t, files["report.md"], "takes 9 ms against 2 ms", "batch goes from 8 to 4", "| 2 (12 samples) | 9 (12 samples) |", "| First call, ms | 77 | 77 |",
 		"| measured | measured |", "580.1", "A time needs a GPU", "!Nothing here ran on a GPU")
 
-	comparison, err := results.Compare([]results.Record{fast}, []results.Record{timed(fast, 5)})
+	comparison, err := results.Match(results.TableOf([]results.Record{fast}), results.TableOf([]results.Record{timed(fast, 5)}))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -5,30 +5,29 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/convcliff/convcliff/bench"
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/explain"
-	"github.com/convcliff/convcliff/internal/fit"
-	"github.com/convcliff/convcliff/internal/replay"
-	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/search"
+	"github.com/convcliff/convcliff/internal/version"
 	"github.com/convcliff/convcliff/results"
 )
 
-// findNeighbours sets the report's exhibits, and the records for its chart.
-func (r *Report) findNeighbours(ctx context.Context, b *bench.Bench) (err error) {
+// findNeighbours sets the report's cases, and the records for its chart.
+func (r *Report) findNeighbours(ctx context.Context, b *engine.Engine) (err error) {
 	request, e := r.request, r.explanation
-	asked := &exhibit{name: "First bad", record: e.Record, target: request.Bad.Target}
+	asked := &reportCase{name: "First bad", record: e.Record, spec: request.Bad.Target}
 	r.bad, r.line = asked, slices.Clone(request.line)
 	if request.Good.Record != nil {
-		r.good = &exhibit{name: "Last good", record: *request.Good.Record, target: request.Good.Target}
+		r.good = &reportCase{name: "Last good", record: *request.Good.Record, spec: request.Good.Target}
 	}
 	if cliff := r.nearestCliff(); cliff != nil {
 		good, bad := cliff.Before, cliff.After
-		if worse(good, bad) {
+		if results.Worse(good, bad) {
 			good, bad = bad, good
 		}
-		r.axis, r.good = cliff.Axis, &exhibit{name: "Last good", record: *good, target: asked.target}
+		r.axis, r.good = cliff.Axis, &reportCase{name: "Last good", record: *good, spec: asked.spec}
 		if !bad.Case.Equal(asked.record.Case) {
-			asked.name, r.bad = "As reported", &exhibit{name: "First bad", record: *bad, target: asked.target}
+			asked.name, r.bad = "As reported", &reportCase{name: "First bad", record: *bad, spec: asked.spec}
 		}
 		if r.line == nil {
 			r.line, err = around(ctx, b, r.bad, cliff.Axis)
@@ -39,9 +38,9 @@ func (r *Report) findNeighbours(ctx context.Context, b *bench.Bench) (err error)
 	if r.good == nil {
 		asked.name = "The case"
 	}
-	r.exhibits = slices.Compact(slices.DeleteFunc([]*exhibit{r.good, r.bad, asked}, func(x *exhibit) bool { return x == nil }))
+	r.cases = slices.Compact(slices.DeleteFunc([]*reportCase{r.good, r.bad, asked}, func(x *reportCase) bool { return x == nil }))
 	if r.line == nil {
-		for _, x := range r.exhibits {
+		for _, x := range r.cases {
 			r.line = append(r.line, x.record)
 		}
 	}
@@ -64,16 +63,16 @@ func (r *Report) nearestCliff() *results.Cliff {
 			if side == 1 {
 				near, far = far, near
 			}
-			if far.Status != results.OK || !worse(near, far) || near.Backend != e.Record.Backend || near.Status != e.Record.Status {
+			if far.Status != results.OK || !results.Worse(near, far) || near.Backend != e.Record.Backend || near.Status != e.Record.Status {
 				continue
 			}
 			if r.good == nil {
 				return cliff
 			}
 			own, good, found := e.Record.Get(n.Axis), r.good.record.Get(n.Axis), far.Get(n.Axis)
-			way := units.CompareVersions(good, own)
+			way := version.Compare(good, own)
 			if n.Axis == r.axis && e.Record.Env.CuDNNLoaded == near.Env.CuDNNLoaded && e.Record.Target.Runner == "" &&
-				units.CompareVersions(found, own) == way && units.CompareVersions(good, found) == way {
+				version.Compare(found, own) == way && version.Compare(good, found) == way {
 				return cliff
 			}
 		}
@@ -85,19 +84,16 @@ func (r *Report) nearestCliff() *results.Cliff {
 func (r *Report) nearestRelease() {
 	var good *explain.Releases
 	for _, run := range r.explanation.Releases {
-		older := units.CompareVersions(run.To, r.bad.record.Target.Torch) < 0
-		if !run.Affected && worse(&r.bad.record, &run.Record) && (older || good == nil) {
+		older := version.Compare(run.To, r.bad.record.Target.Torch) < 0
+		if !run.Affected && results.Worse(&r.bad.record, &run.Record) && (older || good == nil) {
 			good = &run
 		}
 	}
 	if good == nil {
 		return
 	}
-	t := r.bad.target
-	if t.Torch = good.To; t.CuDNN != "none" && t.CuDNN != "off" {
-		t.CuDNN = ""
-	}
-	r.axis, r.good, r.bad.name = "torch", &exhibit{name: "Good", record: good.Record, target: t}, "Bad"
+	t := r.bad.spec.UnderRelease(good.To)
+	r.axis, r.good, r.bad.name = "torch", &reportCase{name: "Good", record: good.Record, spec: t}, "Bad"
 	// The chart has the newest patch of each release, or the bad one.
 	minor := func(o *results.Record) string { return o.Target.Torch[:strings.LastIndexByte(o.Target.Torch, '.')] }
 	all := r.explanation.OnReleases
@@ -110,19 +106,14 @@ func (r *Report) nearestRelease() {
 }
 
 // around plans a case's neighbours on an axis.
-func around(ctx context.Context, b *bench.Bench, x *exhibit, axis string) ([]results.Record, error) {
-	target, err := replay.Open(ctx, b, x.target)
+func around(ctx context.Context, b *engine.Engine, x *reportCase, axis string) ([]results.Record, error) {
+	target, err := b.Open(ctx, x.spec)
 	if err != nil {
 		return nil, err
 	}
-	line, err := fit.NewLine(x.record.Case, axis, nil, target.Rules)
+	line, err := search.NewLine(target, x.record.Case, axis, nil)
 	if err != nil {
 		return nil, err
 	}
-	const reach = 8
-	var jobs []bench.Job
-	for step := max(line.First, line.Start()-reach); step <= line.Start()+reach; step++ {
-		jobs = append(jobs, bench.Job{Case: line.Case(step), Target: x.target})
-	}
-	return fit.PlanAll(ctx, b, jobs)
+	return line.Around(ctx, 8)
 }

@@ -6,11 +6,9 @@ import (
 	"context"
 	"slices"
 
-	"github.com/convcliff/convcliff/bench"
-	"github.com/convcliff/convcliff/internal/comparetext"
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/explain"
 	"github.com/convcliff/convcliff/internal/input"
-	"github.com/convcliff/convcliff/internal/replay"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/results"
 )
@@ -30,15 +28,18 @@ type Request struct {
 func OfCase(q explain.Question) *Request { return &Request{Bad: q} }
 
 // OfCliff asks for the report of a cliff among records. They count from 1, as in show --cliffs; 0 is the only one.
-func OfCliff(records []results.Record, number int) (*Request, error) {
-	cliffs := results.Cliffs(records)
-	i, err := pick("cliff", "'convcliff show --cliffs'", number, len(cliffs))
+func OfCliff(t *results.Table, number int) (*Request, error) {
+	cliffs := t.Cliffs()
+	i, err := pick("cliff", "'convcliff show --cliffs'", number, cliffs.Len())
 	if err != nil {
 		return nil, err
 	}
-	cliff := cliffs[i]
+	cliff, err := cliffs.At(i)
+	if err != nil {
+		return nil, err
+	}
 	good, bad := cliff.Before, cliff.After
-	if worse(good, bad) {
+	if results.Worse(good, bad) {
 		good, bad = bad, good
 	}
 	r, err := ofPair(good, bad)
@@ -46,19 +47,29 @@ func OfCliff(records []results.Record, number int) (*Request, error) {
 		return nil, err
 	}
 	r.axis, r.kinds = cliff.Axis, cliff.Kinds
-	others := slices.DeleteFunc(results.Axes(records), func(a results.Axis) bool { return a.Key == cliff.Axis })
-	for i := range records {
-		if !slices.ContainsFunc(others, func(a results.Axis) bool { return a.Value(&records[i]) != a.Value(bad) }) {
-			r.line = append(r.line, records[i])
+	others := slices.DeleteFunc(t.Axes(), func(c *results.Column) bool { return c.Key == cliff.Axis })
+	onCliff, _ := cliffs.Rows(i)
+	for row := range t.Len() {
+		if slices.ContainsFunc(others, func(c *results.Column) bool { return c.At[row] != c.At[onCliff] }) {
+			continue
 		}
+		record, err := t.Record(row)
+		if err != nil {
+			return nil, err
+		}
+		r.line = append(r.line, *record)
 	}
 	return r, nil
 }
 
 // OfRegression asks for the report of a case that got worse. They count from 1, as compare lists them; 0 is the only one.
-func OfRegression(c *results.Comparison, number int) (*Request, error) {
-	cases := comparetext.ByPair(c.Regressions)
-	i, err := pick("regression", "'convcliff compare'", number, len(cases))
+func OfRegression(m *results.Matching, number int) (*Request, error) {
+	c, err := m.Comparison(max(number, 1))
+	if err != nil {
+		return nil, err
+	}
+	cases := results.ByPair(c.Regressions)
+	i, err := pick("regression", "'convcliff compare'", number, c.Counts.Worse)
 	if err != nil {
 		return nil, err
 	}
@@ -95,40 +106,23 @@ func ofPair(good, bad *results.Record) (r *Request, err error) {
 	return r, err
 }
 
-// worse reports whether a is the worse of two records across a cliff.
-func worse(a, b *results.Record) bool {
-	faults := func(r *results.Record) []bool {
-		return []bool{r.Status != results.OK && r.Status != results.OOM, r.Status == results.OOM, r.Backend == results.BackendNative, r.Get("tensor_cores") == "false"}
-	}
-	for i, has := range faults(a) {
-		if has != faults(b)[i] {
-			return has
-		}
-	}
-	if cliff, _ := results.Between("", a, b); slices.Contains(cliff.Kinds, results.KindTime) {
-		return a.Time.MedianMS/a.Case.FLOPs() > b.Time.MedianMS/b.Case.FLOPs()
-	}
-	return a.PeakBytes != nil && b.PeakBytes != nil &&
-		float64(*a.PeakBytes)/float64(a.Case.TensorBytes()) > float64(*b.PeakBytes)/float64(b.Case.TensorBytes())
-}
-
-// An exhibit is one case of a report.
-type exhibit struct {
+// A reportCase is one case of a report.
+type reportCase struct {
 	name   string
 	record results.Record // with nothing private
-	target bench.Target
-	setup  bench.Setup
-	steps  []torch.Step // that go to cuDNN
+	spec   engine.Spec
+	target *engine.Target // once it is opened
+	steps  []torch.Step   // that go to cuDNN
 }
 
-// open completes an exhibit that has its record and target.
-func (x *exhibit) open(ctx context.Context, b *bench.Bench) error {
-	target, err := replay.Open(ctx, b, x.target)
-	if err != nil {
+// open completes a case that has its record and target.
+func (x *reportCase) open(ctx context.Context, b *engine.Engine) error {
+	var err error
+	if x.target, err = b.Open(ctx, x.spec); err != nil {
 		return err
 	}
-	x.setup, x.record = target.Setup, private(x.record)
-	if o := torch.Run(x.record.Case, target.Rules, target.Planner); x.record.Backend == results.BackendCuDNN && !o.Native {
+	x.record = private(x.record)
+	if o := x.target.Outcome(ctx, x.record.Case); x.record.Backend == results.BackendCuDNN && !o.Native {
 		x.steps = o.Steps
 	}
 	return nil
@@ -141,17 +135,17 @@ type Report struct {
 
 	request     *Request
 	explanation *explain.Explanation // of the bad case
-	// exhibits holds the last good case if there is one, the first bad, and the one asked about if that is another.
-	exhibits  []*exhibit
-	good, bad *exhibit
+	// cases holds the last good case if there is one, the first bad, and the one asked about if that is another.
+	cases     []*reportCase
+	good, bad *reportCase
 	axis      string
 	line      []results.Record // for the chart
 	onCuDNNs  []results.Record // the bad case on each installed cuDNN
 	log       []byte
 }
 
-// Build gathers a report. The bench should not install: many targets are tried.
-func Build(ctx context.Context, b *bench.Bench, request *Request) (*Report, error) {
+// Build gathers a report. The engine should not install: many targets are tried.
+func Build(ctx context.Context, b *engine.Engine, request *Request) (*Report, error) {
 	e, err := explain.Explain(ctx, b, request.Bad)
 	if err != nil {
 		return nil, err
@@ -161,13 +155,13 @@ func Build(ctx context.Context, b *bench.Bench, request *Request) (*Report, erro
 		return nil, err
 	}
 	if !r.bad.is(&e.Record) {
-		q := explain.Question{Case: r.bad.record.Case, Target: r.bad.target}
+		q := explain.Question{Case: r.bad.record.Case, Target: r.bad.spec}
 		if r.explanation, err = explain.Explain(ctx, b, q); err != nil {
 			return nil, err
 		}
 	}
 	r.explanation.Record = private(r.explanation.Record)
-	for _, x := range r.exhibits {
+	for _, x := range r.cases {
 		if err := x.open(ctx, b); err != nil {
 			return nil, err
 		}
@@ -175,25 +169,26 @@ func Build(ctx context.Context, b *bench.Bench, request *Request) (*Report, erro
 	for i := range r.line {
 		r.line[i] = private(r.line[i])
 	}
-	if r.Owner = r.owner(); r.Owner == explain.CuDNN {
+	r.Owner = r.owner()
+	if r.Owner == explain.CuDNN {
 		if err := r.tryCuDNNs(ctx, b); err != nil {
 			return nil, err
 		}
 	}
-	r.log, err = cudnnLog(ctx, b.Options(), r.exhibits)
+	r.log, err = cudnnLog(ctx, b.Options(), r.cases)
 	return r, err
 }
 
 // owner says whose fault the bad case is.
 func (r *Report) owner() results.Text {
 	bad := &r.bad.record
-	d := explain.Diagnose(bad, r.bad.setup)
+	d := explain.Diagnose(bad, r.bad.target)
 	switch {
 	case d.Trouble == explain.TooLarge:
 		return ""
-	case d.Trouble == explain.LaterPlan && bad.Get("rule") == torch.RuleWorkspaceMemory:
+	case d.Trouble == explain.LaterPlan && bad.RuleID() == torch.RuleWorkspaceMemory:
 		return explain.CuDNN // PyTorch only steps round the workspace.
-	case d.Trouble == explain.LaterPlan && bad.Get("rule") == torch.RuleWorkspaceLimit:
+	case d.Trouble == explain.LaterPlan && bad.RuleID() == torch.RuleWorkspaceLimit:
 		return ""
 	case d.Owner == explain.PyTorch || r.good == nil:
 		return d.Owner
@@ -204,9 +199,9 @@ func (r *Report) owner() results.Text {
 }
 
 // tryCuDNNs plans the bad case on each installed cuDNN that can plan for its GPU.
-func (r *Report) tryCuDNNs(ctx context.Context, b *bench.Bench) error {
+func (r *Report) tryCuDNNs(ctx context.Context, b *engine.Engine) error {
 	for _, version := range explain.InstalledCuDNNs() {
-		t := r.bad.target
+		t := r.bad.spec
 		t.Torch, t.CuDNN = r.bad.record.Target.Torch, version
 		record, err := b.Run(ctx, r.bad.record.Case, t)
 		if err == nil {

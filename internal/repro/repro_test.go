@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/convcliff/convcliff/bench"
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/explain"
 	"github.com/convcliff/convcliff/internal/testenv"
 	"github.com/convcliff/convcliff/results"
@@ -21,11 +21,11 @@ const unet = "in_channels=64 out_channels=32 size=370x370x250 kernel=3 padding=1
 
 func questionOf(t *testing.T, settings string) explain.Question {
 	t.Helper()
-	q := explain.Question{Case: conv.Default(), Target: bench.Target{Device: "a100-80gb"}}
+	q := explain.Question{Case: conv.Default(), Target: engine.Spec{Device: "a100-80gb"}}
 	for _, setting := range strings.Fields(settings) {
 		key, value, _ := strings.Cut(setting, "=")
 		set := q.Case.Set
-		if slices.Contains(bench.TargetKeys(), key) {
+		if slices.Contains(engine.SpecKeys(), key) {
 			set = q.Target.Set
 		}
 		if err := set(key, value); err != nil {
@@ -36,15 +36,15 @@ func questionOf(t *testing.T, settings string) explain.Question {
 	return q
 }
 
-func newBench(t *testing.T) *bench.Bench {
+func newBench(t *testing.T) *engine.Engine {
 	testenv.CuDNN(t, "9.10.2")
 	testenv.CuDNN(t, "9.20")
-	b := bench.New(bench.Options{Python: "none"})
+	b := engine.New(engine.Options{Python: "none"})
 	t.Cleanup(b.Close)
 	return b
 }
 
-func recordOf(t *testing.T, b *bench.Bench, settings string) results.Record {
+func recordOf(t *testing.T, b *engine.Engine, settings string) results.Record {
 	t.Helper()
 	q := questionOf(t, settings)
 	r, err := b.Run(t.Context(), q.Case, q.Target)
@@ -55,7 +55,7 @@ func recordOf(t *testing.T, b *bench.Bench, settings string) results.Record {
 }
 
 // written returns a report's folder, and the text of each file in it.
-func written(t *testing.T, b *bench.Bench, request *Request) (string, map[string]string) {
+func written(t *testing.T, b *engine.Engine, request *Request) (string, map[string]string) {
 	t.Helper()
 	report, err := Build(t.Context(), b, request)
 	if err != nil {
@@ -63,7 +63,7 @@ func written(t *testing.T, b *bench.Bench, request *Request) (string, map[string
 	}
 	dir, files := t.TempDir(), map[string]string{}
 	names, err := report.Write(dir)
-	if entries, _ := os.ReadDir(dir); err != nil || len(entries) != len(names) {
+	if entries, _ := os.ReadDir(dir); err != nil || len(entries) != len(names)+1 { // One is the list of the others.
 		t.Fatalf("wrote %v, and the folder holds %v: %v", names, entries, err)
 	}
 	for _, name := range names {
@@ -129,15 +129,15 @@ func TestAFaultOfOneReleaseIsShownAgainstTheLastGoodOne(t *testing.T) {
 }
 
 // alone returns a report of just these cases, with no search, which is enough for its scripts.
-func alone(t *testing.T, b *bench.Bench, settings ...string) *Report {
+func alone(t *testing.T, b *engine.Engine, settings ...string) *Report {
 	t.Helper()
 	r := &Report{Owner: explain.CuDNN, explanation: &explain.Explanation{}}
 	for i, s := range settings {
-		x := &exhibit{name: fmt.Sprint("case ", i), record: recordOf(t, b, s), target: questionOf(t, s).Target}
+		x := &reportCase{name: fmt.Sprint("case ", i), record: recordOf(t, b, s), spec: questionOf(t, s).Target}
 		if err := x.open(t.Context(), b); err != nil {
 			t.Fatal(err)
 		}
-		r.exhibits, r.bad = append(r.exhibits, x), x
+		r.cases, r.bad = append(r.cases, x), x
 	}
 	return r
 }
@@ -158,7 +158,7 @@ func TestReproCGetsTheRecordsPlans(t *testing.T) {
 			t.Fatal(err)
 		}
 		blocks := strings.Split(strings.TrimSpace(runC(t, dir, cudnn)), "\n\n")[1:]
-		for _, x := range r.exhibits {
+		for _, x := range r.cases {
 			steps := x.record.Steps
 			if steps == nil {
 				steps = []results.Step{{Algorithm: x.record.Algorithm, WorkspaceBytes: x.record.WorkspaceBytes}}
@@ -174,7 +174,7 @@ func TestReproCGetsTheRecordsPlans(t *testing.T) {
 
 func TestReproPyRunsEveryKindOfCase(t *testing.T) {
 	t.Parallel()
-	b := bench.New(bench.Options{Python: "none"})
+	b := engine.New(engine.Options{Python: "none"})
 	defer b.Close()
 	var cases []string
 	for _, s := range []string{
@@ -206,7 +206,7 @@ func TestARegressionFromSomeoneElsesFile(t *testing.T) {
 	records[1].Notes, records[1].Env.Driver, records[1].Allocations[0].Name = []string{hostile}, hostile, hostile
 	records[1].Sweep = &results.Sweep{Name: "/home/alice/spec"}
 	records[1].Warnings = []string{hostile, "from /home/alice/env/libcudnn.so.9 and " + home + "/x, by " + me.Username + "@" + host}
-	comparison, err := results.CompareBy(records, "cudnn")
+	comparison, err := results.MatchBy(results.TableOf(records), "cudnn")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -4,11 +4,12 @@ import (
 	_ "embed" // the scripts
 	"fmt"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/explain"
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/report/words"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/results"
 )
@@ -32,12 +33,12 @@ func numbers(s conv.Shape) string { return strings.ReplaceAll(s.String(), "x", "
 func (r *Report) python() string {
 	var b strings.Builder
 	b.WriteString("CASES: List[Dict[str, Any]] = [\n")
-	word := map[bool]string{true: "True", false: "False"}
-	for _, x := range r.exhibits {
+	word := func(on bool) string { return phrase.Either(on, "True", "False") }
+	for _, x := range r.cases {
 		c, record := x.record.Case, &x.record
-		reported := fmt.Sprintf("%s with PyTorch %s and cuDNN %s", explain.Outcome(record), record.Target.Torch, record.Target.CuDNN)
+		reported := fmt.Sprintf("%s with PyTorch %s and cuDNN %s", words.Outcome(record), record.Target.Torch, record.Target.CuDNN)
 		if record.PeakBytes != nil {
-			reported += fmt.Sprintf(", peak %s bytes (%s)", peakBytes(record), record.Evidence)
+			reported += fmt.Sprintf(", peak %s%d bytes (%s)", words.AtLeast(record.PeakIs), *record.PeakBytes, record.Evidence)
 		}
 		small := shrunk(c)
 		b.WriteString("    {\n")
@@ -46,7 +47,7 @@ func (r *Report) python() string {
 			{"input", fmt.Sprintf("(%d, %d, %s)", c.Batch, c.InChannels, numbers(c.Size))},
 			{"small_input", fmt.Sprintf("(%d, %d, %s)", small.Batch, c.InChannels, numbers(small.Size))},
 			{"dtype", explain.TorchName(c.DType)}, {"memory_format", explain.MemoryFormat(c.Layout, c.Dims)}, {"pass", literal(string(c.Pass))},
-			{"benchmark", word[c.Benchmark]}, {"deterministic", word[c.Deterministic]}, {"allow_tf32", word[c.TF32]},
+			{"benchmark", word(c.Benchmark)}, {"deterministic", word(c.Deterministic)}, {"allow_tf32", word(c.TF32)},
 			{"reported", literal(reported)},
 		} {
 			fmt.Fprintf(&b, "        %q: %s,\n", entry[0], entry[1])
@@ -54,13 +55,6 @@ func (r *Report) python() string {
 		b.WriteString("    },\n")
 	}
 	return strings.NewReplacer("CASES: List[Dict[str, Any]] = []", b.String()+"]", "  # noqa: F401", "").Replace(pythonTemplate)
-}
-
-func peakBytes(r *results.Record) string {
-	if r.PeakIs == results.PeakAtLeast {
-		return "at least " + strconv.FormatInt(*r.PeakBytes, 10)
-	}
-	return strconv.FormatInt(*r.PeakBytes, 10)
 }
 
 // shrunk returns a valid case at a size that a CPU runs at once.
@@ -84,12 +78,12 @@ func (r *Report) c() string {
 	}
 	var b strings.Builder
 	b.WriteString("static const char device_json[] =")
-	for part := range strings.SplitAfterSeq(r.bad.setup.DeviceJSON, `,"`) {
+	for part := range strings.SplitAfterSeq(r.bad.target.DeviceJSON(), `,"`) {
 		b.WriteString("\n    " + cString(part))
 	}
 	b.WriteString(";\n\nstatic const struct problem problems[] = {\n")
-	for _, x := range r.exhibits {
-		if x.setup.DeviceJSON != r.bad.setup.DeviceJSON {
+	for _, x := range r.cases {
+		if x.target.DeviceJSON() != r.bad.target.DeviceJSON() {
 			continue // A good case on another GPU.
 		}
 		for _, step := range x.steps {
@@ -115,7 +109,7 @@ func cString(text string) string {
 	return `"` + b.String() + `"`
 }
 
-func writeProblem(b *strings.Builder, x *exhibit, step torch.Step) {
+func writeProblem(b *strings.Builder, x *reportCase, step torch.Step) {
 	p, record := step.Problem, &x.record
 	recorded := results.Step{Algorithm: record.Algorithm, WorkspaceBytes: record.WorkspaceBytes}
 	for _, s := range record.Steps {
@@ -129,14 +123,14 @@ func writeProblem(b *strings.Builder, x *exhibit, step torch.Step) {
 	} else if record.Status == results.OK {
 		reported = "unknown"
 	}
-	flag := map[bool]int{true: 1}
+	flag := func(on bool) string { return phrase.Either(on, "1", "0") }
 	spatial := func(a [conv.MaxDims]int64) string { return numbers(a[:p.Dims]) }
 	dataType := map[conv.DType]string{conv.FP16: "HALF", conv.BF16: "BFLOAT16", conv.FP32: "FLOAT", conv.FP64: "DOUBLE"}[p.DType]
 	name := record.Case
 	name.Pass = step.Pass
 	fmt.Fprintf(b, "    {.name = %s,\n     .reported = %s,\n", literal(x.name+": "+name.String()), literal(reported))
-	fmt.Fprintf(b, "     .pass = %s, .type = CUDNN_DATA_%s, .channels_last = %d, .no_tensor_cores = %d, .deterministic = %d, .plans = %d,\n",
-		strings.ToUpper(string(p.Pass)), dataType, flag[p.Layout == conv.ChannelsLast], flag[p.NoTensorCores], flag[p.Deterministic], max(step.Rank, 0)+1)
+	fmt.Fprintf(b, "     .pass = %s, .type = CUDNN_DATA_%s, .channels_last = %s, .no_tensor_cores = %s, .deterministic = %s, .plans = %d,\n",
+		strings.ToUpper(string(p.Pass)), dataType, flag(p.Layout == conv.ChannelsLast), flag(p.NoTensorCores), flag(p.Deterministic), max(step.Rank, 0)+1)
 	fmt.Fprintf(b, "     .dims = %d, .x = {%d, %d, %s}, .w = {%d, %d, %s}, .y = {%d, %d, %s},\n", p.Dims,
 		p.Batch, p.InChannels, spatial(p.Size), p.OutChannels, p.InChannels/p.Groups, spatial(p.Kernel), p.Batch, p.OutChannels, spatial(p.Output))
 	fmt.Fprintf(b, "     .stride = {%s}, .padding = {%s}, .dilation = {%s}},\n", spatial(p.Stride), spatial(p.Padding), spatial(p.Dilation))

@@ -1,22 +1,24 @@
 package repro
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/explain"
-	"github.com/convcliff/convcliff/internal/fit"
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/report/words"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/version"
 	"github.com/convcliff/convcliff/results"
 )
 
 // Destination says where the report belongs, and gives that tracker's address, or "".
 func (r *Report) Destination() (text, address string) {
 	if t := r.explanation.Trouble; r.good == nil && (t == explain.Workspace || t == explain.Copies) && r.bad.record.Status == results.OK {
-		return "With " + explain.OwnerName(r.Owner) + ", if anywhere. The case runs and no cliff is near it, so the extra memory may be by design.", ""
+		return "With " + words.Owner(r.Owner) + ", if anywhere. The case runs and no cliff is near it, so the extra memory may be by design.", ""
 	}
 	switch r.Owner {
 	case explain.PyTorch:
@@ -42,7 +44,7 @@ func (r *Report) Newest() string {
 	if n := len(r.onCuDNNs); n > 0 {
 		newest := &r.onCuDNNs[n-1]
 		text = append(text, r.judge("cuDNN "+newest.Target.CuDNN+", the newest tried,", newest))
-		if known := torch.Newest().CuDNN; units.CompareVersions(known, newest.Target.CuDNN) > 0 {
+		if known := torch.Newest().CuDNN; version.Compare(known, newest.Target.CuDNN) > 0 {
 			text = append(text, "cuDNN "+known+" exists, and was not tried.")
 		}
 	}
@@ -59,13 +61,13 @@ func (r *Report) Newest() string {
 func (r *Report) judge(who string, record *results.Record) string {
 	switch {
 	case record.Status != results.OK:
-		return fmt.Sprintf("%s is still affected: %s (%s).", who, explain.Outcome(record), explain.Known(record))
-	case explain.Shares(&r.bad.record, record, r.bad.setup):
+		return fmt.Sprintf("%s is still affected: %s (%s).", who, words.Outcome(record), words.Known(record))
+	case explain.Shares(&r.bad.record, record, r.bad.target):
 		who += " is still affected"
 	default:
 		who += " is not affected"
 	}
-	return fmt.Sprintf("%s: it runs with %s, at a peak of %s (%s).", who, fit.Algorithm(record), fit.Peak(record), explain.Known(record))
+	return fmt.Sprintf("%s: it runs with %s, at a peak of %s (%s).", who, words.Algorithm(record), words.Peak(record), words.Known(record))
 }
 
 // title names the fault in a line.
@@ -73,7 +75,7 @@ func (r *Report) title() string {
 	bad := &r.bad.record
 	layer := fmt.Sprintf("%s %s", bad.Case.DType, bad.Case.Layer())
 	var what string
-	switch d := explain.Diagnose(bad, r.bad.setup); {
+	switch d := explain.Diagnose(bad, r.bad.target); {
 	case d.Trouble == explain.Native:
 		what = fmt.Sprintf("falls back to %s, with a column buffer of %s", bad.Algorithm, units.Bytes(*bad.WorkspaceBytes))
 	case d.Trouble == explain.Refused:
@@ -83,7 +85,7 @@ func (r *Report) title() string {
 		}
 	case bad.Status == results.OOM:
 		what = "runs out of memory"
-	case d.Trouble == explain.NoTensorCores || r.good != nil && r.good.record.Get("tensor_cores") == "true" && bad.Get("tensor_cores") == "false":
+	case d.Trouble == explain.NoTensorCores || r.good != nil && r.good.record.HasTensorCores() && bad.LacksTensorCores():
 		what = "gets no tensor cores"
 	case d.Trouble == explain.LaterPlan:
 		what = "cannot take cuDNN's first plan"
@@ -92,7 +94,7 @@ func (r *Report) title() string {
 	case d.Trouble != explain.Copies && bad.WorkspaceBytes != nil && r.Owner != "":
 		what = "needs a workspace of " + units.Bytes(*bad.WorkspaceBytes)
 	default:
-		what = "peaks at " + fit.Peak(bad)
+		what = "peaks at " + words.Peak(bad)
 	}
 	return fmt.Sprintf("%s on %dx%dx%v %s (%s)", layer, bad.Case.Batch, bad.Case.InChannels, bad.Case.Size, what, r.culprit())
 }
@@ -109,15 +111,12 @@ func (r *Report) culprit() string {
 func (r *Report) difference() string {
 	keys := []string{r.axis}
 	if r.axis == "" {
-		keys = []string{"device", "torch", "cudnn", "memory", "api", "workspace_limit"}
+		keys = results.Keys(results.TargetKey)
 	}
 	var parts []string
 	for _, key := range keys {
 		if a, b := r.good.record.Get(key), r.bad.record.Get(key); a != b {
-			name := map[string]string{"torch": "PyTorch", "cudnn": "cuDNN"}[key]
-			if name == "" {
-				name = key
-			}
+			name := cmp.Or(results.Product(key), key)
 			parts = append(parts, fmt.Sprintf("%s goes from %s to %s", name, a, b))
 		}
 	}
@@ -134,7 +133,7 @@ func (r *Report) expected() string {
 		return ""
 	case r.good != nil && r.good.record.Status == results.OK:
 		good := &r.good.record
-		text := fmt.Sprintf("Figures in line with the good case: a peak near %s, with %s", fit.Peak(good), fit.Algorithm(good))
+		text := fmt.Sprintf("Figures in line with the good case: a peak near %s, with %s", words.Peak(good), words.Algorithm(good))
 		if good.Time != nil {
 			text += fmt.Sprintf(", in about %.4g ms", good.Time.MedianMS)
 		}

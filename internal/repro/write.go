@@ -61,23 +61,23 @@ func (r *Report) chartImage() ([]byte, error) {
 
 // profile returns the file of the bad case's GPU, or nil if its profile is built in.
 func (r *Report) profile() ([]byte, error) {
-	setup := r.bad.setup
-	if known, err := devices.Load(setup.Target.Device); err == nil && known.Path == "" && string(known.CuDNNJSON()) == setup.DeviceJSON {
+	target := r.bad.target
+	if known, err := devices.Load(target.Device); err == nil && known.Path == "" && string(known.CuDNNJSON()) == target.DeviceJSON() {
 		return nil, nil
 	}
-	p, err := devices.FromCuDNN([]byte(setup.DeviceJSON))
+	p, err := devices.FromCuDNN([]byte(target.DeviceJSON()))
 	if err != nil {
 		return nil, err
 	}
-	p.Name, p.ContextBytes = setup.Target.Device, setup.ContextBytes
+	p.Name, p.ContextBytes = target.Device, target.Profile.ContextBytes
 	p.TotalSource, p.ContextSource = "the reporter's profile", "the reporter's profile"
 	return p.File(), nil
 }
 
-// records returns those of the chart, and of any exhibit that is not among them.
+// records returns those of the chart, and of any reportCase that is not among them.
 func (r *Report) records() []results.Record {
 	records := slices.Clone(r.line)
-	for _, x := range r.exhibits {
+	for _, x := range r.cases {
 		if !slices.ContainsFunc(records, func(o results.Record) bool { return x.is(&o) }) {
 			records = append(records, x.record)
 		}

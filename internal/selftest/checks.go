@@ -8,10 +8,10 @@ import (
 	"math"
 	"time"
 
-	"github.com/convcliff/convcliff/bench"
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/cudnn"
 	"github.com/convcliff/convcliff/internal/devices"
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/python"
 	"github.com/convcliff/convcliff/internal/targets"
@@ -35,7 +35,7 @@ func (s *suite) each(cases []conv.Case, try func(conv.Case) error) (left string,
 
 func (s *suite) plansTheUNetLayer(ctx context.Context, c *Check) error {
 	const workspace = 6434407152 // from every cuDNN from 9.10.2 to 9.20
-	r, err := s.planning.Run(ctx, unet(62), bench.Target{Device: devices.Default, Torch: targets.None, CuDNN: s.asked.CuDNN})
+	r, err := s.planning.Run(ctx, unet(62), engine.Spec{Device: devices.Default, Torch: targets.None, CuDNN: s.asked.CuDNN})
 	switch {
 	case input.IsBad(err):
 		c.skip("%v", err)
@@ -67,7 +67,7 @@ func (s *suite) runsPyTorchOnCPU(ctx context.Context, c *Check) error {
 		return nil
 	}
 	layer := small(4, 6, 5)
-	r, err := s.measuring.Run(ctx, layer, bench.Target{Device: targets.CPU})
+	r, err := s.measuring.Run(ctx, layer, engine.Spec{Device: targets.CPU})
 	if err != nil {
 		return err
 	}
@@ -79,8 +79,8 @@ func (s *suite) runsPyTorchOnCPU(ctx context.Context, c *Check) error {
 }
 
 // bare is the card with its cuDNN and none of PyTorch's rules, so that each case reaches cuDNN as it is.
-func (s *suite) bare() bench.Target {
-	return bench.Target{Device: s.asked.Device, Torch: targets.None, CuDNN: s.live.Library}
+func (s *suite) bare() engine.Spec {
+	return engine.Spec{Device: s.asked.Device, Torch: targets.None, CuDNN: s.live.Library}
 }
 
 func (s *suite) verifies(ctx context.Context, c *Check, api string) error {
@@ -129,8 +129,12 @@ func (s *suite) survivesOOM(ctx context.Context, c *Check) error {
 }
 
 // firstPlan spells the first plan and its workspace, or what came in their place.
-func firstPlan(ctx context.Context, b *bench.Bench, p conv.Problem, t bench.Target) (plan cudnn.Plan, text string, err error) {
-	plans, err := b.Plans(ctx, p, t, false)
+func firstPlan(ctx context.Context, b *engine.Engine, p conv.Problem, t engine.Spec) (plan cudnn.Plan, text string, err error) {
+	target, err := b.Open(ctx, t)
+	if err != nil {
+		return plan, "", err
+	}
+	plans, err := target.Plans(ctx, p, false)
 	if failure, ok := errors.AsType[*worker.Failure](err); ok {
 		return plan, "a failure (" + failure.Reason + ")", nil
 	} else if len(plans) == 0 {
@@ -140,7 +144,7 @@ func firstPlan(ctx context.Context, b *bench.Bench, p conv.Problem, t bench.Targ
 }
 
 func (s *suite) comparesPlans(ctx context.Context, c *Check) error {
-	if _, err := s.planning.Resolve(ctx, s.bare()); input.IsBad(err) {
+	if _, err := s.planning.Open(ctx, s.bare()); input.IsBad(err) {
 		c.skip("%v", err)
 		return nil
 	}
@@ -172,11 +176,11 @@ func (s *suite) comparesPeaks(ctx context.Context, c *Check) error {
 	}
 	near, plannedBy := 0, "no cuDNN"
 	left, err := s.each(mixed(60, append([]conv.Pass{conv.Train}, passes...), runBytes), func(layer conv.Case) error {
-		predicted, err := s.planning.Run(ctx, layer, bench.Target{Device: s.asked.Device})
+		predicted, err := s.planning.Run(ctx, layer, engine.Spec{Device: s.asked.Device})
 		if err != nil {
 			return err
 		}
-		observed, err := s.measuring.Run(ctx, layer, bench.Target{Device: s.asked.Device, Runner: "torch"})
+		observed, err := s.measuring.Run(ctx, layer, engine.Spec{Device: s.asked.Device, Runner: "torch"})
 		if err != nil {
 			return err
 		}

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/convcliff/convcliff/bench"
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/targets"
 	"github.com/convcliff/convcliff/internal/version"
@@ -63,10 +63,10 @@ func (r *Report) Failed() bool {
 
 // A suite is one run of the checks.
 type suite struct {
-	planning, measuring *bench.Bench
+	planning, measuring *engine.Engine
 	// asked is the user's target, with a live card as its device if there is one.
-	asked bench.Target
-	live  bench.Setup
+	asked engine.Spec
+	live  *engine.Target
 	// deadline is when the current check is to start no more cases.
 	deadline time.Time
 }
@@ -92,13 +92,13 @@ var parts = []part{
 // Run runs the checks, and writes each one's outcome to out as it ends. A target
 // with no device is the first GPU, if there is one. An error means that what the
 // user named cannot be used, or is the context's.
-func Run(ctx context.Context, options bench.Options, target bench.Target, out io.Writer) (*Report, error) {
+func Run(ctx context.Context, options engine.Options, target engine.Spec, out io.Writer) (*Report, error) {
 	start := time.Now()
 	report := &Report{Format: 1, Convcliff: version.Number, Platform: runtime.GOOS + "/" + runtime.GOARCH}
-	s := &suite{planning: bench.New(options), asked: target}
+	s := &suite{planning: engine.New(options), asked: target}
 	defer s.planning.Close()
 	options.Measure, options.Verify, options.MaxTime = true, true, 10*time.Millisecond
-	s.measuring = bench.New(options)
+	s.measuring = engine.New(options)
 	defer s.measuring.Close()
 
 	opened, err := s.open(ctx)
@@ -106,7 +106,7 @@ func Run(ctx context.Context, options bench.Options, target bench.Target, out io
 		return nil, err
 	}
 	if opened.Outcome == Passed {
-		report.Target, report.Env, report.Device = &s.live.Target, &s.live.Env, results.Text(s.live.DeviceJSON)
+		report.Target, report.Env, report.Device = &s.live.Target, &s.live.Env, results.Text(s.live.DeviceJSON())
 	}
 	report.add(opened, out)
 	for _, p := range parts {
@@ -141,7 +141,7 @@ func (s *suite) open(ctx context.Context) (Check, error) {
 	}
 	s.asked.Device = cmp.Or(s.asked.Device, targets.FirstGPU)
 	var err error
-	s.live, err = s.measuring.Resolve(ctx, s.asked)
+	s.live, err = s.measuring.Open(ctx, s.asked)
 	missing, none := errors.AsType[*targets.NoGPUError](err)
 	switch {
 	case ctx.Err() != nil:

@@ -5,13 +5,12 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/cudnnlib"
 	"github.com/convcliff/convcliff/internal/dl"
 	"github.com/convcliff/convcliff/internal/input"
-	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/version"
 	"github.com/convcliff/convcliff/internal/warning"
 )
 
@@ -31,28 +30,28 @@ func (r *Resolver) installed() ([]cudnnlib.Library, error) {
 }
 
 // obtain returns the library of a version, which it fetches if it may and must.
-func (r *Resolver) obtain(ctx context.Context, version string) (cudnnlib.Library, error) {
+func (r *Resolver) obtain(ctx context.Context, cudnn string) (cudnnlib.Library, error) {
 	libraries, err := r.installed()
 	if err != nil {
 		return cudnnlib.Library{}, err
 	}
-	if lib, ok := cudnnlib.Match(libraries, version); ok {
+	if lib, ok := cudnnlib.Match(libraries, cudnn); ok {
 		return lib, nil
 	}
-	if !r.install {
+	if !r.Install {
 		var have []string
 		for _, lib := range libraries {
 			have = append(have, lib.Version)
 		}
-		slices.SortFunc(have, units.CompareVersions)
+		slices.SortFunc(have, version.Compare)
 		return cudnnlib.Library{}, input.Errorf("cuDNN %s is not installed (found: %s); add --install, or run `convcliff cudnn install %[1]s`",
-			version, cmp.Or(strings.Join(slices.Compact(have), ", "), "none"))
+			cudnn, cmp.Or(strings.Join(slices.Compact(have), ", "), "none"))
 	}
-	if err := r.tried[version]; err != nil {
+	if err := r.tried[cudnn]; err != nil {
 		return cudnnlib.Library{}, err
 	}
-	lib, err := cudnnlib.Install(ctx, version, r.log)
-	if r.tried[version] = err; err == nil {
+	lib, err := cudnnlib.Install(ctx, cudnn, r.log)
+	if r.tried[cudnn] = err; err == nil {
 		r.libraries = append(r.libraries, lib)
 	}
 	return lib, err
@@ -148,7 +147,7 @@ func (t *Resolved) warnIfUnsupported() {
 // fetchFor installs, if it may, the target's own cuDNN or else one that suits the
 // device. It fails only if that leaves nothing to plan with.
 func (r *Resolver) fetchFor(ctx context.Context, t *Resolved) error {
-	if !r.install {
+	if !r.Install {
 		return nil
 	}
 	var last error
@@ -172,13 +171,6 @@ func (r *Resolver) fetchFor(ctx context.Context, t *Resolved) error {
 
 // distance says how far apart two versions are.
 func distance(a, b string) int {
-	number := func(version string) (n int) {
-		parts := append(strings.Split(version, "."), "0", "0")
-		for _, part := range parts[:3] {
-			digit, _ := strconv.Atoi(part)
-			n = n*100 + digit
-		}
-		return n
-	}
-	return max(number(a)-number(b), number(b)-number(a))
+	apart := version.CuDNNNumber(a) - version.CuDNNNumber(b)
+	return max(apart, -apart)
 }

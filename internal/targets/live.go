@@ -8,7 +8,7 @@ import (
 	"github.com/convcliff/convcliff/internal/cudnnlib"
 	"github.com/convcliff/convcliff/internal/devices"
 	"github.com/convcliff/convcliff/internal/input"
-	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/version"
 	"github.com/convcliff/convcliff/internal/warning"
 )
 
@@ -38,13 +38,13 @@ func (r *Resolver) ResolveLive(ctx context.Context, pool Pool, torchName, cudnn 
 }
 
 // supports says why a release of cuDNN has no kernels for a card, if it has none.
-func supports(card devices.Profile, version string) error {
+func supports(card devices.Profile, cudnn string) error {
 	first, dropped := card.Architecture().FirstKernels, card.Architecture().Dropped
 	switch {
-	case dropped != "" && units.CompareVersions(version, dropped) >= 0:
-		return input.Errorf("cuDNN %s does not support %s, which was dropped in %s", version, card.Name, dropped)
-	case units.CompareVersions(version+".99", first) < 0:
-		return input.Errorf("cuDNN %s is older than %s, which needs %s or later", version, card.Name, first)
+	case dropped != "" && version.Compare(cudnn, dropped) >= 0:
+		return input.Errorf("cuDNN %s does not support %s, which was dropped in %s", cudnn, card.Name, dropped)
+	case version.Compare(cudnn+".99", first) < 0:
+		return input.Errorf("cuDNN %s is older than %s, which needs %s or later", cudnn, card.Name, first)
 	}
 	return nil
 }
@@ -76,7 +76,7 @@ func (r *Resolver) chooseToRun(ctx context.Context, t *Resolved, pool Pool, from
 	// The suggested one is a CUDA 12 build wherever one will do, and so suits the most drivers.
 	for _, version := range []string{t.CuDNN, t.Profile.SuggestedCuDNN()} {
 		content := t.Library.Path != "" && (version != t.CuDNN || t.Library.Version == version || t.Release.Bare())
-		if _, tried := r.tried[version]; !r.install || content || tried || version == "" || pool.runs(cudnnlib.Library{Version: version}) != nil {
+		if _, tried := r.tried[version]; !r.Install || content || tried || version == "" || pool.runs(cudnnlib.Library{Version: version}) != nil {
 			continue
 		}
 		if _, err := r.obtain(ctx, version); ctx.Err() != nil {

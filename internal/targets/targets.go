@@ -26,7 +26,9 @@ const (
 
 // A Resolver resolves targets on this machine. It is for one goroutine.
 type Resolver struct {
-	install   bool
+	// Install is whether it fetches the cuDNN that a target needs.
+	Install bool
+
 	log       io.Writer
 	python    func() (python.Env, error)
 	libraries []cudnnlib.Library
@@ -40,7 +42,7 @@ type Resolver struct {
 // for "". With install it fetches the cuDNN that a target needs. It reports to log.
 func NewResolver(pythonName string, install bool, log io.Writer) *Resolver {
 	return &Resolver{
-		install: install, log: log, tried: map[string]error{},
+		Install: install, log: log, tried: map[string]error{},
 		python: sync.OnceValues(func() (python.Env, error) { return python.Find(pythonName) }),
 	}
 }

@@ -187,10 +187,3 @@ func (o *operator) because(id, owner, format string, args ...any) {
 
 // warn keeps its name for the rules that have no code of their own yet.
 func (o *operator) warn(text string) { o.Warnings.Add(warning.SizeOverflow, "%s", text) }
-
-// RefusesPadding reports whether PyTorch refuses a case's kind of padding for a tensor of so many elements.
-func (l *Ledger) RefusesPadding(c conv.Case, elements int64, backward bool) bool {
-	o := l.operator(&c, nil)
-	o.checkPad(&c, elements, backward)
-	return o.Unsupported != ""
-}

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/version"
+
 	"github.com/convcliff/convcliff/internal/input"
 )
 
@@ -86,16 +88,9 @@ func names() []string {
 }
 
 // ordinal turns "9.10.2" into 9010002. It ignores a fourth part, and gives 0 for what is no version.
-func ordinal(version string) int {
-	total := 0
-	for range 3 {
-		var part string
-		part, version, _ = strings.Cut(version, ".")
-		n := 0
-		for i := 0; i < len(part) && part[i]-'0' <= 9; i++ {
-			n = min(n*10+int(part[i]-'0'), 999)
-		}
-		total = total*1000 + n
+func ordinal(dotted string) (total int) {
+	for _, n := range version.Parts(dotted) {
+		total = total*1000 + min(n, 999)
 	}
 	return total
 }

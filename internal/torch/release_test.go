@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/convcliff/convcliff/internal/input"
-	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/version"
 )
 
 func TestLookup(t *testing.T) {
@@ -48,7 +48,7 @@ func TestLookupRefuses(t *testing.T) {
 func TestReleasesAreInOrder(t *testing.T) {
 	previous := "0"
 	for _, r := range Releases() {
-		if found, _ := Lookup(r.Version); found != r || units.CompareVersions(previous, r.Version) >= 0 {
+		if found, _ := Lookup(r.Version); found != r || version.Compare(previous, r.Version) >= 0 {
 			t.Errorf("%+v after %s is found as %+v", r, previous, found)
 		}
 		previous = r.Version

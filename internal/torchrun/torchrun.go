@@ -12,8 +12,9 @@ import (
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/python"
-	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/version"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -42,7 +43,7 @@ func Start(ctx context.Context, py python.Env, device string) (*Runner, error) {
 		return nil, input.Errorf("running cases in PyTorch needs a Python; name one with --python")
 	case py.Torch == "":
 		return nil, input.Errorf("%s has no PyTorch; name another Python with --python", py.Path)
-	case units.CompareVersions(py.Torch, "1.13") < 0:
+	case version.Compare(py.Torch, "1.13") < 0:
 		return nil, input.Errorf("%s has PyTorch %s, and running cases needs 1.13 or later", py.Path, py.Torch)
 	}
 	r := &Runner{python: py.Path, device: device}
@@ -71,16 +72,8 @@ func (r *Runner) start(ctx context.Context) (err error) {
 	return nil
 }
 
-// cudnnVersion spells cuDNN's version number, whose major part moved up a digit in cuDNN 9.
-func cudnnVersion(n int) string {
-	switch {
-	case n == 0:
-		return ""
-	case n < 10000:
-		return fmt.Sprintf("%d.%d.%d", n/1000, n%1000/100, n%100)
-	}
-	return fmt.Sprintf("%d.%d.%d", n/10000, n%10000/100, n%100)
-}
+// cudnnVersion spells cuDNN's version number, which is 0 without cuDNN.
+func cudnnVersion(n int) string { return phrase.Either(n == 0, "", version.OfCuDNN(n)) }
 
 // ask sends one request. After any error the process is gone.
 func (r *Runner) ask(ctx context.Context, timeout time.Duration, request map[string]any, reply any) error {

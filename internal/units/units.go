@@ -2,7 +2,6 @@
 package units
 
 import (
-	"cmp"
 	"fmt"
 	"math/big"
 	"regexp"
@@ -65,26 +64,4 @@ func ParseBytes(text string) (int64, error) {
 		return 0, fmt.Errorf("%q is past the largest 64-bit size", text)
 	}
 	return whole.Int64(), nil
-}
-
-// CompareVersions orders dotted versions by their numbers, so 2.9.1 is before
-// 2.10. A part that is no number, such as "none", comes before all numbers.
-func CompareVersions(a, b string) int {
-	for a != "" && b != "" {
-		var x, y string
-		x, a, _ = strings.Cut(a, ".")
-		y, b, _ = strings.Cut(b, ".")
-		if c := cmp.Or(cmp.Compare(leadingNumber(x), leadingNumber(y)), cmp.Compare(x, y)); c != 0 {
-			return c
-		}
-	}
-	return cmp.Compare(a, b)
-}
-
-func leadingNumber(part string) int {
-	n, err := strconv.Atoi(part[:len(part)-len(strings.TrimLeft(part, "0123456789"))])
-	if err != nil {
-		return -1
-	}
-	return n
 }

@@ -2,7 +2,6 @@ package units
 
 import (
 	"math"
-	"slices"
 	"testing"
 )
 
@@ -31,14 +30,5 @@ func TestParseBytes(t *testing.T) {
 		if n, err := ParseBytes(text); err == nil {
 			t.Errorf("ParseBytes(%q) = %d", text, n)
 		}
-	}
-}
-
-func TestCompareVersions(t *testing.T) {
-	want := []string{"none", "1.13.1", "2.9", "2.9.0", "2.9.1", "2.10.0", "10"}
-	got := slices.Clone(want)
-	slices.Reverse(got)
-	if slices.SortFunc(got, CompareVersions); !slices.Equal(got, want) {
-		t.Errorf("sorted to %v", got)
 	}
 }

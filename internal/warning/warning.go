@@ -16,6 +16,7 @@ const (
 	CuDNNSubstituted Code = "cudnn-substituted"
 	CuDNNMissing     Code = "cudnn-missing"
 	CardUnsupported  Code = "card-unsupported"
+	CardTooNew       Code = "card-too-new"
 	LegacyAPI        Code = "legacy-api"
 	NVRTCMissing     Code = "nvrtc-missing"
 	EnginesDropped   Code = "engines-dropped"
@@ -50,6 +51,7 @@ const (
 var reaches = map[Code]Reach{
 	RulesAssumed:    Everything,
 	CardUnsupported: Plans,
+	CardTooNew:      Plans,
 	LegacyAPI:       Plans,
 	NVRTCMissing:    Plans,
 	EnginesDropped:  Plans,

@@ -1,53 +1,41 @@
-// Package comparetext puts a comparison into words and tables, for a terminal, Markdown, CSV and charts.
-package comparetext
+package words
 
 import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/results"
 )
 
-// ByPair splits a list of changes into those of each pair, in order.
-func ByPair(changes []results.Change) (groups [][]results.Change) {
-	for start, end := 0, 1; start < len(changes); end++ {
-		if end == len(changes) || changes[end].Pair != changes[start].Pair {
-			groups, start = append(groups, changes[start:end]), end
-		}
-	}
-	return groups
-}
-
-// Headline is "cuDNN 9.17.0 → cuDNN 9.20.0: 3 of 40 cases get worse, 1 better".
-func Headline(c *results.Comparison) string {
+// ComparisonHeadline is "cuDNN 9.17.0 → cuDNN 9.20.0: 3 of 40 cases get worse, 1 better".
+func ComparisonHeadline(c *results.Comparison) string {
 	sides := strings.Join(c.Sides, " → ")
 	noun := "case"
 	if len(c.Sides) > 2 {
 		sides, noun = fmt.Sprintf("%s → %s, in %d steps", c.Sides[0], c.Sides[len(c.Sides)-1], len(c.Sides)-1), "pair"
 	}
-	worse, better, unclear := len(ByPair(c.Regressions)), len(ByPair(c.Improvements)), len(ByPair(c.Unclear))
+	worse, better, unclear := c.Counts.Worse, c.Counts.Better, c.Counts.Unclear
 	share := func(n int) string {
 		if n == 1 {
-			return "1 of " + plural(c.Matched, noun) + " gets"
+			return "1 of " + phrase.Count(c.Matched, noun) + " gets"
 		}
-		return fmt.Sprintf("%d of %s get", n, plural(c.Matched, noun))
+		return fmt.Sprintf("%s of %s get", phrase.Number(n), phrase.Count(c.Matched, noun))
 	}
 	text := sides + ": "
 	switch {
 	case worse > 0 && better > 0:
-		text += fmt.Sprintf("%s worse, %d better", share(worse), better)
+		text += fmt.Sprintf("%s worse, %s better", share(worse), phrase.Number(better))
 	case worse > 0:
 		text += share(worse) + " worse"
 	case better > 0:
 		text += share(better) + " better, none worse"
 	case len(c.Unchecked) > 0:
-		text += "no change was found in " + plural(c.Matched, noun)
+		text += "no change was found in " + phrase.Count(c.Matched, noun)
 	default:
-		text += "no regression or improvement in " + plural(c.Matched, noun)
+		text += "no regression or improvement in " + phrase.Count(c.Matched, noun)
 	}
 	if unclear > 0 {
 		text += fmt.Sprintf("; %d unclear", unclear)
@@ -58,15 +46,8 @@ func Headline(c *results.Comparison) string {
 	return text
 }
 
-func plural(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return strconv.Itoa(n) + " " + noun
-}
-
-// metric names a change's metric as people say it.
-func metric(c *results.Change) string {
+// Metric names a change's metric as people say it.
+func Metric(c *results.Change) string {
 	name := strings.NewReplacer("_bytes", "", "_", " ", "backend", "back end").Replace(c.Metric)
 	if c.Step != "" {
 		name += " (" + string(c.Step) + ")"
@@ -74,27 +55,22 @@ func metric(c *results.Change) string {
 	return name
 }
 
-// values spells a change's old and new values.
-func values(c *results.Change) (old, now string) {
+// OldAndNew spells a change's old and new values.
+func OldAndNew(c *results.Change) (old, now string) {
 	spell := func(value any, r *results.Record) string {
-		switch value := value.(type) {
-		case int64:
-			if c.Metric == results.MetricPeak && r.PeakIs == results.PeakAtLeast {
-				return "≥ " + units.Bytes(value)
-			}
-			return units.Bytes(value)
-		case float64:
-			return fmt.Sprintf("%.3f ms", value)
-		case bool:
-			return map[bool]string{true: "yes", false: "no"}[value]
+		if figure := results.FigureNamed(c.Metric); figure != nil {
+			return Figure(figure, r)
+		}
+		if uses, isFlag := value.(bool); isFlag {
+			return phrase.YesNo(uses)
 		}
 		return fmt.Sprint(value)
 	}
 	return spell(c.Old, c.Before), spell(c.New, c.After)
 }
 
-// size spells how far a figure moved: "+50.0%", "9.5×". It is "" for what is no figure.
-func size(c *results.Change) string {
+// Amount spells how far a figure moved: "+50.0%", "9.5×". It is "" for what is no figure.
+func Amount(c *results.Change) string {
 	switch _, bytes := c.Old.(int64); {
 	case c.Ratio == nil && bytes:
 		return "from 0"
@@ -112,16 +88,17 @@ func size(c *results.Change) string {
 func Summary(changes []results.Change) string {
 	parts := make([]string, len(changes))
 	for i := range changes {
-		old, now := values(&changes[i])
-		if parts[i] = metric(&changes[i]) + " " + old + " → " + now; changes[i].Ratio != nil {
-			parts[i] += " (" + size(&changes[i]) + ")"
+		old, now := OldAndNew(&changes[i])
+		parts[i] = Metric(&changes[i]) + " " + old + " → " + now
+		if changes[i].Ratio != nil {
+			parts[i] += " (" + Amount(&changes[i]) + ")"
 		}
 	}
 	return strings.Join(parts, ", ")
 }
 
-// Cliff says what became of a cliff, and why.
-func Cliff(c *results.Comparison, change results.CliffChange) string {
+// CliffChange says what became of a cliff, and why.
+func CliffChange(c *results.Comparison, change results.CliffChange) string {
 	cliff := cmp.Or(change.New, change.Old)
 	text := fmt.Sprintf("%s (%s)", cliff, nature(cliff))
 	switch change.Change {
@@ -146,4 +123,29 @@ func nature(c *results.Cliff) string {
 		words = append(words, word)
 	}
 	return strings.Join(words, ", ")
+}
+
+// Gate says in a few words what a gate decided.
+func Gate(v results.Verdict) string {
+	switch {
+	case v.FailedCases > 0:
+		return "failed, on " + phrase.Count(v.FailedCases, "case")
+	case !v.Passed:
+		return "not passed, since not all could be checked (--allow-unknown accepts that)"
+	case len(v.Unchecked) > 0:
+		return "passed, as far as it could check"
+	}
+	return "passed"
+}
+
+// PairPlace names a pair: its case, and what else tells it from the others.
+func PairPlace(c *results.Comparison, change *results.Change) string {
+	text := change.Case.String()
+	for _, key := range c.PairedOn {
+		text += ", " + key + "=" + change.After.Get(key)
+	}
+	if len(c.Sides) > 2 {
+		text += ": " + c.Sides[change.Side] + " → " + c.Sides[change.Side+1]
+	}
+	return text
 }

@@ -1,4 +1,4 @@
-package fit
+package search
 
 import (
 	"errors"
@@ -25,16 +25,16 @@ func scale(t rapid.TB, like, multiple conv.Shape) Scale {
 	return s
 }
 
-func run(t rapid.TB, s Search, verdict func(int64) Verdict) Result {
+func run(t rapid.TB, s Search, verdict func(int64) Finding) Result {
 	asked := map[int64]bool{}
-	s.Probe = func(steps []int64) (verdicts []Verdict, _ error) {
+	s.Probe = func(steps []int64) (findings []Finding, _ error) {
 		for _, step := range steps {
 			if asked[step] {
 				t.Fatalf("step %d is asked for twice", step)
 			}
-			asked[step], verdicts = true, append(verdicts, verdict(step))
+			asked[step], findings = true, append(findings, verdict(step))
 		}
-		return verdicts, nil
+		return findings, nil
 	}
 	r, err := s.Run()
 	if err != nil {
@@ -47,11 +47,11 @@ func TestSearchFindsTheEdgeWhateverTheLoadsSay(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		edge, start := rapid.Int64Range(0, 100_000).Draw(t, "edge"), rapid.Int64Range(1, 5000).Draw(t, "start")
 		under, over := rapid.Float64Range(0, 1).Draw(t, "under"), rapid.Float64Range(0, 50).Draw(t, "over")
-		r := run(t, Search{Scale: scale(t, conv.Shape{start}, nil), Thorough: rapid.Bool().Draw(t, "thorough")}, func(step int64) Verdict {
+		r := run(t, Search{Scale: scale(t, conv.Shape{start}, nil), Thorough: rapid.Bool().Draw(t, "thorough")}, func(step int64) Finding {
 			if step <= edge {
-				return Verdict{Fits: true, Load: under}
+				return Finding{Fits: true, Load: under}
 			}
-			return Verdict{Load: over}
+			return Finding{Load: over}
 		})
 		if r.Value != edge || r.FirstFailure != edge+1 || r.Beyond != nil || r.Tried > 220 {
 			t.Fatalf("got %+v", r)
@@ -63,7 +63,7 @@ func TestLoadsMakeProbesFew(t *testing.T) {
 	s := scale(t, conv.Shape{128, 160, 112}, conv.Shape{32, 32, 16})
 	for capacity := 2e6; capacity < 1e9; capacity *= 1.7 {
 		load := func(step int64) float64 { return (s.volume(step) + 5e5) / capacity }
-		r := run(t, Search{Scale: s}, func(step int64) Verdict { return Verdict{Fits: load(step) <= 1, Load: load(step)} })
+		r := run(t, Search{Scale: s}, func(step int64) Finding { return Finding{Fits: load(step) <= 1, Load: load(step)} })
 		if load(r.Value) > 1 || load(r.Value+1) <= 1 || r.Tried > 6 {
 			t.Errorf("capacity %g: got %+v", capacity, r)
 		}
@@ -73,8 +73,8 @@ func TestLoadsMakeProbesFew(t *testing.T) {
 func TestThoroughSearchSeesOddAndEvenApart(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		first := 2 * rapid.Int64Range(1, 400).Draw(t, "half of the first failure")
-		r := run(t, Search{Scale: scale(t, conv.Shape{1}, nil), Last: 1200, Seeds: []int64{1, 1200}, Thorough: true}, func(step int64) Verdict {
-			return Verdict{Fits: step < first || step%2 == 1 && step < 1000}
+		r := run(t, Search{Scale: scale(t, conv.Shape{1}, nil), Last: 1200, Seeds: []int64{1, 1200}, Thorough: true}, func(step int64) Finding {
+			return Finding{Fits: step < first || step%2 == 1 && step < 1000}
 		})
 		if r.FirstFailure != first || r.Value != first-1 || !slices.Contains(r.Beyond, first+1) || r.Beyond[len(r.Beyond)-1] != 999 || r.Tried > 100 {
 			t.Fatalf("got %+v", r)
@@ -83,18 +83,18 @@ func TestThoroughSearchSeesOddAndEvenApart(t *testing.T) {
 }
 
 func TestSearchPassesOverWhatIsNoCandidate(t *testing.T) {
-	r := run(t, Search{Scale: scale(t, conv.Shape{30}, nil)}, func(step int64) Verdict { return Verdict{Fits: step < 100, Skip: step%16 != 0} })
+	r := run(t, Search{Scale: scale(t, conv.Shape{30}, nil)}, func(step int64) Finding { return Finding{Fits: step < 100, Skip: step%16 != 0} })
 	if r.Value != 96 || r.FirstFailure != 112 {
 		t.Errorf("got %+v", r)
 	}
-	r = run(t, Search{Scale: scale(t, conv.Shape{30}, nil)}, func(int64) Verdict { return Verdict{Skip: true} })
+	r = run(t, Search{Scale: scale(t, conv.Shape{30}, nil)}, func(int64) Finding { return Finding{Skip: true} })
 	if r.Value != 0 || r.FirstFailure != 0 {
 		t.Errorf("with no candidate, got %+v", r)
 	}
 }
 
 func TestLeadingFailures(t *testing.T) {
-	verdict := func(step int64) Verdict { return Verdict{Fits: step > 3 && step < 40} }
+	verdict := func(step int64) Finding { return Finding{Fits: step > 3 && step < 40} }
 	s := Search{Scale: scale(t, conv.Shape{1}, nil), Last: 100, Seeds: []int64{1, 8, 100}}
 	if r := run(t, s, verdict); r.Value != 0 || r.FirstFailure != 1 || r.Beyond[len(r.Beyond)-1] != 39 {
 		t.Errorf("got %+v", r)
@@ -107,7 +107,7 @@ func TestLeadingFailures(t *testing.T) {
 
 func TestSearchStopsAtAnError(t *testing.T) {
 	broken := errors.New("broken")
-	_, err := Search{Scale: scale(t, conv.Shape{1}, nil), Probe: func([]int64) ([]Verdict, error) { return nil, broken }}.Run()
+	_, err := Search{Scale: scale(t, conv.Shape{1}, nil), Probe: func([]int64) ([]Finding, error) { return nil, broken }}.Run()
 	if !errors.Is(err, broken) {
 		t.Errorf("got %v", err)
 	}
@@ -118,19 +118,6 @@ func TestScaleKeepsProportionsAndMultiples(t *testing.T) {
 	for step, want := range map[int64]string{1: "32x32x16", s.Start(): "128x160x112", 2 * s.Start(): "256x320x224"} {
 		if got := s.At(step).String(); got != want {
 			t.Errorf("step %d is %s, want %s", step, got, want)
-		}
-	}
-}
-
-func TestHeadroom(t *testing.T) {
-	for text, want := range map[string]int64{"": 0, "0": 0, "25%": 2 << 30, " 12.5 % ": 1 << 30, "2GiB": 2 << 30} {
-		if got, err := Headroom(text, 8<<30); got != want || err != nil {
-			t.Errorf("%q gives %d, %v; want %d", text, got, err, want)
-		}
-	}
-	for _, text := range []string{"10", "0.1", "100%", "-1%", "NaN%", "8GiB", "some"} {
-		if _, err := Headroom(text, 8<<30); err == nil {
-			t.Errorf("%q is accepted", text)
 		}
 	}
 }

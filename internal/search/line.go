@@ -1,16 +1,14 @@
-package fit
+package search
 
 import (
 	"context"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
-	"github.com/convcliff/convcliff/bench"
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/input"
-	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -22,17 +20,20 @@ type Line struct {
 	// tensors alone pass the capacity, past which nothing can fit.
 	First, Last int64
 
-	base  conv.Case
-	rules torch.Env
+	// Planned holds the record of each step that has been planned.
+	Planned map[int64]*results.Record
+
+	base   conv.Case
+	target *engine.Target
 }
 
 // NewLine returns the line through a normalised case along one of [Keys].
-func NewLine(c conv.Case, key string, multiple conv.Shape, rules torch.Env) (Line, error) {
+func NewLine(target *engine.Target, c conv.Case, key string, multiple conv.Shape) (Line, error) {
 	like, err := conv.ParseShape(c.Get(key))
 	if err != nil {
 		return Line{}, input.Errorf("--vary: a convolution in %d dimensions has no %s; they count from size.0", c.Dims, key)
 	}
-	l := Line{Key: key, base: c, rules: rules}
+	l := Line{Key: key, base: c, target: target, Planned: map[int64]*results.Record{}}
 	if l.Scale, err = NewScale(like, multiple); err == nil && strings.HasSuffix(key, "_channels") && c.Groups > 1 {
 		l.Scale, err = NewScale(like, conv.Shape{conv.Shape{l.multiple[0] / gcd(l.multiple[0], c.Groups), c.Groups}.Volume()})
 	}
@@ -49,7 +50,7 @@ func NewLine(c conv.Case, key string, multiple conv.Shape, rules torch.Env) (Lin
 	l.First = firstStep(l.First+1, top, func(step int64) bool { return l.Case(step).Validate() == nil })
 	l.Last = min(l.Scale.Last(), firstStep(l.First, l.Scale.Last(), func(step int64) bool {
 		c := l.Case(step)
-		return c.Validate() != nil || c.TensorBytes() > rules.Capacity
+		return c.Validate() != nil || c.TensorBytes() > target.Rules.Capacity
 	}))
 	return l, nil
 }
@@ -68,15 +69,10 @@ func (l Line) Case(step int64) conv.Case {
 	return c.Normalize()
 }
 
-// wide reports whether a tensor is too large for 32-bit indices.
-func wide(c conv.Case) bool {
-	return max(c.InputBytes(), c.OutputBytes())/c.DType.Bytes() > math.MaxInt32
-}
-
 // Costly reports whether cuDNN will take long over a step: a tenth of a second, where others take a millisecond.
 func (l Line) Costly(step int64) bool {
 	c := l.Case(step)
-	return c.Validate() == nil && wide(c) && !torch.Run(c, l.rules, nil).Native
+	return c.Validate() == nil && c.PastInt32() && !l.target.ByRules(c).Native
 }
 
 // regime is equal for steps that PyTorch's rules treat alike, whatever cuDNN says.
@@ -85,9 +81,9 @@ func (l Line) regime(step int64) string {
 	if c.Validate() != nil {
 		return "invalid"
 	}
-	o, sample := torch.Run(c, l.rules, nil), c
+	o, sample := l.target.ByRules(c), c
 	sample.Batch = 1
-	return fmt.Sprint(o.Native, o.Unsupported == "", o.OOM == nil, wide(c), wide(sample))
+	return fmt.Sprint(o.Native, o.Unsupported == "", o.OOM == nil, c.PastInt32(), sample.PastInt32())
 }
 
 // Edges returns, in order, the steps from low to high on both sides of each
@@ -109,10 +105,10 @@ func (l Line) Edges(low, high int64) []int64 {
 // denseSteps is about how many steps that cuDNN answers at once are tried.
 const denseSteps = 512
 
-// seeds returns the steps that a search starts with.
-func (l Line) seeds() []int64 {
+// Seeds returns the steps that a search starts with.
+func (l Line) Seeds() []int64 {
 	seeds := append(l.Edges(l.First, l.Last), l.Last)
-	costly := firstStep(l.First, l.Last, func(step int64) bool { c := l.Case(step); return c.Validate() != nil || wide(c) })
+	costly := firstStep(l.First, l.Last, func(step int64) bool { c := l.Case(step); return c.Validate() != nil || c.PastInt32() })
 	for step := l.First; step < costly; step += max(1, min((costly-l.First)/denseSteps, step/8)) {
 		seeds = append(seeds, step)
 	}
@@ -122,26 +118,31 @@ func (l Line) seeds() []int64 {
 	return seeds
 }
 
-// Plan adds to planned the record of each step that it lacks.
-func (l Line) Plan(ctx context.Context, b *bench.Bench, t bench.Target, steps []int64, planned map[int64]*results.Record) error {
-	steps = slices.DeleteFunc(slices.Clone(steps), func(step int64) bool { return planned[step] != nil })
-	jobs := make([]bench.Job, len(steps))
+// Plan plans the steps that have no record yet, on all workers.
+func (l Line) Plan(ctx context.Context, steps ...int64) error {
+	steps = slices.DeleteFunc(slices.Clone(steps), func(step int64) bool { return l.Planned[step] != nil })
+	jobs := make([]engine.Job, len(steps))
 	for i, step := range steps {
-		jobs[i] = bench.Job{Case: l.Case(step), Target: t}
+		jobs[i] = engine.Job{Case: l.Case(step), Spec: l.target.Spec}
 	}
-	records, err := PlanAll(ctx, b, jobs)
+	records, err := l.target.Engine().RunEach(ctx, jobs)
 	for i := range records {
-		planned[steps[i]] = &records[i]
+		l.Planned[steps[i]] = &records[i]
 	}
 	return err
 }
 
-// PlanAll returns the record of each job, in order, using all workers.
-func PlanAll(ctx context.Context, b *bench.Bench, jobs []bench.Job) ([]results.Record, error) {
-	records := make([]results.Record, 0, len(jobs))
-	err := b.RunAll(ctx, slices.Values(jobs), func(some []results.Record) error {
-		records = append(records, some...)
-		return nil
-	})
-	return records, err
+// Around returns the records of the line's own case, and of those within so many steps of it.
+func (l Line) Around(ctx context.Context, reach int64) (records []results.Record, err error) {
+	var steps []int64
+	for step := max(l.First, l.Start()-reach); step <= l.Start()+reach; step++ {
+		steps = append(steps, step)
+	}
+	if err := l.Plan(ctx, steps...); err != nil {
+		return nil, err
+	}
+	for _, step := range steps {
+		records = append(records, *l.Planned[step])
+	}
+	return records, nil
 }

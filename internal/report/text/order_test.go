@@ -1,4 +1,4 @@
-package view
+package text
 
 import (
 	"slices"
@@ -21,7 +21,7 @@ func TestOnlyARefinedSweepIsReordered(t *testing.T) {
 			}
 		}
 		var got []int64
-		for _, r := range withRefinedInPlace(records, []string{"in_channels"}) {
+		for _, r := range withRefinedInPlace(records, results.TableOf(records).Axes()) {
 			got = append(got, r.Case.InChannels)
 		}
 		if !slices.Equal(got, c.want) {

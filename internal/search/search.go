@@ -1,13 +1,15 @@
-package fit
+package search
 
 import (
 	"maps"
 	"slices"
 	"sort"
+
+	"github.com/convcliff/convcliff/results"
 )
 
-// A Verdict is what a probe found at one step.
-type Verdict struct {
+// A Finding is what a probe found at one step.
+type Finding struct {
 	Fits bool
 	// Skip marks a value that is no candidate, such as a size that a model refuses.
 	// It is neither a fit nor a failure.
@@ -24,13 +26,13 @@ type Verdict struct {
 // takes memory to grow between the steps that it tries.
 type Search struct {
 	Scale Scale
-	// Probe returns a verdict for each step, in order. No step is asked for twice.
-	Probe func(steps []int64) ([]Verdict, error)
+	// Probe returns a finding for each step, in order. No step is asked for twice.
+	Probe func(steps []int64) ([]Finding, error)
 	// First and Last bound the steps. Zero is the scale's own end.
 	First, Last int64
 	// Seeds are tried first, together. The default is the scale's start.
 	Seeds []int64
-	// Thorough spends probes on verdicts that alternate, as those of odd and even channel
+	// Thorough spends probes on findings that alternate, as those of odd and even channel
 	// counts do: it tries steps in pairs, and the next few after a failure or a recovery.
 	Thorough bool
 	// SkipLeading passes over failures below the first step that fits.
@@ -53,7 +55,7 @@ const (
 
 type searcher struct {
 	Search
-	known map[int64]Verdict
+	known map[int64]Finding
 }
 
 // Run searches. Its only errors are Probe's.
@@ -65,7 +67,7 @@ func (s Search) Run() (Result, error) {
 	if len(s.Seeds) == 0 {
 		s.Seeds = []int64{min(max(s.Scale.Start(), s.First), s.Last)}
 	}
-	w := searcher{s, map[int64]Verdict{}}
+	w := searcher{s, map[int64]Finding{}}
 	err := w.try(s.Seeds...)
 	if w.result().Value == 0 {
 		w.SkipLeading = false
@@ -102,8 +104,8 @@ func (w *searcher) try(steps ...int64) error {
 	if steps = w.untried(steps); steps == nil {
 		return nil
 	}
-	verdicts, err := w.Probe(steps)
-	for i, v := range verdicts {
+	findings, err := w.Probe(steps)
+	for i, v := range findings {
 		w.known[steps[i]] = v
 	}
 	return err
@@ -133,7 +135,8 @@ func (w *searcher) result() Result {
 func (w *searcher) lookBeyond(r Result) []int64 {
 	var ahead []int64
 	for i := int64(1); w.Thorough && i <= lookAhead; i++ {
-		if ahead = append(ahead, r.FirstFailure+i); len(r.Beyond) > 0 {
+		ahead = append(ahead, r.FirstFailure+i)
+		if len(r.Beyond) > 0 {
 			ahead = append(ahead, r.Beyond[0]+i)
 		}
 	}
@@ -142,7 +145,7 @@ func (w *searcher) lookBeyond(r Result) []int64 {
 	}
 	last := r.Beyond[len(r.Beyond)-1]
 	for _, step := range w.candidates() {
-		// Where verdicts alternate, it takes two failures in a row to end a stretch.
+		// Where findings alternate, it takes two failures in a row to end a stretch.
 		if _, paired := w.known[step+1]; step > last && (paired || !w.Thorough || step == w.Last) {
 			return w.narrow(last, step)
 		}
@@ -202,4 +205,19 @@ func (w *searcher) guess(fits, fails int64) int64 {
 // firstStep returns the first step from low to high for which a growing test holds, or high+1.
 func firstStep(low, high int64, holds func(int64) bool) int64 {
 	return low + int64(sort.Search(int(max(high-low+1, 0)), func(i int) bool { return holds(low + int64(i)) }))
+}
+
+// Values spells a result's steps: nil for none, and an empty list for none beyond.
+func (r Result) Values(s Scale) (value, firstFailure *results.Value, beyond []results.Value) {
+	spell := func(step int64) *results.Value {
+		if step == 0 {
+			return nil
+		}
+		return new(results.Value(s.At(step).String()))
+	}
+	beyond = make([]results.Value, len(r.Beyond))
+	for i, step := range r.Beyond {
+		beyond[i] = *spell(step)
+	}
+	return spell(r.Value), spell(r.FirstFailure), beyond
 }

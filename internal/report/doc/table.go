@@ -1,6 +1,4 @@
-// Package table writes rows of text for a terminal, as Markdown or as CSV.
-// Cells may come from someone else's file, and stay plain text in each.
-package table
+package doc
 
 import (
 	"bufio"
@@ -11,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
 )
 
 // A Column is a heading, and whether its cells are aligned to the right.
@@ -23,6 +22,16 @@ type Column struct {
 type Table struct {
 	Columns []Column
 	Rows    [][]string
+}
+
+// NewTable returns a table with no rows. A column whose name starts with ">" is aligned to the right.
+func NewTable(names ...string) *Table {
+	t := &Table{}
+	for _, name := range names {
+		bare, right := strings.CutPrefix(name, ">")
+		t.Columns = append(t.Columns, Column{bare, right})
+	}
+	return t
 }
 
 // Add appends a row.
@@ -73,7 +82,7 @@ func (t *Table) Markdown(w io.Writer) error {
 	line(t.heading(), EscapeMarkdown)
 	rules := make([]string, len(t.Columns))
 	for i, c := range t.Columns {
-		rules[i] = map[bool]string{true: "--:", false: "---"}[c.Right]
+		rules[i] = phrase.Either(c.Right, "--:", "---")
 	}
 	line(rules, strings.Clone)
 	for _, row := range t.Rows {
@@ -82,24 +91,32 @@ func (t *Table) Markdown(w io.Writer) error {
 	return out.Flush()
 }
 
-// CSV writes comma-separated values. A cell that a spreadsheet would run as a
-// formula gets an apostrophe before it.
-func (t *Table) CSV(w io.Writer) error {
-	out := csv.NewWriter(w)
-	safe := make([]string, len(t.Columns))
-	for _, row := range append([][]string{t.heading()}, t.Rows...) {
-		for i, cell := range row {
-			safe[i] = input.Printable(cell)
-			if start := strings.TrimSpace(safe[i]); start != "" && strings.ContainsAny(start[:1], "=+-@") && !plainNumber.MatchString(start) {
-				safe[i] = "'" + safe[i]
-			}
-		}
-		if err := out.Write(safe); err != nil {
-			return err
+// A CSV writes comma-separated values, a row at a time. It keeps the first error for [CSV.Flush].
+type CSV struct{ out *csv.Writer }
+
+// NewCSV writes the heading.
+func NewCSV(w io.Writer, columns ...string) CSV {
+	c := CSV{csv.NewWriter(w)}
+	c.Add(columns...)
+	return c
+}
+
+// Add writes a row. A cell that a spreadsheet would run as a formula gets an apostrophe before it.
+func (c CSV) Add(cells ...string) {
+	safe := make([]string, len(cells))
+	for i, cell := range cells {
+		safe[i] = input.Printable(cell)
+		if start := strings.TrimSpace(safe[i]); start != "" && strings.ContainsAny(start[:1], "=+-@") && !plainNumber.MatchString(start) {
+			safe[i] = "'" + safe[i]
 		}
 	}
-	out.Flush()
-	return out.Error()
+	_ = c.out.Write(safe) // Flush reports it.
+}
+
+// Flush writes out what is buffered.
+func (c CSV) Flush() error {
+	c.out.Flush()
+	return c.out.Error()
 }
 
 var (

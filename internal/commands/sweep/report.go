@@ -1,0 +1,153 @@
+// Package sweep is what the sweep command adds to package sweeps: choosing this machine's
+// GPUs, showing progress, and the report at the end.
+package sweep
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
+
+	"github.com/convcliff/convcliff/internal/report/doc"
+	"github.com/convcliff/convcliff/internal/report/text"
+	"github.com/convcliff/convcliff/results"
+	"github.com/convcliff/convcliff/sweeps"
+)
+
+const (
+	longestTable = 200 // rows; a longer sweep gets a summary
+	mostCliffs   = 20
+)
+
+// A Report gathers a sweep's records as they come. Of a long sweep it keeps only a table's row
+// for each, and plans again the few that it shows.
+type Report struct {
+	// Count is how many records there were, and Resumed how many of those the file already had.
+	Count, Resumed int
+
+	cases    int
+	isShard  bool
+	keepsAll bool
+	table    *results.Table
+	whole    map[int64]*results.Record // by index in the sweep
+	highest  *results.Record
+	bar      *progressbar.ProgressBar // nil off a terminal
+}
+
+// NewReport starts the report of a run. With keepAll, Records is quick at any length.
+// Progress is shown on log if that is a terminal.
+func NewReport(ctx context.Context, s *sweeps.Sweep, run sweeps.Options, keepAll bool, log io.Writer) *Report {
+	r := &Report{cases: s.Cases(run), isShard: run.Shards > 1, whole: map[int64]*results.Record{}}
+	r.keepsAll = keepAll || run.Refine || r.cases <= longestTable
+	r.table = results.NewTable(func(index int64) (*results.Record, error) {
+		if record := r.whole[index]; record != nil {
+			return record, nil
+		}
+		record, err := s.RunCase(ctx, int(index))
+		return &record, err
+	})
+	if f, ok := log.(*os.File); ok && term.IsTerminal(int(f.Fd())) && r.cases > 1 {
+		r.bar = progressbar.NewOptions(r.cases,
+			progressbar.OptionSetWriter(f), progressbar.OptionShowCount(), progressbar.OptionShowIts(),
+			progressbar.OptionSetItsString("cases"), progressbar.OptionSetWidth(24),
+			progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish(),
+			progressbar.OptionSetRenderBlankState(true))
+	}
+	return r
+}
+
+// Add takes the next record, as [sweeps.Options.Each] gives it.
+func (r *Report) Add(record *results.Record, resumed bool) {
+	r.Count++
+	if resumed {
+		r.Resumed++
+	}
+	index := int64(record.Sweep.Index)
+	if r.table.Len() < results.MaxRecords {
+		r.table.Add(record, index)
+	}
+	if r.keepsAll || !isRepeatable(record) {
+		r.whole[index] = new(*record)
+	}
+	if record.PeakBytes != nil && (r.highest == nil || *record.PeakBytes > *r.highest.PeakBytes) {
+		r.highest = new(*record)
+	}
+	if r.bar != nil && r.Count <= r.cases {
+		_ = r.bar.Add(1) // A bar that cannot be drawn is no reason to stop.
+	}
+}
+
+// isRepeatable reports whether running a record's case again is quick, and gives the same record.
+func isRepeatable(r *results.Record) bool {
+	return r.Target.Runner == "" && r.Evidence != results.Measured && r.Status != results.Crashed && r.Status != results.Timeout
+}
+
+// End takes the progress bar away, once all records have been added.
+func (r *Report) End() {
+	if r.bar != nil {
+		_ = r.bar.Clear()
+	}
+	r.table.SortByHandle()
+}
+
+// Records returns every record, in case order.
+func (r *Report) Records() ([]results.Record, error) { return r.table.Records() }
+
+// Warnings returns the records' distinct warnings.
+func (r *Report) Warnings() []string { return text.Warnings(r.table) }
+
+// Write writes the table of records, or a summary of a long one, and the cliffs.
+func (r *Report) Write(w io.Writer) error {
+	d := doc.New(w, doc.Terminal)
+	if r.Count > r.table.Len() {
+		d.Line("This sums up only the first %d of %d cases.", r.table.Len(), r.Count)
+	}
+	if r.Count > longestTable {
+		text.Summary(d, r.table, r.highest)
+	} else if r.Count > 0 {
+		records, err := r.Records()
+		if err != nil {
+			return err
+		}
+		text.Records(d, records)
+	}
+	d.Gap()
+	switch {
+	case r.isShard:
+		d.Line("For the cliffs, give all the shards to `convcliff show --cliffs`.")
+	case r.Count > r.table.Len():
+		d.Line("For the cliffs of so long a sweep, choose a part with `convcliff show --cliffs --where KEY=VALUE`.")
+	case r.Count > 1:
+		if err := text.Cliffs(d, r.table, mostCliffs); err != nil {
+			return err
+		}
+	}
+	return d.Flush()
+}
+
+// Progress says how far the file of a run that stopped has got, or is "" if it cannot be resumed.
+func Progress(s *sweeps.Sweep, run sweeps.Options) string {
+	file, err := os.Open(run.File)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	count := 0
+	for r, err := range results.Read(file, run.File) {
+		if err != nil {
+			continue
+		}
+		if r.Sweep == nil || r.Sweep.ID != s.ID {
+			return ""
+		}
+		count++
+	}
+	return fmt.Sprintf("%d of %d cases are in %s; the same command with --resume finishes it.", count, s.Cases(run), run.File)
+}

@@ -1,0 +1,131 @@
+package text
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/convcliff/convcliff/internal/cmdline"
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/report/doc"
+	"github.com/convcliff/convcliff/internal/report/words"
+	"github.com/convcliff/convcliff/results"
+)
+
+// A Comparison has the verdict of its gate, if it has one. As JSON it is `compare --json`.
+type Comparison struct {
+	*results.Comparison
+	Gate *results.Verdict `json:"gate"`
+}
+
+// Write writes the comparison, whose lists may have been cut short. Markdown has the warnings too.
+func (r Comparison) Write(d *doc.Doc) {
+	d.Title(2, words.ComparisonHeadline(r.Comparison))
+	d.Line("%s", r.basis())
+	r.writeChanges(d, "Regressions", r.Regressions, r.Counts.Worse)
+	r.writeChanges(d, "Improvements", r.Improvements, r.Counts.Better)
+	r.writeChanges(d, "Unclear", r.Unclear, r.Counts.Unclear)
+	writeList(d, "Cliffs", r.Cliffs, r.Counts.Cliffs, func(c results.CliffChange) string { return words.CliffChange(r.Comparison, c) })
+	unmatched := func(u results.Unmatched) string { return u.Case.String() + "; " + u.Target.String() }
+	writeList(d, "Only in the old", r.OnlyOld, r.Counts.OnlyOld, unmatched)
+	writeList(d, "Only in the new", r.OnlyNew, r.Counts.OnlyNew, unmatched)
+	if len(r.Regressions) > 0 {
+		worst := r.Regressions[0].After
+		d.Heading(3, "To look into the worst")
+		d.Command(cmdline.Command("explain", worst.Case, worst.UsualTarget()))
+	}
+	if d.Style == doc.Markdown {
+		d.Section("Warnings", nil, r.Warnings...)
+	}
+	if r.Gate == nil {
+		d.Section("Not checked", nil, r.Unchecked...)
+		return
+	}
+	d.Section("Not checked", nil, r.Gate.Unchecked...)
+	d.Title(3, "Gate: "+words.Gate(*r.Gate))
+}
+
+func writeList[T any](d *doc.Doc, title string, shown []T, all int, spell func(T) string) {
+	lines := make([]string, len(shown))
+	for i, item := range shown {
+		lines[i] = spell(item)
+	}
+	d.Section(title, nil, lines...)
+	writeRest(d, all-len(shown))
+}
+
+func writeRest(d *doc.Doc, left int) {
+	if left > 0 {
+		d.Line("and %d more; --top 0 lists all", left)
+	}
+}
+
+// basis names the targets and the evidence.
+func (r Comparison) basis() string {
+	var devices, torches, cudnns, evidence phrase.Tally
+	for _, t := range r.Targets {
+		devices.Add(t.Device)
+		torches.Add(t.Torch)
+		cudnns.Add(t.CuDNN)
+	}
+	for _, e := range r.Evidence {
+		evidence.Add(string(e))
+	}
+	list := func(t phrase.Tally) string { return phrase.List(t.Texts, 12) }
+	return fmt.Sprintf("Target: %s; PyTorch %s; cuDNN %s. Evidence: %s.", list(devices), list(torches), list(cudnns), list(evidence))
+}
+
+// writeChanges numbers the pairs, as `repro --regression` takes them.
+func (r Comparison) writeChanges(d *doc.Doc, title string, changes []results.Change, all int) {
+	groups := results.ByPair(changes)
+	if len(groups) == 0 {
+		return
+	}
+	d.Heading(3, title)
+	t := doc.NewTable("Case", "Metric", ">Old", ">New", ">Change", "Cause")
+	for n, group := range groups {
+		place := words.PairPlace(r.Comparison, &group[0])
+		first := []string{fmt.Sprintf("%d. %s", n+1, place), group[0].Cause}
+		var details []string
+		for i := range group {
+			metric, amount := words.Metric(&group[i]), words.Amount(&group[i])
+			old, now := words.OldAndNew(&group[i])
+			details = append(details, strings.TrimSpace(fmt.Sprintf("%-12s %12s → %-12s %s", metric, old, now, amount)))
+			t.Add(first[0], metric, old, now, amount, first[1])
+			first = []string{"", ""}
+		}
+		if d.Style == doc.Terminal {
+			d.Numbered(n+1, place, append(details, fmt.Sprintf("%-12s %s", "cause", group[0].Cause))...)
+		}
+	}
+	if d.Style == doc.Markdown {
+		d.Table(t)
+	}
+	writeRest(d, all-len(groups))
+}
+
+// CSV writes a row for each change and each unmatched case, with figures in bytes and milliseconds.
+func (r Comparison) CSV(w io.Writer) error {
+	t := doc.NewCSV(w, "verdict", "case", "old_target", "new_target", "metric", "step", "old", "new", "ratio", "cause")
+	for way, changes := range [...][]results.Change{r.Regressions, r.Improvements, r.Unclear} {
+		for _, c := range changes {
+			ratio := ""
+			if c.Ratio != nil {
+				ratio = strconv.FormatFloat(*c.Ratio, 'f', -1, 64)
+			}
+			t.Add([...]string{"regression", "improvement", "unclear"}[way], c.Case.String(), c.OldTarget.String(), c.NewTarget.String(),
+				c.Metric, string(c.Step), fmt.Sprint(c.Old), fmt.Sprint(c.New), ratio, c.Cause)
+		}
+	}
+	for _, u := range r.OnlyOld {
+		t.Add("only_old", u.Case.String(), u.Target.String(), "", "", "", "", "", "", "")
+	}
+	for _, u := range r.OnlyNew {
+		t.Add("only_new", u.Case.String(), "", u.Target.String(), "", "", "", "", "", "")
+	}
+	for _, why := range r.Unchecked {
+		t.Add("unchecked", "", "", "", "", "", "", "", "", why)
+	}
+	return t.Flush()
+}

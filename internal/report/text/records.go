@@ -1,0 +1,220 @@
+// Package text lays out records, cliffs and comparisons: for a terminal, as Markdown and as CSV.
+package text
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/report/doc"
+	"github.com/convcliff/convcliff/internal/report/words"
+	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/results"
+)
+
+// Records writes what the records share, a row for each, and why any of them failed.
+func Records(d *doc.Doc, records []results.Record) {
+	keys := varied(results.TableOf(records))
+	records = withRefinedInPlace(records, keys)
+	timed := slices.ContainsFunc(records, func(r results.Record) bool { return r.Time != nil })
+	var names, keyNames []string
+	for _, key := range keys {
+		_, err := strconv.ParseInt(key.Value(&records[0]), 10, 64)
+		names, keyNames = append(names, phrase.Either(err == nil, ">", "")+key.Key), append(keyNames, key.Key)
+	}
+	names = append(names, "backend", "algorithm", "tensor cores", ">workspace", ">peak")
+	if timed {
+		names = append(names, ">time")
+	}
+	t := doc.NewTable(append(names, "status", "evidence")...)
+	for i := range records {
+		t.Add(row(&records[i], keyNames, timed)...)
+	}
+	d.List(heading(records, keyNames)...)
+	d.Gap()
+	d.Table(t)
+	d.Gap()
+	d.List(footnotes(records, keyNames)...)
+	if len(records) == 1 {
+		writePlans(d, &records[0])
+	}
+}
+
+// varied returns the keys that get a column: the target's axes, and then every key of the case that varies.
+func varied(t *results.Table) (keys []*results.Column) {
+	for _, axis := range t.Axes() {
+		if results.IsKey(axis.Key, results.TargetKey) {
+			keys = append(keys, axis)
+		}
+	}
+	for _, key := range conv.Keys() {
+		if c, _ := t.Column(key); len(c.Values) > 1 { // Each is a key.
+			keys = append(keys, c)
+		}
+	}
+	return keys
+}
+
+// withRefinedInPlace orders the rows of a refined sweep by their keys, since a file has the refined cases last.
+func withRefinedInPlace(records []results.Record, keys []*results.Column) []results.Record {
+	if !slices.ContainsFunc(records, func(r results.Record) bool { return r.Sweep != nil && r.Sweep.Index >= r.Sweep.Total }) {
+		return records
+	}
+	rows := make([]int, len(records))
+	for row := range rows {
+		rows[row] = row
+	}
+	ordered := make([]results.Record, 0, len(records))
+	for _, row := range slices.Concat(results.Group(rows, keys)...) {
+		ordered = append(ordered, records[row])
+	}
+	return ordered
+}
+
+func row(r *results.Record, keys []string, timed bool) []string {
+	var cells []string
+	for _, key := range keys {
+		cells = append(cells, keyCell(r, key))
+	}
+	algorithm, cores := cmp.Or(string(r.Algorithm), "-"), "-"
+	if r.TensorCores != nil {
+		cores = phrase.YesNo(*r.TensorCores)
+	}
+	workspace, peak := "-", "-"
+	if r.PeakBytes != nil {
+		workspace, peak = "unknown", words.Peak(r)
+	}
+	if r.WorkspaceBytes != nil {
+		workspace = units.Bytes(*r.WorkspaceBytes)
+	}
+	cells = append(cells, cmp.Or(string(r.Backend), "-"), algorithm, cores, workspace, peak)
+	if timed {
+		cells = append(cells, milliseconds(r.Time))
+	}
+	return append(cells, string(r.Status), string(r.Evidence))
+}
+
+func keyCell(r *results.Record, key string) string {
+	switch key {
+	case "memory":
+		return units.Bytes(r.Target.CapacityBytes)
+	case "size":
+		return r.Get(key)
+	}
+	return cmp.Or(results.Axis{Key: key}.Value(r), "-")
+}
+
+func milliseconds(t *results.Time) string {
+	if t == nil {
+		return "-"
+	}
+	return strconv.FormatFloat(t.MedianMS, 'f', 3, 64) + " ms"
+}
+
+// heading says what all the records have in common.
+func heading(records []results.Record, keys []string) []string {
+	var shared []string
+	for _, pair := range records[0].Case.Settings() {
+		if !slices.Contains(keys, pair[0]) {
+			shared = append(shared, pair[0]+"="+pair[1])
+		}
+	}
+	for _, key := range []string{"dtype", "pass"} { // These are worth saying even at their defaults.
+		if pair := key + "=" + records[0].Get(key); !slices.Contains(keys, key) && !slices.Contains(shared, pair) {
+			shared = append(shared, pair)
+		}
+	}
+	targets := targetLines(results.TableOf(records))
+	if len(shared) == 0 {
+		return targets
+	}
+	return append([]string{"Case:   " + strings.Join(shared, " ")}, targets...)
+}
+
+// targetLines names the first few of a table's targets.
+func targetLines(table *results.Table) (lines []string) {
+	const most = 6
+	var targets []results.Target
+	seen := map[results.Target]bool{}
+	for class := range table.Classes() {
+		if !seen[class.Target] {
+			seen[class.Target], targets = true, append(targets, class.Target)
+		}
+	}
+	for i, t := range targets {
+		if i == most-1 && len(targets) > most {
+			return append(lines, fmt.Sprintf("Target: and %d more", len(targets)-i))
+		}
+		text := fmt.Sprintf("Target: %s, %s", t, units.Bytes(t.CapacityBytes))
+		for _, option := range [][2]string{{"runner", string(t.Runner)}, {"api", t.API}, {"workspace_limit", string(t.WorkspaceLimit)}} {
+			if option[1] != "" {
+				text += ", " + option[0] + "=" + option[1]
+			}
+		}
+		lines = append(lines, text)
+	}
+	return lines
+}
+
+var failures = []results.Status{results.OOM, results.Unsupported, results.Crashed, results.Timeout, results.Invalid}
+
+// footnotes gives the reason for the first few cases of each status but ok.
+func footnotes(records []results.Record, keys []string) []string {
+	const most = 3
+	var notes []string
+	for _, status := range failures {
+		count := 0
+		for i := range records {
+			if r := &records[i]; r.Status == status {
+				if count++; count <= most {
+					notes = append(notes, fmt.Sprintf("%s%s: %s", status, place(r, i, keys), r.Reason))
+				}
+			}
+		}
+		if count > most {
+			notes = append(notes, fmt.Sprintf("%s: %d more", status, count-most))
+		}
+	}
+	return notes
+}
+
+// place finds a record in the table: by its keys where they are few, or else by its row.
+func place(r *results.Record, row int, keys []string) string {
+	if len(keys) > 3 {
+		return fmt.Sprint(" in row ", row+1)
+	}
+	var pairs []string
+	for _, key := range keys {
+		pairs = append(pairs, key+"="+keyCell(r, key))
+	}
+	if len(pairs) == 0 {
+		return ""
+	}
+	return " at " + strings.Join(pairs, ", ")
+}
+
+// writePlans lists one record's candidates, or else its steps.
+func writePlans(d *doc.Doc, r *results.Record) {
+	plans := r.Plans
+	for _, step := range r.Steps {
+		if r.Plans == nil && step.WorkspaceBytes != nil {
+			plans = append(plans, results.Plan{
+				Pass: step.Pass, Algorithm: string(step.Algorithm), Notes: step.Notes, WorkspaceBytes: *step.WorkspaceBytes, Time: step.Time, Chosen: true,
+			})
+		}
+	}
+	if len(plans) == 0 {
+		return
+	}
+	t := doc.NewTable("pass", "plan", ">workspace", ">time", "chosen", "notes")
+	for _, p := range plans {
+		notes := slices.DeleteFunc(append(slices.Clone(p.Notes), p.Reason), func(note string) bool { return note == "" })
+		t.Add(string(p.Pass), p.Algorithm, units.Bytes(p.WorkspaceBytes), milliseconds(p.Time), phrase.Either(p.Chosen, "yes", ""), strings.Join(notes, ", "))
+	}
+	d.Gap()
+	d.Table(t)
+}

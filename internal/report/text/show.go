@@ -1,0 +1,97 @@
+package text
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"io"
+	"math"
+
+	"github.com/convcliff/convcliff/internal/report/doc"
+	"github.com/convcliff/convcliff/results"
+)
+
+// The formats that are for programs.
+const (
+	CSV       = "csv"
+	JSON      = "json"
+	JSONLines = "jsonl"
+)
+
+// Styles holds the formats that are for people.
+var Styles = map[string]doc.Style{"table": doc.Terminal, "markdown": doc.Markdown}
+
+// ShowRecords writes a table's records in a format. Those for programs hold one record in memory at a time.
+func ShowRecords(w io.Writer, t *results.Table, format string) error {
+	switch format {
+	case CSV:
+		return recordsCSV(w, t)
+	case JSON:
+		return writeJSONList(w, t.Len(), t.Record)
+	case JSONLines:
+		writer := results.NewWriter(w)
+		for row := range t.Len() {
+			r, err := t.Record(row)
+			if err == nil {
+				err = writer.Write(*r)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return writer.Flush()
+	}
+	records, err := t.Records()
+	if err != nil {
+		return err
+	}
+	d := doc.New(w, Styles[format])
+	Records(d, records)
+	return d.Flush()
+}
+
+// ShowCliffs writes all of a table's cliffs in a format.
+func ShowCliffs(w io.Writer, t *results.Table, format string) error {
+	switch format {
+	case CSV:
+		return cliffsCSV(w, t.Cliffs())
+	case JSON:
+		cliffs := t.Cliffs()
+		return writeJSONList(w, cliffs.Len(), cliffs.At)
+	case JSONLines:
+		cliffs, out := t.Cliffs(), bufio.NewWriter(w)
+		encoder := json.NewEncoder(out)
+		for i := range cliffs.Len() {
+			c, err := cliffs.At(i)
+			if err = cmp.Or(err, encoder.Encode(c)); err != nil {
+				return err
+			}
+		}
+		return out.Flush()
+	}
+	d := doc.New(w, Styles[format])
+	err := Cliffs(d, t, math.MaxInt)
+	return cmp.Or(err, d.Flush())
+}
+
+// writeJSONList writes an indented list, an item at a time.
+func writeJSONList[T any](w io.Writer, length int, at func(int) (T, error)) error {
+	var item bytes.Buffer
+	out, encoder := bufio.NewWriter(w), json.NewEncoder(&item)
+	encoder.SetIndent("  ", "  ")
+	encoder.SetEscapeHTML(false)
+	before, end := "[\n  ", "[]\n"
+	for i := range length {
+		item.Reset()
+		value, err := at(i)
+		if err = cmp.Or(err, encoder.Encode(value)); err != nil {
+			return err
+		}
+		_, _ = out.WriteString(before) // Flush reports errors.
+		_, _ = out.Write(bytes.TrimSpace(item.Bytes()))
+		before, end = ",\n  ", "\n]\n"
+	}
+	_, _ = out.WriteString(end)
+	return out.Flush()
+}

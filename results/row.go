@@ -1,0 +1,94 @@
+package results
+
+import (
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/convcliff/convcliff/conv"
+)
+
+// A row is the little of a record that the rules for cliffs and comparisons need.
+type row struct {
+	// class is a record that has the same target, evidence, status, back end, tensor cores and
+	// warnings, and the same figures unknown. It may be the record itself.
+	class *Record
+	// figures holds NaN for one that is unknown.
+	figures            [len(figures)]float64
+	tensorBytes, flops float64
+	time               *Time
+}
+
+func rowOf(r *Record) row {
+	w := row{class: r, time: r.Time}
+	for i := range figures {
+		w.figures[i] = math.NaN()
+		if value, known := figures[i].Of(r); known {
+			w.figures[i] = value
+		}
+	}
+	if r.Status != Invalid {
+		w.tensorBytes, w.flops = float64(r.Case.TensorBytes()), r.Case.FLOPs()
+	}
+	return w
+}
+
+func (w *row) has(figure int) bool { return !math.IsNaN(w.figures[figure]) }
+
+// classOf returns the class of a record, which shares no memory with it.
+func classOf(r *Record) *Record {
+	known := func(n *int64) *int64 {
+		if n == nil {
+			return nil
+		}
+		return new(int64)
+	}
+	class := &Record{
+		Target: r.Target, Env: r.Env, Evidence: r.Evidence, Status: r.Status, Backend: r.Backend,
+		TensorCores: clonePointer(r.TensorCores), PeakIs: r.PeakIs, PeakBytes: known(r.PeakBytes), WorkspaceBytes: known(r.WorkspaceBytes),
+		Warnings: slices.Clone(r.Warnings), WarningCodes: slices.Clone(r.WarningCodes), Gaps: r.Gaps,
+	}
+	class.Case.Dims, class.Case.Kernel = r.Case.Dims, conv.Shape{min(r.Case.Kernel.Volume(), 2)}
+	if r.disturbed() {
+		class.OtherProcesses = new(1)
+	}
+	for _, step := range r.Steps {
+		class.Steps = append(class.Steps, Step{Pass: step.Pass, TensorCores: clonePointer(step.TensorCores)})
+	}
+	return class
+}
+
+func clonePointer[T any](p *T) *T {
+	if p == nil {
+		return nil
+	}
+	return new(*p)
+}
+
+// appendClassKey appends text that is equal for records of one class, if they have one Target and Env.
+func appendClassKey(text []byte, r *Record) []byte {
+	for _, word := range [...]string{string(r.Evidence), string(r.Status), string(r.Backend), string(r.PeakIs)} {
+		text = append(append(text, word...), 0)
+	}
+	flag := func(on bool) {
+		text = strconv.AppendBool(text, on)
+	}
+	for _, on := range [...]bool{
+		r.HasTensorCores(), r.LacksTensorCores(), r.PeakBytes == nil, r.WorkspaceBytes == nil, r.disturbed(),
+		r.Case.Dims < 3, r.Case.Kernel.All(1),
+	} {
+		flag(on)
+	}
+	for _, step := range r.Steps {
+		text = append(text, step.Pass...)
+		flag(step.TensorCores == nil)
+		flag(step.TensorCores != nil && *step.TensorCores)
+	}
+	for _, list := range [...][]string{r.Warnings, r.WarningCodes, r.Gaps} {
+		for _, word := range list {
+			text = append(append(text, word...), 0)
+		}
+		text = append(text, 1)
+	}
+	return text
+}
