@@ -19,8 +19,6 @@ import (
 	"github.com/convcliff/convcliff/results"
 )
 
-func init() { commands = append(commands, compareCommand) }
-
 type compareFlags struct {
 	by, format, chart, failOver string
 	where                       []string

@@ -10,8 +10,6 @@ import (
 	"github.com/convcliff/convcliff/internal/python"
 )
 
-func init() { commands = append(commands, cudnnCommand) }
-
 func cudnnCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "cudnn",

@@ -13,8 +13,6 @@ import (
 	"github.com/convcliff/convcliff/internal/targets"
 )
 
-func init() { commands = append(commands, devicesCommand) }
-
 func devicesCommand() *cobra.Command {
 	var asJSON, save, force bool
 	cmd := &cobra.Command{

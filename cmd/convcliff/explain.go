@@ -15,8 +15,6 @@ import (
 	"github.com/convcliff/convcliff/results"
 )
 
-func init() { commands = append(commands, explainCommand) }
-
 func explainCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "explain [LAYER or FILE]",

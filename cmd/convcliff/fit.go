@@ -17,8 +17,6 @@ import (
 	"github.com/convcliff/convcliff/internal/search"
 )
 
-func init() { commands = append(commands, fitCommand) }
-
 // A fitRequest is what fit's own flags come to.
 type fitRequest struct {
 	*layerFlags // .keys and .inputs, as given

@@ -13,8 +13,6 @@ import (
 	"github.com/convcliff/convcliff/internal/model"
 )
 
-func init() { commands = append(commands, modelCommand) }
-
 func modelCommand() *cobra.Command {
 	var asJSON, allLayers, remedies bool
 	cmd := &cobra.Command{

@@ -10,8 +10,6 @@ import (
 	"github.com/convcliff/convcliff/results"
 )
 
-func init() { commands = append(commands, plotCommand) }
-
 func plotCommand() *cobra.Command {
 	var (
 		options plots.Options

@@ -17,8 +17,6 @@ import (
 	"github.com/convcliff/convcliff/results"
 )
 
-func init() { commands = append(commands, reproCommand) }
-
 type reproFlags struct {
 	*layerFlags
 	dir, by           string

@@ -18,18 +18,8 @@ import (
 	"github.com/convcliff/convcliff/internal/version"
 )
 
-// commands holds the maker of each command. Each command's file adds its own.
-var commands []func() *cobra.Command
-
-// exitStatus is an error that has been reported already, and only sets the exit code.
-type exitStatus int
-
-func (e exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
-
-// run is the whole program. It returns the exit code: 0 done, 1 failed, 2 bad
-// usage or input, or what a command asks for with exitStatus.
-func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	started := false
+// newRoot returns the program's commands.
+func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "convcliff",
 		Short: "Find the memory and speed cliffs of convolutions",
@@ -39,22 +29,36 @@ for and how high memory peaks, and finds the cliffs. It needs no GPU to plan.`,
 		Version:       version.Number,
 		SilenceErrors: true,
 		SilenceUsage:  true,
-		PersistentPreRunE: func(cmd *cobra.Command, args []string) error {
-			started = true
-			return prepareFiles(cmd, args)
-		},
+	}
+	root.SetFlagErrorFunc(suggestFlag)
+	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		return pflag.NormalizedName(strings.ReplaceAll(name, "_", "-"))
+	})
+	root.AddCommand(
+		sweepCommand(), showCommand(), plotCommand(), compareCommand(),
+		explainCommand(), fitCommand(), modelCommand(), reproCommand(),
+		watchCommand(), selftestCommand(), devicesCommand(), cudnnCommand(),
+	)
+	return root
+}
+
+// exitStatus is an error that has been reported already, and only sets the exit code.
+type exitStatus int
+
+func (e exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
+
+// run is the whole program. It returns the exit code: 0 done, 1 failed, 2 bad
+// usage or input, or what a command asks for with exitStatus.
+func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root, started := newRoot(), false
+	root.PersistentPreRunE = func(cmd *cobra.Command, args []string) error {
+		started = true
+		return prepareFiles(cmd, args)
 	}
 	root.SetArgs(append([]string{}, args...))
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
-	root.SetFlagErrorFunc(suggestFlag)
-	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
-		return pflag.NormalizedName(strings.ReplaceAll(name, "_", "-"))
-	})
-	for _, command := range commands {
-		root.AddCommand(command())
-	}
 
 	cmd, err := root.ExecuteContextC(ctx)
 	var status exitStatus

@@ -11,8 +11,6 @@ import (
 	"github.com/convcliff/convcliff/internal/selftest"
 )
 
-func init() { commands = append(commands, selftestCommand) }
-
 func selftestCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "selftest",

@@ -10,8 +10,6 @@ import (
 	"github.com/convcliff/convcliff/results"
 )
 
-func init() { commands = append(commands, showCommand) }
-
 var showFormats = []string{"table", "jsonl", "csv", "markdown"}
 
 func showCommand() *cobra.Command {

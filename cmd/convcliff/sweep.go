@@ -22,8 +22,6 @@ import (
 	"github.com/convcliff/convcliff/sweeps"
 )
 
-func init() { commands = append(commands, sweepCommand) }
-
 type sweepFlags struct {
 	keys                keyFlags
 	options             *engine.Options

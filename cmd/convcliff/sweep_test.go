@@ -108,8 +108,7 @@ func TestAnInterruptedSweepLosesNothing(t *testing.T) {
 }
 
 func TestEveryCommandHasAnExample(t *testing.T) {
-	for _, command := range commands {
-		cmd := command()
+	for _, cmd := range newRoot().Commands() {
 		for _, c := range append(cmd.Commands(), cmd) {
 			if !strings.Contains(c.Example, fmt.Sprint("convcliff ", cmd.Name())) {
 				t.Errorf("%s has no example", c.CommandPath())

@@ -7,8 +7,6 @@ import (
 	"github.com/convcliff/convcliff/internal/watch"
 )
 
-func init() { commands = append(commands, watchCommand) }
-
 func watchCommand() *cobra.Command {
 	var o watch.Options
 	cmd := &cobra.Command{

@@ -10,10 +10,11 @@ import (
 	"regexp"
 	"time"
 
+	"github.com/convcliff/convcliff/internal/python"
+
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/phrase"
-	"github.com/convcliff/convcliff/internal/python"
 	"github.com/convcliff/convcliff/internal/version"
 	"github.com/convcliff/convcliff/results"
 )
@@ -24,7 +25,7 @@ type Runner struct {
 
 	python  string
 	device  string
-	process *process // nil after a crash, until the next case.
+	process *python.Process // nil after a crash, until the next case.
 	// planned holds the problems for which the process may have cached a plan,
 	// and whether that is the plan that any fresh process would choose.
 	planned map[conv.Problem]bool
@@ -61,7 +62,7 @@ func (r *Runner) start(ctx context.Context) (err error) {
 		Hello
 		CuDNN int `json:"cudnn_number"`
 	}
-	if r.process, err = startProcess(r.python); err == nil {
+	if r.process, err = python.Start(r.python, program); err == nil {
 		err = r.ask(ctx, startLimit, map[string]any{"do": "hello", "device": r.device}, &hello)
 	}
 	if err != nil {
@@ -77,7 +78,7 @@ func cudnnVersion(n int) string { return phrase.Either(n == 0, "", version.OfCuD
 
 // ask sends one request. After any error the process is gone.
 func (r *Runner) ask(ctx context.Context, timeout time.Duration, request map[string]any, reply any) error {
-	err := r.process.ask(ctx, timeout, request, reply)
+	err := exchange(ctx, r.process, timeout, request, reply)
 	if err != nil {
 		r.Close()
 	}
@@ -87,7 +88,7 @@ func (r *Runner) ask(ctx context.Context, timeout time.Duration, request map[str
 // Close ends the Python process. It may be called again, and a later Run starts another.
 func (r *Runner) Close() {
 	if r.process != nil {
-		r.process.close()
+		r.process.Close()
 		r.process = nil
 	}
 }
@@ -109,7 +110,7 @@ func (r *Runner) Run(ctx context.Context, c conv.Case, o Options) (Result, error
 		"cudnn_off": o.CuDNNOff,
 	}, &result)
 	switch {
-	case errors.Is(err, errTimeout):
+	case errors.Is(err, python.ErrTimeout):
 		return Result{Status: results.Timeout, Reason: err.Error()}, ctx.Err()
 	case err != nil:
 		return Result{Status: results.Crashed, Reason: err.Error()}, ctx.Err()
