@@ -1,6 +1,6 @@
 BIN := bin/convcliff
 
-.PHONY: build run test lint bench gpu-check baselines dist deps
+.PHONY: build run test lint bench evidence gpu-check baselines dist deps
 
 build:
 	go build -o $(BIN) ./cmd/convcliff
@@ -21,6 +21,10 @@ lint:
 
 bench: deps
 	go test -timeout 60m -run '^$$' -bench . -benchtime 3x -p 1 ./cmd/convcliff ./internal/explain ./internal/model
+
+# How close the predictions come to figures from real GPUs.
+evidence: deps
+	CONVCLIFF_TEST_STRICT=1 go test -count 1 -v ./internal/realgpu | scripts/evidence.sh
 
 gpu-check: build
 	$(BIN) selftest

@@ -76,7 +76,7 @@ func loadForPlanning(t *testing.T, path string, stubCuBLASLt bool) *Library {
 }
 
 func TestNoEngineIsDroppedForWantOfAGPU(t *testing.T) {
-	for _, version := range []string{"9.10.2", "9.12", "9.17", "9.20"} {
+	for _, version := range []string{"9.10.2", "9.12", "9.17", "9.20", "9.28"} {
 		t.Run(version, func(t *testing.T) {
 			path := inOwnProcess(t, version)
 			if path == "" {

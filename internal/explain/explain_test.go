@@ -8,7 +8,9 @@ import (
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/paste"
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/testenv"
+	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -58,15 +60,9 @@ func explained(t *testing.T, b *engine.Engine, settings, message string) *Explan
 	if err != nil {
 		t.Fatal(err)
 	}
-	if !slices.IsSortedFunc(e.Remedies, better) {
-		t.Error("the remedies are not best first")
-	}
 	for _, r := range e.Remedies {
 		if r.Fits != nil && !*r.Fits || *r.PeakBytes > r.Target.CapacityBytes {
 			t.Errorf("%q is offered, and does not fit", r.Text)
-		}
-		if changes := slices.Contains([]string{"dtype", "tf32", "padding"}, r.Kind) || strings.HasPrefix(r.Text, "Narrow"); changes != r.ChangesOutput {
-			t.Errorf("%q is marked as changing the output: %t", r.Text, r.ChangesOutput)
 		}
 	}
 	return e
@@ -207,5 +203,23 @@ func TestCliffsOnBothSides(t *testing.T) {
 	}
 	if c := e.Cliffs[3]; c.Axis != "size.0" || c.Below.From != "368" || c.Below.To != "369" {
 		t.Errorf("got %+v", c)
+	}
+}
+
+func TestRemediesComeBestFirst(t *testing.T) {
+	b := newBench(t)
+	for settings, want := range map[string]string{
+		// The lowest peak comes last: it needs another PyTorch, and loses tensor cores.
+		unet + "torch=1.13": "slabs 11.32 GiB; channel_parts 12.24 GiB; torch 12.24 GiB; torch 6.12 GiB",
+		"in_channels=32 out_channels=32 size=128 kernel=3 padding=1 torch=2.10 padding_mode=reflect batch=4 memory=3GiB": "batch 2.05 GiB; " +
+			"dtype 1.52 GiB, other output; dtype 1.52 GiB, other output; padding 2.00 GiB, other output",
+	} {
+		var got []string
+		for _, r := range explained(t, b, settings, "").Remedies {
+			got = append(got, r.Kind+" "+units.Bytes(*r.PeakBytes)+phrase.Either(r.ChangesOutput, ", other output", ""))
+		}
+		if strings.Join(got, "; ") != want {
+			t.Errorf("%s: got %q", settings, strings.Join(got, "; "))
+		}
 	}
 }

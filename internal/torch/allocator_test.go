@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"strconv"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -132,11 +133,11 @@ func TestTriedToAllocate(t *testing.T) {
 		10*units.MiB - 511: "10.00 MiB", 10*units.MiB + 1: "12.00 MiB", units.GiB: "1024.00 MiB", units.GiB + 1: "1.00 GiB",
 		1 << 50: "1048576.00 GiB",
 	} {
-		if got := FormatSize(Request(bytes)); got != want {
+		if got := formatSize(Request(bytes)); got != want {
 			t.Errorf("%d bytes: %s, want %s", bytes, got, want)
 		}
 	}
-	if got := FormatSize(1024) + ", " + FormatSize(units.MiB); got != "1024 bytes, 1024.00 KiB" {
+	if got := formatSize(1024) + ", " + formatSize(units.MiB); got != "1024 bytes, 1024.00 KiB" {
 		t.Error(got)
 	}
 }
@@ -151,4 +152,18 @@ func BenchmarkLedger(b *testing.B) {
 		l.Free(ring[i*7%len(ring)])
 		ring[i*7%len(ring)] = l.Alloc("x", Output, int64(i%997)<<(i%17))
 	}
+}
+
+// formatSize spells a size as PyTorch's out-of-memory message does: "110.16 GiB", "1024.00 MiB".
+func formatSize(bytes int64) string {
+	unit, name := float64(units.GiB), " GiB"
+	switch {
+	case bytes <= units.KiB:
+		return strconv.FormatInt(bytes, 10) + " bytes"
+	case bytes <= units.MiB:
+		unit, name = units.KiB, " KiB"
+	case bytes <= units.GiB:
+		unit, name = units.MiB, " MiB"
+	}
+	return strconv.FormatFloat(float64(bytes)/unit, 'f', 2, 64) + name
 }

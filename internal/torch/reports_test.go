@@ -78,7 +78,7 @@ func TestReportedFailures(t *testing.T) {
 		if got := out.Allocations[out.OOM.Index]; got.Name != "column buffer" || got.Bytes != test.columns || out.Steps[0].Workspace != test.columns {
 			t.Errorf("%s: failed at %+v, want columns of %d", test.settings, got, test.columns)
 		}
-		if r, a := FormatSize(out.OOM.Requested), FormatSize(out.OOM.Allocated); r != test.requested || a != test.allocated {
+		if r, a := formatSize(out.OOM.Requested), formatSize(out.OOM.Allocated); r != test.requested || a != test.allocated {
 			t.Errorf("%s: tried %s with %s allocated, want %s with %s", test.settings, r, a, test.requested, test.allocated)
 		}
 	}

@@ -3,9 +3,6 @@ package torch
 import (
 	"math"
 	"math/bits"
-	"strconv"
-
-	"github.com/convcliff/convcliff/internal/units"
 )
 
 // maxIndex is the most elements that a 32-bit index reaches.
@@ -69,18 +66,4 @@ func Request(bytes int64) int64 {
 	default:
 		return roundUp(size, largeRounding)
 	}
-}
-
-// FormatSize spells a size as PyTorch's out-of-memory message does: "110.16 GiB", "1024.00 MiB".
-func FormatSize(bytes int64) string {
-	unit, name := float64(units.GiB), " GiB"
-	switch {
-	case bytes <= units.KiB:
-		return strconv.FormatInt(bytes, 10) + " bytes"
-	case bytes <= units.MiB:
-		unit, name = units.KiB, " KiB"
-	case bytes <= units.GiB:
-		unit, name = units.MiB, " MiB"
-	}
-	return strconv.FormatFloat(float64(bytes)/unit, 'f', 2, 64) + name
 }

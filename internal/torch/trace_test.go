@@ -112,7 +112,7 @@ func compareTrace(c conv.Case, out Outcome, legacy bool, answer string) (got, wa
 	case out.Unsupported != "":
 		return "error " + out.Unsupported, answer
 	case out.OOM != nil:
-		return "oom " + FormatSize(out.OOM.Requested), answer
+		return "oom " + formatSize(out.OOM.Requested), answer
 	case status != "ok":
 		return "ok", answer
 	}
