@@ -36,19 +36,21 @@ func TestEnginesThatUseCuBLASLtAreRanked(t *testing.T) {
 }
 
 func TestKnownFaultsAreWarnedOf(t *testing.T) {
-	b := planning(t, bench.Options{}, "9.10.2", "9.20")
+	b := planning(t, bench.Options{}, "9.10.2", "9.20", "9.28")
 	const video = "device=h100 dtype=bf16 in_channels=16 out_channels=16 size=124x1282x722 kernel=1x3x3 "
 	const wide = "torch=2.1.2 dtype=fp16 out_channels=1 size=2048x2048 kernel=3 padding=1 "
 	const strided = "torch=2.3 dtype=bf16 in_channels=128 out_channels=128 size=513x513 kernel=3 stride=2 "
 	for settings, want := range map[string]string{
-		video + "torch=2.8":               "engine-23-forward",
-		video + "torch=none cudnn=9.10.2": "engine-23-forward",
-		video + "torch=2.10":              "", // Its errata pass over the engine.
-		video + "torch=2.8 cudnn=9.20":    "",
-		wide + "in_channels=514":          "slow-conv2d-index",
-		wide + "in_channels=512":          "",
-		strided + "batch=64":              "cudnn-8-wide-batch",
-		strided + "batch=63":              "",
+		video + "torch=2.8":                                 "engine-23-forward",
+		video + "torch=none cudnn=9.10.2":                   "engine-23-forward",
+		video + "torch=2.10":                                "", // Its errata pass over the engine.
+		video + "torch=2.8 cudnn=9.20":                      "",
+		pointwise + "device=rtx-5090 cudnn=9.28":            "engine-58-forward",
+		pointwise + "device=rtx-5090 cudnn=9.28 torch=2.16": "",
+		wide + "in_channels=514":                            "slow-conv2d-index",
+		wide + "in_channels=512":                            "",
+		strided + "batch=64":                                "cudnn-8-wide-batch",
+		strided + "batch=63":                                "",
 	} {
 		r := planOne(t, b, settings)
 		if strings.Join(r.Faults, " ") != want || slices.Contains(r.WarningCodes, "known-fault") != (want != "") {

@@ -41,7 +41,7 @@ var keyHelp = map[string]string{
 	"benchmark":       "as torch.backends.cudnn.benchmark",
 	"device":          "the `GPU`: a profile from 'convcliff devices', a profile's file, or cuda:N (default: cuda:0 if there is one, else a100-80gb)",
 	"torch":           "the PyTorch `RELEASE` whose rules apply, or none for bare cuDNN (default: the active Python's, else the newest)",
-	"cudnn":           "a cuDNN `VERSION`, prefix or library, or none (default: that PyTorch's)",
+	"cudnn":           "a cuDNN `VERSION`, prefix or library; none to ask no cuDNN; off to disable it (default: that PyTorch's)",
 	"memory":          "the GPU's capacity, a `SIZE` such as 24GiB (default: the device's)",
 	"workspace_limit": "the largest cuDNN workspace allowed, a `SIZE`",
 	"python":          "the `PYTHON` whose PyTorch and cuDNN are the defaults, or none; repeat it to compare (default: the active one)",

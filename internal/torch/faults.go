@@ -2,6 +2,7 @@ package torch
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/convcliff/convcliff/conv"
@@ -32,8 +33,6 @@ type Fault struct {
 // noEngine stands where no engine is known, or none in particular is meant.
 const noEngine = -1
 
-const inErrata = "PyTorch's list of errata"
-
 func in3D(o *operator) bool { return o.problem.Dims == 3 }
 
 var faults = []*Fault{
@@ -44,9 +43,17 @@ var faults = []*Fault{
 	},
 	{
 		ID: "engine-23-dgrad", Symptom: "give wrong results", Where: "engine 23 of cuDNN, for the data gradient in 3D",
-		Source: inErrata,
+		Source: "pytorch/pytorch#171747",
 		cudnn:  span{cudnn980, noEnd}, pass: conv.DataGrad, engine: 23, when: in3D,
 	},
+	{
+		ID: "engine-5-forward", Symptom: "give other output from run to run",
+		Where:  "engine 5 of cuDNN 9.23 on compute capability 8.6, forward",
+		Source: "pytorch/pytorch#189207", MendedIn: "cuDNN 9.24",
+		cudnn: span{9_023_001, 9_024_000}, pass: conv.Forward, engine: 5, deviceVer: 860,
+	},
+	cuBLASLtFault("engine-58-forward", conv.Forward, 58),
+	cuBLASLtFault("engine-63-dgrad", conv.DataGrad, 63),
 	{
 		ID: "slow-conv2d-index", Symptom: "crash with an illegal memory access",
 		Where:  "PyTorch's slow_conv2d on an input sample of over 2³¹ elements",
@@ -63,6 +70,15 @@ var faults = []*Fault{
 		cudnn:  span{8_009_000, 9_000_000}, pass: conv.Forward, engine: noEngine,
 		when: func(o *operator) bool { return o.x.elements() > maxIndex && !o.rules.legacyAPI },
 	},
+}
+
+func cuBLASLtFault(id string, pass conv.Pass, engine int64) *Fault {
+	return &Fault{
+		ID: id, Symptom: "crash with an illegal memory access",
+		Where:  fmt.Sprintf("engine %d of cuDNN from 9.23 on compute capability 12.0, with cuBLAS before 13.6.1", engine),
+		Source: "pytorch/pytorch#191701", MendedIn: "cuBLAS 13.6.1",
+		cudnn: span{9_023_000, noEnd}, pass: pass, engine: engine, deviceVer: 1200,
+	}
 }
 
 // Faults returns every known fault. They are shared, and must not be changed.
