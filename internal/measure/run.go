@@ -64,7 +64,7 @@ func (r *run) settle() error {
 		}
 		r.keep(o)
 		r.monitor.Begin(r.job.Label, r.job.Timeline)
-		again, err := r.replay(&o)
+		again, err := r.follow(&o)
 		r.result.Seen = r.monitor.End()
 		if err != nil || !again {
 			return err
@@ -83,9 +83,9 @@ func (r *run) keep(o torch.Outcome) {
 	r.result.Outcome, r.result.Refused, r.result.HeldPeak = o, false, 0
 }
 
-// replay makes and frees the outcome's buffers in order, and unless it is out of
+// follow makes and frees the outcome's buffers in order, and unless it is out of
 // memory, runs its plans. It reports whether one was dropped, so that all must be done again.
-func (r *run) replay(o *torch.Outcome) (again bool, err error) {
+func (r *run) follow(o *torch.Outcome) (again bool, err error) {
 	calls, err := launches(&r.job.Case, o)
 	if err != nil {
 		return false, err

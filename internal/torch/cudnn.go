@@ -7,7 +7,7 @@ func (o *operator) cudnnForward(x, w Tensor) Tensor {
 	xCopy := o.dense("input copy", &x, o.x, layout)
 	y := o.result("output", Output, o.y)
 	wCopy := o.dense("weight copy", &w, o.w, layout)
-	o.cudnnStep(conv.Forward, "workspace")
+	o.cudnnStep(conv.Forward, "workspace", Operands{x.ID, w.ID, y.ID})
 	o.freeAll(wCopy, xCopy)
 	return y
 }
@@ -32,14 +32,14 @@ func (o *operator) cudnnBackward(gy, x, w Tensor, want Mask) (g Gradients) {
 		g.Input = o.result("input gradient", Gradient, o.x)
 		wCopy := o.dense("weight copy", &w, o.w, layout)
 		lateCopy := o.dense("output gradient copy", &own, o.y, layout)
-		o.cudnnStep(conv.DataGrad, "dgrad workspace")
+		o.cudnnStep(conv.DataGrad, "dgrad workspace", Operands{g.Input.ID, w.ID, own.ID})
 		o.freeAll(lateCopy, wCopy)
 	}
 	if want.Weight {
 		layout := o.useLayout(suggestsLast(gy, o.y) || suggestsLast(x, o.x))
 		lateCopy := o.dense("output gradient copy", &gy, o.y, layout)
 		g.Weight = o.result("weight gradient", Gradient, o.w)
-		o.cudnnStep(conv.WeightGrad, "wgrad workspace")
+		o.cudnnStep(conv.WeightGrad, "wgrad workspace", Operands{x.ID, g.Weight.ID, gy.ID})
 		o.Free(lateCopy)
 	}
 	o.freeAll(gyCopy, xCopy)
@@ -57,10 +57,10 @@ func (o *operator) useLayout(channelsLast bool) conv.Layout {
 }
 
 // cudnnStep runs one pass. The legacy API takes a batch past 32-bit indices in chunks.
-func (o *operator) cudnnStep(pass conv.Pass, name string) {
+func (o *operator) cudnnStep(pass conv.Pass, name string, operands Operands) {
 	p := o.problemOf(pass)
 	if !o.rules.legacyAPI || max(o.x.elements(), o.y.elements()) <= maxIndex {
-		o.Steps = append(o.Steps, o.execute(pass, &p, name))
+		o.Steps = append(o.Steps, o.launch(pass, &p, name, Launch{len(o.Steps), p.Batch, operands}))
 		return
 	}
 	var most int64 // elements in a chunk
@@ -74,12 +74,35 @@ func (o *operator) cudnnStep(pass conv.Pass, name string) {
 		most = 1 << 29
 		sum = o.tensor("weight gradient sum", Gradient, product{o.w[0], o.w[1], o.w[2], max(o.w[3], 4)})
 		part = o.tensor("weight gradient of a chunk", Gradient, o.w)
+		operands.Weight = part
 	}
 	batch := p.Batch
 	p.Batch = max(1, most/o.sample())
-	o.Steps = append(o.Steps, o.execute(pass, &p, name))
-	if p.Batch = batch % p.Batch; p.Batch > 0 {
-		o.execute(pass, &p, name+" of the last chunk")
+	step := len(o.Steps)
+	o.Steps = append(o.Steps, o.launch(pass, &p, name, Launch{step, p.Batch, operands}))
+	p.Batch = batch % p.Batch
+	if p.Batch > 0 {
+		o.launch(pass, &p, name+" of the last chunk", Launch{step, p.Batch, operands})
 	}
 	o.freeAll(part, sum)
+}
+
+// A Launch is a call to cuDNN, which happens while its workspace is allocated.
+type Launch struct {
+	Step int // in its operator's Steps
+	// Batch is smaller than the step's for the chunk that ends a batch under the legacy API.
+	Batch int64
+	Operands
+}
+
+// Operands are the buffers on a layer's input's side, its weight's and its output's.
+type Operands struct{ Input, Weight, Output ID }
+
+// launch executes a pass, and marks its workspace with the call.
+func (o *operator) launch(pass conv.Pass, p *conv.Problem, name string, call Launch) Step {
+	step := o.execute(pass, p, name)
+	if step.Known {
+		o.log[len(o.log)-1].Launch = &call
+	}
+	return step
 }

@@ -36,6 +36,8 @@ type Allocation struct {
 	FreedBefore int
 	Unknown     bool // a workspace that no planner gave; Bytes is 0
 	AtPeak      bool // alive at the peak
+	// Launch is set for the workspace of a plan that runs.
+	Launch *Launch
 
 	factors product
 	block   ref
