@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 	"testing"
@@ -95,6 +97,21 @@ func TestHowPythonEndedIsTold(t *testing.T) {
 		_, err := Open(t.Context(), b, bare, Subject{Model: &Name{"os", expression}})
 		if !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("after %s: %v", expression, err)
+		}
+	}
+}
+
+// The runner is also for programs that do not use the meta device.
+func TestTheRunnerKnowsNothingOfTheTracer(t *testing.T) {
+	paths, err := fs.Glob(tracerFiles, "tracer/convcliff_runner/*.py")
+	if err != nil || len(paths) == 0 {
+		t.Fatalf("%d files: %v", len(paths), err)
+	}
+	forbidden := regexp.MustCompile(`(from|import) convcliff_tracer|"convcliff_tracer|is_meta|"meta"`)
+	for _, path := range paths {
+		source, err := tracerFiles.ReadFile(path)
+		if found := forbidden.Find(source); found != nil || err != nil {
+			t.Errorf("%s has %q: %v", path, found, err)
 		}
 	}
 }

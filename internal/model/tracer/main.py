@@ -27,8 +27,8 @@ def main() -> None:
     if [int(number) for number in re.findall(r"\d+", version)[:2]] < [1, 13]:
         advice = "; trace with a newer one, and give this one's rules with --torch"
         refuse("PyTorch " + version + " is older than 1.13, which tracing needs" + advice)
-    channel = importlib.import_module("convcliff_tracer.channel")
-    importlib.import_module("convcliff_tracer.server").serve(channel.receive())
+    start = importlib.import_module("convcliff_tracer.startup").start
+    importlib.import_module("convcliff_runner.server").serve(start)
 
 
 if __name__ == "__main__":

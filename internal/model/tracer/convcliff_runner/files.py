@@ -107,7 +107,8 @@ class FileGuard:
             os.path.join(folder, name) for top in written for folder, _, names in os.walk(top) for name in names
         ]
         files = [full for full in dict.fromkeys(written + unpacked) if self._is_worth_keeping(full)]
-        cached = [full for full in files if overlay.origin(full) == full and any(is_within(full, c) for c in caches)]
+        cached = [full for full in files if any(is_within(full, cache) for cache in caches)]
+        cached = [full for full in cached if overlay.origin(full) == full]  # Not in place of what was removed or moved.
         kept = self._keep([{"from": overlay.in_mirror(full), "to": full} for full in cached]) if cached else []
         for full in files:
             if full in kept:

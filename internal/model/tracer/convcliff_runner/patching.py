@@ -20,7 +20,7 @@ def patch(owner: Any, name: str, replacement: Function) -> None:
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         return replacement(original, *args, **kwargs)
 
-    def make(_: type, *args: Any, **kwargs: Any) -> Any:
+    def make(_: type, /, *args: Any, **kwargs: Any) -> Any:
         return replacement(original, *args, **kwargs)
 
     # A class stays a class, as other code may use it in annotations.

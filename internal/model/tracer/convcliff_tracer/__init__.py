@@ -5,7 +5,7 @@ memory. A call passes through three layers, from the top:
 
 - `devices` makes those tensors look like CUDA's, and `cuda` does the same for `torch.cuda`;
 - `kernels`, above autograd, takes the turns that PyTorch takes only for CUDA (`autocast`, `composites`);
-- `dispatch`, below autograd, gives each operator its outputs and tells `recorder` of them.
+- `dispatch`, below autograd, gives each operator its outputs and records them.
 
-The tracer counts no memory. It sends events over `channel` to convcliff, which replays them.
+One `trace.Trace` holds all the state. The tracer counts no memory: it sends events to convcliff, which replays them.
 """

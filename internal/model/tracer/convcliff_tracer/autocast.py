@@ -5,27 +5,16 @@ The running release says which operators take part. The table says what happens 
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
-from . import recorder, storages
-from .api import (
-    RELEASE,
-    Operator,
-    Tensor,
-    arguments,
-    aten,
-    has_kernel,
-    map_tensors,
-    overloads,
-    patch,
-    setting,
-    short_name,
-    state,
-    tensors,
-    torch,
-)
+from convcliff_runner.patching import Function
+from convcliff_runner.pytorch import RELEASE, Tensor, map_tensors, tensors, torch
 
-NAMES = {
+from .api import Operator, arguments, aten, has_kernel, overloads, short_name
+from .trace import Trace
+
+_NAMES_BY_POLICY = {
     "lower": """
         _convolution _scaled_dot_product_flash_attention _thnn_fused_gru_cell _thnn_fused_lstm_cell addbmm addmm addmv
         addr baddbmm bmm chain_matmul conv1d conv2d conv3d conv_tbc conv_transpose1d conv_transpose2d conv_transpose3d
@@ -47,7 +36,7 @@ NAMES = {
 
 
 def _policies() -> dict[Operator, str]:
-    known = {name: policy for policy, names in NAMES.items() for name in names.split()}
+    known = {name: policy for policy, names in _NAMES_BY_POLICY.items() for name in names.split()}
     listed = torch._C._dispatch_get_registrations_for_dispatch_key("") if RELEASE >= (2, 0) else []
     names = {
         full[len("aten::") :].partition(".")[0]
@@ -62,19 +51,12 @@ POLICIES = _policies()
 
 _KIND_OF_CAST = {"parameters": "weight_casts", "padded_copies": "padded_copies"}
 
-# A weight is cast once in an autocast block. The weight is kept too, so that its id stays its own.
-_weights: dict[int, tuple[Tensor, Tensor]] = {}
+
+def applies(trace: Trace, operator: Operator) -> bool:
+    return trace.thread.autocast and operator in POLICIES
 
 
-def applies(operator: Operator) -> bool:
-    return state.autocast and operator in POLICIES
-
-
-def suspended() -> setting:
-    return setting("autocast", False)
-
-
-def lower_dtype() -> Any:
+def _lower_dtype() -> Any:
     return torch.get_autocast_dtype("cuda") if hasattr(torch, "get_autocast_dtype") else torch.get_autocast_gpu_dtype()
 
 
@@ -82,28 +64,28 @@ def _is_eligible(tensor: Tensor) -> bool:
     return bool(tensor.is_meta and tensor.is_floating_point() and tensor.dtype != torch.float64)
 
 
-def _to(dtype: Any, tensor: Tensor) -> Tensor:
+def _to(trace: Trace, dtype: Any, tensor: Tensor) -> Tensor:
     if not _is_eligible(tensor) or tensor.dtype == dtype:
         return tensor
     is_weight = tensor.dtype == torch.float32 and tensor.requires_grad and tensor.is_leaf and not tensor._is_view()
-    cached = is_weight and dtype == lower_dtype() and torch.is_autocast_cache_enabled()
-    if cached and id(tensor) in _weights:
-        return _weights[id(tensor)][1]
-    source = storages.find(tensor)
-    with setting("kind", _KIND_OF_CAST.get(source.kind if source else "", "")):
+    cached = is_weight and dtype == _lower_dtype() and torch.is_autocast_cache_enabled()  # Once in a block.
+    if cached and id(tensor) in trace.weight_casts:
+        return trace.weight_casts[id(tensor)][1]
+    source = trace.storages.find(tensor)
+    with trace.making(_KIND_OF_CAST.get(source.kind if source else "", "")):
         copy = tensor.to(dtype)
     if cached:
-        _weights[id(tensor)] = tensor, copy
+        trace.weight_casts[id(tensor)] = tensor, copy
     return copy
 
 
-def cast(operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Operator, Any, dict[str, Any]]:
+def cast(trace: Trace, operator: Operator, args: Any, kwargs: dict[str, Any]) -> tuple[Operator, Any, dict[str, Any]]:
     """Returns the call that autocast makes of a call."""
     policy = POLICIES[operator]
     if policy == "refused":
         raise RuntimeError("binary_cross_entropy and BCELoss are unsafe to autocast; use the forms with logits")
     if policy == "unknown":
-        recorder.unseen(short_name(operator), "approximate", "this release autocasts it, and the trace does not")
+        trace.unseen(short_name(operator), "approximate", "this release autocasts it, and the trace does not")
         return operator, args, kwargs
     if policy == "fp32 result":
         call = arguments(operator, args, kwargs)
@@ -114,20 +96,24 @@ def cast(operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> t
         call["dtype"] = torch.float32
         named = {a.name: call.pop(a.name) for a in operator._schema.arguments if a.kwarg_only}
         return operator, tuple(call.values()), named
-    dtype = torch.float32 if policy == "fp32" else lower_dtype()
+    dtype = torch.float32 if policy == "fp32" else _lower_dtype()
     if policy == "widest" and any(_is_eligible(t) and t.dtype == torch.float32 for t in tensors((args, kwargs))):
         dtype = torch.float32
-    last_first = map_tensors(lambda tensor: _to(dtype, tensor), args[::-1])  # PyTorch's order: bias, weight, input.
-    return operator, last_first[::-1], map_tensors(lambda tensor: _to(dtype, tensor), kwargs)
+    convert = functools.partial(_to, trace, dtype)
+    last_first = map_tensors(convert, args[::-1])  # PyTorch's order: bias, weight, input.
+    return operator, last_first[::-1], map_tensors(convert, kwargs)
 
 
-def install() -> None:
-    @patch(torch, "set_autocast_enabled")
-    def _(original: Any, *args: Any) -> None:
-        original(*args)
-        state.autocast = torch.is_autocast_enabled()
+def _set_enabled(trace: Trace, original: Function, *args: Any) -> None:
+    original(*args)
+    trace.thread.autocast = torch.is_autocast_enabled()
 
-    @patch(torch, "clear_autocast_cache")
-    def _(original: Any) -> None:
-        _weights.clear()
-        original()
+
+def _clear_cache(trace: Trace, original: Function) -> None:
+    trace.weight_casts.clear()
+    original()
+
+
+def install(trace: Trace) -> None:
+    trace.patch(torch, "set_autocast_enabled", _set_enabled)
+    trace.patch(torch, "clear_autocast_cache", _clear_cache)

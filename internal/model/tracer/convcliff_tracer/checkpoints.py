@@ -4,8 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+from convcliff_runner.patching import Function
+from convcliff_runner.pytorch import CUDA, Tensor, torch
+
 from . import devices
-from .api import CUDA, Function, Tensor, patch, plain, storage_of, torch, untraced
+from .api import storage_of
+from .trace import Trace
 
 
 class _Storage:
@@ -46,7 +50,7 @@ def _find_tensors(value: Any, found: dict[int, Any]) -> None:
         _find_tensors(member, found)
 
 
-def _load(original: Function, f: Any, map_location: Any = None, *args: Any, **kwargs: Any) -> Any:
+def _load(trace: Trace, original: Function, f: Any, map_location: Any = None, *args: Any, **kwargs: Any) -> Any:
     origins: dict[int, str] = {}
 
     def keep_on_host(storage: Any, origin: str) -> Any:
@@ -55,16 +59,17 @@ def _load(original: Function, f: Any, map_location: Any = None, *args: Any, **kw
 
     found: dict[int, Any] = {}
     moves: list[tuple[Tensor, Any, Any]] = []
-    with untraced():
+    with trace.untraced():
         loaded = original(f, keep_on_host, *args, **kwargs)
         _find_tensors(loaded, found)
         for tensor in found.values():
             if isinstance(tensor, torch.Tensor) and tensor.layout == torch.strided:
                 key = storage_of(tensor)._cdata
                 origin = str(CUDA) if tensor.is_meta else origins.get(key, "cpu")  # We saved the meta tensors.
-                place = devices.device_type(_destination(origin, map_location))
+                place = devices.device_type(trace, _destination(origin, map_location))
                 if place != "cpu" or tensor.is_meta:
-                    moves.append((tensor, place, (key, tensor.storage_offset(), tensor.shape, tensor.stride())))
+                    view = key, tensor.storage_offset(), tensor.shape, tensor.stride()
+                    moves.append((tensor, place, view))
     moved: dict[Any, Tensor] = {}
     for tensor, place, view in moves:
         if view not in moved:
@@ -73,17 +78,17 @@ def _load(original: Function, f: Any, map_location: Any = None, *args: Any, **kw
     return loaded
 
 
-def _save(original: Function, obj: Any, f: Any, *args: Any, **kwargs: Any) -> None:
-    with untraced():
+def _save(trace: Trace, original: Function, obj: Any, f: Any, *args: Any, **kwargs: Any) -> None:
+    with trace.untraced():
         original(obj, f, *args, **kwargs)
 
 
-def _reduce(original: Function, tensor: Tensor, protocol: int) -> Any:
-    with plain():  # Pickling would go looking for the contents of a tensor on "cuda".
+def _reduce(trace: Trace, original: Function, tensor: Tensor, protocol: int) -> Any:
+    with trace.plain():  # Pickling would go looking for the contents of a tensor on "cuda".
         return original(tensor, protocol)
 
 
-def install() -> None:
-    patch(torch.Tensor, "__reduce_ex__")(_reduce)
-    patch(torch, "load")(_load)
-    patch(torch, "save")(_save)
+def install(trace: Trace) -> None:
+    trace.patch(torch.Tensor, "__reduce_ex__", _reduce)
+    trace.patch(torch, "load", _load)
+    trace.patch(torch, "save", _save)

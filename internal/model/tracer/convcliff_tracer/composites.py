@@ -1,15 +1,17 @@
 """Operators that PyTorch breaks into different kernels on CUDA than on the meta device.
 
-Each function takes the arguments by name, and a function that does what the meta device would.
+Each function takes the call, and a function that does what the meta device would.
 """
 
 from __future__ import annotations
 
 from typing import Any, Callable
 
-from . import autocast, card, recorder
-from .api import RELEASE, Function, Tensor, aten, layout_of, map_tensors, setting, state, torch
-from .results import Call
+from convcliff_runner.patching import Function
+from convcliff_runner.pytorch import RELEASE, Tensor, map_tensors, torch
+
+from .api import aten, layout_of
+from .trace import Call
 
 _HALF = (torch.float16, torch.bfloat16)
 
@@ -54,8 +56,8 @@ def _softmax(kernel: Any) -> Callable[[Call, Function], Tensor]:
     return choose
 
 
-def _pad(_: Call, usual: Function) -> Tensor:
-    with setting("kind", "padded_copies"):
+def _pad(call: Call, usual: Function) -> Tensor:
+    with call.trace.making("padded_copies"):
         return usual()
 
 
@@ -74,7 +76,7 @@ def _attention_kernel(call: Call) -> str:
     same_heads, width = query.shape[1] == key.shape[1], query.shape[-1]
     if (
         switches.flash_sdp_enabled()
-        and card.capability >= (8, 0)
+        and call.trace.card.major >= 8
         and query.dtype in _HALF
         and mask is None
         and width == value.shape[-1] <= (256 if RELEASE >= (2, 2) else 128)
@@ -82,7 +84,7 @@ def _attention_kernel(call: Call) -> str:
         and not (call["is_causal"] and query.shape[2] != key.shape[2])
     ):
         return "flash"
-    dtypes = (torch.float32, *_HALF) if card.capability >= (8, 0) else (torch.float32, torch.float16)
+    dtypes = (torch.float32, *_HALF) if call.trace.card.major >= 8 else (torch.float32, torch.float16)
     alignment = 16 // query.element_size()
     aligned = width % alignment == 0 and value.shape[-1] % alignment == 0
     usable = switches.mem_efficient_sdp_enabled() and query.dtype in dtypes and same_heads and aligned
@@ -95,7 +97,7 @@ def _attention(call: Call, usual: Function) -> Tensor:
     if kernel == "math":
         return usual()
     if RELEASE < (2, 1):
-        recorder.unseen("scaled_dot_product_attention", "approximate", "traced unfused, which needs more memory")
+        call.trace.unseen("scaled_dot_product_attention", "approximate", "traced unfused, which needs more memory")
         return usual()
     inputs, mask = [call["query"], call["key"], call["value"]], call["attn_mask"]
     options = call["dropout_p"], call["is_causal"]
@@ -117,10 +119,11 @@ def _attention(call: Call, usual: Function) -> Tensor:
 
 def _recurrent(operator: Any) -> Callable[[Call, Function], Any]:
     def choose(call: Call, usual: Function) -> Any:
-        recorder.unseen("recurrent layers", "approximate", "traced step by step, without cuDNN's workspace and reserve")
-        if not state.autocast:
+        text = "traced step by step, without cuDNN's workspace and reserve"
+        call.trace.unseen("recurrent layers", "approximate", text)
+        if not call.trace.thread.autocast:
             return usual()
-        with autocast.suspended():
+        with call.trace.setting(autocast=False):
             return operator(**map_tensors(lambda x: x.half() if x.is_floating_point() else x, call))
 
     return choose

@@ -5,30 +5,30 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from . import recorder, sites, storages
-from .api import Tensor, channels_last, empty, layout_of, torch
+from convcliff_runner.pytorch import Tensor, channels_last, torch
+from convcliff_runner.sites import KNOWS_NODES
 
-_layouts: dict[str, bool] = {}
-_site_of_weight: dict[int, int] = {}
+from .api import empty, layout_of
+from .trace import Call, Trace
 
 
 def _spread(numbers: list[int], dimensions: int) -> list[int]:
     return list(numbers) * dimensions if len(numbers) == 1 else list(numbers)
 
 
-def _view(tensor: Tensor) -> dict[str, Any]:
+def _operand(tensor: Tensor) -> dict[str, Any]:
     layout = layout_of(tensor)
     strided = not tensor.is_contiguous(memory_format=layout)
     return {"shape": list(tensor.shape), "channels_last": layout != torch.contiguous_format, "strided": strided}
 
 
-def _describe(call: dict[str, Any]) -> dict[str, Any]:
+def _describe(call: Call) -> dict[str, Any]:
     x, flags = call["input"], torch.backends.cudnn
     described = {key: _spread(call[key], x.dim() - 2) for key in ("stride", "padding", "dilation", "output_padding")}
     return {
         **described,
-        "input": _view(x),
-        "weight": _view(call["weight"]),
+        "input": _operand(x),
+        "weight": _operand(call["weight"]),
         "dtype": str(x.dtype),
         "transposed": call["transposed"],
         "groups": call["groups"],
@@ -47,12 +47,12 @@ def _allows_tf32() -> bool:
         return bool(flags.conv.fp32_precision == "tf32")
 
 
-def _layout(described: dict[str, Any], dimensions: int) -> Any:
+def _layout(trace: Trace, described: dict[str, Any], dimensions: int) -> Any:
     """Returns the results' memory format. It depends on the backend, whose rules convcliff has."""
     key = json.dumps(described)
-    if key not in _layouts:
-        _layouts[key] = recorder.ask({"type": "layout?", "conv": described})["channels_last"]
-    return channels_last(dimensions) if _layouts[key] else torch.contiguous_format
+    if key not in trace.gives_channels_last:
+        trace.gives_channels_last[key] = trace.channel.ask("layout?", conv=described)["channels_last"]
+    return channels_last(dimensions) if trace.gives_channels_last[key] else torch.contiguous_format
 
 
 def _type_name(tensor: Tensor) -> str:
@@ -88,9 +88,9 @@ def _output_size(described: dict[str, Any]) -> list[int]:
     return result
 
 
-def _own_padding(weight: Tensor) -> dict[str, Any]:
+def _own_padding(trace: Trace, weight: Tensor) -> dict[str, Any]:
     """Describes the padding that the running module has already done in a copy."""
-    module = sites.running.calls[-1].module if sites.running.calls else None
+    module = trace.sites.thread.calls[-1].module if trace.sites.thread.calls else None
     if not isinstance(module, torch.nn.modules.conv._ConvNd) or len(module.kernel_size) != weight.dim() - 2:
         return {}
     if module.padding_mode == "zeros" and module.padding != "same":
@@ -99,27 +99,28 @@ def _own_padding(weight: Tensor) -> dict[str, Any]:
     return {"padding_mode": module.padding_mode, "before": sides[-2::-2], "after": sides[::-2]}
 
 
-def forward(call: dict[str, Any], details: dict[str, Any]) -> Tensor:
-    x, weight, groups = call["input"], call["weight"], call["groups"]
+def forward(call: Call) -> Tensor:
+    trace, x, weight, groups = call.trace, call["input"], call["weight"], call["groups"]
     _check(x, weight, call["bias"], groups, call["transposed"])
     described = _describe(call)
     channels = weight.shape[1] * groups if call["transposed"] else weight.shape[0]
-    result = empty([x.shape[0], channels, *_output_size(described)], x.dtype, _layout(described, x.dim()))
-    details["conv"] = {**described, **_own_padding(weight), "bias": call["bias"] is not None}
-    storage = storages.find(weight)
+    result = empty([x.shape[0], channels, *_output_size(described)], x.dtype, _layout(trace, described, x.dim()))
+    call.details["conv"] = {**described, **_own_padding(trace, weight), "bias": call["bias"] is not None}
+    storage = trace.storages.find(weight)
     if storage is not None:
-        _site_of_weight[storage.id] = sites.here()
+        trace.site_of_weight[storage.id] = trace.sites.here()
     return result
 
 
-def backward(call: dict[str, Any], details: dict[str, Any]) -> tuple[Tensor | None, ...]:
-    x, weight, gradient, wanted = call["input"], call["weight"], call["grad_output"], list(call["output_mask"])
+def backward(call: Call) -> tuple[Tensor | None, ...]:
+    trace, x, weight = call.trace, call["input"], call["weight"]
+    gradient, wanted = call["grad_output"], list(call["output_mask"])
     described = _describe(call)
-    layout = _layout(described, x.dim())
-    details["conv"] = {**described, "gradient": _view(gradient), "wanted": wanted, "bias": wanted[2]}
-    storage = storages.find(weight)
-    if not sites.KNOWS_NODES and storage is not None and storage.id in _site_of_weight:
-        details["site"] = _site_of_weight[storage.id]
+    layout = _layout(trace, described, x.dim())
+    call.details["conv"] = {**described, "gradient": _operand(gradient), "wanted": wanted, "bias": wanted[2]}
+    storage = trace.storages.find(weight)
+    if not KNOWS_NODES and storage is not None and storage.id in trace.site_of_weight:
+        call.details["site"] = trace.site_of_weight[storage.id]
     return (
         empty(x.shape, x.dtype, layout) if wanted[0] else None,
         empty(weight.shape, x.dtype, layout) if wanted[1] else None,

@@ -8,8 +8,10 @@ import time
 import types
 from typing import Any
 
-from . import card, devices, recorder
-from .api import CUDA, Function, Tensor, patch, torch
+from convcliff_runner.patching import Function
+from convcliff_runner.pytorch import CUDA, Tensor, torch
+
+from .trace import Trace
 
 
 class _Inert(contextlib.ContextDecorator):
@@ -33,7 +35,7 @@ class _Inert(contextlib.ContextDecorator):
         return False
 
     def record_event(self, event: Any = None) -> Any:
-        return event or _Event()
+        return event or torch.cuda.Event()
 
     def synchronize(self, *_: Any) -> None:
         pass
@@ -41,47 +43,55 @@ class _Inert(contextlib.ContextDecorator):
     wait = wait_event = wait_stream = synchronize
 
 
-class _Stream(_Inert):
-    def __init__(self, *_: Any, **__: Any) -> None:
-        recorder.unseen("torch.cuda.Stream", "approximate", "all streams are taken to share their cached memory")
+def _streams_and_events(trace: Trace) -> dict[str, type]:
+    class Stream(_Inert):
+        def __init__(self, *_: Any, **__: Any) -> None:
+            trace.unseen("torch.cuda.Stream", "approximate", "all streams are taken to share their cached memory")
 
+    class Event(_Inert):
+        moment = 0.0
 
-class _Event(_Inert):
-    moment = 0.0
+        def record(self, *_: Any) -> None:
+            self.moment = time.perf_counter()
 
-    def record(self, *_: Any) -> None:
-        self.moment = time.perf_counter()
+        def elapsed_time(self, end: Event) -> float:
+            trace.channel.warn("times that the script measures are the tracer's, and say nothing of a GPU")
+            return 1000 * (end.moment - self.moment)
 
-    def elapsed_time(self, end: _Event) -> float:
-        recorder.warn("times that the script measures are the tracer's, and say nothing of a GPU")
-        return 1000 * (end.moment - self.moment)
+    return {"Stream": Stream, "Event": Event}
 
 
 def _constant(value: Any) -> Function:
     return lambda *_, **__: value
 
 
-def _figure(name: str) -> Function:
-    return lambda *_, **__: recorder.ask({"type": "memory?"})[name]
+def _memory_functions(trace: Trace) -> dict[str, Function]:
+    def figure(name: str) -> Function:
+        return lambda *_, **__: trace.channel.ask("memory?")[name]
 
+    def statistics(*_: Any, **__: Any) -> dict[str, int]:
+        now = trace.channel.ask("memory?")
+        figures: dict[str, int] = collections.defaultdict(int)
+        for key, name in (("allocated", "allocated"), ("active", "allocated"), ("reserved", "reserved")):
+            figures[f"{key}_bytes.all.current"] = now[name]
+            figures[f"{key}_bytes.all.peak"] = now["peak_" + name]
+        return figures
 
-def _order(kind: str) -> Function:
-    return lambda *_, **__: recorder.send({"type": kind})
-
-
-def _statistics(*_: Any, **__: Any) -> dict[str, int]:
-    now = recorder.ask({"type": "memory?"})
-    statistics: dict[str, int] = collections.defaultdict(int)
-    for key, name in (("allocated", "allocated"), ("active", "allocated"), ("reserved", "reserved")):
-        statistics[f"{key}_bytes.all.current"], statistics[f"{key}_bytes.all.peak"] = now[name], now["peak_" + name]
-    return statistics
-
-
-def _properties(*_: Any, **__: Any) -> Any:
-    major, minor = card.capability
-    return types.SimpleNamespace(
-        name=card.name, major=major, minor=minor, total_memory=card.memory, multi_processor_count=card.multiprocessors
-    )
+    resets = "reset_peak_memory_stats", "reset_max_memory_allocated", "reset_max_memory_cached"
+    return {
+        **dict.fromkeys(resets, lambda *_, **__: trace.channel.send("reset_peak")),
+        "empty_cache": lambda *_, **__: trace.channel.send("empty_cache"),
+        "memory_allocated": figure("allocated"),
+        "max_memory_allocated": figure("peak_allocated"),
+        **dict.fromkeys(("memory_reserved", "memory_cached"), figure("reserved")),
+        **dict.fromkeys(("max_memory_reserved", "max_memory_cached"), figure("peak_reserved")),
+        "mem_get_info": lambda *_, **__: (figure("free")(), trace.card.memory),
+        "memory_stats": statistics,
+        "memory_summary": lambda *_, **__: "\n".join(f"{key}: {n}" for key, n in statistics().items()),
+        "set_per_process_memory_fraction": lambda *_, **__: trace.channel.warn(
+            "the script limits its share of the GPU, which the trace ignores; give that limit as --memory"
+        ),
+    }
 
 
 def _no_graphs(*_: Any, **__: Any) -> Any:
@@ -108,7 +118,10 @@ def _tensor_type(name: str) -> type:
     return Kind(name, (), {"__module__": "torch.cuda", "dtype": on_host.dtype, "is_cuda": True})
 
 
-def _answers() -> dict[str, Any]:
+def _answers(trace: Trace) -> dict[str, Any]:
+    card = trace.card
+    properties = types.SimpleNamespace(name=card.name, major=card.major, minor=card.minor, total_memory=card.memory)
+    properties.multi_processor_count = card.multiprocessors
     nothing = """
         _lazy_init init synchronize set_device set_device_index manual_seed manual_seed_all seed seed_all ipc_collect
         set_rng_state set_rng_state_all set_stream reset_accumulated_memory_stats _record_memory_history _dump_snapshot
@@ -117,34 +130,20 @@ def _answers() -> dict[str, Any]:
         **dict.fromkeys(nothing.split(), _constant(None)),
         **dict.fromkeys(("current_device", "current_device_index", "initial_seed"), _constant(0)),
         **dict.fromkeys(("device", "device_of", "device_index", "stream", "current_stream", "default_stream"), _Inert),
-        **dict.fromkeys(
-            ("reset_peak_memory_stats", "reset_max_memory_allocated", "reset_max_memory_cached"), _order("reset_peak")
-        ),
         "CUDAGraph": _Graph,
         "make_graphed_callables": _no_graphs,
         "is_available": _constant(True),
         "device_count": _constant(1),
         "current_accelerator": _constant(torch.device("cuda")),
-        "is_bf16_supported": _constant(card.capability >= (8, 0)),
+        "is_bf16_supported": _constant(card.major >= 8),
         "is_current_stream_capturing": _constant(False),
         "get_device_name": _constant(card.name),
-        "get_device_capability": _constant(card.capability),
-        "get_device_properties": _properties,
+        "get_device_capability": _constant((card.major, card.minor)),
+        "get_device_properties": _constant(properties),
         "get_rng_state": lambda *_, **__: torch.zeros(16, dtype=torch.uint8, device="cpu"),
         "get_rng_state_all": lambda: [torch.cuda.get_rng_state()],
-        "Stream": _Stream,
-        "Event": _Event,
-        "empty_cache": _order("empty_cache"),
-        "memory_allocated": _figure("allocated"),
-        "max_memory_allocated": _figure("peak_allocated"),
-        **dict.fromkeys(("memory_reserved", "memory_cached"), _figure("reserved")),
-        **dict.fromkeys(("max_memory_reserved", "max_memory_cached"), _figure("peak_reserved")),
-        "mem_get_info": lambda *_, **__: (_figure("free")(), card.memory),
-        "memory_stats": _statistics,
-        "memory_summary": lambda *_, **__: "\n".join(f"{key}: {n}" for key, n in _statistics().items()),
-        "set_per_process_memory_fraction": lambda *_, **__: recorder.warn(
-            "the script limits its share of the GPU, which the trace ignores; give that limit as --memory"
-        ),
+        **_streams_and_events(trace),
+        **_memory_functions(trace),
     }
 
 
@@ -158,9 +157,20 @@ class _AnyGenerator(type):
         return isinstance(value, _AnyGenerator.real)
 
 
-def install() -> None:
+def _set_default_tensor_type(trace: Trace, original: Function, kind: Any) -> None:
+    name = kind if isinstance(kind, str) else f"{kind.__module__}.{kind.__name__}"
+    trace.default_to_gpu = ".cuda." in name
+    original(name.replace(".cuda.", "."))
+
+
+def _compile(trace: Trace, _: Function, model: Any = None, **__: Any) -> Any:
+    trace.unseen("torch.compile", "approximate", "traced uncompiled; fused kernels usually need less memory")
+    return (lambda function: function) if model is None else model
+
+
+def install(trace: Trace) -> None:
     cuda, accelerator = torch.cuda, getattr(torch, "accelerator", None)
-    for name, answer in _answers().items():
+    for name, answer in _answers(trace).items():
         for module in (cuda, cuda.memory, cuda.random, accelerator):
             if hasattr(module, name):
                 setattr(module, name, answer)
@@ -169,16 +179,7 @@ def install() -> None:
     cuda.nvtx.range_push = cuda.nvtx.range_pop = cuda.nvtx.mark = _constant(0)
     torch.Generator = _AnyGenerator("Generator", (), {"__module__": "torch"})
     torch.backends.cudnn.is_available = _constant(True)
-    torch.backends.cudnn.version = _constant(card.cudnn_version)
+    torch.backends.cudnn.version = _constant(trace.card.cudnn or None)
     torch.nn.RNNBase.flatten_parameters = torch.Tensor.record_stream = _constant(None)
-
-    @patch(torch, "set_default_tensor_type")
-    def _(original: Function, kind: Any) -> None:
-        name = kind if isinstance(kind, str) else f"{kind.__module__}.{kind.__name__}"
-        devices.default_to_gpu = ".cuda." in name
-        original(name.replace(".cuda.", "."))
-
-    @patch(torch, "compile")
-    def _(_: Function, model: Any = None, **__: Any) -> Any:
-        recorder.unseen("torch.compile", "approximate", "traced uncompiled; fused kernels usually need less memory")
-        return (lambda function: function) if model is None else model
+    trace.patch(torch, "set_default_tensor_type", _set_default_tensor_type)
+    trace.patch(torch, "compile", _compile)

@@ -5,21 +5,12 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
-from . import autocast, channel, kernels, loops, recorder, scratch, shapes, sites, storages, values
-from .api import (
-    RELEASE,
-    Operator,
-    Tensor,
-    full_name,
-    has_kernel,
-    is_composite,
-    plain,
-    short_name,
-    state,
-    tensors,
-    torch,
-    untraced,
-)
+from convcliff_runner.pytorch import RELEASE, Tensor, tensors, torch
+
+from . import autocast, kernels, scratch, shapes, values
+from .api import Operator, full_name, has_kernel, is_composite, short_name
+from .storages import Storage
+from .trace import Trace
 
 _Mode: Any = importlib.import_module("torch.utils._python_dispatch").TorchDispatchMode
 
@@ -29,74 +20,83 @@ if RELEASE >= (2, 0):
     _IN_PLACE_IN_BACKWARD.add("add")
 
 # These are written in terms of other operators, whose temporaries are as large as the input.
-_OPENED = {"aten::binary_cross_entropy_with_logits", "aten::soft_margin_loss"}
+_MADE_OF_OTHERS = {"aten::binary_cross_entropy_with_logits", "aten::soft_margin_loss"}
+
 _PADS = ("reflection_pad", "replication_pad", "constant_pad_nd")
+_MOST_OPERATORS = 2_000_000
 
 
-def _follow(members: list[Tensor], gpu: bool) -> list[storages.Storage]:
-    followed = [storages.follow(tensor, gpu) for tensor in members if tensor.is_meta]
+def _follow(trace: Trace, members: list[Tensor], gpu: bool) -> list[Storage]:
+    followed = [trace.storages.follow(tensor, gpu) for tensor in members if tensor.is_meta]
     return [storage for storage in followed if storage is not None and storage.on_gpu and storage.size]
 
 
-def _kind(name: str, on_gpu: list[Tensor]) -> str:
-    if state.kind or recorder.phase != "forward":
-        return state.kind
+def _kind(trace: Trace, name: str, on_gpu: list[Tensor]) -> str:
+    if trace.thread.kind or trace.phase != "forward":
+        return trace.thread.kind
     if name.startswith(_PADS):
         return "padded_copies"
-    return "inputs" if not on_gpu and not sites.running.calls else ""
+    return "inputs" if not on_gpu and not trace.sites.thread.calls else ""
 
 
-def _record(operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any], on_meta: list[Tensor]) -> Any:
-    recorder.settle()
-    adopted = _follow(on_meta, True)  # PyTorch makes a few tensors, such as index lists, without the dispatcher.
+def _offer_in_place(trace: Trace, event: dict[str, Any], first: Tensor, result: Tensor, new: list[Storage]) -> None:
+    old = None if first._is_view() else trace.storages.find(first)  # A view shares its storage with its base.
+    if old is not None and len(new) == 1 and old.size == new[0].size and first.shape == result.shape:
+        trace.may_overwrite(event, old, new[0])
+
+
+def _record(trace: Trace, operator: Operator, args: Any, kwargs: dict[str, Any], on_meta: list[Tensor]) -> Any:
+    trace.send_frees()
+    adopted = _follow(trace, on_meta, True)  # PyTorch makes a few tensors, such as index lists, without the dispatcher.
     if adopted:
-        recorder.operator("tensor", adopted, "", {})
-    on_gpu = [tensor for tensor in on_meta if storages.on_gpu(tensor)]
-    if state.placing == "meta" or (on_meta and not on_gpu and state.placing != "cuda"):
+        trace.send_operator("tensor", adopted, "", {})
+    on_gpu = [tensor for tensor in on_meta if trace.storages.on_gpu(tensor)]
+    if trace.thread.placing == "meta" or (on_meta and not on_gpu and trace.thread.placing != "cuda"):
         result = operator(*args, **kwargs)
-        _follow(tensors(result), False)
+        _follow(trace, tensors(result), False)
         return result
 
     name = short_name(operator)
     if kwargs.get("generator") is not None:
         kwargs = {**kwargs, "generator": None}  # Some meta kernels refuse one.
     details: dict[str, Any] = {}
-    result = shapes.result(operator, args, kwargs, details)
+    result = shapes.result(trace, operator, args, kwargs, details)
     outputs = tensors(result)
-    new = _follow(outputs, True)
-    values.update(operator, args, kwargs, result, bool(new))
+    new = _follow(trace, outputs, True)
+    values.update(trace, operator, args, kwargs, result, bool(new))
     if any(tensor.layout != torch.strided for tensor in outputs):
-        recorder.unseen("sparse tensors", "approximate", "they are not counted")
+        trace.unseen("sparse tensors", "approximate", "they are not counted")
     if new or operator._schema.is_mutable:
-        scratch.add(operator, args, kwargs, result, details)
+        scratch.add(trace, operator, args, kwargs, result, details)
     if new or details:
-        event = recorder.operator(name, new, _kind(name, on_gpu), details)
-        if recorder.phase == "backward" and name in _IN_PLACE_IN_BACKWARD and not torch.is_grad_enabled():
-            old = None if args[0]._is_view() else storages.find(args[0])  # A view shares its storage with its base.
-            if old is not None and len(new) == 1 and old.size == new[0].size and args[0].shape == result.shape:
-                recorder.may_overwrite(event, old, new[0])
-        loops.after_operator()
-    elif recorder.phase == "forward" and torch.is_grad_enabled():
-        sites.of_operator(False)  # A view, or an operator in place, may still allocate in backward.
+        event = trace.send_operator(name, new, _kind(trace, name, on_gpu), details)
+        if trace.phase == "backward" and name in _IN_PLACE_IN_BACKWARD and not torch.is_grad_enabled():
+            _offer_in_place(trace, event, args[0], result, new)
+        if trace.operator_count >= _MOST_OPERATORS:
+            trace.steps.stop_early(f"{_MOST_OPERATORS} operators")
+    elif trace.phase == "forward" and torch.is_grad_enabled():
+        trace.sites.of_operator(False)  # A view, or an operator in place, may still allocate in backward.
     return result
 
 
 class Mode(_Mode):
-    def __torch_dispatch__(
-        self, operator: Operator, types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
-    ) -> Any:
-        kwargs = kwargs or {}
-        if state.untraced:
+    def __init__(self, trace: Trace) -> None:
+        super().__init__()
+        self._trace = trace
+
+    def __torch_dispatch__(self, operator: Operator, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        trace, kwargs = self._trace, kwargs or {}
+        if trace.thread.untraced:
             return operator(*args, **kwargs)
-        with plain():
+        with trace.plain():
             on_meta = [tensor for tensor in tensors((args, kwargs)) if tensor.is_meta]
             if not on_meta and getattr(kwargs.get("device"), "type", "") != "meta":
                 return operator(*args, **kwargs)
-            if is_composite(operator) or autocast.applies(operator):
+            if is_composite(operator) or autocast.applies(trace, operator):
                 with self:  # Inference mode skips autograd, and with it the layer above.
-                    return kernels.call(operator, args, kwargs, below_autograd=True)
-            if full_name(operator) in _OPENED and has_kernel(operator, "CompositeExplicitAutograd"):
+                    return kernels.call(trace, operator, args, kwargs, below_autograd=True)
+            if full_name(operator) in _MADE_OF_OTHERS and has_kernel(operator, "CompositeExplicitAutograd"):
                 with self:
                     return operator._op_dk(torch._C.DispatchKey.CompositeExplicitAutograd, *args, **kwargs)
-            with channel.lock, untraced():
-                return _record(operator, args, kwargs, on_meta)
+            with trace.channel.lock, trace.untraced():
+                return _record(trace, operator, args, kwargs, on_meta)

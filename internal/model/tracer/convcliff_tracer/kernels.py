@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
+from convcliff_runner.patching import Function
+from convcliff_runner.pytorch import torch
+
 from . import autocast, composites
-from .api import FUSED, Function, Operator, arguments, full_name, is_composite, overloads, plain, state, torch
+from .api import FUSED, Operator, full_name, is_composite, overloads
+from .trace import Call, Trace
 
 _KEYS = torch._C.DispatchKey
-_library = torch.library.Library("aten", "IMPL")
 
 
 def _original(operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any], below_autograd: bool) -> Any:
@@ -19,33 +23,32 @@ def _original(operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any],
     return operator._op_dk(_KEYS.Autograd, *args, **kwargs)
 
 
-def call(operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any], below_autograd: bool = False) -> Any:
+def call(trace: Trace, operator: Operator, args: Any, kwargs: dict[str, Any], below_autograd: bool = False) -> Any:
     """Runs an operator on meta tensors as PyTorch would on CUDA's."""
-    if state.untraced:
-        return _original(operator, args, kwargs, below_autograd)
-    if autocast.applies(operator):
-        with autocast.suspended():
-            operator, args, kwargs = autocast.cast(operator, args, kwargs)
-            return call(operator, args, kwargs, below_autograd)
+    usual = functools.partial(_original, operator, args, kwargs, below_autograd)
+    if trace.thread.untraced:
+        return usual()
+    if autocast.applies(trace, operator):
+        with trace.setting(autocast=False):
+            operator, args, kwargs = autocast.cast(trace, operator, args, kwargs)
+            return call(trace, operator, args, kwargs, below_autograd)
     choose = composites.CHOICES.get(full_name(operator))
-    if choose is not None:
-        return choose(arguments(operator, args, kwargs), lambda: _original(operator, args, kwargs, below_autograd))
-    return _original(operator, args, kwargs, below_autograd)
+    return usual() if choose is None else choose(Call(trace, operator, args, kwargs, {}), usual)
 
 
-def _kernel(operator: Operator) -> Function:
+def _kernel(trace: Trace, operator: Operator) -> Function:
     def kernel(*args: Any, **kwargs: Any) -> Any:
-        with plain():
-            return call(operator, args, kwargs)
+        with trace.plain():
+            return call(trace, operator, args, kwargs)
 
     return kernel
 
 
-def install() -> None:
+def install(trace: Trace) -> None:
     names = {name[len("aten::") :].partition(".")[0] for name in composites.CHOICES}
     chosen = {operator for name in names for operator in overloads(name) if full_name(operator) in composites.CHOICES}
     fused = {operator for name in FUSED for operator in overloads(name)}
     for operator in chosen | fused | set(autocast.POLICIES):
-        _library.impl(full_name(operator)[len("aten::") :], _kernel(operator), "AutogradMeta")
+        trace.library.impl(full_name(operator)[len("aten::") :], _kernel(trace, operator), "AutogradMeta")
     # With this, Module.cuda() keeps each Parameter object, as it does on a GPU: tied weights stay tied.
-    _library.impl("_has_compatible_shallow_copy_type", lambda a, b: a.layout == b.layout, "AutogradMeta")
+    trace.library.impl("_has_compatible_shallow_copy_type", lambda a, b: a.layout == b.layout, "AutogradMeta")

@@ -6,8 +6,10 @@ import functools
 import os
 from typing import Any
 
-from . import recorder
-from .api import Operator, Tensor, arguments, bytes_of, layout_of, short_name, torch
+from convcliff_runner.pytorch import Tensor, torch
+
+from .api import Operator, arguments, bytes_of, layout_of, short_name
+from .trace import Trace
 
 
 def _words(text: str) -> frozenset[str]:
@@ -17,20 +19,20 @@ def _words(text: str) -> frozenset[str]:
 _BLAS = _words("mm addmm bmm baddbmm addbmm mv addmv dot vdot _addmm_activation")
 
 # These kernels work on a contiguous copy of their first argument, unless it is contiguous already.
-_CONTIGUOUS = _words("""
+_COPY_TO_CONTIGUOUS = _words("""
     _softmax _log_softmax _softmax_backward_data _log_softmax_backward_data native_layer_norm
     native_layer_norm_backward nll_loss2d_forward reflection_pad1d reflection_pad2d reflection_pad3d
     upsample_nearest3d upsample_nearest3d_backward upsample_trilinear3d_backward avg_pool3d _adaptive_avg_pool3d
 """)
 
 # These do the same, but also accept channels-last.
-_DENSE = _words("""
+_COPY_TO_DENSE = _words("""
     max_pool2d_with_indices max_pool2d_with_indices_backward max_pool3d_with_indices max_pool3d_with_indices_backward
     avg_pool2d avg_pool2d_backward upsample_nearest2d upsample_nearest2d_backward upsample_bilinear2d_backward
 """)
 
 # Beside elementwise operators and the above, these need nothing but their results.
-_NONE = _words("""
+_NO_SCRATCH = _words("""
     _to_copy _unsafe_view _local_scalar_dense _amp_foreach_non_finite_check_and_unscale_ _amp_update_scale_ arange
     bernoulli cat clone constant_pad_nd convolution convolution_backward copy embedding empty empty_like
     empty_strided eye fill flip full full_like gather index index_select linspace masked_fill mse_loss
@@ -52,7 +54,7 @@ _NONE = _words("""
 def _is_known(operator: Operator) -> bool:
     name = short_name(operator)
     elementwise = getattr(torch.Tag, "pointwise", None) in operator.tags or name.startswith("_foreach_")
-    return elementwise or bool({name, name.rstrip("_")} & (_NONE | _BLAS | _CONTIGUOUS | _DENSE))
+    return elementwise or bool({name, name.rstrip("_")} & (_NO_SCRATCH | _BLAS | _COPY_TO_CONTIGUOUS | _COPY_TO_DENSE))
 
 
 def _blas_takes(matrix: Tensor) -> bool:
@@ -74,15 +76,16 @@ def _fuses_bias(name: str, call: dict[str, Any]) -> bool:
 def _reduction(x: Tensor, dimensions: list[int] | None) -> list[int] | None:
     """Returns a dense tensor's shape in memory as (summed, kept, summed) and its element size, if it has that form."""
     summed = {d % max(x.dim(), 1) for d in dimensions} if dimensions else set(range(x.dim()))
-    shape, at, step = [1, 1, 1], 2, 1
+    outer, kept, inner = range(3)
+    shape, part, step = [1, 1, 1], inner, 1
     for d in sorted((d for d in range(x.dim()) if x.shape[d] != 1), key=x.stride):
-        if x.stride(d) != step or (at == 0 and d not in summed):
+        if x.stride(d) != step or (part == outer and d not in summed):
             return None
         if d not in summed:
-            at = 1
-        elif at == 1:
-            at = 0
-        shape[at] *= x.shape[d]
+            part = kept
+        elif part == kept:
+            part = outer
+        shape[part] *= x.shape[d]
         step *= x.shape[d]
     return [*shape, x.element_size()] if x.numel() and x.is_floating_point() else None
 
@@ -111,9 +114,7 @@ def _temporaries(name: str, args: tuple[Any, ...], result: Any) -> list[int] | N
     return None
 
 
-def add(
-    operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any], result: Any, details: dict[str, Any]
-) -> None:
+def add(trace: Trace, operator: Operator, args: Any, kwargs: Any, result: Any, details: dict[str, Any]) -> None:
     """Adds to an event's details what the kernel allocates besides its result, and its use of cuBLAS."""
     name, copied = short_name(operator), []
     temporaries = _temporaries(name, args, result)
@@ -128,13 +129,13 @@ def add(
         details["blas"] = {"fuses_bias": _fuses_bias(name, arguments(operator, args, kwargs))}
         details["blas"]["one_row"] = result.dim() == 2 and result.shape[0] == 1
         copied = [matrix for matrix in args[-2:] if not _blas_takes(matrix)]
-    elif name in _CONTIGUOUS or name in _DENSE:
-        layout = layout_of(args[0]) if name in _DENSE else torch.contiguous_format
+    elif name in _COPY_TO_CONTIGUOUS or name in _COPY_TO_DENSE:
+        layout = layout_of(args[0]) if name in _COPY_TO_DENSE else torch.contiguous_format
         operands = args[:2] if name == "native_layer_norm_backward" else args[:1]
         copied = [operand for operand in operands if not operand.is_contiguous(memory_format=layout)]
     elif "::" in name:
-        recorder.unseen(name, "extension", "its results are counted, and nothing that it allocates inside")
+        trace.unseen(name, "extension", "its results are counted, and nothing that it allocates inside")
     elif temporaries is None and reduction is None and not _is_known(operator):
-        recorder.unseen(name, "scratch")
+        trace.unseen(name, "scratch")
     if copied:
         details["copies"] = [bytes_of(tensor) for tensor in copied]

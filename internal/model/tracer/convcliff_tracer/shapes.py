@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from convcliff_runner.pytorch import Tensor, map_tensors, tensors, torch
+
 from . import results, unknown
-from .api import META, Operator, Tensor, arguments, bytes_of, full_name, map_tensors, storage_of, tensors, torch
+from .api import META, Operator, bytes_of, full_name, storage_of
+from .trace import Call, Trace
 
 _MAKERS = {**results.MAKERS, **unknown.MAKERS}
 _FIRST_ARGUMENT = object()
 _MIXES_DEVICES = ("copy", "index", "_foreach_", "_fused_", "ctc_loss", "_pack_padded", "set_", "_like", "new_")
-
-# Most meta kernels are written in Python and take far longer than a look-up.
-_answers: dict[Any, Any] = {}
 
 
 class _Form(NamedTuple):
@@ -51,25 +51,28 @@ def _tight(tensor: Tensor) -> _Form:
 
 
 def _check_devices(name: str, inputs: list[Tensor]) -> None:
-    if any(not tensor.is_meta and tensor.dim() for tensor in inputs) and not any(w in name for w in _MIXES_DEVICES):
+    has_host_input = any(not tensor.is_meta and tensor.dim() for tensor in inputs)
+    if has_host_input and not any(word in name for word in _MIXES_DEVICES):
         raise RuntimeError(f"{name} expected all tensors to be on the same device, but found cuda:0 and cpu")
 
 
-def result(operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any], details: dict[str, Any]) -> Any:
+def result(trace: Trace, operator: Operator, args: Any, kwargs: dict[str, Any], details: dict[str, Any]) -> Any:
     """Returns what the operator would, and adds to details what else it would allocate."""
     name, schema = full_name(operator), operator._schema
     if name in _MAKERS:
-        return _MAKERS[name](arguments(operator, args, kwargs), details)
+        return _MAKERS[name](Call(trace, operator, args, kwargs, details))
     if name.startswith(("aten::_foreach_", "aten::_fused_")) and not schema.returns:
         return None
     inputs = tensors((args, kwargs))
-    is_view = any(r.alias_info is not None and not r.alias_info.is_write for r in schema.returns)
-    if is_view or name.startswith(("aten::set_", "aten::resize")) or any(t.layout != torch.strided for t in inputs):
+    is_view = any(value.alias_info is not None and not value.alias_info.is_write for value in schema.returns)
+    is_sparse = any(tensor.layout != torch.strided for tensor in inputs)
+    if is_view or is_sparse or name.startswith(("aten::set_", "aten::resize")):
         return operator(*args, **kwargs)
 
+    known = trace.known_results
     key = operator, _key(args), _key(list(kwargs.items()))
-    if key in _answers:
-        return args[0] if _answers[key] is _FIRST_ARGUMENT else _make(_answers[key])
+    if key in known:
+        return args[0] if known[key] is _FIRST_ARGUMENT else _make(known[key])
     if name.startswith("aten::"):
         _check_devices(name, inputs)
     try:
@@ -79,12 +82,12 @@ def result(operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any], de
             raise
         made = _FIRST_ARGUMENT
     if made is _FIRST_ARGUMENT:
-        return unknown.stand_in(operator, args, kwargs)
+        return unknown.stand_in(trace, operator, args, kwargs)
 
     outputs = tensors(made)
     if schema.is_mutable:
         if args and made is args[0] and _key(args) == key[1] and not kwargs.keys() & {"out"}:
-            _answers[key] = _FIRST_ARGUMENT
+            known[key] = _FIRST_ARGUMENT
         return made
     if "view" in name or "split" in name or not all(t.is_meta and t.layout == torch.strided for t in outputs):
         return made
@@ -93,5 +96,5 @@ def result(operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any], de
     shared = {storage_of(tensor)._cdata for tensor in inputs}
     if not name.startswith("aten::") and any(storage_of(tensor)._cdata in shared for tensor in outputs):
         return made
-    _answers[key] = map_tensors(_tight, made)
-    return _make(_answers[key])
+    known[key] = map_tensors(_tight, made)
+    return _make(known[key])

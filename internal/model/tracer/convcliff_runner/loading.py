@@ -11,12 +11,9 @@ import os
 import sys
 from typing import Any
 
-from . import sites
-from .api import torch
-
-
-class BadRequest(Exception):
-    """What was asked for cannot be done. The message is enough, with no traceback."""
+from .errors import BadRequest
+from .pytorch import torch
+from .sites import Sites, show_line
 
 
 def _import_file(path: str) -> Any:
@@ -56,8 +53,10 @@ def _import(source: str) -> Any:
 
 def _missing(name: str, source: str, names: dict[str, Any]) -> BadRequest:
     near = difflib.get_close_matches(name, names, 1)
+    if near:
+        return BadRequest(f"{source} has no {name}; did you mean {near[0]}?")
     models = [key for key, value in names.items() if isinstance(value, type) and issubclass(value, torch.nn.Module)]
-    advice = f"; did you mean {near[0]}?" if near else f"; it has {', '.join(models[:12])}" if models else ""
+    advice = f"; it has {', '.join(models[:12])}" if models else ""
     return BadRequest(f"{source} has no {name}{advice}")
 
 
@@ -74,7 +73,7 @@ def evaluate(source: str, expression: str) -> Any:
     return eval(compile(tree, "<command line>", "eval"), names)
 
 
-def required(function: Any) -> list[str]:
+def required_arguments(function: Any) -> list[str]:
     """Lists the arguments that a class or function cannot do without."""
     try:
         parameters = inspect.signature(function).parameters.values()
@@ -83,10 +82,10 @@ def required(function: Any) -> list[str]:
     return [p.name for p in parameters if p.default is p.empty and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
 
 
-def defined_at(model: Any) -> str:
+def defined_at(sites: Sites, model: Any) -> str:
     """Returns the line of a model's forward, or if that is PyTorch's and the user's code made the model, that line."""
     code = getattr(inspect.unwrap(model.forward), "__code__", None)
     if code is None:
         return ""
     inside_torch = f"torch{code.co_filename.rpartition(os.sep + 'torch')[2]}:{code.co_firstlineno}"
-    return sites.line(code.co_filename, code.co_firstlineno) or sites.made_at.get(model) or inside_torch
+    return show_line(code.co_filename, code.co_firstlineno) or sites.made_at.get(model) or inside_torch

@@ -7,9 +7,11 @@ import functools
 import inspect
 from typing import Any
 
-from . import changes, hooks, loading, recorder, sites
-from .api import CUDA, Tensor, map_tensors, setting, tensors, torch
-from .loading import BadRequest
+from . import loading
+from .changes import DTYPES, Changes
+from .errors import BadRequest
+from .pytorch import CUDA, Tensor, map_tensors, tensors, torch
+from .run import Run
 
 _Module: Any = torch.nn.Module
 _OPTIMIZERS = {
@@ -32,7 +34,7 @@ class Function(_Module):
 def _build(source: str, expression: str) -> Any:
     value = loading.evaluate(source, expression)
     if not isinstance(value, _Module) and callable(value):
-        needed = loading.required(value)
+        needed = loading.required_arguments(value)
         if not needed:
             value = value()
         elif inspect.isclass(value) or not _takes_tensors(value):
@@ -51,9 +53,9 @@ def _takes_tensors(function: Any) -> bool:
     return "Tensor" in str(first.annotation) or first.name in ("x", "input", "inputs", "image", "images", "tensor")
 
 
-def _tensor(described: dict[str, Any], default: Any) -> Tensor:
+def _make_tensor(described: dict[str, Any], default: Any) -> Tensor:
     name = described.get("dtype") or ""
-    dtype = changes.DTYPES.get(name) or (getattr(torch, name) if name else default)
+    dtype = DTYPES.get(name) or (getattr(torch, name) if name else default)
     return torch.empty(described["shape"], dtype=dtype, device=CUDA)
 
 
@@ -63,17 +65,16 @@ def _plain_output(output: Any) -> Any:
     return output
 
 
-def _target_for(output: Any, dtype: Any) -> Any:
+def _target_for(run: Run, output: Any, dtype: Any) -> Any:
     """Makes a target for each output that has a gradient. The replay moves them back to where the inputs are made."""
-    with setting("kind", "target"):
-        return map_tensors(
-            lambda y: torch.empty(y.shape if y.requires_grad else [0], dtype=dtype, device=CUDA), _plain_output(output)
-        )
+    output = _plain_output(output)
+    with run.making("target"):
+        return map_tensors(lambda y: torch.empty(y.shape if y.requires_grad else [0], dtype=dtype, device=CUDA), output)
 
 
-def _mse(output: Any, target: Any) -> Tensor:
+def _mse(run: Run, output: Any, target: Any) -> Tensor:
     pairs = zip(tensors(_plain_output(output)), tensors(target))
-    with sites.inside(None, "(loss)"):
+    with run.sites.inside(None, "(loss)"):
         losses = [torch.nn.functional.mse_loss(y, wanted) for y, wanted in pairs if y.requires_grad]
         if not losses:
             raise BadRequest("nothing that the model returns has a gradient, so it cannot be trained")
@@ -81,27 +82,31 @@ def _mse(output: Any, target: Any) -> Tensor:
 
 
 class Target:
-    """A model, built once on the host. Each trace runs in a process of its own, and so starts from there."""
+    """A model, built once on the host. Each request runs in a process of its own, and so starts from there."""
 
-    def __init__(self, setup: dict[str, Any]) -> None:
+    def __init__(self, run: Run, setup: dict[str, Any]) -> None:
+        torch.set_num_threads(1)  # OpenMP's threads do not survive a fork.
+        self._run = run
         self.model = _build(setup["model"]["source"], setup["model"]["expression"])
-        self.loss: Any = _mse
+        self.loss: Any = functools.partial(_mse, run)
         if setup.get("loss"):
             self.loss = loading.evaluate(setup["loss"]["source"], setup["loss"]["expression"])
             self.loss = self.loss() if inspect.isclass(self.loss) else self.loss
             if not callable(self.loss):
                 raise BadRequest(f"the loss {setup['loss']['expression']} is not a function")
-        sites.fallback_line = loading.defined_at(self.model)
-        hooks.name_modules(self.model, "")
+        run.sites.fallback_line = loading.defined_at(run.sites, self.model)
+        run.add_model(self.model, "")
 
-    def run(self, request: dict[str, Any]) -> None:
-        dtype = changes.DTYPES[request.get("dtype") or "fp32"]
+    def execute(self, request: dict[str, Any]) -> None:
+        run = self._run
+        run.changes = Changes(request["changes"])
+        dtype = DTYPES[request.get("dtype") or "fp32"]
         self.model.to(CUDA, dtype if request.get("dtype") else None).train(request["train"])
-        inputs = [changes.to_layout(_tensor(described, dtype)) for described in request["inputs"]]
-        recorder.label("inputs", inputs)
-        recorder.send({"type": "start"})
-        amp = changes.wanted.get("amp")
-        autocast = functools.partial(torch.autocast, "cuda", changes.DTYPES[amp or "fp16"], enabled=bool(amp))
+        inputs = [run.changes.to_layout(_make_tensor(described, dtype)) for described in request["inputs"]]
+        run.label("inputs", inputs)
+        run.channel.send("start")
+        amp = run.changes.wanted.get("amp")
+        autocast = functools.partial(torch.autocast, "cuda", DTYPES[amp or "fp16"], enabled=bool(amp))
         if request["train"]:
             self._train(request, inputs, autocast, dtype)
             return
@@ -110,27 +115,27 @@ class Target:
                 self.model(*inputs)
 
     def _train(self, request: dict[str, Any], inputs: list[Tensor], autocast: Any, dtype: Any) -> None:
-        model, target = self.model, None
+        run, model, target = self._run, self.model, None
         weights = [parameter for parameter in model.parameters() if parameter.requires_grad]
         if not weights:
             raise BadRequest("the model has no parameters to train; leave out --train")
         optimizer = _OPTIMIZERS[request["optimizer"]](weights, lr=1e-3)
-        scales = changes.wanted.get("amp") == "fp16" and dtype == torch.float32
+        scales = run.changes.wanted.get("amp") == "fp16" and dtype == torch.float32
         scaler = getattr(torch.amp, "GradScaler", torch.cuda.amp.GradScaler)(enabled=scales)
         if isinstance(self.loss, _Module):
             self.loss.to(CUDA)
         if request.get("target"):
-            target = _tensor(request["target"], dtype)
+            target = _make_tensor(request["target"], dtype)
         for _ in range(request["steps"]):
             optimizer.zero_grad()
             with autocast():
                 output = model(*inputs)
                 if target is None:
-                    target = _target_for(output, dtype)
+                    target = _target_for(run, output, dtype)
                 loss = self.loss(output, target)
             if not isinstance(loss, torch.Tensor) or loss.numel() != 1:
                 raise BadRequest("the loss must return a tensor of one element")
             scaler.scale(loss).backward()
-            with sites.inside(None, "(optimizer)"):
+            with run.sites.inside(None, "(optimizer)"):
                 scaler.step(optimizer)
                 scaler.update()

@@ -1,0 +1,75 @@
+"""Changes to how a model runs, made from outside its code: the flags, and the remedies that are tried."""
+
+from __future__ import annotations
+
+import fnmatch
+import functools
+import importlib
+import itertools
+from typing import Any
+
+from .patching import Function
+from .pytorch import Tensor, channels_last, map_tensors, torch
+
+DTYPES = {"fp16": torch.float16, "bf16": torch.bfloat16, "fp32": torch.float32, "fp64": torch.float64}
+
+
+class Changes:
+    def __init__(self, wanted: dict[str, Any], for_script: bool = False) -> None:
+        self.wanted = wanted  # See Changes in request.go.
+        self._checkpoints: list[str] = wanted.get("checkpoint") or []
+        self.unmatched_checkpoints = list(self._checkpoints)
+        # A script has no autocast block of ours, so autocast is switched on from a model's call to backward.
+        self._switches_autocast = for_script and wanted.get("amp")
+
+    def to_layout(self, tensor: Tensor) -> Tensor:
+        if self.wanted.get("channels_last") and tensor.dim() in (4, 5):
+            return tensor.to(memory_format=channels_last(tensor.dim()))
+        return tensor
+
+    def before_model(self, model: Any, args: tuple[Any, ...]) -> Any:
+        """Changes a model that is about to run, and returns its arguments."""
+        if self.wanted.get("benchmark"):
+            torch.backends.cudnn.benchmark = True
+        if self.wanted.get("zero_padding"):
+            for module in model.modules():
+                if isinstance(module, torch.nn.modules.conv._ConvNd):
+                    module.padding_mode = "zeros"
+        if self._switches_autocast:
+            torch.set_autocast_enabled(True)
+            if hasattr(torch, "set_autocast_dtype"):
+                torch.set_autocast_dtype("cuda", DTYPES[self.wanted["amp"]])
+            else:
+                torch.set_autocast_gpu_dtype(DTYPES[self.wanted["amp"]])
+        if not self.wanted.get("channels_last"):
+            return args
+        for tensor in itertools.chain(model.parameters(), model.buffers()):
+            if tensor.dim() in (4, 5):
+                tensor.data = self.to_layout(tensor.data)
+        return map_tensors(self.to_layout, args)
+
+    def leave_forward(self) -> None:
+        if self._switches_autocast:
+            torch.set_autocast_enabled(False)
+            torch.clear_autocast_cache()
+
+    def wants_checkpoint(self, name: str) -> bool:
+        patterns = [pattern for pattern in self._checkpoints if _matches(pattern, name)]
+        self.unmatched_checkpoints = [pattern for pattern in self.unmatched_checkpoints if pattern not in patterns]
+        return bool(patterns)
+
+
+def _matches(pattern: str, name: str) -> bool:
+    parts, names = pattern.split("."), name.split(".")
+    return len(parts) == len(names) and all(map(fnmatch.fnmatchcase, names, parts))
+
+
+def call_under_checkpoint(original: Function, module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    passes = itertools.count()
+
+    def block(*inputs: Any) -> Any:
+        # The second pass goes through the hooks again, so that it is told by the module's name.
+        call = functools.partial(original, module) if next(passes) == 0 else module
+        return call(*inputs, **kwargs)
+
+    return importlib.import_module("torch.utils.checkpoint").checkpoint(block, *args, use_reentrant=False)

@@ -1,0 +1,99 @@
+"""The state of a run, and its end."""
+
+from __future__ import annotations
+
+import abc
+import contextlib
+import functools
+import os
+import sys
+import weakref
+from typing import Any, ContextManager, Iterable, Iterator, NoReturn
+
+from .changes import Changes
+from .channel import Channel
+from .errors import BadRequest, Untraceable, describe
+from .files import FileGuard
+from .patching import Function, patch
+from .pytorch import Tensor
+from .sites import Sites, shorten
+from .steps import Steps
+
+
+def flush_output() -> None:
+    for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
+        with contextlib.suppress(Exception):
+            if stream is not None:
+                stream.flush()
+
+
+class Run(abc.ABC):
+    """All that is known of the user's code as it runs. A subclass adds what it knows of the GPU."""
+
+    tracebacks_end_at = ""  # Our function, if there is one, below which a traceback would only confuse.
+
+    def __init__(self, channel: Channel, folder: str) -> None:
+        self.channel = channel
+        self.sites = Sites(channel)
+        self.steps = Steps(channel, self.finish)
+        self.changes = Changes({})
+        self.files = FileGuard(folder, lambda path: channel.send("file", name=shorten(path)), self._keep_downloads)
+        self.phase = "forward"  # Or "backward" or "optimizer".
+        self.models: weakref.WeakSet[Any] = weakref.WeakSet()
+        self.optimizers: weakref.WeakSet[Any] = weakref.WeakSet()
+        self.optimizer_classes: set[type] = set()
+        self.blocks: set[str] = set()  # The names of the called modules that have modules inside.
+        self.modules_moving = 0  # How many calls such as Module.to are under way, one inside the other.
+
+    @abc.abstractmethod
+    def any_on_gpu(self, members: Iterable[Tensor]) -> bool: ...
+
+    @abc.abstractmethod
+    def label(self, kind: str, members: Iterable[Tensor | None]) -> None:
+        """Says what some tensors' storages are for, from their allocation on. The kind is one of kinds.go's."""
+
+    @abc.abstractmethod
+    def making(self, kind: str) -> ContextManager[None]:
+        """Returns a block whose new tensors are of one kind."""
+
+    def patch(self, owner: Any, name: str, replacement: Function) -> None:
+        """Replaces owner.name. The replacement is called with this run, the original, and then the arguments."""
+        patch(owner, name, functools.partial(replacement, self))
+
+    def add_model(self, model: Any, root: str | None = None) -> None:
+        """Names a model's modules if it is new, and labels its weights."""
+        if model not in self.models:
+            self.models.add(model)
+            self.sites.name_modules(model, root)
+        self.label("parameters", [*model.parameters(), *model.buffers()])
+
+    @contextlib.contextmanager
+    def in_phase(self, phase: str) -> Iterator[None]:
+        before, self.phase = self.phase, phase
+        try:
+            yield
+        finally:
+            self.phase = before
+
+    def _keep_downloads(self, files: Any) -> list[str]:
+        return list(self.channel.ask("keep?", files=files)) if self.channel.is_owner() else []
+
+    def fail(self, error: BaseException) -> NoReturn:
+        if isinstance(error, BadRequest):
+            self.finish(error={"text": str(error)})
+        text = describe(error, self.tracebacks_end_at)
+        if self.steps.is_trained():
+            self.channel.warn(f"after its steps the script failed, perhaps on a placeholder: {text.splitlines()[-1]}")
+            self.finish(stopped="failed after its steps")
+        self.finish(error={"traceback": text, "untraceable": isinstance(error, Untraceable)})
+
+    def finish(self, stopped: str = "", error: dict[str, Any] | None = None) -> NoReturn:
+        """Sends the last event and leaves at once: an exception could be caught, and the script would go on."""
+        with self.channel.lock:
+            flush_output()
+            self.channel.send("end", stopped=stopped or self.steps.cut_short, error=error)
+            self.channel.flush()
+            if "multiprocessing" in sys.modules:
+                for worker in sys.modules["multiprocessing"].active_children():
+                    worker.terminate()
+            os._exit(0)

@@ -1,0 +1,46 @@
+"""Runs an ordinary script, as python would."""
+
+from __future__ import annotations
+
+import os
+import runpy
+import sys
+from typing import Any
+
+from .changes import Changes
+from .errors import BadRequest
+from .run import Run
+
+
+class Script:
+    def __init__(self, run: Run, setup: dict[str, Any]) -> None:
+        self._run = run
+        self._command: list[str] = setup["script"]
+        if setup.get("torchrun"):
+            os.environ.update(RANK="0", LOCAL_RANK="0", WORLD_SIZE="1", LOCAL_WORLD_SIZE="1")
+
+    def execute(self, request: dict[str, Any]) -> None:
+        run = self._run
+        run.files.start_afresh()
+        run.steps.limit = request["steps"]
+        run.changes = Changes(request["changes"], for_script=True)
+        try:
+            self._run_as_main()
+        except SystemExit as ended:
+            if ended.code not in (None, 0):
+                how = f"status {ended.code}" if isinstance(ended.code, int) else f"the message: {ended.code}"
+                if not run.steps.is_trained():
+                    raise BadRequest(f"the script exited with {how}") from None
+                run.channel.warn(f"after its steps, the script exited with {how}")
+        except StopIteration:
+            if not run.steps.ended_loaders:
+                raise
+
+    def _run_as_main(self) -> None:
+        if self._command[0] == "-m":
+            sys.argv = self._command[1:]
+            runpy.run_module(self._command[1], run_name="__main__", alter_sys=True)
+        else:
+            sys.argv = list(self._command)
+            sys.path[0] = os.path.dirname(os.path.realpath(self._command[0]))
+            runpy.run_path(self._command[0], run_name="__main__")

@@ -1,0 +1,66 @@
+"""Loads the model once, and then forks for each request, which spares importing PyTorch again."""
+
+from __future__ import annotations
+
+import faulthandler
+import gc
+import os
+import signal
+import sys
+import warnings
+from typing import Any, Callable, NoReturn
+
+from .channel import Channel
+from .errors import BadRequest
+from .pytorch import torch
+from .run import Run, flush_output
+from .script import Script
+from .target import Target
+
+
+def _answer(run: Run, subject: Script | Target, request: dict[str, Any]) -> NoReturn:
+    run.channel.claim()
+    if request.get("quiet"):
+        nowhere = os.open(os.devnull, os.O_WRONLY)
+        os.dup2(nowhere, 1)
+        os.dup2(nowhere, 2)
+    try:
+        subject.execute(request)
+        unmatched = run.changes.unmatched_checkpoints
+        if unmatched:
+            raise BadRequest(f"cannot checkpoint {unmatched[0]}: no module of that name was called")
+    except BaseException as error:
+        run.fail(error)
+    run.finish()
+
+
+def serve(start: Callable[[Channel, dict[str, Any]], Run]) -> NoReturn:
+    """Serves convcliff. start gets its first message, and returns a run that is installed in PyTorch."""
+    channel = Channel()
+    setup = channel.receive()
+    sys.path[0] = os.getcwd()
+    sys.argv = [setup["model"]["source"]] if setup.get("model") else sys.argv[:1]
+    faulthandler.enable(all_threads=False)
+    run = start(channel, setup)
+    torch.manual_seed(0)
+    try:
+        subject = Target(run, setup) if setup.get("model") else Script(run, setup)
+    except BaseException as error:
+        run.fail(error)
+    gc.freeze()
+    channel.send("end")
+    while True:
+        channel.flush()
+        flush_output()
+        request = channel.receive()
+        if request is None:
+            os._exit(0)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)  # Libraries' idle threads are no danger here.
+            child = os.fork()
+        if child == 0:
+            _answer(run, subject, request)
+        status = os.waitpid(child, 0)[1]
+        was_killed = os.WIFSIGNALED(status)
+        how = signal.Signals(os.WTERMSIG(status)).name if was_killed else f"status {os.WEXITSTATUS(status)}"
+        channel.queue({"type": "exit", "text": how})
