@@ -1,7 +1,9 @@
 package model
 
 import (
+	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -43,17 +45,34 @@ const efficient = "_scaled_dot_product_efficient_attention_backward"
 
 // testdata/cuda/record.py says how the figures were made.
 func TestLayersAllocateWhatACUDABuildDoes(t *testing.T) {
-	recorded, err := os.ReadFile("testdata/cuda/2.10.0.txt")
+	page, err := os.ReadFile("../../docs/models.md")
 	if err != nil {
 		t.Fatal(err)
 	}
-	f := open(t, "2.10", bench.Target{CuDNN: "none"}, "testdata/cuda/layers.py")
+	for _, release := range []string{"2.10", "2.16"} {
+		t.Run(release, func(t *testing.T) {
+			exact, all := compareLayers(t, release)
+			var promised, of int
+			claim := regexp.MustCompile(`\d+ of \d+ on ` + regexp.QuoteMeta(release)).Find(page)
+			_, err := fmt.Sscanf(string(claim), "%d of %d", &promised, &of)
+			if err != nil || exact < promised || all != of {
+				t.Errorf("%d of %d are exact, and docs/models.md says %q", exact, all, claim)
+			}
+		})
+	}
+}
+
+func compareLayers(t *testing.T, release string) (exact, all int) {
+	recorded, err := os.ReadFile("testdata/cuda/" + release + ".0.txt")
+	if err != nil {
+		t.Fatal(err)
+	}
+	f := open(t, release, bench.Target{CuDNN: "none"}, "testdata/cuda/layers.py")
 	report := f.run(Request{Steps: 1000})
 	got, want := rows(f.output(), "layer"), rows(string(recorded), "layer")
 	if len(got) != len(want) {
 		t.Fatalf("%d layers were traced, and %d recorded", len(got), len(want))
 	}
-	exact := 0
 	for i := range want {
 		name := want[i][0]
 		layer, _, _ := strings.Cut(name, "/")
@@ -70,9 +89,7 @@ func TestLayersAllocateWhatACUDABuildDoes(t *testing.T) {
 			t.Errorf("%s differs, and the report does not name %s", name, operator)
 		}
 	}
-	if exact != 184 || len(want) != 208 {
-		t.Errorf("%d of %d are exact; docs/models.md gives the figure", exact, len(want))
-	}
+	return exact, len(want)
 }
 
 // The figures for 2.10 are those of its CUDA build, run over a stand-in driver.

@@ -18,7 +18,8 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-var releases = []string{"1.13", "2.10"}
+// releases are the oldest PyTorch that can trace, the one with the most packages beside it, and the newest, a CUDA build.
+var releases = []string{"1.13", "2.10", "2.16"}
 
 // bare counts tensors' own bytes: no rounding, and no workspace.
 var bare = bench.Target{Torch: "none", CuDNN: "none"}

@@ -37,14 +37,16 @@ func TestAnOrdinaryScriptRunsUnchanged(t *testing.T) {
 
 func TestADistributedGAN(t *testing.T) {
 	for _, release := range releases {
-		f := open(t, release, bare, "torchrun --nproc_per_node 4 testdata/gan.py")
-		report := f.run(Request{Steps: 3})
-		if output := f.output(); len(rows(output, "rank")) != 3 || report.Steps != 3 || len(report.Growth) > 0 {
-			t.Errorf("%s: %d steps, growth %v:\n%s", release, report.Steps, report.Growth, output)
-		}
-		if !slices.ContainsFunc(report.Unseen, func(u Unseen) bool { return u.Name == "torch.distributed" }) {
-			t.Errorf("%s: unseen: %v", release, report.Unseen)
-		}
+		t.Run(release, func(t *testing.T) {
+			f := open(t, release, bare, "torchrun --nproc_per_node 4 testdata/gan.py")
+			report := f.run(Request{Steps: 3})
+			if output := f.output(); len(rows(output, "rank")) != 3 || report.Steps != 3 || len(report.Growth) > 0 {
+				t.Errorf("%d steps, growth %v:\n%s", report.Steps, report.Growth, output)
+			}
+			if !slices.ContainsFunc(report.Unseen, func(u Unseen) bool { return u.Name == "torch.distributed" }) {
+				t.Errorf("unseen: %v", report.Unseen)
+			}
+		})
 	}
 }
 

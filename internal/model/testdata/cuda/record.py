@@ -6,6 +6,7 @@ The arguments are those of internal/torch/testdata/traces/regenerate.py. The GPU
 cuDNN asks for no workspace.
 """
 
+import re
 import subprocess
 import sys
 import tempfile
@@ -24,7 +25,8 @@ runpy.run_path(sys.argv[1], run_name="__main__")
 """
 
 headers, prefix = Path(sys.argv[1]), Path(sys.argv[2]).absolute()
-version = next(prefix.glob("conda-meta/pytorch-[0-9]*.json")).name.split("-")[1]
+version_file = next(prefix.glob("lib/python3.*/site-packages/torch/version.py"))
+version = re.findall(r"\d+\.\d+\.\d+", version_file.read_text())[0]
 with tempfile.TemporaryDirectory() as folder:
     include = [f"-I{path}" for path in headers.glob("targets/*/include")]
     subprocess.check_call(["gcc", "-shared", "-fPIC", *include, HERE / "sizes.c", "-o", f"{folder}/sizes.so"])

@@ -4,7 +4,8 @@
 #include <dlfcn.h>
 
 cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *p, int device) {
-  ((cudaError_t(*)(struct cudaDeviceProp *, int))dlsym(RTLD_NEXT, "cudaGetDeviceProperties_v2"))(p, device);
+  const char *name = CUDART_VERSION >= 13000 ? "cudaGetDeviceProperties" : "cudaGetDeviceProperties_v2";
+  ((cudaError_t(*)(struct cudaDeviceProp *, int))dlsym(RTLD_NEXT, name))(p, device);
   p->sharedMemPerBlockOptin = 166912, p->sharedMemPerMultiprocessor = 167936;
   return 0;
 }

@@ -7,10 +7,13 @@ from typing import Any, Callable
 from convcliff_runner.pytorch import RELEASE, Tensor, torch
 
 from . import convolution, values
-from .api import bytes_of, empty, layout_of
+from .api import bytes_of, empty, layout_of, storage_of
 from .trace import Call
 
 Maker = Callable[[Call], Any]
+
+# Older releases allocate a reduced loss at full size and then shrink it, on every device, which keeps its storage.
+_LOSS_KEEPS_FULL_STORAGE = storage_of(torch.nn.functional.mse_loss(torch.zeros(2), torch.zeros(2))).nbytes() > 4
 
 
 def _like(x: Tensor, dtype: Any = None) -> Tensor:
@@ -66,8 +69,9 @@ def _native_group_norm(call: Call) -> Any:
 
 def _norm_backward(call: Call) -> Any:
     x, shape = call["input"], call.get("normalized_shape") or [call["C"]]
-    shapes = x.shape, shape, shape
-    return tuple(empty(shape, x.dtype) if wanted else None for shape, wanted in zip(shapes, call["output_mask"]))
+    layout = layout_of(x) if "group" in call else torch.contiguous_format
+    gradients = empty(x.shape, x.dtype, layout), empty(shape, x.dtype), empty(shape, x.dtype)
+    return tuple(gradient if wanted else None for gradient, wanted in zip(gradients, call["output_mask"]))
 
 
 def _fused_rms_norm(call: Call) -> Any:
@@ -80,7 +84,8 @@ def _efficient_attention(call: Call) -> Any:
     batch, heads, length, _ = query.shape
     output = empty([batch, length, heads, call["value"].shape[-1]], query.dtype).transpose(1, 2)
     sums = empty([batch, heads, length + -length % 32 if call["compute_log_sumexp"] else 0], torch.float32)
-    return output, sums, torch.zeros((), dtype=torch.int64), torch.zeros((), dtype=torch.int64)
+    seed_device = query.device if not call["dropout_p"] and RELEASE >= (2, 16) else "cpu"
+    return output, sums, *(torch.zeros((), dtype=torch.int64, device=seed_device) for _ in range(2))
 
 
 def _pad(call: Call) -> Tensor:
@@ -104,9 +109,8 @@ def _elementwise_loss(call: Call) -> Tensor:
     losses = _like(x, dtype) if shape == x.shape else empty(shape, dtype)
     if call["reduction"] == 0:
         return losses
-    # The result is allocated at full size and then shrunk, which keeps its storage. The losses are a second tensor.
     call.details["scratch"] = [bytes_of(losses)]
-    return losses.as_strided([], [])
+    return losses.as_strided([], []) if _LOSS_KEEPS_FULL_STORAGE else empty([], dtype)
 
 
 def _softmax(call: Call) -> Tensor:
