@@ -67,7 +67,7 @@ class FileGuard:
 
     def start_afresh(self) -> None:
         """Starts a new mirror, so that a run does not resume from what an earlier one saved."""
-        self._overlay.root = os.path.join(tempfile.mkdtemp(), "files")
+        self._overlay.root = os.path.join(tempfile.mkdtemp(dir=self._overlay.scratch), "files")
 
     def _note_change(self, full: str) -> None:
         if self._overlay.in_mirror(full) == full:
