@@ -12,7 +12,6 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/convcliff/convcliff/bench"
-	"github.com/convcliff/convcliff/internal/model/picture"
 	"github.com/convcliff/convcliff/internal/testenv"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/results"
@@ -196,12 +195,12 @@ func TestReportOfFiftyThousandRecords(t *testing.T) {
 
 func TestReportSpellsSizesAsTheTerminalDoes(t *testing.T) {
 	p := spikyModel(7)
-	p.Layers = []picture.Layer{{Name: "no convolution"}, {Name: "no plan", Algorithm: "unknown"}}
+	p.Layers = []ModelLayer{{Name: "no convolution"}, {Name: "no plan", Algorithm: "unknown"}}
 	want := []string{"", "unknown"}
 	for _, n := range []int64{0, 1023, 1024, 393_344, 393_600, units.MiB - 1, units.GiB + units.GiB/8, 116_433_450_000} {
-		p.Layers, want = append(p.Layers, picture.Layer{Algorithm: "eng0", Workspace: &n}), append(want, units.Bytes(n))
+		p.Layers, want = append(p.Layers, ModelLayer{Algorithm: "eng0", Workspace: &n}), append(want, units.Bytes(n))
 	}
-	b := openReport(t, func(path string) error { return picture.Save(path, p) })
+	b := openReport(t, func(path string) error { return SaveModel(path, p) })
 	got := eval[[]string](b, `[...document.querySelectorAll("tbody td:nth-child(8)")].map((cell) => cell.textContent)`)
 	if !slices.Equal(got, want) {
 		t.Errorf("the workspaces are %q, want %q", got, want)

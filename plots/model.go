@@ -4,14 +4,56 @@ import (
 	"fmt"
 
 	"github.com/convcliff/convcliff/internal/input"
-	"github.com/convcliff/convcliff/internal/model/picture"
 	"github.com/convcliff/convcliff/internal/output"
 	"github.com/convcliff/convcliff/plots/internal/canvas"
 	"github.com/convcliff/convcliff/plots/internal/chart"
 	"github.com/convcliff/convcliff/plots/internal/page"
 )
 
-func init() { picture.Save = saveModel }
+// A Model is a model's report, ready to be drawn. Sizes are in bytes.
+type Model struct {
+	Title, Subtitle string
+	Caption         []string // paragraphs
+
+	// Kinds names the bands of the stack, from the bottom. Each keeps its colour by its place.
+	Kinds []string
+	// Points holds the bytes of each kind just after each allocation.
+	Points [][]int64
+	// Owners holds, for each point, the row of Layers that made the allocation, or -1.
+	Owners []int
+	Spans  []ModelSpan
+	Marks  []ModelMark
+	// Limit is the most that can be allocated.
+	Limit     int64
+	LimitText string
+
+	Findings []ModelFinding
+	Layers   []ModelLayer
+}
+
+// A ModelSpan is a run of points in one phase of one step.
+type ModelSpan struct {
+	From, To int // To is the first point after it
+	Step     int // from 1
+	Phase    string
+}
+
+// A ModelMark is a point with a numbered note.
+type ModelMark struct {
+	Point          int
+	Alarm          bool
+	Headline, Text string
+}
+
+// A ModelFinding is a few words in bold, and more after them.
+type ModelFinding struct{ Lead, Text string }
+
+// A ModelLayer is a row of the table. Its texts may be empty.
+type ModelLayer struct {
+	Name, What, Input, Where, Algorithm, Cliff, Explain string
+	Output, Held, AtPeak                                int64
+	Workspace                                           *int64
+}
 
 // stackColors go by a kind's place: blues for what lasts, warm colours for what forward leaves, and the rest apart.
 var stackColors = [...]canvas.Color{
@@ -19,7 +61,8 @@ var stackColors = [...]canvas.Color{
 	chart.Orange, chart.Vermilion, canvas.RGB(0xf5dd7a), chart.Green, chart.Tint(chart.Green, 0.4), canvas.RGB(0xa8407f),
 }
 
-func saveModel(path string, p *picture.Picture) error {
+// SaveModel writes a model's chart for .svg or .png, and all of its report for .html.
+func SaveModel(path string, p *Model) error {
 	if len(p.Points) == 0 {
 		return input.Errorf("there is nothing to draw in %s: nothing was put on the GPU", path)
 	}
@@ -34,7 +77,7 @@ func saveModel(path string, p *picture.Picture) error {
 	return output.Write(path, report.Write)
 }
 
-func layerTable(layers []picture.Layer) page.Table {
+func layerTable(layers []ModelLayer) page.Table {
 	t := page.Table{Title: "Layers", Columns: []page.Column{
 		{Name: "layer", Kind: page.Text}, {Name: "what", Kind: page.Text}, {Name: "input", Kind: page.Text},
 		{Name: "output", Kind: page.Bytes}, {Name: "held", Kind: page.Bytes}, {Name: "at the peak", Kind: page.Bytes},
@@ -53,7 +96,7 @@ func layerTable(layers []picture.Layer) page.Table {
 	return t
 }
 
-func modelChart(p *picture.Picture) *canvas.Canvas {
+func modelChart(p *Model) *canvas.Canvas {
 	f := chart.New(p.Title, p.Subtitle)
 	totals := make([]float64, len(p.Points))
 	most := make([]int64, len(p.Kinds))
@@ -95,7 +138,7 @@ func modelChart(p *picture.Picture) *canvas.Canvas {
 }
 
 // drawStack draws a column for each point or, where several share a pixel, for the highest, so that no spike is lost.
-func drawStack(panel *chart.Panel, p *picture.Picture, totals []float64) {
+func drawStack(panel *chart.Panel, p *Model, totals []float64) {
 	count := min(len(p.Points), int(panel.Box.W))
 	edge := func(column int) int { return column * len(p.Points) / count }
 	x := func(column int) float64 { return panel.Box.X + panel.Box.W*float64(column)/float64(count) }
@@ -142,7 +185,7 @@ func drawStack(panel *chart.Panel, p *picture.Picture, totals []float64) {
 var shortPhases = map[string]string{"forward": "fwd", "backward": "bwd", "optimizer": "opt"}
 
 // drawPhases names the phases under the panel, and the steps under those, where there is room.
-func drawPhases(panel *chart.Panel, spans []picture.Span) {
+func drawPhases(panel *chart.Panel, spans []ModelSpan) {
 	f, bottom := panel.Figure, panel.Box.Bottom()
 	name := func(from, to int, font canvas.Font, drop float64, texts ...string) {
 		left, right := panel.At(float64(from), 0).X, panel.At(float64(to), 0).X

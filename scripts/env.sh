@@ -17,3 +17,15 @@ environment() {
 	"$tool" create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2
 	echo "$*" >"$prefix/.packages"
 }
+
+# wheels NAME REQUIREMENT... makes $deps/NAME, a Python with packages from PyPI, unless it is there with these.
+wheels() {
+	local name=$1
+	shift
+	environment uv uv
+	environment "$name" python=3.12
+	[ "$(cat "$deps/$name/.wheels" 2>/dev/null)" = "$*" ] && return
+	echo "Installing $* in $deps/$name" >&2
+	"$deps/uv/bin/uv" pip install --quiet --no-cache --python "$deps/$name/bin/python" "$@" >&2
+	echo "$*" >"$deps/$name/.wheels"
+}

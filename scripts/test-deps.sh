@@ -4,15 +4,16 @@ set -euo pipefail
 . "$(dirname "$0")/env.sh"
 
 # Each build is named, since tests print its version. Those after 9.10.2 are wheels, which need pip or uv.
-"$1" cudnn install --cuda 12 8.9.7 9.10.2 9.12.0 9.17.1 9.20.0 >/dev/null
+"$1" cudnn install --cuda 12 8.9.7 9.10.2 9.12.0 9.17.1 9.20.0 9.24.1 >/dev/null
 "$1" cudnn install --cuda 13 9.28.1 >/dev/null # what the newest PyTorch ships
 
 headers=(cuda-cudart-dev cuda-driver-dev cuda-crt-dev_linux-64 cuda-nvml-dev)
 environment headers-cuda12 libcudnn-dev=9.10.2.21 "${headers[@]}" 'cuda-version=12.*'
 environment headers-cuda13 libcudnn-dev=9.20.0.48 "${headers[@]}" 'cuda-version=13.*'
 environment torch-1.13 pytorch-cpu=1.13.1 'numpy<2'
-environment torch-2.10 pytorch-cpu=2.10.0 torchvision monai python=3.12 pip
+environment torch-2.10 pytorch-cpu=2.10.0 torchvision monai transformers python=3.12 pip
 environment uv uv
+wheels torch-2.16 torch==2.16.0 numpy
 
 packages=()
 command -v chromium >/dev/null || command -v chromium-browser >/dev/null || command -v google-chrome >/dev/null || packages+=(chromium)

@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/convcliff/convcliff/bench"
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/fit"
@@ -150,7 +149,7 @@ func fitModel(ctx context.Context, cmd *cobra.Command, r fitRequest, run *modelF
 	if err != nil {
 		return err
 	}
-	tracer, err := model.Open(ctx, bench.New(bench.Options(r.engine.Options())), bench.Target(r.target), subject)
+	tracer, err := model.Open(ctx, r.engine, r.target, subject)
 	if err != nil {
 		return nameFlag(err)
 	}

@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/convcliff/convcliff/bench"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/model"
@@ -60,7 +59,7 @@ unchanged: its output goes to standard error, and the files that it writes are d
 		defer b.Close()
 		ctx, stop := interruptible(cmd)
 		defer stop()
-		tracer, err := model.Open(ctx, bench.New(bench.Options(b.Options())), bench.Target(target), subject)
+		tracer, err := model.Open(ctx, b, target, subject)
 		if err != nil {
 			return nameFlag(err)
 		}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/model"
-	"github.com/convcliff/convcliff/internal/model/picture"
 	"github.com/convcliff/convcliff/internal/output"
 	"github.com/convcliff/convcliff/plots"
 )
@@ -55,7 +54,7 @@ func (o *modelOutputs) check() error {
 func (o *modelOutputs) write(report *model.Report) error {
 	var failures []error
 	for _, path := range o.pictures() {
-		failures = append(failures, picture.Save(path, report.Picture()))
+		failures = append(failures, plots.SaveModel(path, report.Picture()))
 	}
 	if o.cases != "" {
 		spec, err := report.Spec()

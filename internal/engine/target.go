@@ -128,7 +128,7 @@ func newTarget(spec Spec, r targets.Resolved) (*Target, error) {
 		t.Target.WorkspaceLimit = json.Number(strconv.FormatInt(limit, 10))
 	}
 	var err error
-	t.Rules, err = targets.Rules(t.Target, r.Profile.DeviceVer, r.Profile.SMs, r.Profile.ContextBytes)
+	t.Rules, err = rulesFor(t.Target, r.Profile.DeviceVer, r.Profile.SMs, r.Profile.ContextBytes)
 	return t, err
 }
 

@@ -23,7 +23,7 @@ type Cliff struct {
 const mattersAbove = 0.05
 
 // FindCliffs flags the report's convolutions that are on or near a cliff. It
-// asks the bench about each, and about neighbours in size and in channels.
+// plans each, and its neighbours in size and in channels.
 func (s *Tracer) FindCliffs(ctx context.Context, report *Report) error {
 	work := 0.0
 	for _, l := range report.Layers {
@@ -59,15 +59,15 @@ func (s *Tracer) probe(ctx context.Context, c conv.Case, peak int64, isHeavy boo
 	if c.TensorBytes() < 4*units.MiB {
 		return nil, nil
 	}
-	roomy := s.asked
+	roomy := s.target.Spec
 	roomy.Memory = 1 << 50 // Whether a layer fits alone says nothing of the model.
-	here, err := s.bench.Run(ctx, c, roomy)
+	here, err := s.target.Engine().Run(ctx, c, roomy)
 	if err != nil {
 		return nil, err
 	}
 	var near *Cliff
 	for _, n := range search.Neighbours(c) {
-		there, err := s.bench.Run(ctx, n.Case, roomy)
+		there, err := s.target.Engine().Run(ctx, n.Case, roomy)
 		if err != nil {
 			return nil, err
 		}

@@ -10,8 +10,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/convcliff/convcliff/bench"
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/units"
 )
 
@@ -67,7 +67,7 @@ func compareLayers(t *testing.T, release string) (exact, all int) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	f := open(t, release, bench.Target{CuDNN: "none"}, "testdata/cuda/layers.py")
+	f := open(t, release, engine.Spec{CuDNN: "none"}, "testdata/cuda/layers.py")
 	report := f.run(Request{Steps: 1000})
 	got, want := rows(f.output(), "layer"), rows(string(recorded), "layer")
 	if len(got) != len(want) {
@@ -108,7 +108,7 @@ func TestABiasGoesThroughCuBLASLt(t *testing.T) {
 			"6 4x8 8x6": true, "4x6 4x8 8x6": false, "6 4x8 8x6 1": false, // A fourth input makes beta 2.
 		}},
 	} {
-		f := open(t, "2.10", bench.Target{Torch: c.rules, CuDNN: "none"}, "torch:lambda x, *rest: "+c.function)
+		f := open(t, "2.10", engine.Spec{Torch: c.rules, CuDNN: "none"}, "torch:lambda x, *rest: "+c.function)
 		for shapes, want := range c.want {
 			workspace := f.run(Request{Inputs: inputs(t, strings.Fields(shapes)...)}).AtPeak.Of(Workspace)
 			if want && workspace != cublas+units.MiB || !want && workspace != cublas {
@@ -122,12 +122,12 @@ func TestLayoutsFollowTheBackEnd(t *testing.T) {
 	chain := "torch.nn:Sequential(Conv3d(8, 8, 3, padding=1), Conv3d(8, 8, 3, padding=1))"
 	for dtype, want := range map[conv.DType][]bool{conv.FP16: {true, true}, conv.BF16: {true, false}} {
 		// PyTorch 1.13 gives bf16 to its own kernels, whose results are contiguous.
-		f := open(t, "1.13", bench.Target{CuDNN: "none"}, chain)
+		f := open(t, "1.13", engine.Spec{CuDNN: "none"}, chain)
 		request := Request{Inputs: inputs(t, "2x8x16x16x16"), DType: dtype, Changes: Changes{ChannelsLast: true}}
 		var run trace
 		run.places = map[int]place{}
-		f.process.send(request.withDefaults(f.subject))
-		if err := f.record(&run, "exit"); err != nil {
+		f.process.Send(request.withDefaults(f.subject))
+		if err := f.record(t.Context(), &run, "exit"); err != nil {
 			t.Fatal(err)
 		}
 		var got []bool

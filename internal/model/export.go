@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/convcliff/convcliff/bench"
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/units"
 )
@@ -49,7 +49,7 @@ func (r *Report) Spec() ([]byte, error) {
 }
 
 // givenSettings returns the keys of a target that were given, with their values.
-func givenSettings(t bench.Target) (pairs [][2]string) {
+func givenSettings(t engine.Spec) (pairs [][2]string) {
 	memory := ""
 	if t.Memory > 0 {
 		memory = units.Exact(t.Memory)

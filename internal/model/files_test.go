@@ -132,8 +132,8 @@ func TestNoFileChanges(t *testing.T) {
 			if c.noLandlock && hasLandlock {
 				t.Errorf("warnings %q", report.Warnings)
 			}
-			if _, err := os.Stat(f.process.folder); err == nil {
-				t.Errorf("%s is left behind", f.process.folder)
+			if _, err := os.Stat(f.process.Folder); err == nil {
+				t.Errorf("%s is left behind", f.process.Folder)
 			}
 			if diff := cmp.Diff(before, describeTree(t, root)); diff != "" {
 				t.Error(diff)

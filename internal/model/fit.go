@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,30 +9,17 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/fit"
+	"github.com/convcliff/convcliff/internal/report/doc"
+
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/search"
 	"github.com/convcliff/convcliff/internal/units"
-	"github.com/convcliff/convcliff/results"
 )
 
 // A Fit is the largest batch or size at which a model fits. It is the JSON of `fit --model`.
-type Fit struct {
-	Key string `json:"key"`
-	// Value is the last before the first failure, or nil if the smallest value fails.
-	Value        *results.Value  `json:"value"`
-	FirstFailure *results.Value  `json:"first_failure"`
-	FitsBeyond   []results.Value `json:"fits_beyond"`
-	// Record and FailureRecord are the reports of Value and FirstFailure.
-	Record        *Report `json:"record"`
-	FailureRecord *Report `json:"failure_record"`
-	// Fits is nil where a workspace is unknown, so that Value is only an upper bound.
-	Fits     *bool            `json:"fits"`
-	Tried    int              `json:"tried"`
-	Target   results.Target   `json:"target"`
-	Evidence results.Evidence `json:"evidence"`
-	Warnings []string         `json:"warnings"`
-}
+type Fit struct{ fit.Answer[Report] }
 
 // A variable is the part of a request that a search changes.
 type variable struct {
@@ -106,6 +94,7 @@ func (s *Tracer) Fit(ctx context.Context, request Request, key string, multiple 
 		shown, answer.Fits = answer.Record, answer.Record.Fits
 	}
 	answer.Key, answer.Tried, answer.Target, answer.Evidence = key, len(tries.reports), shown.Target, shown.Evidence
+	answer.Unchecked = shown.Unchecked
 	answer.Warnings = append(slices.Clone(shown.Warnings), warnings...)
 	return answer, nil
 }
@@ -139,13 +128,12 @@ func (f *fitSearch) run(ctx context.Context, multiple conv.Shape) (*Fit, error) 
 		return verdicts, nil
 	}}.Run()
 	answer := &Fit{}
-	answer.Value, answer.FirstFailure, answer.FitsBeyond = result.Values(scale)
-	if answer.Value != nil {
-		answer.Record = f.reports[string(*answer.Value)]
-	}
-	if answer.FirstFailure != nil {
-		answer.FailureRecord = f.reports[string(*answer.FirstFailure)]
-	}
+	answer.Limit = fit.NewLimit(result, scale, func(step int64) *Report {
+		if step == 0 {
+			return nil
+		}
+		return f.reports[scale.At(step).String()]
+	})
 	return answer, err
 }
 
@@ -169,41 +157,23 @@ func (f *fitSearch) trace(ctx context.Context, value conv.Shape) (*Report, error
 
 // WriteText writes the answer for a terminal. headroom is what was taken off the target's capacity.
 func (f *Fit) WriteText(w io.Writer, headroom int64) error {
-	var lines []string
-	say := func(format string, args ...any) { lines = append(lines, input.Printable(fmt.Sprintf(format, args...))) }
-	switch {
-	case f.Value == nil:
-		say("No %s fits.", f.Key)
-	case f.Fits == nil:
-		say("The largest %s that fits is at most %s: cuDNN's workspace is unknown.", f.Key, *f.Value)
-	default:
-		say("The largest %s that fits is %s.", f.Key, *f.Value)
-	}
-	shown := f.FailureRecord
-	if f.Record != nil {
-		shown = f.Record
-		say("  %s: peak %s, with %s reserved (%s)", *f.Value, shown.Peak(), units.Bytes(shown.ReservedBytes), shown.Evidence)
-		if slices.ContainsFunc(shown.Layers, (*Layer).isSqueezed) {
-			say("  It fits only because some convolutions give up cuDNN's first plan, which may be slower.")
-		}
-	}
-	if f.FailureRecord != nil {
-		say("  %s: %s", *f.FirstFailure, f.FailureRecord.Verdict()[0])
-	}
-	if shown != nil {
-		say("")
-		say("Model:  %s: %s", shown.Subject, shown.Run)
-	}
-	room := units.Bytes(f.Target.CapacityBytes)
-	if headroom > 0 {
-		room += " after a headroom of " + units.Bytes(headroom)
-	}
-	say("Target: %v, %s; values tried: %d", f.Target, room, f.Tried)
-	if shown != nil {
+	d := doc.New(w, doc.Terminal)
+	f.Write(d, fit.Wording[Report]{
+		Verb: "fits", Uncertain: true,
+		Fitting: func(r *Report) []string {
+			lines := []string{fmt.Sprintf("peak %s, with %s reserved (%s)", r.Peak(), units.Bytes(r.ReservedBytes), r.Evidence)}
+			if slices.ContainsFunc(r.Layers, (*Layer).isSqueezed) {
+				lines = append(lines, "It fits only because some convolutions give up cuDNN's first plan, which may be slower.")
+			}
+			return lines
+		},
+		Failing: func(r *Report) []string { return r.Verdict()[:1] },
+		Subject: func(r *Report) (string, string) { return "Model", r.Subject + ": " + r.Run },
+	}, headroom)
+	if shown := cmp.Or(f.Record, f.FailureRecord); shown != nil {
 		for _, line := range shown.unseenSection().Lines {
-			say("Unseen: %s", line)
+			d.Field("Unseen", line)
 		}
 	}
-	_, err := io.WriteString(w, strings.Join(lines, "\n")+"\n")
-	return err
+	return d.Flush()
 }

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/convcliff/convcliff/bench"
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/testenv"
 )
 
@@ -22,11 +22,11 @@ func TestMain(m *testing.M) {
 var releases = []string{"1.13", "2.10", "2.16"}
 
 // bare counts tensors' own bytes: no rounding, and no workspace.
-var bare = bench.Target{Torch: "none", CuDNN: "none"}
+var bare = engine.Spec{Torch: "none", CuDNN: "none"}
 
 // planned is a GPU with the real cuDNN that PyTorch 2.10 ships.
-func planned(t testing.TB, device string) bench.Target {
-	return bench.Target{Device: device, CuDNN: testenv.CuDNN(t, "9.10.2")}
+func planned(t testing.TB, device string) engine.Spec {
+	return engine.Spec{Device: device, CuDNN: testenv.CuDNN(t, "9.10.2")}
 }
 
 // A fixture is a tracer, with what its Python printed.
@@ -37,7 +37,7 @@ type fixture struct {
 }
 
 // open loads a model such as "net.py:Net", or a script's command line.
-func open(t testing.TB, release string, target bench.Target, subject string) *fixture {
+func open(t testing.TB, release string, target engine.Spec, subject string) *fixture {
 	t.Helper()
 	var s Subject
 	var err error
@@ -50,7 +50,7 @@ func open(t testing.TB, release string, target bench.Target, subject string) *fi
 		t.Fatal(err)
 	}
 	f := &fixture{t: t}
-	b := bench.New(bench.Options{Python: testenv.Python(t, release), Log: &f.log, Jobs: 1})
+	b := engine.New(engine.Options{Python: testenv.Python(t, release), Log: &f.log, Jobs: 1})
 	t.Cleanup(b.Close)
 	if f.Tracer, err = Open(t.Context(), b, target, s); err != nil {
 		t.Fatalf("%v\n%s", err, &f.log)

@@ -39,6 +39,9 @@ type Convolution struct {
 	Cliff       *Cliff `json:"cliff"`
 	// Explain is the command that tells more of it.
 	Explain string `json:"explain"`
+
+	calls  []torch.Choice
+	record results.Record // of the calls, with no memory
 }
 
 // Name returns the module's name, or else its class.
@@ -111,9 +114,14 @@ func (r *replayer) layers(t *trace) ([]*Layer, []int) {
 		if layer.Convolution == nil {
 			layer.Convolution = &Convolution{Case: e.Conv.asWritten(c.called)}
 		}
-		r.describe(layer.Convolution, c.choice, e.Phase == backward)
-		layer.Explain = cmdline.Command("explain", layer.Case, r.target.Target)
+		layer.calls = append(layer.calls, c.choice)
+		if e.Phase == backward {
+			layer.Case.Pass = conv.Train
+		}
 		table.byMoment[c.moment], table.convs[p] = layer, append(table.convs[p], c.moment)
+	}
+	for _, layer := range table.list {
+		layer.describe(r.program.Describe(layer.Case, layer.calls...))
 	}
 	first, owners := map[*Layer]int{}, make([]*Layer, len(r.buffers))
 	for i, b := range r.buffers {
@@ -150,50 +158,14 @@ func (r *replayer) layers(t *trace) ([]*Layer, []int) {
 	return append([]*Layer{}, table.list...), indices
 }
 
-// describe adds one call to a convolution. Of the calls of one pass, that with the largest workspace is kept.
-func (r *replayer) describe(v *Convolution, choice torch.Choice, isBackward bool) {
-	if v.Backend = results.BackendCuDNN; choice.Native {
-		v.Backend = results.BackendNative
+// describe fills a convolution in from the record of its calls.
+func (v *Convolution) describe(r results.Record) {
+	v.record, v.Backend, v.Rule, v.Steps = r, r.Backend, r.Rule, r.Steps
+	v.Algorithm, v.WorkspaceBytes, v.TensorCores = r.Algorithm, r.WorkspaceBytes, r.TensorCores
+	v.Explain = cmdline.Command("explain", v.Case, r.UsualTarget())
+	if r.Status == results.Unsupported {
+		v.Unsupported = r.Reason
 	}
-	if isBackward {
-		v.Case.Pass = conv.Train
-	}
-	if choice.Rule != nil && (v.Rule == nil || choice.Rule.ID == torch.RuleWorkspaceMemory) {
-		v.Rule = &results.Rule{ID: choice.Rule.ID, Owner: choice.Rule.Owner, Text: choice.Rule.Text}
-	}
-	v.Unsupported = cmp.Or(v.Unsupported, choice.Unsupported)
-	for _, taken := range choice.Steps {
-		step := results.Step{Pass: taken.Pass, Algorithm: results.Text(choice.Kernel)}
-		if taken.Known {
-			step.WorkspaceBytes = new(taken.Workspace)
-		}
-		if plan, planned := r.target.Plan(taken); planned {
-			step.Algorithm, step.Notes, step.TensorCores = results.Text(plan.Name), plan.Notes(), new(plan.TensorCores)
-		}
-		if at := slices.IndexFunc(v.Steps, func(s results.Step) bool { return s.Pass == step.Pass }); at < 0 {
-			v.Steps = append(v.Steps, step)
-		} else if workspaceOf(step) > workspaceOf(v.Steps[at]) {
-			v.Steps[at] = step
-		}
-	}
-	if len(v.Steps) == 0 {
-		return
-	}
-	largest := slices.MaxFunc(v.Steps, func(a, b results.Step) int { return cmp.Compare(workspaceOf(a), workspaceOf(b)) })
-	v.Algorithm, v.WorkspaceBytes, v.TensorCores = largest.Algorithm, largest.WorkspaceBytes, largest.TensorCores
-	for _, step := range v.Steps {
-		if step.TensorCores != nil && !*step.TensorCores {
-			v.TensorCores = step.TensorCores
-		}
-	}
-}
-
-// workspaceOf orders steps by their workspace, with an unknown one above all.
-func workspaceOf(step results.Step) int64 {
-	if step.WorkspaceBytes == nil {
-		return torch.Unlimited
-	}
-	return *step.WorkspaceBytes
 }
 
 // isSqueezed reports whether a convolution takes a later plan for lack of memory.

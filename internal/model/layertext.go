@@ -6,12 +6,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/results"
 )
 
 func (r *Report) layerSection(all bool) section {
-	s := section{Title: "Layers", Table: columns("layer", "what", "input", ">output", ">held", ">at the peak", "algorithm", ">workspace", "cliff")}
+	s := section{Title: "Layers", Table: doc.NewTable("layer", "what", "input", ">output", ">held", ">at the peak", "algorithm", ">workspace", "cliff")}
 	left := 0
 	for _, l := range r.Layers {
 		if !all && l.Convolution == nil && max(l.AtPeakBytes, l.HeldBytes) < r.PeakBytes/100 {
@@ -47,7 +48,7 @@ func (v *Convolution) input() string {
 func (v *Convolution) engines() string {
 	var names []string
 	for _, step := range v.Steps {
-		name, _, _ := strings.Cut(string(step.Algorithm), "{")
+		name := results.EngineOf(string(step.Algorithm))
 		if v.Backend == results.BackendCuDNN || len(names) == 0 {
 			names = append(names, cmp.Or(name, "?"))
 		}
@@ -55,20 +56,33 @@ func (v *Convolution) engines() string {
 	return strings.Join(names, " ")
 }
 
+// A flagged is a convolution on or near a cliff, with the names of the layers that run it.
+type flagged struct {
+	*Layer
+	names []string
+}
+
+// lead is "enc.0, enc.1: on a cliff."
+func (f flagged) lead() string { return fmt.Sprintf("%s: %s a cliff.", someOf(f.names), f.Cliff.Side) }
+
+func (r *Report) flaggedLayers() (list []flagged) {
+	for _, l := range r.Layers {
+		if l.Convolution == nil || l.Cliff == nil {
+			continue
+		}
+		i := slices.IndexFunc(list, func(f flagged) bool { return f.Explain == l.Explain })
+		if i < 0 {
+			i, list = len(list), append(list, flagged{Layer: l})
+		}
+		list[i].names = append(list[i].names, l.Name())
+	}
+	return list
+}
+
 func (r *Report) cliffSection() section {
 	s := section{Title: "Cliffs"}
-	var order []*Layer
-	names := map[string][]string{}
-	for _, l := range r.Layers {
-		if l.Convolution != nil && l.Cliff != nil {
-			if names[l.Explain] == nil {
-				order = append(order, l)
-			}
-			names[l.Explain] = append(names[l.Explain], l.Name())
-		}
-	}
-	for _, l := range order {
-		s.Lines = append(s.Lines, fmt.Sprintf("%s: %s a cliff. %s", someOf(names[l.Explain]), l.Cliff.Side, l.Cliff.Text), "  "+l.Explain)
+	for _, f := range r.flaggedLayers() {
+		s.Lines = append(s.Lines, f.lead()+" "+f.Cliff.Text, "  "+f.Explain)
 	}
 	return s
 }

@@ -12,30 +12,25 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 
-	"github.com/convcliff/convcliff/bench"
-	"github.com/convcliff/convcliff/internal/devices"
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/python"
-	"github.com/convcliff/convcliff/internal/replay"
+	"github.com/convcliff/convcliff/internal/version"
 )
 
 // A Tracer holds one subject loaded in Python, to be traced as often as needed. It is for one goroutine.
 type Tracer struct {
 	subject Subject
-	bench   *bench.Bench
-	asked   bench.Target
-	target  *replay.Target
-	process *process
+	target  *engine.Target
+	python  string
+	process *python.Process
 	prelude trace // what loading the model did; each trace continues it
 }
 
-// Open starts the Python of b's options and loads a subject for a target. The
-// traced code's output goes to b's log. The context governs the Tracer,
-// which the caller closes before b.
-func Open(ctx context.Context, b *bench.Bench, t bench.Target, subject Subject) (*Tracer, error) {
+// Open starts the Python of an engine's options and loads a subject for a target. The traced
+// code's output goes to the engine's log. The caller closes the Tracer before the engine.
+func Open(ctx context.Context, b *engine.Engine, t engine.Spec, subject Subject) (*Tracer, error) {
 	env, err := python.Find(b.Options().Python)
 	if err != nil {
 		return nil, err
@@ -43,18 +38,18 @@ func Open(ctx context.Context, b *bench.Bench, t bench.Target, subject Subject) 
 	if env.Path == "" {
 		return nil, input.Errorf("tracing a model needs a Python with PyTorch, and there is no Python; activate the model's environment, or name its Python with --python")
 	}
-	s := &Tracer{subject: subject, bench: b, asked: t, prelude: trace{places: map[int]place{}}}
+	s := &Tracer{subject: subject, python: env.Path, prelude: trace{places: map[int]place{}}}
 	// Python imports PyTorch while cuDNN loads.
-	if s.process, err = startProcess(ctx, env.Path, b.Options().Log); err != nil {
+	if s.process, err = startTracer(env.Path, b.Options().Log); err != nil {
 		return nil, err
 	}
-	if s.target, err = replay.Open(ctx, b, t); err == nil {
-		s.process.send(struct {
+	if s.target, err = b.Open(ctx, t); err == nil {
+		s.process.Send(struct {
 			Subject
 			Folder string         `json:"folder"`
 			Device map[string]any `json:"device"`
-		}{subject, s.process.folder, s.describeDevice()})
-		err = s.record(&s.prelude, "end")
+		}{subject, s.process.Folder, s.describeDevice()})
+		err = s.record(ctx, &s.prelude, "end")
 	}
 	if err != nil {
 		s.Close()
@@ -64,24 +59,14 @@ func Open(ctx context.Context, b *bench.Bench, t bench.Target, subject Subject) 
 }
 
 // Close ends Python, and deletes whatever the traced code wrote.
-func (s *Tracer) Close() { s.process.close() }
+func (s *Tracer) Close() { s.process.Close() }
 
 // describeDevice returns what torch.cuda is to say of the GPU.
 func (s *Tracer) describeDevice() map[string]any {
-	t := s.target
-	profile, _ := devices.FromCuDNN([]byte(t.DeviceJSON)) // A resolved target's description is valid.
-	version := 0
-	if parts := strings.Split(t.Target.CuDNN+".0.0", "."); t.Target.CuDNN != "none" {
-		major, _ := strconv.Atoi(parts[0])
-		minor, _ := strconv.Atoi(parts[1])
-		patch, _ := strconv.Atoi(parts[2])
-		if version = major*1000 + minor*100 + patch; major >= 9 {
-			version += major * 9000
-		}
-	}
+	t, card := s.target, s.target.Profile
 	return map[string]any{
-		"name": cmp.Or(profile.GPU, t.Target.Device), "major": t.DeviceVer / 100, "minor": t.DeviceVer % 100 / 10,
-		"memory": t.Target.CapacityBytes, "multiprocessors": profile.SMs, "cudnn": version,
+		"name": cmp.Or(card.GPU, t.Device), "major": card.DeviceVer / 100, "minor": card.DeviceVer % 100 / 10,
+		"memory": t.CapacityBytes, "multiprocessors": card.SMs, "cudnn": version.CuDNNNumber(t.CuDNN),
 	}
 }
 
@@ -90,20 +75,21 @@ func (s *Tracer) describeDevice() map[string]any {
 func (s *Tracer) Run(ctx context.Context, request Request) (*Report, error) {
 	request = request.withDefaults(s.subject)
 	t := &trace{events: slices.Clone(s.prelude.events), places: maps.Clone(s.prelude.places)}
-	s.process.send(request)
-	if err := s.record(t, "exit"); err != nil {
+	s.process.Send(request)
+	if err := s.record(ctx, t, "exit"); err != nil {
 		return nil, cmp.Or(ctx.Err(), err)
 	}
-	report := s.report(request, t)
-	return report, ctx.Err()
+	r := newReplayer(ctx, s.target, false)
+	report := s.report(request, t, r)
+	return report, cmp.Or(ctx.Err(), r.program.Err())
 }
 
 // record adds the tracer's events to t, and answers its questions, up to an event of the last type.
-func (s *Tracer) record(t *trace, last string) error {
+func (s *Tracer) record(ctx context.Context, t *trace, last string) error {
 	var live *replayer
 	var end *event
 	for {
-		e, err := s.process.receive()
+		e, err := s.receive(ctx)
 		if err != nil {
 			return err
 		}
@@ -111,13 +97,13 @@ func (s *Tracer) record(t *trace, last string) error {
 		case "site":
 			t.places[e.Site] = *e.Place
 		case "layout?":
-			s.process.send(map[string]bool{"channels_last": e.Conv.givesChannelsLast(s.target.Rules)})
+			s.process.Send(map[string]bool{"channels_last": e.Conv.givesChannelsLast(s.target.Rules)})
 		case "memory?":
 			if live == nil {
-				live = newReplayer(s.target, true)
+				live = newReplayer(ctx, s.target, true)
 			}
 			live.catchUp(t.events)
-			s.process.send(live.figures())
+			s.process.Send(live.figures())
 		case "end":
 			end, t.stopped = &e, e.Stopped
 		case "exit":

@@ -5,14 +5,15 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/convcliff/convcliff/internal/model/picture"
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/plots"
 )
 
 // Picture returns the report as it is drawn.
-func (r *Report) Picture() *picture.Picture {
+func (r *Report) Picture() *plots.Model {
 	t := &r.Timeline
-	p := &picture.Picture{
+	p := &plots.Model{
 		Title: "Memory peaks at " + r.Peak(), Subtitle: r.Subject + ": " + r.Run,
 		Spans: t.Spans, Limit: r.UsableBytes, LimitText: r.Target.Device + " has " + units.Bytes(r.UsableBytes) + " usable",
 	}
@@ -26,12 +27,12 @@ func (r *Report) Picture() *picture.Picture {
 	p.Owners = t.Owners
 	if r.OOM != nil {
 		p.Title = fmt.Sprintf("Out of memory: the run needs %s, and there is %s", r.Peak(), units.Bytes(r.UsableBytes))
-		p.Marks = append(p.Marks, picture.Mark{Point: t.Failure, Alarm: true, Headline: "It fails in " + r.OOM.String(),
+		p.Marks = append(p.Marks, plots.ModelMark{Point: t.Failure, Alarm: true, Headline: "It fails in " + r.OOM.String(),
 			Text: fmt.Sprintf("It asks for %s with %s already allocated. What follows is drawn as if the request were granted.",
 				units.Bytes(r.OOM.RequestedBytes), units.Bytes(r.OOM.AllocatedBytes))})
 	}
 	if r.PeakAt != nil {
-		p.Marks = append(p.Marks, picture.Mark{Point: t.Peak, Headline: "The peak is in " + r.PeakAt.String(), Text: r.AtPeak.largest() + "."})
+		p.Marks = append(p.Marks, plots.ModelMark{Point: t.Peak, Headline: "The peak is in " + r.PeakAt.String(), Text: r.AtPeak.largest() + "."})
 	}
 	p.Caption = append([]string{r.Basis() + ". Traced with no GPU; the scale along the bottom counts allocations, not time."}, r.Warnings...)
 	for _, line := range r.unseenSection().Lines {
@@ -52,11 +53,11 @@ func (b *Breakdown) largest() string {
 	return strings.Join(parts, ", ")
 }
 
-func (r *Report) findings() []picture.Finding {
+func (r *Report) findings() []plots.ModelFinding {
 	verdict := r.Verdict()
-	list := []picture.Finding{{Lead: verdict[0], Text: strings.Join(verdict[1:], " ")}}
+	list := []plots.ModelFinding{{Lead: verdict[0], Text: strings.Join(verdict[1:], " ")}}
 	add := func(lead, format string, args ...any) {
-		list = append(list, picture.Finding{Lead: lead, Text: fmt.Sprintf(format, args...)})
+		list = append(list, plots.ModelFinding{Lead: lead, Text: fmt.Sprintf(format, args...)})
 	}
 	if r.HeldForBackward.Total() > 0 {
 		add("Held for backward:", "%s.", r.HeldForBackward.largest())
@@ -66,22 +67,20 @@ func (r *Report) findings() []picture.Finding {
 	}
 	for _, remedy := range r.Remedies {
 		if remedy.PeakBytes != nil {
-			lead := map[bool]string{true: "A remedy that fits:", false: "Not enough:"}[remedy.Fits == nil || *remedy.Fits]
+			lead := phrase.Either(remedy.Fits == nil || *remedy.Fits, "A remedy that fits:", "Not enough:")
 			add(lead, "%s (%s), for a peak of %s.", remedy.Text, remedy.Flags, units.Bytes(*remedy.PeakBytes))
 		}
 	}
-	for _, line := range r.cliffSection().Lines {
-		if lead, text, _ := strings.Cut(line, " cliff. "); text != "" {
-			add(lead+" cliff.", "%s", text)
-		}
+	for _, f := range r.flaggedLayers() {
+		add(f.lead(), "%s", f.Cliff.Text)
 	}
 	return list
 }
 
-func (r *Report) rows() []picture.Layer {
-	rows := make([]picture.Layer, len(r.Layers))
+func (r *Report) rows() []plots.ModelLayer {
+	rows := make([]plots.ModelLayer, len(r.Layers))
 	for i, l := range r.Layers {
-		row := picture.Layer{Name: l.Name(), What: l.What(), Where: l.Where, Output: l.OutputBytes, Held: l.HeldBytes, AtPeak: l.AtPeakBytes}
+		row := plots.ModelLayer{Name: l.Name(), What: l.What(), Where: l.Where, Output: l.OutputBytes, Held: l.HeldBytes, AtPeak: l.AtPeakBytes}
 		if l.Convolution != nil {
 			row.Input, row.Algorithm, row.Workspace, row.Explain = l.input(), l.engines(), l.WorkspaceBytes, l.Explain
 			if l.Cliff != nil {

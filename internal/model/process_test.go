@@ -16,13 +16,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/convcliff/convcliff/bench"
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/testenv"
 )
 
 // traceDaemons runs a script whose daemons hold the log open. The tracer is closed at the end.
 func traceDaemons(ctx context.Context, python string, log *os.File, argument string) error {
-	b := bench.New(bench.Options{Python: python, Log: log})
+	b := engine.New(engine.Options{Python: python, Log: log})
 	defer b.Close()
 	s, err := Open(ctx, b, bare, Subject{Script: []string{"testdata/daemons.py", argument}})
 	if err != nil {
@@ -91,7 +91,7 @@ func TestNothingOutlivesTheTracer(t *testing.T) {
 }
 
 func TestHowPythonEndedIsTold(t *testing.T) {
-	b := bench.New(bench.Options{Python: testenv.Python(t, "1.13")})
+	b := engine.New(engine.Options{Python: testenv.Python(t, "1.13")})
 	defer b.Close()
 	for expression, want := range map[string]string{"_exit(7)": "exit status 7", "kill(getpid(), 9)": "signal: killed"} {
 		_, err := Open(t.Context(), b, bare, Subject{Model: &Name{"os", expression}})

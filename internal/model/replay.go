@@ -2,19 +2,21 @@ package model
 
 import (
 	"cmp"
+	"context"
 	"math"
 	"slices"
 
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/replay"
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/torch"
 )
 
 // A replayer plays events on a ledger, and keeps what the ledger does not: whose each buffer is, and what for.
 // A moment is an index into the events.
 type replayer struct {
-	target *replay.Target
-	ledger *torch.Ledger
+	target  *engine.Target
+	program *engine.Program
+	ledger  *torch.Ledger // the program's
 	// live is set where the figures answer the script, whose resetting of the peak then counts.
 	live bool
 
@@ -45,8 +47,9 @@ type call struct {
 	err    error // why the ledger could not take it
 }
 
-func newReplayer(target *replay.Target, live bool) *replayer {
-	return &replayer{target: target, ledger: torch.NewLedger(target.Rules), live: live, ids: map[int]torch.ID{}}
+func newReplayer(ctx context.Context, target *engine.Target, live bool) *replayer {
+	program := target.NewProgram(ctx)
+	return &replayer{target: target, program: program, ledger: program.Ledger, live: live, ids: map[int]torch.ID{}}
 }
 
 // catchUp plays the events that have been added since the last call.
@@ -127,7 +130,7 @@ func (r *replayer) allocate(e *event) []torch.ID {
 		c, err := e.Conv.asCalled()
 		r.calls = append(r.calls, call{moment: r.next, called: c, err: err})
 		if err == nil {
-			results, choice := e.Conv.replay(r.ledger, c, r.target.Planner)
+			results, choice := e.Conv.replay(r.ledger, c, r.program.Planner)
 			if choice.Rule != nil && choice.Rule.ID == torch.RuleWorkspaceMemory && r.ledger.Failure() != nil {
 				choice.Rule = nil // Past the failure, nothing fits.
 			}
@@ -157,12 +160,9 @@ func (r *replayer) allocate(e *event) []torch.ID {
 	return results
 }
 
-// oneRowSkipsCuBLASLt lists the releases that give a product of a single row to cuBLAS, even with a bias.
-var oneRowSkipsCuBLASLt = []string{"2.10.0"}
-
 // multiply takes the workspace of the library that PyTorch would use for a product.
 func (r *replayer) multiply(p product, onAutogradsThread bool) {
-	skips := p.OneRow && slices.Contains(oneRowSkipsCuBLASLt, r.target.Rules.Release.Version)
+	skips := p.OneRow && r.ledger.OneRowSkipsCuBLASLt()
 	if p.FusesBias && !skips {
 		r.ledger.UseCuBLASLt(onAutogradsThread)
 	} else {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/results"
 )
@@ -38,6 +40,8 @@ type Report struct {
 	Unseen   []Unseen `json:"unseen"`
 	Remedies []Remedy `json:"remedies"`
 	Warnings []string `json:"warnings"`
+	// Unchecked says why the verdict may not be the target's own.
+	Unchecked []string `json:"unchecked"`
 
 	Timeline Timeline `json:"-"`
 	// UsableBytes is the capacity less the CUDA context.
@@ -70,9 +74,8 @@ type OOM struct {
 	Moment
 }
 
-func (s *Tracer) report(request Request, t *trace) *Report {
+func (s *Tracer) report(request Request, t *trace, r *replayer) *Report {
 	t.events = withTargetFirst(t.events)
-	r := newReplayer(s.target, false)
 	r.catchUp(t.events)
 	r.markHeld(t.events)
 	loops := findLoops(t.events)
@@ -82,7 +85,7 @@ func (s *Tracer) report(request Request, t *trace) *Report {
 		PeakBytes: r.ledger.Peak(), PeakIs: results.PeakComputed, ReservedBytes: r.ledger.PeakReserved(), TrialPeakBytes: r.ledger.TrialPeak(),
 		Growth: r.growth(t, loops, s.subject.Model != nil),
 		Unseen: r.unseenConvolutions(t, unseenIn(t)), Remedies: []Remedy{},
-		Timeline: r.timeline(t.events, steps), UsableBytes: s.target.Rules.Capacity, request: request, asked: givenSettings(s.asked),
+		Timeline: r.timeline(t.events, steps), UsableBytes: s.target.Rules.Capacity, request: request, asked: givenSettings(s.target.Spec),
 		trains: slices.ContainsFunc(t.events, func(e event) bool { return e.Phase == backward }),
 	}
 	report.Layers, report.Timeline.Owners = r.layers(t)
@@ -104,16 +107,26 @@ func (s *Tracer) report(request Request, t *trace) *Report {
 		report.AtPeak[Rounding.index()] = report.PeakBytes - report.AtPeak.Total()
 	}
 	r.judge(report, t, steps)
-	report.Warnings = r.warnings(t)
+	report.Warnings = r.warnings(t, report.Layers)
 	return report
 }
 
 // judge says whether the run fits, and how that is known.
 func (r *replayer) judge(report *Report, t *trace, steps []int) {
-	report.Evidence = results.Planned
-	if r.target.Library == "" || !slices.ContainsFunc(r.calls, func(c call) bool { return c.err == nil && !c.choice.Native }) {
-		report.Evidence, report.Env.CuDNNLoaded = results.Derived, ""
+	whole := r.program.Describe(conv.Case{})
+	report.Evidence, report.Env = whole.Evidence, whole.Env
+	var doubts phrase.Tally
+	doubts.AddAll(whole.Doubts())
+	for _, l := range report.Layers {
+		if l.Convolution == nil {
+			continue
+		}
+		if l.record.Evidence == results.Planned {
+			report.Evidence, report.Env = l.record.Evidence, l.record.Env
+		}
+		doubts.AddAll(l.record.Doubts())
 	}
+	report.Unchecked = append([]string{}, doubts.Texts...)
 	if r.ledger.AtLeast() || len(report.unsupported()) > 0 {
 		report.PeakIs = results.PeakAtLeast
 	} else {
@@ -154,23 +167,18 @@ func (r *replayer) moment(t *trace, steps []int, index int) Moment {
 	return m
 }
 
-func (r *replayer) warnings(t *trace) []string {
-	warnings := []string{}
-	add := func(texts ...string) {
-		for _, text := range texts {
-			if !slices.Contains(warnings, text) {
-				warnings = append(warnings, text)
-			}
+func (r *replayer) warnings(t *trace, layers []*Layer) []string {
+	var warnings phrase.Tally
+	add := warnings.Add
+	texts, _ := r.target.Warnings.Split()
+	warnings.AddAll(texts)
+	for _, l := range layers {
+		if l.Convolution == nil {
+			continue
 		}
-	}
-	add(r.target.Warnings...)
-	for _, c := range r.calls {
-		texts, _ := c.choice.Warnings.Split()
-		add(texts...)
-		for _, step := range c.choice.Steps {
-			if err := r.target.Errors[step.Problem]; err != nil {
-				add(fmt.Sprintf("cuDNN gave no %s plan for %s, so its workspace is unknown: %v", step.Pass, c.called.Layer(), err))
-			}
+		warnings.AddAll(l.record.Warnings)
+		if l.record.Status == results.Crashed || l.record.Status == results.Timeout {
+			add(fmt.Sprintf("the workspace of %s is unknown: %s", l.Case.Layer(), l.record.Reason))
 		}
 	}
 	for _, e := range t.ofType("warning") {
@@ -191,10 +199,10 @@ func (r *replayer) warnings(t *trace) []string {
 	if len(files) > 0 {
 		add("what the traced code did to files was not kept: " + strings.Join(files, ", "))
 	}
-	if len(t.ofType("unconfined")) > 0 && len(t.ofType("start")) == 0 {
+	if len(t.ofType("unconfined")) > 0 {
 		add("this system has no Landlock, so files that compiled libraries or other programs wrote were really written")
 	}
-	return warnings
+	return append([]string{}, warnings.Texts...)
 }
 
 // describeRun spells a request: "2x1x64x64, training with adam, autocast to fp16, 2 steps".

@@ -6,14 +6,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/convcliff/convcliff/bench"
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/engine"
 )
 
 func TestAnOrdinaryScriptRunsUnchanged(t *testing.T) {
 	for _, release := range releases {
 		t.Run(release, func(t *testing.T) {
-			f := open(t, release, bench.Target{Device: "rtx-3090", CuDNN: "none"}, "python testdata/train.py --workers 2 --accumulate 2")
+			f := open(t, release, engine.Spec{Device: "rtx-3090", CuDNN: "none"}, "python testdata/train.py --workers 2 --accumulate 2")
 			report := f.run(Request{Steps: 3})
 			smaller := f.run(Request{Steps: 1, Quiet: true, Changes: Changes{Batch: 2}})
 			output := f.output()

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/doc"
+	"github.com/convcliff/convcliff/internal/report/words"
 	"github.com/convcliff/convcliff/internal/units"
-	"github.com/convcliff/convcliff/results"
 )
 
 // A section is one part of a report in words. Any of its parts may be empty.
@@ -24,27 +24,16 @@ type section struct {
 // Write writes the report for a terminal. Unless allLayers is set, the table
 // leaves out layers that are no convolution and hold little.
 func (r *Report) Write(w io.Writer, allLayers bool) error {
-	var text strings.Builder
-	for _, line := range slices.Concat([]string{r.Subject + ": " + r.Run, r.Basis(), ""}, r.Verdict()) {
-		fmt.Fprintln(&text, input.Printable(line))
+	d := doc.New(w, doc.Terminal)
+	d.List(r.Subject+": "+r.Run, r.Basis())
+	d.Gap()
+	d.List(r.Verdict()...)
+	for _, s := range []section{
+		r.kindSection(), r.growthSection(), r.remedySection(), r.layerSection(allLayers), r.cliffSection(), r.unseenSection(),
+	} {
+		d.Section(s.Title, s.Table, s.Lines...)
 	}
-	for _, s := range r.sections(allLayers) {
-		fmt.Fprintf(&text, "\n%s\n", s.Title)
-		var body strings.Builder
-		if s.Table != nil {
-			if err := s.Table.Text(&body); err != nil {
-				return err
-			}
-		}
-		for _, line := range s.Lines {
-			fmt.Fprintln(&body, input.Printable(line))
-		}
-		for line := range strings.Lines(body.String()) {
-			text.WriteString("  " + line)
-		}
-	}
-	_, err := io.WriteString(w, text.String())
-	return err
+	return d.Flush()
 }
 
 // Basis says what was assumed, and how the figures are known.
@@ -53,12 +42,7 @@ func (r *Report) Basis() string {
 }
 
 // Peak spells the peak: "2.50 GiB", or "at least 2.50 GiB".
-func (r *Report) Peak() string {
-	if r.PeakIs == results.PeakAtLeast {
-		return "at least " + units.Bytes(r.PeakBytes)
-	}
-	return units.Bytes(r.PeakBytes)
-}
+func (r *Report) Peak() string { return words.PeakOf(&r.PeakBytes, r.PeakIs) }
 
 // Verdict says whether the run fits, and where it fails or peaks, a sentence a line.
 func (r *Report) Verdict() (lines []string) {
@@ -79,6 +63,9 @@ func (r *Report) Verdict() (lines []string) {
 		say("Peak %s, of %s. A workspace is unknown, and so is whether it fits.", r.Peak(), usable)
 	case *r.Fits && r.stepsLeft() < endless:
 		say("Fits for the steps traced, but grows: peak %s, with %s reserved, of %s.", r.Peak(), units.Bytes(r.ReservedBytes), usable)
+	case *r.Fits && len(r.Unchecked) > 0:
+		say("Fits as planned, but cannot tell for certain, since %s: peak %s, with %s reserved, of %s.",
+			strings.Join(r.Unchecked, "; "), r.Peak(), units.Bytes(r.ReservedBytes), usable)
 	case *r.Fits:
 		say("Fits: peak %s, with %s reserved, of %s.", r.Peak(), units.Bytes(r.ReservedBytes), usable)
 	}
@@ -106,12 +93,6 @@ func (m Moment) String() string {
 	return text
 }
 
-// sections returns the parts that follow the verdict, without those that have nothing to say.
-func (r *Report) sections(allLayers bool) []section {
-	sections := []section{r.kindSection(), r.growthSection(), r.remedySection(), r.layerSection(allLayers), r.cliffSection(), r.unseenSection()}
-	return slices.DeleteFunc(sections, func(s section) bool { return len(s.Lines) == 0 && (s.Table == nil || len(s.Table.Rows) == 0) })
-}
-
 func size(n int64) string {
 	if n == 0 {
 		return "-"
@@ -119,18 +100,8 @@ func size(n int64) string {
 	return units.Bytes(n)
 }
 
-// columns makes a table's columns, of which those whose names start with > are aligned to the right.
-func columns(names ...string) *doc.Table {
-	t := &doc.Table{}
-	for _, name := range names {
-		bare, right := strings.CutPrefix(name, ">")
-		t.Columns = append(t.Columns, doc.Column{Name: bare, Right: right})
-	}
-	return t
-}
-
 func (r *Report) kindSection() section {
-	t := columns("kind", ">at the peak", ">share", ">held for backward")
+	t := doc.NewTable("kind", ">at the peak", ">share", ">held for backward")
 	for i, kind := range Kinds {
 		if r.AtPeak[i] > 0 || r.HeldForBackward[i] > 0 {
 			t.Add(kind.String(), size(r.AtPeak[i]), fmt.Sprintf("%.0f%%", 100*float64(r.AtPeak[i])/float64(r.PeakBytes)), size(r.HeldForBackward[i]))
@@ -140,7 +111,7 @@ func (r *Report) kindSection() section {
 }
 
 func (r *Report) growthSection() section {
-	s := section{Title: "Growth from step to step", Table: columns("allocated at", "by", ">each step")}
+	s := section{Title: "Growth from step to step", Table: doc.NewTable("allocated at", "by", ">each step")}
 	for _, g := range r.Growth[:min(len(r.Growth), 10)] {
 		s.Table.Add(g.Where, g.Operator, units.Bytes(g.BytesPerStep))
 	}
@@ -158,11 +129,11 @@ func (r *Report) growthSection() section {
 }
 
 func (r *Report) remedySection() section {
-	s := section{Title: "Remedies, each traced again", Table: columns(">peak", "fits", "change")}
+	s := section{Title: "Remedies, each traced again", Table: doc.NewTable(">peak", "fits", "change")}
 	for _, remedy := range r.Remedies {
 		fits := "unknown"
 		if remedy.Fits != nil {
-			fits = map[bool]string{true: "yes", false: "no"}[*remedy.Fits]
+			fits = phrase.YesNo(*remedy.Fits)
 		}
 		if remedy.PeakBytes == nil {
 			s.Lines = append(s.Lines, "With "+remedy.Flags+" it fails: "+remedy.Error)

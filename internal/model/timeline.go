@@ -1,8 +1,8 @@
 package model
 
 import (
-	"github.com/convcliff/convcliff/internal/model/picture"
 	"github.com/convcliff/convcliff/internal/torch"
+	"github.com/convcliff/convcliff/plots"
 )
 
 // A Timeline is memory through a run. Its unit of time is one allocation.
@@ -11,7 +11,7 @@ type Timeline struct {
 	Points []Breakdown
 	// Owners holds, for each point, the index of the layer that made the allocation, or -1.
 	Owners []int
-	Spans  []picture.Span
+	Spans  []plots.ModelSpan
 	// Peak and Failure are indices into Points. Failure is -1 if all fits.
 	Peak, Failure int
 }
@@ -34,7 +34,7 @@ func (r *replayer) timeline(events []event, steps []int) Timeline {
 		for k := 0; i > 0 && k < len(Kinds); k++ {
 			t.Points[i][k] += t.Points[i-1][k]
 		}
-		span := picture.Span{From: i, To: i + 1, Step: stepAt(steps, b.born), Phase: events[b.born].Phase}
+		span := plots.ModelSpan{From: i, To: i + 1, Step: stepAt(steps, b.born), Phase: events[b.born].Phase}
 		if span.Phase == recompute {
 			span.Phase = backward
 		} else if span.Phase == forward && len(t.Spans) <= 1 && (b.kind == Parameters || b.kind == Inputs) && (i == 0 || t.Spans[0].Phase == setUp) {

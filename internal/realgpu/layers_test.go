@@ -3,15 +3,15 @@ package realgpu
 import (
 	"testing"
 
-	"github.com/convcliff/convcliff/bench"
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/testenv"
 )
 
 func TestSingleConvolutions(t *testing.T) {
 	t.Parallel()
 	library := testenv.CuDNN(t, "9.10.2")
-	b := bench.New(bench.Options{Python: "none", Jobs: 1})
+	b := engine.New(engine.Options{Python: "none", Jobs: 1})
 	defer b.Close()
 	var all score
 	for _, rows := range groupBy(readRows(t, "convolutions.csv"), "device") {
@@ -24,7 +24,7 @@ func TestSingleConvolutions(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-			target := bench.Target{Device: r["device"], Torch: "2.6", CuDNN: library, WorkspaceLimit: r["workspace_limit"]}
+			target := engine.Spec{Device: r["device"], Torch: "2.6", CuDNN: library, WorkspaceLimit: r["workspace_limit"]}
 			record, err := b.Run(t.Context(), c, target)
 			if err != nil || record.PeakBytes == nil {
 				t.Fatalf("%v: %v %s", r, err, record.Reason)

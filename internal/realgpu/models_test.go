@@ -17,8 +17,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/convcliff/convcliff/bench"
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/model"
 	"github.com/convcliff/convcliff/internal/testenv"
 )
@@ -105,10 +105,10 @@ func (s score) log(t *testing.T, source, card string) {
 }
 
 // traceRows runs a network of nets.py twice on each row's input, as `model --steps 2` does.
-func traceRows(t *testing.T, network string, target bench.Target, dtype conv.DType, rows []row) (s score) {
+func traceRows(t *testing.T, network string, target engine.Spec, dtype conv.DType, rows []row) (s score) {
 	t.Helper()
 	var log bytes.Buffer
-	b := bench.New(bench.Options{Python: testenv.Python(t, "2.10"), Log: &log, Jobs: 1})
+	b := engine.New(engine.Options{Python: testenv.Python(t, "2.10"), Log: &log, Jobs: 1})
 	defer b.Close()
 	subject := model.Subject{Model: &model.Name{Source: "testdata/nets.py", Expression: network}}
 	tracer, err := model.Open(t.Context(), b, target, subject)
@@ -143,7 +143,7 @@ func TestSmallCNN(t *testing.T) {
 			if first["batch_norm"] == "true" {
 				network = "small_cnn(batch_norm=True)"
 			}
-			s := traceRows(t, network, bench.Target{Device: card, Torch: first["torch"], CuDNN: library}, "", rows)
+			s := traceRows(t, network, engine.Spec{Device: card, Torch: first["torch"], CuDNN: library}, "", rows)
 			s.log(t, "A small CNN", card)
 			if float64(s.exact()) < leastExact[card]*float64(len(s)) || s.median() >= 0.005 {
 				t.Errorf("%d of %d rows are exact, and the median error is %.2f%%", s.exact(), len(s), 100*s.median())
@@ -159,7 +159,7 @@ func TestClassifiers(t *testing.T) {
 	scores := make([]score, len(cards))
 	t.Run("cards", func(t *testing.T) { // This returns when all of them are done.
 		for i, onCard := range cards {
-			target := bench.Target{Device: onCard[0]["device"], Torch: "2.6", CuDNN: library}
+			target := engine.Spec{Device: onCard[0]["device"], Torch: "2.6", CuDNN: library}
 			t.Run(target.Device, func(t *testing.T) {
 				t.Parallel()
 				for _, rows := range groupBy(onCard, "model") {

@@ -70,7 +70,8 @@ func Prefix(t testing.TB, name string) string {
 	return filepath.Dir(find(t, name, filepath.Join(deps, name, "conda-meta")))
 }
 
-// Python returns a Python with CPU PyTorch "1.13" or "2.10". The latter also has torchvision and MONAI.
+// Python returns a Python with a PyTorch: the CPU build of "1.13", that of "2.10" with torchvision,
+// MONAI and transformers, or the CUDA wheel of "2.16".
 func Python(t testing.TB, torch string) string {
 	t.Helper()
 	return filepath.Join(Prefix(t, "torch-"+torch), "bin", "python")

@@ -213,3 +213,6 @@ func (l *Ledger) Allocations() []Allocation {
 	}
 	return list
 }
+
+// OneRowSkipsCuBLASLt reports whether a product of a single row goes to cuBLAS, even with a bias.
+func (l *Ledger) OneRowSkipsCuBLASLt() bool { return l.rules.oneRowSkipsCuBLASLt }

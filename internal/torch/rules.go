@@ -48,8 +48,9 @@ type rules struct {
 
 	errata []erratum
 
-	cublas, cublasLt lifetime // of their workspaces
-	cublasLarge      []int    // compute capabilities, as majors, where cuBLAS's is the larger size
+	cublas, cublasLt    lifetime // of their workspaces
+	oneRowSkipsCuBLASLt bool
+	cublasLarge         []int // compute capabilities, as majors, where cuBLAS's is the larger size
 }
 
 var bareRules = &rules{}
@@ -93,8 +94,9 @@ var releases = accumulate([]change{
 	{"2.10.0", "9.10.2", func(r *rules) {
 		r.half3DVetoed, r.hugeDepthwiseBug.below = span{}, cudnn9150
 		r.errata, r.reflect1DGrid[0] = errataOf210, true
+		r.oneRowSkipsCuBLASLt = true
 	}},
-	{"2.11.0", "9.19.0", nil},
+	{"2.11.0", "9.19.0", func(r *rules) { r.oneRowSkipsCuBLASLt = false }},
 	{"2.12.0", "9.20.0", func(r *rules) { r.cublasLarge, r.cublasLt = []int{9, 10, 12}, notAllocated }},
 	{"2.12.1", "9.20.0", nil},
 	{"2.13.0", "9.20.0", func(r *rules) { r.reflect1DGrid[1] = true }},

@@ -30,9 +30,6 @@ func AtLeast(is results.Text) string {
 	return phrase.Either(is == results.PeakAtLeast, "at least ", "")
 }
 
-// Size spells a size that may be unknown.
-func Size(bytes *int64) string { return PeakOf(bytes, "") }
-
 // Figure spells any figure of a record where room is short: "≥ 6.12 GiB", "0.125 ms" or "unknown".
 func Figure(f *results.Figure, r *results.Record) string {
 	value, known := f.Of(r)
