@@ -20,11 +20,11 @@ lint:
 	scripts/lint.sh
 
 bench: deps
-	go test -timeout 60m -run '^$$' -bench . -benchtime 3x -p 1 ./cmd/convcliff ./internal/explain ./internal/model
+	go test -timeout 60m -run '^$$' -bench . -benchtime 3x -p 1 ./internal/cli ./internal/commands/explain ./internal/commands/model
 
 # How close the predictions come to figures from real GPUs.
 evidence: deps
-	CONVCLIFF_TEST_STRICT=1 go test -count 1 -v ./internal/realgpu | scripts/evidence.sh
+	CONVCLIFF_TEST_STRICT=1 go test -count 1 -v ./internal/testkit/realgpu | scripts/evidence.sh
 
 gpu-check: build
 	$(BIN) selftest

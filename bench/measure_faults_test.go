@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/convcliff/convcliff/bench"
-	"github.com/convcliff/convcliff/internal/testenv"
+	"github.com/convcliff/convcliff/internal/testkit/testenv"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/results"
 )

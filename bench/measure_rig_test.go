@@ -11,7 +11,7 @@ import (
 
 	"github.com/convcliff/convcliff/bench"
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/gputest"
+	"github.com/convcliff/convcliff/internal/testkit/gputest"
 	"github.com/convcliff/convcliff/results"
 )
 

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"unsafe"
 
-	"github.com/convcliff/convcliff/internal/dl"
+	"github.com/convcliff/convcliff/internal/host/dl"
 )
 
 // A backend holds the addresses of cuDNN's backend API. As pointers, cgo would check them on each call.

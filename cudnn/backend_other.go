@@ -6,7 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/dl"
+	"github.com/convcliff/convcliff/internal/host/dl"
 )
 
 // Load always fails in this build, so there is never a backend to call.

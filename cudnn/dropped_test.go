@@ -12,7 +12,7 @@ import (
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/devices"
-	"github.com/convcliff/convcliff/internal/testenv"
+	"github.com/convcliff/convcliff/internal/testkit/testenv"
 )
 
 // problems covers each pass, type and layout, with shapes that suit each family of engines.

@@ -11,7 +11,7 @@ import (
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/cudnn"
 	"github.com/convcliff/convcliff/internal/devices"
-	"github.com/convcliff/convcliff/internal/testenv"
+	"github.com/convcliff/convcliff/internal/testkit/testenv"
 )
 
 // This prints every plan of one layer, in the calling process. LIBCUDNN is the path of a

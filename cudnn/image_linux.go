@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/convcliff/convcliff/internal/dl"
+	"github.com/convcliff/convcliff/internal/host/dl"
 )
 
 // loadImage loads a shared library from memory, which works where every writable

@@ -11,7 +11,7 @@ import (
 
 	"github.com/convcliff/convcliff/internal/version"
 
-	"github.com/convcliff/convcliff/internal/dl"
+	"github.com/convcliff/convcliff/internal/host/dl"
 )
 
 // A Library is a loaded cuDNN. It stays loaded until the process ends.

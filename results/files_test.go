@@ -14,7 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/convcliff/convcliff/internal/input/inputtest"
+	"github.com/convcliff/convcliff/internal/testkit/inputtest"
 	"github.com/convcliff/convcliff/results"
 )
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Turns the log of internal/realgpu's tests into the table of docs/evidence.md.
+# Turns the log of internal/testkit/realgpu's tests into the table of docs/evidence.md.
 set -euo pipefail
 log=$(cat)
 grep -q '^ok' <<<"$log" || { echo "$log" >&2; exit 1; }

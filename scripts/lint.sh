@@ -15,7 +15,7 @@ scripts/apidiff.sh
 golangci-lint run --allow-serial-runners
 ruff check .
 ruff format --check .
-# Each folder under internal/ is a program of its own.
-for package in $(find internal -name '*.py' -not -path '*/testdata/*' | cut -d/ -f1-2 | sort -u); do
+# Each of these folders is a program of its own.
+for package in $(find internal -name '*.py' -not -path '*/testdata/*' | cut -d/ -f1-3 | sort -u); do
 	find "$package" -name '*.py' -not -path '*/testdata/*' -exec mypy --cache-dir=/dev/null {} +
 done

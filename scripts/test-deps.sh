@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what the tests need, where internal/testenv looks for it. Usage: test-deps.sh CONVCLIFF
+# Installs what the tests need, where internal/testkit/testenv looks for it. Usage: test-deps.sh CONVCLIFF
 set -euo pipefail
 . "$(dirname "$0")/env.sh"
 

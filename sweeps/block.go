@@ -9,8 +9,8 @@ import (
 
 	"github.com/convcliff/convcliff/bench"
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/cmdline"
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/report/cmdline"
 )
 
 // A block is one entry crossed with the axes: a product of settings.

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/convcliff/convcliff/internal/input"
-	"github.com/convcliff/convcliff/internal/input/inputtest"
+	"github.com/convcliff/convcliff/internal/testkit/inputtest"
 )
 
 // repeated joins n texts, each made from its number.

@@ -12,8 +12,8 @@ import (
 
 	"github.com/convcliff/convcliff/bench"
 	"github.com/convcliff/convcliff/internal/devices"
+	"github.com/convcliff/convcliff/internal/engine/targets"
 	"github.com/convcliff/convcliff/internal/input"
-	"github.com/convcliff/convcliff/internal/targets"
 	"github.com/convcliff/convcliff/results"
 )
 

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/convcliff/convcliff/internal/input"
-	"github.com/convcliff/convcliff/internal/input/inputtest"
+	"github.com/convcliff/convcliff/internal/testkit/inputtest"
 )
 
 func TestValues(t *testing.T) {

@@ -6,8 +6,8 @@ import (
 	"github.com/convcliff/convcliff/bench"
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/devices"
-	"github.com/convcliff/convcliff/internal/dl"
-	"github.com/convcliff/convcliff/internal/testenv"
+	"github.com/convcliff/convcliff/internal/host/dl"
+	"github.com/convcliff/convcliff/internal/testkit/testenv"
 	"github.com/convcliff/convcliff/results"
 )
 

@@ -7,9 +7,9 @@ import (
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/cudnn"
-	"github.com/convcliff/convcliff/internal/planner"
+	"github.com/convcliff/convcliff/internal/engine/planner"
+	"github.com/convcliff/convcliff/internal/host/worker"
 	"github.com/convcliff/convcliff/internal/torch"
-	"github.com/convcliff/convcliff/internal/worker"
 	"github.com/convcliff/convcliff/results"
 )
 

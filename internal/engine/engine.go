@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/planner"
-	"github.com/convcliff/convcliff/internal/targets"
+	"github.com/convcliff/convcliff/internal/engine/planner"
+	"github.com/convcliff/convcliff/internal/engine/targets"
 	"github.com/convcliff/convcliff/internal/timeline"
 	"github.com/convcliff/convcliff/results"
 )

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/convcliff/convcliff/internal/measure"
-	"github.com/convcliff/convcliff/internal/python"
-	"github.com/convcliff/convcliff/internal/targets"
+	"github.com/convcliff/convcliff/internal/engine/measure"
+	"github.com/convcliff/convcliff/internal/engine/targets"
+	"github.com/convcliff/convcliff/internal/host/python"
 	"github.com/convcliff/convcliff/internal/timeline"
 	"github.com/convcliff/convcliff/internal/warning"
 	"github.com/convcliff/convcliff/results"

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/host/worker"
 	"github.com/convcliff/convcliff/internal/torch"
-	"github.com/convcliff/convcliff/internal/worker"
 	"github.com/convcliff/convcliff/results"
 )
 

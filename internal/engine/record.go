@@ -7,10 +7,10 @@ import (
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/cudnn"
+	"github.com/convcliff/convcliff/internal/host/worker"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/internal/warning"
-	"github.com/convcliff/convcliff/internal/worker"
 	"github.com/convcliff/convcliff/results"
 )
 

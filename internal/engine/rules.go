@@ -1,7 +1,7 @@
 package engine
 
 import (
-	"github.com/convcliff/convcliff/internal/targets"
+	"github.com/convcliff/convcliff/internal/engine/targets"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/results"
 )

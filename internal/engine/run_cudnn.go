@@ -7,15 +7,15 @@ import (
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/cudnn"
-	"github.com/convcliff/convcliff/internal/cuda"
-	"github.com/convcliff/convcliff/internal/measure"
-	"github.com/convcliff/convcliff/internal/reference"
-	"github.com/convcliff/convcliff/internal/targets"
-	"github.com/convcliff/convcliff/internal/timing"
+	"github.com/convcliff/convcliff/internal/engine/measure"
+	"github.com/convcliff/convcliff/internal/engine/reference"
+	"github.com/convcliff/convcliff/internal/engine/targets"
+	"github.com/convcliff/convcliff/internal/engine/timing"
+	"github.com/convcliff/convcliff/internal/host/cuda"
+	"github.com/convcliff/convcliff/internal/host/worker"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/internal/warning"
-	"github.com/convcliff/convcliff/internal/worker"
 	"github.com/convcliff/convcliff/results"
 )
 

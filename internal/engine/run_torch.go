@@ -8,11 +8,11 @@ import (
 
 	"github.com/convcliff/convcliff/internal/version"
 
-	"github.com/convcliff/convcliff/internal/measure"
-	"github.com/convcliff/convcliff/internal/targets"
-	"github.com/convcliff/convcliff/internal/timing"
+	"github.com/convcliff/convcliff/internal/engine/measure"
+	"github.com/convcliff/convcliff/internal/engine/targets"
+	"github.com/convcliff/convcliff/internal/engine/timing"
+	"github.com/convcliff/convcliff/internal/engine/torchrun"
 	"github.com/convcliff/convcliff/internal/torch"
-	"github.com/convcliff/convcliff/internal/torchrun"
 	"github.com/convcliff/convcliff/internal/warning"
 	"github.com/convcliff/convcliff/results"
 )

@@ -10,7 +10,7 @@ import (
 	"testing/iotest"
 
 	"github.com/convcliff/convcliff/internal/input"
-	"github.com/convcliff/convcliff/internal/input/inputtest"
+	"github.com/convcliff/convcliff/internal/testkit/inputtest"
 	"github.com/convcliff/convcliff/internal/units"
 )
 

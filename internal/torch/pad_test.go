@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/convcliff/convcliff/internal/testenv"
+	"github.com/convcliff/convcliff/internal/testkit/testenv"
 )
 
 // Circular padding is the same code on every device, so a CPU build shows it, even for 1.13.

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/devices"
+	"github.com/convcliff/convcliff/internal/engine/targets"
 	"github.com/convcliff/convcliff/internal/input"
-	"github.com/convcliff/convcliff/internal/targets"
 	"github.com/convcliff/convcliff/sweeps"
 )
 

@@ -1,0 +1,180 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/report/doc"
+	"github.com/convcliff/convcliff/internal/report/plot"
+	"github.com/convcliff/convcliff/internal/report/text"
+	"github.com/convcliff/convcliff/internal/report/words"
+	"github.com/convcliff/convcliff/results"
+)
+
+type compareFlags struct {
+	by, format, chart, failOver string
+	where                       []string
+	json, gated                 bool
+	top                         int
+	gate                        results.Gate
+}
+
+func compareCommand() *cobra.Command {
+	var f compareFlags
+	cmd := &cobra.Command{
+		Use:   "compare {OLD NEW | FILE... --by KEY}",
+		Short: "List the regressions and improvements between two sets of records",
+		Long: `Match the cases of two results files, and list what got worse and what got
+better: status, back end, tensor cores, time, peak and workspace. With --by,
+split the records by one key and compare each value with the next.
+
+With --fail-over it is a gate for CI. It exits 3 on growth past the limit, and on
+any loss of tensor cores, of cuDNN or of the status ok. It exits 1 if it could not
+check everything: a stand-in cuDNN, an unknown workspace or release, a missing case.`,
+		Example: `  convcliff compare old.jsonl new.jsonl --chart change.png
+  convcliff compare versions.jsonl --by cudnn --format markdown
+  convcliff compare baseline.jsonl new.jsonl --fail-over 10% --fail-on peak,status`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			if err := f.check(cmd, paths); err != nil {
+				return err
+			}
+			how := results.Reading{Where: f.where, Whole: f.chart != ""}
+			return withMatching(cmd, how, f.by, paths, func(m *results.Matching) error { return f.report(cmd, m) })
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.by, "by", "", "compare the values of one `KEY`, such as cudnn, torch or device")
+	flags.StringArrayVar(&f.where, "where", nil, whereUsage)
+	flags.StringVar(&f.format, "format", "table", "the `FORMAT`: table, markdown, csv or json")
+	flags.BoolVar(&f.json, "json", false, "print one JSON value, as --format json does")
+	flags.IntVar(&f.top, "top", 20, "list at most `N` cases under each heading; 0 lists all")
+	flags.StringVar(&f.chart, "chart", "", "also draw the comparison to an `IMAGE` (.svg, .png) or a report (.html)")
+	flags.StringVar(&f.failOver, "fail-over", "", "exit 3 if a figure grows by more than a `PERCENT`, such as 10%")
+	flags.StringSliceVar(&f.gate.On, "fail-on", nil, "gate on these `METRIC`s only: status, backend, tensor_cores, time, peak, workspace")
+	flags.BoolVar(&f.gate.AllowUnknown, "allow-unknown", false, "let the gate pass although something could not be checked")
+	return cmd
+}
+
+// check finds what is wrong with the flags before any file is read.
+func (f *compareFlags) check(cmd *cobra.Command, paths []string) error {
+	given := cmd.Flags().Changed
+	formats := []string{"table", "markdown", "csv", "json"}
+	f.format, f.gated = input.Fold(f.format), given("fail-over") || given("fail-on")
+	switch {
+	case f.by == "" && len(paths) != 2:
+		return input.Errorf("compare takes two files, OLD and NEW, or any number with --by cudnn, torch or device")
+	case !slices.Contains(formats, f.format):
+		return input.Unknown("--format", f.format, formats)
+	case f.json && given("format") && f.format != "json":
+		return input.Errorf("--json and --format %s ask for different things", f.format)
+	case f.top < 0:
+		return input.Errorf("--top must be 0 or more")
+	case f.gate.AllowUnknown && !f.gated:
+		return input.Errorf("--allow-unknown is for a gate; add one with --fail-over")
+	}
+	if given("fail-over") {
+		// A bare 0.1 could mean 10% or 0.1%.
+		number, percent := strings.CutSuffix(strings.TrimSpace(f.failOver), "%")
+		over, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+		if err != nil || !(over >= 0) || math.IsInf(over, 0) || !percent && over != 0 {
+			return input.Errorf("--fail-over %q: write a percentage of 0 or more with its sign, such as 10%%", input.Clip(f.failOver))
+		}
+		f.gate.Over = over / 100
+	}
+	if err := f.gate.Validate(); err != nil {
+		return fmt.Errorf("--fail-on: %w", err)
+	}
+	if f.chart != "" {
+		return plot.CheckPath(f.chart)
+	}
+	return nil
+}
+
+// withMatching pairs the records of two files, or those of any number by a key, and keeps the files open for use.
+func withMatching(cmd *cobra.Command, how results.Reading, by string, paths []string, use func(*results.Matching) error) error {
+	sides := [][]string{paths}
+	if by == "" {
+		sides = [][]string{paths[:1], paths[1:]}
+	}
+	var tables []*results.Table
+	for _, files := range sides {
+		table, err := openTable(cmd, how, files...)
+		if err != nil {
+			return err
+		}
+		defer table.Close()
+		tables = append(tables, table)
+	}
+	var m *results.Matching
+	var err error
+	if by == "" {
+		m, err = results.Match(tables[0], tables[1])
+	} else {
+		m, err = results.MatchBy(tables[0], by)
+	}
+	if err != nil {
+		return err
+	}
+	return use(m)
+}
+
+func (f *compareFlags) report(cmd *cobra.Command, m *results.Matching) error {
+	style, isPage := text.Styles[f.format]
+	most := math.MaxInt
+	if isPage && !f.json && f.top > 0 {
+		most = f.top
+	}
+	c, err := m.Comparison(most)
+	if err != nil {
+		return err
+	}
+	report := text.Comparison{Comparison: c}
+	if f.gated {
+		verdict, err := m.Check(f.gate, c)
+		if err != nil {
+			return err
+		}
+		report.Gate = &verdict
+	}
+	chartErr := f.draw(m) // It comes first, since a closed pipe ends the program at its first output.
+	warn(cmd, c.Warnings...)
+	switch out := cmd.OutOrStdout(); {
+	case f.json || f.format == text.JSON:
+		err = printJSON(cmd, report)
+	case f.format == text.CSV:
+		err = report.CSV(out)
+	default:
+		d := doc.New(out, style)
+		report.Write(d)
+		err = d.Flush()
+	}
+	err = cmp.Or(err, chartErr)
+	switch {
+	case err != nil || !f.gated || report.Gate.Passed:
+		return err
+	case report.Gate.FailedCases == 0:
+		return errors.New("the gate could not check everything: " + strings.Join(report.Gate.Unchecked, "; ") + "; --allow-unknown accepts that")
+	}
+	fmt.Fprintln(cmd.ErrOrStderr(), "convcliff: the gate", words.Gate(*report.Gate))
+	return exitStatus(3)
+}
+
+func (f *compareFlags) draw(m *results.Matching) error {
+	if f.chart == "" {
+		return nil
+	}
+	whole, err := m.Whole()
+	if err != nil {
+		return err
+	}
+	return plot.SaveComparison(f.chart, whole, plot.Options{})
+}

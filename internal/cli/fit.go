@@ -1,0 +1,166 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/commands/fit"
+	"github.com/convcliff/convcliff/internal/commands/model"
+	"github.com/convcliff/convcliff/internal/engine"
+	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/search"
+)
+
+// A fitRequest is what fit's own flags come to.
+type fitRequest struct {
+	*layerFlags // .keys and .inputs, as given
+	args        []string
+	engine      *engine.Engine
+	target      engine.Spec // its Memory is the capacity less the headroom
+	headroom    int64
+	key         string     // one of search.Keys
+	multiple    conv.Shape // empty if not given
+
+	keepTensorCores, json bool
+}
+
+func fitCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "fit --vary KEY [LAYER]",
+		Short: "Find the largest batch, channel count or size that fits",
+		Long: `Find the largest value of one key that runs, and the largest that gets cuDNN's
+preferred plan. Memory can fall again past a cliff, so fit gives the last value
+before the first failure, and any that it finds to fit beyond it.`,
+		Example: `  convcliff fit --vary in_channels --out-channels 32 --size 370x370x250 --kernel 3 --padding 1 --dtype fp16 --torch 1.13
+  convcliff fit --vary size --multiple-of 32x32x16 --headroom 10% 'Conv3d(32, 32, 3, padding=1)' --input 2x32x128x160x112 --pass train
+  convcliff fit --model net.py:Net --input 2x1x128x160x112 --train --amp fp16 --vary size --multiple-of 32x32x16`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	var r fitRequest
+	var vary, multiple, headroom, modelName string
+	cmd.Flags().StringVar(&vary, "vary", "", "the `KEY` to grow: batch, in_channels, out_channels, size (in proportion), or size.0 to size.2")
+	cmd.Flags().StringVar(&multiple, "multiple-of", "", "try only multiples of `N`, or for size of a shape such as 32x32x16")
+	cmd.Flags().StringVar(&headroom, "headroom", "", "the `MEMORY` to leave free, such as 10% or 2GiB")
+	cmd.Flags().BoolVar(&r.keepTensorCores, "keep-tensor-cores", false, "count a plan without tensor cores as a failure")
+	cmd.Flags().BoolVar(&r.json, "json", false, "print one JSON value")
+	complete(cmd, "vary", search.Keys()...)
+	cmd.Flags().StringVar(&modelName, "model", "", "fit a whole model, `FILE:MODEL`, as 'convcliff model' runs it")
+	run := addModelFlags(cmd)
+	r.layerFlags = addLayerFlags(cmd)
+	options := addEngineFlags(cmd)
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		ctx, stop := interruptible(cmd)
+		defer stop()
+		if r.args = args; vary == "" {
+			return input.Errorf("--vary is required; choose from %s", strings.Join(search.Keys(), ", "))
+		}
+		if r.key, err = search.ParseKey(vary); err != nil {
+			return input.Errorf("--vary: %w", err)
+		}
+		if cmd.Flags().Changed("multiple-of") {
+			if r.multiple, err = conv.ParseShape(multiple); err != nil {
+				return input.Errorf("--multiple-of: %w", err)
+			}
+		}
+		if r.engine, err = newEngine(cmd, options); err != nil {
+			return err
+		}
+		defer r.engine.Close()
+		if err := r.settleTarget(ctx, headroom); err != nil {
+			return err
+		}
+		if cmd.Flags().Changed("model") {
+			return fitModel(ctx, cmd, r, run, modelName)
+		}
+		if flag := firstGiven(cmd, "train", "optimizer", "loss", "target", "amp", "checkpoint", "steps"); flag != "" {
+			return input.Errorf("--%s needs --model", flag)
+		}
+		return fitLayer(ctx, cmd, r)
+	}
+	return cmd
+}
+
+func (r *fitRequest) settleTarget(ctx context.Context, headroom string) (err error) {
+	if r.target, err = r.keys.oneTarget(engine.Spec{}); err != nil {
+		return err
+	}
+	opened, err := r.engine.Open(ctx, r.target)
+	if err != nil {
+		return nameFlag(err)
+	}
+	r.headroom, err = fit.Headroom(headroom, opened.CapacityBytes)
+	r.target.Memory = opened.CapacityBytes - r.headroom
+	return err
+}
+
+func fitLayer(ctx context.Context, cmd *cobra.Command, r fitRequest) error {
+	base, err := r.pasted(cmd, r.args)
+	if err != nil {
+		return err
+	}
+	// What is varied need not be given: any value that is valid stands for it.
+	if !r.keys.given(r.key) && slices.Contains([]string{"", "0"}, base.Get(r.key)) && !strings.Contains(r.key, ".") {
+		scratch := base
+		if err := r.keys.apply(conv.Keys(), scratch.Set); err != nil {
+			return err
+		}
+		value := max(scratch.Groups, 1)
+		if r.key == "size" {
+			value = 4096
+		}
+		if err := base.Set(r.key, strconv.FormatInt(value, 10)); err != nil {
+			return err
+		}
+	}
+	c, err := r.keys.oneCase(base)
+	if err != nil {
+		return err
+	}
+	answer, err := fit.Layer(ctx, r.engine, fit.Question{Case: c, Target: r.target, Key: r.key, Multiple: r.multiple, KeepTensorCores: r.keepTensorCores})
+	if err != nil {
+		return nameFlag(err)
+	}
+	if r.json {
+		return printJSON(cmd, answer)
+	}
+	warn(cmd, answer.Warnings...)
+	return answer.WriteText(cmd.OutOrStdout(), r.headroom)
+}
+
+func fitModel(ctx context.Context, cmd *cobra.Command, r fitRequest, run *modelFlags, name string) error {
+	forLayers := slices.DeleteFunc(conv.Keys(), func(key string) bool { return slices.Contains(modelKeys, key) })
+	if flag := firstGiven(cmd, append(forLayers, "layer", "keep-tensor-cores")...); flag != "" {
+		return input.Errorf("--%s is for one layer, not for --model", cmd.Flags().Lookup(flag).Name)
+	}
+	if len(r.args) > 0 {
+		return input.Errorf("give a layer or --model, not both")
+	}
+	run.inputs = r.inputs
+	subject, request, err := run.forModel(cmd, r.keys, name)
+	if err == nil {
+		err = model.CheckFitKey(r.key, request)
+	}
+	if err != nil {
+		return err
+	}
+	tracer, err := model.Open(ctx, r.engine, r.target, subject)
+	if err != nil {
+		return nameFlag(err)
+	}
+	defer tracer.Close()
+	answer, err := tracer.Fit(ctx, request, r.key, r.multiple)
+	if err != nil {
+		return err
+	}
+	warn(cmd, answer.Warnings...)
+	if r.json {
+		return printJSON(cmd, answer)
+	}
+	return answer.WriteText(cmd.OutOrStdout(), r.headroom)
+}

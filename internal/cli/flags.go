@@ -1,0 +1,212 @@
+package cli
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/devices"
+	"github.com/convcliff/convcliff/internal/engine"
+	"github.com/convcliff/convcliff/internal/engine/targets"
+	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/report/cmdline"
+	"github.com/convcliff/convcliff/internal/torch"
+)
+
+// keyHelp gives each key's line of help. The word in backquotes is its placeholder.
+var keyHelp = map[string]string{
+	"batch":           "`N` samples in the batch (default 1)",
+	"in_channels":     "`N` input channels",
+	"out_channels":    "`N` output channels",
+	"groups":          "`N` groups (default 1)",
+	"dims":            "`N` spatial dimensions, 1 to 3 (default: as many as --size has, else 3)",
+	"size":            "the input's spatial `SHAPE`: 370x370x250, or one number for all dimensions",
+	"kernel":          "the kernel's `SHAPE`",
+	"stride":          "the stride, a `SHAPE` (default 1)",
+	"padding":         "the padding: a `SHAPE`, same or valid (default 0)",
+	"dilation":        "the dilation, a `SHAPE` (default 1)",
+	"output_padding":  "a transposed layer's output padding, a `SHAPE` (default 0)",
+	"padding_mode":    "the padding's `MODE`: zeros, reflect, replicate or circular (default zeros)",
+	"dtype":           "the element `TYPE`: fp16, bf16, fp32 or fp64 (default fp32)",
+	"layout":          "the memory `LAYOUT`: contiguous or channels_last (default contiguous)",
+	"pass":            "the `PASS`: fwd, dgrad, wgrad or train (default fwd)",
+	"bias":            "the layer has a bias (default true; --bias=false)",
+	"tf32":            "fp32 may use tensor cores (default true; --tf32=false)",
+	"transposed":      "a transposed convolution",
+	"deterministic":   "as torch.backends.cudnn.deterministic",
+	"benchmark":       "as torch.backends.cudnn.benchmark",
+	"device":          "the `GPU`: a profile from 'convcliff devices', a profile's file, or cuda:N (default: cuda:0 if there is one, else a100-80gb)",
+	"torch":           "the PyTorch `RELEASE` whose rules apply, or none for bare cuDNN (default: the active Python's, else the newest)",
+	"cudnn":           "a cuDNN `VERSION`, prefix or library; none to ask no cuDNN; off to disable it (default: that PyTorch's)",
+	"memory":          "the GPU's capacity, a `SIZE` such as 24GiB (default: the device's)",
+	"workspace_limit": "the largest cuDNN workspace allowed, a `SIZE`",
+	"python":          "the `PYTHON` whose PyTorch and cuDNN are the defaults, or none; repeat it to compare (default: the active one)",
+	"runner":          "the `RUNNER` of measured cases: cudnn, or torch for your own PyTorch (default cudnn)",
+	"api":             "the cuDNN `API` to measure: backend, or legacy to time the classic algorithms (default: that PyTorch's)",
+}
+
+// sweepKeys are flags of sweep alone, since only it measures. The others get --python from addEngineFlags.
+var sweepKeys = []string{"python", "runner", "api"}
+
+var switchKeys = []string{"bias", "tf32", "transposed", "deterministic", "benchmark"}
+
+// keyChoices returns what the shell may complete a key's flag with.
+func keyChoices(key string) (choices []string) {
+	switch key {
+	case "device":
+		for _, p := range devices.All() {
+			choices = append(choices, p.Name)
+		}
+		choices = append(choices, targets.FirstGPU)
+	case "torch":
+		for _, r := range torch.Releases() {
+			choices = append(choices, r.Version)
+		}
+		choices = append(choices, torch.None)
+	case "runner":
+		choices = []string{"cudnn", "torch"}
+	case "api":
+		choices = []string{"backend", "legacy"}
+	case "dtype":
+		choices = []string{"fp16", "bf16", "fp32", "fp64"}
+	case "layout":
+		choices = []string{"contiguous", "channels_last"}
+	case "pass":
+		choices = []string{"fwd", "dgrad", "wgrad", "train"}
+	case "padding_mode":
+		choices = []string{"zeros", "reflect", "replicate", "circular"}
+	}
+	return choices
+}
+
+// keyFlags holds the text of each flag that names a key, once for each time that it was given.
+type keyFlags map[string]*keyValues
+
+type keyValues struct {
+	texts    []string
+	isSwitch bool
+}
+
+func (v *keyValues) String() string        { return strings.Join(v.texts, ",") }
+func (v *keyValues) Set(text string) error { v.texts = append(v.texts, text); return nil }
+
+func (v *keyValues) Type() string {
+	if v.isSwitch {
+		return "bool"
+	}
+	return "string"
+}
+
+// addKeyFlags gives a command a flag for each key in the lists: conv.Keys(), engine.SpecKeys() or parts of them.
+func addKeyFlags(cmd *cobra.Command, lists ...[]string) keyFlags {
+	flags := keyFlags{}
+	cmd.Flags().SortFlags = false
+	for _, key := range slices.Concat(lists...) {
+		if slices.Contains(sweepKeys, key) && cmd.Name() != "sweep" {
+			continue
+		}
+		flags[key] = &keyValues{isSwitch: slices.Contains(switchKeys, key)}
+		flag := cmd.Flags().VarPF(flags[key], key, "", keyHelp[key])
+		if flags[key].isSwitch {
+			flag.NoOptDefVal = "true"
+		}
+		complete(cmd, flag.Name, keyChoices(key)...)
+	}
+	return flags
+}
+
+// complete tells the shell a flag's choices.
+func complete(cmd *cobra.Command, flag string, choices ...string) {
+	if len(choices) > 0 {
+		cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
+	}
+}
+
+// given reports whether a key's flag was used.
+func (f keyFlags) given(key string) bool { return f[key] != nil && len(f[key].texts) > 0 }
+
+// apply calls set for each of the keys that was given, where only one value can stand.
+func (f keyFlags) apply(keys []string, set func(key, text string) error) error {
+	for _, key := range keys {
+		if !f.given(key) {
+			continue
+		}
+		if len(f[key].texts) > 1 {
+			return input.Errorf("%s is given %d times, and only a sweep takes several values", cmdline.Flag(key), len(f[key].texts))
+		}
+		if err := set(key, f[key].texts[0]); err != nil {
+			if _, named := errors.AsType[*conv.Error](err); named {
+				return nameFlag(err)
+			}
+			return input.Errorf("%s: %w", cmdline.Flag(key), err)
+		}
+	}
+	return nil
+}
+
+// oneCase returns base with the case flags applied, normalised and valid.
+func (f keyFlags) oneCase(base conv.Case) (conv.Case, error) {
+	if err := f.apply(conv.Keys(), base.Set); err != nil {
+		return base, err
+	}
+	for _, key := range []string{"in_channels", "out_channels", "size", "kernel"} {
+		if value := base.Get(key); !f.given(key) && (value == "" || value == "0") {
+			return base, input.Errorf("%s is required", cmdline.Flag(key))
+		}
+	}
+	base = base.Normalize()
+	return base, nameFlag(base.Validate())
+}
+
+// oneTarget returns base with the target flags applied.
+func (f keyFlags) oneTarget(base engine.Spec) (engine.Spec, error) {
+	err := f.apply(engine.SpecKeys(), base.Set)
+	return base, err
+}
+
+// nameFlag respells an error about a key of a case or a target as one about its flag.
+func nameFlag(err error) error {
+	switch e := err.(type) { //nolint:errorlint // A wrapped one already says where it is from.
+	case *conv.Error:
+		return input.Errorf("%s: %s", cmdline.Flag(e.Key), e.Problem)
+	case *targets.Error:
+		return &targets.Error{Key: cmdline.Flag(e.Key), Err: e.Err}
+	}
+	return err
+}
+
+// addEngineFlags gives a command the flags that every user of an engine has.
+func addEngineFlags(cmd *cobra.Command) *engine.Options {
+	var o engine.Options
+	if cmd.Flags().Lookup("python") == nil {
+		cmd.Flags().StringVar(&o.Python, "python", "", "the `PYTHON` whose PyTorch and cuDNN are the defaults, or none (default: the active one)")
+	}
+	cmd.Flags().BoolVar(&o.Install, "install", false, "fetch the cuDNN that the target needs, if it is not installed")
+	cmd.Flags().IntVarP(&o.Jobs, "jobs", "j", 0, "`N` workers plan at once (default: one for each core, up to 8)")
+	cmd.Flags().DurationVar(&o.Timeout, "timeout", 2*time.Minute, "how long planning one case, or one call on a GPU, may take")
+	return &o
+}
+
+// newEngine returns an engine that logs to standard error. The caller closes it.
+func newEngine(cmd *cobra.Command, o *engine.Options) (*engine.Engine, error) {
+	if err := checkEngineFlags(cmd, o); err != nil {
+		return nil, err
+	}
+	return engine.New(*o), nil
+}
+
+// checkEngineFlags checks the options, and has them log to standard error.
+func checkEngineFlags(cmd *cobra.Command, o *engine.Options) error {
+	switch {
+	case o.Jobs < 0 || o.Jobs > 1024 || o.Jobs == 0 && cmd.Flags().Changed("jobs"):
+		return input.Errorf("--jobs: must be from 1 to 1024, not %d", o.Jobs)
+	case o.Timeout <= 0:
+		return input.Errorf("--timeout: must be above 0, not %v", o.Timeout)
+	}
+	o.Log = cmd.ErrOrStderr()
+	return nil
+}

@@ -1,0 +1,33 @@
+package cli
+
+import (
+	"os"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/convcliff/convcliff/internal/testkit/gputest"
+)
+
+// TestMeasuringScripts runs testdata/measure, each script on a stand-in machine of its
+// own. $GPU_CUDNN is its cuDNN, $GPU_PYTHON its PyTorch, and `gpu KEY VALUE` steers it.
+func TestMeasuringScripts(t *testing.T) {
+	testscript.Run(t, testscript.Params{
+		Dir: "testdata/measure",
+		Setup: func(env *testscript.Env) error {
+			t := env.T().(testing.TB)
+			m := gputest.Build(t)
+			env.Values["machine"], env.Values["T"] = m, t
+			cudnn := m.CuDNN(t, "9.10.2")
+			env.Vars = append(env.Vars, "LD_LIBRARY_PATH="+m.Dir, "CONVCLIFF_CUDNN="+cudnn, "GPU_CUDNN="+cudnn, "GPU_PYTHON="+m.Python(t),
+				"CONVCLIFF_CACHE="+env.WorkDir+"/cache", "CONVCLIFF_PYTHON=none", "CI="+os.Getenv("CI"))
+			return nil
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"status": statusCommand,
+			"gpu": func(ts *testscript.TestScript, _ bool, args []string) {
+				ts.Value("machine").(*gputest.Machine).Set(ts.Value("T").(testing.TB), args[0], args[1])
+			},
+		},
+	})
+}

@@ -1,0 +1,100 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/convcliff/convcliff/internal/commands/model"
+	"github.com/convcliff/convcliff/internal/engine"
+	"github.com/convcliff/convcliff/internal/input"
+)
+
+func modelCommand() *cobra.Command {
+	var asJSON, allLayers, remedies bool
+	cmd := &cobra.Command{
+		Use:   "model FILE:MODEL --input SHAPE [flags]\n  convcliff model [flags] -- SCRIPT [ARGS...]",
+		Short: "Find where a whole PyTorch model or script runs out of memory, with no GPU",
+		Long: `Trace a PyTorch model or training script in your Python, on tensors that have no
+memory, and replay the trace with cuDNN's own workspaces for the target GPU.
+
+MODEL is a class, a function or an expression, in a file or a module. A script runs
+unchanged: its output goes to standard error, and the files that it writes are dropped.`,
+		Example: `  convcliff model net.py:Net --input 128x1x256x256 --train --device rtx-3090
+  convcliff model 'torchvision.models.video:r3d_18()' --input 8x3x16x112x112 --train --amp fp16 --chart memory.png
+  convcliff model --steps 5 -- train.py --config small.yaml`,
+		DisableFlagsInUseLine: true,
+	}
+	run := addModelFlags(cmd)
+	cmd.Flags().StringArrayVar(&run.inputs, "input", nil, "a model's input, a `SHAPE` such as 2x1x128x128 or 8x512:int64; repeat it for each")
+	keys := addKeyFlags(cmd, modelKeys, engine.SpecKeys())
+	options := addEngineFlags(cmd)
+	files := addModelOutputs(cmd)
+	flags := cmd.Flags()
+	flags.Lookup("batch").Usage = "`N` samples in the batch, in place of the inputs' or the DataLoaders' own"
+	flags.Lookup("dtype").Usage = "convert the whole model and its inputs to this `TYPE`: fp16, bf16, fp32 or fp64"
+	flags.Lookup("layout").Usage = "convert the model and its inputs to this `LAYOUT`: channels_last"
+	flags.Lookup("padding_mode").Usage = "give every convolution this padding `MODE`: zeros"
+	flags.Lookup("python").Usage = "the `PYTHON` that runs the model (default: the active one)"
+	flags.BoolVar(&remedies, "remedies", false, "trace again with each remedy (default: when out of memory)")
+	flags.BoolVar(&allLayers, "all-layers", false, "list the layers that hold little too")
+	flags.BoolVar(&asJSON, "json", false, "print one JSON value")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		subject, request, err := modelArguments(cmd, run, keys, args)
+		if err != nil {
+			return err
+		}
+		target, err := keys.oneTarget(engine.Spec{})
+		if err = cmp.Or(err, files.check()); err != nil {
+			return err
+		}
+		options.Python = cmp.Or(options.Python, subject.Python)
+		b, err := newEngine(cmd, options)
+		if err != nil {
+			return err
+		}
+		defer b.Close()
+		ctx, stop := interruptible(cmd)
+		defer stop()
+		tracer, err := model.Open(ctx, b, target, subject)
+		if err != nil {
+			return nameFlag(err)
+		}
+		defer tracer.Close()
+		report, err := tracer.Run(ctx, request)
+		if err == nil {
+			err = tracer.FindCliffs(ctx, report)
+		}
+		if err == nil && (remedies || report.OOM != nil && !flags.Changed("remedies")) {
+			fmt.Fprintln(cmd.ErrOrStderr(), "tracing the remedies; --remedies=false skips them")
+			err = tracer.FindRemedies(ctx, report)
+		}
+		if err != nil {
+			return err
+		}
+		filesErr := files.write(report) // They come first, since a closed pipe ends the program at its first output.
+		warn(cmd, report.Warnings...)
+		if asJSON {
+			err = printJSON(cmd, report)
+		} else {
+			err = report.Write(cmd.OutOrStdout(), allLayers)
+		}
+		return cmp.Or(err, filesErr)
+	}
+	return cmd
+}
+
+// modelArguments tells a model's name from a script's command line.
+func modelArguments(cmd *cobra.Command, run *modelFlags, keys keyFlags, args []string) (model.Subject, model.Request, error) {
+	dash := cmd.ArgsLenAtDash()
+	switch {
+	case dash == 0, dash < 0 && len(args) > 0 && strings.HasSuffix(args[0], ".py") && len(run.inputs) == 0:
+		return run.forScript(cmd, keys, args)
+	case len(args) == 1:
+		return run.forModel(cmd, keys, args[0])
+	}
+	return model.Subject{}, model.Request{}, input.Errorf("name one model, as in net.py:Net, or one script after --")
+}

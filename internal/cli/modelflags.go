@@ -1,0 +1,126 @@
+package cli
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/commands/model"
+	"github.com/convcliff/convcliff/internal/input"
+)
+
+// modelKeys are the keys of a case that also apply to a whole model.
+var modelKeys = []string{"batch", "dtype", "layout", "padding_mode", "benchmark"}
+
+// modelFlags say how a whole model is run. The caller adds --input, and the flags of modelKeys.
+type modelFlags struct {
+	inputs, checkpoint           []string
+	train                        bool
+	optimizer, amp, loss, target string
+	steps                        int
+}
+
+func addModelFlags(cmd *cobra.Command) *modelFlags {
+	var m modelFlags
+	flags := cmd.Flags()
+	flags.BoolVar(&m.train, "train", false, "run a loss, backward and an optimizer, in place of inference")
+	flags.StringVar(&m.optimizer, "optimizer", "", "the `OPTIMIZER`: "+strings.Join(model.Optimizers, ", ")+" (default adam)")
+	flags.StringVar(&m.loss, "loss", "", "the loss of (output, target), as `FILE:FUNCTION` (default: MSE over all outputs)")
+	flags.StringVar(&m.target, "target", "", "the target's `SHAPE`, as --input (default: the output's)")
+	flags.StringVar(&m.amp, "amp", "", "autocast to this `TYPE`: fp16 or bf16")
+	flags.StringSliceVar(&m.checkpoint, "checkpoint", nil, "checkpoint the modules with these dotted `NAMES`, in which * stands for one part")
+	flags.IntVar(&m.steps, "steps", 0, "trace at most `N` steps (default: 2 with --train, 10 for a script)")
+	complete(cmd, "optimizer", model.Optimizers...)
+	complete(cmd, "amp", "fp16", "bf16")
+	return &m
+}
+
+// forModel returns the subject and the request for a model's name, such as net.py:Net.
+func (m *modelFlags) forModel(cmd *cobra.Command, keys keyFlags, name string) (s model.Subject, r model.Request, err error) {
+	if s.Model, err = model.ParseName(name); err != nil {
+		return s, r, err
+	}
+	if len(m.inputs) == 0 {
+		return s, r, input.Errorf("--input is required: the shape of the model's input, such as 2x1x128x128")
+	}
+	if flag := firstGiven(cmd, "optimizer", "loss", "target", "checkpoint"); flag != "" && !m.train {
+		return s, r, input.Errorf("--%s needs --train", flag)
+	}
+	for _, text := range m.inputs {
+		tensor, err := model.ParseTensor(text)
+		if err != nil {
+			return s, r, input.Errorf("--input: %w", err)
+		}
+		r.Inputs = append(r.Inputs, tensor)
+	}
+	if m.target != "" {
+		r.Target = new(model.Tensor)
+		if *r.Target, err = model.ParseTensor(m.target); err != nil {
+			return s, r, input.Errorf("--target: %w", err)
+		}
+	}
+	if m.loss != "" {
+		if s.Loss, err = model.ParseName(m.loss); err != nil {
+			return s, r, input.Errorf("--loss: %w", err)
+		}
+	}
+	if r.Train, r.Optimizer = m.train, input.Fold(m.optimizer); r.Optimizer != "" && !slices.Contains(model.Optimizers, r.Optimizer) {
+		return s, r, input.Unknown("optimizer", m.optimizer, model.Optimizers)
+	}
+	err = m.apply(cmd, keys, &r)
+	return s, r, err
+}
+
+// forScript returns the subject and the request for a script's command line.
+func (m *modelFlags) forScript(cmd *cobra.Command, keys keyFlags, words []string) (s model.Subject, r model.Request, err error) {
+	if flag := firstGiven(cmd, "input", "train", "optimizer", "loss", "target", "dtype"); flag != "" {
+		return s, r, input.Errorf("--%s is for a model such as net.py:Net; a script decides that itself", flag)
+	}
+	if s, err = model.ParseScript(words); err == nil {
+		err = m.apply(cmd, keys, &r)
+	}
+	return s, r, err
+}
+
+func firstGiven(cmd *cobra.Command, flags ...string) string {
+	if at := slices.IndexFunc(flags, cmd.Flags().Changed); at >= 0 {
+		return flags[at]
+	}
+	return ""
+}
+
+// apply sets what holds for models and scripts alike.
+func (m *modelFlags) apply(cmd *cobra.Command, keys keyFlags, r *model.Request) error {
+	c := conv.Default()
+	if err := keys.apply(modelKeys, c.Set); err != nil {
+		return err
+	}
+	switch {
+	case m.steps < 1 && cmd.Flags().Changed("steps"):
+		return input.Errorf("--steps: must be at least 1, not %d", m.steps)
+	case c.Batch < 1:
+		return input.Errorf("--batch: must be at least 1, not %d", c.Batch)
+	case c.PaddingMode != conv.Zeros:
+		return input.Errorf("--padding-mode: a model's can only be changed to zeros")
+	}
+	r.Steps = m.steps
+	r.Changes = model.Changes{
+		ChannelsLast: c.Layout == conv.ChannelsLast, Benchmark: c.Benchmark,
+		ZeroPadding: keys.given("padding_mode"), Checkpoint: m.checkpoint,
+	}
+	if keys.given("dtype") {
+		r.DType = c.DType
+	}
+	if keys.given("batch") {
+		r.SetBatch(c.Batch)
+	}
+	if cmd.Flags().Changed("amp") {
+		if c.Set("dtype", m.amp) != nil || c.DType.Bytes() != 2 {
+			return input.Errorf("--amp: must be fp16 or bf16, not %q", input.Clip(m.amp))
+		}
+		r.Changes.AMP = c.DType
+	}
+	return nil
+}

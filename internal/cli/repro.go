@@ -1,0 +1,148 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/commands/explain"
+	"github.com/convcliff/convcliff/internal/commands/repro"
+	"github.com/convcliff/convcliff/internal/engine"
+	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/report/cmdline"
+	"github.com/convcliff/convcliff/results"
+)
+
+type reproFlags struct {
+	*layerFlags
+	dir, by           string
+	where             []string
+	cliff, regression int
+	force             bool
+}
+
+func reproCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "repro {[LAYER] | FILE --cliff N | OLD NEW --regression N} -o DIR",
+		Short: "Write a bug report, with scripts that need no convcliff",
+		Long: `Write report.md in the shape of a PyTorch or cuDNN bug report, with repro.py,
+repro.c where cuDNN is at fault, the records, a chart and cuDNN's log.
+
+Give a case as explain takes it, or a cliff or a regression in results files.`,
+		Example: `  convcliff repro 'Conv3d(64, 32, 3, padding=1)' --input 1x64x370x370x250 --dtype fp16 --torch 1.13 -o report
+  convcliff repro cliff.jsonl --cliff 1 -o report
+  convcliff repro versions.jsonl --by cudnn --regression 1 -o report`,
+	}
+	var f reproFlags
+	cmd.Flags().StringVarP(&f.dir, "output", "o", "", "the `DIR` to write the report to")
+	cmd.Flags().BoolVar(&f.force, "force", false, "replace a report that is there")
+	cmd.Flags().IntVar(&f.cliff, "cliff", 0, "report cliff `N` of the files, as show --cliffs numbers them")
+	cmd.Flags().IntVar(&f.regression, "regression", 0, "report case `N` of the regressions that compare lists")
+	cmd.Flags().StringVar(&f.by, "by", "", "find regressions between the values of one `KEY`, as compare does")
+	cmd.Flags().StringArrayVar(&f.where, "where", nil, whereUsage)
+	f.layerFlags = addLayerFlags(cmd)
+	options := addEngineFlags(cmd)
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		ctx, stop := interruptible(cmd)
+		defer stop()
+		if f.dir == "" {
+			return input.Errorf("-o is required: the folder to write the report to")
+		}
+		folder := repro.Folder(f.dir)
+		if err := cmp.Or(inputsOf(cmd, args).Protect(folder.Paths()...), folder.Check(f.force)); err != nil {
+			return err
+		}
+		request, err := f.request(cmd, args)
+		if err != nil {
+			return err
+		}
+		questions := []*explain.Question{&request.Bad}
+		if request.Good.Record != nil {
+			questions = append(questions, &request.Good)
+			if err := f.keepToRecords(questions); err != nil {
+				return err
+			}
+		}
+		b, err := engineFor(ctx, cmd, options, questions...)
+		if err != nil {
+			return err
+		}
+		defer b.Close()
+		report, err := repro.Build(ctx, b, request)
+		if err != nil {
+			return nameFlag(err)
+		}
+		files, err := report.Write(f.dir)
+		if err != nil {
+			return err
+		}
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "%sWrote %s in %s.\n", report.Summary(), strings.Join(files, ", "), f.dir)
+		return err
+	}
+	return cmd
+}
+
+func (f *reproFlags) request(cmd *cobra.Command, paths []string) (*repro.Request, error) {
+	ofCliff := cmd.Flags().Changed("cliff")
+	ofRegression := cmd.Flags().Changed("regression") || f.by != "" || len(paths) == 2 && !ofCliff
+	how := results.Reading{Where: f.where}
+	switch {
+	case ofCliff && ofRegression:
+		return nil, input.Errorf("--cliff cannot go with --regression or --by")
+	case (ofCliff || ofRegression) && len(paths) == 0:
+		return nil, input.Errorf("--cliff, --regression and --by need a results file")
+	case ofCliff && f.cliff < 1, cmd.Flags().Changed("regression") && f.regression < 1:
+		return nil, input.Errorf("cliffs and regressions count from 1")
+	case ofRegression && f.by == "" && len(paths) != 2:
+		return nil, input.Errorf("a regression needs two files, OLD and NEW, or --by KEY")
+	case ofRegression:
+		var request *repro.Request
+		err := withMatching(cmd, how, f.by, paths, func(m *results.Matching) (err error) {
+			request, err = repro.OfRegression(m, f.regression)
+			return err
+		})
+		return request, err
+	case len(paths) > 1 && !ofCliff:
+		return nil, input.Errorf("several files need --cliff N or --by KEY")
+	case ofCliff || len(paths) == 1 && f.texts.HoldsRecords(paths[0], cmd.InOrStdin()):
+		how.Stdin = f.texts.Again()
+		table, err := openTable(cmd, how, paths...)
+		if err != nil {
+			return nil, err
+		}
+		defer table.Close()
+		if ofCliff || table.Cliffs().Len() > 0 {
+			return repro.OfCliff(table, f.cliff)
+		}
+		q, err := f.oneRecord(table)
+		return repro.OfCase(q), err
+	}
+	q, err := f.question(cmd, paths, f.where, "")
+	return repro.OfCase(q), err
+}
+
+// keepToRecords refuses flags that would change a case or a target from a file. --device may name its profile's file.
+func (f *reproFlags) keepToRecords(questions []*explain.Question) (err error) {
+	if f.layer != "" || len(f.inputs) > 0 {
+		return input.Errorf("--layer and --input cannot go with a cliff or a regression, whose cases are in the file")
+	}
+	for _, key := range slices.Concat(conv.Keys(), engine.SpecKeys()) {
+		if f.keys.given(key) && key != "device" {
+			return input.Errorf("%s cannot go with a cliff or a regression; --where %s=VALUE chooses among records", cmdline.Flag(key), key)
+		}
+	}
+	for _, q := range questions {
+		if q.Target, err = f.keys.oneTarget(q.Target); err != nil {
+			return err
+		}
+		if !q.IsOfRecord() {
+			return input.Errorf("--device must be a profile of the records' own GPU, %s", input.Printable(q.Record.Target.Device))
+		}
+	}
+	return nil
+}

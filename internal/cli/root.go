@@ -1,0 +1,121 @@
+// Package cli is the command line: flags, and printing. Each command's logic is under internal/commands.
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/version"
+)
+
+// newRoot returns the program's commands.
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "convcliff",
+		Short: "Find the memory and speed cliffs of convolutions",
+		Long: `convcliff shows which algorithm a convolution gets, how much workspace it asks
+for and how high memory peaks, and finds the cliffs. It needs no GPU to plan.`,
+		Example:       "  convcliff sweep channel-cliff --install -o cliff.jsonl --chart cliff.png",
+		Version:       version.Number,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetFlagErrorFunc(suggestFlag)
+	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		return pflag.NormalizedName(strings.ReplaceAll(name, "_", "-"))
+	})
+	root.AddCommand(
+		sweepCommand(), showCommand(), plotCommand(), compareCommand(),
+		explainCommand(), fitCommand(), modelCommand(), reproCommand(),
+		watchCommand(), selftestCommand(), devicesCommand(), cudnnCommand(),
+	)
+	return root
+}
+
+// exitStatus is an error that has been reported already, and only sets the exit code.
+type exitStatus int
+
+func (e exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
+
+// Run is the whole program. It returns the exit code: 0 done, 1 failed, 2 bad
+// usage or input, or what a command asks for with exitStatus.
+func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root, started := newRoot(), false
+	root.PersistentPreRunE = func(cmd *cobra.Command, args []string) error {
+		started = true
+		return prepareFiles(cmd, args)
+	}
+	root.SetArgs(append([]string{}, args...))
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+
+	cmd, err := root.ExecuteContextC(ctx)
+	var status exitStatus
+	switch {
+	case err == nil:
+		return 0
+	case errors.As(err, &status):
+		return int(status)
+	case errors.Is(err, context.Canceled):
+		fmt.Fprintln(stderr, "convcliff: interrupted")
+		return 1
+	}
+	lines := strings.Split(strings.TrimSpace(err.Error()), "\n")
+	for i, line := range lines {
+		lines[i] = input.Printable(line) // An error may quote someone else's file.
+	}
+	fmt.Fprintln(stderr, "convcliff:", strings.Join(lines, "\n"))
+	if !started {
+		fmt.Fprintf(stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
+	}
+	if !started || input.IsBad(err) {
+		return 2
+	}
+	return 1
+}
+
+func suggestFlag(cmd *cobra.Command, err error) error {
+	if name, unknown := strings.CutPrefix(err.Error(), "unknown flag: --"); unknown {
+		var names []string
+		cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, f.Name) })
+		if near := input.Nearest(name, names); near != "" {
+			return fmt.Errorf("%w; did you mean --%s?", err, near)
+		}
+	}
+	return err
+}
+
+// interruptible returns a context that Ctrl-C or SIGTERM cancels, so that a
+// command can stop its children and close its files. A second signal kills.
+func interruptible(cmd *cobra.Command) (context.Context, context.CancelFunc) {
+	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	return ctx, stop
+}
+
+// warn writes warnings to standard error.
+func warn(cmd *cobra.Command, texts ...string) {
+	for _, text := range texts {
+		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", input.Printable(text))
+	}
+}
+
+// printJSON writes the one JSON value of a command's --json.
+func printJSON(cmd *cobra.Command, value any) error {
+	encoder := json.NewEncoder(cmd.OutOrStdout())
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}

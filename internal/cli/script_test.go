@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"strconv"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/convcliff/convcliff/internal/testkit/testenv"
+)
+
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){"convcliff": func() {
+		os.Exit(Run(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+	}})
+}
+
+// TestScripts runs the whole command through testdata/script. Besides
+// testscript's own commands, a script has:
+//
+//	status N PROGRAM ARGS...  exec, expecting exit code N
+//	need cudnn VERSION...     require cuDNN releases; $CUDNN is the last one's library
+//	need torch VERSION        require a CPU PyTorch; $PYTHON is its Python
+//
+// A script sees convcliff's real cache, no active Python and no GPU.
+func TestScripts(t *testing.T) {
+	testscript.Run(t, testscript.Params{
+		Dir:           "testdata/script",
+		UpdateScripts: testenv.Updating(),
+		Setup: func(env *testscript.Env) error {
+			env.Setenv("CONVCLIFF_CACHE", testenv.Cache())
+			env.Setenv("CONVCLIFF_PYTHON", "none")
+			env.Setenv("CUDA_VISIBLE_DEVICES", "")
+			env.Setenv("CI", os.Getenv("CI"))
+			env.Values["T"] = env.T()
+			return nil
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"status": statusCommand, "need": needCommand},
+	})
+}
+
+func statusCommand(ts *testscript.TestScript, _ bool, args []string) {
+	want, err := strconv.Atoi(args[0])
+	ts.Check(err)
+	got := 0
+	var exit *exec.ExitError
+	if err := ts.Exec(args[1], args[2:]...); errors.As(err, &exit) {
+		got = exit.ExitCode()
+	} else {
+		ts.Check(err)
+	}
+	if got != want {
+		ts.Fatalf("exit code %d, want %d", got, want)
+	}
+}
+
+func needCommand(ts *testscript.TestScript, _ bool, args []string) {
+	t := ts.Value("T").(testing.TB)
+	for _, version := range args[1:] {
+		switch args[0] {
+		case "cudnn":
+			ts.Setenv("CUDNN", testenv.CuDNN(t, version))
+		case "torch":
+			ts.Setenv("PYTHON", testenv.Python(t, version))
+		default:
+			ts.Fatalf("usage: need cudnn|torch VERSION...")
+		}
+	}
+}

@@ -1,0 +1,131 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/convcliff/convcliff/internal/cli/slurm"
+	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/output"
+	"github.com/convcliff/convcliff/sweeps"
+)
+
+// sbatchFlags go to sbatch under the same names.
+var sbatchFlags = []string{"partition", "gpus", "gres", "time", "account", "qos", "cpus-per-task"}
+
+type slurmFlags struct {
+	tasks int
+	extra []string
+}
+
+func addSlurmFlags(cmd *cobra.Command) *slurmFlags {
+	var f slurmFlags
+	cmd.Flags().IntVar(&f.tasks, "slurm", 0, "submit the sweep as a Slurm job array of `N` shards")
+	for _, name := range sbatchFlags {
+		cmd.Flags().String(name, "", "with --slurm: the `VALUE` of sbatch --"+name)
+	}
+	cmd.Flags().StringArrayVar(&f.extra, "sbatch", nil, "with --slurm: any other `OPTION` of sbatch, as in --sbatch=--mem=8G (repeatable)")
+	return &f
+}
+
+// refuseAlone refuses Slurm's options in a sweep that would run here.
+func (*slurmFlags) refuseAlone(cmd *cobra.Command) error {
+	for _, name := range append([]string{"sbatch"}, sbatchFlags...) {
+		if cmd.Flags().Changed(name) {
+			return input.Errorf("--%s is for sbatch, and needs --slurm N", name)
+		}
+	}
+	return nil
+}
+
+func (f *sweepFlags) submit(ctx context.Context, cmd *cobra.Command, args []string, spec *sweeps.Spec) error {
+	for _, name := range []string{"shard", "refine", "chart"} {
+		if cmd.Flags().Changed(name) {
+			return input.Errorf("--%s does not go with --slurm, which gives each task one shard", name)
+		}
+	}
+	total, warnings, err := spec.Check()
+	switch {
+	case err != nil:
+		return err
+	case f.run.File == "":
+		return input.Errorf("--slurm needs -o FILE, from which the shards' files are named")
+	case f.slurm.tasks < 1 || f.slurm.tasks > total:
+		return input.Errorf("--slurm: must be from 1 to the number of cases, %d, not %d", total, f.slurm.tasks)
+	}
+	warn(cmd, warnings...)
+	array, err := f.array(cmd, args)
+	if err != nil {
+		return err
+	}
+	script, err := array.Script()
+	if err != nil || f.dryRun {
+		fmt.Fprint(cmd.OutOrStdout(), script)
+		return err
+	}
+	oldShards, err := f.setShardsAside(array, inputsOf(cmd, args))
+	if err != nil {
+		return err
+	}
+	id, err := array.Submit(ctx)
+	if err != nil {
+		return errors.Join(err, oldShards.Restore())
+	}
+	if err := oldShards.Discard(); err != nil {
+		return err
+	}
+	fmt.Fprintln(cmd.OutOrStdout(), id)
+	fmt.Fprintf(cmd.ErrOrStderr(), "Submitted %d cases as job %s, in %d shards. To read them:\n  convcliff show %s\n", total, id, array.Shards, array.Pattern())
+	return nil
+}
+
+// array parts the flags that were given into sbatch's and the tasks'.
+func (f *sweepFlags) array(cmd *cobra.Command, args []string) (slurm.Array, error) {
+	self, errSelf := os.Executable()
+	dir, errDir := os.Getwd()
+	a := slurm.Array{Shards: f.slurm.tasks, Command: append([]string{self, "sweep"}, args...), Dir: dir, Output: f.run.File}
+	a.Environment = slurm.TargetEnvironment(os.Environ())
+	cmd.Flags().Visit(func(flag *pflag.Flag) {
+		values := []string{flag.Value.String()}
+		if key := f.keys[strings.ReplaceAll(flag.Name, "-", "_")]; key != nil {
+			values = key.texts
+		} else if list, ok := flag.Value.(pflag.SliceValue); ok {
+			values = list.GetSlice()
+		}
+		for _, value := range values {
+			switch word := "--" + flag.Name + "=" + value; {
+			case slices.Contains(sbatchFlags, flag.Name):
+				a.Options = append(a.Options, word)
+			case flag.Name == "sbatch":
+				a.Options = append(a.Options, value)
+			case !slices.Contains([]string{"slurm", "output", "force", "resume", "dry-run"}, flag.Name):
+				a.Command = append(a.Command, word)
+			}
+		}
+	})
+	return a, errors.Join(errSelf, errDir)
+}
+
+// setShardsAside applies --force to the shards' files, since the tasks themselves always resume.
+func (f *sweepFlags) setShardsAside(array slurm.Array, inputs *output.Inputs) (*output.Backup, error) {
+	var files []string
+	for shard := range array.Shards {
+		o := f.run
+		o.File = array.File(shard)
+		if err := cmp.Or(inputs.Protect(o.File), o.CheckFile()); err != nil {
+			return nil, err
+		}
+		if o.Overwrite {
+			files = append(files, o.File)
+		}
+	}
+	return output.SetAside(files...)
+}

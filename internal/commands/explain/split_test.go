@@ -1,0 +1,80 @@
+package explain
+
+import (
+	"bytes"
+	"encoding/json"
+	"os/exec"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/testkit/testenv"
+	"github.com/convcliff/convcliff/internal/torch"
+)
+
+func runPython(t *testing.T, version, script string, stdin []byte) []string {
+	t.Helper()
+	cmd := exec.Command(testenv.Python(t, version), "-B", script)
+	var stderr bytes.Buffer
+	cmd.Stdin, cmd.Stderr = bytes.NewReader(stdin), &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s", script, err, &stderr)
+	}
+	return strings.Fields(string(out))
+}
+
+func TestSplitsEqualThePlainLayer(t *testing.T) {
+	for _, version := range []string{"1.13", "2.10"} {
+		t.Run(version, func(t *testing.T) {
+			t.Parallel()
+			if checked, _ := strconv.Atoi(runPython(t, version, "testdata/equal.py", nil)[0]); checked < 600 {
+				t.Errorf("only %d splits were checked", checked)
+			}
+		})
+	}
+}
+
+// The ledger must hold what real PyTorch holds while it runs the printed function.
+func TestSplitPeaksAreRealPyTorchs(t *testing.T) {
+	t.Parallel()
+	type job struct {
+		Code  string  `json:"code"`
+		How   string  `json:"how"`
+		Layer string  `json:"layer"`
+		Input []int64 `json:"input"`
+		Train bool    `json:"train"`
+	}
+	var jobs []job
+	var want []int64
+	bare, _ := torch.Lookup(torch.None) // It does not round.
+	noWorkspace := func(conv.Problem, int) (torch.Plan, torch.Answer) { return torch.Plan{}, torch.Found }
+	for _, settings := range []string{
+		"", "batch=2", "out_channels=48", "stride=2", "padding_mode=reflect", "padding_mode=replicate batch=2",
+		"transposed=true stride=2", "transposed=true out_channels=2",
+	} {
+		for _, pass := range []string{"fwd", "train"} {
+			c := caseOf(t, "in_channels=16 out_channels=8 size=48x20x20 kernel=3 padding=1 pass="+pass+" "+settings)
+			for _, s := range []split{inSlabs(c, 3), inChannelParts(c, 2)} {
+				if s.follow == nil {
+					continue
+				}
+				st := torch.NewLedger(torch.Env{Release: bare, Capacity: torch.Unlimited}).NewSplit(c, noWorkspace)
+				s.follow(st)
+				jobs = append(jobs, job{s.Code, s.How, c.Layer(), append([]int64{c.Batch, c.InChannels}, c.Size...), pass == "train"})
+				want = append(want, st.Peak())
+			}
+		}
+	}
+	text, _ := json.Marshal(jobs)
+	peaks := runPython(t, "2.10", "testdata/peak.py", text)
+	if len(peaks) != len(jobs) {
+		t.Fatalf("%d peaks for %d splits", len(peaks), len(jobs))
+	}
+	for i, word := range peaks {
+		if got, _ := strconv.ParseInt(word, 10, 64); max(got-want[i], want[i]-got) > got/100 {
+			t.Errorf("%s of %s on %v, train %t: PyTorch peaks at %d, the ledger at %d", jobs[i].How, jobs[i].Layer, jobs[i].Input, jobs[i].Train, got, want[i])
+		}
+	}
+}

@@ -1,0 +1,112 @@
+package model
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/convcliff/convcliff/internal/engine"
+	"github.com/convcliff/convcliff/internal/testkit/testenv"
+)
+
+func TestMain(m *testing.M) {
+	os.Setenv("CONVCLIFF_CACHE", testenv.Cache()) //nolint:errcheck // The name is valid.
+	os.Setenv("PYTHONDONTWRITEBYTECODE", "1")     //nolint:errcheck // So is this one.
+	os.Exit(m.Run())
+}
+
+// releases are the oldest PyTorch that can trace, the one with the most packages beside it, and the newest, a CUDA build.
+var releases = []string{"1.13", "2.10", "2.16"}
+
+// bare counts tensors' own bytes: no rounding, and no workspace.
+var bare = engine.Spec{Torch: "none", CuDNN: "none"}
+
+// planned is a GPU with the real cuDNN that PyTorch 2.10 ships.
+func planned(t testing.TB, device string) engine.Spec {
+	return engine.Spec{Device: device, CuDNN: testenv.CuDNN(t, "9.10.2")}
+}
+
+// A fixture is a tracer, with what its Python printed.
+type fixture struct {
+	*Tracer
+	t   testing.TB
+	log bytes.Buffer
+}
+
+// open loads a model such as "net.py:Net", or a script's command line.
+func open(t testing.TB, release string, target engine.Spec, subject string) *fixture {
+	t.Helper()
+	var s Subject
+	var err error
+	if strings.Contains(subject, ":") {
+		s.Model, err = ParseName(subject)
+	} else {
+		s, err = ParseScript(strings.Fields(subject))
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	f := &fixture{t: t}
+	b := engine.New(engine.Options{Python: testenv.Python(t, release), Log: &f.log, Jobs: 1})
+	t.Cleanup(b.Close)
+	if f.Tracer, err = Open(t.Context(), b, target, s); err != nil {
+		t.Fatalf("%v\n%s", err, &f.log)
+	}
+	t.Cleanup(f.Close)
+	return f
+}
+
+func (f *fixture) run(r Request) *Report {
+	f.t.Helper()
+	report, err := f.Run(f.t.Context(), r)
+	if err != nil {
+		f.t.Fatalf("%v\n%s", err, f.output())
+	}
+	return report
+}
+
+// output ends the tracer, and returns all that it printed.
+func (f *fixture) output() string {
+	f.Close()
+	return f.log.String()
+}
+
+func inputs(t testing.TB, shapes ...string) (list []Tensor) {
+	t.Helper()
+	for _, shape := range shapes {
+		tensor, err := ParseTensor(shape)
+		if err != nil {
+			t.Fatal(err)
+		}
+		list = append(list, tensor)
+	}
+	return list
+}
+
+func firstConvolution(r *Report) *Layer {
+	return r.Layers[slices.IndexFunc(r.Layers, func(l *Layer) bool { return l.Convolution != nil })]
+}
+
+// lineOf returns "path:N" for the first line of a file that holds the text.
+func lineOf(t testing.TB, path, text string) string {
+	t.Helper()
+	source, err := os.ReadFile(path)
+	before, _, found := strings.Cut(string(source), text)
+	if err != nil || !found {
+		t.Fatalf("%s lacks %q: %v", path, text, err)
+	}
+	return fmt.Sprintf("%s:%d", path, strings.Count(before, "\n")+1)
+}
+
+// rows returns the words after the first of each line that starts with it.
+func rows(output, first string) (list [][]string) {
+	for line := range strings.Lines(output) {
+		if words := strings.Fields(line); len(words) > 0 && words[0] == first {
+			list = append(list, words[1:])
+		}
+	}
+	return list
+}

@@ -1,0 +1,93 @@
+package model
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/report/plot"
+	"github.com/convcliff/convcliff/internal/units"
+)
+
+// Picture returns the report as it is drawn.
+func (r *Report) Picture() *plot.Model {
+	t := &r.Timeline
+	p := &plot.Model{
+		Title: "Memory peaks at " + r.Peak(), Subtitle: r.Subject + ": " + r.Run,
+		Spans: t.Spans, Limit: r.UsableBytes, LimitText: r.Target.Device + " has " + units.Bytes(r.UsableBytes) + " usable",
+	}
+	const drawn = len(Kinds) - 1 // all but Rounding
+	for _, kind := range Kinds[:drawn] {
+		p.Kinds = append(p.Kinds, kind.String())
+	}
+	for i := range t.Points {
+		p.Points = append(p.Points, t.Points[i][:drawn])
+	}
+	p.Owners = t.Owners
+	if r.OOM != nil {
+		p.Title = fmt.Sprintf("Out of memory: the run needs %s, and there is %s", r.Peak(), units.Bytes(r.UsableBytes))
+		p.Marks = append(p.Marks, plot.ModelMark{Point: t.Failure, Alarm: true, Headline: "It fails in " + r.OOM.String(),
+			Text: fmt.Sprintf("It asks for %s with %s already allocated. What follows is drawn as if the request were granted.",
+				units.Bytes(r.OOM.RequestedBytes), units.Bytes(r.OOM.AllocatedBytes))})
+	}
+	if r.PeakAt != nil {
+		p.Marks = append(p.Marks, plot.ModelMark{Point: t.Peak, Headline: "The peak is in " + r.PeakAt.String(), Text: r.AtPeak.largest() + "."})
+	}
+	p.Caption = append([]string{r.Basis() + ". Traced with no GPU; the scale along the bottom counts allocations, not time."}, r.Warnings...)
+	for _, line := range r.unseenSection().Lines {
+		p.Caption = append(p.Caption, "Not seen: "+line+".")
+	}
+	p.Findings, p.Layers = r.findings(), r.rows()
+	return p
+}
+
+// largest spells the kinds that hold a hundredth or more, the most first.
+func (b *Breakdown) largest() string {
+	kinds := slices.DeleteFunc(slices.Clone(Kinds[:]), func(k Kind) bool { return b.Of(k) == 0 || b.Of(k) < b.Total()/100 })
+	slices.SortStableFunc(kinds, func(x, y Kind) int { return int(b.Of(y) - b.Of(x)) })
+	parts := make([]string, len(kinds))
+	for i, kind := range kinds {
+		parts[i] = fmt.Sprintf("%s of %v", units.Bytes(b.Of(kind)), kind)
+	}
+	return strings.Join(parts, ", ")
+}
+
+func (r *Report) findings() []plot.ModelFinding {
+	verdict := r.Verdict()
+	list := []plot.ModelFinding{{Lead: verdict[0], Text: strings.Join(verdict[1:], " ")}}
+	add := func(lead, format string, args ...any) {
+		list = append(list, plot.ModelFinding{Lead: lead, Text: fmt.Sprintf(format, args...)})
+	}
+	if r.HeldForBackward.Total() > 0 {
+		add("Held for backward:", "%s.", r.HeldForBackward.largest())
+	}
+	for _, g := range r.Growth[:min(len(r.Growth), 5)] {
+		add("Memory grows:", "%s adds %s each step, by %s.", g.Where, units.Bytes(g.BytesPerStep), g.Operator)
+	}
+	for _, remedy := range r.Remedies {
+		if remedy.PeakBytes != nil {
+			lead := phrase.Either(remedy.Fits == nil || *remedy.Fits, "A remedy that fits:", "Not enough:")
+			add(lead, "%s (%s), for a peak of %s.", remedy.Text, remedy.Flags, units.Bytes(*remedy.PeakBytes))
+		}
+	}
+	for _, f := range r.flaggedLayers() {
+		add(f.lead(), "%s", f.Cliff.Text)
+	}
+	return list
+}
+
+func (r *Report) rows() []plot.ModelLayer {
+	rows := make([]plot.ModelLayer, len(r.Layers))
+	for i, l := range r.Layers {
+		row := plot.ModelLayer{Name: l.Name(), What: l.What(), Where: l.Where, Output: l.OutputBytes, Held: l.HeldBytes, AtPeak: l.AtPeakBytes}
+		if l.Convolution != nil {
+			row.Input, row.Algorithm, row.Workspace, row.Explain = l.input(), l.engines(), l.WorkspaceBytes, l.Explain
+			if l.Cliff != nil {
+				row.Cliff = l.Cliff.Side
+			}
+		}
+		rows[i] = row
+	}
+	return rows
+}

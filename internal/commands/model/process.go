@@ -1,0 +1,59 @@
+package model
+
+import (
+	"context"
+	"embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/convcliff/convcliff/internal/host/python"
+)
+
+//go:embed tracer/main.py tracer/convcliff_*/*.py
+var tracerFiles embed.FS
+
+// startTracer starts the tracer in a Python, and sends all that it prints to log.
+func startTracer(path string, log io.Writer) (*python.Process, error) {
+	files, _ := fs.Sub(tracerFiles, "tracer") // The folder is embedded.
+	process, err := python.Start(path, python.Program{Files: files, Prepare: prepareFolder, Log: log, Supervises: true})
+	if err != nil {
+		return nil, fmt.Errorf("start the tracer: %w", err)
+	}
+	return process, nil
+}
+
+// prepareFolder returns an environment in which the traced code does not take a real GPU,
+// hide modules in TorchScript, or log placeholders as an experiment.
+func prepareFolder(folder string) (env []string, err error) {
+	temporary := filepath.Join(folder, "tmp")
+	return []string{
+		"CUDA_VISIBLE_DEVICES=", "PYTORCH_JIT=0", "PYTHONUNBUFFERED=1", "WANDB_MODE=disabled",
+		"MPLBACKEND=Agg", "MPLCONFIGDIR=" + filepath.Join(folder, "matplotlib"), "TMPDIR=" + temporary,
+	}, os.Mkdir(temporary, 0o700)
+}
+
+// receive returns the next event. On the way it keeps the downloads that the tracer offers.
+func (s *Tracer) receive(ctx context.Context) (event, error) {
+	for {
+		var e event
+		line, err := s.process.Receive(ctx, 0)
+		if ended, ok := errors.AsType[*python.Ended](err); ok {
+			return e, fmt.Errorf("%s ended while it loaded the model (%v)", s.python, ended.State)
+		}
+		if err == nil {
+			err = json.Unmarshal(line, &e)
+		}
+		if err != nil {
+			return e, fmt.Errorf("read the trace: %w", err)
+		}
+		if e.Type != "keep?" {
+			return e, nil
+		}
+		s.process.Send(keepDownloads(e.Files))
+	}
+}

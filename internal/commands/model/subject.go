@@ -1,0 +1,94 @@
+package model
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/report/cmdline"
+)
+
+// A Name points into Python code: net.py:Net, or torchvision.models:resnet50(num_classes=2).
+type Name struct {
+	Source     string `json:"source"` // a file, or a module
+	Expression string `json:"expression"`
+}
+
+var moduleName = regexp.MustCompile(`^[\pL_][\pL\d_]*(\.[\pL_][\pL\d_]*)*$`)
+
+// ParseName reads FILE:EXPRESSION or MODULE:EXPRESSION, and checks that a file exists.
+func ParseName(text string) (*Name, error) {
+	source, expression, _ := strings.Cut(text, ":")
+	source, expression = input.ExpandHome(strings.TrimSpace(source)), strings.TrimSpace(strings.TrimPrefix(expression, ":"))
+	switch {
+	case source == "" || expression == "":
+		return nil, input.Errorf("%q must name a file or module and then what is in it, as in net.py:Net", input.Clip(text))
+	case strings.HasSuffix(source, ".py"):
+		if err := checkFile(source); err != nil {
+			return nil, err
+		}
+	case !moduleName.MatchString(source):
+		return nil, input.Errorf("%q is neither a .py file nor the name of a module", input.Clip(source))
+	}
+	return &Name{source, expression}, nil
+}
+
+func (n *Name) String() string { return n.Source + ":" + n.Expression }
+
+func checkFile(path string) error {
+	file, err := input.Open(path)
+	if err != nil {
+		return err
+	}
+	return file.Close()
+}
+
+// A Subject is what is traced: a model with its loss, or else a script.
+type Subject struct {
+	Model *Name `json:"model"`
+	Loss  *Name `json:"loss"` // nil for the mean squared error
+	// Script is a file, or "-m" and a module, followed by its arguments.
+	Script []string `json:"script"`
+	// Torchrun gives the script the environment of a job of one process.
+	Torchrun bool `json:"torchrun"`
+	// Python is the interpreter that the script's command line named, if it was not just the active one.
+	Python string `json:"-"`
+}
+
+var pythonName = regexp.MustCompile(`^python[\d.]*$`)
+
+// ParseScript reads a script's command line, which may start with python or torchrun.
+func ParseScript(words []string) (Subject, error) {
+	var s Subject
+	if len(words) > 0 && (pythonName.MatchString(filepath.Base(words[0])) || words[0] == "torchrun") {
+		if s.Torchrun = words[0] == "torchrun"; strings.ContainsRune(words[0], os.PathSeparator) {
+			s.Python = words[0]
+		}
+		// The launcher's own options mean nothing to a trace.
+		start := slices.IndexFunc(words, func(word string) bool { return word == "-m" || strings.HasSuffix(word, ".py") })
+		if start < 0 {
+			return s, input.Errorf("%s is not followed by a .py file or by -m MODULE", words[0])
+		}
+		words = words[start:]
+	}
+	s.Script = words
+	switch {
+	case len(words) == 0 || words[0] == "-m" && len(words) == 1:
+		return s, input.Errorf("name a script after --, as in: convcliff model -- train.py --epochs 1")
+	case words[0] == "-m":
+		return s, nil
+	case slices.Contains([]string{".sh", ".ipynb", ".sbatch"}, filepath.Ext(words[0])):
+		return s, input.Errorf("%s is not a Python script; name the .py file that trains", words[0])
+	}
+	return s, checkFile(words[0])
+}
+
+func (s Subject) String() string {
+	if s.Model != nil {
+		return s.Model.String()
+	}
+	return cmdline.Join(s.Script...)
+}

@@ -1,0 +1,71 @@
+package plot
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/report/canvas"
+)
+
+// spikyModel has a workspace that lives for one of n allocations.
+func spikyModel(n int) *Model {
+	p := &Model{
+		Title: "a <model>", Kinds: []string{"parameters", "unused", "workspace"}, Limit: 3 << 30, LimitText: "the limit",
+		Layers: []ModelLayer{{Name: "usual"}, {Name: "</script>spike"}},
+		Marks:  []ModelMark{{Point: n / 3, Headline: "The peak", Text: strings.Repeat("long ", 200)}},
+	}
+	for i := range n {
+		p.Points, p.Owners = append(p.Points, []int64{1 << 30, 0, 0}), append(p.Owners, 0)
+		if i%max(n/40, 1) == 0 {
+			p.Spans = append(p.Spans, ModelSpan{From: i, To: min(i+max(n/40, 1), n), Step: len(p.Spans)/2 + 1, Phase: "forward"})
+		}
+	}
+	p.Points[n/3][2], p.Owners[n/3] = 3<<30, 1
+	return p
+}
+
+func TestModelChartKeepsASpikeAndItsTextApart(t *testing.T) {
+	for _, n := range []int{1, 7, 100_000} {
+		drawing := modelChart(spikyModel(n))
+		spikes := 0
+		for _, spot := range drawing.Spots {
+			spikes += spot.ID
+		}
+		if spikes != 1 {
+			t.Errorf("%d points: the spike has %d columns", n, spikes)
+		}
+		labels, all := drawing.Labels(), ""
+		for i, label := range labels {
+			all += label.Text + "|"
+			if !canvas.Rect(0, 0, drawing.W, drawing.H).Holds(label.Box) {
+				t.Errorf("%d points: %q leaves the chart", n, label.Text)
+			}
+			for _, other := range labels[:i] {
+				if label.Overlaps(other.Box) {
+					t.Errorf("%d points: %q overlaps %q", n, label.Text, other.Text)
+				}
+			}
+		}
+		if !strings.Contains(all, "|workspace|") || !strings.Contains(all, "|the limit|") || strings.Contains(all, "unused") {
+			t.Errorf("%d points: the labels are %s", n, all)
+		}
+	}
+}
+
+func TestSaveModel(t *testing.T) {
+	for name, want := range map[string]string{"m.svg": "a &lt;model&gt;", "m.png": "PNG", "m.html": "spike"} {
+		path := filepath.Join(t.TempDir(), name)
+		if err := SaveModel(path, spikyModel(5000)); err != nil {
+			t.Fatal(err)
+		}
+		if text, err := os.ReadFile(path); err != nil || !strings.Contains(string(text), want) || strings.Contains(string(text), "</script>spike") {
+			t.Errorf("%s lacks %q, or holds a name unescaped: %v", name, want, err)
+		}
+	}
+	if err := SaveModel(filepath.Join(t.TempDir(), "m.svg"), &Model{}); !input.IsBad(err) {
+		t.Errorf("an empty picture: %v", err)
+	}
+}

@@ -1,0 +1,130 @@
+// Package plot draws records, comparisons, timelines and models. Package plots is its public face.
+package plot
+
+import (
+	"io"
+	"slices"
+
+	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/output"
+	"github.com/convcliff/convcliff/internal/report/canvas"
+	"github.com/convcliff/convcliff/internal/report/page"
+	"github.com/convcliff/convcliff/results"
+)
+
+// Options are plots.Options, which documents them. The two convert into each other.
+type Options struct {
+	Kind, X, Y   string
+	By           []string
+	Scale, Title string
+}
+
+var kinds = []string{"line", "bars", "heatmap", "history", "plans"}
+
+// Save draws the records to path, in the format that its extension names: .svg
+// or .png for a chart, .html for a report. It replaces an existing file, and
+// leaves that as it was if it fails. Invalid records are left out.
+func Save(path string, records []results.Record, o Options) error {
+	if err := CheckPath(path); err != nil {
+		return err
+	}
+	v, err := newView(records)
+	if err != nil {
+		return err
+	}
+	r, err := v.request(o)
+	if err != nil {
+		return err
+	}
+	if extension(path) == ".html" {
+		report, err := v.report(r)
+		if err != nil {
+			return err
+		}
+		return output.Write(path, report.Write)
+	}
+	drawing, err := v.draw(r)
+	if err != nil {
+		return err
+	}
+	return saveDrawing(path, drawing)
+}
+
+// A request is Options, checked against the records.
+type request struct {
+	kind    string
+	x       *results.Column
+	by      []*results.Column
+	metrics []*metric // nil if none was named
+	scale   string
+	title   string
+	only    []int // the rows of a chart of bars; nil for all
+}
+
+func (v *view) request(o Options) (r request, err error) {
+	r = request{kind: input.Fold(o.Kind), scale: input.Fold(o.Scale), title: o.Title}
+	if r.kind != "" && !slices.Contains(kinds, r.kind) {
+		return r, input.Unknown("kind of chart", o.Kind, kinds)
+	}
+	if r.scale != "" && r.scale != "linear" && r.scale != "log" {
+		return r, input.Unknown("scale", o.Scale, []string{"linear", "log"})
+	}
+	if o.X != "" {
+		if r.x, err = v.dimension(o.X); err != nil {
+			return r, err
+		}
+	}
+	by := o.By
+	if o.Y != "" && results.IsKey(input.Fold(o.Y), results.CaseKey, results.TargetKey) {
+		if r.kind != "" && r.kind != "heatmap" {
+			return r, input.Errorf("y is the key %s, which makes a heat map, and the kind is %s", o.Y, r.kind)
+		}
+		r.kind, by = "heatmap", append([]string{o.Y}, by...)
+	} else if r.metrics, err = v.parseMetrics(o.Y); err != nil {
+		return r, err
+	}
+	for _, key := range by {
+		d, err := v.dimension(key)
+		if err != nil {
+			return r, err
+		}
+		if r.x != nil && r.x.Key == d.Key {
+			return r, input.Errorf("%s is along the bottom, so it cannot also tell series or rows apart", d.Key)
+		}
+		r.by = append(without(r.by, d), d)
+	}
+	return r, nil
+}
+
+// logScale reports whether to use a log scale, given whether the values call for one.
+func (r request) logScale(wide bool) bool { return r.scale == "log" || r.scale == "" && wide }
+
+func (v *view) draw(r request) (*canvas.Canvas, error) {
+	if r.kind == "" {
+		r.kind = v.chooseKind(r)
+	}
+	switch r.kind {
+	case "line":
+		return v.lineChart(r)
+	case "heatmap":
+		return v.heatChart(r)
+	case "history":
+		return v.historyChart(r)
+	case "plans":
+		return v.plansChart(r)
+	}
+	return v.barChart(r), nil
+}
+
+// saveDrawing writes an image, or a page that holds nothing else, to a path that has been checked.
+func saveDrawing(path string, c *canvas.Canvas) error {
+	return output.Write(path, func(w io.Writer) error {
+		switch extension(path) {
+		case ".png":
+			return c.WritePNG(w)
+		case ".html":
+			return page.Page{Title: input.Printable(c.Title), Charts: []*canvas.Canvas{c}}.Write(w)
+		}
+		return c.WriteSVG(w)
+	})
+}

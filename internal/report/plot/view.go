@@ -1,0 +1,126 @@
+package plot
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/results"
+)
+
+// A view is the records of one chart, placed on the keys that vary. A row is an index into records.
+type view struct {
+	records []results.Record
+	table   *results.Table
+	rows    []int
+	axes    []*results.Column
+	varied  map[string]bool // every key of the case that varies, followers too
+	// drewWorkspace is whether a chart of the view has had a panel of workspaces.
+	drewWorkspace bool
+	invalid       int // records left out
+}
+
+func newView(records []results.Record) (*view, error) {
+	if len(records) == 0 {
+		return nil, input.Errorf("there are no records to draw")
+	}
+	v := &view{records: records, varied: map[string]bool{}}
+	if invalid := func(r results.Record) bool { return r.Status == results.Invalid }; slices.ContainsFunc(records, invalid) {
+		v.records = slices.DeleteFunc(slices.Clone(records), invalid)
+		if v.invalid = len(records) - len(v.records); len(v.records) == 0 {
+			return nil, input.Errorf("there is nothing to draw, since every record is invalid: %s", input.Printable(records[0].Reason))
+		}
+	}
+	for row := range v.records {
+		if err := v.records[row].Case.Validate(); err != nil {
+			return nil, input.Errorf("cannot draw record %d: %w", row, err)
+		}
+		v.rows = append(v.rows, row)
+	}
+	v.table = results.TableOf(v.records)
+	v.axes = v.table.Axes()
+	for _, key := range append(conv.Keys(), "size.0", "size.1", "size.2") {
+		first := v.records[0].Get(key)
+		v.varied[key] = v.any(func(r *results.Record) bool { return r.Get(key) != first })
+	}
+	return v, nil
+}
+
+func (v *view) any(test func(*results.Record) bool) bool {
+	return slices.ContainsFunc(v.rows, func(row int) bool { return test(&v.records[row]) })
+}
+
+// dimension returns a key that the user named. It need not be an axis: it may follow one, or not vary.
+func (v *view) dimension(word string) (*results.Column, error) {
+	key := input.Fold(word)
+	if i := slices.IndexFunc(v.axes, func(d *results.Column) bool { return d.Key == key }); i >= 0 {
+		return v.axes[i], nil
+	}
+	column, err := v.table.Column(word)
+	if err == nil && len(column.Values) == 1 && len(v.axes) > 0 {
+		return nil, input.Errorf("%s is the same in every record; what varies is %s", key, strings.Join(keysOf(v.axes), ", "))
+	}
+	return column, err
+}
+
+func keysOf(dims []*results.Column) []string {
+	keys := make([]string, len(dims))
+	for i, d := range dims {
+		keys[i] = d.Key
+	}
+	return keys
+}
+
+func isVersion(d *results.Column) bool { return results.Product(d.Key) != "" }
+
+// position returns a row's value on an axis's scale.
+func position(d *results.Column, row int) float64 {
+	if d.Numbers != nil {
+		return d.Numbers[d.At[row]]
+	}
+	return float64(d.At[row])
+}
+
+func without(dims []*results.Column, drop ...*results.Column) []*results.Column {
+	return slices.DeleteFunc(slices.Clone(dims), func(d *results.Column) bool {
+		return slices.ContainsFunc(drop, func(e *results.Column) bool { return e != nil && e.Key == d.Key })
+	})
+}
+
+// others returns the axes that still tell records apart once the given dimensions are known.
+func (v *view) others(known ...*results.Column) []*results.Column {
+	return slices.DeleteFunc(slices.Clone(v.axes), func(d *results.Column) bool {
+		return slices.ContainsFunc(known, func(k *results.Column) bool { return k.Fixes(d) })
+	})
+}
+
+// groupAsListed is group, in the order in which the groups first appear.
+func groupAsListed(rows []int, dims []*results.Column) [][]int {
+	groups := results.Group(rows, dims)
+	slices.SortFunc(groups, func(a, b []int) int { return a[0] - b[0] })
+	return groups
+}
+
+func sortAlong(rows []int, d *results.Column) {
+	slices.SortFunc(rows, func(a, b int) int { return cmp.Or(int(d.At[a]-d.At[b]), a-b) })
+}
+
+// best keeps the n items that score highest, in the order that they had.
+func best[T any](items []T, n int, score func(T) float64) []T {
+	if len(items) <= n {
+		return items
+	}
+	order, scores := make([]int, len(items)), make([]float64, len(items))
+	for i, item := range items {
+		order[i], scores[i] = i, score(item)
+	}
+	slices.SortFunc(order, func(a, b int) int { return cmp.Or(cmp.Compare(scores[b], scores[a]), a-b) })
+	slices.Sort(order[:n])
+	kept := make([]T, n)
+	for i := range kept {
+		kept[i] = items[order[i]]
+	}
+	return kept
+}
