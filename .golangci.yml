@@ -7,6 +7,7 @@ linters:
   exclusions:
     rules:
       - {path: _test\.go, linters: [lll]}
+      - {source: "`|^  convcliff ", linters: [lll]} # A raw string cannot be broken.
   settings:
     depguard: # docs/architecture.md gives these in words.
       rules:
@@ -49,6 +50,8 @@ linters:
             - {pkg: github.com/convcliff/convcliff/internal/testkit, desc: "it is for tests only"}
     errcheck:
       # Closing what was only read cannot lose anything. Files that are written check Close.
-      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln, (*os.File).Close]
+      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln, (*os.File).Close, (*github.com/convcliff/convcliff/results.Table).Close]
 formatters:
   enable: [gofmt]
+issues:
+  max-same-issues: 0

@@ -51,7 +51,8 @@ func (c Case) String() string {
 	for _, option := range [...]struct {
 		on   bool
 		name string
-	}{{c.Layout != Contiguous, string(c.Layout)}, {!c.TF32, "no TF32"}, {c.Deterministic, "deterministic"}, {c.Benchmark, "benchmark"}} {
+	}{{c.Layout != Contiguous, string(c.Layout)}, {!c.TF32, "no TF32"},
+		{c.Deterministic, "deterministic"}, {c.Benchmark, "benchmark"}} {
 		if option.on {
 			text += ", " + option.name
 		}

@@ -54,7 +54,8 @@ func checkCounts(c *Case) error {
 
 func checkShapes(c *Case) error {
 	if len(c.Size) > MaxDims {
-		return wrong("size", "%v has %d dimensions, and the most is 3; leave out the batch and the channels", c.Size, len(c.Size))
+		return wrong("size", "%v has %d dimensions, and the most is 3; leave out the batch and the channels",
+			c.Size, len(c.Size))
 	}
 	if c.Dims < 1 || c.Dims > MaxDims {
 		return wrong("dims", "must be 1, 2 or 3, not %d", c.Dims)
@@ -142,6 +143,7 @@ func checkExtent(c *Case) error {
 // largestKey names the key that does most to make the tensors large.
 func (c Case) largestKey() string {
 	names := [...]string{"size", "batch", "in_channels", "out_channels", "kernel", "padding", "stride"}
-	values := []int64{c.Size.Volume(), c.Batch, c.InChannels, c.OutChannels, c.Kernel.Volume(), slices.Max(c.Padding), slices.Max(c.Stride)}
+	values := []int64{c.Size.Volume(), c.Batch, c.InChannels, c.OutChannels,
+		c.Kernel.Volume(), slices.Max(c.Padding), slices.Max(c.Stride)}
 	return names[slices.Index(values, slices.Max(values))]
 }

@@ -84,7 +84,8 @@ func (s *scope) close() {
 
 func (s *scope) create(t descriptorType) (d descriptor) {
 	if s.ok() {
-		if d, s.failed = s.api.create(t); s.ok() {
+		d, s.failed = s.api.create(t)
+		if s.ok() {
 			s.owned = append(s.owned, d)
 		}
 	}

@@ -64,7 +64,8 @@ func (b *backend) finalize(d descriptor) status {
 }
 
 func (b *backend) set(d descriptor, name attribute, t valueType, n int, values unsafe.Pointer) status {
-	return status(C.set(C.uintptr_t(b.setAttribute), C.uintptr_t(d), C.int(name), C.int(t), C.int64_t(n), (*C.char)(values)))
+	return status(C.set(C.uintptr_t(b.setAttribute), C.uintptr_t(d), C.int(name),
+		C.int(t), C.int64_t(n), (*C.char)(values)))
 }
 
 func (b *backend) get(d descriptor, name attribute, t valueType, room int, values unsafe.Pointer) (int, status) {

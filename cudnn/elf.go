@@ -59,7 +59,8 @@ func stubImage(machine stubMachine, soname string, functions []stubFunction) []b
 	)
 	names := []byte("\x00" + soname + "\x00")
 	symbols := []elf.Sym64{{}}
-	hash := []uint32{1, uint32(len(functions) + 1), uint32(len(functions)), 0} // One bucket, chained from the last symbol down.
+	// One bucket, chained from the last symbol down.
+	hash := []uint32{1, uint32(len(functions) + 1), uint32(len(functions)), 0}
 	var code []byte
 	for i, function := range functions {
 		symbols = append(symbols, elf.Sym64{
@@ -74,7 +75,8 @@ func stubImage(machine stubMachine, soname string, functions []stubFunction) []b
 	hashAt := uint64(symbolsAt + len(symbols)*symbolSize)
 	namesAt := hashAt + uint64(len(hash))*4
 	segment := func(t elf.ProgType, flags elf.ProgFlag, at, size, align uint64) elf.Prog64 {
-		return elf.Prog64{Type: uint32(t), Flags: uint32(flags), Off: at, Vaddr: at, Paddr: at, Filesz: size, Memsz: size, Align: align}
+		return elf.Prog64{Type: uint32(t), Flags: uint32(flags), Off: at, Vaddr: at,
+			Paddr: at, Filesz: size, Memsz: size, Align: align}
 	}
 	programs := []elf.Prog64{
 		segment(elf.PT_LOAD, elf.PF_R|elf.PF_X, 0, codeAt+uint64(len(code)), page),
@@ -84,7 +86,8 @@ func stubImage(machine stubMachine, soname string, functions []stubFunction) []b
 	}
 	entry := func(tag elf.DynTag, value uint64) elf.Dyn64 { return elf.Dyn64{Tag: int64(tag), Val: value} }
 	dynamic := [dynamicEntries]elf.Dyn64{
-		entry(elf.DT_SONAME, 1), entry(elf.DT_HASH, hashAt), entry(elf.DT_SYMTAB, symbolsAt), entry(elf.DT_SYMENT, symbolSize),
+		entry(elf.DT_SONAME, 1), entry(elf.DT_HASH, hashAt), entry(elf.DT_SYMTAB, symbolsAt),
+		entry(elf.DT_SYMENT, symbolSize),
 		entry(elf.DT_STRTAB, namesAt), entry(elf.DT_STRSZ, uint64(len(names))), entry(elf.DT_NULL, 0),
 	}
 	header := elf.Header64{

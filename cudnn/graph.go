@@ -32,9 +32,12 @@ type operation struct {
 }
 
 var operations = map[conv.Pass]operation{
-	conv.Forward:    {forwardDescriptor, attrForwardAlpha, attrForwardBeta, attrForwardConv, attrForwardW, attrForwardX, attrForwardY},
-	conv.DataGrad:   {dataGradDescriptor, attrDataGradAlpha, attrDataGradBeta, attrDataGradConv, attrDataGradW, attrDataGradX, attrDataGradY},
-	conv.WeightGrad: {weightGradDescriptor, attrWeightGradAlpha, attrWeightGradBeta, attrWeightGradConv, attrWeightGradW, attrWeightGradX, attrWeightGradY},
+	conv.Forward: {forwardDescriptor, attrForwardAlpha, attrForwardBeta,
+		attrForwardConv, attrForwardW, attrForwardX, attrForwardY},
+	conv.DataGrad: {dataGradDescriptor, attrDataGradAlpha, attrDataGradBeta,
+		attrDataGradConv, attrDataGradW, attrDataGradX, attrDataGradY},
+	conv.WeightGrad: {weightGradDescriptor, attrWeightGradAlpha, attrWeightGradBeta, attrWeightGradConv,
+		attrWeightGradW, attrWeightGradX, attrWeightGradY},
 }
 
 // A tensorShape is a tensor's sizes, outermost first, and its packed strides in elements.

@@ -26,7 +26,8 @@ func loadImage(name string, image []byte) error {
 	// The descriptor stays open: the loader knows libraries by path, and this one must not be used again.
 	fd, memoryErr := unix.MemfdCreate(name, unix.MFD_CLOEXEC)
 	if memoryErr == nil {
-		if memoryErr = writeAndOpen(fmt.Sprint("/proc/self/fd/", fd)); memoryErr == nil {
+		memoryErr = writeAndOpen(fmt.Sprint("/proc/self/fd/", fd))
+		if memoryErr == nil {
 			return nil
 		}
 	}

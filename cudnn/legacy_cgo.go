@@ -36,7 +36,8 @@ func ints(values []int64) *C.int {
 func (h *handle) describe(p *conv.Problem) (*legacy, error) {
 	x, w, y := tensorShapes(p)
 	if slices.Max(slices.Concat(p.Padding[:], p.Stride[:], p.Dilation[:])) > math.MaxInt32 ||
-		max(conv.Shape(x.dims[:x.rank]).Volume(), conv.Shape(w.dims[:w.rank]).Volume(), conv.Shape(y.dims[:y.rank]).Volume()) > math.MaxInt32 {
+		max(conv.Shape(x.dims[:x.rank]).Volume(), conv.Shape(w.dims[:w.rank]).Volume(),
+			conv.Shape(y.dims[:y.rank]).Volume()) > math.MaxInt32 {
 		return nil, errors.New("the legacy API has 32-bit indices")
 	}
 	var xd, yd C.dnn_tensor
@@ -58,7 +59,8 @@ func (h *handle) describe(p *conv.Problem) (*legacy, error) {
 			C.call_cudnnSetTensorNdDescriptor(h.table, xd, data, rank, ints(x.dims[:]), ints(x.strides[:])),
 			C.call_cudnnSetTensorNdDescriptor(h.table, yd, data, rank, ints(y.dims[:]), ints(y.strides[:])),
 			C.call_cudnnSetFilterNdDescriptor(h.table, wd, data, C.dnn_format(format), rank, ints(w.dims[:])),
-			C.call_cudnnSetConvolutionNdDescriptor(h.table, cd, C.int(p.Dims), ints(p.Padding[:]), ints(p.Stride[:]), ints(p.Dilation[:]),
+			C.call_cudnnSetConvolutionNdDescriptor(h.table, cd, C.int(p.Dims),
+				ints(p.Padding[:]), ints(p.Stride[:]), ints(p.Dilation[:]),
 				C.dnn_mode(crossCorrelation), C.dnn_data(computeType(p.DType))),
 			C.call_cudnnSetConvolutionGroupCount(h.table, cd, C.int(p.Groups)),
 			l.setMath(kind))
@@ -129,7 +131,8 @@ func (h *handle) algorithms(p *conv.Problem) (plans []Plan) {
 // plan reads an entry of the ranking, unless cuDNN refuses it or the problem forbids it.
 func (l *legacy) plan(r C.dnn_ranking) (Plan, bool) {
 	names := algorithms[l.problem.Pass]
-	if r.status != 0 || r.algo < 0 || int(r.algo) >= len(names) || int32(r.mathType) == mathDownConvert || r.memory > math.MaxInt64 {
+	if r.status != 0 || r.algo < 0 || int(r.algo) >= len(names) ||
+		int32(r.mathType) == mathDownConvert || r.memory > math.MaxInt64 {
 		return Plan{}, false
 	}
 	plan := Plan{

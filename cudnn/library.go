@@ -89,7 +89,8 @@ func load(path string) (*Library, error) {
 // LD_LIBRARY_PATH cannot be mixed in, and returns their folder.
 func loadParts(path string) (dir string, err error) {
 	near := neighbourhood{filepath.Dir(path)}
-	if resolved, err := filepath.EvalSymlinks(path); err == nil && strings.HasPrefix(filepath.Base(resolved), "libcudnn.so.") {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil &&
+		strings.HasPrefix(filepath.Base(resolved), "libcudnn.so.") {
 		path = resolved
 	}
 	dir = filepath.Dir(path)
@@ -161,7 +162,7 @@ func (l *Library) Path() string { return l.lib.Path() }
 
 // Version returns the library's own word for its version, such as "9.10.2".
 func (l *Library) Version() string {
-	return version.OfCuDNN(int(l.api.release))
+	return version.OfCuDNN(l.api.release)
 }
 
 // CUDAVersion returns the CUDA that the library was built for: 12090 for 12.9.

@@ -118,7 +118,8 @@ func (d *Device) execute(plan descriptor, b Buffers) error {
 	set(s, pack, attrPackPointers, typePointer, b.X, b.Y, b.W)
 	set[int64](s, pack, attrPackIDs, typeInt64, 'x', 'y', 'w')
 	set(s, pack, attrPackWorkspace, typePointer, b.Workspace)
-	if s.finalize(pack); s.ok() {
+	s.finalize(pack)
+	if s.ok() {
 		s.failed = d.live.execute(plan, pack)
 	}
 	return s.err("execute the plan")

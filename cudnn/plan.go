@@ -68,7 +68,8 @@ func (s *scope) readEngine(config descriptor) (p Plan, downConverts bool) {
 	}
 	var room [10]int32
 	p.Engine = getOne[int64](s, engines[0], attrEngineIndex, typeInt64)
-	p.RuntimeCompiled = slices.Contains(get(s, engines[0], attrEngineBehavior, typeBehavior, room[:]), behaviorRuntimeCompiled)
+	p.RuntimeCompiled = slices.Contains(get(s, engines[0], attrEngineBehavior, typeBehavior, room[:]),
+		behaviorRuntimeCompiled)
 	notes := get(s, engines[0], attrEngineNumerics, typeNumerics, room[:])
 	has := func(note int32) bool { return slices.Contains(notes, note) }
 	p.TensorCores, p.FFT, p.Winograd = has(noteTensorCore), has(noteFFT), has(noteWinograd)
@@ -89,7 +90,8 @@ func (d *Device) planName(s *scope, config descriptor, engine int64) string {
 		room = s.several(knobDescriptor, mostKnobs)
 	}
 	for _, k := range get(s, config, attrConfigKnobs, typeDescriptor, room) {
-		knobs = append(knobs, knob{int64(getOne[int32](s, k, attrKnobType, typeKnob)), getOne[int64](s, k, attrKnobValue, typeInt64)})
+		knobs = append(knobs, knob{int64(getOne[int32](s, k, attrKnobType, typeKnob)),
+			getOne[int64](s, k, attrKnobValue, typeInt64)})
 	}
 	slices.SortFunc(knobs, func(a, b knob) int { return cmp.Compare(a.kind, b.kind) })
 	name := append(strconv.AppendInt(append(make([]byte, 0, 96), "eng"...), engine, 10), '{')

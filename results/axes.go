@@ -30,7 +30,8 @@ func (a Axis) Value(r *Record) string { return compact(a.Key, r.Get(a.Key)) }
 // compact spells a shape whose numbers are all equal as one number.
 func compact(key, value string) string {
 	first, _, several := strings.Cut(value, "x")
-	if _, isShape := anyCase.Shape(key); isShape && several && strings.Trim(strings.ReplaceAll(value+"x", first+"x", ""), "x") == "" {
+	if _, isShape := anyCase.Shape(key); isShape && several &&
+		strings.Trim(strings.ReplaceAll(value+"x", first+"x", ""), "x") == "" {
 		return first
 	}
 	return value

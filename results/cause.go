@@ -59,7 +59,8 @@ func cause(a, b *Record, kinds []Kind) (code, text string) {
 	}
 	code, text = causePlan, change(a, b)
 	if kinds[0] == KindTime {
-		code, text = causeTime, fmt.Sprintf("the time goes from %.3g ms to %.3g ms; %s", a.Time.MedianMS, b.Time.MedianMS, text)
+		code = causeTime
+		text = fmt.Sprintf("the time goes from %.3g ms to %.3g ms; %s", a.Time.MedianMS, b.Time.MedianMS, text)
 	}
 	bothOnCuDNN := a.Backend == BackendCuDNN && b.Backend == BackendCuDNN
 	if bothOnCuDNN && a.UsualTarget() == b.UsualTarget() && a.Case.PastInt32() != b.Case.PastInt32() {

@@ -28,7 +28,8 @@ type Value string
 
 // MarshalJSON writes a whole number or a boolean bare, and all else as a string.
 func (v Value) MarshalJSON() ([]byte, error) {
-	if n, err := strconv.ParseInt(string(v), 10, 64); err == nil && strconv.FormatInt(n, 10) == string(v) || v == "true" || v == "false" {
+	if n, err := strconv.ParseInt(string(v), 10, 64); err == nil && strconv.FormatInt(n, 10) == string(v) ||
+		v == "true" || v == "false" {
 		return []byte(v), nil
 	}
 	return json.Marshal(string(v))

@@ -123,7 +123,8 @@ func (m *Matching) Comparison(most int) (*Comparison, error) {
 	c.Cliffs, failures[3] = describeCliffChanges(cliffs[:min(len(cliffs), most)])
 	c.OnlyOld, failures[4] = m.unmatched(m.onlyOld, most)
 	c.OnlyNew, failures[5] = m.unmatched(m.onlyNew, most)
-	c.Counts = Counts{len(ranked[worse]), len(ranked[better]), len(ranked[unclear]), len(cliffs), len(m.onlyOld), len(m.onlyNew)}
+	c.Counts = Counts{len(ranked[worse]), len(ranked[better]), len(ranked[unclear]),
+		len(cliffs), len(m.onlyOld), len(m.onlyNew)}
 	m.describe(c)
 	c.Unchecked = m.judge(Gate{Over: math.Inf(1)}, allMetrics).Unchecked
 	return c, cmp.Or(failures[:]...)

@@ -13,9 +13,11 @@ import (
 func (p Pair) cause() (code, text string) {
 	a, b := p.Before, p.After
 	sameSteps := slices.EqualFunc(a.Steps, b.Steps, func(x, y Step) bool {
-		return x.Algorithm == y.Algorithm && !differ(x.TensorCores, y.TensorCores) && sizeOrMinusOne(x.WorkspaceBytes) == sizeOrMinusOne(y.WorkspaceBytes)
+		return x.Algorithm == y.Algorithm && !differ(x.TensorCores, y.TensorCores) &&
+			sizeOrMinusOne(x.WorkspaceBytes) == sizeOrMinusOne(y.WorkspaceBytes)
 	})
-	switch same := sameSteps && a.Backend == b.Backend && a.Algorithm == b.Algorithm && sizeOrMinusOne(a.WorkspaceBytes) == sizeOrMinusOne(b.WorkspaceBytes); {
+	switch same := sameSteps && a.Backend == b.Backend && a.Algorithm == b.Algorithm &&
+		sizeOrMinusOne(a.WorkspaceBytes) == sizeOrMinusOne(b.WorkspaceBytes); {
 	case same && a.Status != b.Status:
 		return cause(a, b, []Kind{KindStatus})
 	case same && !moved(sizeOrMinusOne(a.PeakBytes), sizeOrMinusOne(b.PeakBytes)):
@@ -58,7 +60,8 @@ func stepChanges(a, b *Record) string {
 	}
 	var parts []string
 	for i, x := range a.Steps {
-		if y := b.Steps[i]; differ(x.TensorCores, y.TensorCores) || moved(sizeOrMinusOne(x.WorkspaceBytes), sizeOrMinusOne(y.WorkspaceBytes)) {
+		if y := b.Steps[i]; differ(x.TensorCores, y.TensorCores) ||
+			moved(sizeOrMinusOne(x.WorkspaceBytes), sizeOrMinusOne(y.WorkspaceBytes)) {
 			parts = append(parts, fmt.Sprintf("%s goes from %s to %s", y.Pass, x.summary(a.Backend), y.summary(b.Backend)))
 		}
 	}

@@ -161,7 +161,10 @@ func (m *Matching) rankChanges() (ranked [3][]rankedPair) {
 		}
 	}
 	for _, list := range ranked {
-		slices.SortFunc(list, func(a, b rankedPair) int { return cmp.Or(cmp.Compare(b.weight, a.weight), int(a.pair-b.pair)) })
+		slices.SortFunc(list, func(a,
+			b rankedPair) int {
+			return cmp.Or(cmp.Compare(b.weight, a.weight), int(a.pair-b.pair))
+		})
 	}
 	return ranked
 }

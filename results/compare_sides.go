@@ -77,7 +77,8 @@ func (m *Matching) nameSides() []string {
 	return []string{cmp.Or(strings.Join(parts[0], ", "), "old"), cmp.Or(strings.Join(parts[1], ", "), "new")}
 }
 
-const methodsDifferText = "one side was planned by convcliff 0.1, which could not see the engines that use cuBLASLt; plan it again"
+const methodsDifferText = "one side was planned by convcliff 0.1, " +
+	"which could not see the engines that use cuBLASLt; plan it again"
 
 // methodsDiffer reports whether pairs may differ only because one of their records was planned
 // before convcliff saw the engines that use cuBLASLt. Those serve 1D, 2D and pointwise layers, and
@@ -166,7 +167,8 @@ func (m *Matching) tallyWarnings(warnings *phrase.Tally) {
 func (p classPair) mismatches() (texts []string) {
 	a, b := p.before, p.after
 	if a.comparableEvidence() != b.comparableEvidence() {
-		texts = append(texts, fmt.Sprintf("the evidence differs: %s figures are compared with %s ones", a.Evidence, b.Evidence))
+		texts = append(texts, fmt.Sprintf("the evidence differs: %s figures are compared with %s ones",
+			a.Evidence, b.Evidence))
 	}
 	if a.Env.Convcliff != b.Env.Convcliff {
 		texts = append(texts, fmt.Sprintf("convcliff %s made the old records and %s the new, which can itself change figures",

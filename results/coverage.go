@@ -36,7 +36,8 @@ func (c *coverage) gaps() string {
 	if c.found >= c.Total {
 		return ""
 	}
-	text := fmt.Sprintf("sweep %s is incomplete: %d of its %d cases are here", input.Printable(cmp.Or(c.Name, c.ID)), c.found, c.Total)
+	text := fmt.Sprintf("sweep %s is incomplete: %d of its %d cases are here",
+		input.Printable(cmp.Or(c.Name, c.ID)), c.found, c.Total)
 	var missing []string
 	for shard := 0; shard < min(c.Shards, c.Total); shard++ {
 		if len(missing) == 20 {

@@ -23,7 +23,8 @@ func (r *Record) doubts(metrics []string) (reasons []string) {
 		return slices.ContainsFunc(some, func(metric string) bool { return slices.Contains(metrics, metric) })
 	}
 	// The back end is the one metric that PyTorch's rules settle without cuDNN.
-	needsCuDNN := r.Backend == BackendCuDNN && checks(MetricStatus, MetricTensorCores, MetricTime, MetricPeak, MetricWorkspace)
+	needsCuDNN := r.Backend == BackendCuDNN &&
+		checks(MetricStatus, MetricTensorCores, MetricTime, MetricPeak, MetricWorkspace)
 	for i, text := range r.Warnings {
 		reach := r.reachOfWarning(i)
 		if reach == warning.Everything || reach == warning.Plans && needsCuDNN {

@@ -45,7 +45,8 @@ type key struct {
 
 var keys = append(caseKeys(), []key{
 	{name: "device", kind: TargetKey, order: asMet, get: func(r *Record) string { return r.Target.Device }},
-	{name: "torch", kind: TargetKey, order: byVersion, product: "PyTorch", get: func(r *Record) string { return r.Target.Torch }},
+	{name: "torch", kind: TargetKey, order: byVersion, product: "PyTorch",
+		get: func(r *Record) string { return r.Target.Torch }},
 	{name: "cudnn", kind: TargetKey, order: byVersion, product: "cuDNN", leader: "torch",
 		get: func(r *Record) string { return r.Target.CuDNN }},
 	{name: "memory", kind: TargetKey, leader: "device",
@@ -54,9 +55,12 @@ var keys = append(caseKeys(), []key{
 	{name: "api", kind: TargetKey, get: func(r *Record) string { return r.Target.API }},
 	{name: "workspace_limit", kind: TargetKey, get: func(r *Record) string { return string(r.Target.WorkspaceLimit) }},
 
-	{name: "evidence", kind: OutcomeKey, choices: spellAll(evidences), get: func(r *Record) string { return string(r.Evidence) }},
-	{name: "status", kind: OutcomeKey, choices: spellAll(statuses), get: func(r *Record) string { return string(r.Status) }},
-	{name: "backend", kind: OutcomeKey, choices: []string{"cudnn", "native"}, get: func(r *Record) string { return string(r.Backend) }},
+	{name: "evidence", kind: OutcomeKey, choices: spellAll(evidences),
+		get: func(r *Record) string { return string(r.Evidence) }},
+	{name: "status", kind: OutcomeKey, choices: spellAll(statuses),
+		get: func(r *Record) string { return string(r.Status) }},
+	{name: "backend", kind: OutcomeKey, choices: []string{"cudnn", "native"},
+		get: func(r *Record) string { return string(r.Backend) }},
 	{name: "rule", kind: OutcomeKey, get: (*Record).RuleID},
 	{name: "algorithm", kind: OutcomeKey, get: func(r *Record) string { return string(r.Algorithm) }},
 	{name: "tensor_cores", kind: OutcomeKey, choices: []string{"true", "false"}, get: func(r *Record) string {

@@ -74,7 +74,8 @@ func Open(how Reading, paths ...string) (_ *Table, warnings []string, err error)
 	if err := cmp.Or(l.store.flush(), l.merge()); err != nil {
 		return nil, nil, err
 	}
-	for _, c := range slices.SortedFunc(maps.Values(l.sweeps), func(a, b *coverage) int { return int(a.order - b.order) }) {
+	for _, c := range slices.SortedFunc(maps.Values(l.sweeps),
+		func(a, b *coverage) int { return int(a.order - b.order) }) {
 		if gaps := c.gaps(); gaps != "" {
 			l.warnings, l.table.gaps = append(l.warnings, gaps), append(l.table.gaps, gaps)
 		}
@@ -163,7 +164,8 @@ func (l *loader) read(path string) error {
 	}
 	if bad > 0 {
 		lines := phrase.Either(bad == 1, "a line", phrase.Count(bad, "line"))
-		l.table.gaps = append(l.table.gaps, fmt.Sprintf("%s of %s %s skipped", lines, name, phrase.Either(bad == 1, "was", "were")))
+		l.table.gaps = append(l.table.gaps,
+			fmt.Sprintf("%s of %s %s skipped", lines, name, phrase.Either(bad == 1, "was", "were")))
 	}
 	if bad > mostLineWarnings {
 		l.warnings = append(l.warnings, fmt.Sprintf("%s: %d lines in all were skipped", name, bad))
@@ -190,7 +192,8 @@ func (l *loader) add(r scanned, name string) error {
 		algorithm Text
 		peak      int64
 	}
-	e := entry{s.Index, c.order, uint32(maphash.Comparable(resultSeed, result{r.Status, r.Algorithm, sizeOrMinusOne(r.PeakBytes)})) &^ 1}
+	e := entry{s.Index, c.order,
+		uint32(maphash.Comparable(resultSeed, result{r.Status, r.Algorithm, sizeOrMinusOne(r.PeakBytes)})) &^ 1}
 	if i := slices.IndexFunc(l.conditions, func(c condition) bool { return !c.holds(r.Record) }); i >= 0 {
 		key := l.conditions[i].key
 		if len(l.refused[i].Texts) <= mostValuesNamed {
@@ -202,7 +205,8 @@ func (l *loader) add(r scanned, name string) error {
 		e.result |= 1 // It may yet replace an earlier record of its case, which must then go too.
 	}
 	if l.table.Len() == MaxRecords {
-		return input.Errorf("%s: there are more records than the limit of %s; choose some with --where", name, phrase.Number(MaxRecords))
+		return input.Errorf("%s: there are more records than the limit of %s; choose some with --where",
+			name, phrase.Number(MaxRecords))
 	}
 	if r.text == nil {
 		l.table.Add(r.Record, l.store.keepWhole(r.Record))
@@ -248,9 +252,11 @@ func (l *loader) merge() error {
 		old.result, winners[first] = now.result, row+1
 	}
 	if disagreeing > 0 {
-		l.warnings = append(l.warnings, fmt.Sprintf("%d repeated cases have different results; the last of each is kept", disagreeing))
+		l.warnings = append(l.warnings,
+			fmt.Sprintf("%d repeated cases have different results; the last of each is kept", disagreeing))
 	}
-	rows := slices.DeleteFunc(t.allRows(), func(row int32) bool { return winners[row] == 0 || l.entries[row].result&1 != 0 })
+	rows := slices.DeleteFunc(t.allRows(),
+		func(row int32) bool { return winners[row] == 0 || l.entries[row].result&1 != 0 })
 	slices.SortFunc(rows, func(a, b int32) int {
 		x, y := &l.entries[a], &l.entries[b]
 		return cmp.Or(int(x.sweep-y.sweep), cmp.Compare(x.index, y.index), int(a-b))

@@ -37,7 +37,8 @@ func (o *outliner) decode(text []byte) *Record {
 		Record:     Record{Case: conv.Default()},
 		TargetText: o.TargetText[:0], EnvText: o.EnvText[:0], Allocations: o.Allocations[:0], Plans: o.Plans[:0],
 	}
-	if json.Unmarshal(text, &o.outline, plainJSON) != nil || o.Format != Format || bytes.IndexByte(o.Allocations, '-') >= 0 {
+	if json.Unmarshal(text, &o.outline, plainJSON) != nil || o.Format != Format ||
+		bytes.IndexByte(o.Allocations, '-') >= 0 {
 		return nil
 	}
 	if !bytes.Equal(o.TargetText, o.targetText) || !bytes.Equal(o.EnvText, o.envText) {

@@ -54,7 +54,8 @@ func Read(r io.Reader, name string) iter.Seq2[Record, error] {
 // A scanned record holds until the next is read.
 type scanned struct {
 	*Record
-	// text is nil for a whole record. Otherwise the record is an outline of it, and it starts at offset in the file's text.
+	// text is nil for a whole record. Otherwise the record is an outline of it, and it starts at offset in the file's
+	// text.
 	text   []byte
 	offset int64
 }

@@ -45,8 +45,9 @@ func classOf(r *Record) *Record {
 	}
 	class := &Record{
 		Target: r.Target, Env: r.Env, Evidence: r.Evidence, Status: r.Status, Backend: r.Backend,
-		TensorCores: clonePointer(r.TensorCores), PeakIs: r.PeakIs, PeakBytes: known(r.PeakBytes), WorkspaceBytes: known(r.WorkspaceBytes),
-		Warnings: slices.Clone(r.Warnings), WarningCodes: slices.Clone(r.WarningCodes), Gaps: r.Gaps,
+		TensorCores: clonePointer(r.TensorCores), PeakIs: r.PeakIs, PeakBytes: known(r.PeakBytes),
+		WorkspaceBytes: known(r.WorkspaceBytes),
+		Warnings:       slices.Clone(r.Warnings), WarningCodes: slices.Clone(r.WarningCodes), Gaps: r.Gaps,
 	}
 	class.Case.Dims, class.Case.Kernel = r.Case.Dims, conv.Shape{min(r.Case.Kernel.Volume(), 2)}
 	if r.disturbed() {

@@ -192,7 +192,10 @@ func (t *Table) allRows() []int32 {
 
 // keep leaves only some rows, in the order given.
 func (t *Table) keep(rows []int32) {
-	t.handles, t.classAt, t.work, t.times = pick(t.handles, rows), pick(t.classAt, rows), pick(t.work, rows), pick(t.times, rows)
+	t.handles = pick(t.handles, rows)
+	t.classAt = pick(t.classAt, rows)
+	t.work = pick(t.work, rows)
+	t.times = pick(t.times, rows)
 	for i := range t.figures {
 		t.figures[i] = pick(t.figures[i], rows)
 	}

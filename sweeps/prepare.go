@@ -56,7 +56,8 @@ func Prepare(ctx context.Context, b *bench.Bench, spec *Spec) (*Sweep, error) {
 				if err != nil {
 					return nil, blk.locate(err)
 				}
-				s.asked[usualTarget(setup)], resolved[target] = target, identify(setup, targets.IsCUDA(target.Device) || setup.Target.Runner != "")
+				s.asked[usualTarget(setup)], resolved[target] = target,
+					identify(setup, targets.IsCUDA(target.Device) || setup.Target.Runner != "")
 			}
 			_, _ = io.WriteString(id, resolved[target]) // A hash takes all.
 		}
@@ -69,7 +70,8 @@ func Prepare(ctx context.Context, b *bench.Bench, spec *Spec) (*Sweep, error) {
 // made from it, so its text must stay the same for the same target.
 func identify(s bench.Setup, isLive bool) string {
 	t := usualTarget(s)
-	text := fmt.Sprintln(t.Device, t.Torch, t.CuDNN, t.CapacityBytes, t.Runner, t.API, t.WorkspaceLimit, s.Env.CuDNNLoaded, s.DeviceVer)
+	text := fmt.Sprintln(t.Device, t.Torch, t.CuDNN, t.CapacityBytes, t.Runner, t.API,
+		t.WorkspaceLimit, s.Env.CuDNNLoaded, s.DeviceVer)
 	if s.Env.Planning > 0 {
 		text += fmt.Sprintln("planning", s.Env.Planning)
 	}

@@ -22,7 +22,8 @@ func (r *run) resume(ctx context.Context, out *resultsFile) error {
 	const start = `{"format":`
 	head := make([]byte, len(start))
 	n, _ := f.ReadAt(head, 0) // A shorter file is judged by what it has.
-	if head = bytes.TrimRight(head[:n], "\x00"); !bytes.HasPrefix([]byte(start), head) {
+	head = bytes.TrimRight(head[:n], "\x00")
+	if !bytes.HasPrefix([]byte(start), head) {
 		return input.Errorf("%s is not a results file as a sweep writes it, so it cannot be resumed", r.File)
 	}
 	torn := false
@@ -58,14 +59,17 @@ func (r *run) foreign(record *results.Record) error {
 	case s != nil && s.ID == r.ID && s.Shards > 0:
 		return input.Errorf("cannot resume %s: it holds shard %d/%d, not %d/%d", r.File, s.Shard, s.Shards, r.Shard, r.Shards)
 	case s != nil && s.ID == r.ID:
-		return input.Errorf("cannot resume %s: it is from the undivided sweep, not from shard %d/%d", r.File, r.Shard, r.Shards)
+		return input.Errorf("cannot resume %s: it is from the undivided sweep, not from shard %d/%d",
+			r.File, r.Shard, r.Shards)
 	case record.Evidence == results.Planned && record.Env.Planning != results.PlanningMethod:
 		return input.Errorf("cannot resume %s: convcliff %s planned it, and the same cuDNN may now give other plans; "+
 			"the file still opens, but sweep again into a new one", r.File, input.Printable(input.Clip(record.Env.Convcliff)))
 	case !sameTarget:
-		return input.Errorf("cannot resume %s: it is from another sweep, on another target (%s)", r.File, input.Printable(record.Target.String()))
+		return input.Errorf("cannot resume %s: it is from another sweep, on another target (%s)",
+			r.File, input.Printable(record.Target.String()))
 	}
-	return input.Errorf("cannot resume %s: it is from another sweep; the cases, --plans, the profile or the cuDNN that plans have changed", r.File)
+	return input.Errorf("cannot resume %s: it is from another sweep; the cases, --plans, "+
+		"the profile or the cuDNN that plans have changed", r.File)
 }
 
 // mendEnd leaves the file ending in a line end: it cuts a torn last line off, and closes a whole one.

@@ -78,7 +78,8 @@ func (s *Sweep) Run(ctx context.Context, o Options) (err error) {
 	case o.Shards < 0 || o.Shard < 0 || o.Shard >= max(o.Shards, 1):
 		return input.Errorf("there is no shard %d of %d; shards count from 0", o.Shard, o.Shards)
 	case o.Refine && o.Shards > 1:
-		return input.Errorf("a shard cannot be refined, since its neighbours are in other shards; join the files with cat, and resume that with --refine")
+		return input.Errorf("a shard cannot be refined, since its neighbours are in other shards; " +
+			"join the files with cat, and resume that with --refine")
 	case o.Resume && (o.Overwrite || o.File == ""):
 		return input.Errorf("resuming needs a file to finish, and cannot also overwrite it")
 	}
@@ -140,7 +141,8 @@ func (r *run) jobs() iter.Seq[bench.Job] {
 func (r *run) emit(records []results.Record, nextIndex func() int) error {
 	places := make([]results.Sweep, len(records))
 	for i := range records {
-		places[i] = results.Sweep{ID: r.ID, Name: r.spec.Name, Index: nextIndex(), Total: r.Total, Shard: r.Shard, Shards: r.Shards}
+		places[i] = results.Sweep{ID: r.ID, Name: r.spec.Name, Index: nextIndex(),
+			Total: r.Total, Shard: r.Shard, Shards: r.Shards}
 		records[i].Sweep = &places[i]
 		if r.writer != nil {
 			if err := r.writer.Write(records[i]); err != nil {

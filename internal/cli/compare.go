@@ -59,8 +59,10 @@ check everything: a stand-in cuDNN, an unknown workspace or release, a missing c
 	flags.IntVar(&f.top, "top", 20, "list at most `N` cases under each heading; 0 lists all")
 	flags.StringVar(&f.chart, "chart", "", "also draw the comparison to an `IMAGE` (.svg, .png) or a report (.html)")
 	flags.StringVar(&f.failOver, "fail-over", "", "exit 3 if a figure grows by more than a `PERCENT`, such as 10%")
-	flags.StringSliceVar(&f.gate.On, "fail-on", nil, "gate on these `METRIC`s only: status, backend, tensor_cores, time, peak, workspace")
-	flags.BoolVar(&f.gate.AllowUnknown, "allow-unknown", false, "let the gate pass although something could not be checked")
+	flags.StringSliceVar(&f.gate.On, "fail-on", nil,
+		"gate on these `METRIC`s only: status, backend, tensor_cores, time, peak, workspace")
+	flags.BoolVar(&f.gate.AllowUnknown, "allow-unknown", false,
+		"let the gate pass although something could not be checked")
 	return cmd
 }
 
@@ -86,7 +88,8 @@ func (f *compareFlags) check(cmd *cobra.Command, paths []string) error {
 		number, percent := strings.CutSuffix(strings.TrimSpace(f.failOver), "%")
 		over, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
 		if err != nil || !(over >= 0) || math.IsInf(over, 0) || !percent && over != 0 {
-			return input.Errorf("--fail-over %q: write a percentage of 0 or more with its sign, such as 10%%", input.Clip(f.failOver))
+			return input.Errorf("--fail-over %q: write a percentage of 0 or more with its sign, such as 10%%",
+				input.Clip(f.failOver))
 		}
 		f.gate.Over = over / 100
 	}
@@ -100,7 +103,8 @@ func (f *compareFlags) check(cmd *cobra.Command, paths []string) error {
 }
 
 // withMatching pairs the records of two files, or those of any number by a key, and keeps the files open for use.
-func withMatching(cmd *cobra.Command, how results.Reading, by string, paths []string, use func(*results.Matching) error) error {
+func withMatching(cmd *cobra.Command, how results.Reading, by string,
+	paths []string, use func(*results.Matching) error) error {
 	sides := [][]string{paths}
 	if by == "" {
 		sides = [][]string{paths[:1], paths[1:]}
@@ -162,7 +166,8 @@ func (f *compareFlags) report(cmd *cobra.Command, m *results.Matching) error {
 	case err != nil || !f.gated || report.Gate.Passed:
 		return err
 	case report.Gate.FailedCases == 0:
-		return errors.New("the gate could not check everything: " + strings.Join(report.Gate.Unchecked, "; ") + "; --allow-unknown accepts that")
+		return errors.New("the gate could not check everything: " + strings.Join(report.Gate.Unchecked, "; ") +
+			"; --allow-unknown accepts that")
 	}
 	fmt.Fprintln(cmd.ErrOrStderr(), "convcliff: the gate", words.Gate(*report.Gate))
 	return exitStatus(3)

@@ -55,7 +55,8 @@ func cudnnListCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the list as JSON")
-	cmd.Flags().StringVar(&pythonName, "python", "", "the Python or environment to look in, or none (default: the active one)")
+	cmd.Flags().StringVar(&pythonName, "python", "",
+		"the Python or environment to look in, or none (default: the active one)")
 	return cmd
 }
 

@@ -58,12 +58,14 @@ that is not listed, give its compute capability and size: --device sm86-12gb.`,
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the list as JSON")
-	cmd.Flags().BoolVar(&save, "save", false, "write a live card's profile to FILE (default: cuda:0's, to its name with .json)")
+	cmd.Flags().BoolVar(&save, "save", false,
+		"write a live card's profile to FILE (default: cuda:0's, to its name with .json)")
 	cmd.Flags().BoolVar(&force, "force", false, "replace FILE if it exists")
 	return cmd
 }
 
-func loadProfile(cmd *cobra.Command, resolver *targets.Resolver, device string, names []string) (devices.Profile, error) {
+func loadProfile(cmd *cobra.Command, resolver *targets.Resolver, device string,
+	names []string) (devices.Profile, error) {
 	if len(names) > 0 {
 		return devices.Load(names[0])
 	}

@@ -30,7 +30,8 @@ ConvolutionParams block of a cuDNN error, or as a record in a results file.`,
 	var oom string
 	var where []string
 	var asJSON bool
-	cmd.Flags().StringVar(&oom, "oom", "", "an out-of-memory `MESSAGE` to match: the text, a log file, or - for standard input")
+	cmd.Flags().StringVar(&oom, "oom", "",
+		"an out-of-memory `MESSAGE` to match: the text, a log file, or - for standard input")
 	cmd.Flags().StringArrayVar(&where, "where", nil, whereUsage)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON value")
 	flags := addLayerFlags(cmd)
@@ -95,7 +96,8 @@ func (f *layerFlags) question(cmd *cobra.Command, args, where []string, log stri
 		return q, input.Errorf("--where chooses among the records of a results file, and none is given")
 	case source == "" && !slices.ContainsFunc([]string{"in_channels", "out_channels", "kernel"}, f.keys.given):
 		if q.Case, err = f.choose(log); errors.Is(err, paste.ErrNoLayer) {
-			err = input.Errorf("name the layer: paste it, as in 'Conv3d(64, 32, 3)' --input 1x64x370x370x250, or give --in-channels, --out-channels, --size and --kernel")
+			err = input.Errorf("name the layer: paste it, as in 'Conv3d(64, 32, 3)' --input 1x64x370x370x250, " +
+				"or give --in-channels, --out-channels, --size and --kernel")
 		}
 	default:
 		q.Case, err = f.pasted(cmd, args)
@@ -127,7 +129,8 @@ func (f *layerFlags) oneRecord(table *results.Table) (q explain.Question, err er
 }
 
 // engineFor returns an engine that has settled the questions' targets, and installs no more. The caller closes it.
-func engineFor(ctx context.Context, cmd *cobra.Command, options *engine.Options, questions ...*explain.Question) (*engine.Engine, error) {
+func engineFor(ctx context.Context, cmd *cobra.Command, options *engine.Options,
+	questions ...*explain.Question) (*engine.Engine, error) {
 	e, err := newEngine(cmd, options)
 	if err != nil {
 		return nil, err

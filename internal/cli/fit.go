@@ -43,8 +43,10 @@ before the first failure, and any that it finds to fit beyond it.`,
 	}
 	var r fitRequest
 	var vary, multiple, headroom, modelName string
-	cmd.Flags().StringVar(&vary, "vary", "", "the `KEY` to grow: batch, in_channels, out_channels, size (in proportion), or size.0 to size.2")
-	cmd.Flags().StringVar(&multiple, "multiple-of", "", "try only multiples of `N`, or for size of a shape such as 32x32x16")
+	cmd.Flags().StringVar(&vary, "vary", "",
+		"the `KEY` to grow: batch, in_channels, out_channels, size (in proportion), or size.0 to size.2")
+	cmd.Flags().StringVar(&multiple, "multiple-of", "",
+		"try only multiples of `N`, or for size of a shape such as 32x32x16")
 	cmd.Flags().StringVar(&headroom, "headroom", "", "the `MEMORY` to leave free, such as 10% or 2GiB")
 	cmd.Flags().BoolVar(&r.keepTensorCores, "keep-tensor-cores", false, "count a plan without tensor cores as a failure")
 	cmd.Flags().BoolVar(&r.json, "json", false, "print one JSON value")
@@ -57,7 +59,8 @@ before the first failure, and any that it finds to fit beyond it.`,
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		ctx, stop := interruptible(cmd)
 		defer stop()
-		if r.args = args; vary == "" {
+		r.args = args
+		if vary == "" {
 			return input.Errorf("--vary is required; choose from %s", strings.Join(search.Keys(), ", "))
 		}
 		if r.key, err = search.ParseKey(vary); err != nil {
@@ -122,7 +125,8 @@ func fitLayer(ctx context.Context, cmd *cobra.Command, r fitRequest) error {
 	if err != nil {
 		return err
 	}
-	answer, err := fit.Layer(ctx, r.engine, fit.Question{Case: c, Target: r.target, Key: r.key, Multiple: r.multiple, KeepTensorCores: r.keepTensorCores})
+	answer, err := fit.Layer(ctx, r.engine,
+		fit.Question{Case: c, Target: r.target, Key: r.key, Multiple: r.multiple, KeepTensorCores: r.keepTensorCores})
 	if err != nil {
 		return nameFlag(err)
 	}

@@ -19,34 +19,39 @@ import (
 
 // keyHelp gives each key's line of help. The word in backquotes is its placeholder.
 var keyHelp = map[string]string{
-	"batch":           "`N` samples in the batch (default 1)",
-	"in_channels":     "`N` input channels",
-	"out_channels":    "`N` output channels",
-	"groups":          "`N` groups (default 1)",
-	"dims":            "`N` spatial dimensions, 1 to 3 (default: as many as --size has, else 3)",
-	"size":            "the input's spatial `SHAPE`: 370x370x250, or one number for all dimensions",
-	"kernel":          "the kernel's `SHAPE`",
-	"stride":          "the stride, a `SHAPE` (default 1)",
-	"padding":         "the padding: a `SHAPE`, same or valid (default 0)",
-	"dilation":        "the dilation, a `SHAPE` (default 1)",
-	"output_padding":  "a transposed layer's output padding, a `SHAPE` (default 0)",
-	"padding_mode":    "the padding's `MODE`: zeros, reflect, replicate or circular (default zeros)",
-	"dtype":           "the element `TYPE`: fp16, bf16, fp32 or fp64 (default fp32)",
-	"layout":          "the memory `LAYOUT`: contiguous or channels_last (default contiguous)",
-	"pass":            "the `PASS`: fwd, dgrad, wgrad or train (default fwd)",
-	"bias":            "the layer has a bias (default true; --bias=false)",
-	"tf32":            "fp32 may use tensor cores (default true; --tf32=false)",
-	"transposed":      "a transposed convolution",
-	"deterministic":   "as torch.backends.cudnn.deterministic",
-	"benchmark":       "as torch.backends.cudnn.benchmark",
-	"device":          "the `GPU`: a profile from 'convcliff devices', a profile's file, or cuda:N (default: cuda:0 if there is one, else a100-80gb)",
-	"torch":           "the PyTorch `RELEASE` whose rules apply, or none for bare cuDNN (default: the active Python's, else the newest)",
-	"cudnn":           "a cuDNN `VERSION`, prefix or library; none to ask no cuDNN; off to disable it (default: that PyTorch's)",
+	"batch":          "`N` samples in the batch (default 1)",
+	"in_channels":    "`N` input channels",
+	"out_channels":   "`N` output channels",
+	"groups":         "`N` groups (default 1)",
+	"dims":           "`N` spatial dimensions, 1 to 3 (default: as many as --size has, else 3)",
+	"size":           "the input's spatial `SHAPE`: 370x370x250, or one number for all dimensions",
+	"kernel":         "the kernel's `SHAPE`",
+	"stride":         "the stride, a `SHAPE` (default 1)",
+	"padding":        "the padding: a `SHAPE`, same or valid (default 0)",
+	"dilation":       "the dilation, a `SHAPE` (default 1)",
+	"output_padding": "a transposed layer's output padding, a `SHAPE` (default 0)",
+	"padding_mode":   "the padding's `MODE`: zeros, reflect, replicate or circular (default zeros)",
+	"dtype":          "the element `TYPE`: fp16, bf16, fp32 or fp64 (default fp32)",
+	"layout":         "the memory `LAYOUT`: contiguous or channels_last (default contiguous)",
+	"pass":           "the `PASS`: fwd, dgrad, wgrad or train (default fwd)",
+	"bias":           "the layer has a bias (default true; --bias=false)",
+	"tf32":           "fp32 may use tensor cores (default true; --tf32=false)",
+	"transposed":     "a transposed convolution",
+	"deterministic":  "as torch.backends.cudnn.deterministic",
+	"benchmark":      "as torch.backends.cudnn.benchmark",
+	"device": "the `GPU`: a profile from 'convcliff devices', a profile's file, or cuda:N (default: " +
+		"cuda:0 if there is one, else a100-80gb)",
+	"torch": "the PyTorch `RELEASE` whose rules apply, or none for bare cuDNN (default: the active Python's, " +
+		"else the newest)",
+	"cudnn": "a cuDNN `VERSION`, prefix or library; none to ask no cuDNN; off to disable it (default: " +
+		"that PyTorch's)",
 	"memory":          "the GPU's capacity, a `SIZE` such as 24GiB (default: the device's)",
 	"workspace_limit": "the largest cuDNN workspace allowed, a `SIZE`",
-	"python":          "the `PYTHON` whose PyTorch and cuDNN are the defaults, or none; repeat it to compare (default: the active one)",
-	"runner":          "the `RUNNER` of measured cases: cudnn, or torch for your own PyTorch (default cudnn)",
-	"api":             "the cuDNN `API` to measure: backend, or legacy to time the classic algorithms (default: that PyTorch's)",
+	"python": "the `PYTHON` whose PyTorch and cuDNN are the defaults, or none; repeat it to compare (default: " +
+		"the active one)",
+	"runner": "the `RUNNER` of measured cases: cudnn, or torch for your own PyTorch (default cudnn)",
+	"api": "the cuDNN `API` to measure: backend, or legacy to time the classic algorithms (default: " +
+		"that PyTorch's)",
 }
 
 // sweepKeys are flags of sweep alone, since only it measures. The others get --python from addEngineFlags.
@@ -122,7 +127,8 @@ func addKeyFlags(cmd *cobra.Command, lists ...[]string) keyFlags {
 // complete tells the shell a flag's choices.
 func complete(cmd *cobra.Command, flag string, choices ...string) {
 	if len(choices) > 0 {
-		cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
+		cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag,
+			cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
 	}
 }
 
@@ -136,7 +142,8 @@ func (f keyFlags) apply(keys []string, set func(key, text string) error) error {
 			continue
 		}
 		if len(f[key].texts) > 1 {
-			return input.Errorf("%s is given %d times, and only a sweep takes several values", cmdline.Flag(key), len(f[key].texts))
+			return input.Errorf("%s is given %d times, and only a sweep takes several values",
+				cmdline.Flag(key), len(f[key].texts))
 		}
 		if err := set(key, f[key].texts[0]); err != nil {
 			if _, named := errors.AsType[*conv.Error](err); named {
@@ -183,11 +190,13 @@ func nameFlag(err error) error {
 func addEngineFlags(cmd *cobra.Command) *engine.Options {
 	var o engine.Options
 	if cmd.Flags().Lookup("python") == nil {
-		cmd.Flags().StringVar(&o.Python, "python", "", "the `PYTHON` whose PyTorch and cuDNN are the defaults, or none (default: the active one)")
+		cmd.Flags().StringVar(&o.Python, "python", "",
+			"the `PYTHON` whose PyTorch and cuDNN are the defaults, or none (default: the active one)")
 	}
 	cmd.Flags().BoolVar(&o.Install, "install", false, "fetch the cuDNN that the target needs, if it is not installed")
 	cmd.Flags().IntVarP(&o.Jobs, "jobs", "j", 0, "`N` workers plan at once (default: one for each core, up to 8)")
-	cmd.Flags().DurationVar(&o.Timeout, "timeout", 2*time.Minute, "how long planning one case, or one call on a GPU, may take")
+	cmd.Flags().DurationVar(&o.Timeout, "timeout", 2*time.Minute,
+		"how long planning one case, or one call on a GPU, may take")
 	return &o
 }
 

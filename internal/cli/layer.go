@@ -22,7 +22,8 @@ type layerFlags struct {
 
 func addLayerFlags(cmd *cobra.Command) *layerFlags {
 	f := &layerFlags{}
-	cmd.Flags().StringVar(&f.layer, "layer", "", "a `LAYER` as PyTorch prints it, or its ConvolutionParams block: the text, a file, or - (also as the argument)")
+	cmd.Flags().StringVar(&f.layer, "layer", "",
+		"a `LAYER` as PyTorch prints it, or its ConvolutionParams block: the text, a file, or - (also as the argument)")
 	cmd.Flags().StringArrayVar(&f.inputs, "input", nil, "the input's whole `SHAPE`, such as 1x64x370x370x250")
 	f.keys = addKeyFlags(cmd, conv.Keys(), engine.SpecKeys())
 	return f

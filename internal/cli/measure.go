@@ -23,8 +23,10 @@ type measureFlags struct {
 func addMeasureFlags(cmd *cobra.Command, o *engine.Options) *measureFlags {
 	cmd.Flags().BoolVar(&o.Verify, "verify", false, "check measured results against a CPU reference")
 	cmd.Flags().DurationVar(&o.MaxTime, "max-time", 5*time.Second, "how long to sample a plan whose time stays noisy")
-	cmd.Flags().StringVar(&o.Timeline, "timeline", "", "write each measured case's GPU memory over time to `FILE`: JSON Lines, or .csv")
-	cmd.Flags().DurationVar(&o.TimelineInterval, "interval", timeline.DefaultInterval, "the time between the timeline's readings")
+	cmd.Flags().StringVar(&o.Timeline, "timeline", "",
+		"write each measured case's GPU memory over time to `FILE`: JSON Lines, or .csv")
+	cmd.Flags().DurationVar(&o.TimelineInterval, "interval", timeline.DefaultInterval,
+		"the time between the timeline's readings")
 	return &measureFlags{options: o}
 }
 

@@ -28,7 +28,8 @@ unchanged: its output goes to standard error, and the files that it writes are d
 		DisableFlagsInUseLine: true,
 	}
 	run := addModelFlags(cmd)
-	cmd.Flags().StringArrayVar(&run.inputs, "input", nil, "a model's input, a `SHAPE` such as 2x1x128x128 or 8x512:int64; repeat it for each")
+	cmd.Flags().StringArrayVar(&run.inputs, "input", nil,
+		"a model's input, a `SHAPE` such as 2x1x128x128 or 8x512:int64; repeat it for each")
 	keys := addKeyFlags(cmd, modelKeys, engine.SpecKeys())
 	options := addEngineFlags(cmd)
 	files := addModelOutputs(cmd)
@@ -88,7 +89,8 @@ unchanged: its output goes to standard error, and the files that it writes are d
 }
 
 // modelArguments tells a model's name from a script's command line.
-func modelArguments(cmd *cobra.Command, run *modelFlags, keys keyFlags, args []string) (model.Subject, model.Request, error) {
+func modelArguments(cmd *cobra.Command, run *modelFlags, keys keyFlags,
+	args []string) (model.Subject, model.Request, error) {
 	dash := cmd.ArgsLenAtDash()
 	switch {
 	case dash == 0, dash < 0 && len(args) > 0 && strings.HasSuffix(args[0], ".py") && len(run.inputs) == 0:

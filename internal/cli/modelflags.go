@@ -26,11 +26,14 @@ func addModelFlags(cmd *cobra.Command) *modelFlags {
 	var m modelFlags
 	flags := cmd.Flags()
 	flags.BoolVar(&m.train, "train", false, "run a loss, backward and an optimizer, in place of inference")
-	flags.StringVar(&m.optimizer, "optimizer", "", "the `OPTIMIZER`: "+strings.Join(model.Optimizers, ", ")+" (default adam)")
-	flags.StringVar(&m.loss, "loss", "", "the loss of (output, target), as `FILE:FUNCTION` (default: MSE over all outputs)")
+	flags.StringVar(&m.optimizer, "optimizer", "",
+		"the `OPTIMIZER`: "+strings.Join(model.Optimizers, ", ")+" (default adam)")
+	flags.StringVar(&m.loss, "loss", "",
+		"the loss of (output, target), as `FILE:FUNCTION` (default: MSE over all outputs)")
 	flags.StringVar(&m.target, "target", "", "the target's `SHAPE`, as --input (default: the output's)")
 	flags.StringVar(&m.amp, "amp", "", "autocast to this `TYPE`: fp16 or bf16")
-	flags.StringSliceVar(&m.checkpoint, "checkpoint", nil, "checkpoint the modules with these dotted `NAMES`, in which * stands for one part")
+	flags.StringSliceVar(&m.checkpoint, "checkpoint", nil,
+		"checkpoint the modules with these dotted `NAMES`, in which * stands for one part")
 	flags.IntVar(&m.steps, "steps", 0, "trace at most `N` steps (default: 2 with --train, 10 for a script)")
 	complete(cmd, "optimizer", model.Optimizers...)
 	complete(cmd, "amp", "fp16", "bf16")
@@ -38,7 +41,8 @@ func addModelFlags(cmd *cobra.Command) *modelFlags {
 }
 
 // forModel returns the subject and the request for a model's name, such as net.py:Net.
-func (m *modelFlags) forModel(cmd *cobra.Command, keys keyFlags, name string) (s model.Subject, r model.Request, err error) {
+func (m *modelFlags) forModel(cmd *cobra.Command, keys keyFlags,
+	name string) (s model.Subject, r model.Request, err error) {
 	if s.Model, err = model.ParseName(name); err != nil {
 		return s, r, err
 	}
@@ -66,7 +70,8 @@ func (m *modelFlags) forModel(cmd *cobra.Command, keys keyFlags, name string) (s
 			return s, r, input.Errorf("--loss: %w", err)
 		}
 	}
-	if r.Train, r.Optimizer = m.train, input.Fold(m.optimizer); r.Optimizer != "" && !slices.Contains(model.Optimizers, r.Optimizer) {
+	r.Train, r.Optimizer = m.train, input.Fold(m.optimizer)
+	if r.Optimizer != "" && !slices.Contains(model.Optimizers, r.Optimizer) {
 		return s, r, input.Unknown("optimizer", m.optimizer, model.Optimizers)
 	}
 	err = m.apply(cmd, keys, &r)
@@ -74,7 +79,8 @@ func (m *modelFlags) forModel(cmd *cobra.Command, keys keyFlags, name string) (s
 }
 
 // forScript returns the subject and the request for a script's command line.
-func (m *modelFlags) forScript(cmd *cobra.Command, keys keyFlags, words []string) (s model.Subject, r model.Request, err error) {
+func (m *modelFlags) forScript(cmd *cobra.Command, keys keyFlags,
+	words []string) (s model.Subject, r model.Request, err error) {
 	if flag := firstGiven(cmd, "input", "train", "optimizer", "loss", "target", "dtype"); flag != "" {
 		return s, r, input.Errorf("--%s is for a model such as net.py:Net; a script decides that itself", flag)
 	}

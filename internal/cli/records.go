@@ -12,7 +12,8 @@ import (
 // whereUsage is the help of every --where flag, which is a string array.
 const whereUsage = "keep records with `KEY=VALUE`, or KEY!=VALUE; the value may be a list or a range (repeatable)"
 
-// openTable reads and merges results files, and prints their warnings. The table has at least one row, and the caller closes it.
+// openTable reads and merges results files, and prints their warnings. The table has at least one row, and the
+// caller closes it.
 func openTable(cmd *cobra.Command, how results.Reading, paths ...string) (*results.Table, error) {
 	if _, err := results.Where(nil, how.Where...); err != nil {
 		return nil, input.Errorf("--where %w", err)

@@ -133,7 +133,8 @@ func (f *reproFlags) keepToRecords(questions []*explain.Question) (err error) {
 	}
 	for _, key := range slices.Concat(conv.Keys(), engine.SpecKeys()) {
 		if f.keys.given(key) && key != "device" {
-			return input.Errorf("%s cannot go with a cliff or a regression; --where %s=VALUE chooses among records", cmdline.Flag(key), key)
+			return input.Errorf("%s cannot go with a cliff or a regression; --where %s=VALUE chooses among records",
+				cmdline.Flag(key), key)
 		}
 	}
 	for _, q := range questions {
@@ -141,7 +142,8 @@ func (f *reproFlags) keepToRecords(questions []*explain.Question) (err error) {
 			return err
 		}
 		if !q.IsOfRecord() {
-			return input.Errorf("--device must be a profile of the records' own GPU, %s", input.Printable(q.Record.Target.Device))
+			return input.Errorf("--device must be a profile of the records' own GPU, %s",
+				input.Printable(q.Record.Target.Device))
 		}
 	}
 	return nil

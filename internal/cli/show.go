@@ -26,7 +26,8 @@ repeated cases are dropped, and missing shards are named. "-" is standard input.
   convcliff show big.shard-*.jsonl --format jsonl > big.jsonl`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			if format = input.Fold(format); !slices.Contains(showFormats, format) {
+			format = input.Fold(format)
+			if !slices.Contains(showFormats, format) {
 				return input.Errorf("--format: %w", input.Unknown("format", format, showFormats))
 			} else if asJSON && cmd.Flags().Changed("format") {
 				return input.Errorf("give --json or --format, not both")

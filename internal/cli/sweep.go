@@ -224,7 +224,8 @@ func (f *sweepFlags) spec(args []string) (spec *sweeps.Spec, err error) {
 	case slices.Contains(args, "true") || slices.Contains(args, "false"):
 		return nil, input.Errorf("a switch takes its value after an equals sign, as in --bias=false")
 	case len(args) > 1:
-		return nil, input.Errorf("a sweep takes one preset or file, not %q; a flag's values are joined by commas, with no spaces", args)
+		return nil, input.Errorf("a sweep takes one preset or file, not %q; a flag's values are joined by commas, "+
+			"with no spaces", args)
 	case len(args) == 0:
 		spec = &sweeps.Spec{}
 	case slices.Contains(sweeps.Presets(), args[0]):

@@ -32,7 +32,8 @@ func addSlurmFlags(cmd *cobra.Command) *slurmFlags {
 	for _, name := range sbatchFlags {
 		cmd.Flags().String(name, "", "with --slurm: the `VALUE` of sbatch --"+name)
 	}
-	cmd.Flags().StringArrayVar(&f.extra, "sbatch", nil, "with --slurm: any other `OPTION` of sbatch, as in --sbatch=--mem=8G (repeatable)")
+	cmd.Flags().StringArrayVar(&f.extra, "sbatch", nil,
+		"with --slurm: any other `OPTION` of sbatch, as in --sbatch=--mem=8G (repeatable)")
 	return &f
 }
 
@@ -83,7 +84,8 @@ func (f *sweepFlags) submit(ctx context.Context, cmd *cobra.Command, args []stri
 		return err
 	}
 	fmt.Fprintln(cmd.OutOrStdout(), id)
-	fmt.Fprintf(cmd.ErrOrStderr(), "Submitted %d cases as job %s, in %d shards. To read them:\n  convcliff show %s\n", total, id, array.Shards, array.Pattern())
+	fmt.Fprintf(cmd.ErrOrStderr(), "Submitted %d cases as job %s, in %d shards. To read them:\n  convcliff show %s\n",
+		total, id, array.Shards, array.Pattern())
 	return nil
 }
 
@@ -91,7 +93,8 @@ func (f *sweepFlags) submit(ctx context.Context, cmd *cobra.Command, args []stri
 func (f *sweepFlags) array(cmd *cobra.Command, args []string) (slurm.Array, error) {
 	self, errSelf := os.Executable()
 	dir, errDir := os.Getwd()
-	a := slurm.Array{Shards: f.slurm.tasks, Command: append([]string{self, "sweep"}, args...), Dir: dir, Output: f.run.File}
+	a := slurm.Array{Shards: f.slurm.tasks, Command: append([]string{self, "sweep"}, args...),
+		Dir: dir, Output: f.run.File}
 	a.Environment = slurm.TargetEnvironment(os.Environ())
 	cmd.Flags().Visit(func(flag *pflag.Flag) {
 		values := []string{flag.Value.String()}

@@ -34,6 +34,7 @@ the floor is rising, as it does under a leak.`,
 	flags.BoolVar(&o.Overwrite, "force", false, "overwrite the file if it exists")
 	flags.StringVar(&o.Label, "label", "", "the run's `NAME` in charts (default: the program and its script)")
 	flags.DurationVar(&o.Interval, "interval", timeline.DefaultInterval, "the time between readings")
-	flags.StringSliceVar(&o.GPUs, "gpu", nil, "the `GPUS` to watch: nvidia-smi's indices, UUIDs or all (default: those of CUDA_VISIBLE_DEVICES)")
+	flags.StringSliceVar(&o.GPUs, "gpu", nil,
+		"the `GPUS` to watch: nvidia-smi's indices, UUIDs or all (default: those of CUDA_VISIBLE_DEVICES)")
 	return cmd
 }

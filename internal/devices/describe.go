@@ -72,7 +72,8 @@ func describe(data []byte) (Profile, error) {
 		if text, given := keys[n.key]; !given && value == required {
 			return Profile{}, fmt.Errorf("%q is missing", n.key)
 		} else if given && (json.Unmarshal(text, &value) != nil || value < n.least || value > n.most) {
-			return Profile{}, fmt.Errorf("%q is %s, and must be a whole number from %d to %d", n.key, input.Printable(input.Clip(string(text))), n.least, n.most)
+			return Profile{}, fmt.Errorf("%q is %s, and must be a whole number from %d to %d",
+				n.key, input.Printable(input.Clip(string(text))), n.least, n.most)
 		}
 		values[n.key], keys[n.key] = value, fmt.Append(nil, value)
 	}
@@ -90,6 +91,9 @@ func describe(data []byte) (Profile, error) {
 		}
 	}
 	text, err := json.Marshal(keys)
-	p.GPU, p.SMs, p.TotalBytes, p.cudnn = input.Printable(p.GPU), int(values["multiProcessorCount"]), values["totalGlobalMem"], string(text)
+	p.GPU = input.Printable(p.GPU)
+	p.SMs = int(values["multiProcessorCount"])
+	p.TotalBytes = values["totalGlobalMem"]
+	p.cudnn = string(text)
 	return p, err
 }

@@ -54,7 +54,9 @@ func (p Profile) named() Profile {
 // File returns the text of a profile file, from which Load gives p's name and figures
 // back. A caller may first set Name, ContextBytes, TotalSource and ContextSource.
 func (p Profile) File() []byte {
-	text, _ := json.MarshalIndent(file{format, p.Name, p.TotalSource, &p.ContextBytes, p.ContextSource, p.CuDNNJSON()}, "", "  ") // A made profile always encodes.
+	// A made profile always encodes.
+	text, _ := json.MarshalIndent(file{format, p.Name, p.TotalSource, &p.ContextBytes, p.ContextSource, p.CuDNNJSON()},
+		"", "  ")
 	return append(text, '\n')
 }
 
@@ -91,7 +93,8 @@ func parse(data []byte) (Profile, error) {
 		return Profile{}, err
 	}
 	if f.Name != "" && !validName.MatchString(f.Name) {
-		return Profile{}, fmt.Errorf("the name %q must be one word of letters, digits, dots, hyphens and underscores", input.Clip(f.Name))
+		return Profile{}, fmt.Errorf("the name %q must be one word of letters, digits, dots, hyphens and underscores",
+			input.Clip(f.Name))
 	}
 	p.Name = f.Name
 	p.TotalSource = input.Printable(cmp.Or(f.TotalSource, "the profile's file"))
@@ -100,7 +103,8 @@ func parse(data []byte) (Profile, error) {
 		p.ContextBytes, p.ContextSource = *f.ContextBytes, input.Printable(cmp.Or(f.ContextSource, "the profile's file"))
 	}
 	if p.ContextBytes < 0 || p.ContextBytes >= p.TotalBytes {
-		return Profile{}, fmt.Errorf("context_bytes is %d, and must be from 0 to below totalGlobalMem (%d)", p.ContextBytes, p.TotalBytes)
+		return Profile{}, fmt.Errorf("context_bytes is %d, and must be from 0 to below totalGlobalMem (%d)",
+			p.ContextBytes, p.TotalBytes)
 	}
 	return p, nil
 }

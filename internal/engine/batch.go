@@ -48,7 +48,8 @@ func (t *Target) failedWhile(pass conv.Pass, failure *worker.Failure) string {
 // they would ask cuDNN; those questions go to a worker together; and the rules
 // run again over the cases that asked, until none has a question left.
 func (t *Target) plan(ctx context.Context, records []*results.Record) error {
-	pending := slices.DeleteFunc(slices.Clone(records), func(r *results.Record) bool { return r.Status == results.Invalid })
+	pending := slices.DeleteFunc(slices.Clone(records),
+		func(r *results.Record) bool { return r.Status == results.Invalid })
 	batch := t.newPlanBatch(len(pending))
 	for {
 		pending = slices.DeleteFunc(pending, func(r *results.Record) bool {

@@ -41,7 +41,8 @@ func (e *Engine) openMeasured(ctx context.Context, resolver *targets.Resolver, s
 			return nil, err
 		}
 		if spec.Memory > pool.Profile.TotalBytes {
-			return nil, badKey("memory", "it is more than %v has; to plan for a larger card, use --device %s", pool, pool.Profile.Name)
+			return nil, badKey("memory", "it is more than %v has; to plan for a larger card, use --device %s",
+				pool, pool.Profile.Name)
 		}
 		l.pool, l.ordinals, runner = pool, nil, cmp.Or(spec.Runner, runnerCuDNN)
 		for _, card := range pool.Cards {
@@ -78,7 +79,7 @@ func (e *Engine) reserve(ctx context.Context, job Job) (run func() (results.Reco
 			return r, nil
 		}
 		runOn := e.runCuDNN
-		if t.Target.Runner == runnerTorch {
+		if t.Runner == runnerTorch {
 			runOn = e.runTorch
 		}
 		seen, err := runOn(ctx, t, slot, &r)
@@ -99,7 +100,7 @@ func (slot *deviceSlot) device() string {
 }
 
 // reservable returns what a user's capacity leaves to the allocator.
-func (t *Target) reservable() int64 { return max(t.Target.CapacityBytes-t.Profile.ContextBytes, 1) }
+func (t *Target) reservable() int64 { return max(t.CapacityBytes-t.Profile.ContextBytes, 1) }
 
 // addCardReadings adds what the card showed, and what follows from the time.
 func addCardReadings(r *results.Record, seen *measure.Seen) {
@@ -109,10 +110,13 @@ func addCardReadings(r *results.Record, seen *measure.Seen) {
 	if seen.PeakBytes > 0 {
 		r.DevicePeakBytes, r.DeviceIdleBytes = &seen.PeakBytes, &seen.IdleBytes
 	}
-	r.Env.SMClockMHz, r.Env.MaxSMClockMHz, r.Env.MemoryClockMHz = seen.Clocks.SMMHz, seen.Clocks.MaxSMMHz, seen.Clocks.MemoryMHz
+	r.Env.SMClockMHz = seen.Clocks.SMMHz
+	r.Env.MaxSMClockMHz = seen.Clocks.MaxSMMHz
+	r.Env.MemoryClockMHz = seen.Clocks.MemoryMHz
 	r.Throttling = seen.Throttling
 	if len(r.Throttling) > 0 {
-		warn(r, warning.New(warning.Throttled, "the GPU's clocks were held down while timing: %s", strings.Join(r.Throttling, ", ")))
+		warn(r, warning.New(warning.Throttled, "the GPU's clocks were held down while timing: %s",
+			strings.Join(r.Throttling, ", ")))
 	}
 	if seen.Processes > 0 {
 		r.OtherProcesses = new(seen.Processes - 1)

@@ -106,7 +106,8 @@ func keepLargest(steps []results.Step, step results.Step) []results.Step {
 // Record is [Program.Describe] with the memory of the whole program so far, but for its allocations.
 func (p *Program) Record(c conv.Case, calls ...torch.Choice) results.Record {
 	r := p.Describe(c, calls...)
-	recordMemory(&r, &torch.Outcome{Peak: p.Peak(), Reserved: p.PeakReserved(), TrialPeak: p.TrialPeak(), AtLeast: p.AtLeast()})
+	recordMemory(&r, &torch.Outcome{Peak: p.Peak(), Reserved: p.PeakReserved(),
+		TrialPeak: p.TrialPeak(), AtLeast: p.AtLeast()})
 	if r.Status == results.OK {
 		p.target.recordOOM(&r, p.Failure())
 	}

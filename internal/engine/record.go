@@ -108,7 +108,8 @@ func (t *Target) recordChoice(r *results.Record, choice *torch.Choice) {
 }
 
 // recordStep returns one pass as records hold it, and gives the record the warnings of its plan.
-func (t *Target) recordStep(r *results.Record, choice *torch.Choice, taken *torch.Step, plansOf planLookup) results.Step {
+func (t *Target) recordStep(r *results.Record, choice *torch.Choice,
+	taken *torch.Step, plansOf planLookup) results.Step {
 	step := results.Step{Pass: taken.Pass, Algorithm: results.Text(choice.Kernel)}
 	if taken.Known {
 		step.WorkspaceBytes = new(taken.Workspace)
@@ -128,7 +129,8 @@ func (t *Target) recordStep(r *results.Record, choice *torch.Choice, taken *torc
 	}
 	if plan.Dropped != "" {
 		warn(r, warning.New(warning.EnginesDropped,
-			"cuDNN's %s engines (%s) could not start without a GPU, and a real one might take one of them", taken.Problem.Pass, plan.Dropped))
+			"cuDNN's %s engines (%s) could not start without a GPU, and a real one might take one of them",
+			taken.Problem.Pass, plan.Dropped))
 	}
 	return step
 }

@@ -13,7 +13,8 @@ func rulesFor(t results.Target, deviceVer, sms int, contextBytes int64) (torch.E
 	if err != nil {
 		return torch.Env{}, err
 	}
-	env := torch.Env{Release: release, CuDNN: t.CuDNN, DeviceVer: deviceVer, SMs: sms, Capacity: max(t.CapacityBytes-contextBytes, 0)}
+	env := torch.Env{Release: release, CuDNN: t.CuDNN, DeviceVer: deviceVer, SMs: sms,
+		Capacity: max(t.CapacityBytes-contextBytes, 0)}
 	env.CuDNNOff = t.CuDNN == targets.Off
 	if t.WorkspaceLimit != "" {
 		limit, err := t.WorkspaceLimit.Int64()

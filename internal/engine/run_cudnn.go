@@ -19,7 +19,8 @@ import (
 	"github.com/convcliff/convcliff/results"
 )
 
-func (e *Engine) openCuDNNRunner(ctx context.Context, resolver *targets.Resolver, spec Spec, l *live, slot *deviceSlot) (*Target, error) {
+func (e *Engine) openCuDNNRunner(ctx context.Context, resolver *targets.Resolver,
+	spec Spec, l *live, slot *deviceSlot) (*Target, error) {
 	resolved, err := resolver.ResolveLive(ctx, l.pool, spec.Torch, spec.CuDNN)
 	if err != nil {
 		return nil, err
@@ -28,7 +29,7 @@ func (e *Engine) openCuDNNRunner(ctx context.Context, resolver *targets.Resolver
 	if err != nil {
 		return nil, err
 	}
-	t.live, t.Target.Runner, t.Target.API = l, runnerCuDNN, spec.API
+	t.live, t.Runner, t.API = l, runnerCuDNN, spec.API
 	l.legacy = spec.API == apiLegacy || spec.API == "" && resolved.Release.LegacyAPI
 	runner, err := e.cudnnOn(ctx, t, slot)
 	if err != nil {
@@ -41,7 +42,8 @@ func (e *Engine) openCuDNNRunner(ctx context.Context, resolver *targets.Resolver
 }
 
 func (e *Engine) cudnnOn(ctx context.Context, t *Target, slot *deviceSlot) (*measure.Runner, error) {
-	return workerOn(slot, t.Library, func() (*measure.Runner, error) { return measure.Start(ctx, slot.ordinal, t.Library, e.options.Timeout) })
+	return workerOn(slot, t.Library,
+		func() (*measure.Runner, error) { return measure.Start(ctx, slot.ordinal, t.Library, e.options.Timeout) })
 }
 
 func (e *Engine) livePlans(ctx context.Context, t *Target, p conv.Problem, all bool) ([]cudnn.Plan, error) {
@@ -68,9 +70,9 @@ func (e *Engine) runCuDNN(ctx context.Context, t *Target, slot *deviceSlot, r *r
 		return measure.Seen{}, err
 	}
 	job := measure.Job{
-		Case: r.Case, Torch: t.Target.Torch, CuDNN: t.Rules.CuDNN, DeviceVer: t.Profile.DeviceVer, SMs: t.Profile.SMs,
+		Case: r.Case, Torch: t.Torch, CuDNN: t.Rules.CuDNN, DeviceVer: t.Profile.DeviceVer, SMs: t.Profile.SMs,
 		Capacity: torch.Unlimited, WorkspaceLimit: -1,
-		Legacy: t.live.legacy, AllPlans: e.options.AllPlans || t.Target.API == apiLegacy, Verify: e.options.Verify,
+		Legacy: t.live.legacy, AllPlans: e.options.AllPlans || t.API == apiLegacy, Verify: e.options.Verify,
 		TimeLimit: e.options.MaxTime, Timeline: e.timelineInterval(), Label: timelineLabel(r),
 	}
 	if t.live.capped {

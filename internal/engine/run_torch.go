@@ -43,10 +43,12 @@ func torchOn(ctx context.Context, l *live, slot *deviceSlot) (*torchWorker, erro
 	})
 }
 
-func (e *Engine) openTorchRunner(ctx context.Context, resolver *targets.Resolver, spec Spec, l *live, slot *deviceSlot) (_ *Target, err error) {
+func (e *Engine) openTorchRunner(ctx context.Context, resolver *targets.Resolver,
+	spec Spec, l *live, slot *deviceSlot) (_ *Target, err error) {
 	switch {
 	case spec.API != "":
-		return nil, badKey("api", "PyTorch chooses its own API; set TORCH_CUDNN_V8_API_DISABLED=1 for the legacy one, or use --runner cudnn")
+		return nil, badKey("api",
+			"PyTorch chooses its own API; set TORCH_CUDNN_V8_API_DISABLED=1 for the legacy one, or use --runner cudnn")
 	case spec.WorkspaceLimit != "":
 		return nil, badKey("workspace_limit", "PyTorch has no such limit; use --memory, or --runner cudnn")
 	}
@@ -57,7 +59,8 @@ func (e *Engine) openTorchRunner(ctx context.Context, resolver *targets.Resolver
 	if err != nil {
 		return nil, err
 	}
-	resolved := targets.Resolved{Profile: l.pool.Profile, CuDNN: cmp.Or(w.Hello.CuDNN, targets.None), Warnings: e.torchWarnings(w)}
+	resolved := targets.Resolved{Profile: l.pool.Profile, CuDNN: cmp.Or(w.Hello.CuDNN, targets.None),
+		Warnings: e.torchWarnings(w)}
 	if slot.ordinal == cpuOrdinal {
 		resolved.Profile.Name, resolved.Profile.TotalBytes = targets.CPU, w.Hello.TotalBytes
 	}
@@ -68,7 +71,8 @@ func (e *Engine) openTorchRunner(ctx context.Context, resolver *targets.Resolver
 		resolved.CuDNN = targets.Off
 	}
 	if !names(spec.Torch, resolved.Release.Version) && !names(spec.Torch, w.Hello.Torch) {
-		return nil, badKey("torch", "%s has PyTorch %s, not %s; name another Python with --python", l.python.Path, w.Hello.Torch, spec.Torch)
+		return nil, badKey("torch", "%s has PyTorch %s, not %s; name another Python with --python",
+			l.python.Path, w.Hello.Torch, spec.Torch)
 	} else if !names(spec.CuDNN, resolved.CuDNN) {
 		return nil, badKey("cudnn", "PyTorch runs with its own cuDNN (%s); to choose one, use --runner cudnn", resolved.CuDNN)
 	}
@@ -76,15 +80,19 @@ func (e *Engine) openTorchRunner(ctx context.Context, resolver *targets.Resolver
 	if err != nil {
 		return nil, err
 	}
-	t.live, t.Target.Runner = l, runnerTorch
-	t.Env.GPU, t.Env.CUDA, t.Env.TorchBuild, t.Env.CuDNNLoaded = w.Hello.GPU, w.Hello.CUDA, w.Hello.Torch, results.Text(w.Hello.CuDNN)
+	t.live, t.Runner = l, runnerTorch
+	t.Env.GPU = w.Hello.GPU
+	t.Env.CUDA = w.Hello.CUDA
+	t.Env.TorchBuild = w.Hello.Torch
+	t.Env.CuDNNLoaded = results.Text(w.Hello.CuDNN)
 	if w.monitor != nil {
 		t.Env.Driver = w.monitor.Driver
 	}
 	for _, other := range e.targets {
 		if other.Target == t.Target && other.live.python.Path != l.python.Path {
-			return nil, badKey("python", "%s and %s both have PyTorch %s with cuDNN %s, so their records could not be told apart; sweep each into a file, and compare the files",
-				other.live.python.Path, l.python.Path, t.Target.Torch, t.Target.CuDNN)
+			return nil, badKey("python", "%s and %s both have PyTorch %s with cuDNN %s, "+
+				"so their records could not be told apart; sweep each into a file, and compare the files",
+				other.live.python.Path, l.python.Path, t.Torch, t.CuDNN)
 		}
 	}
 	return t, nil
@@ -135,7 +143,8 @@ func (e *Engine) runTorch(ctx context.Context, t *Target, slot *deviceSlot, r *r
 
 // nativeKernels gives aten's name for each answer of PyTorch's selector.
 var nativeKernels = map[string]string{
-	"CudaDepthwise2d": "conv_depthwise2d", "CudaDepthwise3d": "conv_depthwise3d", "Slow2d": "slow_conv2d", "Slow3d": "slow_conv3d",
+	"CudaDepthwise2d": "conv_depthwise2d", "CudaDepthwise3d": "conv_depthwise3d",
+	"Slow2d": "slow_conv2d", "Slow3d": "slow_conv3d",
 	"SlowDilated2d": "slow_conv_dilated2d", "SlowDilated3d": "slow_conv_dilated3d",
 	"SlowTranspose2d": "slow_conv_transpose2d", "SlowTranspose3d": "slow_conv_transpose3d",
 }
@@ -148,10 +157,14 @@ func (t *Target) recordTorch(r *results.Record, result *torchrun.Result) {
 	if strings.HasPrefix(result.Backend, "Cudnn") {
 		r.Backend = results.BackendCuDNN
 	} else if result.Backend != "" {
-		r.Backend, r.Algorithm = results.BackendNative, results.Text(cmp.Or(nativeKernels[result.Backend], strings.ToLower(result.Backend)))
+		r.Backend = results.BackendNative
+		r.Algorithm = results.Text(cmp.Or(nativeKernels[result.Backend], strings.ToLower(result.Backend)))
 	}
 	if result.Status == results.OK {
-		r.PeakBytes, r.ReservedBytes, r.TrialPeakBytes, r.PeakIs = result.PeakBytes, result.ReservedBytes, result.TrialPeakBytes, results.PeakObserved
+		r.PeakBytes = result.PeakBytes
+		r.ReservedBytes = result.ReservedBytes
+		r.TrialPeakBytes = result.TrialPeakBytes
+		r.PeakIs = results.PeakObserved
 		if result.Refusals > 0 {
 			warn(r, warning.New(warning.PlanPassedOver, "PyTorch passed over a plan whose workspace did not fit"))
 		}
@@ -175,7 +188,7 @@ func (t *Target) recordTorch(r *results.Record, result *torchrun.Result) {
 	for _, kernel := range result.Kernels {
 		r.Kernels = append(r.Kernels, results.Kernel(kernel))
 	}
-	if t.Target.Device != targets.CPU && r.Backend != "" {
+	if t.Device != targets.CPU && r.Backend != "" {
 		t.explainTorch(r)
 	}
 }

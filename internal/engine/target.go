@@ -125,7 +125,7 @@ func newTarget(spec Spec, r targets.Resolved) (*Target, error) {
 		if err != nil {
 			return nil, input.Errorf("workspace_limit: %w", err)
 		}
-		t.Target.WorkspaceLimit = json.Number(strconv.FormatInt(limit, 10))
+		t.WorkspaceLimit = json.Number(strconv.FormatInt(limit, 10))
 	}
 	var err error
 	t.Rules, err = rulesFor(t.Target, r.Profile.DeviceVer, r.Profile.SMs, r.Profile.ContextBytes)
@@ -161,7 +161,8 @@ func (e *Engine) load(ctx context.Context, t *Target, r targets.Resolved) error 
 		t.Warnings.Add(warning.CardTooNew, "%s", doubt)
 	}
 	if !about.NVRTC {
-		t.Warnings.Add(warning.NVRTCMissing, "NVRTC is not beside this cuDNN, so its runtime-compiled engines are left out of the ranking")
+		t.Warnings.Add(warning.NVRTCMissing,
+			"NVRTC is not beside this cuDNN, so its runtime-compiled engines are left out of the ranking")
 	}
 	t.Env.Planning = results.PlanningMethod
 	return t.loaded(about.Version, r.Library.Version)
@@ -173,8 +174,8 @@ func (t *Target) loaded(actual, expected string) error {
 		return fmt.Errorf("%s says that it is cuDNN %s, but its files say %s; install it again", t.Library, actual, expected)
 	}
 	t.Env.CuDNNLoaded, t.Rules.PlannedBy = results.Text(actual), actual
-	if t.Target.CuDNN == expected {
-		t.Target.CuDNN, t.Rules.CuDNN = actual, actual
+	if t.CuDNN == expected {
+		t.CuDNN, t.Rules.CuDNN = actual, actual
 	}
 	return nil
 }

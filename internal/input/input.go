@@ -47,7 +47,8 @@ func Nearest(word string, choices []string) string {
 		if len(word) >= 3 && len(folded) >= 3 && (strings.Contains(folded, word) || strings.HasPrefix(word, folded)) {
 			distance = min(distance, 2)
 		}
-		if distance <= 2 && slices.Equal(slices.Sorted(slices.Values([]byte(word))), slices.Sorted(slices.Values([]byte(folded)))) {
+		if distance <= 2 && slices.Equal(slices.Sorted(slices.Values([]byte(word))),
+			slices.Sorted(slices.Values([]byte(folded)))) {
 			distance = 0 // Two letters changed places.
 		}
 		if distance < least && distance < len(word) {

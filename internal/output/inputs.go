@@ -53,7 +53,8 @@ func (in *Inputs) Protect(outputs ...string) error {
 		}
 		for i, file := range in.files {
 			if err == nil && os.SameFile(info, file) {
-				return input.Errorf("%s would replace %s, which this command reads; choose another name", path, describe(in.names[i], path))
+				return input.Errorf("%s would replace %s, which this command reads; choose another name",
+					path, describe(in.names[i], path))
 			}
 		}
 		whole, _ := filepath.Abs(behindLinks(path)) // With no working folder, nothing can be written anyway.

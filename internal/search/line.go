@@ -108,7 +108,8 @@ const denseSteps = 512
 // Seeds returns the steps that a search starts with.
 func (l Line) Seeds() []int64 {
 	seeds := append(l.Edges(l.First, l.Last), l.Last)
-	costly := firstStep(l.First, l.Last, func(step int64) bool { c := l.Case(step); return c.Validate() != nil || c.PastInt32() })
+	costly := firstStep(l.First, l.Last,
+		func(step int64) bool { c := l.Case(step); return c.Validate() != nil || c.PastInt32() })
 	for step := l.First; step < costly; step += max(1, min((costly-l.First)/denseSteps, step/8)) {
 		seeds = append(seeds, step)
 	}

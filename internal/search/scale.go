@@ -50,7 +50,8 @@ func NewScale(like, multiple conv.Shape) (Scale, error) {
 		multiple = slices.Repeat(multiple, len(like))
 	}
 	if len(multiple) != len(like) {
-		return Scale{}, input.Errorf("--multiple-of: %v has %d numbers, but what is varied has %d", multiple, len(multiple), len(like))
+		return Scale{}, input.Errorf("--multiple-of: %v has %d numbers, but what is varied has %d",
+			multiple, len(multiple), len(like))
 	}
 	s := Scale{like: like, multiple: multiple}
 	for i := range like {

@@ -101,7 +101,8 @@ func (w *searcher) untried(steps []int64) []int64 {
 }
 
 func (w *searcher) try(steps ...int64) error {
-	if steps = w.untried(steps); steps == nil {
+	steps = w.untried(steps)
+	if steps == nil {
 		return nil
 	}
 	findings, err := w.Probe(steps)
@@ -140,7 +141,8 @@ func (w *searcher) lookBeyond(r Result) []int64 {
 			ahead = append(ahead, r.Beyond[0]+i)
 		}
 	}
-	if ahead = w.untried(ahead); ahead != nil || len(r.Beyond) == 0 {
+	ahead = w.untried(ahead)
+	if ahead != nil || len(r.Beyond) == 0 {
 		return ahead
 	}
 	last := r.Beyond[len(r.Beyond)-1]
@@ -153,7 +155,8 @@ func (w *searcher) lookBeyond(r Result) []int64 {
 	return w.narrow(last, 0)
 }
 
-// narrow returns a step to try between one that fits and one that fails, either of which may be 0. It returns nil if none is left.
+// narrow returns a step to try between one that fits and one that fails, either of which may be 0. It returns nil
+// if none is left.
 func (w *searcher) narrow(fits, fails int64) []int64 {
 	low, high := max(fits+1, w.First), w.Last
 	if fails != 0 {

@@ -27,7 +27,8 @@ func NewSpan(cliff results.Cliff) (Span, bool) {
 	if errLow != nil || errHigh != nil || cliff.Before.UsualTarget() != cliff.After.UsualTarget() || cliff.Axis == "dims" {
 		return Span{}, false
 	}
-	s := Span{axis: cliff.Axis, low: low, high: high, before: cliff.Before, after: cliff.After, branches: new(mostBranches)}
+	s := Span{axis: cliff.Axis, low: low, high: high, before: cliff.Before,
+		after: cliff.After, branches: new(mostBranches)}
 	for _, key := range conv.Keys() {
 		for _, part := range []string{key, key + ".0", key + ".1", key + ".2"} {
 			if s.before.Case.Get(part) == string(cliff.From) && s.after.Case.Get(part) == string(cliff.To) {

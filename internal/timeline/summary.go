@@ -85,7 +85,8 @@ func (b bucket) with(c bucket) bucket { return bucket{min(b.least, c.least), max
 const mostBuckets = 4096
 
 func (t *tally) add(p Point) {
-	if t.Readings++; t.Readings == 1 {
+	t.Readings++
+	if t.Readings == 1 {
 		t.First, t.Peak, t.Last, t.widthMS = p, p, p, 1
 		t.buckets = []bucket{{p.UsedBytes, p.UsedBytes}}
 	}

@@ -17,7 +17,8 @@ import (
 	"github.com/convcliff/convcliff/internal/input"
 )
 
-var columns = []string{"format", "time_ms", "used_bytes", "run", "started", "gpu", "gpu_name", "gpu_uuid", "total_bytes"}
+var columns = []string{"format", "time_ms", "used_bytes", "run", "started",
+	"gpu", "gpu_name", "gpu_uuid", "total_bytes"}
 
 // Writer writes samples as JSON Lines or CSV. It is safe for concurrent use.
 // What it is given reaches the file within a second, so a killed run keeps its timeline.

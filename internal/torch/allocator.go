@@ -120,7 +120,8 @@ func (a *allocator) alloc(bytes int64, force bool) (r ref, fits bool) {
 		return 0, true
 	}
 	if a.exact {
-		if fits = a.makeRoom(bytes); fits || force {
+		fits = a.makeRoom(bytes)
+		if fits || force {
 			r = a.uncached(bytes, bytes)
 		}
 		return r, fits
@@ -133,7 +134,8 @@ func (a *allocator) alloc(bytes int64, force bool) (r ref, fits bool) {
 		a.uncache(r)
 	} else {
 		segment := Request(size)
-		if fits = a.makeRoom(segment); !fits && !force {
+		fits = a.makeRoom(segment)
+		if !fits && !force {
 			return 0, false
 		}
 		a.segments++
@@ -141,7 +143,8 @@ func (a *allocator) alloc(bytes int64, force bool) (r ref, fits bool) {
 		r = a.newBlock(block{size: segment, segment: a.segments, small: small})
 	}
 	if b := a.blocks[r]; splits(b.size-size, small) {
-		rest := a.newBlock(block{size: b.size - size, offset: b.offset + size, segment: b.segment, prev: r, next: b.next, small: small})
+		rest := a.newBlock(block{size: b.size - size, offset: b.offset + size,
+			segment: b.segment, prev: r, next: b.next, small: small})
 		if b.next != 0 {
 			a.blocks[b.next].prev = rest
 		}

@@ -167,23 +167,28 @@ func (o *operator) explain(rule string) {
 		if o.x[1]*o.x[2] < o.sample() {
 			which = "output"
 		}
-		say("One %s sample has %d elements, past the 32-bit limit of %d, so PyTorch %s does not call cuDNN.", which, o.sample(), maxIndex, version)
+		say("One %s sample has %d elements, past the 32-bit limit of %d, so PyTorch %s does not call cuDNN.",
+			which, o.sample(), maxIndex, version)
 	case RuleHalf3D:
 		say("PyTorch %s does not call cuDNN %s for a contiguous %s 3d convolution.", version, cudnn, p.DType)
 	case RuleBF16:
 		if o.rules.legacyAPI {
 			say("PyTorch %s does not call cuDNN for bf16.", version)
 		} else {
-			say("PyTorch does not call cuDNN for bf16 below compute capability 8.0, and this GPU has %d.%d.", o.env.DeviceVer/100, o.env.DeviceVer%100/10)
+			say("PyTorch does not call cuDNN for bf16 below compute capability 8.0, and this GPU has %d.%d.",
+				o.env.DeviceVer/100, o.env.DeviceVer%100/10)
 		}
 	case RuleDeterministicDilation:
 		say("PyTorch %s does not call cuDNN for a contiguous dilated convolution that must be deterministic.", version)
 	case RuleOutputPadding:
-		say("PyTorch does not call cuDNN when the output padding is as large as the stride, %v.", conv.Shape(p.Stride[p.Dims-o.dims:p.Dims]).String())
+		say("PyTorch does not call cuDNN when the output padding is as large as the stride, %v.",
+			conv.Shape(p.Stride[p.Dims-o.dims:p.Dims]).String())
 	case RuleDepthwise64:
-		say("The input has %d elements, too many for 32-bit indices, and PyTorch %s does not give cuDNN %s such a channels-last depthwise convolution.",
+		say("The input has %d elements, too many for 32-bit indices, "+
+			"and PyTorch %s does not give cuDNN %s such a channels-last depthwise convolution.",
 			o.x.elements(), version, cudnn)
 	default:
-		say("PyTorch %s uses its own kernel for this %s depthwise convolution of %d channels.", version, p.DType, p.InChannels)
+		say("PyTorch %s uses its own kernel for this %s depthwise convolution of %d channels.",
+			version, p.DType, p.InChannels)
 	}
 }

@@ -10,7 +10,8 @@ type resultNames struct{ output, input, weight, bias string }
 
 var (
 	wholeNames = resultNames{"output", "input gradient", "weight gradient", "bias gradient"}
-	groupNames = resultNames{"output by group", "input gradient by group", "weight gradient by group", "bias gradient by group"}
+	groupNames = resultNames{"output by group", "input gradient by group",
+		"weight gradient by group", "bias gradient by group"}
 )
 
 func (o *operator) slowForward(x, w Tensor) Tensor {

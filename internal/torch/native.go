@@ -18,7 +18,8 @@ func (o *operator) columns() product {
 // hasColumns reports whether a pass makes a column buffer. Some skip it where it would equal their input.
 func (o *operator) hasColumns(pass conv.Pass) bool {
 	p := &o.problem
-	pointwise := o.w[2] == 1 && conv.Shape(p.Stride[:p.Dims]).All(1) && conv.Shape(p.Padding[:p.Dims]).All(0) && !o.dilated()
+	pointwise := o.w[2] == 1 && conv.Shape(p.Stride[:p.Dims]).All(1) &&
+		conv.Shape(p.Padding[:p.Dims]).All(0) && !o.dilated()
 	switch o.backend {
 	case depthwise:
 		return false
@@ -54,10 +55,12 @@ func (o *operator) nativeStep(pass conv.Pass) {
 		side = max(side, o.y[2]) // The bias is spread by a multiply.
 	}
 	if side > maxIndex {
-		o.refuse("PyTorch's %s would multiply a matrix with a side of %d, and cuBLAS takes at most %d", o.Kernel, side, maxIndex)
+		o.refuse("PyTorch's %s would multiply a matrix with a side of %d, and cuBLAS takes at most %d",
+			o.Kernel, side, maxIndex)
 	}
 	if n := o.w[1] * conv.Shape(p.Size[:p.Dims]).Volume(); p.Dims == 3 && p.Pass == conv.DataGrad && n > math.MaxUint32 {
-		o.refuse("PyTorch's %s cannot fold columns into a sample of %d elements; the most is %d", o.Kernel, n, uint32(math.MaxUint32))
+		o.refuse("PyTorch's %s cannot fold columns into a sample of %d elements; the most is %d",
+			o.Kernel, n, uint32(math.MaxUint32))
 	}
 }
 
@@ -100,12 +103,14 @@ func (o *operator) slowBackwardOf(s *sizes, names *resultNames, gy Tensor, want 
 	switch o.backend {
 	case slow2D:
 		gyCopy = copyGY()
-		if g.Input = o.gradient(want.Input, names.input, s.x); want.Input {
+		g.Input = o.gradient(want.Input, names.input, s.x)
+		if want.Input {
 			columns = o.columnBuffer(conv.DataGrad)
 			o.UseCuBLAS(true)
 		}
 		g.Bias = o.biasGradient(want.Bias, names.bias, Tensor{}, s)
-		if g.Weight = o.gradient(want.Weight, names.weight, s.w); want.Weight {
+		g.Weight = o.gradient(want.Weight, names.weight, s.w)
+		if want.Weight {
 			if columns == 0 {
 				columns = o.columnBuffer(conv.WeightGrad)
 			}

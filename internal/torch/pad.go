@@ -61,7 +61,8 @@ func (o *operator) unwrap(c *conv.Case, whole ID, size product) Tensor {
 			o.freeAll(o.tensor("zeros for an edge", Copy, edge), whole)
 			spread := o.tensor("padded gradient of an edge", Copy, o.x)
 			o.Free(part)
-			if whole = next; !o.rules.addsInPlace {
+			whole = next
+			if !o.rules.addsInPlace {
 				whole = o.tensor("sum of padded gradients", Copy, o.x)
 				o.Free(next)
 			}
@@ -90,7 +91,8 @@ func (o *operator) checkPad(c *conv.Case, elements int64, backward bool) {
 	switch gridIsFree := o.rules.reflect1DGrid; {
 	case c.PaddingMode == conv.Replicate && c.DType == conv.BF16 && !o.rules.replicateBF16:
 		o.refuse("PyTorch %s has no replicate padding for bf16; 2.2 has", o.env.Release.Version)
-	case c.PaddingMode == conv.Reflect && c.Dims == 1 && max(c.Batch, c.InChannels) > maxGrid && (!gridIsFree[0] || backward && !gridIsFree[1]):
+	case c.PaddingMode == conv.Reflect && c.Dims == 1 && max(c.Batch, c.InChannels) > maxGrid &&
+		(!gridIsFree[0] || backward && !gridIsFree[1]):
 		o.refuse("the 1d reflect padding of PyTorch %s takes at most %d channels or samples", o.env.Release.Version, maxGrid)
 	}
 	limited := c.PaddingMode == conv.Reflect ||

@@ -74,7 +74,8 @@ func (o *operator) takePlan(pass conv.Pass, p *conv.Problem, name string) (step 
 	switch {
 	case step.Known:
 		if o.failure == nil && !o.env.Release.Bare() && !o.rules.legacyAPI {
-			o.Warnings.Add(warning.NoPlanFits, `no plan's workspace fits, which PyTorch reports as "unable to find an engine", not as out of memory`)
+			o.Warnings.Add(warning.NoPlanFits,
+				`no plan's workspace fits, which PyTorch reports as "unable to find an engine", not as out of memory`)
 		}
 		o.Free(o.Alloc(name, Workspace, step.Workspace))
 		o.took(&step, first, passed)
@@ -122,13 +123,15 @@ func (o *operator) took(step *Step, first Plan, rule string) {
 		o.because(rule, "pytorch", "PyTorch %s passes over cuDNN's first %s plan, engine %d, which it lists as faulty.",
 			o.env.Release.Version, step.Pass, first.Engine)
 	case RuleWorkspaceLimit:
-		o.because(rule, "cudnn", "cuDNN's first %s plan needs a workspace of %s, above the limit of %s, so a later plan is taken.",
+		o.because(rule, "cudnn",
+			"cuDNN's first %s plan needs a workspace of %s, above the limit of %s, so a later plan is taken.",
 			step.Pass, units.Bytes(first.Workspace), units.Bytes(*o.env.WorkspaceLimit))
 	case RuleWorkspaceMemory:
 		if o.failure != nil {
 			return // PyTorch has stopped; the later plan only gives the least need.
 		}
-		o.because(rule, "pytorch", "cuDNN's first %s plan needs a workspace of %s, which does not fit beside %s of tensors, so PyTorch takes a later plan.",
+		o.because(rule, "pytorch", "cuDNN's first %s plan needs a workspace of %s, "+
+			"which does not fit beside %s of tensors, so PyTorch takes a later plan.",
 			step.Pass, units.Bytes(first.Workspace), units.Bytes(o.Allocated()))
 	}
 }

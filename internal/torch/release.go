@@ -75,7 +75,8 @@ func Lookup(name string) (Release, error) {
 			return Release{}, input.Unknown("PyTorch release", name, names())
 		}
 	}
-	return Release{}, input.Errorf("PyTorch %s is older than the oldest known release; try 1.13, or none for bare cuDNN", input.Clip(word))
+	return Release{}, input.Errorf("PyTorch %s is older than the oldest known release; try 1.13, or none for bare cuDNN",
+		input.Clip(word))
 }
 
 // names lists each minor release once, and None.

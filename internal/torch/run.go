@@ -34,7 +34,8 @@ func (o *operator) run(c *conv.Case) {
 	}
 	if c.Dims == 1 && input.channelsLast() && !o.env.Release.Bare() {
 		w.Layout = conv.Contiguous
-		o.Warnings.Add(warning.LayoutIgnored, "PyTorch has no channels-last layout in one dimension: it copies such an input to the contiguous layout")
+		o.Warnings.Add(warning.LayoutIgnored,
+			"PyTorch has no channels-last layout in one dimension: it copies such an input to the contiguous layout")
 	}
 	x := input
 	var padded ID

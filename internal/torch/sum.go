@@ -37,7 +37,8 @@ func (l *Ledger) sumChannels(size product, channelsLast bool) {
 		if reach < maxIndex {
 			break
 		}
-		if shape[longest] = divideUp(shape[longest], 2); wide == 0 && element == 2 {
+		shape[longest] = divideUp(shape[longest], 2)
+		if wide == 0 && element == 2 {
 			wide = l.tensor("bias gradient in fp32", Workspace, product{1, channels, 1, 4})
 		}
 	}

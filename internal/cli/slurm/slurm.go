@@ -141,7 +141,8 @@ func (a Array) Submit(ctx context.Context) (string, error) {
 	sbatch.Stdin, sbatch.Stderr = strings.NewReader(script), &complaints
 	out, err := sbatch.Output()
 	if errors.Is(err, exec.ErrNotFound) {
-		return "", errors.New("sbatch is not on PATH; run this on the cluster's login node, or print the script with --dry-run")
+		return "", errors.New("sbatch is not on PATH; run this on the cluster's login node, " +
+			"or print the script with --dry-run")
 	} else if err != nil {
 		return "", fmt.Errorf("sbatch refused the job (%w): %s", err, strings.TrimSpace(complaints.String()))
 	}

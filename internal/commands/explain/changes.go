@@ -11,7 +11,8 @@ import (
 
 // TorchName spells an element type as torch does.
 func TorchName(d conv.DType) string {
-	return map[conv.DType]string{conv.FP16: "torch.float16", conv.BF16: "torch.bfloat16", conv.FP32: "torch.float32", conv.FP64: "torch.float64"}[d]
+	return map[conv.DType]string{conv.FP16: "torch.float16", conv.BF16: "torch.bfloat16",
+		conv.FP32: "torch.float32", conv.FP64: "torch.float64"}[d]
 }
 
 // MemoryFormat spells a layout as torch does. One dimension has only the contiguous one.
@@ -37,19 +38,23 @@ func (c remedySearch) otherCases(ctx context.Context) ([]Remedy, error) {
 			list, jobs = append(list, r), append(jobs, engine.Job{Case: other, Spec: c.target.Spec})
 		}
 	}
-	for layout, name := range map[conv.Layout]string{conv.ChannelsLast: "channels-last", conv.Contiguous: "the contiguous layout"} {
+	for layout, name := range map[conv.Layout]string{conv.ChannelsLast: "channels-last",
+		conv.Contiguous: "the contiguous layout"} {
 		if format := MemoryFormat(layout, own.Dims); own.Dims > 1 || layout == conv.Contiguous {
-			add(Remedy{Kind: "layout", Text: "Use " + name, How: fmt.Sprintf("conv = conv.to(memory_format=%s); x = x.to(memory_format=%[1]s)", format)},
+			add(Remedy{Kind: "layout", Text: "Use " + name,
+				How: fmt.Sprintf("conv = conv.to(memory_format=%s); x = x.to(memory_format=%[1]s)", format)},
 				func(o *conv.Case) { o.Layout = layout })
 		}
 	}
 	for _, dtype := range []conv.DType{conv.FP16, conv.BF16, conv.FP32} {
-		add(Remedy{Kind: "dtype", Text: "Use " + string(dtype), ChangesOutput: true, How: fmt.Sprintf("conv = conv.to(%s); x = x.to(%[1]s)", TorchName(dtype))},
+		add(Remedy{Kind: "dtype", Text: "Use " + string(dtype), ChangesOutput: true,
+			How: fmt.Sprintf("conv = conv.to(%s); x = x.to(%[1]s)", TorchName(dtype))},
 			func(o *conv.Case) { o.DType = dtype })
 	}
 	add(Remedy{Kind: "tf32", Text: "Allow TF32", ChangesOutput: true, How: "torch.backends.cudnn.allow_tf32 = True"},
 		func(o *conv.Case) { o.TF32 = o.TF32 || o.DType == conv.FP32 })
-	add(Remedy{Kind: "deterministic", Text: "Allow non-deterministic algorithms", How: "torch.backends.cudnn.deterministic = False"},
+	add(Remedy{Kind: "deterministic", Text: "Allow non-deterministic algorithms",
+		How: "torch.backends.cudnn.deterministic = False"},
 		func(o *conv.Case) { o.Deterministic = false })
 	add(Remedy{Kind: "padding", Text: "Pad with zeros", ChangesOutput: true, How: `conv.padding_mode = "zeros"`},
 		func(o *conv.Case) { o.PaddingMode = conv.Zeros })
@@ -62,7 +67,8 @@ func (c remedySearch) otherCases(ctx context.Context) ([]Remedy, error) {
 			Kind: "channels", Text: fmt.Sprintf("Widen the layer to %d → %d channels", up(own.InChannels), up(own.OutChannels)),
 			How: "Give the added channels zero weights, and have the layer before make the wider input.",
 		}, func(o *conv.Case) { o.InChannels, o.OutChannels = up(o.InChannels), up(o.OutChannels) })
-		add(Remedy{Kind: "channels", Text: fmt.Sprintf("Narrow the layer to %d → %d channels", down(own.InChannels), down(own.OutChannels)), ChangesOutput: true},
+		add(Remedy{Kind: "channels", Text: fmt.Sprintf("Narrow the layer to %d → %d channels",
+			down(own.InChannels), down(own.OutChannels)), ChangesOutput: true},
 			func(o *conv.Case) { o.InChannels, o.OutChannels = down(o.InChannels), down(o.OutChannels) })
 	}
 	kept, err := c.try(ctx, list, jobs)

@@ -60,7 +60,8 @@ func Diagnose(r *results.Record, target *engine.Target) Diagnosis {
 	}
 	tensors, scratch := r.Case.TensorBytes(), orZero(r.WorkspaceBytes)
 	notable := func(bytes int64) bool {
-		return bytes > 0 && r.Status == results.OOM || bytes >= notableBytes && float64(bytes) >= notableShare*float64(orZero(r.PeakBytes))
+		return bytes > 0 && r.Status == results.OOM ||
+			bytes >= notableBytes && float64(bytes) >= notableShare*float64(orZero(r.PeakBytes))
 	}
 	copyName, copyBytes := largestCopy(r)
 	switch {
@@ -71,7 +72,8 @@ func Diagnose(r *results.Record, target *engine.Target) Diagnosis {
 		}
 		return say(Refused, owner, "%s%s", ruleText(r), phrase.Sentence(r.Reason))
 	case r.Status == results.OOM && tensors > r.Target.CapacityBytes-target.Profile.ContextBytes:
-		return say(TooLarge, "", "The tensors alone take %s, whatever the algorithm, and the GPU has %s, of which the CUDA context takes %s.",
+		return say(TooLarge, "",
+			"The tensors alone take %s, whatever the algorithm, and the GPU has %s, of which the CUDA context takes %s.",
 			units.Bytes(tensors), units.Bytes(r.Target.CapacityBytes), units.Bytes(target.Profile.ContextBytes))
 	case r.Status == results.OK && words.KnownFault(r) != nil:
 		owner := CuDNN
@@ -80,23 +82,29 @@ func Diagnose(r *results.Record, target *engine.Target) Diagnosis {
 		}
 		return say(Faulty, owner, "%sIt runs on %s, and %v.", ruleText(r), words.Algorithm(r), words.KnownFault(r))
 	case r.Backend == results.BackendNative && scratch > 0:
-		return say(Native, PyTorch, "%s, not a cuDNN workspace. %sIts own kernel, %s, unfolds a whole sample into a column buffer of %s.",
+		return say(Native, PyTorch,
+			"%s, not a cuDNN workspace. %sIts own kernel, %s, unfolds a whole sample into a column buffer of %s.",
 			ruleName(r), ruleText(r), r.Algorithm, units.Bytes(scratch))
 	case r.Status == results.OOM && copyBytes > scratch:
-		return say(Copies, PyTorch, "PyTorch's %s takes %s, on top of %s of tensors.", copyName, units.Bytes(copyBytes), units.Bytes(tensors))
+		return say(Copies, PyTorch, "PyTorch's %s takes %s, on top of %s of tensors.",
+			copyName, units.Bytes(copyBytes), units.Bytes(tensors))
 	case r.Status == results.OOM && scratch == 0:
-		return say(TooLarge, "", "The tensors take %s, and with the allocator's rounding and the CUDA context they pass the GPU's %s.",
+		return say(TooLarge, "",
+			"The tensors take %s, and with the allocator's rounding and the CUDA context they pass the GPU's %s.",
 			units.Bytes(tensors), units.Bytes(r.Target.CapacityBytes))
 	case r.Backend == results.BackendCuDNN && r.Rule != nil && r.Status == results.OK:
 		return say(LaterPlan, results.Text(r.Rule.Owner), "%sThe plan taken is %s.", ruleText(r), words.Algorithm(r))
 	case r.Status == results.OK && r.LacksTensorCores() && missesTensorCores(r, target.Profile.DeviceVer):
 		return say(NoTensorCores, CuDNN, "%s", withoutTensorCores(r))
 	case r.Backend == results.BackendCuDNN && notable(scratch) && scratch >= copyBytes:
-		return say(Workspace, CuDNN, "cuDNN's plan, %s, asks for a workspace of %s, on top of %s of tensors.", r.Engine(), units.Bytes(scratch), units.Bytes(tensors))
+		return say(Workspace, CuDNN, "cuDNN's plan, %s, asks for a workspace of %s, on top of %s of tensors.",
+			r.Engine(), units.Bytes(scratch), units.Bytes(tensors))
 	case notable(copyBytes):
-		return say(Copies, PyTorch, "PyTorch's %s takes %s, on top of %s of tensors.", copyName, units.Bytes(copyBytes), units.Bytes(tensors))
+		return say(Copies, PyTorch, "PyTorch's %s takes %s, on top of %s of tensors.",
+			copyName, units.Bytes(copyBytes), units.Bytes(tensors))
 	case r.PeakIs == results.PeakAtLeast:
-		return say(NoTrouble, "", "The case goes to cuDNN, whose workspace is unknown here. The tensors take %s.", units.Bytes(tensors))
+		return say(NoTrouble, "", "The case goes to cuDNN, whose workspace is unknown here. The tensors take %s.",
+			units.Bytes(tensors))
 	}
 	verdict := "Nothing is amiss."
 	if doubts := r.Doubts(); len(doubts) > 0 {
@@ -161,7 +169,8 @@ func withoutTensorCores(r *results.Record) string {
 	}
 	text := fmt.Sprintf("cuDNN's first %s plan, %s, does not use tensor cores.", pass, name)
 	if n := r.Case.LargestTensor(); n > math.MaxInt32 {
-		text += fmt.Sprintf(" A tensor has %d elements, past the 32-bit limit of %d, where few of cuDNN's engines work.", n, math.MaxInt32)
+		text += fmt.Sprintf(" A tensor has %d elements, past the 32-bit limit of %d, where few of cuDNN's engines work.",
+			n, math.MaxInt32)
 	}
 	return text
 }

@@ -60,7 +60,8 @@ type subject struct {
 }
 
 // open resolves a target, and plans the case on it unless its record is given.
-func open(ctx context.Context, e *engine.Engine, c conv.Case, spec engine.Spec, record *results.Record) (subject, error) {
+func open(ctx context.Context, e *engine.Engine, c conv.Case, spec engine.Spec,
+	record *results.Record) (subject, error) {
 	target, err := e.Open(ctx, spec)
 	if err == nil && record == nil {
 		record = new(results.Record)
@@ -103,7 +104,8 @@ func Explain(ctx context.Context, b *engine.Engine, q Question) (*Explanation, e
 		e.Diagnosis = e.Message.revise(e.Diagnosis, s.record, e.Match)
 	}
 
-	// Loading a cuDNN takes longer than most plans, so other releases are planned meanwhile, and the rest in turn on one worker.
+	// Loading a cuDNN takes longer than most plans, so other releases are planned meanwhile, and the rest in turn on
+	// one worker.
 	onReleases := planReleases(ctx, s)
 	var meanwhile sync.WaitGroup
 	defer meanwhile.Wait()
@@ -137,7 +139,8 @@ func withArithmetic(r *results.Record, made []torch.Allocation) []Allocation {
 	list := make([]Allocation, len(r.Allocations))
 	for i, a := range r.Allocations {
 		list[i].Allocation = a
-		if j := slices.IndexFunc(made, func(m torch.Allocation) bool { return m.Name == a.Name && a.Bytes != nil && m.Bytes == *a.Bytes }); j >= 0 {
+		if j := slices.IndexFunc(made,
+			func(m torch.Allocation) bool { return m.Name == a.Name && a.Bytes != nil && m.Bytes == *a.Bytes }); j >= 0 {
 			list[i].Arithmetic = made[j].Arithmetic()
 		}
 	}

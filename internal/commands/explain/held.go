@@ -33,7 +33,8 @@ func (m *Message) revise(d Diagnosis, r *results.Record, match *Allocation) Diag
 	}
 	cause := fmt.Sprintf("The layer fits by itself, but too little memory was left for its %s.", match.Name)
 	if m.oom.Cached >= m.oom.Requested.Bytes() {
-		cause += fmt.Sprintf(" PyTorch had %s cached in pieces too small for it, so try PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True (PyTorch 2.1 and later).", units.Bytes(m.oom.Cached))
+		cause += fmt.Sprintf(" PyTorch had %s cached in pieces too small for it, "+
+			"so try PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True (PyTorch 2.1 and later).", units.Bytes(m.oom.Cached))
 	} else {
 		cause += " 'convcliff model' shows what else a program holds."
 	}

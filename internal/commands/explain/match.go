@@ -62,7 +62,8 @@ func matchingReleases(m paste.OOM, c conv.Case, rules torch.Env, ownCuDNN bool) 
 	versions := []string{}
 	for _, release := range torch.Releases() {
 		env := rules
-		if env.Release = release; !ownCuDNN {
+		env.Release = release
+		if !ownCuDNN {
 			env.CuDNN = release.CuDNN
 		}
 		if o := torch.Run(c, env, nil); matching(m, &o) >= 0 {
@@ -92,13 +93,15 @@ func readMessages(ctx context.Context, b *engine.Engine, q *Question) (*Message,
 	if len(q.Messages) > 1 {
 		m.warn("the text has %d different requests; that of %s is explained", len(q.Messages), m.Requested)
 	}
-	if capacity := cmp.Or(m.oom.Allowed, m.oom.Capacity).Bytes(); q.Target.Memory == 0 && q.Record == nil && capacity >= units.MiB {
+	if capacity := cmp.Or(m.oom.Allowed, m.oom.Capacity).Bytes(); q.Target.Memory == 0 &&
+		q.Record == nil && capacity >= units.MiB {
 		q.Target.Memory = capacity
 		if m.oom.Allowed.Known() {
 			q.Target.Memory += target.Profile.ContextBytes // A fraction limits the allocator alone.
 		}
 		if total := m.oom.Capacity.Bytes(); q.Target.Device == "" && total > 0 && !near(total, target.CapacityBytes) {
-			m.warn("the message's GPU has %s%s, but the plans are for %s; name yours with --device", m.oom.Capacity, likeProfiles(total), target.Device)
+			m.warn("the message's GPU has %s%s, but the plans are for %s; name yours with --device",
+				m.oom.Capacity, likeProfiles(total), target.Device)
 		}
 	}
 	if o := target.ByRules(q.Case); q.Target.Torch == "" && len(m.Releases) > 0 && matching(m.oom, &o) < 0 {
@@ -152,7 +155,8 @@ func (m *Message) settle(s subject, o *torch.Outcome) *Allocation {
 		} else if flags, name := m.nearMiss(s); flags != "" {
 			say("With %s, the %s would.", flags, name)
 		} else {
-			say("The request came from something else, such as attention or another layer; 'convcliff model' follows a whole model.")
+			say("The request came from something else, such as attention or another layer; " +
+				"'convcliff model' follows a whole model.")
 		}
 		return nil
 	}
@@ -161,7 +165,8 @@ func (m *Message) settle(s subject, o *torch.Outcome) *Allocation {
 	say("The %s that the message asks for is the %s.", m.Requested, a.Name)
 	switch smallest := torch.Request(2 * units.MiB); {
 	case isCuDNNWorkspace(o, i):
-		say("PyTorch does not report a cuDNN workspace that fails, but tries the next plan, so another buffer of that size is likelier.")
+		say("PyTorch does not report a cuDNN workspace that fails, but tries the next plan, " +
+			"so another buffer of that size is likelier.")
 	case !m.oom.Unrounded && a.Request() <= smallest:
 		say("That says little: the allocator asks for that much for any small buffer, so the GPU was full already.")
 	}
@@ -169,7 +174,8 @@ func (m *Message) settle(s subject, o *torch.Outcome) *Allocation {
 	if m.oom.Allocated.Is(before) {
 		say("The %s already allocated agrees too.", m.oom.Allocated)
 	}
-	if m.HeldBytes = m.held(before, s.target.Profile.ContextBytes); m.HeldBytes > 0 {
+	m.HeldBytes = m.held(before, s.target.Profile.ContextBytes)
+	if m.HeldBytes > 0 {
 		say("Something else holds about %s of the GPU.", units.Bytes(m.HeldBytes))
 	}
 	switch {
@@ -178,7 +184,8 @@ func (m *Message) settle(s subject, o *torch.Outcome) *Allocation {
 	case s.target.Spec.Torch == "" && len(m.Releases) > 0:
 		say("It matches under PyTorch %s.", Ranges(m.Releases))
 	}
-	return &Allocation{results.Allocation{Name: a.Name, Bytes: new(a.Bytes), Kind: a.Kind, NotAtPeak: !a.AtPeak}, a.Arithmetic()}
+	return &Allocation{results.Allocation{Name: a.Name, Bytes: new(a.Bytes), Kind: a.Kind, NotAtPeak: !a.AtPeak},
+		a.Arithmetic()}
 }
 
 // nearMiss looks for a type and a pass, which a printed layer does not tell, with which something matches.

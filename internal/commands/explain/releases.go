@@ -113,7 +113,8 @@ func Shares(own, other *results.Record, target *engine.Target) bool {
 		return true
 	case trouble == NoTrouble || trouble == Workspace:
 		gainsTensorCores := own.LacksTensorCores() && other.HasTensorCores()
-		return other.Backend == own.Backend && !gainsTensorCores && 10*float64(orZero(other.WorkspaceBytes)) >= 9*float64(orZero(own.WorkspaceBytes))
+		return other.Backend == own.Backend && !gainsTensorCores &&
+			10*float64(orZero(other.WorkspaceBytes)) >= 9*float64(orZero(own.WorkspaceBytes))
 	}
 	return Diagnose(other, target).Trouble == trouble
 }

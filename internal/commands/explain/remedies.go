@@ -46,7 +46,11 @@ type Remedy struct {
 
 // with returns the remedy with a record's figures.
 func (r Remedy) with(record results.Record) Remedy {
-	r.record, r.PeakBytes, r.PeakIs, r.Target, r.Evidence = record, record.PeakBytes, record.PeakIs, record.Target, record.Evidence
+	r.record = record
+	r.PeakBytes = record.PeakBytes
+	r.PeakIs = record.PeakIs
+	r.Target = record.Target
+	r.Evidence = record.Evidence
 	r.Backend, r.Algorithm, r.TensorCores = record.Backend, record.Algorithm, record.TensorCores
 	r.Warnings = append([]string{}, record.Warnings...)
 	if record.PeakIs != results.PeakAtLeast {
@@ -61,7 +65,8 @@ func (r Remedy) keepsTensorCores() bool { return r.TensorCores != nil && *r.Tens
 // tensor cores and that need nothing installed come first, and then the lower peak.
 func better(a, b Remedy) int {
 	demerits := func(r Remedy) (n int) {
-		for _, bad := range []bool{r.Fits == nil, r.ChangesOutput, !r.keepsTensorCores(), r.Kind == "torch" || r.Kind == "cudnn"} {
+		for _, bad := range []bool{r.Fits == nil, r.ChangesOutput, !r.keepsTensorCores(), r.Kind == "torch" ||
+			r.Kind == "cudnn"} {
 			n *= 2
 			if bad {
 				n++
@@ -128,7 +133,8 @@ func (c remedySearch) remedies(ctx context.Context) ([]Remedy, error) {
 		}
 		list = append(list, found...)
 	}
-	for _, trial := range []func(context.Context) ([]Remedy, error){c.otherCases, c.splits, c.smallerBatch, c.otherTorch, c.otherCuDNN} {
+	for _, trial := range []func(context.Context) ([]Remedy, error){c.otherCases,
+		c.splits, c.smallerBatch, c.otherTorch, c.otherCuDNN} {
 		found, err := trial(ctx)
 		if err != nil {
 			return nil, err
@@ -238,9 +244,11 @@ func (c remedySearch) otherCuDNN(ctx context.Context) ([]Remedy, error) {
 		t.Torch, t.CuDNN = own.Target.Torch, cudnn
 		remedy := Remedy{Kind: "cudnn", Text: "Use cuDNN " + cudnn}
 		if !release.Bare() {
-			remedy.How = fmt.Sprintf("pip install --no-deps 'nvidia-cudnn-cu12==%s.*'  # or -cu13, as torch.version.cuda says", cudnn)
+			remedy.How = fmt.Sprintf("pip install --no-deps 'nvidia-cudnn-cu12==%s.*'  # or -cu13, as torch.version.cuda says",
+				cudnn)
 		}
-		if kept, err := c.try(ctx, []Remedy{remedy}, []engine.Job{{Case: own.Case, Spec: t}}); kept != nil || err != nil && !input.IsBad(err) {
+		if kept, err := c.try(ctx, []Remedy{remedy}, []engine.Job{{Case: own.Case, Spec: t}}); kept != nil ||
+			err != nil && !input.IsBad(err) {
 			return kept, err // A cuDNN that cannot plan for this GPU is bad input, and no remedy.
 		}
 	}

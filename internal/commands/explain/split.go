@@ -97,7 +97,10 @@ func inSlabs(c conv.Case, count int64) split {
 	for first, rows := int64(0), ceilDiv(out[axis], count); first < out[axis]; first += rows {
 		length := (min(rows, out[axis]-first)-1)*c.Stride[axis] + c.Dilation[axis]*(c.Kernel[axis]-1) + 1
 		part, bare := c, c
-		part.Size, part.Padding, part.PaddingSame, part.PaddingMode = withLength(c.PaddedSize(), axis, length), nil, false, conv.Zeros
+		part.Size = withLength(c.PaddedSize(), axis, length)
+		part.Padding = nil
+		part.PaddingSame = false
+		part.PaddingMode = conv.Zeros
 		bare.Size = withLength(c.Size, axis, length)
 		s.parts, unpadded = append(s.parts, part.Normalize()), append(unpadded, bare.InputBytes())
 	}
@@ -128,7 +131,8 @@ func inTransposedSlabs(c conv.Case, count int64) split {
 	}
 	s.Remedy = Remedy{
 		Kind: "slabs", Text: fmt.Sprintf("Run it in %d overlapping slabs", len(s.parts)),
-		How: fmt.Sprintf("y = conv_transpose_in_slabs(conv, x, slabs=%d, dim=%d)", len(s.parts), axis+2), Code: transposedSlabsCode,
+		How:  fmt.Sprintf("y = conv_transpose_in_slabs(conv, x, slabs=%d, dim=%d)", len(s.parts), axis+2),
+		Code: transposedSlabsCode,
 	}
 	s.follow = func(run *torch.Split) { run.TransposedSlabs(s.parts, cropped, untrimmed.OutputBytes(), axis) }
 	return s

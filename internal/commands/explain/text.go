@@ -68,7 +68,8 @@ func (r Remedy) sentence() string {
 	if r.ChangesOutput {
 		output = "changes the output"
 	}
-	text := fmt.Sprintf("%s. That %s, with a peak of %s and %s.", r.Text, output, words.Peak(&r.record), words.Algorithm(&r.record))
+	text := fmt.Sprintf("%s. That %s, with a peak of %s and %s.",
+		r.Text, output, words.Peak(&r.record), words.Algorithm(&r.record))
 	if r.Code != "" {
 		text += " The function is printed below."
 	}
@@ -113,7 +114,8 @@ func (e *Explanation) RemedyTable() *doc.Table {
 		if pass := e.Record.Case.Pass; r.Code != "" && pass != conv.Forward && pass != conv.Train {
 			text += " (a whole training step)"
 		}
-		t.Add(strconv.Itoa(i+1), text, words.Peak(&r.record), cmp.Or(r.record.Engine(), "unknown"), words.UsesTensorCores(&r.record),
+		t.Add(strconv.Itoa(i+1), text, words.Peak(&r.record), cmp.Or(r.record.Engine(), "unknown"),
+			words.UsesTensorCores(&r.record),
 			phrase.Either(r.ChangesOutput, "changes", "same"), words.Known(&r.record))
 	}
 	return t
@@ -166,7 +168,8 @@ func (e *Explanation) Functions() string {
 	var imports, bodies string
 	for _, r := range e.Remedies {
 		if head, body, found := strings.Cut(r.Code, "\n\n\n"); found {
-			imports, bodies = max(imports, head), bodies+"\n\n"+body // One function needs more imports than the others, and its list has theirs.
+			// One function needs more imports than the others, and its list has theirs.
+			imports, bodies = max(imports, head), bodies+"\n\n"+body
 		}
 	}
 	if bodies == "" {

@@ -91,7 +91,8 @@ func Layer(ctx context.Context, b *engine.Engine, q Question) (LayerAnswer, erro
 				findings := make([]search.Finding, len(steps))
 				for i, step := range steps {
 					r := planned[step]
-					findings[i] = search.Finding{Fits: holds(r) && (!q.KeepTensorCores || r.HasTensorCores()), Skip: r.Status == results.Invalid}
+					findings[i] = search.Finding{Fits: holds(r) &&
+						(!q.KeepTensorCores || r.HasTensorCores()), Skip: r.Status == results.Invalid}
 				}
 				return findings, nil
 			},

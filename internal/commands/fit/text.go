@@ -35,14 +35,15 @@ func (a Answer[R]) Write(d *doc.Doc, w Wording[R], headroom int64) {
 	case a.Value == nil:
 		verdict = fmt.Sprintf("No %s %s.", a.Key, w.Verb)
 	case a.Fits == nil:
-		verdict, unchecked = fmt.Sprintf("The largest %s that %s is at most %s: cuDNN's workspace is unknown.", a.Key, w.Verb, *a.Value), ""
+		verdict = fmt.Sprintf("The largest %s that %s is at most %s: cuDNN's workspace is unknown.", a.Key, w.Verb, *a.Value)
+		unchecked = ""
 	default:
 		verdict = fmt.Sprintf("The largest %s that %s is %s.", a.Key, w.Verb, *a.Value)
 	}
 	if unchecked != "" && w.Uncertain {
 		verdict, unchecked = verdict+" That is as planned, and cannot tell for certain: "+unchecked+".", ""
 	}
-	a.Limit.write(d, verdict, w)
+	a.write(d, verdict, w)
 	if unchecked != "" {
 		d.Line("Not checked: %s.", unchecked)
 	}

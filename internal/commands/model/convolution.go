@@ -80,7 +80,8 @@ func (v *convolution) asWritten(called conv.Case) conv.Case {
 		c.Size[i] = called.Size[i] + 2*called.Padding[i] - v.Before[i] - v.After[i]
 	}
 	// A subclass may pad in a way of its own.
-	if c = c.Normalize(); c.Validate() != nil || c.Problem(conv.Forward) != called.Problem(conv.Forward) {
+	c = c.Normalize()
+	if c.Validate() != nil || c.Problem(conv.Forward) != called.Problem(conv.Forward) {
 		return called
 	}
 	return c
@@ -106,6 +107,8 @@ func (v *convolution) replay(l *torch.Ledger, c conv.Case, plans torch.Planner) 
 		y, choice := l.Convolution(c, x, w, plans)
 		return []torch.ID{y.ID}, choice
 	}
-	g, choice := l.ConvolutionBackward(c, v.Gradient.tensor(), x, w, torch.Mask{Input: v.Wanted[0], Weight: v.Wanted[1], Bias: v.Wanted[2]}, plans)
-	return slices.DeleteFunc([]torch.ID{g.Input.ID, g.Weight.ID, g.Bias.ID}, func(id torch.ID) bool { return id == 0 }), choice
+	g, choice := l.ConvolutionBackward(c, v.Gradient.tensor(), x, w,
+		torch.Mask{Input: v.Wanted[0], Weight: v.Wanted[1], Bias: v.Wanted[2]}, plans)
+	return slices.DeleteFunc([]torch.ID{g.Input.ID, g.Weight.ID, g.Bias.ID}, func(id torch.ID) bool { return id == 0 }),
+		choice
 }

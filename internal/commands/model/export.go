@@ -54,6 +54,7 @@ func givenSettings(t engine.Spec) (pairs [][2]string) {
 	if t.Memory > 0 {
 		memory = units.Exact(t.Memory)
 	}
-	all := [][2]string{{"device", t.Device}, {"torch", t.Torch}, {"cudnn", t.CuDNN}, {"memory", memory}, {"workspace_limit", t.WorkspaceLimit}}
+	all := [][2]string{{"device", t.Device}, {"torch", t.Torch}, {"cudnn", t.CuDNN},
+		{"memory", memory}, {"workspace_limit", t.WorkspaceLimit}}
 	return slices.DeleteFunc(all, func(pair [2]string) bool { return pair[1] == "" })
 }

@@ -19,7 +19,8 @@ func (f *Fault) Error() string {
 	for i, line := range lines {
 		lines[i] = input.Printable(line)
 	}
-	return strings.Join(append([]string{f.Subject + " failed: " + f.Exception(), "", strings.Join(lines, "\n")}, f.Hints...), "\n")
+	return strings.Join(append([]string{f.Subject + " failed: " + f.Exception(), "", strings.Join(lines, "\n")},
+		f.Hints...), "\n")
 }
 
 // Exception returns the first line of the last exception, such as "ValueError: too small".
@@ -52,11 +53,13 @@ func (f *failure) explain(subject Subject, t *trace) error {
 	case f.Untraceable:
 		return fmt.Errorf("%w", fault)
 	case strings.Contains(exception, "Permission denied"):
-		hint("A trace may not change files. It cannot redirect the writes of compiled libraries and other programs, so it refuses them.")
+		hint("A trace may not change files. It cannot redirect the writes of compiled libraries and other programs, " +
+			"so it refuses them.")
 	case strings.Contains(exception, "Could not run '"):
 		hint("This operator has no meta kernel, and so cannot be traced.")
 	case strings.Contains(exception, "CUDA") || strings.Contains(exception, "is_cuda"):
-		hint("If this comes from a CUDA extension: it cannot run without a GPU, unless it is an operator with a torch.library.register_fake.")
+		hint("If this comes from a CUDA extension: it cannot run without a GPU, " +
+			"unless it is an operator with a torch.library.register_fake.")
 	}
 	for _, u := range unseenIn(t) {
 		if u.Reason == unseenValue || u.Reason == unseenShape {

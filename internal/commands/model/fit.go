@@ -79,7 +79,8 @@ func (s *Tracer) Fit(ctx context.Context, request Request, key string, multiple 
 		for _, n := range v.start {
 			multiple = append(multiple, min(n&-n, 32))
 		}
-		warnings = append(warnings, fmt.Sprintf("%s, so only multiples of %v were tried; --multiple-of sets others", tries.refused[0], multiple))
+		warnings = append(warnings,
+			fmt.Sprintf("%s, so only multiples of %v were tried; --multiple-of sets others", tries.refused[0], multiple))
 		tries.strict, tries.refused = false, nil
 		answer, err = tries.run(ctx, multiple)
 	}
@@ -90,7 +91,8 @@ func (s *Tracer) Fit(ctx context.Context, request Request, key string, multiple 
 		warnings = append(warnings, fmt.Sprintf("%d values were passed over; %s", len(tries.refused), tries.refused[0]))
 	}
 	shown := given
-	if answer.Fits = new(false); answer.Record != nil {
+	answer.Fits = new(false)
+	if answer.Record != nil {
 		shown, answer.Fits = answer.Record, answer.Record.Fits
 	}
 	answer.Key, answer.Tried, answer.Target, answer.Evidence = key, len(tries.reports), shown.Target, shown.Evidence
@@ -120,7 +122,8 @@ func (f *fitSearch) run(ctx context.Context, multiple conv.Shape) (*Fit, error) 
 			if err != nil {
 				return nil, err
 			}
-			if verdicts[i].Skip = report == nil; report != nil {
+			verdicts[i].Skip = report == nil
+			if report != nil {
 				verdicts[i].Fits = report.Fits == nil || *report.Fits
 				verdicts[i].Load = float64(report.PeakBytes) / float64(report.UsableBytes)
 			}

@@ -72,7 +72,8 @@ func stepStarts(events []event, loops []*loop) []int {
 		return main.turns[:len(main.turns)-1]
 	}
 	starts := main.turns[1:]
-	if n := len(starts); n > 0 && !slices.ContainsFunc(events[starts[n-1]:], func(e event) bool { return e.Type == "op" }) {
+	if n := len(starts); n > 0 &&
+		!slices.ContainsFunc(events[starts[n-1]:], func(e event) bool { return e.Type == "op" }) {
 		return starts[:n-1]
 	}
 	return starts
@@ -94,7 +95,8 @@ func (r *replayer) growth(t *trace, loops []*loop, ownLoop bool) []Growth {
 		}
 		first, last := r.rise(t, turns[0], turns[1]), r.rise(t, turns[len(turns)-2], turns[len(turns)-1])
 		for where, g := range last {
-			if g.BytesPerStep = min(g.BytesPerStep, first[where].BytesPerStep); g.BytesPerStep > found[where].BytesPerStep {
+			g.BytesPerStep = min(g.BytesPerStep, first[where].BytesPerStep)
+			if g.BytesPerStep > found[where].BytesPerStep {
 				found[where] = g
 			}
 		}
@@ -122,7 +124,8 @@ func (r *replayer) rise(t *trace, from, to int) map[string]Growth {
 	lines := map[string]Growth{}
 	for s, bytes := range changes {
 		g := lines[s.where]
-		if order := cmp.Compare(bytes, changes[source{s.where, g.Operator}]); order > 0 || order == 0 && s.operator < g.Operator {
+		if order := cmp.Compare(bytes, changes[source{s.where, g.Operator}]); order > 0 ||
+			order == 0 && s.operator < g.Operator {
 			g.Operator = s.operator
 		}
 		g.Where, g.BytesPerStep = s.where, g.BytesPerStep+bytes

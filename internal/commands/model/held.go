@@ -9,7 +9,8 @@ func (r *replayer) markHeld(events []event) {
 	var ends []int
 	for i := range events {
 		was := i > 0 && inBackward[i-1]
-		if inBackward[i] = was; events[i].Type == "op" {
+		inBackward[i] = was
+		if events[i].Type == "op" {
 			inBackward[i] = events[i].Phase == backward || events[i].Phase == recompute
 		}
 		if was && !inBackward[i] {
@@ -35,7 +36,8 @@ func (r *replayer) markHeld(events []event) {
 	var held, most int64
 	moment := -1
 	for i := range events {
-		if held += change[i]; events[i].Type == "saved" && held > most {
+		held += change[i]
+		if events[i].Type == "saved" && held > most {
 			most, moment = held, i
 		}
 	}

@@ -12,7 +12,8 @@ import (
 )
 
 func (r *Report) layerSection(all bool) section {
-	s := section{Title: "Layers", Table: doc.NewTable("layer", "what", "input", ">output", ">held", ">at the peak", "algorithm", ">workspace", "cliff")}
+	s := section{Title: "Layers", Table: doc.NewTable("layer", "what", "input", ">output",
+		">held", ">at the peak", "algorithm", ">workspace", "cliff")}
 	left := 0
 	for _, l := range r.Layers {
 		if !all && l.Convolution == nil && max(l.AtPeakBytes, l.HeldBytes) < r.PeakBytes/100 {
@@ -29,10 +30,12 @@ func (r *Report) layerSection(all bool) section {
 			if l.Cliff != nil {
 				cliff = l.Cliff.Side
 			}
-		} else if l.Module == "" || slices.Contains(r.blocks, l.Module) || !strings.Contains(l.Module, ".") && l.Module == l.Class {
+		} else if l.Module == "" || slices.Contains(r.blocks, l.Module) ||
+			!strings.Contains(l.Module, ".") && l.Module == l.Class {
 			what += " (" + l.Where + ")"
 		}
-		s.Table.Add(l.Name(), what, in, size(l.OutputBytes), size(l.HeldBytes), size(l.AtPeakBytes), algorithm, workspace, cliff)
+		s.Table.Add(l.Name(), what, in, size(l.OutputBytes), size(l.HeldBytes),
+			size(l.AtPeakBytes), algorithm, workspace, cliff)
 	}
 	if left > 0 {
 		s.Lines = []string{fmt.Sprintf("%d more hold under 1%% of the peak each; --all-layers lists them.", left)}

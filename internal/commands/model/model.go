@@ -36,7 +36,8 @@ func Open(ctx context.Context, b *engine.Engine, t engine.Spec, subject Subject)
 		return nil, err
 	}
 	if env.Path == "" {
-		return nil, input.Errorf("tracing a model needs a Python with PyTorch, and there is no Python; activate the model's environment, or name its Python with --python")
+		return nil, input.Errorf("tracing a model needs a Python with PyTorch, and there is no Python; " +
+			"activate the model's environment, or name its Python with --python")
 	}
 	s := &Tracer{subject: subject, python: env.Path, prelude: trace{places: map[int]place{}}}
 	// Python imports PyTorch while cuDNN loads.
@@ -108,7 +109,8 @@ func (s *Tracer) record(ctx context.Context, t *trace, last string) error {
 			end, t.stopped = &e, e.Stopped
 		case "exit":
 			if end == nil {
-				return fmt.Errorf("the traced code ended Python (%s); a CUDA extension does that if it reads a tensor, which here has no memory", e.Text)
+				return fmt.Errorf("the traced code ended Python (%s); a CUDA extension does that if it reads a tensor, "+
+					"which here has no memory", e.Text)
 			}
 		default:
 			t.events = append(t.events, e)

@@ -32,9 +32,11 @@ func (r *Report) Picture() *plot.Model {
 				units.Bytes(r.OOM.RequestedBytes), units.Bytes(r.OOM.AllocatedBytes))})
 	}
 	if r.PeakAt != nil {
-		p.Marks = append(p.Marks, plot.ModelMark{Point: t.Peak, Headline: "The peak is in " + r.PeakAt.String(), Text: r.AtPeak.largest() + "."})
+		p.Marks = append(p.Marks,
+			plot.ModelMark{Point: t.Peak, Headline: "The peak is in " + r.PeakAt.String(), Text: r.AtPeak.largest() + "."})
 	}
-	p.Caption = append([]string{r.Basis() + ". Traced with no GPU; the scale along the bottom counts allocations, not time."}, r.Warnings...)
+	p.Caption = append([]string{r.Basis() +
+		". Traced with no GPU; the scale along the bottom counts allocations, not time."}, r.Warnings...)
 	for _, line := range r.unseenSection().Lines {
 		p.Caption = append(p.Caption, "Not seen: "+line+".")
 	}
@@ -44,7 +46,8 @@ func (r *Report) Picture() *plot.Model {
 
 // largest spells the kinds that hold a hundredth or more, the most first.
 func (b *Breakdown) largest() string {
-	kinds := slices.DeleteFunc(slices.Clone(Kinds[:]), func(k Kind) bool { return b.Of(k) == 0 || b.Of(k) < b.Total()/100 })
+	kinds := slices.DeleteFunc(slices.Clone(Kinds[:]),
+		func(k Kind) bool { return b.Of(k) == 0 || b.Of(k) < b.Total()/100 })
 	slices.SortStableFunc(kinds, func(x, y Kind) int { return int(b.Of(y) - b.Of(x)) })
 	parts := make([]string, len(kinds))
 	for i, kind := range kinds {
@@ -80,7 +83,8 @@ func (r *Report) findings() []plot.ModelFinding {
 func (r *Report) rows() []plot.ModelLayer {
 	rows := make([]plot.ModelLayer, len(r.Layers))
 	for i, l := range r.Layers {
-		row := plot.ModelLayer{Name: l.Name(), What: l.What(), Where: l.Where, Output: l.OutputBytes, Held: l.HeldBytes, AtPeak: l.AtPeakBytes}
+		row := plot.ModelLayer{Name: l.Name(), What: l.What(), Where: l.Where,
+			Output: l.OutputBytes, Held: l.HeldBytes, AtPeak: l.AtPeakBytes}
 		if l.Convolution != nil {
 			row.Input, row.Algorithm, row.Workspace, row.Explain = l.input(), l.engines(), l.WorkspaceBytes, l.Explain
 			if l.Cliff != nil {

@@ -29,7 +29,8 @@ type change struct {
 	apply       func(*Request)
 }
 
-// FindRemedies traces the report's run again with each change that could lower its peak, and lists them, the lowest first.
+// FindRemedies traces the report's run again with each change that could lower its peak, and lists them, the
+// lowest first.
 // If none fits that keeps the batch, it tries those that helped together, and if need be a smaller batch with them.
 func (s *Tracer) FindRemedies(ctx context.Context, report *Report) error {
 	var helpful []change
@@ -38,7 +39,8 @@ func (s *Tracer) FindRemedies(ctx context.Context, report *Report) error {
 		if err != nil {
 			return err
 		}
-		if report.Remedies = append(report.Remedies, remedy); remedy.peak() < report.PeakBytes-report.PeakBytes/50 {
+		report.Remedies = append(report.Remedies, remedy)
+		if remedy.peak() < report.PeakBytes-report.PeakBytes/50 {
 			helpful = append(helpful, best)
 		}
 	}
@@ -78,15 +80,18 @@ func (r *Report) changes() (list [][]change) {
 		list = append(list, []change{{"use mixed precision", "--amp fp16", func(q *Request) { q.Changes.AMP = conv.FP16 }}})
 	}
 	if !now.ChannelsLast && has(func(c conv.Case) bool { return c.Dims > 1 && c.Layout == conv.Contiguous }) {
-		list = append(list, []change{{"use channels-last", "--layout channels_last", func(q *Request) { q.Changes.ChannelsLast = true }}})
+		list = append(list, []change{{"use channels-last", "--layout channels_last",
+			func(q *Request) { q.Changes.ChannelsLast = true }}})
 	}
 	if has(func(c conv.Case) bool { return c.PaddingMode != conv.Zeros }) {
-		list = append(list, []change{{"pad with zeros", "--padding-mode zeros", func(q *Request) { q.Changes.ZeroPadding = true }}})
+		list = append(list, []change{{"pad with zeros", "--padding-mode zeros",
+			func(q *Request) { q.Changes.ZeroPadding = true }}})
 	}
 	var forms []change
 	for _, share := range []int64{2, 6} {
 		names := r.blocksToCheckpoint("", r.HeldForBackward.Total()/share)
-		form := change{"checkpoint " + someOf(names), "--checkpoint " + cmdline.Quote(strings.Join(names, ",")), func(q *Request) { q.Changes.Checkpoint = names }}
+		form := change{"checkpoint " + someOf(names), "--checkpoint " + cmdline.Quote(strings.Join(names, ",")),
+			func(q *Request) { q.Changes.Checkpoint = names }}
 		if len(names) > 0 && (len(forms) == 0 || forms[0].flags != form.flags) {
 			forms = append(forms, form)
 		}
@@ -136,7 +141,8 @@ func together(changes ...change) change {
 	}}
 }
 
-// halveBatch adds the first half, quarter and so on of the batch that fits with the other changes, or else the smallest that runs.
+// halveBatch adds the first half, quarter and so on of the batch that fits with the other changes, or else the
+// smallest that runs.
 func (s *Tracer) halveBatch(ctx context.Context, report *Report, others []change) error {
 	batch := report.batch
 	if s.subject.Model != nil {
@@ -144,7 +150,8 @@ func (s *Tracer) halveBatch(ctx context.Context, report *Report, others []change
 	}
 	var found *Remedy
 	for batch /= 2; batch > 0; batch /= 2 {
-		c := change{fmt.Sprintf("use a batch of %d", batch), fmt.Sprintf("--batch %d", batch), func(q *Request) { q.SetBatch(batch) }}
+		c := change{fmt.Sprintf("use a batch of %d", batch), fmt.Sprintf("--batch %d", batch),
+			func(q *Request) { q.SetBatch(batch) }}
 		remedy, err := s.try(ctx, report, together(append([]change{c}, others...)...))
 		if err != nil {
 			return err

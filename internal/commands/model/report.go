@@ -82,10 +82,12 @@ func (s *Tracer) report(request Request, t *trace, r *replayer) *Report {
 	steps := stepStarts(t.events, loops)
 	report := &Report{
 		Subject: s.subject.String(), Steps: len(steps) + 1, Target: s.target.Target, Env: s.target.Env,
-		PeakBytes: r.ledger.Peak(), PeakIs: results.PeakComputed, ReservedBytes: r.ledger.PeakReserved(), TrialPeakBytes: r.ledger.TrialPeak(),
-		Growth: r.growth(t, loops, s.subject.Model != nil),
-		Unseen: r.unseenConvolutions(t, unseenIn(t)), Remedies: []Remedy{},
-		Timeline: r.timeline(t.events, steps), UsableBytes: s.target.Rules.Capacity, request: request, asked: givenSettings(s.target.Spec),
+		PeakBytes: r.ledger.Peak(), PeakIs: results.PeakComputed, ReservedBytes: r.ledger.PeakReserved(),
+		TrialPeakBytes: r.ledger.TrialPeak(),
+		Growth:         r.growth(t, loops, s.subject.Model != nil),
+		Unseen:         r.unseenConvolutions(t, unseenIn(t)), Remedies: []Remedy{},
+		Timeline: r.timeline(t.events, steps), UsableBytes: s.target.Rules.Capacity,
+		request: request, asked: givenSettings(s.target.Spec),
 		trains: slices.ContainsFunc(t.events, func(e event) bool { return e.Phase == backward }),
 	}
 	report.Layers, report.Timeline.Owners = r.layers(t)
@@ -133,7 +135,8 @@ func (r *replayer) judge(report *Report, t *trace, steps []int) {
 		report.Fits = new(true)
 	}
 	if f := r.ledger.Failure(); f != nil {
-		report.OOM = &OOM{RequestedBytes: f.Requested, AllocatedBytes: f.Allocated, Moment: r.moment(t, steps, report.Timeline.Failure)}
+		report.OOM = &OOM{RequestedBytes: f.Requested, AllocatedBytes: f.Allocated,
+			Moment: r.moment(t, steps, report.Timeline.Failure)}
 	}
 	if report.OOM != nil || len(report.unsupported()) > 0 {
 		report.Fits = new(false)

@@ -24,7 +24,8 @@ func ParseTensor(text string) (Tensor, error) {
 	shape, name, typed := strings.Cut(text, ":")
 	var t Tensor
 	elements := 1.0
-	for _, word := range strings.FieldsFunc(strings.ToLower(shape), func(r rune) bool { return strings.ContainsRune("x×*,()[] ", r) }) {
+	for _, word := range strings.FieldsFunc(strings.ToLower(shape),
+		func(r rune) bool { return strings.ContainsRune("x×*,()[] ", r) }) {
 		length, err := conv.ParseShape(word)
 		if err != nil || len(length) != 1 || length[0] < 1 {
 			return t, input.Errorf("%q is not a shape of positive numbers, such as 2x1x128x128", input.Clip(shape))
@@ -39,10 +40,12 @@ func ParseTensor(text string) (Tensor, error) {
 	case !typed:
 		return t, nil
 	}
-	if t.DType = wholeTypes[strings.TrimPrefix(input.Fold(name), "torch.")]; t.DType == "" {
+	t.DType = wholeTypes[strings.TrimPrefix(input.Fold(name), "torch.")]
+	if t.DType == "" {
 		var c conv.Case
 		if c.Set("dtype", name) != nil {
-			return t, input.Unknown("element type", name, []string{"fp16", "bf16", "fp32", "fp64", "int64", "int32", "uint8", "bool"})
+			return t, input.Unknown("element type", name,
+				[]string{"fp16", "bf16", "fp32", "fp64", "int64", "int32", "uint8", "bool"})
 		}
 		t.DType = string(c.DType)
 	}

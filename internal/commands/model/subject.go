@@ -22,7 +22,8 @@ var moduleName = regexp.MustCompile(`^[\pL_][\pL\d_]*(\.[\pL_][\pL\d_]*)*$`)
 // ParseName reads FILE:EXPRESSION or MODULE:EXPRESSION, and checks that a file exists.
 func ParseName(text string) (*Name, error) {
 	source, expression, _ := strings.Cut(text, ":")
-	source, expression = input.ExpandHome(strings.TrimSpace(source)), strings.TrimSpace(strings.TrimPrefix(expression, ":"))
+	source = input.ExpandHome(strings.TrimSpace(source))
+	expression = strings.TrimSpace(strings.TrimPrefix(expression, ":"))
 	switch {
 	case source == "" || expression == "":
 		return nil, input.Errorf("%q must name a file or module and then what is in it, as in net.py:Net", input.Clip(text))
@@ -64,7 +65,8 @@ var pythonName = regexp.MustCompile(`^python[\d.]*$`)
 func ParseScript(words []string) (Subject, error) {
 	var s Subject
 	if len(words) > 0 && (pythonName.MatchString(filepath.Base(words[0])) || words[0] == "torchrun") {
-		if s.Torchrun = words[0] == "torchrun"; strings.ContainsRune(words[0], os.PathSeparator) {
+		s.Torchrun = words[0] == "torchrun"
+		if strings.ContainsRune(words[0], os.PathSeparator) {
 			s.Python = words[0]
 		}
 		// The launcher's own options mean nothing to a trace.

@@ -54,15 +54,18 @@ func (r *Report) Verdict() (lines []string) {
 	switch {
 	case r.OOM != nil:
 		say("Out of memory in %v.", r.OOM.Moment)
-		say("It asks for %s (%s) with %s already allocated, of %s.", units.Bytes(r.OOM.RequestedBytes), r.OOM.Allocation, units.Bytes(r.OOM.AllocatedBytes), usable)
+		say("It asks for %s (%s) with %s already allocated, of %s.",
+			units.Bytes(r.OOM.RequestedBytes), r.OOM.Allocation, units.Bytes(r.OOM.AllocatedBytes), usable)
 		if r.PeakBytes <= r.UsableBytes {
-			say("The tensors alone would fit: the rest is lost between the allocator's blocks, which PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True may cure.")
+			say("The tensors alone would fit: the rest is lost between the allocator's blocks, " +
+				"which PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True may cure.")
 		}
 		say("The whole run would need %s.", r.Peak())
 	case r.Fits == nil:
 		say("Peak %s, of %s. A workspace is unknown, and so is whether it fits.", r.Peak(), usable)
 	case *r.Fits && r.stepsLeft() < endless:
-		say("Fits for the steps traced, but grows: peak %s, with %s reserved, of %s.", r.Peak(), units.Bytes(r.ReservedBytes), usable)
+		say("Fits for the steps traced, but grows: peak %s, with %s reserved, of %s.",
+			r.Peak(), units.Bytes(r.ReservedBytes), usable)
 	case *r.Fits && len(r.Unchecked) > 0:
 		say("Fits as planned, but cannot tell for certain, since %s: peak %s, with %s reserved, of %s.",
 			strings.Join(r.Unchecked, "; "), r.Peak(), units.Bytes(r.ReservedBytes), usable)
@@ -104,7 +107,8 @@ func (r *Report) kindSection() section {
 	t := doc.NewTable("kind", ">at the peak", ">share", ">held for backward")
 	for i, kind := range Kinds {
 		if r.AtPeak[i] > 0 || r.HeldForBackward[i] > 0 {
-			t.Add(kind.String(), size(r.AtPeak[i]), fmt.Sprintf("%.0f%%", 100*float64(r.AtPeak[i])/float64(r.PeakBytes)), size(r.HeldForBackward[i]))
+			t.Add(kind.String(), size(r.AtPeak[i]), fmt.Sprintf("%.0f%%", 100*float64(r.AtPeak[i])/float64(r.PeakBytes)),
+				size(r.HeldForBackward[i]))
 		}
 	}
 	return section{Title: "Memory by kind", Table: t}
@@ -116,7 +120,8 @@ func (r *Report) growthSection() section {
 		s.Table.Add(g.Where, g.Operator, units.Bytes(g.BytesPerStep))
 	}
 	if len(r.Growth) > 1 {
-		s.Lines = append(s.Lines, fmt.Sprintf("In all, %s each step, from %d lines.", units.Bytes(r.totalGrowth()), len(r.Growth)))
+		s.Lines = append(s.Lines,
+			fmt.Sprintf("In all, %s each step, from %d lines.", units.Bytes(r.totalGrowth()), len(r.Growth)))
 	}
 	switch {
 	case len(r.Growth) == 0 || r.OOM != nil:
@@ -141,8 +146,10 @@ func (r *Report) remedySection() section {
 			s.Table.Add(units.Bytes(*remedy.PeakBytes), fits, remedy.Text+" ("+remedy.Flags+")")
 		}
 	}
-	if slices.ContainsFunc(r.Remedies, func(m Remedy) bool { return m.Fits != nil && !*m.Fits && m.peak() <= r.UsableBytes }) {
-		s.Lines = append(s.Lines, "A peak under "+units.Bytes(r.UsableBytes)+" can still fail, as when memory is lost between the allocator's blocks. Run with its flags for the cause.")
+	if slices.ContainsFunc(r.Remedies,
+		func(m Remedy) bool { return m.Fits != nil && !*m.Fits && m.peak() <= r.UsableBytes }) {
+		s.Lines = append(s.Lines, "A peak under "+units.Bytes(r.UsableBytes)+" can still fail, as when memory is lost "+
+			"between the allocator's blocks. Run with its flags for the cause.")
 	}
 	return s
 }

@@ -37,7 +37,8 @@ func (r *replayer) timeline(events []event, steps []int) Timeline {
 		span := plot.ModelSpan{From: i, To: i + 1, Step: stepAt(steps, b.born), Phase: events[b.born].Phase}
 		if span.Phase == recompute {
 			span.Phase = backward
-		} else if span.Phase == forward && len(t.Spans) <= 1 && (b.kind == Parameters || b.kind == Inputs) && (i == 0 || t.Spans[0].Phase == setUp) {
+		} else if span.Phase == forward && len(t.Spans) <= 1 && (b.kind == Parameters || b.kind == Inputs) &&
+			(i == 0 || t.Spans[0].Phase == setUp) {
 			span.Phase = setUp
 		}
 		if last := len(t.Spans) - 1; last >= 0 && t.Spans[last].Step == span.Step && t.Spans[last].Phase == span.Phase {

@@ -48,7 +48,8 @@ func (r *replayer) unseenConvolutions(t *trace, list []Unseen) []Unseen {
 			continue
 		}
 		e := &t.events[c.moment]
-		u := Unseen{e.Name, unseenApproximate, "only its results are counted: " + c.err.Error(), results.Text(t.places[e.Site].Line)}
+		u := Unseen{e.Name, unseenApproximate, "only its results are counted: " + c.err.Error(),
+			results.Text(t.places[e.Site].Line)}
 		if !slices.ContainsFunc(list, func(other Unseen) bool { return other.Name == u.Name && other.Text == u.Text }) {
 			list = append(list, u)
 		}

@@ -53,12 +53,14 @@ func readBlock(block string) (conv.Case, error) {
 		return c, fmt.Errorf("the input has %d dimensions and the weight %d", len(x), len(w))
 	}
 	c.Batch, c.InChannels, c.Size, c.Dims, c.OutChannels, c.Kernel = x[0], x[1], x[2:], len(x)-2, w[0], w[2:]
-	looksLast := strings.Contains(block, "cudnn_tensor_nhwc") || len(strides) > 2 && strides[1] == 1 && strides[len(strides)-1] > 1
+	looksLast := strings.Contains(block, "cudnn_tensor_nhwc") ||
+		len(strides) > 2 && strides[1] == 1 && strides[len(strides)-1] > 1
 	if strings.Contains(head, "memory_format=channelslast") || !strings.Contains(head, "memory_format=") && looksLast {
 		c.Layout = conv.ChannelsLast
 	}
 
-	dtype, groups, lists := blockType.FindStringSubmatch(head), blockGroups.FindStringSubmatch(head), blockList.FindAllStringSubmatch(head, -1)
+	dtype, groups, lists := blockType.FindStringSubmatch(head), blockGroups.FindStringSubmatch(head),
+		blockList.FindAllStringSubmatch(head, -1)
 	if dtype == nil || groups == nil || len(lists) != 3 {
 		return c, errors.New("it needs a floating-point data_type, padding, stride, dilation and groups")
 	}
@@ -76,7 +78,8 @@ func readBlock(block string) (conv.Case, error) {
 		}
 	}
 	if (conv.Shape{w[1], c.Groups}).Volume() != c.InChannels {
-		return c, fmt.Errorf("the input has %d channels, but the weight takes %d in each of %d groups", c.InChannels, w[1], c.Groups)
+		return c, fmt.Errorf("the input has %d channels, but the weight takes %d in each of %d groups",
+			c.InChannels, w[1], c.Groups)
 	}
 	return c, nil
 }

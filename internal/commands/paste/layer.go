@@ -13,7 +13,8 @@ import (
 )
 
 // ErrNoLayer is the error of [Layers] for text that has no convolution in it.
-var ErrNoLayer = input.Errorf("found no layer such as Conv3d(64, 32, kernel_size=(3, 3, 3)), and no ConvolutionParams block")
+var ErrNoLayer = input.Errorf("found no layer such as Conv3d(64, 32, kernel_size=(3, 3, 3)), " +
+	"and no ConvolutionParams block")
 
 // Layers returns the different convolutions in text, in order: those of
 // ConvolutionParams blocks if there are any, else those that print(model) or
@@ -53,7 +54,8 @@ func calls(text string) (cases []conv.Case, firstErr error) {
 		class, arguments := m[1], argument.FindAllString(m[2], -1)
 		named := strings.Contains(class, "conv") && rankName.MatchString(class)
 		// A subclass prints its own name, but always two counts and then the kernel.
-		if !named && (len(arguments) < 3 || !strings.HasPrefix(arguments[2], "kernel_size=") || strings.Contains(arguments[0], "=")) {
+		if !named && (len(arguments) < 3 || !strings.HasPrefix(arguments[2], "kernel_size=") ||
+			strings.Contains(arguments[0], "=")) {
 			continue
 		}
 		c, err := readCall(class, arguments)
@@ -72,9 +74,11 @@ func calls(text string) (cases []conv.Case, firstErr error) {
 func readCall(class string, arguments []string) (conv.Case, error) {
 	c := conv.Default()
 	c.Transposed = strings.Contains(class, "transpose") || strings.Contains(class, "deconv")
-	order := []string{"in_channels", "out_channels", "kernel_size", "stride", "padding", "dilation", "groups", "bias", "padding_mode", "device", "dtype"}
+	order := []string{"in_channels", "out_channels", "kernel_size", "stride", "padding",
+		"dilation", "groups", "bias", "padding_mode", "device", "dtype"}
 	if c.Transposed {
-		order = []string{"in_channels", "out_channels", "kernel_size", "stride", "padding", "output_padding", "groups", "bias", "dilation", "padding_mode", "device", "dtype"}
+		order = []string{"in_channels", "out_channels", "kernel_size", "stride", "padding", "output_padding",
+			"groups", "bias", "dilation", "padding_mode", "device", "dtype"}
 	}
 	if m := rankName.FindStringSubmatch(class); m != nil {
 		c.Dims, _ = strconv.Atoi(m[1])
@@ -94,7 +98,8 @@ func readCall(class string, arguments []string) (conv.Case, error) {
 		}
 		if key == "kernel_size" {
 			key = "kernel"
-			if shape, err := conv.ParseShape(value); err == nil && c.Dims == 0 && strings.ContainsAny(value, "([") && len(shape) <= conv.MaxDims {
+			if shape, err := conv.ParseShape(value); err == nil && c.Dims == 0 &&
+				strings.ContainsAny(value, "([") && len(shape) <= conv.MaxDims {
 				c.Dims = len(shape)
 			}
 		}
@@ -122,7 +127,8 @@ func readScript(text string) func(*conv.Case) {
 			_ = c.Set(strings.TrimPrefix(m[1], "allow_"), m[2]) // The pattern admits only what Set takes.
 		}
 		if own := *c; data != nil && len(c.Size) == 0 && SetInput(&own, data[1]) == nil && own.Set("dtype", data[2]) == nil {
-			if *c = own; channelsLast {
+			*c = own
+			if channelsLast {
 				c.Layout = conv.ChannelsLast
 			}
 		}
@@ -146,7 +152,8 @@ func SetInput(c *conv.Case, text string) error {
 	}
 	switch dims := len(shape) - 2; {
 	case c.Dims != 0 && dims != c.Dims:
-		return input.Errorf("%v has %d numbers, but a %dd layer takes %d: the batch, the channels, then the size", shape, len(shape), c.Dims, c.Dims+2)
+		return input.Errorf("%v has %d numbers, but a %dd layer takes %d: the batch, the channels, then the size",
+			shape, len(shape), c.Dims, c.Dims+2)
 	case dims < 1 || dims > conv.MaxDims:
 		return input.Errorf("%v is no input; give the batch, the channels, then 1 to 3 sizes, as in 1x64x370x370x250", shape)
 	case slices.Min(shape) < 1:

@@ -89,12 +89,16 @@ func find(pattern *regexp.Regexp, text string) Size {
 
 // related holds what users paste that names no request, and what each means.
 var related = [][2]string{
-	{"morethan1eb", "A request of more than 1 EB is a corrupt size, usually from gathering objects between processes, and not from a convolution."},
-	{"non-batch-splittable", "The warning says that PyTorch kept a sample past 2^31 elements from cuDNN, and used its own kernel."},
+	{"morethan1eb", "A request of more than 1 EB is a corrupt size, usually from gathering objects between processes, " +
+		"and not from a convolution."},
+	{"non-batch-splittable",
+		"The warning says that PyTorch kept a sample past 2^31 elements from cuDNN, and used its own kernel."},
 	{"slow_conv_", "A slow_conv kernel is PyTorch's own, so cuDNN was not called."},
 	{"32-bitindexmath", "The error is a kernel's limit of 2^31 elements, not a lack of memory."},
-	{"unabletofindavalidcudnnalgorithm", "The error means that no cuDNN algorithm could run, most often because no workspace fitted in the free memory."},
-	{"unabletofindanengine", "The error means that no cuDNN plan could run, most often because no workspace fitted in the free memory."},
+	{"unabletofindavalidcudnnalgorithm",
+		"The error means that no cuDNN algorithm could run, most often because no workspace fitted in the free memory."},
+	{"unabletofindanengine",
+		"The error means that no cuDNN plan could run, most often because no workspace fitted in the free memory."},
 	{"cudnn_status_not_supported", "The error means that cuDNN refused a plan, not that memory ran out."},
 	{"cudnn_status_", "The error is cuDNN's, and names no size, so no allocation can be matched with it."},
 	{"allocationondevice", "The message names no size, so no allocation can be matched with it."},
@@ -121,7 +125,8 @@ func OOMs(text string) ([]OOM, error) {
 			continue
 		}
 		if same := slices.IndexFunc(list, func(p OOM) bool { return p.Requested == o.Requested }); same < 0 {
-			if list = append(list, o); len(list) == mostMessages {
+			list = append(list, o)
+			if len(list) == mostMessages {
 				break
 			}
 		} else if o.figures() > list[same].figures() {
@@ -170,7 +175,8 @@ func readOOM(before, text string) OOM {
 		o.From = "2.2"
 	}
 	if strings.Contains(before, "hipoutofmemory") {
-		o.Note = "The message is from ROCm, which uses MIOpen and not cuDNN; only the tensors and PyTorch's own buffers carry over."
+		o.Note = "The message is from ROCm, which uses MIOpen and not cuDNN; " +
+			"only the tensors and PyTorch's own buffers carry over."
 	}
 	return o
 }

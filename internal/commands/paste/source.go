@@ -32,7 +32,8 @@ func (s *Source) Read(value string, stdin io.Reader) (string, error) {
 		return *s.stdin, nil
 	}
 	path := input.ExpandHome(value)
-	looksLikePath := !strings.ContainsAny(value, " (\n") && strings.ContainsAny(value, "./") && !strings.HasSuffix(value, "B")
+	looksLikePath := !strings.ContainsAny(value, " (\n") &&
+		strings.ContainsAny(value, "./") && !strings.HasSuffix(value, "B")
 	if _, err := os.Stat(path); err != nil && !looksLikePath {
 		return value, nil
 	}
@@ -91,5 +92,6 @@ func Choose(text string, withInput func(conv.Case) (conv.Case, error), sizeIsGiv
 	if len(fitting) > mostListed {
 		list += fmt.Sprintf("\n  and %d more", len(fitting)-mostListed)
 	}
-	return conv.Case{}, input.Errorf("the text has %d different layers; paste one, or give the whole model to 'convcliff model':%s", len(fitting), list)
+	return conv.Case{}, input.Errorf("the text has %d different layers; paste one, "+
+		"or give the whole model to 'convcliff model':%s", len(fitting), list)
 }

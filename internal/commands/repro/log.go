@@ -27,7 +27,8 @@ func cudnnLog(ctx context.Context, options engine.Options, cases []*reportCase) 
 		if err != nil {
 			return nil, fmt.Errorf("get cuDNN's log: %w", err)
 		}
-		log = fmt.Appendf(log, "==== %s: %v; planned with no GPU by cuDNN %s ====\n%s\n", x.name, x.record.Case, x.target.Env.CuDNNLoaded, anonymous(string(text)))
+		log = fmt.Appendf(log, "==== %s: %v; planned with no GPU by cuDNN %s ====\n%s\n",
+			x.name, x.record.Case, x.target.Env.CuDNNLoaded, anonymous(string(text)))
 	}
 	return log, nil
 }

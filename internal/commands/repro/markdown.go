@@ -114,7 +114,8 @@ func (r *Report) writeReleases(p *doc.Doc) {
 		t := doc.NewTable("cuDNN", "affected", "result", "algorithm", "workspace, bytes", "peak", "evidence")
 		for _, o := range r.onCuDNNs {
 			affected := phrase.YesNo(explain.Shares(&r.bad.record, &o, r.bad.target))
-			t.Add(o.Target.CuDNN, affected, words.Outcome(&o), words.Path(&o), exact(o.WorkspaceBytes), words.Peak(&o), words.Known(&o))
+			t.Add(o.Target.CuDNN, affected, words.Outcome(&o), words.Path(&o),
+				exact(o.WorkspaceBytes), words.Peak(&o), words.Known(&o))
 		}
 		p.Table(t)
 	}
@@ -126,7 +127,8 @@ func (r *Report) writeReleases(p *doc.Doc) {
 
 func (r *Report) writeSteps(p *doc.Doc, files []string) {
 	p.Title(2, "To reproduce")
-	p.Markup("`repro.py` needs only PyTorch. It runs each case in a fresh process, and prints the peak in bytes and synchronised times, with the first call apart.")
+	p.Markup("`repro.py` needs only PyTorch. It runs each case in a fresh process, " +
+		"and prints the peak in bytes and synchronised times, with the first call apart.")
 	if r.good != nil && r.good.record.Case.Equal(r.bad.record.Case) {
 		p.Markup("The good and the bad case are the same convolution, so run it once on each target.")
 	}
@@ -136,15 +138,18 @@ func (r *Report) writeSteps(p *doc.Doc, files []string) {
 	p.Markup("</details>")
 	if slices.Contains(files, "repro.c") {
 		p.Markup("`repro.c` needs only cuDNN 9.8 or later. It prints the plan and the workspace with no GPU.")
-		p.Code("sh", `cc repro.c -o repro -I"$CUDA_HOME/include" -lcudnn -ldl`+"\n"+`./repro "$CUDA_HOME/lib64/stubs/libcuda.so"`)
+		p.Code("sh", `cc repro.c -o repro -I"$CUDA_HOME/include" -lcudnn -ldl`+"\n"+
+			`./repro "$CUDA_HOME/lib64/stubs/libcuda.so"`)
 	}
 	switch logged := slices.Contains(files, "cudnn.log"); {
 	case r.bad.record.Backend == results.BackendNative && logged:
-		p.Markup("PyTorch does not call cuDNN in the bad case, so `cudnn.log` holds only the good one, and there is no `repro.c`.")
+		p.Markup("PyTorch does not call cuDNN in the bad case, so `cudnn.log` holds only the good one, " +
+			"and there is no `repro.c`.")
 	case r.bad.record.Backend == results.BackendNative:
 		p.Markup("PyTorch does not call cuDNN here, so there is no cuDNN log and no `repro.c`.")
 	case logged:
-		p.Markup("`cudnn.log` is cuDNN's log of planning these calls. For that of a run, set `CUDNN_LOGLEVEL_DBG=3 CUDNN_LOGDEST_DBG=run.log`.")
+		p.Markup("`cudnn.log` is cuDNN's log of planning these calls. For that of a run, " +
+			"set `CUDNN_LOGLEVEL_DBG=3 CUDNN_LOGDEST_DBG=run.log`.")
 	}
 	p.Markup("`records.jsonl` holds the figures, one JSON record a line.")
 }
@@ -164,7 +169,8 @@ func (r *Report) command(ownProfile bool) string {
 		line = "convcliff repro old.jsonl new.jsonl" + device
 	case r.request.line != nil:
 		for i, cliff := range results.Cliffs(r.records()) {
-			if slices.ContainsFunc([]*results.Record{cliff.Before, cliff.After}, r.good.is) && slices.ContainsFunc([]*results.Record{cliff.Before, cliff.After}, r.bad.is) {
+			if slices.ContainsFunc([]*results.Record{cliff.Before, cliff.After}, r.good.is) &&
+				slices.ContainsFunc([]*results.Record{cliff.Before, cliff.After}, r.bad.is) {
 				line = "convcliff repro records.jsonl --cliff " + strconv.Itoa(i+1) + device
 			}
 		}

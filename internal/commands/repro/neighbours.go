@@ -38,7 +38,8 @@ func (r *Report) findNeighbours(ctx context.Context, b *engine.Engine) (err erro
 	if r.good == nil {
 		asked.name = "The case"
 	}
-	r.cases = slices.Compact(slices.DeleteFunc([]*reportCase{r.good, r.bad, asked}, func(x *reportCase) bool { return x == nil }))
+	r.cases = slices.Compact(slices.DeleteFunc([]*reportCase{r.good, r.bad, asked},
+		func(x *reportCase) bool { return x == nil }))
 	if r.line == nil {
 		for _, x := range r.cases {
 			r.line = append(r.line, x.record)
@@ -63,7 +64,8 @@ func (r *Report) nearestCliff() *results.Cliff {
 			if side == 1 {
 				near, far = far, near
 			}
-			if far.Status != results.OK || !results.Worse(near, far) || near.Backend != e.Record.Backend || near.Status != e.Record.Status {
+			if far.Status != results.OK || !results.Worse(near, far) ||
+				near.Backend != e.Record.Backend || near.Status != e.Record.Status {
 				continue
 			}
 			if r.good == nil {
@@ -80,7 +82,8 @@ func (r *Report) nearestCliff() *results.Cliff {
 	return nil
 }
 
-// nearestRelease takes as the good case the same one under the last PyTorch before that is not affected, or else the first after.
+// nearestRelease takes as the good case the same one under the last PyTorch before that is not affected, or else
+// the first after.
 func (r *Report) nearestRelease() {
 	var good *explain.Releases
 	for _, run := range r.explanation.Releases {
@@ -98,7 +101,8 @@ func (r *Report) nearestRelease() {
 	minor := func(o *results.Record) string { return o.Target.Torch[:strings.LastIndexByte(o.Target.Torch, '.')] }
 	all := r.explanation.OnReleases
 	for i := range all {
-		if (i+1 == len(all) || minor(&all[i]) != minor(&all[i+1])) && !strings.HasPrefix(r.bad.record.Target.Torch, minor(&all[i])+".") {
+		if (i+1 == len(all) || minor(&all[i]) != minor(&all[i+1])) &&
+			!strings.HasPrefix(r.bad.record.Target.Torch, minor(&all[i])+".") {
 			r.line = append(r.line, all[i])
 		}
 	}

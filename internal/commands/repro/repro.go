@@ -62,7 +62,8 @@ func OfCliff(t *results.Table, number int) (*Request, error) {
 	return r, nil
 }
 
-// OfRegression asks for the report of a case that got worse. They count from 1, as compare lists them; 0 is the only one.
+// OfRegression asks for the report of a case that got worse. They count from 1, as compare lists them; 0 is the
+// only one.
 func OfRegression(m *results.Matching, number int) (*Request, error) {
 	c, err := m.Comparison(max(number, 1))
 	if err != nil {

@@ -36,7 +36,8 @@ func (r *Report) python() string {
 	word := func(on bool) string { return phrase.Either(on, "True", "False") }
 	for _, x := range r.cases {
 		c, record := x.record.Case, &x.record
-		reported := fmt.Sprintf("%s with PyTorch %s and cuDNN %s", words.Outcome(record), record.Target.Torch, record.Target.CuDNN)
+		reported := fmt.Sprintf("%s with PyTorch %s and cuDNN %s",
+			words.Outcome(record), record.Target.Torch, record.Target.CuDNN)
 		if record.PeakBytes != nil {
 			reported += fmt.Sprintf(", peak %s%d bytes (%s)", words.AtLeast(record.PeakIs), *record.PeakBytes, record.Evidence)
 		}
@@ -46,7 +47,8 @@ func (r *Report) python() string {
 			{"name", literal(x.name)}, {"layer", "lambda: nn." + c.Layer()},
 			{"input", fmt.Sprintf("(%d, %d, %s)", c.Batch, c.InChannels, numbers(c.Size))},
 			{"small_input", fmt.Sprintf("(%d, %d, %s)", small.Batch, c.InChannels, numbers(small.Size))},
-			{"dtype", explain.TorchName(c.DType)}, {"memory_format", explain.MemoryFormat(c.Layout, c.Dims)}, {"pass", literal(string(c.Pass))},
+			{"dtype", explain.TorchName(c.DType)}, {"memory_format", explain.MemoryFormat(c.Layout, c.Dims)},
+			{"pass", literal(string(c.Pass))},
 			{"benchmark", word(c.Benchmark)}, {"deterministic", word(c.Deterministic)}, {"allow_tf32", word(c.TF32)},
 			{"reported", literal(reported)},
 		} {
@@ -54,7 +56,8 @@ func (r *Report) python() string {
 		}
 		b.WriteString("    },\n")
 	}
-	return strings.NewReplacer("CASES: List[Dict[str, Any]] = []", b.String()+"]", "  # noqa: F401", "").Replace(pythonTemplate)
+	return strings.NewReplacer("CASES: List[Dict[str, Any]] = []", b.String()+"]",
+		"  # noqa: F401", "").Replace(pythonTemplate)
 }
 
 // shrunk returns a valid case at a size that a CPU runs at once.
@@ -119,19 +122,25 @@ func writeProblem(b *strings.Builder, x *reportCase, step torch.Step) {
 	}
 	reported := fmt.Sprintf("%s: %s", record.Status, record.Reason)
 	if recorded.WorkspaceBytes != nil {
-		reported = fmt.Sprintf("%s, workspace %d bytes, with cuDNN %s", recorded.Algorithm, *recorded.WorkspaceBytes, record.Env.CuDNNLoaded)
+		reported = fmt.Sprintf("%s, workspace %d bytes, with cuDNN %s",
+			recorded.Algorithm, *recorded.WorkspaceBytes, record.Env.CuDNNLoaded)
 	} else if record.Status == results.OK {
 		reported = "unknown"
 	}
 	flag := func(on bool) string { return phrase.Either(on, "1", "0") }
 	spatial := func(a [conv.MaxDims]int64) string { return numbers(a[:p.Dims]) }
-	dataType := map[conv.DType]string{conv.FP16: "HALF", conv.BF16: "BFLOAT16", conv.FP32: "FLOAT", conv.FP64: "DOUBLE"}[p.DType]
+	dataType := map[conv.DType]string{conv.FP16: "HALF", conv.BF16: "BFLOAT16",
+		conv.FP32: "FLOAT", conv.FP64: "DOUBLE"}[p.DType]
 	name := record.Case
 	name.Pass = step.Pass
 	fmt.Fprintf(b, "    {.name = %s,\n     .reported = %s,\n", literal(x.name+": "+name.String()), literal(reported))
-	fmt.Fprintf(b, "     .pass = %s, .type = CUDNN_DATA_%s, .channels_last = %s, .no_tensor_cores = %s, .deterministic = %s, .plans = %d,\n",
-		strings.ToUpper(string(p.Pass)), dataType, flag(p.Layout == conv.ChannelsLast), flag(p.NoTensorCores), flag(p.Deterministic), max(step.Rank, 0)+1)
+	fmt.Fprintf(b, "     .pass = %s, .type = CUDNN_DATA_%s, .channels_last = %s, .no_tensor_cores = %s, "+
+		".deterministic = %s, .plans = %d,\n",
+		strings.ToUpper(string(p.Pass)), dataType, flag(p.Layout == conv.ChannelsLast),
+		flag(p.NoTensorCores), flag(p.Deterministic), max(step.Rank, 0)+1)
 	fmt.Fprintf(b, "     .dims = %d, .x = {%d, %d, %s}, .w = {%d, %d, %s}, .y = {%d, %d, %s},\n", p.Dims,
-		p.Batch, p.InChannels, spatial(p.Size), p.OutChannels, p.InChannels/p.Groups, spatial(p.Kernel), p.Batch, p.OutChannels, spatial(p.Output))
-	fmt.Fprintf(b, "     .stride = {%s}, .padding = {%s}, .dilation = {%s}},\n", spatial(p.Stride), spatial(p.Padding), spatial(p.Dilation))
+		p.Batch, p.InChannels, spatial(p.Size), p.OutChannels, p.InChannels/p.Groups,
+		spatial(p.Kernel), p.Batch, p.OutChannels, spatial(p.Output))
+	fmt.Fprintf(b, "     .stride = {%s}, .padding = {%s}, .dilation = {%s}},\n",
+		spatial(p.Stride), spatial(p.Padding), spatial(p.Dilation))
 }

@@ -64,9 +64,11 @@ func (r *Report) figures() *doc.Table {
 			median, first = fmt.Sprintf("%.4g (%d samples)", t.MedianMS, len(t.SamplesMS)), fmt.Sprintf("%.4g", t.FirstCallMS)
 		}
 		return [][2]string{
-			{"Layer", c.Layer()}, {"Input", fmt.Sprintf("%dx%dx%v, %s, %s", c.Batch, c.InChannels, c.Size, c.DType, c.Layout)}, {"Pass", string(c.Pass)},
+			{"Layer", c.Layer()}, {"Input", fmt.Sprintf("%dx%dx%v, %s, %s", c.Batch, c.InChannels, c.Size, c.DType, c.Layout)},
+			{"Pass", string(c.Pass)},
 			{"Target", record.Target.String()}, {"Result", words.Outcome(record)}, {"Algorithm", words.Path(record)},
-			{"Workspace or column buffer, bytes", exact(record.WorkspaceBytes)}, {"Peak allocated, bytes", peak}, {"Tried to allocate, bytes", failure},
+			{"Workspace or column buffer, bytes", exact(record.WorkspaceBytes)},
+			{"Peak allocated, bytes", peak}, {"Tried to allocate, bytes", failure},
 			{"Median time, ms", median}, {"First call, ms", first}, {"Evidence", words.Known(record)},
 		}
 	})
@@ -84,12 +86,15 @@ func (r *Report) writeEnvironment(p *doc.Doc) {
 	p.Title(2, "Environment")
 	p.Table(merged(r.sideBySide(func(x *reportCase) [][2]string {
 		record, t, env := &x.record, x.record.Target, x.record.Env
-		gpu := fmt.Sprintf("%s, compute capability %s", strings.TrimSpace(t.Device+" "+env.GPU), x.target.Profile.Capability())
+		gpu := fmt.Sprintf("%s, compute capability %s",
+			strings.TrimSpace(t.Device+" "+env.GPU), x.target.Profile.Capability())
 		return [][2]string{
 			{"GPU", gpu}, {"Memory, bytes", exact(&t.CapacityBytes)}, {"Driver", env.Driver}, {"CUDA", env.CUDA},
-			{"PyTorch", t.Torch}, {"PyTorch build", env.TorchBuild}, {"cuDNN", cudnnNumber(t.CuDNN)}, {"cuDNN that answered", cudnnNumber(string(env.CuDNNLoaded))},
+			{"PyTorch", t.Torch}, {"PyTorch build", env.TorchBuild}, {"cuDNN", cudnnNumber(t.CuDNN)},
+			{"cuDNN that answered", cudnnNumber(string(env.CuDNNLoaded))},
 			{"cuDNN API", t.API}, {"Workspace limit, bytes", string(t.WorkspaceLimit)},
-			{"cudnn.benchmark", strconv.FormatBool(record.Case.Benchmark)}, {"cudnn.deterministic", strconv.FormatBool(record.Case.Deterministic)},
+			{"cudnn.benchmark", strconv.FormatBool(record.Case.Benchmark)},
+			{"cudnn.deterministic", strconv.FormatBool(record.Case.Deterministic)},
 			{"cudnn.allow_tf32", strconv.FormatBool(record.Case.TF32)},
 		}
 	})))
@@ -102,5 +107,6 @@ func (r *Report) writeEnvironment(p *doc.Doc) {
 			}
 		}
 	}
-	p.Markup("Before filing, add the output of `python -m torch.utils.collect_env` and of `repro.py` from the machine with the GPU. Read the first for paths that you would not share.")
+	p.Markup("Before filing, add the output of `python -m torch.utils.collect_env` and of `repro.py` from the machine " +
+		"with the GPU. Read the first for paths that you would not share.")
 }

@@ -17,17 +17,22 @@ import (
 
 // Destination says where the report belongs, and gives that tracker's address, or "".
 func (r *Report) Destination() (text, address string) {
-	if t := r.explanation.Trouble; r.good == nil && (t == explain.Workspace || t == explain.Copies) && r.bad.record.Status == results.OK {
-		return "With " + words.Owner(r.Owner) + ", if anywhere. The case runs and no cliff is near it, so the extra memory may be by design.", ""
+	if t := r.explanation.Trouble; r.good == nil && (t == explain.Workspace || t == explain.Copies) &&
+		r.bad.record.Status == results.OK {
+		return "With " + words.Owner(r.Owner) +
+			", if anywhere. The case runs and no cliff is near it, so the extra memory may be by design.", ""
 	}
 	switch r.Owner {
 	case explain.PyTorch:
-		return "PyTorch's issue tracker. The fault is in PyTorch's own choices, not in cuDNN.", "https://github.com/pytorch/pytorch/issues"
+		return "PyTorch's issue tracker. The fault is in PyTorch's own choices, not in cuDNN.",
+			"https://github.com/pytorch/pytorch/issues"
 	case explain.CuDNN:
-		return "NVIDIA's cuDNN team. The plan and its workspace are cuDNN's choice, which repro.c shows with no framework.", "https://developer.nvidia.com/bugs"
+		return "NVIDIA's cuDNN team. The plan and its workspace are cuDNN's choice, which repro.c shows with no framework.",
+			"https://developer.nvidia.com/bugs"
 	}
 	if r.explanation.Trouble == explain.NoTrouble {
-		return "Nowhere yet: planning finds no fault in this case. If it misbehaves on a GPU, add what repro.py prints there.", ""
+		return "Nowhere yet: planning finds no fault in this case. If it misbehaves on a GPU, " +
+			"add what repro.py prints there.", ""
 	}
 	return "Nowhere: the case asks for more than it is given, and neither PyTorch nor cuDNN is at fault.", ""
 }
@@ -67,7 +72,8 @@ func (r *Report) judge(who string, record *results.Record) string {
 	default:
 		who += " is not affected"
 	}
-	return fmt.Sprintf("%s: it runs with %s, at a peak of %s (%s).", who, words.Algorithm(record), words.Peak(record), words.Known(record))
+	return fmt.Sprintf("%s: it runs with %s, at a peak of %s (%s).",
+		who, words.Algorithm(record), words.Peak(record), words.Known(record))
 }
 
 // title names the fault in a line.
@@ -96,7 +102,8 @@ func (r *Report) title() string {
 	default:
 		what = "peaks at " + words.Peak(bad)
 	}
-	return fmt.Sprintf("%s on %dx%dx%v %s (%s)", layer, bad.Case.Batch, bad.Case.InChannels, bad.Case.Size, what, r.culprit())
+	return fmt.Sprintf("%s on %dx%dx%v %s (%s)",
+		layer, bad.Case.Batch, bad.Case.InChannels, bad.Case.Size, what, r.culprit())
 }
 
 func (r *Report) culprit() string {
@@ -133,7 +140,8 @@ func (r *Report) expected() string {
 		return ""
 	case r.good != nil && r.good.record.Status == results.OK:
 		good := &r.good.record
-		text := fmt.Sprintf("Figures in line with the good case: a peak near %s, with %s", words.Peak(good), words.Algorithm(good))
+		text := fmt.Sprintf("Figures in line with the good case: a peak near %s, with %s",
+			words.Peak(good), words.Algorithm(good))
 		if good.Time != nil {
 			text += fmt.Sprintf(", in about %.4g ms", good.Time.MedianMS)
 		}

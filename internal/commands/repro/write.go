@@ -15,7 +15,8 @@ import (
 )
 
 // names lists every file that a report may have.
-var names = []string{"report.md", "repro.py", "repro.c", "chart.png", "records.jsonl", "old.jsonl", "new.jsonl", "cudnn.log", "device.json"}
+var names = []string{"report.md", "repro.py", "repro.c", "chart.png", "records.jsonl",
+	"old.jsonl", "new.jsonl", "cudnn.log", "device.json"}
 
 // Folder returns the place of a report in dir.
 func Folder(dir string) output.Folder { return output.Folder{Dir: dir, Names: names} }
@@ -41,7 +42,8 @@ func (r *Report) Write(dir string) (written []string, err error) {
 		}
 	}
 	maps.DeleteFunc(files, func(_ string, content []byte) bool { return len(content) == 0 })
-	written = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return files[name] == nil && name != "report.md" })
+	written = slices.DeleteFunc(slices.Clone(names),
+		func(name string) bool { return files[name] == nil && name != "report.md" })
 	files["report.md"] = []byte(r.markdown(written))
 	return written, Folder(dir).Write(files)
 }
@@ -62,7 +64,8 @@ func (r *Report) chartImage() ([]byte, error) {
 // profile returns the file of the bad case's GPU, or nil if its profile is built in.
 func (r *Report) profile() ([]byte, error) {
 	target := r.bad.target
-	if known, err := devices.Load(target.Device); err == nil && known.Path == "" && string(known.CuDNNJSON()) == target.DeviceJSON() {
+	if known, err := devices.Load(target.Device); err == nil && known.Path == "" &&
+		string(known.CuDNNJSON()) == target.DeviceJSON() {
 		return nil, nil
 	}
 	p, err := devices.FromCuDNN([]byte(target.DeviceJSON()))

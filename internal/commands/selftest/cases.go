@@ -43,18 +43,22 @@ func everyKind() (cases []conv.Case) {
 	return cases
 }
 
-// mixed returns so many layers of the kinds that networks have, the same each time, whose tensors are at most that large.
+// mixed returns so many layers of the kinds that networks have, the same each time, whose tensors are at most that
+// large.
 func mixed(n int, passes []conv.Pass, mostBytes int64) (cases []conv.Case) {
 	random := rand.New(rand.NewPCG(1, uint64(n)))
 	for len(cases) < n {
 		side, kernel := pick[int64](random, 8, 14, 32, 56, 64, 96, 128, 200), pick[int64](random, 1, 3, 3, 3, 5)
 		size := pick(random, conv.Shape{side, side}, conv.Shape{side, side, side}, conv.Shape{16, side, side})
-		c := conv.New(pick[int64](random, 1, 3, 16, 32, 48, 62, 64, 128, 256), pick[int64](random, 16, 32, 64, 96, 128, 256), size, conv.Shape{kernel})
+		c := conv.New(pick[int64](random, 1, 3, 16, 32, 48, 62, 64, 128, 256),
+			pick[int64](random, 16, 32, 64, 96, 128, 256), size, conv.Shape{kernel})
 		c.Batch, c.Groups = pick[int64](random, 1, 1, 2, 8), pick(random, 1, 1, 1, 1, 1, 2, c.InChannels)
 		c.Stride, c.Padding = conv.Shape{pick[int64](random, 1, 1, 2)}, conv.Shape{kernel / 2}
-		c.DType, c.Layout = pick(random, conv.FP16, conv.FP16, conv.BF16, conv.FP32), pick(random, conv.Contiguous, conv.ChannelsLast)
+		c.DType = pick(random, conv.FP16, conv.FP16, conv.BF16, conv.FP32)
+		c.Layout = pick(random, conv.Contiguous, conv.ChannelsLast)
 		c.Pass, c.Transposed = pick(random, passes...), random.IntN(8) == 0
-		if c = c.Normalize(); c.Validate() == nil && c.TensorBytes() <= mostBytes && c.FLOPs() < 2000*float64(mostBytes) {
+		c = c.Normalize()
+		if c.Validate() == nil && c.TensorBytes() <= mostBytes && c.FLOPs() < 2000*float64(mostBytes) {
 			cases = append(cases, c)
 		}
 	}

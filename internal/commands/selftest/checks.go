@@ -35,7 +35,8 @@ func (s *suite) each(cases []conv.Case, try func(conv.Case) error) (left string,
 
 func (s *suite) plansTheUNetLayer(ctx context.Context, c *Check) error {
 	const workspace = 6434407152 // from every cuDNN from 9.10.2 to 9.20
-	r, err := s.planning.Run(ctx, unet(62), engine.Spec{Device: devices.Default, Torch: targets.None, CuDNN: s.asked.CuDNN})
+	r, err := s.planning.Run(ctx, unet(62),
+		engine.Spec{Device: devices.Default, Torch: targets.None, CuDNN: s.asked.CuDNN})
 	switch {
 	case input.IsBad(err):
 		c.skip("%v", err)
@@ -47,7 +48,8 @@ func (s *suite) plansTheUNetLayer(ctx context.Context, c *Check) error {
 	case r.Status != results.OK:
 		return fmt.Errorf("the U-Net layer is %s: %s", r.Status, r.Reason)
 	default:
-		c.Summary = fmt.Sprintf("cuDNN %s gives the U-Net layer %s on an A100", r.Env.CuDNNLoaded, units.Bytes(*r.WorkspaceBytes))
+		c.Summary = fmt.Sprintf("cuDNN %s gives the U-Net layer %s on an A100",
+			r.Env.CuDNNLoaded, units.Bytes(*r.WorkspaceBytes))
 		c.tally(*r.WorkspaceBytes == workspace, Differs, "known releases give it %s", units.Bytes(workspace))
 	}
 	return nil
@@ -55,7 +57,8 @@ func (s *suite) plansTheUNetLayer(ctx context.Context, c *Check) error {
 
 // pyTorch returns the active Python, or skips the check if that has no PyTorch.
 func (s *suite) pyTorch(c *Check) (py python.Env, ok bool) {
-	if py, _ = python.Find(s.planning.Options().Python); py.Torch == "" { // One that does not work was reported at the start.
+	py, _ = python.Find(s.planning.Options().Python)
+	if py.Torch == "" { // One that does not work was reported at the start.
 		c.skip("no Python with PyTorch was found; name one with --python")
 	}
 	return py, py.Torch != ""
@@ -72,7 +75,9 @@ func (s *suite) runsPyTorchOnCPU(ctx context.Context, c *Check) error {
 		return err
 	}
 	c.Summary = "PyTorch " + py.Torch + " ran a layer, and gave its peak and its time"
-	if c.tally(r.Status == results.OK && r.Time != nil && *r.PeakBytes >= layer.TensorBytes(), Failed, "%s: %s %v", r.Status, r.Reason, r.Warnings); c.Outcome == Failed {
+	c.tally(r.Status == results.OK && r.Time != nil &&
+		*r.PeakBytes >= layer.TensorBytes(), Failed, "%s: %s %v", r.Status, r.Reason, r.Warnings)
+	if c.Outcome == Failed {
 		c.Summary = "PyTorch " + py.Torch + " did not measure a small layer"
 	}
 	return nil
@@ -98,7 +103,8 @@ func (s *suite) verifies(ctx context.Context, c *Check, api string) error {
 		case r.Verification == nil:
 			c.tally(false, Failed, "%v: %s: %s", layer, r.Status, r.Reason)
 		default:
-			c.tally(r.Verification.Passed && r.Time.MedianMS > 0, Failed, "%v: %s gave wrong results, or no time", layer, r.Algorithm)
+			c.tally(r.Verification.Passed &&
+				r.Time.MedianMS > 0, Failed, "%v: %s gave wrong results, or no time", layer, r.Algorithm)
 		}
 		return nil
 	})
@@ -111,8 +117,9 @@ func (s *suite) verifies(ctx context.Context, c *Check, api string) error {
 }
 
 func (s *suite) survivesOOM(ctx context.Context, c *Check) error {
-	// PyTorch 1.13 keeps bf16 from cuDNN. With this many taps, tensors of 2% of the card unfold to far more than all of it.
-	layer := conv.New(8, 8, conv.Shape{s.live.Target.CapacityBytes / (100 * 8 * 2 * 256 * 256), 256, 256}, conv.Shape{7})
+	// PyTorch 1.13 keeps bf16 from cuDNN. With this many taps, tensors of 2% of the card unfold to far more than all
+	// of it.
+	layer := conv.New(8, 8, conv.Shape{s.live.CapacityBytes / (100 * 8 * 2 * 256 * 256), 256, 256}, conv.Shape{7})
 	layer.DType, layer.Padding = conv.BF16, conv.Shape{3}
 	target := s.bare()
 	target.Torch = "1.13"
@@ -122,14 +129,16 @@ func (s *suite) survivesOOM(ctx context.Context, c *Check) error {
 	}
 	next, err := s.measuring.Run(ctx, small(12, 10), target)
 	c.Records = []results.Record{refused, next}
-	c.tally(refused.Status == results.OOM, Failed, "a request past the card's memory is %s: %s", refused.Status, refused.Reason)
+	c.tally(refused.Status == results.OOM, Failed, "a request past the card's memory is %s: %s",
+		refused.Status, refused.Reason)
 	c.tally(next.Status == results.OK, Failed, "the next case is %s: %s", next.Status, next.Reason)
 	c.Summary = refused.Reason + "; the next case is " + string(next.Status)
 	return err
 }
 
 // firstPlan spells the first plan and its workspace, or what came in their place.
-func firstPlan(ctx context.Context, b *engine.Engine, p conv.Problem, t engine.Spec) (plan cudnn.Plan, text string, err error) {
+func firstPlan(ctx context.Context, b *engine.Engine, p conv.Problem,
+	t engine.Spec) (plan cudnn.Plan, text string, err error) {
 	target, err := b.Open(ctx, t)
 	if err != nil {
 		return plan, "", err
@@ -149,20 +158,22 @@ func (s *suite) comparesPlans(ctx context.Context, c *Check) error {
 		return nil
 	}
 	sameWorkspace := 0
-	left, err := s.each(append([]conv.Case{unet(56), unet(62), unet(63), unet(64)}, mixed(396, passes, plannedBytes)...), func(layer conv.Case) error {
-		problem := layer.Problem(layer.Pass)
-		planned, plannedText, err := firstPlan(ctx, s.planning, problem, s.bare())
-		if err != nil {
+	left, err := s.each(append([]conv.Case{unet(56), unet(62), unet(63), unet(64)}, mixed(396, passes, plannedBytes)...),
+		func(layer conv.Case) error {
+			problem := layer.Problem(layer.Pass)
+			planned, plannedText, err := firstPlan(ctx, s.planning, problem, s.bare())
+			if err != nil {
+				return err
+			}
+			live, liveText, err := firstPlan(ctx, s.measuring, problem, s.bare())
+			if planned.Workspace == live.Workspace && (planned.Name == "") == (live.Name == "") {
+				sameWorkspace++
+			}
+			c.tally(plannedText == liveText, Differs, "%v: planned %s, live %s", layer, plannedText, liveText)
 			return err
-		}
-		live, liveText, err := firstPlan(ctx, s.measuring, problem, s.bare())
-		if planned.Workspace == live.Workspace && (planned.Name == "") == (live.Name == "") {
-			sameWorkspace++
-		}
-		c.tally(plannedText == liveText, Differs, "%v: planned %s, live %s", layer, plannedText, liveText)
-		return err
-	})
-	c.Summary = fmt.Sprintf("of %d cases, %d have the same plan and %d the same workspace%s", c.Cases, c.Agreed, sameWorkspace, left)
+		})
+	c.Summary = fmt.Sprintf("of %d cases, %d have the same plan and %d the same workspace%s",
+		c.Cases, c.Agreed, sameWorkspace, left)
 	return err
 }
 
@@ -188,7 +199,8 @@ func (s *suite) comparesPeaks(ctx context.Context, c *Check) error {
 			plannedBy = "cuDNN " + string(predicted.Env.CuDNNLoaded)
 		}
 		agrees, otherwise := peakText(&predicted) == peakText(&observed), Differs
-		if agrees || predicted.Status == results.OK && observed.Status == results.OK && math.Abs(float64(*predicted.PeakBytes)/float64(*observed.PeakBytes)-1) <= 0.01 {
+		if agrees || predicted.Status == results.OK && observed.Status == results.OK &&
+			math.Abs(float64(*predicted.PeakBytes)/float64(*observed.PeakBytes)-1) <= 0.01 {
 			near++
 		}
 		if !agrees {
@@ -200,7 +212,8 @@ func (s *suite) comparesPeaks(ctx context.Context, c *Check) error {
 		c.tally(agrees, otherwise, "%v: predicted %s, PyTorch %s", layer, peakText(&predicted), peakText(&observed))
 		return nil
 	})
-	c.Summary = fmt.Sprintf("of %d cases in PyTorch %s, planned by %s, %d agree to the byte and %d within 1%%%s", c.Cases, py.Torch, plannedBy, c.Agreed, near, left)
+	c.Summary = fmt.Sprintf("of %d cases in PyTorch %s, planned by %s, %d agree to the byte and %d within 1%%%s",
+		c.Cases, py.Torch, plannedBy, c.Agreed, near, left)
 	return err
 }
 

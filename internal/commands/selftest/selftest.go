@@ -82,8 +82,10 @@ type part struct {
 var parts = []part{
 	{"planning with no GPU", false, 0, (*suite).plansTheUNetLayer},
 	{"PyTorch on the CPU", false, 0, (*suite).runsPyTorchOnCPU},
-	{"results, backend API", true, time.Minute, func(s *suite, ctx context.Context, c *Check) error { return s.verifies(ctx, c, "backend") }},
-	{"results, legacy API", true, 45 * time.Second, func(s *suite, ctx context.Context, c *Check) error { return s.verifies(ctx, c, "legacy") }},
+	{"results, backend API", true, time.Minute,
+		func(s *suite, ctx context.Context, c *Check) error { return s.verifies(ctx, c, "backend") }},
+	{"results, legacy API", true, 45 * time.Second,
+		func(s *suite, ctx context.Context, c *Check) error { return s.verifies(ctx, c, "legacy") }},
 	{"out of memory", true, 0, (*suite).survivesOOM},
 	{"planned against live plans", true, time.Minute, (*suite).comparesPlans},
 	{"predicted against PyTorch's peaks", true, 75 * time.Second, (*suite).comparesPeaks},
@@ -111,7 +113,8 @@ func Run(ctx context.Context, options engine.Options, target engine.Spec, out io
 	report.add(opened, out)
 	for _, p := range parts {
 		check := Check{Name: p.name, Outcome: Passed}
-		if s.deadline = time.Now().Add(p.budget); p.needsGPU && opened.Outcome != Passed {
+		s.deadline = time.Now().Add(p.budget)
+		if p.needsGPU && opened.Outcome != Passed {
 			check.skip("it needs a GPU")
 		} else if err := p.run(s, ctx, &check); ctx.Err() != nil {
 			return nil, ctx.Err()
@@ -154,7 +157,8 @@ func (s *suite) open(ctx context.Context) (Check, error) {
 		check.Outcome, check.Summary = Failed, err.Error()
 	default:
 		env := s.live.Env
-		check.Summary = fmt.Sprintf("%s, driver %s, cuDNN %s for CUDA %s", env.GPU, cmp.Or(env.Driver, "unknown"), env.CuDNNLoaded, env.CUDA)
+		check.Summary = fmt.Sprintf("%s, driver %s, cuDNN %s for CUDA %s",
+			env.GPU, cmp.Or(env.Driver, "unknown"), env.CuDNNLoaded, env.CUDA)
 	}
 	return check, nil
 }
@@ -165,11 +169,13 @@ func (c *Check) skip(format string, args ...any) {
 
 // tally counts a case. One that does not agree gives the check that outcome, unless it has failed already.
 func (c *Check) tally(agrees bool, otherwise Outcome, format string, args ...any) {
-	if c.Cases++; agrees {
+	c.Cases++
+	if agrees {
 		c.Agreed++
 		return
 	}
-	if c.Findings = append(c.Findings, fmt.Sprintf(format, args...)); c.Outcome != Failed {
+	c.Findings = append(c.Findings, fmt.Sprintf(format, args...))
+	if c.Outcome != Failed {
 		c.Outcome = otherwise
 	}
 }

@@ -83,7 +83,8 @@ func (r *Report) Add(record *results.Record, resumed bool) {
 
 // isRepeatable reports whether running a record's case again is quick, and gives the same record.
 func isRepeatable(r *results.Record) bool {
-	return r.Target.Runner == "" && r.Evidence != results.Measured && r.Status != results.Crashed && r.Status != results.Timeout
+	return r.Target.Runner == "" && r.Evidence != results.Measured &&
+		r.Status != results.Crashed && r.Status != results.Timeout
 }
 
 // End takes the progress bar away, once all records have been added.
@@ -149,5 +150,6 @@ func Progress(s *sweeps.Sweep, run sweeps.Options) string {
 		}
 		count++
 	}
-	return fmt.Sprintf("%d of %d cases are in %s; the same command with --resume finishes it.", count, s.Cases(run), run.File)
+	return fmt.Sprintf("%d of %d cases are in %s; the same command with --resume finishes it.",
+		count, s.Cases(run), run.File)
 }

@@ -31,7 +31,8 @@ func choose(lib *nvml.Library, all []*nvml.Device, names []string, warn func(str
 			for _, d := range all {
 				have = append(have, strconv.Itoa(d.Index))
 			}
-			return nil, input.Errorf("--gpu %q is no GPU here; give a UUID, or an index as nvidia-smi shows it (%s)", input.Clip(name), strings.Join(have, ", "))
+			return nil, input.Errorf("--gpu %q is no GPU here; give a UUID, or an index as nvidia-smi shows it (%s)",
+				input.Clip(name), strings.Join(have, ", "))
 		}
 	}
 	var gpus []timeline.GPU

@@ -21,7 +21,8 @@ type relay struct{ signals chan os.Signal }
 // catchSignals keeps signals from ending this process until release, so that the timeline is always finished.
 func catchSignals() relay {
 	r := relay{make(chan os.Signal, 16)}
-	for _, s := range []os.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2} {
+	for _, s := range []os.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT,
+		syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2} {
 		if !signal.Ignored(s) { // Under nohup, the program must inherit the ignoring.
 			signal.Notify(r.signals, s)
 		}

@@ -54,7 +54,8 @@ func Run(o Options) (status int, err error) {
 		all, err = lib.Devices()
 	}
 	if err != nil {
-		return 0, fmt.Errorf("watch reads a real GPU's memory, and %w\nWithout a GPU, `convcliff model` predicts a script's peak, and `convcliff sweep` plans layers", err)
+		return 0, fmt.Errorf("watch reads a real GPU's memory, and %w\nWithout a GPU, "+
+			"`convcliff model` predicts a script's peak, and `convcliff sweep` plans layers", err)
 	}
 	gpus, err := choose(lib, all, o.GPUs, warn)
 	if err != nil {
@@ -145,7 +146,9 @@ func report(s timeline.Summary) string {
 	if s.Floor != timeline.TooShort {
 		floor = units.Bytes(s.FloorBytes) + ", " + floor
 	}
-	return fmt.Sprintf("GPU %d, %s\n  peak   %s of %s, at %s (%s before the start)\n  floor  %s\n  from   %d readings in %s, at most %s apart",
-		s.GPU, input.Printable(s.Name), units.Bytes(s.Peak.UsedBytes), units.Bytes(s.TotalBytes), timeline.Span(s.Peak.TimeMS), units.Bytes(s.First.UsedBytes),
+	return fmt.Sprintf("GPU %d, %s\n  peak   %s of %s, "+
+		"at %s (%s before the start)\n  floor  %s\n  from   %d readings in %s, at most %s apart",
+		s.GPU, input.Printable(s.Name), units.Bytes(s.Peak.UsedBytes), units.Bytes(s.TotalBytes),
+		timeline.Span(s.Peak.TimeMS), units.Bytes(s.First.UsedBytes),
 		floor, s.Readings, timeline.Span(s.Last.TimeMS), timeline.Span(s.LongestGapMS))
 }

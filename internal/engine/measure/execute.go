@@ -24,7 +24,8 @@ type refusal struct{ error }
 // alloc reports false if the card has no room.
 func (c *card) alloc(bytes int64) (cuda.Address, bool, error) {
 	address, err := c.Alloc(bytes)
-	if errors.Is(err, cuda.ErrOutOfMemory) || err != nil && bytes > c.totalBytes { // An absurd size is an invalid value to the driver.
+	// An absurd size is an invalid value to the driver.
+	if errors.Is(err, cuda.ErrOutOfMemory) || err != nil && bytes > c.totalBytes {
 		return 0, false, c.Wait()
 	}
 	return address, err == nil, err
@@ -72,7 +73,8 @@ func (c *card) execute(a attempt, tensors [3]cuda.Address, workspace cuda.Addres
 		return Trial{}, err
 	}
 
-	buffers := cudnn.Buffers{X: uintptr(tensors[reference.X]), W: uintptr(tensors[reference.W]), Y: uintptr(tensors[reference.Y]), Workspace: uintptr(workspace)}
+	buffers := cudnn.Buffers{X: uintptr(tensors[reference.X]), W: uintptr(tensors[reference.W]),
+		Y: uintptr(tensors[reference.Y]), Workspace: uintptr(workspace)}
 	var t Trial
 	t.Series, err = c.time(a, func() error {
 		for range a.Repeats {
@@ -86,7 +88,8 @@ func (c *card) execute(a attempt, tensors [3]cuda.Address, workspace cuda.Addres
 		return Trial{Reason: refused.Error()}, nil
 	}
 	if err == nil && a.Verify {
-		t.Check, err = reference.Verify(a.Problem, patterns, a.Plan.FFT || a.Plan.Winograd || a.Plan.ReducedPrecision, func(into []byte, offset int64) error {
+		t.Check, err = reference.Verify(a.Problem, patterns, a.Plan.FFT || a.Plan.Winograd ||
+			a.Plan.ReducedPrecision, func(into []byte, offset int64) error {
 			c.alive()
 			return c.Read(into, tensors[result]+cuda.Address(offset))
 		})

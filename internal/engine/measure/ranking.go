@@ -37,7 +37,8 @@ func (r *run) ranking(p conv.Problem, all bool) *ranking {
 	plans := r.plans(question{p, r.job.Legacy, known.whole})
 	for _, plan := range plans {
 		if !slices.ContainsFunc(known.candidates, func(c Candidate) bool { return c.Plan == plan }) {
-			known.order, known.candidates = append(known.order, len(known.candidates)), append(known.candidates, Candidate{Plan: plan})
+			known.order = append(known.order, len(known.candidates))
+			known.candidates = append(known.candidates, Candidate{Plan: plan})
 		}
 	}
 	if r.job.Legacy && p.Deterministic && !r.job.Case.Benchmark && !r.env.Release.Bare() {
@@ -64,7 +65,8 @@ func (r *run) plan(p conv.Problem, rank int) (torch.Plan, torch.Answer) {
 func (r *run) taken(o *torch.Outcome, l launch, workspace int64) int {
 	known := r.rankings[l.problem]
 	if l.last { // It is no step, and has no rank. The rules take the first that fits.
-		return known.order[slices.IndexFunc(known.order, func(i int) bool { return known.candidates[i].Plan.Workspace == workspace })]
+		return known.order[slices.IndexFunc(known.order,
+			func(i int) bool { return known.candidates[i].Plan.Workspace == workspace })]
 	}
 	return known.order[o.Steps[l.step].Rank]
 }
@@ -95,7 +97,8 @@ func (r *run) race(steps []torch.Step) (raced bool, err error) {
 		times := map[int]float64{}
 		for _, i := range known.order {
 			plan := known.candidates[i].Plan
-			if len(times) == racers || plan.Workspace > r.env.Capacity || r.job.WorkspaceLimit >= 0 && plan.Workspace > r.job.WorkspaceLimit {
+			if len(times) == racers || plan.Workspace > r.env.Capacity ||
+				r.job.WorkspaceLimit >= 0 && plan.Workspace > r.job.WorkspaceLimit {
 				continue
 			}
 			trial, err := r.try(attempt{Problem: step.Problem, Plan: plan, Repeats: 1, TimeLimit: raceTime})

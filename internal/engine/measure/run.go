@@ -32,7 +32,8 @@ func (c *card) run(job *Job) (Result, error) {
 	if r.result.FreeBytes, _, err = c.Memory(); err != nil {
 		return Result{}, err
 	}
-	r.env = torch.Env{Release: release, CuDNN: job.CuDNN, DeviceVer: job.DeviceVer, SMs: job.SMs, Capacity: min(job.Capacity, r.result.FreeBytes)}
+	r.env = torch.Env{Release: release, CuDNN: job.CuDNN, DeviceVer: job.DeviceVer,
+		SMs: job.SMs, Capacity: min(job.Capacity, r.result.FreeBytes)}
 	if job.WorkspaceLimit >= 0 {
 		r.env.WorkspaceLimit = &job.WorkspaceLimit
 	}
@@ -145,7 +146,8 @@ func (r *run) follow(o *torch.Outcome) (again bool, err error) {
 			r.drop(l.problem, taken, trial.Reason)
 			return true, nil
 		}
-		if candidate.Trial = trial; !l.last {
+		candidate.Trial = trial
+		if !l.last {
 			trials = append(trials, Trial{})
 		}
 		trials[l.step] = Trial{Series: trials[l.step].Then(trial.Series), Check: trials[l.step].Check.Worse(trial.Check)}

@@ -53,9 +53,10 @@ func List(ctx context.Context) (System, error) {
 // environment is ours without what would change cuDNN's answers or its times.
 func environment() []string {
 	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		return slices.ContainsFunc([]string{"CUDNN_", "CUBLAS", "NVIDIA_TF32_OVERRIDE=", "CUDA_LAUNCH_BLOCKING="}, func(prefix string) bool {
-			return strings.HasPrefix(entry, prefix)
-		})
+		return slices.ContainsFunc([]string{"CUDNN_", "CUBLAS", "NVIDIA_TF32_OVERRIDE=", "CUDA_LAUNCH_BLOCKING="},
+			func(prefix string) bool {
+				return strings.HasPrefix(entry, prefix)
+			})
 	})
 }
 
@@ -108,7 +109,8 @@ func (r *Runner) start(ctx context.Context) (err error) {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		return fmt.Errorf("cannot measure on cuda:%d: %s", r.source.Ordinal, err.Error()) // Not wrapped: it is no case's failure.
+		// Not wrapped: it is no case's failure.
+		return fmt.Errorf("cannot measure on cuda:%d: %s", r.source.Ordinal, err.Error())
 	}
 	r.About, r.answered = opened.About, 0
 	return nil
@@ -123,7 +125,8 @@ func (r *Runner) Close() {
 }
 
 func (r *Runner) ask(ctx context.Context, q request) (reply, error) {
-	if r.answered++; r.answered > retireAfter {
+	r.answered++
+	if r.answered > retireAfter {
 		r.Close()
 	}
 	if r.process == nil {
@@ -154,7 +157,8 @@ func (r *Runner) Run(ctx context.Context, job Job) (Result, error) {
 	return answer.Result, err
 }
 
-// tryTheRest times the candidates that have not been, each in a request of its own, so that a crash costs only that one.
+// tryTheRest times the candidates that have not been, each in a request of its own, so that a crash costs only
+// that one.
 func (r *Runner) tryTheRest(ctx context.Context, job *Job, result *Result) error {
 	for _, step := range result.Outcome.Steps {
 		for i := range result.Candidates[step.Problem] {
@@ -166,7 +170,8 @@ func (r *Runner) tryTheRest(ctx context.Context, job *Job, result *Result) error
 				c.Reason = "its workspace is above the limit"
 				continue
 			}
-			answer, err := r.ask(ctx, request{Try: &attempt{step.Problem, c.Plan, job.Case.Batch / step.Problem.Batch, job.Verify, job.TimeLimit}})
+			answer, err := r.ask(ctx,
+				request{Try: &attempt{step.Problem, c.Plan, job.Case.Batch / step.Problem.Batch, job.Verify, job.TimeLimit}})
 			if failure, ok := errors.AsType[*worker.Failure](err); ok {
 				answer.Trial.Reason = failure.Reason
 			} else if err != nil {

@@ -97,11 +97,13 @@ func (c *card) open(s source) (about About, err error) {
 	}
 	about.CuDNN, about.CUDA = library.Version(), library.CUDAVersion()
 	if about.CUDA/1000 > driver.Version/1000 {
-		return about, fmt.Errorf("cuDNN %s is built for CUDA %d, and the driver supports only CUDA %s; update the driver, or name a CUDA %d build with --cudnn",
+		return about, fmt.Errorf("cuDNN %s is built for CUDA %d, and the driver supports only CUDA %s; update the driver, "+
+			"or name a CUDA %d build with --cudnn",
 			about.CuDNN, about.CUDA/1000, cuda.Version(driver.Version), driver.Version/1000)
 	}
 	if !library.HasNVRTC() {
-		about.Warnings.Add(warning.NVRTCMissing, "NVRTC is not beside this cuDNN, so its runtime-compiled engines are left out of the ranking")
+		about.Warnings.Add(warning.NVRTCMissing,
+			"NVRTC is not beside this cuDNN, so its runtime-compiled engines are left out of the ranking")
 	}
 	if c.monitor, err = NewMonitor(device.UUID); err != nil {
 		about.Warnings.Add(warning.NVMLMissing, "the device's own peak, its clocks and its timeline are unknown: %v", err)
@@ -118,7 +120,8 @@ func (c *card) open(s source) (about About, err error) {
 	}
 	plain := conv.New(32, 32, conv.Shape{32, 32}, conv.Shape{3}).Problem(conv.Forward)
 	if len(c.plans(question{Problem: plain, Legacy: version.Compare(about.CuDNN, "9") < 0})) == 0 {
-		return about, fmt.Errorf("cuDNN %s has no plan for a plain 3x3 convolution on the %s; name another with --cudnn", about.CuDNN, device.Name)
+		return about, fmt.Errorf("cuDNN %s has no plan for a plain 3x3 convolution on the %s; name another with --cudnn",
+			about.CuDNN, device.Name)
 	}
 	about.Properties, _ = c.cudnn.Properties() // Only a captured profile wants them, and it can do without.
 	c.monitor.NoteMemory()
@@ -141,7 +144,8 @@ func (c *card) plans(q question) (plans []cudnn.Plan) {
 		return c.cudnn.Algorithms(q.Problem)
 	}
 	for plan := range c.cudnn.Plans(q.Problem) {
-		if plans = append(plans, plan); !q.All {
+		plans = append(plans, plan)
+		if !q.All {
 			break
 		}
 		c.alive()

@@ -130,7 +130,8 @@ func (p *Pool) Ask(ctx context.Context, source Source, questions []Question) ([]
 	var open []int
 	for i := range questions {
 		var known bool
-		if answers[i], known = p.memo.get(keys[i]); !known {
+		answers[i], known = p.memo.get(keys[i])
+		if !known {
 			open = append(open, i)
 		}
 	}

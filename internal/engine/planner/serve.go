@@ -56,7 +56,8 @@ func (s *server) handle(r request, send func(reply)) {
 				break
 			}
 		}
-		if answers = append(answers, plans); i == len(r.Questions)-1 || time.Since(since) > replyEvery {
+		answers = append(answers, plans)
+		if i == len(r.Questions)-1 || time.Since(since) > replyEvery {
 			send(reply{Plans: answers})
 			answers, since = answers[:0], time.Now()
 		}

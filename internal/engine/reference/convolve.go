@@ -60,7 +60,8 @@ func newConvolution(p *conv.Problem) *convolution {
 	return &convolution{
 		pass: p.Pass,
 		shapes: [3]shape{
-			X: tensor(p.Batch, p.InChannels, p.Size), W: tensor(p.OutChannels, p.InChannels/p.Groups, p.Kernel), Y: tensor(p.Batch, p.OutChannels, p.Output),
+			X: tensor(p.Batch, p.InChannels, p.Size), W: tensor(p.OutChannels, p.InChannels/p.Groups, p.Kernel),
+			Y: tensor(p.Batch, p.OutChannels, p.Output),
 		},
 		stride: three(p.Stride, 1), padding: three(p.Padding, 0), dilation: three(p.Dilation, 1),
 		inPerGroup: p.InChannels / p.Groups, outPerGroup: p.OutChannels / p.Groups,
@@ -91,7 +92,8 @@ func (c *convolution) terms() int64 {
 // source returns the input position that a tap of the kernel reads for an output position, unless it is padding.
 func (c *convolution) source(out, tap [3]int64) (in [3]int64, ok bool) {
 	for axis := range in {
-		if in[axis] = out[axis]*c.stride[axis] - c.padding[axis] + tap[axis]*c.dilation[axis]; in[axis] < 0 || in[axis] >= c.shapes[X].dims[2+axis] {
+		in[axis] = out[axis]*c.stride[axis] - c.padding[axis] + tap[axis]*c.dilation[axis]
+		if in[axis] < 0 || in[axis] >= c.shapes[X].dims[2+axis] {
 			return in, false
 		}
 	}
@@ -102,7 +104,8 @@ func (c *convolution) source(out, tap [3]int64) (in [3]int64, ok bool) {
 func (c *convolution) reader(in, tap [3]int64) (out [3]int64, ok bool) {
 	for axis := range out {
 		reach := in[axis] + c.padding[axis] - tap[axis]*c.dilation[axis]
-		if out[axis] = reach / c.stride[axis]; reach < 0 || reach%c.stride[axis] != 0 || out[axis] >= c.shapes[Y].dims[2+axis] {
+		out[axis] = reach / c.stride[axis]
+		if reach < 0 || reach%c.stride[axis] != 0 || out[axis] >= c.shapes[Y].dims[2+axis] {
 			return out, false
 		}
 	}

@@ -69,13 +69,15 @@ func tolerance(p *conv.Problem, terms int64, inexact bool) float64 {
 func Verify(p conv.Problem, data *Patterns, inexact bool, read func(into []byte, offset int64) error) (Check, error) {
 	c := newConvolution(&p)
 	result, element := &c.shapes[Result(p.Pass)], make([]byte, p.DType.Bytes())
-	check := Check{Outputs: int(max(leastOutputs, min(mostOutputs, mostTerms/c.terms()))), Tolerance: tolerance(&p, c.terms(), inexact)}
+	check := Check{Outputs: int(max(leastOutputs, min(mostOutputs, mostTerms/c.terms()))),
+		Tolerance: tolerance(&p, c.terms(), inexact)}
 	random := rand.New(rand.NewPCG(2, 0))
 	typical := 1.0 / 12 // one product's, for results that are all 0
 	for i := range check.Outputs {
 		var at index
 		for axis, size := range result.dims {
-			if at[axis] = random.Int64N(size); i < 2 {
+			at[axis] = random.Int64N(size)
+			if i < 2 {
 				at[axis] = int64(i) * (size - 1)
 			}
 		}

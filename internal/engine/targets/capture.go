@@ -36,7 +36,8 @@ func (r *Resolver) Capture(ctx context.Context, device string) (devices.Profile,
 		profile = own
 	}
 	if runner.ContextBytes > 0 && runner.ContextBytes < profile.TotalBytes {
-		profile.ContextBytes, profile.ContextSource = runner.ContextBytes, "measured with cuDNN "+runner.CuDNN+" loaded, and no PyTorch"
+		profile.ContextBytes = runner.ContextBytes
+		profile.ContextSource = "measured with cuDNN " + runner.CuDNN + " loaded, and no PyTorch"
 	}
 	return profile, nil
 }

@@ -32,7 +32,8 @@ func IsCUDA(device string) bool {
 
 // Ordinals reads "cuda:1", or several joined by "+" or ",". For "cuda:all" it returns nil.
 func Ordinals(device string) ([]int, error) {
-	switch device = strings.ToLower(device); device {
+	device = strings.ToLower(device)
+	switch device {
 	case "cuda":
 		return []int{0}, nil
 	case allGPUs:
@@ -53,7 +54,8 @@ func Ordinals(device string) ([]int, error) {
 type NoGPUError struct{ Err error }
 
 func (e *NoGPUError) Error() string {
-	return fmt.Sprintf("%v\nWithout one, convcliff still plans for a described GPU (--device %s; `convcliff devices` lists them), and a sweep runs PyTorch on the CPU (--device cpu).",
+	return fmt.Sprintf("%v\nWithout one, convcliff still plans for a described GPU (--device %s; "+
+		"`convcliff devices` lists them), and a sweep runs PyTorch on the CPU (--device cpu).",
 		e.Err, devices.Default)
 }
 
@@ -128,7 +130,8 @@ func (r *Resolver) Pools(ctx context.Context, names ...string) ([]Pool, error) {
 			if err != nil {
 				return nil, err
 			}
-			i := slices.IndexFunc(pools, func(p Pool) bool { return p.Profile.Name == profile.Name && p.Profile.TotalBytes == profile.TotalBytes })
+			i := slices.IndexFunc(pools,
+				func(p Pool) bool { return p.Profile.Name == profile.Name && p.Profile.TotalBytes == profile.TotalBytes })
 			if i < 0 {
 				i, pools = len(pools), append(pools, Pool{Profile: profile, CUDA: system.CUDA})
 			}
@@ -150,7 +153,8 @@ func noSuchGPU(ordinal, count int) error {
 func (r *Resolver) Pool(ctx context.Context, name string) (Pool, error) {
 	pools, err := r.Pools(ctx, name)
 	if err == nil && len(pools) > 1 {
-		err = input.Errorf("%s mixes %s (%v) and %s (%v); name cards of one model", name, pools[0].Profile.Name, pools[0], pools[1].Profile.Name, pools[1])
+		err = input.Errorf("%s mixes %s (%v) and %s (%v); name cards of one model",
+			name, pools[0].Profile.Name, pools[0], pools[1].Profile.Name, pools[1])
 	}
 	if err != nil {
 		return Pool{}, &Error{"device", err}
@@ -174,7 +178,8 @@ func (r *Resolver) liveProfile(ctx context.Context, name string) (devices.Profil
 // profileOf describes a card from what the driver says of it.
 func profileOf(card cuda.Device, driver int) (devices.Profile, error) {
 	numbers := maps.Clone(card.Attributes)
-	numbers["deviceVer"], numbers["totalGlobalMem"], numbers["driverVer"] = int64(card.Capability), card.TotalBytes, int64(driver)
+	numbers["deviceVer"], numbers["totalGlobalMem"], numbers["driverVer"] = int64(card.Capability),
+		card.TotalBytes, int64(driver)
 	description := map[string]any{"deviceName": card.Name}
 	for key, n := range numbers {
 		description[key] = n

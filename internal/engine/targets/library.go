@@ -44,8 +44,9 @@ func (r *Resolver) obtain(ctx context.Context, cudnn string) (cudnnlib.Library, 
 			have = append(have, lib.Version)
 		}
 		slices.SortFunc(have, version.Compare)
-		return cudnnlib.Library{}, input.Errorf("cuDNN %s is not installed (found: %s); add --install, or run `convcliff cudnn install %[1]s`",
-			cudnn, cmp.Or(strings.Join(slices.Compact(have), ", "), "none"))
+		return cudnnlib.Library{},
+			input.Errorf("cuDNN %s is not installed (found: %s); add --install, or run `convcliff cudnn install %[1]s`",
+				cudnn, cmp.Or(strings.Join(slices.Compact(have), ", "), "none"))
 	}
 	if err := r.tried[cudnn]; err != nil {
 		return cudnnlib.Library{}, err
@@ -115,7 +116,8 @@ func (r *Resolver) chooseShipped(ctx context.Context, t *Resolved, fromPython bo
 	}
 
 	for _, lib := range r.libraries {
-		if canPlan(lib.Version) && (t.Library.Path == "" || distance(lib.Version, t.CuDNN) < distance(t.Library.Version, t.CuDNN)) {
+		if canPlan(lib.Version) &&
+			(t.Library.Path == "" || distance(lib.Version, t.CuDNN) < distance(t.Library.Version, t.CuDNN)) {
 			t.Library = lib
 		}
 	}
@@ -128,7 +130,8 @@ func (r *Resolver) chooseShipped(ctx context.Context, t *Resolved, fromPython bo
 		t.CuDNNWarnings.Add(warning.CuDNNMissing, "workspaces are unknown: no cuDNN is known to plan for %s", t.Profile.Name)
 	case t.Library.Path == "":
 		t.CuDNNWarnings.Add(warning.CuDNNMissing,
-			"workspaces are unknown: no cuDNN that can plan for %s is installed; add --install, or run `convcliff cudnn install %s`",
+			"workspaces are unknown: no cuDNN that can plan for %s is installed; add --install, "+
+				"or run `convcliff cudnn install %s`",
 			t.Profile.Name, suggested)
 	}
 	if t.Library.Path == "" && t.Release.Bare() {
@@ -156,10 +159,12 @@ func (r *Resolver) fetchFor(ctx context.Context, t *Resolved) error {
 			continue
 		}
 		_, known := r.tried[version]
-		if _, last = r.obtain(ctx, version); last == nil || ctx.Err() != nil {
+		_, last = r.obtain(ctx, version)
+		if last == nil || ctx.Err() != nil {
 			return last
 		}
-		if slices.ContainsFunc(r.libraries, func(lib cudnnlib.Library) bool { return t.Profile.Plannable(lib.Version) == nil }) {
+		if slices.ContainsFunc(r.libraries,
+			func(lib cudnnlib.Library) bool { return t.Profile.Plannable(lib.Version) == nil }) {
 			if !known {
 				fmt.Fprintln(r.log, "warning:", last)
 			}

@@ -52,7 +52,8 @@ func supports(card devices.Profile, cudnn string) error {
 // runs says why a library cannot run on the pool, where its files tell.
 func (p Pool) runs(lib cudnnlib.Library) error {
 	if lib.CUDA > p.CUDA/1000 {
-		return input.Errorf("cuDNN %s is built for CUDA %d, and the driver supports only CUDA %s; update the driver, or name a CUDA %d build with --cudnn",
+		return input.Errorf("cuDNN %s is built for CUDA %d, and the driver supports only CUDA %s; update the driver, "+
+			"or name a CUDA %d build with --cudnn",
 			lib.Version, lib.CUDA, cuda.Version(p.CUDA), p.CUDA/1000)
 	}
 	return supports(p.Profile, lib.Version)
@@ -66,7 +67,8 @@ func (r *Resolver) chooseToRun(ctx context.Context, t *Resolved, pool Pool, from
 	}
 	if py, _ := r.python(); fromPython {
 		if own, ok := cudnnlib.OfPython(py); ok {
-			if t.CuDNN = own.Version; pool.runs(own) == nil {
+			t.CuDNN = own.Version
+			if pool.runs(own) == nil {
 				t.Library = own
 				return nil
 			}
@@ -76,7 +78,8 @@ func (r *Resolver) chooseToRun(ctx context.Context, t *Resolved, pool Pool, from
 	// The suggested one is a CUDA 12 build wherever one will do, and so suits the most drivers.
 	for _, version := range []string{t.CuDNN, t.Profile.SuggestedCuDNN()} {
 		content := t.Library.Path != "" && (version != t.CuDNN || t.Library.Version == version || t.Release.Bare())
-		if _, tried := r.tried[version]; !r.Install || content || tried || version == "" || pool.runs(cudnnlib.Library{Version: version}) != nil {
+		if _, tried := r.tried[version]; !r.Install || content || tried || version == "" ||
+			pool.runs(cudnnlib.Library{Version: version}) != nil {
 			continue
 		}
 		if _, err := r.obtain(ctx, version); ctx.Err() != nil {
@@ -90,7 +93,8 @@ func (r *Resolver) chooseToRun(ctx context.Context, t *Resolved, pool Pool, from
 	case t.Library.Path == "" && refused != nil:
 		return input.Errorf("no installed cuDNN runs on this card and driver, and --install may fetch one: %w", refused)
 	case t.Library.Path == "":
-		return input.Errorf("measuring on a GPU needs a cuDNN, and none is installed; add --install, or name one with --cudnn")
+		return input.Errorf("measuring on a GPU needs a cuDNN, and none is installed; add --install, " +
+			"or name one with --cudnn")
 	case t.Release.Bare():
 		t.CuDNN = t.Library.Version
 	case t.Library.Version != t.CuDNN:
@@ -104,7 +108,8 @@ func (r *Resolver) takeNearest(t *Resolved, pool Pool) (refused error) {
 	for _, lib := range r.libraries {
 		if err := pool.runs(lib); err != nil {
 			refused = err
-		} else if t.Library.Path == "" || !t.Release.Bare() && distance(lib.Version, t.CuDNN) < distance(t.Library.Version, t.CuDNN) {
+		} else if t.Library.Path == "" ||
+			!t.Release.Bare() && distance(lib.Version, t.CuDNN) < distance(t.Library.Version, t.CuDNN) {
 			t.Library = lib
 		}
 	}

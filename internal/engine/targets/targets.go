@@ -20,7 +20,7 @@ import (
 const (
 	// None means without PyTorch, or with no cuDNN to ask.
 	None = "none"
-	// Off, for cuDNN, is torch.backends.cudnn.enabled = False.
+	// Off stands for torch.backends.cudnn.enabled = False.
 	Off = "off"
 )
 

@@ -85,7 +85,8 @@ func (s Series) Time() *results.Time {
 	for _, ms := range s.SamplesMS {
 		t.SamplesMS = append(t.SamplesMS, round(ms))
 	}
-	summary := benchmath.AssumeNothing.Summary(benchmath.NewSample(slices.Clone(t.SamplesMS), &benchmath.DefaultThresholds), 0.95)
+	summary := benchmath.AssumeNothing.Summary(benchmath.NewSample(slices.Clone(t.SamplesMS),
+		&benchmath.DefaultThresholds), 0.95)
 	t.MedianMS = round(summary.Center)
 	if !math.IsInf(summary.Lo, 0) && !math.IsInf(summary.Hi, 0) {
 		t.LowMS, t.HighMS = &summary.Lo, &summary.Hi

@@ -106,7 +106,8 @@ func (r *Runner) Run(ctx context.Context, c conv.Case, o Options) (Result, error
 	timeout := cmp.Or(o.Timeout, 5*time.Minute)
 	var result Result
 	err := r.ask(ctx, timeout, map[string]any{
-		"do": "memory", "case": c, "output_size": c.OutputSize(), "padding_after": c.PaddingAfter(), "limit_bytes": o.LimitBytes,
+		"do": "memory", "case": c, "output_size": c.OutputSize(),
+		"padding_after": c.PaddingAfter(), "limit_bytes": o.LimitBytes,
 		"cudnn_off": o.CuDNNOff,
 	}, &result)
 	switch {
@@ -189,6 +190,7 @@ func (r *Runner) kernels(ctx context.Context, timeout time.Duration, result *Res
 		}
 	}
 	if len(result.Kernels) == 0 {
-		result.Warnings = append(result.Warnings, "PyTorch's profiler named no kernels: "+cmp.Or(r.noKernels, "it recorded none"))
+		result.Warnings = append(result.Warnings,
+			"PyTorch's profiler named no kernels: "+cmp.Or(r.noKernels, "it recorded none"))
 	}
 }

@@ -25,7 +25,8 @@ func (t *Tail) String() string { return string(t.text) }
 func (t *Tail) Lines(n int) []string {
 	var lines []string
 	for line := range strings.Lines(t.String()) {
-		if line = strings.TrimSpace(input.Printable(line)); line != "" {
+		line = strings.TrimSpace(input.Printable(line))
+		if line != "" {
 			lines = append(lines, fmt.Sprintf("%.300s", line))
 		}
 	}

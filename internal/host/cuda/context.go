@@ -82,7 +82,8 @@ func (c *Context) Free(a Address) error {
 
 // Set gives every byte of a stretch one value, and does not wait.
 func (c *Context) Set(a Address, bytes int64, value byte) error {
-	return c.check("set memory", C.call_cuMemsetD8Async(c.table, C.drv_address(a), C.uchar(value), C.size_t(bytes), c.stream))
+	return c.check("set memory",
+		C.call_cuMemsetD8Async(c.table, C.drv_address(a), C.uchar(value), C.size_t(bytes), c.stream))
 }
 
 // Fill repeats a pattern over a stretch, and waits. Only one pattern crosses the bus.
@@ -100,7 +101,8 @@ func (c *Context) Fill(a Address, bytes int64, pattern []byte) error {
 
 // Read fills a buffer from the device, after the work so far.
 func (c *Context) Read(into []byte, a Address) error {
-	status := C.call_cuMemcpyDtoHAsync_v2(c.table, unsafe.Pointer(&into[0]), C.drv_address(a), C.size_t(len(into)), c.stream)
+	status := C.call_cuMemcpyDtoHAsync_v2(c.table, unsafe.Pointer(&into[0]),
+		C.drv_address(a), C.size_t(len(into)), c.stream)
 	if err := c.check("read memory", status); err != nil {
 		return err
 	}

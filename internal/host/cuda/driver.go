@@ -43,7 +43,8 @@ func Open() (*Driver, error) {
 	case statusStub:
 		return nil, fmt.Errorf("%w: %s is the CUDA toolkit's stub, not a driver", ErrNoGPU, lib.Path())
 	case statusMismatch:
-		return nil, fmt.Errorf("%s and the loaded NVIDIA driver differ in version; after an update, the machine needs a restart", lib.Path())
+		return nil, fmt.Errorf("%s and the loaded NVIDIA driver differ in version; after an update, "+
+			"the machine needs a restart", lib.Path())
 	default:
 		return nil, d.check("start "+lib.Path(), status)
 	}
@@ -97,7 +98,8 @@ func (d *Driver) device(ordinal int) (Device, error) {
 		total C.size_t
 	)
 	status := C.call_cuDeviceGet(d.table, &id, C.int(ordinal))
-	status = cmp.Or(status, C.call_cuDeviceGetName(d.table, &name[0], C.int(len(name)-1), id), C.call_cuDeviceTotalMem_v2(d.table, &total, id))
+	status = cmp.Or(status, C.call_cuDeviceGetName(d.table, &name[0], C.int(len(name)-1), id),
+		C.call_cuDeviceTotalMem_v2(d.table, &total, id))
 	attribute := func(number uint32) int {
 		var value C.int
 		status = cmp.Or(status, C.call_cuDeviceGetAttribute(d.table, &value, C.drv_attribute(number), id))

@@ -29,7 +29,8 @@ const gatePatience = 250 * time.Millisecond
 func (c *Context) newGate() *gate {
 	var host unsafe.Pointer
 	var address C.drv_address
-	if C.call_cuMemHostAlloc(c.table, &host, 4096, hostMapped) != 0 || C.call_cuMemHostGetDevicePointer_v2(c.table, &address, host, 0) != 0 {
+	if C.call_cuMemHostAlloc(c.table, &host, 4096, hostMapped) != 0 ||
+		C.call_cuMemHostGetDevicePointer_v2(c.table, &address, host, 0) != 0 {
 		return nil
 	}
 	g := &gate{host: (*uint32)(host), address: address}
@@ -49,7 +50,8 @@ func (c *Context) Span(hold bool, launch func() error) (ms float64, held bool, e
 	if g := c.gate; hold && g != nil {
 		g.ticket++
 		ticket := g.ticket
-		if err := c.check("hold the stream", C.call_cuStreamWaitValue32_v2(c.table, c.stream, g.address, C.uint32_t(ticket), waitAtLeast)); err != nil {
+		if err := c.check("hold the stream",
+			C.call_cuStreamWaitValue32_v2(c.table, c.stream, g.address, C.uint32_t(ticket), waitAtLeast)); err != nil {
 			return 0, false, err
 		}
 		open := func() bool { return atomic.CompareAndSwapUint32(g.host, ticket-1, ticket) }

@@ -111,7 +111,8 @@ func At(prefixOrFile string) (Library, error) {
 	if info.IsDir() {
 		return Library{}, input.Errorf("%s holds no libcudnn.so.9 or libcudnn.so.8", input.Printable(path))
 	}
-	return Library{}, input.Errorf("%s is not cuDNN's main library; name libcudnn.so.9, libcudnn.so.8 or their folder", input.Printable(path))
+	return Library{}, input.Errorf("%s is not cuDNN's main library; name libcudnn.so.9, libcudnn.so.8 or their folder",
+		input.Printable(path))
 }
 
 // Match returns the library of that version: "9.20" matches 9.20.x and never

@@ -66,12 +66,14 @@ func systemFolders() []string {
 	for _, conf := range glob(systemRoot, "etc/ld.so.conf.d/*.conf") {
 		text, _ := os.ReadFile(conf) // An unreadable file names no folder.
 		for line := range strings.Lines(string(text)) {
-			if line, _, _ = strings.Cut(line, "#"); strings.HasPrefix(line, "/") {
+			line, _, _ = strings.Cut(line, "#")
+			if strings.HasPrefix(line, "/") {
 				dirs = append(dirs, filepath.Join(systemRoot, strings.TrimSpace(line)))
 			}
 		}
 	}
-	for _, dir := range []string{"usr/lib/x86_64-linux-gnu", "usr/lib/aarch64-linux-gnu", "usr/lib64", "usr/lib", "usr/local/lib", "usr/local/cuda/lib64", "opt/cuda/lib64"} {
+	for _, dir := range []string{"usr/lib/x86_64-linux-gnu", "usr/lib/aarch64-linux-gnu", "usr/lib64",
+		"usr/lib", "usr/local/lib", "usr/local/cuda/lib64", "opt/cuda/lib64"} {
 		dirs = append(dirs, filepath.Join(systemRoot, dir))
 	}
 	for _, variable := range []string{"CUDNN_PATH", "CUDNN_HOME", "CUDNN_ROOT", "CUDA_HOME", "CUDA_PATH"} {

@@ -41,7 +41,8 @@ func InstallFor(ctx context.Context, version string, cuda int, log io.Writer) (L
 		return Library{}, input.Errorf("%q is not a cuDNN version; write it like 9.10.2 or 9.20", input.Clip(version))
 	}
 	if before(version, "8") {
-		return Library{}, input.Errorf("cuDNN %s is too old: convcliff plans with 9.8 or later, and measures with 8 or later", version)
+		return Library{}, input.Errorf("cuDNN %s is too old: convcliff plans with 9.8 or later, "+
+			"and measures with 8 or later", version)
 	}
 	majors := cudaMajors(version)
 	if cuda != AnyCUDA {
@@ -76,7 +77,8 @@ func InstallFor(ctx context.Context, version string, cuda int, log io.Writer) (L
 
 	var failures strings.Builder
 	for _, try := range tries {
-		fmt.Fprintf(log, "Asking %s for cuDNN %s, built for CUDA %d (a download of up to 2 GiB)\n", try.tool, version, try.cuda)
+		fmt.Fprintf(log, "Asking %s for cuDNN %s, built for CUDA %d (a download of up to 2 GiB)\n",
+			try.tool, version, try.cuda)
 		lib, err := installWith(ctx, try, version, root)
 		if err == nil {
 			fmt.Fprintf(log, "Installed cuDNN %s\n", lib.Version)
@@ -156,7 +158,8 @@ func installWith(ctx context.Context, try attempt, version, root string) (Librar
 		final += fmt.Sprint("-cuda", try.cuda)
 	}
 	renameErr := os.Rename(prefix, final)
-	if lib, found = Match(under(final, FromCache), version); !found {
+	lib, found = Match(under(final, FromCache), version)
+	if !found {
 		return Library{}, fmt.Errorf("%s holds no working cuDNN; remove it and try again (%w)", final, renameErr)
 	}
 	return lib, nil

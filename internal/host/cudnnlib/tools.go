@@ -58,7 +58,8 @@ func attempts(version string, majors []int) []attempt {
 			tries = append(tries, attempt{uv, cuda, append(command, wheels...)})
 		}
 		if pip != "" {
-			tries = append(tries, attempt{pip, cuda, append([]string{pip, "install", "--no-user", "--no-input", "--disable-pip-version-check", "--retries", "2"}, wheels...)})
+			tries = append(tries, attempt{pip, cuda, append([]string{pip, "install", "--no-user", "--no-input",
+				"--disable-pip-version-check", "--retries", "2"}, wheels...)})
 		}
 	}
 	return tries
@@ -105,7 +106,8 @@ func wheelPackages(version string, cuda int) []string {
 func (a attempt) run(ctx context.Context, prefix, scratch string) error {
 	var output child.Tail
 	cmd := exec.Command(a.command[0], append(slices.Clone(a.command[1:]), prefix)...)
-	cmd.Env = append(os.Environ(), "TMPDIR="+scratch, "PIP_REQUIRE_VIRTUALENV=0", "NO_COLOR=1", "CONDA_REGISTER_ENVS=false")
+	cmd.Env = append(os.Environ(), "TMPDIR="+scratch, "PIP_REQUIRE_VIRTUALENV=0",
+		"NO_COLOR=1", "CONDA_REGISTER_ENVS=false")
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &output, &output, 5*time.Second
 	kill, err := child.Start(cmd)
 	if err != nil {

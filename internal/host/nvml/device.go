@@ -36,7 +36,8 @@ func (l *Library) device(handle C.ml_device) (*Device, error) {
 		return nil, err
 	}
 	d.Index, d.Name, d.UUID = int(index), name, uuid
-	d.oldMemory = C.call_nvmlDeviceGetMemoryInfo_v2(l.api, handle, &C.ml_memory_v2{version: C.ML_MEMORY_V2}) == C.ML_FUNCTION_NOT_FOUND
+	d.oldMemory = C.call_nvmlDeviceGetMemoryInfo_v2(l.api, handle,
+		&C.ml_memory_v2{version: C.ML_MEMORY_V2}) == C.ML_FUNCTION_NOT_FOUND
 	return d, nil
 }
 

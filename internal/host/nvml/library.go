@@ -36,7 +36,8 @@ func OpenPath(path string) (*Library, error) {
 	case C.ML_DRIVER_NOT_LOADED:
 		return nil, fmt.Errorf("the NVIDIA driver is not loaded, though %s is here", lib.Path())
 	case C.ML_VERSION_MISMATCH:
-		return nil, fmt.Errorf("%s and the loaded NVIDIA driver differ in version; after an update, the machine needs a restart", lib.Path())
+		return nil, fmt.Errorf("%s and the loaded NVIDIA driver differ in version; after an update, "+
+			"the machine needs a restart", lib.Path())
 	default:
 		return nil, l.check("start "+lib.Path(), status)
 	}

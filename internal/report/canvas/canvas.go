@@ -121,7 +121,8 @@ func (c *Canvas) Circle(center Point, radius float64, fill Color, pen Pen) {
 		points[i] = Point{center.X + radius*cos, center.Y + radius*sin}
 	}
 	if finite(center) {
-		c.add(shape{box: Box{center.X, center.Y, 0, 0}.Grow(radius), parts: [][]Point{points}, closed: true, fill: fill, pen: pen})
+		c.add(shape{box: Box{center.X, center.Y, 0, 0}.Grow(radius),
+			parts: [][]Point{points}, closed: true, fill: fill, pen: pen})
 	}
 }
 

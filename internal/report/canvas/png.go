@@ -35,7 +35,8 @@ func (c *Canvas) WritePNG(w io.Writer) error {
 	for _, l := range c.labels {
 		key := l.font.In(Color{})
 		if faces[key] == nil {
-			if faces[key], err = opentype.NewFace(key.face().Font, &opentype.FaceOptions{Size: key.Size, DPI: 72 * zoom}); err != nil {
+			if faces[key], err = opentype.NewFace(key.face().Font,
+				&opentype.FaceOptions{Size: key.Size, DPI: 72 * zoom}); err != nil {
 				return err
 			}
 		}

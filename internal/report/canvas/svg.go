@@ -27,7 +27,8 @@ func (c *Canvas) WriteSVG(out io.Writer) error {
 			weight = ` font-weight="bold"`
 		}
 		fmt.Fprintf(w, `<text x="%s" y="%s" font-size="%s"%s%s textLength="%s" lengthAdjust="spacingAndGlyphs">%s</text>`+"\n",
-			number(l.X), number(l.baseline()), number(l.font.Size), weight, paint("fill", l.font.Color), number(l.W), escape(l.Text))
+			number(l.X), number(l.baseline()), number(l.font.Size), weight,
+			paint("fill", l.font.Color), number(l.W), escape(l.Text))
 	}
 	fmt.Fprintln(w, "</svg>")
 	return w.Flush()
@@ -51,7 +52,8 @@ func (s shape) writeSVG(w io.Writer) {
 		fmt.Fprintf(w, `<rect x="%s" y="%s" width="%s" height="%s"%s shape-rendering="crispEdges"/>`+"\n",
 			number(x), number(y), number(tenth(b.Right())-x), number(tenth(b.Bottom())-y), style)
 	case b.W > 0:
-		fmt.Fprintf(w, `<circle cx="%s" cy="%s" r="%s"%s/>`+"\n", number(b.Center().X), number(b.Center().Y), number(b.W/2), style)
+		fmt.Fprintf(w, `<circle cx="%s" cy="%s" r="%s"%s/>`+"\n",
+			number(b.Center().X), number(b.Center().Y), number(b.W/2), style)
 	default:
 		fmt.Fprint(w, `<path d="`)
 		for _, part := range s.parts {

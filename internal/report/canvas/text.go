@@ -80,7 +80,8 @@ func (f Font) Width(text string) float64 {
 
 // Clip shortens text to a width, and ends it with an ellipsis if it did.
 func (f Font) Clip(text string, width float64) string {
-	if text = clean(text); f.Width(text) <= width {
+	text = clean(text)
+	if f.Width(text) <= width {
 		return text
 	}
 	if head := f.prefix(text, width-f.Width("…")); head != "" {
@@ -91,7 +92,8 @@ func (f Font) Clip(text string, width float64) string {
 
 // ClipMiddle shortens text to a width from its middle, since names in a list often differ only at their ends.
 func (f Font) ClipMiddle(text string, width float64) string {
-	if text = clean(text); f.Width(text) <= width {
+	text = clean(text)
+	if f.Width(text) <= width {
 		return text
 	}
 	backwards := []rune(text)
@@ -120,7 +122,8 @@ func (f Font) Wrap(text string, width float64, most int) []string {
 func (f Font) prefix(text string, width float64) string {
 	face, ems := f.face(), 0.0
 	for i, r := range text {
-		if ems += face.advance(r); ems*f.Size > width {
+		ems += face.advance(r)
+		if ems*f.Size > width {
 			return text[:i]
 		}
 	}

@@ -70,7 +70,8 @@ func (s Scale) At(v float64) float64 {
 		if v <= 0 {
 			return 0
 		}
-		if share = math.Log(v/s.Low) / math.Log(s.High/s.Low); s.Zero {
+		share = math.Log(v/s.Low) / math.Log(s.High/s.Low)
+		if s.Zero {
 			share = zeroShare + (1-zeroShare)*share
 		}
 	}
@@ -159,7 +160,8 @@ func Linear(u Unit, low, high float64, n int) Scale {
 	if u == Bytes && step < 1 {
 		step = math.Exp2(math.Ceil(math.Log2(rough))) // Halves and quarters are round in the next unit down.
 	}
-	if step *= base; u == Count || u == Bytes {
+	step *= base
+	if u == Count || u == Bytes {
 		step = max(step, 1)
 	}
 	for i := range n + 2 {

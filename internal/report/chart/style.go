@@ -45,7 +45,8 @@ func TextOn(c canvas.Color) canvas.Color {
 type Ramp []canvas.Color
 
 // Heat runs from light to dark, so it reads in grey too.
-var Heat = Ramp{canvas.RGB(0xfff7d6), canvas.RGB(0xfed976), canvas.RGB(0xfd9a44), canvas.RGB(0xe0452b), canvas.RGB(0x8a1238)}
+var Heat = Ramp{canvas.RGB(0xfff7d6), canvas.RGB(0xfed976), canvas.RGB(0xfd9a44),
+	canvas.RGB(0xe0452b), canvas.RGB(0x8a1238)}
 
 // At returns the colour a share t, 0 to 1, along the ramp.
 func (r Ramp) At(t float64) canvas.Color {

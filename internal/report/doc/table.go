@@ -106,7 +106,8 @@ func (c CSV) Add(cells ...string) {
 	safe := make([]string, len(cells))
 	for i, cell := range cells {
 		safe[i] = input.Printable(cell)
-		if start := strings.TrimSpace(safe[i]); start != "" && strings.ContainsAny(start[:1], "=+-@") && !plainNumber.MatchString(start) {
+		if start := strings.TrimSpace(safe[i]); start != "" && strings.ContainsAny(start[:1], "=+-@") &&
+			!plainNumber.MatchString(start) {
 			safe[i] = "'" + safe[i]
 		}
 	}

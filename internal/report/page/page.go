@@ -100,7 +100,8 @@ func (p Page) Write(w io.Writer) error {
 	})
 }
 
-// data is JSON that can stand in a script element: the table and the spots, or if they are large, a string of that gzipped.
+// data is JSON that can stand in a script element: the table and the spots, or if they are large, a string of that
+// gzipped.
 func (p Page) data() ([]byte, error) {
 	spots := make([][]float64, len(p.Charts))
 	for i, c := range p.Charts {

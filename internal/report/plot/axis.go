@@ -26,7 +26,8 @@ func bands(d *results.Column, n int) chart.Scale {
 	return scale
 }
 
-// scaleOf returns the scale of an axis for some rows: by ratio where the values double, and in bands where they are names.
+// scaleOf returns the scale of an axis for some rows: by ratio where the values double, and in bands where they
+// are names.
 func (v *view) scaleOf(d *results.Column, rows []int, ticks int) chart.Scale {
 	if d.Numbers == nil {
 		return chart.Ordinal(d.Values)
@@ -49,7 +50,8 @@ func (v *view) scaleOf(d *results.Column, rows []int, ticks int) chart.Scale {
 		pad := math.Pow(high/low, 0.5/max(n-1, 4))
 		scale := chart.Span{Least: low, Most: high}.Scale(chart.Count, true, ticks)
 		scale.Low, scale.High = low/pad, high*pad
-		scale.Ticks = slices.DeleteFunc(scale.Ticks, func(t chart.Tick) bool { return t.Value < scale.Low || t.Value > scale.High })
+		scale.Ticks = slices.DeleteFunc(scale.Ticks,
+			func(t chart.Tick) bool { return t.Value < scale.Low || t.Value > scale.High })
 		return scale
 	}
 	pad := max((high-low)*max(0.5/max(n-1, 1), 0.012), 0.5)

@@ -66,7 +66,8 @@ func (v *view) barChart(r request) *canvas.Canvas {
 	if r.only != nil && len(r.only) < len(rows) {
 		rows, omitted = r.only, []string{"Shown: the records on each side of the worst cliffs, and the largest."}
 	} else if len(rows) > mostBars {
-		omitted = []string{fmt.Sprintf("Shown: the largest %d of %s; --where picks others.", mostBars, phrase.Count(len(rows), "record"))}
+		omitted = []string{fmt.Sprintf("Shown: the largest %d of %s; --where picks others.",
+			mostBars, phrase.Count(len(rows), "record"))}
 		rows = best(rows, mostBars, v.figure(m))
 	}
 	var marks []*mark
@@ -104,7 +105,8 @@ func (v *view) bars(r request, rows []int, dims []*results.Column) (bars chart.B
 	for _, row := range rows {
 		record := &v.records[row]
 		value, _ := m.Of(record)
-		bar := chart.Bar{ID: row, Label: v.label(row, dims), Value: m.spell(record), Remark: remark(record, m), Alarm: record.Status != results.OK}
+		bar := chart.Bar{ID: row, Label: v.label(row, dims), Value: m.spell(record),
+			Remark: remark(record, m), Alarm: record.Status != results.OK}
 		bar.Segments = []chart.Segment{{Value: value, Color: chart.Blue}}
 		if m == peak && !log {
 			bar.Segments = stack(record, value)

@@ -94,7 +94,9 @@ func (v *view) evidence() string {
 	cudnn := strings.TrimSpace("cuDNN " + phrase.List(planners.Texts, 8))
 	var parts []string
 	for _, kind := range kinds.Texts {
-		parts = append(parts, fmt.Sprintf("%s %s (%s)", phrase.Number(kinds.Of(kind)), kind, words.Meaning(results.Evidence(kind), card, cudnn)))
+		parts = append(parts, fmt.Sprintf("%s %s (%s)",
+			phrase.Number(kinds.Of(kind)), kind, words.Meaning(results.Evidence(kind), card, cudnn)))
 	}
-	return "Evidence: " + strings.Join(parts, "; ") + ". " + strings.TrimSpace("Made by convcliff "+phrase.List(makers.Texts, 3)) + "."
+	return "Evidence: " + strings.Join(parts, "; ") + ". " +
+		strings.TrimSpace("Made by convcliff "+phrase.List(makers.Texts, 3)) + "."
 }

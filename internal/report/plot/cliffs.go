@@ -64,7 +64,8 @@ func (v *view) allMarks() (marks []*mark) {
 	}
 	for _, c := range results.Cliffs(v.records) {
 		others := slices.DeleteFunc(slices.Clone(v.axes), func(d *results.Column) bool { return d.Key == c.Axis })
-		marks = append(marks, &mark{Cliff: c, before: rows[c.Before], after: rows[c.After], where: v.label(rows[c.Before], others), color: chart.Ink})
+		marks = append(marks, &mark{Cliff: c, before: rows[c.Before], after: rows[c.After],
+			where: v.label(rows[c.Before], others), color: chart.Ink})
 	}
 	return marks
 }
@@ -95,7 +96,8 @@ func annotate(marks []*mark, most int) (notes []*note, unexplained int) {
 	for i, n := range notes {
 		n.number, n.color, unexplained = i+1, n.marks[0].color, unexplained-len(n.marks)
 		for _, m := range n.marks {
-			if m.note = n; m.color != n.color {
+			m.note = n
+			if m.color != n.color {
 				n.color = chart.Ink
 			}
 		}

@@ -57,7 +57,8 @@ type diff struct {
 }
 
 func newDiff(c *results.Comparison) (*diff, error) {
-	d := &diff{Comparison: c, side: &results.Column{Axis: results.Axis{Key: sideKey, Values: c.Sides}}, pairs: map[results.Pair][2]int{}}
+	d := &diff{Comparison: c, side: &results.Column{Axis: results.Axis{Key: sideKey, Values: c.Sides}},
+		pairs: map[results.Pair][2]int{}}
 	// Each record is placed on the axes where its oldest forebear is, so that what is compared makes no axis.
 	records, places := make([]results.Record, 0, 2*len(c.Pairs)), make([]results.Record, 0, 2*len(c.Pairs))
 	rows := map[*results.Record]int{}
@@ -90,14 +91,16 @@ func newDiff(c *results.Comparison) (*diff, error) {
 const sideKey = "compared"
 
 func (d *diff) draw(r request) (*canvas.Canvas, error) {
-	if r.metrics == nil && slices.ContainsFunc(slices.Concat(d.Regressions, d.Improvements), func(c results.Change) bool { return c.Metric == results.MetricTime }) {
+	if r.metrics == nil && slices.ContainsFunc(slices.Concat(d.Regressions, d.Improvements),
+		func(c results.Change) bool { return c.Metric == results.MetricTime }) {
 		r.metrics = []*metric{duration, peak}
 	}
 	if len(d.Sides) > 2 {
 		r.x = d.side
 		return d.historyChart(r)
 	}
-	if r.x = cmp.Or(r.x, d.longestAxis(d.side)); r.x == nil {
+	r.x = cmp.Or(r.x, d.longestAxis(d.side))
+	if r.x == nil {
 		return d.pairedBars(r), nil
 	}
 	r.by = []*results.Column{d.side}
@@ -183,7 +186,8 @@ func (d *diff) unmatched() []string {
 	if len(d.OnlyOld)+len(d.OnlyNew) == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf("Left out as unmatched: %s and %s.", phrase.Count(len(d.OnlyOld), "old record"), phrase.Count(len(d.OnlyNew), "new record"))}
+	return []string{fmt.Sprintf("Left out as unmatched: %s and %s.",
+		phrase.Count(len(d.OnlyOld), "old record"), phrase.Count(len(d.OnlyNew), "new record"))}
 }
 
 // pairedBars puts each new bar under its old one, the worst pair first.
@@ -194,20 +198,23 @@ func (d *diff) pairedBars(r request) *canvas.Canvas {
 	pairs := groupAsListed(d.rows, others)
 	slices.SortStableFunc(pairs, func(a, b []int) int { return cmp.Compare(scores[b[0]], scores[a[0]]) })
 	if len(pairs) > most {
-		omitted = append(omitted, fmt.Sprintf("Shown: %d of %s, those that changed first.", most, phrase.Count(len(pairs), "case")))
+		omitted = append(omitted,
+			fmt.Sprintf("Shown: %d of %s, those that changed first.", most, phrase.Count(len(pairs), "case")))
 		pairs = pairs[:most]
 	}
 	bars, keys := d.bars(r, slices.Concat(pairs...), nil)
 	for i := range bars.Rows {
 		bar := &bars.Rows[i]
 		bar.Label, bar.Tag = d.label(bar.ID, others), d.side.Of(bar.ID)
-		if bar.Joined = d.side.At[bar.ID] == 1; !bar.Joined || i == 0 {
+		bar.Joined = d.side.At[bar.ID] == 1
+		if !bar.Joined || i == 0 {
 			continue
 		}
 		bar.Label = ""
 		before, after := &d.records[bars.Rows[i-1].ID], &d.records[bar.ID]
 		old, _ := r.metric().Of(before)
-		if now, known := r.metric().Of(after); known && old > 0 && times(now/old) != times(1) && !r.metric().IsLowerBound(before) && !r.metric().IsLowerBound(after) {
+		if now, known := r.metric().Of(after); known && old > 0 && times(now/old) != times(1) &&
+			!r.metric().IsLowerBound(before) && !r.metric().IsLowerBound(after) {
 			bar.Remark, bar.Alarm = strings.TrimSuffix(times(now/old)+", "+bar.Remark, ", "), bar.Alarm || now > old
 		}
 	}

@@ -70,7 +70,8 @@ func (v *view) capacities(m *metric, rows []int) (limits []limit) {
 		if !m.HoldsWorkspace || len(limits) > most {
 			return nil
 		}
-		if bytes := float64(t.CapacityBytes); bytes > 0 && !slices.ContainsFunc(limits, func(l limit) bool { return l.Value == bytes }) {
+		if bytes := float64(t.CapacityBytes); bytes > 0 &&
+			!slices.ContainsFunc(limits, func(l limit) bool { return l.Value == bytes }) {
 			limits = append(limits, limit{Value: bytes, Label: t.Device + " holds " + units.Bytes(t.CapacityBytes)})
 		}
 	}
@@ -186,7 +187,8 @@ func (l *lines) drawRatio(facet *facet, panel func(string, float64, func(int) ch
 		if a == 0 && b == 0 {
 			a, b = 1, 1
 		}
-		if !knownA || !knownB || a == 0 || l.ratio.IsLowerBound(&l.records[old.rows[i]]) || l.ratio.IsLowerBound(&l.records[row]) {
+		if !knownA || !knownB || a == 0 || l.ratio.IsLowerBound(&l.records[old.rows[i]]) ||
+			l.ratio.IsLowerBound(&l.records[row]) {
 			broken = true
 			continue
 		}
@@ -196,7 +198,8 @@ func (l *lines) drawRatio(facet *facet, panel func(string, float64, func(int) ch
 		span.Add(b / a)
 		runs[len(runs)-1] = append(runs[len(runs)-1], [2]float64{position(l.x, row), b / a})
 	}
-	p := panel(l.ratio.Title+", new ÷ old", 96, func(n int) chart.Scale { return span.Scale(chart.Ratio, span.Most > 4*span.Least, n) })
+	p := panel(l.ratio.Title+", new ÷ old", 96,
+		func(n int) chart.Scale { return span.Scale(chart.Ratio, span.Most > 4*span.Least, n) })
 	level := p.At(0, 1).Y
 	p.Line(chart.LimitPen, []canvas.Point{canvas.Pt(p.Box.X, level), canvas.Pt(p.Box.Right(), level)})
 	style := chart.Series(0, 1)
@@ -204,7 +207,8 @@ func (l *lines) drawRatio(facet *facet, panel func(string, float64, func(int) ch
 	for _, run := range runs {
 		points := make([]canvas.Point, len(run))
 		for i, pair := range run {
-			if points[i] = p.At(pair[0], pair[1]); float64(len(now.rows)) <= p.Box.W/9 {
+			points[i] = p.At(pair[0], pair[1])
+			if float64(len(now.rows)) <= p.Box.W/9 {
 				style.Mark(p.Figure.Canvas, points[i], chart.Solid)
 			}
 		}

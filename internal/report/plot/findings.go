@@ -45,7 +45,8 @@ func (v *view) overview() []page.Finding {
 	case full > 0:
 		f.Lead = v.share(full, "runs out of memory", "run out of memory")
 	case sure > 0 && len(unchecked) > 0:
-		f.Lead = strings.TrimSuffix(v.share(sure, "fits", "fit"), ".") + " as planned, but cannot tell for certain: " + strings.Join(unchecked, "; ") + "."
+		f.Lead = strings.TrimSuffix(v.share(sure, "fits", "fit"), ".") +
+			" as planned, but cannot tell for certain: " + strings.Join(unchecked, "; ") + "."
 	case sure > 0:
 		f.Lead = v.share(sure, "fits", "fit")
 	default:
@@ -53,7 +54,8 @@ func (v *view) overview() []page.Finding {
 	}
 	if v.has(peak) {
 		row := best(v.rows, 1, v.figure(peak))[0]
-		if f.Text = "The peak is " + peak.spell(&v.records[row]) + "."; len(v.axes) > 0 {
+		f.Text = "The peak is " + peak.spell(&v.records[row]) + "."
+		if len(v.axes) > 0 {
 			f.Text = fmt.Sprintf("The largest peak is %s, for %s.", peak.spell(&v.records[row]), v.label(row, v.axes))
 		}
 	}
@@ -68,7 +70,8 @@ func cliffFindings(notes []*note, unexplained int) (findings []page.Finding) {
 		findings = append(findings, page.Finding{Lead: "Cliff at " + n.headline() + ".", Text: n.text()})
 	}
 	if unexplained > 0 {
-		findings = append(findings, page.Finding{Text: fmt.Sprintf("There is no room here for %s; convcliff show --cliffs lists all.", phrase.Count(unexplained, "more cliff"))})
+		findings = append(findings, page.Finding{Text: fmt.Sprintf("There is no room here for %s; "+
+			"convcliff show --cliffs lists all.", phrase.Count(unexplained, "more cliff"))})
 	}
 	return findings
 }
@@ -101,7 +104,8 @@ func (v *view) tallies() (findings []page.Finding) {
 	}{
 		{"does not reach cuDNN", "do not reach cuDNN", "PyTorch's own kernels run in its place.", isNative},
 		{"gets a plan without tensor cores", "get a plan without tensor cores", "", (*results.Record).LacksTensorCores},
-		{"has an unknown workspace", "have an unknown workspace", "Such a peak is a lower bound, and a cliff in the workspace cannot be seen.", peak.IsLowerBound},
+		{"has an unknown workspace", "have an unknown workspace",
+			"Such a peak is a lower bound, and a cliff in the workspace cannot be seen.", peak.IsLowerBound},
 		{"is unsupported", "are unsupported", "", func(r *results.Record) bool { return r.Status == results.Unsupported }},
 		{"crashed or timed out", "crashed or timed out", "",
 			func(r *results.Record) bool { return r.Status == results.Crashed || r.Status == results.Timeout }},
@@ -111,23 +115,27 @@ func (v *view) tallies() (findings []page.Finding) {
 		}
 	}
 	if v.invalid > 0 {
-		findings = append(findings, page.Finding{Text: fmt.Sprintf("Left out as no convolution: %s.", phrase.Count(v.invalid, "record"))})
+		findings = append(findings,
+			page.Finding{Text: fmt.Sprintf("Left out as no convolution: %s.", phrase.Count(v.invalid, "record"))})
 	}
 	return findings
 }
 
 // findings puts a comparison into sentences.
 func (d *diff) findings() []page.Finding {
-	findings := []page.Finding{{Lead: phrase.Sentence(words.ComparisonHeadline(d.Comparison)), Text: strings.Join(d.unmatched(), " ")}}
+	findings := []page.Finding{{Lead: phrase.Sentence(words.ComparisonHeadline(d.Comparison)),
+		Text: strings.Join(d.unmatched(), " ")}}
 	groups, worse := d.highlights(mostFindings)
 	for i, group := range groups {
-		findings = append(findings, page.Finding{Lead: verdict(i < worse) + d.describe(group) + ".", Text: phrase.Sentence(group[0].Cause)})
+		findings = append(findings,
+			page.Finding{Lead: verdict(i < worse) + d.describe(group) + ".", Text: phrase.Sentence(group[0].Cause)})
 	}
 	for _, cliff := range d.Cliffs[:min(len(d.Cliffs), mostFindings)] {
 		findings = append(findings, page.Finding{Text: "A cliff " + words.CliffChange(d.Comparison, cliff) + "."})
 	}
 	if len(d.Unchecked) > 0 {
-		findings = append(findings, page.Finding{Lead: "Not checked:", Text: phrase.Sentence(strings.Join(d.Unchecked, "; "))})
+		findings = append(findings,
+			page.Finding{Lead: "Not checked:", Text: phrase.Sentence(strings.Join(d.Unchecked, "; "))})
 	}
 	for _, warning := range d.Warnings {
 		findings = append(findings, page.Finding{Text: "Warning: " + warning + "."})

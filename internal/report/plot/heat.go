@@ -33,18 +33,21 @@ var edgePen = canvas.Pen{Color: chart.Blue, Width: 2.5}
 
 func (v *view) heatChart(r request) (*canvas.Canvas, error) {
 	h := &heat{view: v, x: cmp.Or(r.x, v.anyAxis(r.by...)), figure: r.metric()}
-	if h.y = v.anyAxis(h.x); len(r.by) > 0 {
+	h.y = v.anyAxis(h.x)
+	if len(r.by) > 0 {
 		h.y = r.by[0]
 	}
 	if h.x == nil || h.y == nil {
-		return nil, input.Errorf("a heat map needs two keys that vary; here %s does", cmp.Or(phrase.List(keysOf(v.axes), 4), "none"))
+		return nil, input.Errorf("a heat map needs two keys that vary; here %s does",
+			cmp.Or(phrase.List(keysOf(v.axes), 4), "none"))
 	}
 	h.columns, h.tall = min(len(h.x.Values), mostColumns), min(len(h.y.Values), mostRows)
 	across := v.others(h.x, h.y)
 	maps := results.Group(v.rows, across)
 	var omitted []string
 	if len(maps) > mostMaps {
-		omitted = append(omitted, fmt.Sprintf("Shown: the %d of %s with the largest figures; --where picks others.", mostMaps, phrase.Count(len(maps), "map")))
+		omitted = append(omitted, fmt.Sprintf("Shown: the %d of %s with the largest figures; --where picks others.",
+			mostMaps, phrase.Count(len(maps), "map")))
 		maps = best(maps, mostMaps, func(rows []int) float64 { return v.span(h.figure, rows).Most })
 	}
 	if h.columns < len(h.x.Values) || h.tall < len(h.y.Values) {
@@ -59,7 +62,8 @@ func (v *view) heatChart(r request) (*canvas.Canvas, error) {
 		for _, d := range [...][2]*results.Column{{h.x, h.y}, {h.y, h.x}} {
 			for _, line := range results.Group(rows, d[1:]) {
 				sortAlong(line, d[0])
-				edges[i] = append(edges[i], v.marksAlong(line, d[0], v.label(line[0], append(slices.Clone(d[1:]), across...)), chart.Blue)...)
+				edges[i] = append(edges[i],
+					v.marksAlong(line, d[0], v.label(line[0], append(slices.Clone(d[1:]), across...)), chart.Blue)...)
 			}
 		}
 		marks = append(marks, edges[i]...)
@@ -164,8 +168,10 @@ func (h *heat) drawMap(f *chart.Figure, rows []int, edges []*mark, height float6
 			for x+n < len(line) && line[x+n] >= 0 && h.shade(line[x+n]) == h.shade(row) && full(line[x+n]) == full(row) {
 				n++
 			}
-			if f.Fill(box(x, y, n), h.shade(row)); full(row) {
-				if hatched = append(hatched, box(x, y, n)); chart.TextOn(h.shade(row)) == chart.Ink {
+			f.Fill(box(x, y, n), h.shade(row))
+			if full(row) {
+				hatched = append(hatched, box(x, y, n))
+				if chart.TextOn(h.shade(row)) == chart.Ink {
 					ink = chart.Ink
 				}
 			}

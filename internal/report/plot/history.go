@@ -22,7 +22,8 @@ const (
 // historyChart follows cases through versions: as lines if they are few, else as
 // a table with a row for each, in which a cell's colour is the change from the last version.
 func (v *view) historyChart(r request) (*canvas.Canvas, error) {
-	if r.x = cmp.Or(r.x, v.versionAxis(r.by...)); r.x == nil {
+	r.x = cmp.Or(r.x, v.versionAxis(r.by...))
+	if r.x == nil {
 		return nil, input.Errorf("a history needs three or more versions of torch or cudnn, or another key as x")
 	}
 	dims := v.others(r.x)
@@ -38,7 +39,8 @@ func (v *view) historyChart(r request) (*canvas.Canvas, error) {
 		for i := 1; i < len(rows); i++ {
 			a, b := &v.records[rows[i-1]], &v.records[rows[i]]
 			shift := v.shift(m, a, b)
-			if score += max(shift, -shift/2); a.Status != b.Status || a.Backend != b.Backend || a.Get("tensor_cores") != b.Get("tensor_cores") {
+			score += max(shift, -shift/2)
+			if a.Status != b.Status || a.Backend != b.Backend || a.Get("tensor_cores") != b.Get("tensor_cores") {
 				score++
 			}
 		}
@@ -46,7 +48,8 @@ func (v *view) historyChart(r request) (*canvas.Canvas, error) {
 	}
 	var omitted []string
 	if len(cases) > mostHistoryRows {
-		omitted = []string{fmt.Sprintf("Shown: the %d of %s that change most; --where picks others.", mostHistoryRows, phrase.Count(len(cases), "case"))}
+		omitted = []string{fmt.Sprintf("Shown: the %d of %s that change most; --where picks others.",
+			mostHistoryRows, phrase.Count(len(cases), "case"))}
 		cases = best(cases, mostHistoryRows, upset)
 	}
 	var marks []*mark
@@ -71,7 +74,8 @@ func (v *view) historyChart(r request) (*canvas.Canvas, error) {
 		if chart.SmallBold.Width(heading) > width-6 {
 			heading = heading[strings.LastIndexAny(heading, " =")+1:]
 		}
-		f.Text(canvas.Pt(left+width*(float64(i)+0.5), f.Y+height/2), canvas.Center, chart.SmallBold, chart.SmallBold.Clip(heading, width-4))
+		f.Text(canvas.Pt(left+width*(float64(i)+0.5), f.Y+height/2), canvas.Center,
+			chart.SmallBold, chart.SmallBold.Clip(heading, width-4))
 	}
 	badges := map[int]int{}
 	for _, c := range marks {
@@ -81,7 +85,8 @@ func (v *view) historyChart(r request) (*canvas.Canvas, error) {
 	}
 	for _, rows := range cases {
 		f.Y += height
-		f.Text(canvas.Pt(left-10, f.Y+height/2), canvas.Right, chart.Small.In(chart.Ink), chart.Small.ClipMiddle(v.label(rows[0], dims), labels))
+		f.Text(canvas.Pt(left-10, f.Y+height/2), canvas.Right, chart.Small.In(chart.Ink),
+			chart.Small.ClipMiddle(v.label(rows[0], dims), labels))
 		for i, row := range rows {
 			cell := canvas.Rect(left+width*float64(r.x.At[row]), f.Y, width, height).Grow(-1)
 			v.drawHistoryCell(f, cell, m, row, v.shift(m, &v.records[rows[max(i-1, 0)]], &v.records[row]), badges[row])
@@ -137,5 +142,6 @@ func (v *view) drawHistoryCell(f *chart.Figure, cell canvas.Box, m *metric, row 
 	for i := len(texts) - 1; i >= 0 && font.Width(texts[i]) <= cell.W-8; i-- {
 		text = texts[i]
 	}
-	f.Fill(f.Text(canvas.Pt(cell.Right()-min(6, (cell.W-font.Width(text))/2), cell.Center().Y), canvas.Right, font, text).Grow(1), fill)
+	f.Fill(f.Text(canvas.Pt(cell.Right()-min(6, (cell.W-font.Width(text))/2), cell.Center().Y),
+		canvas.Right, font, text).Grow(1), fill)
 }

@@ -22,7 +22,8 @@ func (l *lines) labelValues(p *chart.Panel, s *series, m *metric) {
 // labelOnce labels a point, unless the same text stands near it already.
 func labelOnce(p *chart.Panel, at canvas.Point, align canvas.Align, s *series, label string) {
 	near := canvas.Rect(at.X, at.Y, 0, 0).Grow(30)
-	if !slices.ContainsFunc(p.Figure.Labels(), func(t canvas.Label) bool { return t.Text == label && t.Overlaps(near) && p.Box.Holds(t.Box) }) {
+	if !slices.ContainsFunc(p.Figure.Labels(),
+		func(t canvas.Label) bool { return t.Text == label && t.Overlaps(near) && p.Box.Holds(t.Box) }) {
 		p.Label(at, align, chart.SmallBold.In(canvas.Mix(s.style.Pen.Color, chart.Ink, 0.25)), label)
 	}
 }
@@ -42,7 +43,8 @@ func (l *lines) drawBadges(p *chart.Panel, facet *facet, m *metric) {
 	for _, leading := range [...]bool{true, false} {
 		for _, s := range facet.series {
 			for _, cliff := range s.marks {
-				if cliff.note == nil || l.home(cliff) != m || (cliff.note.marks[0] == cliff) != leading || repeats[cliff.note] > mostRepeats {
+				if cliff.note == nil || l.home(cliff) != m || (cliff.note.marks[0] == cliff) != leading ||
+					repeats[cliff.note] > mostRepeats {
 					continue
 				}
 				repeats[cliff.note]++
@@ -56,7 +58,8 @@ func (l *lines) drawBadges(p *chart.Panel, facet *facet, m *metric) {
 
 // placeBadge puts a badge on a cliff's face if that is tall, else above or below it on a stalk.
 func placeBadge(p *chart.Panel, on canvas.Point, tall bool, n *note, insist bool) {
-	offsets := [][2]float64{{0, 0}, {0, -24}, {0, 24}, {20, -34}, {-20, -34}, {0, -44}, {0, 44}, {20, 34}, {-20, 34}, {0, -64}, {0, 64}, {0, -84}, {0, 84}}
+	offsets := [][2]float64{{0, 0}, {0, -24}, {0, 24}, {20, -34}, {-20, -34}, {0, -44}, {0, 44},
+		{20, 34}, {-20, 34}, {0, -64}, {0, 64}, {0, -84}, {0, 84}}
 	room := 5.0
 	if !insist {
 		offsets, room = offsets[:3], 16

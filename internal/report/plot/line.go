@@ -44,7 +44,8 @@ type series struct {
 }
 
 func (v *view) lineChart(r request) (*canvas.Canvas, error) {
-	if r.x = cmp.Or(r.x, v.anyAxis(r.by...)); r.x == nil {
+	r.x = cmp.Or(r.x, v.anyAxis(r.by...))
+	if r.x == nil {
 		return nil, input.Errorf("a line needs a key that varies, and here none is left; the kind bars needs none")
 	}
 	l := &lines{view: v, request: r}
@@ -134,7 +135,8 @@ func (l *lines) arrange(scores []float64) error {
 
 func (l *lines) keepFacets(which string, score func(*facet) float64) {
 	if len(l.facets) > mostFacets {
-		l.omitted = append(l.omitted, fmt.Sprintf("Shown: the %d of %s with %s; --where picks others.", mostFacets, phrase.Count(len(l.facets), "panel"), which))
+		l.omitted = append(l.omitted, fmt.Sprintf("Shown: the %d of %s with %s; --where picks others.",
+			mostFacets, phrase.Count(len(l.facets), "panel"), which))
 		l.facets = best(l.facets, mostFacets, score)
 	}
 }

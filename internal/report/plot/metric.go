@@ -32,7 +32,8 @@ var (
 
 func newMetric(name string) *metric {
 	f := results.FigureNamed(name)
-	return &metric{f, map[results.Unit]chart.Unit{results.Bytes: chart.Bytes, results.Milliseconds: chart.Millis, results.TFLOPS: chart.Rate}[f.Unit]}
+	return &metric{f, map[results.Unit]chart.Unit{results.Bytes: chart.Bytes,
+		results.Milliseconds: chart.Millis, results.TFLOPS: chart.Rate}[f.Unit]}
 }
 
 // spell gives a record's figure as tables do, but a time or a speed as briefly as an axis does.

@@ -70,7 +70,8 @@ func SaveModel(path string, p *Model) error {
 	if extension(path) != ".html" {
 		return saveDrawing(path, drawing)
 	}
-	report := page.Page{Title: p.Title, Subtitle: p.Subtitle, Charts: []*canvas.Canvas{drawing}, Table: layerTable(p.Layers)}
+	report := page.Page{Title: p.Title, Subtitle: p.Subtitle,
+		Charts: []*canvas.Canvas{drawing}, Table: layerTable(p.Layers)}
 	for _, finding := range p.Findings {
 		report.Findings = append(report.Findings, page.Finding(finding))
 	}
@@ -91,7 +92,8 @@ func layerTable(layers []ModelLayer) page.Table {
 		} else if l.Algorithm == "" {
 			workspace = "" // It is no convolution.
 		}
-		t.Rows = append(t.Rows, []any{l.Name, l.What, l.Input, l.Output, l.Held, l.AtPeak, l.Algorithm, workspace, l.Cliff, l.Where, l.Explain})
+		t.Rows = append(t.Rows, []any{l.Name, l.What, l.Input, l.Output, l.Held, l.AtPeak,
+			l.Algorithm, workspace, l.Cliff, l.Where, l.Explain})
 	}
 	return t
 }
@@ -115,7 +117,8 @@ func modelChart(p *Model) *canvas.Canvas {
 	}
 	f.Legend(keys...)
 	showLimit := float64(p.Limit) <= 2*span.Most
-	if span.Add(span.Most * 1.08); showLimit {
+	span.Add(span.Most * 1.08)
+	if showLimit {
 		span.Add(float64(p.Limit) * 1.05)
 	}
 	box := canvas.Rect(chart.Margin+chart.Gutter, f.Y+8, chart.Inner-chart.Gutter, 320)
@@ -128,7 +131,8 @@ func modelChart(p *Model) *canvas.Canvas {
 		if mark.Alarm {
 			color = chart.Vermilion
 		}
-		placeBadge(panel, panel.At(float64(mark.Point)+0.5, totals[mark.Point]), false, &note{number: i + 1, color: color}, true)
+		placeBadge(panel, panel.At(float64(mark.Point)+0.5, totals[mark.Point]),
+			false, &note{number: i + 1, color: color}, true)
 		f.Note(i+1, color, mark.Headline, mark.Text)
 	}
 	if showLimit {
@@ -177,7 +181,8 @@ func drawStack(panel *chart.Panel, p *Model, totals []float64) {
 		}
 		if !isEmpty {
 			floor := panel.Box.Bottom()
-			panel.Figure.Polygon(stackColors[k], canvas.Pen{}, append(outline, canvas.Pt(x(count), floor), canvas.Pt(x(0), floor))...)
+			panel.Figure.Polygon(stackColors[k], canvas.Pen{},
+				append(outline, canvas.Pt(x(count), floor), canvas.Pt(x(0), floor))...)
 		}
 	}
 }

@@ -115,12 +115,15 @@ func (n *note) finding() string {
 	case m.is(results.KindTensorCores):
 		what = "Tensor cores come into use"
 	}
-	text := fmt.Sprintf("%s from %s to %s", what, strings.Replace(name(m.Axis, string(m.From)), m.Axis+"=", m.Axis+" ", 1), strings.TrimPrefix(name(m.Axis, string(m.To)), m.Axis+"="))
-	if noun := map[string]string{"in_channels": "input channels", "out_channels": "output channels", "groups": "groups"}[m.Axis]; noun != "" {
+	text := fmt.Sprintf("%s from %s to %s", what, strings.Replace(name(m.Axis, string(m.From)), m.Axis+"=",
+		m.Axis+" ", 1), strings.TrimPrefix(name(m.Axis, string(m.To)), m.Axis+"="))
+	if noun := map[string]string{"in_channels": "input channels", "out_channels": "output channels",
+		"groups": "groups"}[m.Axis]; noun != "" {
 		text = fmt.Sprintf("%s from %s to %s %s", what, m.From, m.To, noun)
 	}
 	if dim, err := strconv.Atoi(strings.TrimPrefix(m.Axis, "size.")); err == nil && dim < m.After.Case.Dims {
-		text = fmt.Sprintf("%s from %s %s to %s", what, [...]string{"depth", "height", "width"}[conv.MaxDims-m.After.Case.Dims+dim], m.From, m.To)
+		text = fmt.Sprintf("%s from %s %s to %s",
+			what, [...]string{"depth", "height", "width"}[conv.MaxDims-m.After.Case.Dims+dim], m.From, m.To)
 	}
 	if m.where != "" && len(m.where) < 44 {
 		text += " (" + m.where + ")"
@@ -150,7 +153,8 @@ func writeNotes(f *chart.Figure, notes []*note, unexplained int) (omitted []stri
 		f.Note(n.number, n.color, n.headline(), n.text())
 	}
 	if unexplained > 0 {
-		omitted = []string{fmt.Sprintf("No room to explain %s: convcliff show --cliffs lists all.", phrase.Count(unexplained, "more cliff"))}
+		omitted = []string{fmt.Sprintf("No room to explain %s: convcliff show --cliffs lists all.",
+			phrase.Count(unexplained, "more cliff"))}
 	}
 	return omitted
 }

@@ -30,7 +30,8 @@ func (v *view) plansChart(r request) (*canvas.Canvas, error) {
 	}
 	var omitted []string
 	if len(rows) > mostPlanCases {
-		omitted = append(omitted, fmt.Sprintf("Shown: the %d of %s with the largest peaks; --where picks others.", mostPlanCases, phrase.Count(len(rows), "case")))
+		omitted = append(omitted, fmt.Sprintf("Shown: the %d of %s with the largest peaks; --where picks others.",
+			mostPlanCases, phrase.Count(len(rows), "case")))
 		rows = best(rows, mostPlanCases, v.figure(peak))
 	}
 	title := "Workspace of each plan, as cuDNN ranks them"
@@ -46,7 +47,8 @@ func (v *view) plansChart(r request) (*canvas.Canvas, error) {
 			if len(plans) == 0 {
 				continue
 			}
-			f.Paragraph(chart.Strong, 0, strings.TrimPrefix(v.label(row, v.axes)+", ", ", ")+string(pass)+": "+phrase.Count(len(plans), "plan"), 1)
+			f.Paragraph(chart.Strong, 0,
+				strings.TrimPrefix(v.label(row, v.axes)+", ", ", ")+string(pass)+": "+phrase.Count(len(plans), "plan"), 1)
 			if slices.ContainsFunc(plans, isTimed) {
 				scatterPlans(f, r, row, plans)
 			} else {
@@ -100,12 +102,14 @@ func rankPlans(f *chart.Figure, r request, row int, plans []results.Plan) {
 			label += fmt.Sprintf(" (%d sets of knobs)", n)
 		}
 		bars.Rows = append(bars.Rows, chart.Bar{
-			ID: row, Label: label, Tag: fmt.Sprintf("rank %d", rank+1), Value: units.Bytes(p.WorkspaceBytes), Remark: strings.Join(notes, ", "),
+			ID: row, Label: label, Tag: fmt.Sprintf("rank %d", rank+1),
+			Value: units.Bytes(p.WorkspaceBytes), Remark: strings.Join(notes, ", "),
 			Alarm: p.Chosen, Segments: []chart.Segment{{Value: float64(p.WorkspaceBytes), Color: planColor(p)}},
 		})
 	}
 	bars.Scale, bars.Title = span.Scale(chart.Bytes, r.scale == "log", 6), workspace.Title
-	if f.Bars(bars); left > 0 {
+	f.Bars(bars)
+	if left > 0 {
 		f.Paragraph(chart.Small, 0, fmt.Sprintf("Not shown: %s further down the ranking.", phrase.Count(left, "plan")), 1)
 	}
 }
@@ -120,11 +124,12 @@ func scatterPlans(f *chart.Figure, r request, row int, all []results.Plan) {
 		sizes.Add(float64(plan.WorkspaceBytes))
 		durations.Add(plan.Time.MedianMS)
 	}
-	x, y := sizes.Scale(chart.Bytes, r.logScale(sizes.Wide()), 8), durations.Scale(chart.Millis, r.logScale(durations.Most > 10*durations.Least), 6)
-	logNote := map[bool]string{true: " (log scale)"}
-	f.Paragraph(chart.Small, 0, duration.Title+logNote[y.Log], 1)
+	x, y := sizes.Scale(chart.Bytes, r.logScale(sizes.Wide()), 8),
+		durations.Scale(chart.Millis, r.logScale(durations.Most > 10*durations.Least), 6)
+	logNote := func(isLog bool) string { return phrase.Either(isLog, " (log scale)", "") }
+	f.Paragraph(chart.Small, 0, duration.Title+logNote(y.Log), 1)
 	p := f.Panel(canvas.Rect(chart.Margin+chart.Gutter, f.Y+8, chart.Inner-chart.Gutter, 240), x, y)
-	f.XAxis(p.Box, x, workspace.Title+logNote[x.Log])
+	f.XAxis(p.Box, x, workspace.Title+logNote(x.Log))
 	f.Y = p.Box.Bottom() + chart.XAxisHeight + 4
 	place := func(plan results.Plan) canvas.Point { return p.At(float64(plan.WorkspaceBytes), plan.Time.MedianMS) }
 
@@ -149,13 +154,16 @@ func scatterPlans(f *chart.Figure, r request, row int, all []results.Plan) {
 		f.Spots = append(f.Spots, canvas.Spot{Box: canvas.Rect(place(plan).X, place(plan).Y, 0, 0), ID: row})
 	}
 	describe := func(plan results.Plan) string {
-		return fmt.Sprintf("%s (%s, %s)", results.EngineOf(plan.Algorithm), chart.Millis.Spell(plan.Time.MedianMS), units.Bytes(plan.WorkspaceBytes))
+		return fmt.Sprintf("%s (%s, %s)",
+			results.EngineOf(plan.Algorithm), chart.Millis.Spell(plan.Time.MedianMS), units.Bytes(plan.WorkspaceBytes))
 	}
 	text := "The fastest is " + describe(plans[0]) + "."
 	if i := slices.IndexFunc(plans, func(plan results.Plan) bool { return plan.Chosen }); i >= 0 {
 		f.Circle(place(plans[i]), 6.5, chart.Vermilion, canvas.Pen{Color: chart.White, Width: 1})
 		p.Label(place(plans[i]), canvas.Right, chart.SmallBold, results.EngineOf(plans[i].Algorithm)+", chosen")
-		if text += fmt.Sprintf(" The chosen plan, %s, takes %s as long.", describe(plans[i]), times(plans[i].Time.MedianMS/plans[0].Time.MedianMS)); i == 0 {
+		text += fmt.Sprintf(" The chosen plan, %s, takes %s as long.",
+			describe(plans[i]), times(plans[i].Time.MedianMS/plans[0].Time.MedianMS))
+		if i == 0 {
 			text = "The chosen plan, " + describe(plans[0]) + ", is the fastest."
 		}
 	}
@@ -167,7 +175,8 @@ func scatterPlans(f *chart.Figure, r request, row int, all []results.Plan) {
 			p.Label(place(plan), canvas.Left, chart.Small.In(chart.Ink), results.EngineOf(plan.Algorithm))
 		}
 	}
-	if text += " The line joins the fastest plans for each amount of workspace."; len(all) > len(plans) {
+	text += " The line joins the fastest plans for each amount of workspace."
+	if len(all) > len(plans) {
 		text += fmt.Sprintf(" Not timed: %s.", phrase.Count(len(all)-len(plans), "plan"))
 	}
 	f.Paragraph(chart.Body, 0, text, 3)

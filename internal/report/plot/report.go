@@ -27,7 +27,8 @@ func (v *view) report(r request) (page.Page, error) {
 		return page.Page{}, err
 	}
 	notes, unexplained := annotate(v.allMarks(), mostFindings)
-	p := v.page(cmp.Or(title, main.Title), slices.Concat(v.overview(), cliffFindings(notes, unexplained), v.versionFindings(), v.tallies()), main)
+	p := v.page(cmp.Or(title, main.Title),
+		slices.Concat(v.overview(), cliffFindings(notes, unexplained), v.versionFindings(), v.tallies()), main)
 
 	var extras []request
 	if r.kind != "bars" && r.metrics == nil && r.kind != "plans" && v.has(workspace) && !v.drewWorkspace {
@@ -71,7 +72,8 @@ func (v *view) page(title string, findings []page.Finding, charts ...*canvas.Can
 	for i, f := range findings {
 		findings[i] = page.Finding{Lead: input.Printable(f.Lead), Text: input.Printable(f.Text)}
 	}
-	return page.Page{Title: input.Printable(title), Subtitle: input.Printable(v.subject()), Findings: findings, Charts: charts, Table: v.recordTable(), Footer: footer}
+	return page.Page{Title: input.Printable(title), Subtitle: input.Printable(v.subject()), Findings: findings,
+		Charts: charts, Table: v.recordTable(), Footer: footer}
 }
 
 // recordTable has a row for each record, with a column for each key that varies.
@@ -101,7 +103,8 @@ func (v *view) recordTable() page.Table {
 	}
 	text("status", false, func(r *results.Record) string { return string(r.Status) })
 	for _, m := range metrics {
-		if kind := map[chart.Unit]page.Kind{chart.Bytes: page.Bytes, chart.Millis: page.Millis, chart.Rate: page.Number}[m.unit]; m == peak || m == workspace || v.has(m) {
+		if kind := map[chart.Unit]page.Kind{chart.Bytes: page.Bytes, chart.Millis: page.Millis,
+			chart.Rate: page.Number}[m.unit]; m == peak || m == workspace || v.has(m) {
 			add(m.Name, kind, m != peak && m != workspace && m != duration, func(_ int, r *results.Record) any {
 				if value, known := m.Of(r); known {
 					return value
@@ -126,7 +129,8 @@ func (v *view) recordTable() page.Table {
 		return strings.TrimSpace(phrase.Sentence(r.Rule.Text) + " " + phrase.Sentence(r.Reason))
 	})
 	text("warnings", true, func(r *results.Record) string { return strings.Join(r.Warnings, "; ") })
-	add("The command that explains it", page.Command, true, func(_ int, r *results.Record) any { return cmdline.Command("explain", r.Case, r.Target) })
+	add("The command that explains it", page.Command, true,
+		func(_ int, r *results.Record) any { return cmdline.Command("explain", r.Case, r.Target) })
 	for row := range v.records {
 		t.Rows[row] = make([]any, len(cells))
 		for i, cell := range cells {
@@ -176,9 +180,11 @@ func (d *diff) report(title string, drawing *canvas.Canvas) page.Page {
 		}
 	}
 	at := slices.IndexFunc(p.Table.Columns, func(c page.Column) bool { return c.Name == "status" })
-	p.Table.Columns = slices.Insert(p.Table.Columns, at, page.Column{Name: "change", Kind: page.Text}, page.Column{Name: "what changes", Kind: page.Text, Detail: true})
+	p.Table.Columns = slices.Insert(p.Table.Columns, at, page.Column{Name: "change", Kind: page.Text},
+		page.Column{Name: "what changes", Kind: page.Text, Detail: true})
 	for row := range p.Table.Rows {
-		p.Table.Rows[row] = slices.Insert(p.Table.Rows[row], at, any(strings.Join(verdicts[row], " and ")), any(strings.Join(details[row], ", ")))
+		p.Table.Rows[row] = slices.Insert(p.Table.Rows[row], at, any(strings.Join(verdicts[row], " and ")),
+			any(strings.Join(details[row], ", ")))
 	}
 	return p
 }

@@ -63,7 +63,8 @@ func algorithmNames(r *results.Record) []string {
 	if r.TensorCores != nil {
 		names = append(names, full+", "+words.TensorCores(r), engine+", "+words.TensorCores(r))
 	}
-	if names = append(names, full, engine); r.Backend == results.BackendNative {
+	names = append(names, full, engine)
+	if r.Backend == results.BackendNative {
 		names = append(names, "native")
 	}
 	return names

@@ -61,7 +61,8 @@ func timelineChart(series []timeline.Series, r request) *canvas.Canvas {
 		for _, point := range run.points {
 			span.Add(float64(point.UsedBytes))
 		}
-		if longest = max(longest, run.Last.TimeMS); run.Peak.UsedBytes > highest.Peak.UsedBytes {
+		longest = max(longest, run.Last.TimeMS)
+		if run.Peak.UsedBytes > highest.Peak.UsedBytes {
 			highest = run
 		}
 		card := cmp.Or(run.Name, "the GPU")

@@ -27,10 +27,13 @@ func newView(records []results.Record) (*view, error) {
 		return nil, input.Errorf("there are no records to draw")
 	}
 	v := &view{records: records, varied: map[string]bool{}}
-	if invalid := func(r results.Record) bool { return r.Status == results.Invalid }; slices.ContainsFunc(records, invalid) {
+	if invalid := func(r results.Record) bool { return r.Status == results.Invalid }; slices.ContainsFunc(records,
+		invalid) {
 		v.records = slices.DeleteFunc(slices.Clone(records), invalid)
-		if v.invalid = len(records) - len(v.records); len(v.records) == 0 {
-			return nil, input.Errorf("there is nothing to draw, since every record is invalid: %s", input.Printable(records[0].Reason))
+		v.invalid = len(records) - len(v.records)
+		if len(v.records) == 0 {
+			return nil, input.Errorf("there is nothing to draw, since every record is invalid: %s",
+				input.Printable(records[0].Reason))
 		}
 	}
 	for row := range v.records {

@@ -52,8 +52,10 @@ func (v *view) subject() string {
 	c := &v.records[0].Case
 	text := v.layerTemplate()
 	if isLayerList(v.axes) || v.varied["transposed"] {
-		layers := results.Group(v.rows, slices.DeleteFunc(slices.Clone(v.axes), func(d *results.Column) bool { return !shapesLayer(d) }))
-		if text = phrase.Count(len(layers), "layer"); !v.varied["batch"] {
+		layers := results.Group(v.rows,
+			slices.DeleteFunc(slices.Clone(v.axes), func(d *results.Column) bool { return !shapesLayer(d) }))
+		text = phrase.Count(len(layers), "layer")
+		if !v.varied["batch"] {
 			text += fmt.Sprintf(" · batch %d", c.Batch)
 		}
 	}
@@ -99,7 +101,8 @@ func (v *view) layerTemplate() string {
 		class = "ConvTranspose"
 	}
 	text := fmt.Sprintf("%s%sd(%s, %s, %s", class, get("dims"), get("in_channels"), get("out_channels"), get("kernel"))
-	for _, usual := range [][2]string{{"stride", "1"}, {"padding", "0"}, {"output_padding", "0"}, {"dilation", "1"}, {"groups", "1"}} {
+	for _, usual := range [][2]string{{"stride", "1"}, {"padding", "0"},
+		{"output_padding", "0"}, {"dilation", "1"}, {"groups", "1"}} {
 		if value := get(usual[0]); value != usual[1] {
 			text += ", " + usual[0] + "=" + value
 		}

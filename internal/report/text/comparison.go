@@ -26,7 +26,8 @@ func (r Comparison) Write(d *doc.Doc) {
 	r.writeChanges(d, "Regressions", r.Regressions, r.Counts.Worse)
 	r.writeChanges(d, "Improvements", r.Improvements, r.Counts.Better)
 	r.writeChanges(d, "Unclear", r.Unclear, r.Counts.Unclear)
-	writeList(d, "Cliffs", r.Cliffs, r.Counts.Cliffs, func(c results.CliffChange) string { return words.CliffChange(r.Comparison, c) })
+	writeList(d, "Cliffs", r.Cliffs, r.Counts.Cliffs,
+		func(c results.CliffChange) string { return words.CliffChange(r.Comparison, c) })
 	unmatched := func(u results.Unmatched) string { return u.Case.String() + "; " + u.Target.String() }
 	writeList(d, "Only in the old", r.OnlyOld, r.Counts.OnlyOld, unmatched)
 	writeList(d, "Only in the new", r.OnlyNew, r.Counts.OnlyNew, unmatched)
@@ -73,7 +74,8 @@ func (r Comparison) basis() string {
 		evidence.Add(string(e))
 	}
 	list := func(t phrase.Tally) string { return phrase.List(t.Texts, 12) }
-	return fmt.Sprintf("Target: %s; PyTorch %s; cuDNN %s. Evidence: %s.", list(devices), list(torches), list(cudnns), list(evidence))
+	return fmt.Sprintf("Target: %s; PyTorch %s; cuDNN %s. Evidence: %s.",
+		list(devices), list(torches), list(cudnns), list(evidence))
 }
 
 // writeChanges numbers the pairs, as `repro --regression` takes them.
@@ -114,7 +116,8 @@ func (r Comparison) CSV(w io.Writer) error {
 			if c.Ratio != nil {
 				ratio = strconv.FormatFloat(*c.Ratio, 'f', -1, 64)
 			}
-			t.Add([...]string{"regression", "improvement", "unclear"}[way], c.Case.String(), c.OldTarget.String(), c.NewTarget.String(),
+			t.Add([...]string{"regression", "improvement", "unclear"}[way], c.Case.String(),
+				c.OldTarget.String(), c.NewTarget.String(),
 				c.Metric, string(c.Step), fmt.Sprint(c.Old), fmt.Sprint(c.New), ratio, c.Cause)
 		}
 	}

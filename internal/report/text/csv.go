@@ -18,7 +18,8 @@ func number(n *int64) string {
 	return strconv.FormatInt(*n, 10)
 }
 
-// firstColumns follow the keys in the CSV of records. Scripts rely on their order, so any other figure comes after them.
+// firstColumns follow the keys in the CSV of records. Scripts rely on their order, so any other figure comes after
+// them.
 var firstColumns = []string{
 	"workspace_bytes", "peak_bytes", "peak_is", "reserved_bytes", "capacity_bytes", "device_peak_bytes", "median_ms",
 	"cudnn_loaded", "reason", "warnings",

@@ -61,7 +61,8 @@ func varied(t *results.Table) (keys []*results.Column) {
 
 // withRefinedInPlace orders the rows of a refined sweep by their keys, since a file has the refined cases last.
 func withRefinedInPlace(records []results.Record, keys []*results.Column) []results.Record {
-	if !slices.ContainsFunc(records, func(r results.Record) bool { return r.Sweep != nil && r.Sweep.Index >= r.Sweep.Total }) {
+	if !slices.ContainsFunc(records,
+		func(r results.Record) bool { return r.Sweep != nil && r.Sweep.Index >= r.Sweep.Total }) {
 		return records
 	}
 	rows := make([]int, len(records))
@@ -150,7 +151,8 @@ func targetLines(table *results.Table) (lines []string) {
 			return append(lines, fmt.Sprintf("Target: and %d more", len(targets)-i))
 		}
 		text := fmt.Sprintf("Target: %s, %s", t, units.Bytes(t.CapacityBytes))
-		for _, option := range [][2]string{{"runner", string(t.Runner)}, {"api", t.API}, {"workspace_limit", string(t.WorkspaceLimit)}} {
+		for _, option := range [][2]string{{"runner", string(t.Runner)}, {"api", t.API},
+			{"workspace_limit", string(t.WorkspaceLimit)}} {
 			if option[1] != "" {
 				text += ", " + option[0] + "=" + option[1]
 			}
@@ -170,7 +172,8 @@ func footnotes(records []results.Record, keys []string) []string {
 		count := 0
 		for i := range records {
 			if r := &records[i]; r.Status == status {
-				if count++; count <= most {
+				count++
+				if count <= most {
 					notes = append(notes, fmt.Sprintf("%s%s: %s", status, place(r, i, keys), r.Reason))
 				}
 			}
@@ -203,7 +206,8 @@ func writePlans(d *doc.Doc, r *results.Record) {
 	for _, step := range r.Steps {
 		if r.Plans == nil && step.WorkspaceBytes != nil {
 			plans = append(plans, results.Plan{
-				Pass: step.Pass, Algorithm: string(step.Algorithm), Notes: step.Notes, WorkspaceBytes: *step.WorkspaceBytes, Time: step.Time, Chosen: true,
+				Pass: step.Pass, Algorithm: string(step.Algorithm), Notes: step.Notes,
+				WorkspaceBytes: *step.WorkspaceBytes, Time: step.Time, Chosen: true,
 			})
 		}
 	}
@@ -213,7 +217,8 @@ func writePlans(d *doc.Doc, r *results.Record) {
 	t := doc.NewTable("pass", "plan", ">workspace", ">time", "chosen", "notes")
 	for _, p := range plans {
 		notes := slices.DeleteFunc(append(slices.Clone(p.Notes), p.Reason), func(note string) bool { return note == "" })
-		t.Add(string(p.Pass), p.Algorithm, units.Bytes(p.WorkspaceBytes), milliseconds(p.Time), phrase.Either(p.Chosen, "yes", ""), strings.Join(notes, ", "))
+		t.Add(string(p.Pass), p.Algorithm, units.Bytes(p.WorkspaceBytes), milliseconds(p.Time),
+			phrase.Either(p.Chosen, "yes", ""), strings.Join(notes, ", "))
 	}
 	d.Gap()
 	d.Table(t)

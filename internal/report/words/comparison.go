@@ -117,7 +117,8 @@ func nature(c *results.Cliff) string {
 	var words []string
 	for _, kind := range c.Kinds {
 		word := strings.NewReplacer("_", " ", "backend", "back end").Replace(string(kind))
-		if c.Ratio != nil && (kind == results.KindMemory || kind == results.KindTime && !slices.Contains(c.Kinds, results.KindMemory)) {
+		if c.Ratio != nil && (kind == results.KindMemory ||
+			kind == results.KindTime && !slices.Contains(c.Kinds, results.KindMemory)) {
 			word += fmt.Sprintf(" %.2f×", *c.Ratio)
 		}
 		words = append(words, word)

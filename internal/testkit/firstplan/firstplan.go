@@ -33,10 +33,12 @@ func Build(t testing.TB, cudnn, device string) Loop {
 	if err != nil || len(cuda) == 0 {
 		t.Fatalf("no device %s (%v), or no CUDA headers in %s", device, err, headers)
 	}
-	loop := Loop{filepath.Join(t.TempDir(), "firstplan"), filepath.Join(cuda[0], "lib", "stubs", "libcuda.so"), string(profile.CuDNNJSON())}
+	loop := Loop{filepath.Join(t.TempDir(), "firstplan"), filepath.Join(cuda[0], "lib", "stubs", "libcuda.so"),
+		string(profile.CuDNNJSON())}
 	gcc := exec.Command(testenv.Program(t, "gcc"), "-O2", "-Wall", "-Werror", "-o", loop.program,
 		"-isystem", filepath.Join(headers, "include"), "-isystem", filepath.Join(cuda[0], "include"),
-		"-xc", "-", "-xnone", library, "-ldl", "-Wl,--allow-shlib-undefined,--disable-new-dtags,-rpath,"+filepath.Dir(library))
+		"-xc", "-", "-xnone", library, "-ldl",
+		"-Wl,--allow-shlib-undefined,--disable-new-dtags,-rpath,"+filepath.Dir(library))
 	gcc.Args = append(gcc.Args, "-Wl,--no-as-needed,-rpath,"+filepath.Dir(loop.program))
 	gcc.Args = append(gcc.Args, gputest.BuildCuBLASLt(t, filepath.Dir(loop.program))...)
 	gcc.Stdin = strings.NewReader(source)

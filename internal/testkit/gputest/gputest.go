@@ -30,7 +30,8 @@ var start, _ = os.Getwd()
 // here returns a path from this package's folder.
 func here(path ...string) string {
 	root := start
-	for _, err := os.Stat(filepath.Join(root, "go.mod")); err != nil && root != "/"; _, err = os.Stat(filepath.Join(root, "go.mod")) {
+	for _, err := os.Stat(filepath.Join(root, "go.mod")); err != nil &&
+		root != "/"; _, err = os.Stat(filepath.Join(root, "go.mod")) {
 		root = filepath.Dir(root)
 	}
 	return filepath.Join(append([]string{root, "internal", "gputest"}, path...)...)
@@ -59,7 +60,8 @@ func cudaHeaders(t testing.TB, name string) string {
 // compile runs the C compiler with source as its standard input.
 func compile(t testing.TB, source string, args ...string) error {
 	t.Helper()
-	cc := exec.Command(testenv.Program(t, "cc", "gcc"), slices.Concat([]string{"-Wall", "-Werror", "-Wno-deprecated-declarations"}, args)...)
+	cc := exec.Command(testenv.Program(t, "cc", "gcc"),
+		slices.Concat([]string{"-Wall", "-Werror", "-Wno-deprecated-declarations"}, args)...)
 	cc.Stdin = strings.NewReader(source)
 	if output, err := cc.CombinedOutput(); err != nil {
 		return fmt.Errorf("%w\n%s", err, output)
@@ -74,12 +76,15 @@ func Build(t testing.TB) *Machine {
 	m.log = filepath.Join(m.Dir, "log")
 	// cuDNN ranks all its engines only if the driver has every function that planning's stub has.
 	var rest strings.Builder
-	names := regexp.MustCompile(`\bcu[A-Z]\w*[a-z]\w*`).FindAllString(string(must[[]byte](t)(os.ReadFile(here("..", "..", "..", "cudnn", "stub.go")))), -1)
+	names := regexp.MustCompile(`\bcu[A-Z]\w*[a-z]\w*`).FindAllString(string(must[[]byte](t)(os.ReadFile(here("..",
+		"..", "..", "cudnn", "stub.go")))), -1)
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		fmt.Fprintf(&rest, "__attribute__((weak)) int %s(void) { return 34; }\n", name)
 	}
-	if err := compile(t, rest.String(), "-shared", "-fPIC", cudaHeaders(t, "headers-cuda12"), fmt.Sprintf("-DSETTINGS=%q", m.Settings), fmt.Sprintf("-DLOG=%q", m.log),
-		"-Wl,-soname,libstandin.so", "-o", filepath.Join(m.Dir, "libstandin.so"), here("testdata", "driver.c"), "-xc", "-"); err != nil {
+	if err := compile(t, rest.String(), "-shared", "-fPIC", cudaHeaders(t, "headers-cuda12"),
+		fmt.Sprintf("-DSETTINGS=%q", m.Settings), fmt.Sprintf("-DLOG=%q", m.log),
+		"-Wl,-soname,libstandin.so", "-o", filepath.Join(m.Dir, "libstandin.so"),
+		here("testdata", "driver.c"), "-xc", "-"); err != nil {
 		t.Fatal("build the stand-in driver: ", err)
 	}
 	// Under a name of its own, the stand-in cuDNN can also load it beside planning's stub.
@@ -97,7 +102,8 @@ func Use(t testing.TB) *Machine {
 	return m
 }
 
-// CuDNN wraps a real cuDNN, such as "9.10.2", and returns the prefix of the result. With cuDNN 8 only the legacy API works.
+// CuDNN wraps a real cuDNN, such as "9.10.2", and returns the prefix of the result. With cuDNN 8 only the legacy
+// API works.
 func (m *Machine) CuDNN(t testing.TB, version string) string {
 	t.Helper()
 	library := must[string](t)(filepath.EvalSymlinks(testenv.CuDNN(t, version)))
@@ -119,8 +125,10 @@ func (m *Machine) CuDNN(t testing.TB, version string) string {
 		parts = []string{"ops_infer", "ops_train", "cnn_infer", "cnn_train"}
 	}
 	args := []string{
-		"-shared", "-fPIC", "-O1", cudaHeaders(t, "headers-cuda12"), cudnnHeaders(t, major), "-Wl,-soname,libcudnn.so." + major, "-Wl,-rpath," + lib,
-		"-o", filepath.Join(lib, filepath.Base(library)), here("testdata", "cudnn.c"), "-Wl,--no-as-needed", filepath.Join(m.Dir, "libstandin.so"), "-lm", "-ldl",
+		"-shared", "-fPIC", "-O1", cudaHeaders(t, "headers-cuda12"), cudnnHeaders(t, major),
+		"-Wl,-soname,libcudnn.so." + major, "-Wl,-rpath," + lib,
+		"-o", filepath.Join(lib, filepath.Base(library)), here("testdata", "cudnn.c"), "-Wl,--no-as-needed",
+		filepath.Join(m.Dir, "libstandin.so"), "-lm", "-ldl",
 	}
 	for _, part := range parts {
 		args = append(args, filepath.Join(lib, "libcudnn_"+part+".so."+major))
@@ -147,16 +155,19 @@ func BuildCuBLASLt(t testing.TB, dir string) (libraries []string) {
 	return libraries
 }
 
-// Python returns a program that passes for a Python with PyTorch 1.13.1 for CUDA, and answers from testdata/cuda_torch.py.
+// Python returns a program that passes for a Python with PyTorch 1.13.1 for CUDA, and answers from
+// testdata/cuda_torch.py.
 func (m *Machine) Python(t testing.TB) string {
 	t.Helper()
 	python, path := testenv.Python(t, "1.13"), filepath.Join(m.Dir, "python")
 	site := filepath.Join(m.Dir, "site")
 	must[any](t)(nil, os.MkdirAll(filepath.Join(site, "torch"), 0o755))
-	for name, text := range map[string]string{"__init__.py": "", "version.py": "__version__ = '1.13.1+cu117'\ncuda = '11.7'\n"} {
+	for name, text := range map[string]string{"__init__.py": "",
+		"version.py": "__version__ = '1.13.1+cu117'\ncuda = '11.7'\n"} {
 		must[any](t)(nil, os.WriteFile(filepath.Join(site, "torch", name), []byte(text), 0o644))
 	}
-	script := fmt.Sprintf("#!/bin/sh\nexport PYTHONPATH='%s'\ncase \"$*\" in */main.py*) exec '%s' '%s';; esac\nexec '%[2]s' \"$@\"\n", site, python, here("testdata", "cuda_torch.py"))
+	script := fmt.Sprintf("#!/bin/sh\nexport PYTHONPATH='%s'\ncase \"$*\" in */main.py*) exec '%s' '%s';; "+
+		"esac\nexec '%[2]s' \"$@\"\n", site, python, here("testdata", "cuda_torch.py"))
 	must[any](t)(nil, os.WriteFile(path, []byte(script), 0o755))
 	return path
 }
