@@ -158,9 +158,10 @@ func (d *Device) ranked(graph descriptor, mode int32) iter.Seq[descriptor] {
 		s := &scope{api: d.own.api, owned: make([]descriptor, 0, 2)}
 		defer s.close()
 		heuristic := d.heuristic(s, graph, mode)
-		for given, wanted := 0, 1; ; wanted *= 4 {
+		given := 0
+		for _, wanted := range [...]int{1, 2, 8, 32, math.MaxInt} {
 			var configs []descriptor
-			if d.live != nil {
+			if d.live != nil || wanted == math.MaxInt {
 				configs, wanted = s.allConfigs(heuristic), math.MaxInt
 			} else {
 				configs = s.children(heuristic, attrHeurResults, configDescriptor, wanted)

@@ -60,10 +60,10 @@ func (t *Target) Outcome(ctx context.Context, c conv.Case) torch.Outcome {
 	return torch.Run(c, t.Rules, t.NewProgram(ctx).Planner)
 }
 
-// Describe returns how some of the program's calls are computed, as the record of a case with no
+// describe returns how some of the program's calls are computed, as the record of a case with no
 // memory. Of the calls of one pass, the one with the largest workspace speaks for all, but the
 // record has tensor cores only if every call does.
-func (p *Program) Describe(c conv.Case, calls ...torch.Choice) results.Record {
+func (p *Program) describe(c conv.Case, calls ...torch.Choice) results.Record {
 	t := p.target
 	r := t.blank(c)
 	r.Status, r.Reason = results.OK, "" // A whole model has no one case.
@@ -103,9 +103,9 @@ func keepLargest(steps []results.Step, step results.Step) []results.Step {
 	return steps
 }
 
-// Record is [Program.Describe] with the memory of the whole program so far, but for its allocations.
+// Record returns how some calls are computed, with the memory of the whole program so far, but for its allocations.
 func (p *Program) Record(c conv.Case, calls ...torch.Choice) results.Record {
-	r := p.Describe(c, calls...)
+	r := p.describe(c, calls...)
 	recordMemory(&r, &torch.Outcome{Peak: p.Peak(), Reserved: p.PeakReserved(),
 		TrialPeak: p.TrialPeak(), AtLeast: p.AtLeast()})
 	if r.Status == results.OK {

@@ -41,7 +41,7 @@ type Convolution struct {
 	Explain string `json:"explain"`
 
 	calls  []torch.Choice
-	record results.Record // of the calls, with no memory
+	record results.Record // of the calls, with the memory of the whole run
 }
 
 // Name returns the module's name, or else its class.
@@ -121,7 +121,7 @@ func (r *replayer) layers(t *trace) ([]*Layer, []int) {
 		table.byMoment[c.moment], table.convs[p] = layer, append(table.convs[p], c.moment)
 	}
 	for _, layer := range table.list {
-		layer.describe(r.program.Describe(layer.Case, layer.calls...))
+		layer.describe(r.program.Record(layer.Case, layer.calls...))
 	}
 	first, owners := map[*Layer]int{}, make([]*Layer, len(r.buffers))
 	for i, b := range r.buffers {

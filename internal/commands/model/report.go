@@ -115,7 +115,7 @@ func (s *Tracer) report(request Request, t *trace, r *replayer) *Report {
 
 // judge says whether the run fits, and how that is known.
 func (r *replayer) judge(report *Report, t *trace, steps []int) {
-	whole := r.program.Describe(conv.Case{})
+	whole := r.program.Record(conv.Case{})
 	report.Evidence, report.Env = whole.Evidence, whole.Env
 	var doubts phrase.Tally
 	doubts.AddAll(whole.Doubts())

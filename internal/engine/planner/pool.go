@@ -42,13 +42,13 @@ type Question struct {
 const All = math.MaxInt32
 
 // DepthFor returns how many plans to ask for, to reach the one of a rank. Most cases
-// take the first, and most of the others one of the next few.
+// take the first, and most of the others the second.
 func DepthFor(rank int) int {
 	switch {
-	case rank == 0:
-		return 1
-	case rank < 4:
-		return 4
+	case rank < 2:
+		return rank + 1
+	case rank < 8:
+		return 8
 	}
 	return All
 }

@@ -30,11 +30,13 @@ var start, _ = os.Getwd()
 // here returns a path from this package's folder.
 func here(path ...string) string {
 	root := start
-	for _, err := os.Stat(filepath.Join(root, "go.mod")); err != nil &&
-		root != "/"; _, err = os.Stat(filepath.Join(root, "go.mod")) {
+	for root != "/" {
+		if _, err := os.Stat(filepath.Join(root, "go.mod")); err == nil {
+			break
+		}
 		root = filepath.Dir(root)
 	}
-	return filepath.Join(append([]string{root, "internal", "gputest"}, path...)...)
+	return filepath.Join(append([]string{root, "internal", "testkit", "gputest"}, path...)...)
 }
 
 func must[T any](t testing.TB) func(T, error) T {
