@@ -35,6 +35,8 @@ type Target struct {
 	API string
 	// Python takes the place of [Options.Python].
 	Python string
+	// Allocator holds settings of PyTorch's allocator, as PYTORCH_CUDA_ALLOC_CONF does. The default is none.
+	Allocator string
 }
 
 // TargetKeys returns the names that [Target.Set] takes, in a fixed order.

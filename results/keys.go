@@ -54,6 +54,7 @@ var keys = append(caseKeys(), []key{
 	{name: "runner", kind: TargetKey, get: func(r *Record) string { return string(r.Target.Runner) }},
 	{name: "api", kind: TargetKey, get: func(r *Record) string { return r.Target.API }},
 	{name: "workspace_limit", kind: TargetKey, get: func(r *Record) string { return string(r.Target.WorkspaceLimit) }},
+	{name: "allocator", kind: TargetKey, order: asMet, get: func(r *Record) string { return r.Target.Allocator }},
 
 	{name: "evidence", kind: OutcomeKey, choices: spellAll(evidences),
 		get: func(r *Record) string { return string(r.Evidence) }},
@@ -73,7 +74,7 @@ var keys = append(caseKeys(), []key{
 
 var (
 	statuses  = []Status{OK, Invalid, Unsupported, OOM, Crashed, Timeout}
-	evidences = []Evidence{Measured, Replayed, Planned, Derived}
+	evidences = []Evidence{Measured, Replayed, Rehearsed, Planned, Derived}
 
 	targetKeys   = Keys(TargetKey)
 	identityKeys = Keys(CaseKey, TargetKey)

@@ -100,10 +100,11 @@ type Evidence string
 
 // The kinds of evidence.
 const (
-	Measured Evidence = "measured" // it ran on a device
-	Replayed Evidence = "replayed" // PyTorch's allocations were attempted on a GPU
-	Planned  Evidence = "planned"  // real cuDNN chose the plan for a described GPU
-	Derived  Evidence = "derived"  // arithmetic alone
+	Measured  Evidence = "measured"  // it ran on a device
+	Replayed  Evidence = "replayed"  // PyTorch's allocations were attempted on a GPU
+	Rehearsed Evidence = "rehearsed" // real PyTorch and cuDNN ran it for a described GPU, with no kernels
+	Planned   Evidence = "planned"   // real cuDNN chose the plan for a described GPU
+	Derived   Evidence = "derived"   // arithmetic alone
 )
 
 // Status is a case's outcome.
@@ -129,6 +130,8 @@ type Target struct {
 	API           string `json:"api,omitempty"` // "backend", "legacy", or "" for the one that Torch calls
 	// WorkspaceLimit is the largest workspace allowed, in bytes, or "" for no limit.
 	WorkspaceLimit json.Number `json:"workspace_limit,omitempty"`
+	// Allocator is PYTORCH_CUDA_ALLOC_CONF, or "" for PyTorch's defaults.
+	Allocator string `json:"allocator,omitempty"`
 }
 
 // Env is what answered.

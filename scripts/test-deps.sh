@@ -11,9 +11,11 @@ headers=(cuda-cudart-dev cuda-driver-dev cuda-crt-dev_linux-64 cuda-nvml-dev)
 environment headers-cuda12 libcudnn-dev=9.10.2.21 "${headers[@]}" 'cuda-version=12.*'
 environment headers-cuda13 libcudnn-dev=9.20.0.48 "${headers[@]}" 'cuda-version=13.*'
 environment torch-1.13 pytorch-cpu=1.13.1 'numpy<2'
-environment torch-2.10 pytorch-cpu=2.10.0 torchvision monai transformers python=3.12 pip
+environment torch-2.10 pytorch-cpu=2.10.0 torchvision monai transformers diffusers lightning einops \
+	pandas nbclient ipykernel python=3.12 pip
 environment uv uv
-wheels torch-2.16 torch==2.16.0 numpy
+wheels torch-cuda-2.10 torch==2.10.0 torchvision monai diffusers einops
+wheels torch-2.16 torch==2.16.0 numpy diffusers
 
 packages=()
 command -v chromium >/dev/null || command -v chromium-browser >/dev/null || command -v google-chrome >/dev/null || packages+=(chromium)

@@ -72,6 +72,9 @@ func identify(s bench.Setup, isLive bool) string {
 	t := usualTarget(s)
 	text := fmt.Sprintln(t.Device, t.Torch, t.CuDNN, t.CapacityBytes, t.Runner, t.API,
 		t.WorkspaceLimit, s.Env.CuDNNLoaded, s.DeviceVer)
+	if t.Allocator != "" {
+		text += fmt.Sprintln("allocator", t.Allocator)
+	}
 	if s.Env.Planning > 0 {
 		text += fmt.Sprintln("planning", s.Env.Planning)
 	}

@@ -4,11 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"math/bits"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/host/cudnnlib"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/units"
@@ -168,6 +170,25 @@ func releaseRange(item string) ([]string, error) {
 	}
 	if versions == nil {
 		return nil, fmt.Errorf("the range %q holds no known release", item)
+	}
+	return versions, nil
+}
+
+// cudnnRange tells a range of cuDNN's releases from a path.
+var cudnnRange = regexp.MustCompile(`^(\d+(?:\.\d+)*) *\.\. *(\d+(?:\.\d+)*|latest)$`)
+
+// cudnnsIn expands 9.10..9.20 to every known release from the first 9.10 to the last 9.20.
+func cudnnsIn(item string) (versions []string, err error) {
+	ends := cudnnRange.FindStringSubmatch(item)
+	first, last := ends[1], strings.Replace(ends[2], "latest", cudnnlib.Newest().Version, 1)
+	for _, r := range cudnnlib.Between(first, last) {
+		versions = append(versions, r.Version)
+	}
+	switch {
+	case versions == nil && version.Compare(first, last) > 0 && ends[2] != "latest":
+		return nil, fmt.Errorf("the range %q is reversed; write %s..%s", item, last, first)
+	case versions == nil:
+		return nil, fmt.Errorf("the range %q holds no known release; the newest is %s", item, cudnnlib.Newest().Version)
 	}
 	return versions, nil
 }

@@ -1,6 +1,7 @@
 package sweeps
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"iter"
@@ -29,7 +30,11 @@ func newSetting(key, where string, texts ...string) (*setting, error) {
 		}
 		var numbers []string // the items, if all are plain numbers
 		allNumbers := isShapeKey(key)
-		for i, item := range splitList(text) {
+		items := splitList(text)
+		if key == "allocator" { // Its commas part the settings of one value.
+			items = slices.All([]string{text})
+		}
+		for i, item := range items {
 			if i > 0 && len(item) == 3 && item[0] == '0' && isDigits(item) {
 				return nil, s.errorf("%q looks like a number with a thousands separator, but commas make a list; "+
 					"write digits only", input.Clip(text))
@@ -71,6 +76,10 @@ func (l *valueList) add(text string) error {
 	switch {
 	case l.key == "torch" && strings.Contains(text, ".."):
 		if texts, err = releaseRange(text); err != nil {
+			return err
+		}
+	case l.key == "cudnn" && cudnnRange.MatchString(text):
+		if texts, err = cudnnsIn(text); err != nil {
 			return err
 		}
 	case isRange:
@@ -195,6 +204,8 @@ func canonical(key, text string) (string, error) {
 		err := t.Set(key, text)
 		if release, unknown := torch.Lookup(t.Torch); key == "torch" && unknown == nil {
 			text = release.Version
+		} else if key == "allocator" {
+			text = cmp.Or(t.Allocator, text)
 		}
 		return text, err
 	}

@@ -43,10 +43,11 @@ var keyHelp = map[string]string{
 		"cuda:0 if there is one, else a100-80gb)",
 	"torch": "the PyTorch `RELEASE` whose rules apply, or none for bare cuDNN (default: the active Python's, " +
 		"else the newest)",
-	"cudnn": "a cuDNN `VERSION`, prefix or library; none to ask no cuDNN; off to disable it (default: " +
+	"cudnn": "a cuDNN `VERSION`, latest, a prefix or a library; none to ask no cuDNN; off to disable it (default: " +
 		"that PyTorch's)",
 	"memory":          "the GPU's capacity, a `SIZE` such as 24GiB (default: the device's)",
 	"workspace_limit": "the largest cuDNN workspace allowed, a `SIZE`",
+	"allocator":       "the allocator's `SETTINGS`, as in PYTORCH_CUDA_ALLOC_CONF, or none",
 	"python": "the `PYTHON` whose PyTorch and cuDNN are the defaults, or none; repeat it to compare (default: " +
 		"the active one)",
 	"runner": "the `RUNNER` of measured cases: cudnn, or torch for your own PyTorch (default cudnn)",

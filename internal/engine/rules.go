@@ -15,6 +15,7 @@ func rulesFor(t results.Target, deviceVer, sms int, contextBytes int64) (torch.E
 	}
 	env := torch.Env{Release: release, CuDNN: t.CuDNN, DeviceVer: deviceVer, SMs: sms,
 		Capacity: max(t.CapacityBytes-contextBytes, 0)}
+	env.Allocator = t.Allocator
 	env.CuDNNOff = t.CuDNN == targets.Off
 	if t.WorkspaceLimit != "" {
 		limit, err := t.WorkspaceLimit.Int64()

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/engine/targets"
+	"github.com/convcliff/convcliff/internal/host/cudnnlib"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/units"
@@ -16,6 +17,7 @@ type Spec struct {
 	Memory               int64
 	WorkspaceLimit       string
 	Runner, API, Python  string
+	Allocator            string
 }
 
 const (
@@ -23,6 +25,8 @@ const (
 	apiBackend, apiLegacy    = "backend", "legacy"
 	// installed, for torch or cudnn, spells the default.
 	installed = "installed"
+	// latest, for cudnn, is the newest known release.
+	latest = "latest"
 )
 
 func oneOf(to *string, what, text string, choices ...string) error {
@@ -35,7 +39,7 @@ func oneOf(to *string, what, text string, choices ...string) error {
 
 // SpecKeys returns the names that [Spec.Set] takes, in a fixed order.
 func SpecKeys() []string {
-	return []string{"device", "python", "torch", "cudnn", "memory", "workspace_limit", "runner", "api"}
+	return []string{"device", "python", "torch", "cudnn", "memory", "workspace_limit", "runner", "api", "allocator"}
 }
 
 // Set gives a key the value that text spells. It checks what needs no look at the machine.
@@ -75,7 +79,17 @@ func (s *Spec) Set(key, text string) error {
 		s.CuDNN = text
 		if text == installed {
 			s.CuDNN = ""
+		} else if strings.EqualFold(text, latest) {
+			s.CuDNN = cudnnlib.Newest().Version
 		}
+	case "allocator":
+		if text == targets.None {
+			s.Allocator = ""
+			return nil
+		}
+		var err error
+		s.Allocator, err = torch.NormalizeAllocator(text)
+		return err
 	case "memory":
 		size, err := units.ParseBytes(text)
 		if err != nil {

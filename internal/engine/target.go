@@ -120,6 +120,7 @@ func newTarget(spec Spec, r targets.Resolved) (*Target, error) {
 	if usual := usualCapacity(r.Profile, targets.IsCUDA(spec.Device)); spec.Memory == 0 && usual != capacity {
 		t.Env.UsualCapacityBytes = usual
 	}
+	t.Allocator = spec.Allocator
 	if spec.WorkspaceLimit != "" {
 		limit, err := units.ParseBytes(spec.WorkspaceLimit)
 		if err != nil {

@@ -35,6 +35,8 @@ type Env struct {
 	// off. Nothing fits in 0; see Unlimited.
 	Capacity       int64
 	WorkspaceLimit *int64 // the largest cuDNN workspace allowed, or nil
+	// Allocator is PYTORCH_CUDA_ALLOC_CONF, as [NormalizeAllocator] gives it, or "".
+	Allocator string
 }
 
 // A Plan is one of cuDNN's ways to compute a problem.

@@ -55,6 +55,6 @@ func givenSettings(t engine.Spec) (pairs [][2]string) {
 		memory = units.Exact(t.Memory)
 	}
 	all := [][2]string{{"device", t.Device}, {"torch", t.Torch}, {"cudnn", t.CuDNN},
-		{"memory", memory}, {"workspace_limit", t.WorkspaceLimit}}
+		{"memory", memory}, {"workspace_limit", t.WorkspaceLimit}, {"allocator", t.Allocator}}
 	return slices.DeleteFunc(all, func(pair [2]string) bool { return pair[1] == "" })
 }

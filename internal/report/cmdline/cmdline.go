@@ -46,6 +46,9 @@ func TargetSettings(t results.Target) [][2]string {
 	if t.WorkspaceLimit != "" {
 		pairs = append(pairs, [2]string{"workspace_limit", string(t.WorkspaceLimit)})
 	}
+	if t.Allocator != "" {
+		pairs = append(pairs, [2]string{"allocator", t.Allocator})
+	}
 	return pairs
 }
 

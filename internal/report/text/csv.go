@@ -22,12 +22,12 @@ func number(n *int64) string {
 // them.
 var firstColumns = []string{
 	"workspace_bytes", "peak_bytes", "peak_is", "reserved_bytes", "capacity_bytes", "device_peak_bytes", "median_ms",
-	"cudnn_loaded", "reason", "warnings",
+	"cudnn_loaded", "reason", "warnings", "allocator",
 }
 
 func recordColumns() []string {
 	columns := slices.DeleteFunc(results.Keys(results.CaseKey, results.TargetKey, results.OutcomeKey),
-		func(key string) bool { return key == "memory" })
+		func(key string) bool { return key == "memory" || key == "allocator" })
 	columns = append(columns, firstColumns...)
 	for _, f := range results.Figures() {
 		if f.Column != "" && !slices.Contains(columns, f.Column) {

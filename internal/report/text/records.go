@@ -152,7 +152,7 @@ func targetLines(table *results.Table) (lines []string) {
 		}
 		text := fmt.Sprintf("Target: %s, %s", t, units.Bytes(t.CapacityBytes))
 		for _, option := range [][2]string{{"runner", string(t.Runner)}, {"api", t.API},
-			{"workspace_limit", string(t.WorkspaceLimit)}} {
+			{"workspace_limit", string(t.WorkspaceLimit)}, {"allocator", t.Allocator}} {
 			if option[1] != "" {
 				text += ", " + option[0] + "=" + option[1]
 			}

@@ -71,10 +71,11 @@ func UsesTensorCores(r *results.Record) string {
 // Meaning says how figures of one kind of evidence are known, as a clause. gpu names the card, and cudnn the library.
 func Meaning(e results.Evidence, gpu, cudnn string) string {
 	return map[results.Evidence]string{
-		results.Measured: "run on " + gpu,
-		results.Replayed: "PyTorch's allocations attempted on " + gpu,
-		results.Planned:  "plans from real " + cudnn + " for the described GPU, not run",
-		results.Derived:  "arithmetic alone",
+		results.Measured:  "run on " + gpu,
+		results.Replayed:  "PyTorch's allocations attempted on " + gpu,
+		results.Rehearsed: "real PyTorch and " + cudnn + " on the described GPU, with no kernel run",
+		results.Planned:   "plans from real " + cudnn + " for the described GPU, not run",
+		results.Derived:   "arithmetic alone",
 	}[e]
 }
 

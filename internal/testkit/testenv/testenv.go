@@ -70,8 +70,8 @@ func Prefix(t testing.TB, name string) string {
 	return filepath.Dir(find(t, name, filepath.Join(deps, name, "conda-meta")))
 }
 
-// Python returns a Python with a PyTorch: the CPU build of "1.13", that of "2.10" with torchvision,
-// MONAI and transformers, or the CUDA wheel of "2.16".
+// Python returns a Python with a PyTorch: the CPU builds "1.13" and "2.10", or the CUDA wheels
+// "cuda-2.10" and "2.16". scripts/test-deps.sh says what else each has.
 func Python(t testing.TB, torch string) string {
 	t.Helper()
 	return filepath.Join(Prefix(t, "torch-"+torch), "bin", "python")
