@@ -18,12 +18,11 @@ environment() {
 	echo "$*" >"$prefix/.packages"
 }
 
-# wheels NAME REQUIREMENT... makes $deps/NAME, a Python with packages from PyPI, unless it is there with these.
+# wheels NAME REQUIREMENT... adds packages from PyPI to an environment, unless it has these.
 wheels() {
 	local name=$1
 	shift
 	environment uv uv
-	environment "$name" python=3.12
 	[ "$(cat "$deps/$name/.wheels" 2>/dev/null)" = "$*" ] && return
 	echo "Installing $* in $deps/$name" >&2
 	"$deps/uv/bin/uv" pip install --quiet --no-cache --python "$deps/$name/bin/python" "$@" >&2

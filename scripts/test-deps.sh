@@ -11,10 +11,11 @@ headers=(cuda-cudart-dev cuda-driver-dev cuda-crt-dev_linux-64 cuda-nvml-dev)
 environment headers-cuda12 libcudnn-dev=9.10.2.21 "${headers[@]}" 'cuda-version=12.*'
 environment headers-cuda13 libcudnn-dev=9.20.0.48 "${headers[@]}" 'cuda-version=13.*'
 environment torch-1.13 pytorch-cpu=1.13.1 'numpy<2'
-environment torch-2.10 pytorch-cpu=2.10.0 torchvision monai transformers diffusers lightning einops \
-	pandas nbclient ipykernel python=3.12 pip
-environment uv uv
+environment torch-2.10 pytorch-cpu=2.10.0 torchvision python=3.12 pip
+wheels torch-2.10 torch==2.10.0 monai transformers diffusers lightning einops pandas nbclient ipykernel
+environment torch-cuda-2.10 python=3.12
 wheels torch-cuda-2.10 torch==2.10.0 torchvision monai diffusers einops
+environment torch-2.16 python=3.12
 wheels torch-2.16 torch==2.16.0 numpy diffusers
 
 packages=()
