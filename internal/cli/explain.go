@@ -12,6 +12,7 @@ import (
 	"github.com/convcliff/convcliff/internal/commands/paste"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -27,11 +28,13 @@ ConvolutionParams block of a cuDNN error, or as a record in a results file.`,
   convcliff explain cliff.jsonl --where in_channels=63 --where torch=1.13`,
 		Args: cobra.MaximumNArgs(1),
 	}
-	var oom string
+	var oom, held string
 	var where []string
 	var asJSON bool
 	cmd.Flags().StringVar(&oom, "oom", "",
 		"an out-of-memory `MESSAGE` to match: the text, a log file, or - for standard input")
+	cmd.Flags().StringVar(&held, "held", "",
+		"the `SIZE` that the rest of the model holds, beside this layer's own input, weight and output")
 	cmd.Flags().StringArrayVar(&where, "where", nil, whereUsage)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON value")
 	flags := addLayerFlags(cmd)
@@ -56,6 +59,11 @@ ConvolutionParams block of a cuDNN error, or as a record in a results file.`,
 			return err
 		}
 		q.Messages = messages
+		if cmd.Flags().Changed("held") {
+			if q.Held, err = units.ParseBytes(held); err != nil {
+				return input.Errorf("--held: %w", err)
+			}
+		}
 		b, err := engineFor(ctx, cmd, options, &q)
 		if err != nil {
 			return err

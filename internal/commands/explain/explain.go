@@ -23,6 +23,9 @@ type Question struct {
 	// Messages are the pasted errors, if any. They supply the capacity, and
 	// the release, where Target has none.
 	Messages []paste.OOM
+	// Held is what the rest of the program holds beside the case's own buffers, in bytes, or 0.
+	// The case is planned in what that leaves of the capacity.
+	Held int64
 }
 
 // An Explanation is the answer. No list in its JSON is null.
@@ -33,7 +36,9 @@ type Explanation struct {
 	// Match is the allocation that the pasted error's request equals, or nil.
 	Match *Allocation `json:"match"`
 	// Message is nil unless an error was pasted.
-	Message     *Message     `json:"message"`
+	Message *Message `json:"message"`
+	// HeldBytes is the question's Held. The record's capacity is what that leaves.
+	HeldBytes   int64        `json:"held_bytes"`
 	Allocations []Allocation `json:"allocations"`
 	Cliffs      []Nearest    `json:"cliffs"`
 	Releases    []Releases   `json:"releases"`
@@ -83,21 +88,27 @@ func Explain(ctx context.Context, b *engine.Engine, q Question) (*Explanation, e
 	if err != nil {
 		return nil, err
 	}
+	alone := s
+	if q.Held > 0 {
+		if s, err = alone.besideGiven(ctx, q.Held); err != nil {
+			return nil, err
+		}
+	}
+	e.HeldBytes = q.Held
 	e.Record, e.Target, e.Evidence = *s.record, s.record.Target, s.record.Evidence
 	e.Warnings = append(e.Warnings, s.record.Warnings...)
 	e.Unchecked = append([]string{}, s.record.Doubts()...)
 	outcome := s.target.Outcome(ctx, q.Case)
 	e.Allocations = withArithmetic(s.record, outcome.Allocations)
-	e.Diagnosis = Diagnose(s.record, s.target)
+	e.Diagnosis = diagnoseBeside(alone, s, q.Held)
 
 	// Remedies must fit beside whatever else the message shows on the GPU.
 	withHeldMemory := s
 	if e.Message != nil {
 		e.Match = e.Message.settle(s, &outcome)
 		e.Warnings = append(e.Warnings, e.Message.warnings...)
-		if held := e.Message.HeldBytes; held > 0 {
-			q.Target.Memory = max(s.record.Target.CapacityBytes-held, 1)
-			if withHeldMemory, err = open(ctx, b, q.Case, q.Target, nil); err != nil {
+		if held := e.Message.HeldBytes; held > 0 && q.Held == 0 {
+			if withHeldMemory, err = s.beside(ctx, held); err != nil {
 				return nil, err
 			}
 		}

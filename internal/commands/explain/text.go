@@ -39,6 +39,10 @@ func (e *Explanation) WriteText(w io.Writer) error {
 	d.Gap()
 	d.Field("Case", r.Case.String())
 	d.Field("Target", fmt.Sprintf("%v, %s", r.Target, units.Bytes(r.Target.CapacityBytes)))
+	if e.HeldBytes > 0 {
+		d.Field("Held", fmt.Sprintf("%s by the rest of the program, already taken off the GPU's %s",
+			units.Bytes(e.HeldBytes), units.Bytes(r.Target.CapacityBytes+e.HeldBytes)))
+	}
 	d.Field("Path", words.Path(r)+" ("+words.Known(r)+")")
 	if r.Rule != nil {
 		d.Field("Rule", fmt.Sprintf("%s, which is %s's", r.Rule.ID, words.Owner(r.Rule.Owner)))
@@ -46,7 +50,7 @@ func (e *Explanation) WriteText(w io.Writer) error {
 
 	d.Section("Allocations, in order", e.AllocationTable())
 	title := "Remedies, each planned again but not timed, best first"
-	if e.Message != nil && e.Message.HeldBytes > 0 {
+	if e.Message != nil && e.Message.HeldBytes > 0 && e.HeldBytes == 0 {
 		title += ", beside the " + units.Bytes(e.Message.HeldBytes) + " that something else holds"
 	}
 	d.Section(title, e.RemedyTable())
