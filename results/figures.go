@@ -1,6 +1,10 @@
 package results
 
-import "github.com/convcliff/convcliff/internal/units"
+import (
+	"strconv"
+
+	"github.com/convcliff/convcliff/internal/units"
+)
 
 // A Unit is what a figure counts.
 type Unit int
@@ -96,7 +100,8 @@ func Figures() []*Figure {
 
 // FigureNamed returns the figure with a Name, Key or Column, or nil.
 func FigureNamed(name string) *Figure {
-	for _, f := range Figures() {
+	for i := range figures {
+		f := &figures[i]
 		if name != "" && (name == f.Name || name == f.Key || name == f.Column) {
 			return f
 		}
@@ -122,6 +127,18 @@ func (f *Figure) Size(r *Record) int64 {
 		return -1
 	}
 	return sizeOrMinusOne(f.bytes(r))
+}
+
+// rounded spells a record's figure for [Record.Get].
+func (f *Figure) rounded(r *Record) string {
+	value, known := f.Of(r)
+	switch {
+	case !known:
+		return ""
+	case f.Unit == Bytes:
+		return units.Bytes(f.Size(r))
+	}
+	return strconv.FormatFloat(value, 'f', 3, 64)
 }
 
 // IsLowerBound reports whether the record's figure leaves out a workspace that is unknown.

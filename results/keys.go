@@ -41,6 +41,8 @@ type key struct {
 	leader string
 	// choices lists every value, where they are few.
 	choices []string
+	// holds is the type of its values, where the rest does not tell it.
+	holds FieldType
 }
 
 var keys = append(caseKeys(), []key{
@@ -49,11 +51,12 @@ var keys = append(caseKeys(), []key{
 		get: func(r *Record) string { return r.Target.Torch }},
 	{name: "cudnn", kind: TargetKey, order: byVersion, product: "cuDNN", leader: "torch",
 		get: func(r *Record) string { return r.Target.CuDNN }},
-	{name: "memory", kind: TargetKey, leader: "device",
+	{name: "memory", kind: TargetKey, leader: "device", holds: BytesField,
 		get: func(r *Record) string { return units.Exact(r.UsualTarget().CapacityBytes) }},
 	{name: "runner", kind: TargetKey, get: func(r *Record) string { return string(r.Target.Runner) }},
 	{name: "api", kind: TargetKey, get: func(r *Record) string { return r.Target.API }},
-	{name: "workspace_limit", kind: TargetKey, get: func(r *Record) string { return string(r.Target.WorkspaceLimit) }},
+	{name: "workspace_limit", kind: TargetKey, holds: BytesField,
+		get: func(r *Record) string { return string(r.Target.WorkspaceLimit) }},
 	{name: "allocator", kind: TargetKey, order: asMet, get: func(r *Record) string { return r.Target.Allocator }},
 
 	{name: "evidence", kind: OutcomeKey, choices: spellAll(evidences),
@@ -63,7 +66,8 @@ var keys = append(caseKeys(), []key{
 	{name: "backend", kind: OutcomeKey, choices: []string{"cudnn", "native"},
 		get: func(r *Record) string { return string(r.Backend) }},
 	{name: "rule", kind: OutcomeKey, get: (*Record).RuleID},
-	{name: "algorithm", kind: OutcomeKey, get: func(r *Record) string { return string(r.Algorithm) }},
+	{name: "algorithm", kind: OutcomeKey, holds: AlgorithmField,
+		get: func(r *Record) string { return string(r.Algorithm) }},
 	{name: "tensor_cores", kind: OutcomeKey, choices: []string{"true", "false"}, get: func(r *Record) string {
 		if r.TensorCores == nil {
 			return ""
@@ -126,8 +130,12 @@ func findKey(name string) (k *key, place int) {
 // anyCase has every key, and every dimension of each shape.
 var anyCase = conv.New(1, 1, conv.Shape{1, 1, 1}, conv.Shape{1})
 
-// IsKey reports whether a name is a key of one of the kinds. "size.0" is one of the case's.
+// IsKey reports whether a name is a key of one of the kinds. "size.0" is one of the case's,
+// and a figure such as "peak" counts as one of the outcome's.
 func IsKey(name string, kinds ...KeyKind) bool {
+	if FigureNamed(name) != nil {
+		return slices.Contains(kinds, OutcomeKey)
+	}
 	k, _ := findKey(name)
 	return k != nil && slices.Contains(kinds, k.kind)
 }
@@ -155,11 +163,15 @@ func NameValue(name, value string) string {
 
 // Get spells the value of a key of the case ("in_channels", "size.0"), of the
 // target ("device", "torch", "cudnn", "memory", "runner", "api",
-// "workspace_limit") or of the outcome ("evidence", "status", "backend",
+// "workspace_limit", "allocator") or of the outcome ("evidence", "status", "backend",
 // "rule", "algorithm", "tensor_cores"). It returns "" where there is none.
+// A figure's name gives the figure, rounded for people; [Figure.Of] has it exactly.
 func (r *Record) Get(key string) string {
 	if place, known := keyPlaces[key]; known {
 		return keys[place].get(r)
+	}
+	if f := FigureNamed(key); f != nil {
+		return f.rounded(r)
 	}
 	return r.Case.Get(key)
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // whereUsage is the help of every --where flag, which is a string array.
-const whereUsage = "keep records with `KEY=VALUE`, or KEY!=VALUE; the value may be a list or a range (repeatable)"
+const whereUsage = "keep records that meet a `CONDITION`: dtype=fp16,bf16, batch=1..4, status!=ok, 'peak>10GiB' (repeatable)"
 
 // openTable reads and merges results files, and prints their warnings. The table has at least one row, and the
 // caller closes it.

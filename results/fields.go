@@ -1,0 +1,147 @@
+package results
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/input"
+)
+
+// A Field is what a condition of [Where] can test: a key, one dimension of a shape, or a figure.
+// Its exported parts say all that another reader of conditions needs, such as a report's script.
+type Field struct {
+	Name    string    `json:"name"`
+	Aliases []string  `json:"aliases,omitempty"` // other names for it
+	Type    FieldType `json:"type"`
+	// Spellings gives the value that each word stands for, such as "fp16" for "half".
+	Spellings map[string]string `json:"spellings,omitempty"`
+
+	get func(*Record) string
+}
+
+// A FieldType says how a field's values are read and compared.
+type FieldType string
+
+// The types of field.
+const (
+	CountField     FieldType = "count"     // 64
+	ShapeField     FieldType = "shape"     // 370x370x250
+	BytesField     FieldType = "bytes"     // 10GiB
+	TimeField      FieldType = "time"      // 2ms
+	NumberField    FieldType = "number"    // 1.5
+	VersionField   FieldType = "version"   // 2.9, which stands for its patches
+	ChoiceField    FieldType = "choice"    // one of its Spellings
+	AlgorithmField FieldType = "algorithm" // eng47, which stands for all its knobs
+	TextField      FieldType = "text"
+)
+
+// atLeastMark follows a figure that is only a lower bound.
+const atLeastMark = "+"
+
+// Of returns a record's value, exactly, or "" if it has none. A figure that is a lower bound ends in "+".
+func (f *Field) Of(r *Record) string { return f.get(r) }
+
+// Fields returns every field. They are shared, and must not be changed.
+func Fields() []*Field { return slices.Clone(fields) }
+
+var fields = slices.Concat(keyFields(), figureFields())
+
+func findField(name string) (*Field, error) {
+	var names []string
+	for _, f := range fields {
+		if f.Name == name || slices.Contains(f.Aliases, name) {
+			return f, nil
+		}
+		if !strings.Contains(f.Name, ".") {
+			names = append(names, f.Name)
+		}
+	}
+	return nil, input.Unknown("key", name, names)
+}
+
+func keyFields() (list []*Field) {
+	for _, k := range keys {
+		f := &Field{Name: k.name, Type: k.fieldType(), Spellings: k.spellings(), get: k.get}
+		list = append(list, f)
+		if f.Type != ShapeField {
+			continue
+		}
+		for dim := range conv.MaxDims {
+			name := k.name + "." + strconv.Itoa(dim)
+			list = append(list, &Field{Name: name, Type: CountField, get: func(r *Record) string { return r.Case.Get(name) }})
+		}
+	}
+	return list
+}
+
+func (k *key) fieldType() FieldType {
+	_, isShape := anyCase.Shape(k.name)
+	_, noNumber := strconv.Atoi(anyCase.Get(k.name))
+	switch {
+	case k.holds != "":
+		return k.holds
+	case k.order == byVersion:
+		return VersionField
+	case isShape:
+		return ShapeField
+	case k.kind == CaseKey && noNumber == nil:
+		return CountField
+	case k.kind == CaseKey || k.choices != nil:
+		return ChoiceField
+	}
+	return TextField
+}
+
+// caseWords are the words that some key of a case takes. [conv.Case.Set] says which, and for what.
+var caseWords = strings.Fields(`
+	fp16 half float16 f16 bf16 bfloat16 fp32 float float32 f32 single fp64 double float64 f64
+	contiguous ncdhw nchw ncw ncl contiguous_format channels_first channels_last ndhwc nhwc nwc nlc channels_last_3d
+	zeros zero reflect replicate circular same valid 1d 2d 3d
+	fwd forward fprop dgrad bwd_data wgrad bwd_filter train training
+	true yes on 1 false no off 0`)
+
+func (k *key) spellings() map[string]string {
+	name := k.name
+	if name == "tensor_cores" {
+		name = "bias" // It takes what any other flag of two values does.
+	}
+	spellings := map[string]string{}
+	for _, choice := range k.choices {
+		spellings[choice] = choice
+	}
+	for _, word := range caseWords {
+		probe := anyCase
+		if probe.Set(name, word) == nil {
+			spellings[word] = probe.Get(name)
+		}
+	}
+	if name == "padding" {
+		spellings["valid"] = "0"
+	}
+	return spellings
+}
+
+func figureFields() (list []*Field) {
+	types := map[Unit]FieldType{Bytes: BytesField, Milliseconds: TimeField, TFLOPS: NumberField}
+	for _, f := range Figures() {
+		aliases := slices.DeleteFunc([]string{f.Key, f.Column}, func(name string) bool { return name == "" })
+		list = append(list, &Field{Name: f.Name, Aliases: slices.Compact(aliases), Type: types[f.Unit], get: f.exact})
+	}
+	return list
+}
+
+// exact spells a record's figure for [Field.Of].
+func (f *Figure) exact(r *Record) string {
+	value, known := f.Of(r)
+	switch {
+	case !known:
+		return ""
+	case f.Unit != Bytes:
+		return strconv.FormatFloat(value, 'f', -1, 64)
+	case f.IsLowerBound(r):
+		return strconv.FormatInt(f.Size(r), 10) + atLeastMark
+	}
+	return strconv.FormatInt(f.Size(r), 10)
+}
