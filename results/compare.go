@@ -19,6 +19,8 @@ type Comparison struct {
 	// Regressions and Improvements come worst, or best, first. The changes of one pair stay together.
 	Regressions  []Change `json:"regressions"`
 	Improvements []Change `json:"improvements"`
+	// Histories give each listed regression's first bad and first mended release, if By is "cudnn" or "torch".
+	Histories []*History `json:"histories"`
 	// Unclear holds differences that noise or an unknown workspace could explain.
 	Unclear []Change      `json:"unclear"`
 	Cliffs  []CliffChange `json:"cliffs"`
@@ -126,6 +128,7 @@ func (m *Matching) Comparison(most int) (*Comparison, error) {
 	c.Counts = Counts{len(ranked[worse]), len(ranked[better]), len(ranked[unclear]),
 		len(cliffs), len(m.onlyOld), len(m.onlyNew)}
 	m.describe(c)
+	m.addHistories(c, ranked[worse])
 	c.Unchecked = m.judge(Gate{Over: math.Inf(1)}, allMetrics).Unchecked
 	return c, cmp.Or(failures[:]...)
 }

@@ -35,6 +35,9 @@ type Change struct {
 	OldTarget Target    `json:"old_target"`
 	NewTarget Target    `json:"new_target"`
 
+	// History is one of the comparison's Histories, or nil if the change has none.
+	History *History `json:"-"`
+
 	Pair `json:"-"`
 }
 
@@ -161,8 +164,7 @@ func (m *Matching) rankChanges() (ranked [3][]rankedPair) {
 		}
 	}
 	for _, list := range ranked {
-		slices.SortFunc(list, func(a,
-			b rankedPair) int {
+		slices.SortFunc(list, func(a, b rankedPair) int {
 			return cmp.Or(cmp.Compare(b.weight, a.weight), int(a.pair-b.pair))
 		})
 	}

@@ -34,7 +34,8 @@ func compareCommand() *cobra.Command {
 		Short: "List the regressions and improvements between two sets of records",
 		Long: `Match the cases of two results files, and list what got worse and what got
 better: status, back end, tensor cores, time, peak and workspace. With --by,
-split the records by one key and compare each value with the next.
+split the records by one key and compare each value with the next. By cudnn or
+torch, each regression also gets its first bad release and its first mended one.
 
 With --fail-over it is a gate for CI. It exits 3 on growth past the limit, and on
 any loss of tensor cores, of cuDNN or of the status ok. It exits 1 if it could not

@@ -3,6 +3,7 @@ package text
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -85,26 +86,56 @@ func (r Comparison) writeChanges(d *doc.Doc, title string, changes []results.Cha
 		return
 	}
 	d.Heading(3, title)
-	t := doc.NewTable("Case", "Metric", ">Old", ">New", ">Change", "Cause")
-	for n, group := range groups {
-		place := words.PairPlace(r.Comparison, &group[0])
-		first := []string{fmt.Sprintf("%d. %s", n+1, place), group[0].Cause}
-		var details []string
-		for i := range group {
-			metric, amount := words.Metric(&group[i]), words.Amount(&group[i])
-			old, now := words.OldAndNew(&group[i])
-			details = append(details, strings.TrimSpace(fmt.Sprintf("%-12s %12s → %-12s %s", metric, old, now, amount)))
-			t.Add(first[0], metric, old, now, amount, first[1])
-			first = []string{"", ""}
-		}
-		if d.Style == doc.Terminal {
-			d.Numbered(n+1, place, append(details, fmt.Sprintf("%-12s %s", "cause", group[0].Cause))...)
-		}
-	}
 	if d.Style == doc.Markdown {
-		d.Table(t)
+		d.Table(r.changeTable(groups))
+	} else {
+		for n, group := range groups {
+			d.Numbered(n+1, words.PairPlace(r.Comparison, &group[0]), r.details(group)...)
+		}
 	}
 	writeRest(d, all-len(groups))
+}
+
+// details returns the lines under one pair, in a terminal.
+func (r Comparison) details(group []results.Change) (lines []string) {
+	add := func(label, text string) {
+		lines = append(lines, strings.TrimSpace(fmt.Sprintf("%-12s %s", label, text)))
+	}
+	for i := range group {
+		old, now := words.OldAndNew(&group[i])
+		add(words.Metric(&group[i]), fmt.Sprintf("%12s → %-12s %s", old, now, words.Amount(&group[i])))
+	}
+	add("cause", group[0].Cause)
+	if h := group[0].History; h != nil {
+		add("first bad", words.FirstBad(r.By, h))
+		add("first mended", words.FirstMended(r.By, h))
+	}
+	return lines
+}
+
+// changeTable has a row for each change. What is said of a whole pair stands in its first row.
+func (r Comparison) changeTable(groups [][]results.Change) *doc.Table {
+	columns := []string{"Case", "Metric", ">Old", ">New", ">Change", "Cause"}
+	if slices.ContainsFunc(groups, func(group []results.Change) bool { return group[0].History != nil }) {
+		columns = append(columns, "First bad", "First mended")
+	}
+	t := doc.NewTable(columns...)
+	for n, group := range groups {
+		for i := range group {
+			change := &group[i]
+			var place, cause, firstBad, firstMended string
+			if i == 0 {
+				place, cause = fmt.Sprintf("%d. %s", n+1, words.PairPlace(r.Comparison, change)), change.Cause
+			}
+			if i == 0 && change.History != nil {
+				firstBad, firstMended = words.FirstBad(r.By, change.History), words.FirstMended(r.By, change.History)
+			}
+			old, now := words.OldAndNew(change)
+			cells := []string{place, words.Metric(change), old, now, words.Amount(change), cause, firstBad, firstMended}
+			t.Add(cells[:len(columns)]...)
+		}
+	}
+	return t
 }
 
 // CSV writes a row for each change and each unmatched case, with figures in bytes and milliseconds.
