@@ -10,6 +10,7 @@ const (
 	useShow    = "`convcliff show` reads it"
 	usePlot    = "`convcliff plot FILE` draws it"
 	useSweep   = "`convcliff sweep` runs it"
+	useLog     = "`convcliff sweep` plans its convolutions"
 	useDevice  = "--device takes it"
 	useModel   = "`convcliff model` traces a model from its Python code"
 	useResults = "give the results file that it was made from"
@@ -65,7 +66,7 @@ var textFormats = []format{
 	{`a pandas table in the orient "values"`, useRecords, withText(`\A\s*\[\s*\[\s*1\s*,\s*\{`)},
 	{"a Jupyter notebook", "save it as a script, which `convcliff model` traces", withKeys("cells")},
 	{"a plans file of nnU-Net", useModel, withKeys("plans_name")},
-	{"a profiler's trace", "", withKeys("traceevents")},
+	{Trace, useLog, withKeys("traceevents")},
 	{Spec, useSweep, withKeys("axes")},
 	{Spec, useSweep, withKeys("cases")},
 	{Spec, useSweep, withKeys("in_channels", "out_channels")},
@@ -91,6 +92,7 @@ var textFormats = []format{
 		"put the fields of its query on the first line, as in: timestamp, index, memory.used [MiB]",
 		withText(`\A\s*(\d+, )?\d{4}/\d\d/\d\d \d\d:\d\d:\d\d\.\d+, `),
 	},
+	{XLAText, useLog, withText(`(?m)^HloModule |custom_call_target=\W+__cudnn\$conv`)},
 	{Log, "`convcliff explain --oom` reads it", withText(`CUDA out of memory|CUDNN_STATUS_|ConvolutionParams`)},
 	{Code, "`convcliff model` traces it", withText(`(?m)^(import \w|from [\w.]+ import )`)},
 	{"binary or in an unknown encoding", "if it is text, save it as UTF-8", hasZeroBytes},

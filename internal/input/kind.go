@@ -30,6 +30,12 @@ const (
 	Log Kind = "an error log"
 	// Table is a CSV file whose headings are not recognised.
 	Table Kind = "a CSV file"
+
+	// The logs of programs' convolutions, which package logs reads.
+	CuDNNLog      Kind = "a cuDNN log"
+	FrontendGraph Kind = "cudnn-frontend's JSON"
+	XLAText       Kind = "text from XLA"
+	Trace         Kind = "a profiler's trace"
 )
 
 // Kind tells what the file is from its start, and uses none of it up.

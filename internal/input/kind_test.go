@@ -65,6 +65,7 @@ func TestEveryFormatIsNamed(t *testing.T) {
 		"+---+\n| NVIDIA-SMI 550.54 |\n":              "the screen of nvidia-smi",
 		"# gpu    pwr  gtemp\n":                       "a log from nvidia-smi dmon",
 		"2026/03/04 10:00:00.000, 0, 500 MiB\n":       "a log from nvidia-smi with no header",
+		"HloModule jit_f\n":                           "text from XLA",
 		"Traceback\nRuntimeError: CUDA out of memory": "an error log",
 		"# net\nimport torch\n":                       "Python code",
 		"a\x00x\x00e\x00s\x00":                        "binary or in an unknown encoding",

@@ -18,6 +18,11 @@ type Lines struct {
 	Number int
 	// Ended is false for a last line with no line end, which may have been cut short.
 	Ended bool
+	// SkipsLong makes a line past [MaxLine] read as an empty one, where it would be an error. Skipped counts them.
+	SkipsLong bool
+	Skipped   int
+
+	isSkipping bool // The current line's start has been dropped.
 
 	name    string
 	source  *errorKeeper
@@ -29,7 +34,7 @@ func NewLines(text io.Reader, name string) *Lines {
 	l := &Lines{name: name, source: &errorKeeper{Reader: text}}
 	l.scanner = bufio.NewScanner(l.source)
 	l.scanner.Buffer(nil, MaxLine)
-	l.scanner.Split(scanLine)
+	l.scanner.Split(l.split)
 	return l
 }
 
@@ -54,6 +59,23 @@ func (l *Lines) Next() ([]byte, error) {
 		return nil, l.source.err // It was the failed read that cut the line.
 	}
 	return tidyLine(line), nil
+}
+
+// split is scanLine, but for what SkipsLong drops.
+func (l *Lines) split(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	advance, line, err = scanLine(data, atEOF)
+	switch {
+	case line == nil && l.SkipsLong && len(data) >= MaxLine:
+		if !l.isSkipping {
+			l.Skipped++
+		}
+		l.isSkipping = true
+		return len(data) - len(lineEnds[0]), nil, nil // What is left may start the line's ending.
+	case line != nil && l.isSkipping:
+		l.isSkipping = false
+		line = line[len(bytes.TrimRight(line, "\r\n")):]
+	}
+	return advance, line, err
 }
 
 func tooLong(name string, line int) error {

@@ -1,0 +1,216 @@
+package logs
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/convcliff/convcliff/internal/devices"
+	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/units"
+)
+
+// Limits on what is kept of a log.
+const (
+	maxConvolutions = 100_000
+	maxOmissions    = 1000 // The rest are only counted.
+	maxDifferences  = 8    // of one convolution
+	maxWarnings     = 20
+)
+
+func tooMany(name string) error {
+	return input.Errorf("%s has more distinct convolutions than the limit of %d", name, maxConvolutions)
+}
+
+// A tally gathers what one reader finds.
+type tally struct {
+	format format
+	log    Log
+	// isSeen is true once the text has shown itself to be of this format, if only by a heading.
+	isSeen      bool
+	isOverLimit bool
+
+	convolutions map[string]int // from a case, spelled, to its place in the log
+	omissions    map[omissionKey]int
+	unlisted     int // omitted calls past maxOmissions
+	card         card
+}
+
+type omissionKey struct{ what, reason string }
+
+func newTally(f format) *tally {
+	return &tally{
+		format:       f,
+		log:          Log{Format: f.id, Kind: f.kind, Torch: "none"},
+		convolutions: map[string]int{},
+		omissions:    map[omissionKey]int{},
+	}
+}
+
+// worth ranks the tallies of one text. It is 0 for one that found nothing.
+func (t *tally) worth() int {
+	switch {
+	case len(t.log.Convolutions) > 0:
+		return 3
+	case len(t.log.Omissions) > 0:
+		return 2
+	case t.isSeen:
+		return 1
+	}
+	return 0
+}
+
+// add counts one call, as a convolution or as an omission.
+func (t *tally) add(c *call, line int) {
+	one, differences, err := c.toCase()
+	if err != nil {
+		t.omit(c.String(), err.Error(), line)
+		return
+	}
+	key := one.String()
+	place, isKnown := t.convolutions[key]
+	if !isKnown {
+		if len(t.log.Convolutions) == maxConvolutions {
+			t.isOverLimit = true
+			return
+		}
+		place = len(t.log.Convolutions)
+		t.convolutions[key] = place
+		t.log.Convolutions = append(t.log.Convolutions, Convolution{Case: one, Line: line})
+	}
+
+	known := &t.log.Convolutions[place]
+	further := slices.Index(stages, c.stage) - slices.Index(stages, known.Stage)
+	if further < 0 {
+		return
+	}
+	if further > 0 {
+		*known = Convolution{Case: known.Case, Line: known.Line, Stage: c.stage}
+	}
+	known.Count++
+	if c.plan != "" {
+		known.Plan, known.WorkspaceBytes = c.plan, c.workspace
+	}
+	for _, difference := range differences {
+		if len(known.Differences) < maxDifferences && !slices.Contains(known.Differences, difference) {
+			known.Differences = append(known.Differences, difference)
+		}
+	}
+}
+
+// omit counts one convolution of which no case can be made.
+func (t *tally) omit(what, reason string, line int) {
+	key := omissionKey{what, reason}
+	place, isKnown := t.omissions[key]
+	switch {
+	case isKnown:
+		t.log.Omissions[place].Count++
+	case len(t.log.Omissions) == maxOmissions:
+		t.unlisted++
+	default:
+		t.omissions[key] = len(t.log.Omissions)
+		t.log.Omissions = append(t.log.Omissions, Omission{What: what, Reason: reason, Line: line, Count: 1})
+	}
+}
+
+func (t *tally) warn(text string) {
+	if len(t.log.Warnings) < maxWarnings && !slices.Contains(t.log.Warnings, text) {
+		t.log.Warnings = append(t.log.Warnings, text)
+	}
+}
+
+// setCuDNN notes the version that wrote the log. Of several, the first holds.
+func (t *tally) setCuDNN(version string) {
+	t.log.CuDNN = cmp.Or(t.log.CuDNN, version)
+	if version != t.log.CuDNN {
+		t.warn(fmt.Sprintf("it is from several versions of cuDNN; the first, %s, is taken for all, though plans "+
+			"may be those of %s", t.log.CuDNN, version))
+	}
+}
+
+// setCard notes the card that the program ran on. Of several models, the first holds.
+func (t *tally) setCard(c card) {
+	t.card = cmp.Or(t.card, c)
+	if c.deviceVer != t.card.deviceVer || c.sms != t.card.sms {
+		t.warn("it tells of several models of card; the first is taken for all")
+	}
+}
+
+// finish returns the log, or why it gives no case.
+func (t *tally) finish(name string) (*Log, error) {
+	const mostShown = 5
+	log := &t.log
+	if t.isOverLimit {
+		return nil, tooMany(name)
+	}
+	if t.unlisted > 0 {
+		log.Warnings = append(log.Warnings, fmt.Sprintf("left out %s, past the limit of %d that are listed",
+			phrase.Count(t.unlisted, "more call"), maxOmissions))
+	}
+	if t.card != (card{}) {
+		log.Device = t.card.device()
+		if log.Device == "" {
+			t.warn(fmt.Sprintf("its card, of compute capability %d.%d, is none that can be planned for",
+				t.card.deviceVer/100, t.card.deviceVer%100/10))
+		}
+	}
+	if len(log.Convolutions) > 0 {
+		return log, nil
+	}
+	text := fmt.Sprintf("%s is %s with no convolution in it; %s", name, log.Kind, t.format.ifEmpty)
+	if len(log.Omissions) > 0 {
+		text = fmt.Sprintf("%s is %s, but none of its convolutions makes a case:", name, log.Kind)
+	}
+	for _, o := range log.Omissions[:min(len(log.Omissions), mostShown)] {
+		text += "\n  " + o.String()
+	}
+	if len(log.Omissions) > mostShown {
+		text += fmt.Sprintf("\n  and %d more", len(log.Omissions)-mostShown)
+	}
+	for _, warning := range log.Warnings {
+		text += "\n  " + warning
+	}
+	return nil, input.Errorf("%s", text)
+}
+
+// A card is a GPU as a log describes it.
+type card struct {
+	name       string // as CUDA reports it, or ""
+	deviceVer  int    // 860 for compute capability 8.6
+	sms        int
+	totalBytes int64
+}
+
+// device names the built-in profile of the card's model, or else one made of its figures. It is "" if neither serves.
+func (c card) device() string {
+	distance := func(p devices.Profile) int64 { return max(p.TotalBytes-c.totalBytes, c.totalBytes-p.TotalBytes) }
+	alike := slices.DeleteFunc(slices.Clone(devices.All()), func(p devices.Profile) bool {
+		return p.DeviceVer != c.deviceVer || p.SMs != c.sms || distance(p) > p.TotalBytes/20
+	})
+	ownName := devices.NameOf(input.Clip(c.name), c.totalBytes)
+	if slices.ContainsFunc(alike, func(p devices.Profile) bool { return p.Name == ownName }) {
+		return ownName
+	}
+	if len(alike) > 0 {
+		return slices.MinFunc(alike, func(a, b devices.Profile) int { return cmp.Compare(distance(a), distance(b)) }).Name
+	}
+	p, err := devices.Load(fmt.Sprintf("sm%d-%dmib-%dsms", c.deviceVer/10, c.totalBytes/units.MiB, c.sms))
+	if err != nil || p.Path != "" {
+		return ""
+	}
+	return p.Name
+}
+
+var identifierPattern = regexp.MustCompile(`^\w{1,64}$`)
+
+// identifier returns a copy of a name from a log, or "unknown" if it is anything but a short word.
+// All of a log's text that reaches a result passes through it.
+func identifier(text string) string {
+	if !identifierPattern.MatchString(text) {
+		return "unknown"
+	}
+	return strings.Clone(text)
+}
