@@ -61,9 +61,9 @@ func (l *Lines) Next() ([]byte, error) {
 	return tidyLine(line), nil
 }
 
-// split is scanLine, but for what SkipsLong drops.
+// split is the [bufio.SplitFunc]: scanLine, but for what SkipsLong drops.
 func (l *Lines) split(data []byte, atEOF bool) (advance int, line []byte, err error) {
-	advance, line, err = scanLine(data, atEOF)
+	advance, line = scanLine(data, atEOF)
 	switch {
 	case line == nil && l.SkipsLong && len(data) >= MaxLine:
 		if !l.isSkipping {
@@ -75,7 +75,7 @@ func (l *Lines) split(data []byte, atEOF bool) (advance int, line []byte, err er
 		l.isSkipping = false
 		line = line[len(bytes.TrimRight(line, "\r\n")):]
 	}
-	return advance, line, err
+	return advance, line, nil
 }
 
 func tooLong(name string, line int) error {
@@ -115,17 +115,17 @@ func (k *errorKeeper) Read(p []byte) (int, error) {
 // lineEnds are tried in order. Python's csv module writes the first on Windows.
 var lineEnds = [...]string{"\r\r\n", "\r\n", "\r", "\n"}
 
-// scanLine is a [bufio.SplitFunc] that keeps a line's ending.
-func scanLine(data []byte, atEOF bool) (advance int, line []byte, err error) {
+// scanLine returns the first line with its ending, or nil if more data is needed.
+func scanLine(data []byte, atEOF bool) (advance int, line []byte) {
 	end := bytes.IndexAny(data, "\r\n")
 	if end < 0 {
 		if atEOF && len(data) > 0 {
-			return len(data), data, nil
+			return len(data), data
 		}
-		return 0, nil, nil
+		return 0, nil
 	}
 	if data[end] == '\r' && len(data)-end < len(lineEnds[0]) && !atEOF {
-		return 0, nil, nil // The ending may be longer.
+		return 0, nil // The ending may be longer.
 	}
 	for _, ending := range lineEnds {
 		if bytes.HasPrefix(data[end:], []byte(ending)) {
@@ -133,5 +133,5 @@ func scanLine(data []byte, atEOF bool) (advance int, line []byte, err error) {
 			break
 		}
 	}
-	return end, data[:end], nil
+	return end, data[:end]
 }

@@ -141,7 +141,7 @@ func isPlainASCII(line []byte) bool {
 func Tidy(text []byte) []byte {
 	tidy := make([]byte, 0, len(text)+1)
 	for len(text) > 0 {
-		length, line, _ := scanLine(text, true)
+		length, line := scanLine(text, true)
 		tidy = append(tidy, tidyLine(bytes.TrimRight(line, "\r\n"))...)
 		tidy = append(tidy, '\n')
 		text = text[length:]
