@@ -67,6 +67,9 @@ var textFormats = []format{
 	{"a Jupyter notebook", "save it as a script, which `convcliff model` traces", withKeys("cells")},
 	{"a plans file of nnU-Net", useModel, withKeys("plans_name")},
 	{Trace, useLog, withKeys("traceevents")},
+	{Trace, useLog, withKeys("schemaversion", "deviceproperties")},
+	{Trace, useLog, withKeys("name", "ph", "ts")}, // a bare list of events
+	{FrontendGraph, useLog, withKeys("context", "nodes")},
 	{Spec, useSweep, withKeys("axes")},
 	{Spec, useSweep, withKeys("cases")},
 	{Spec, useSweep, withKeys("in_channels", "out_channels")},
@@ -92,6 +95,8 @@ var textFormats = []format{
 		"put the fields of its query on the first line, as in: timestamp, index, memory.used [MiB]",
 		withText(`\A\s*(\d+, )?\d{4}/\d\d/\d\d \d\d:\d\d:\d\d\.\d+, `),
 	},
+	{CuDNNLog, useLog, withText(`I! CuDNN \(v\d`)},
+	{FrontendGraph, useLog, withText(`(?m)^\[cudnn_frontend\] `)},
 	{XLAText, useLog, withText(`(?m)^HloModule |custom_call_target=\W+__cudnn\$conv`)},
 	{Log, "`convcliff explain --oom` reads it", withText(`CUDA out of memory|CUDNN_STATUS_|ConvolutionParams`)},
 	{Code, "`convcliff model` traces it", withText(`(?m)^(import \w|from [\w.]+ import )`)},

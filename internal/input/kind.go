@@ -33,7 +33,7 @@ const (
 
 	// The logs of programs' convolutions, which package logs reads.
 	CuDNNLog      Kind = "a cuDNN log"
-	FrontendGraph Kind = "cudnn-frontend's JSON"
+	FrontendGraph Kind = "text from cudnn-frontend"
 	XLAText       Kind = "text from XLA"
 	Trace         Kind = "a profiler's trace"
 )

@@ -5,11 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
 )
 
 // mostDims bounds the lists of numbers that are read. No tensor of cuDNN's has more than 8.
@@ -20,6 +23,8 @@ type tensor struct {
 	dtype   string // an identifier: the name of a conv.DType, or else the log's own
 	dims    conv.Shape
 	strides conv.Shape // in elements; nil if the log gives none
+	// isVirtual is true for one that passes between fused operations, in a type of its own.
+	isVirtual bool
 }
 
 // A call is one pass of a convolution, as a log describes it. Every reader makes these.
@@ -36,6 +41,7 @@ type call struct {
 	stage     Stage
 	plan      string
 	workspace *int64
+	failure   string
 
 	// isFlipped is true for a convolution proper, where PyTorch's is a cross-correlation.
 	isFlipped   bool
@@ -52,16 +58,38 @@ func (c *call) String() string {
 	if c.pass != "" {
 		text = "the " + string(c.pass)
 	}
+	spell := func(t tensor) string { return input.Clip(t.dims.String()) }
 	switch {
 	case len(c.x.dims) > 0:
-		text += fmt.Sprintf(" of %s %v", c.x.dtype, c.x.dims)
+		text += fmt.Sprintf(" of %s %s", c.x.dtype, spell(c.x))
 	case len(c.y.dims) > 0:
-		text += fmt.Sprintf(" with the output %s %v", c.y.dtype, c.y.dims)
+		text += fmt.Sprintf(" with the output %s %s", c.y.dtype, spell(c.y))
 	}
 	if len(c.w.dims) > 0 {
-		text += fmt.Sprintf(" with the weight %v", c.w.dims)
+		text += " with the weight " + spell(c.w)
 	}
 	return text
+}
+
+// forbidTF32 is a call's options. Only fp32 has such a choice.
+func forbidTF32(one *conv.Case) { one.TF32 = one.DType != conv.FP32 }
+
+const notPacked = "its tensors are not all packed in one layout"
+
+// fuse notes the names of the operations that share the convolution's graph, and gives
+// the tensors that pass between them the type of those that are stored.
+func (c *call) fuse(operations []string) {
+	const mostNamed = 6
+	if len(operations) > 0 {
+		c.differences = append(c.differences, "it is fused with "+phrase.List(operations, mostNamed))
+	}
+	tensors := []*tensor{&c.x, &c.w, &c.y}
+	stored := slices.IndexFunc(tensors, func(t *tensor) bool { return !t.isVirtual })
+	for _, t := range tensors {
+		if t.isVirtual && stored >= 0 {
+			t.dtype = tensors[stored].dtype
+		}
+	}
 }
 
 // toCase returns the case nearest to the call and how they differ, or why there is none.
@@ -84,7 +112,7 @@ func (c *call) toCase() (conv.Case, []string, error) {
 	var isPacked bool
 	one.Layout, isPacked = layoutOf(c.x, c.w, c.y)
 	if !isPacked {
-		differences = append(differences, "its tensors are not all packed in one layout")
+		differences = append(differences, notPacked)
 	}
 	if c.isFlipped {
 		differences = append(differences, "it flips the kernel")
@@ -119,8 +147,10 @@ func (c *call) check() error {
 	switch {
 	case c.fault != "":
 		return errors.New(c.fault)
-	case c.pass == "" || len(c.x.dims) == 0 || len(c.w.dims) != len(c.x.dims):
+	case c.pass == "" || len(c.x.dims) == 0 || len(c.w.dims) == 0:
 		return errIncomplete
+	case max(len(c.x.dims), len(c.w.dims), len(c.y.dims)) > mostDims || len(c.w.dims) != len(c.x.dims):
+		return errors.New("its tensors' dimensions do not go together")
 	case dims < 1 || dims > conv.MaxDims:
 		return fmt.Errorf("it has %d spatial dimensions, and a case has 1 to %d", max(dims, 0), conv.MaxDims)
 	case conv.DType(c.x.dtype).Bytes() == 0:
@@ -230,6 +260,34 @@ func parseNumbers(text, separator string) conv.Shape {
 		numbers = append(numbers, n)
 	}
 	return numbers
+}
+
+var knobSetting = regexp.MustCompile(`(-?\d+)(?:=|": ?")(-?\d+)`)
+
+// parsePlan takes knobs as `k2=3,k3=0` or as `"2":"3","3":"0"`, in any order. It is "" if a number is out of range.
+func parsePlan(engine, knobText string) string {
+	knobs := map[int64]int64{}
+	for _, m := range knobSetting.FindAllStringSubmatch(knobText, -1) {
+		pair := parseNumbers(m[1]+","+m[2], ",")
+		if pair == nil {
+			return ""
+		}
+		knobs[pair[0]] = pair[1]
+	}
+	number, err := strconv.ParseInt(engine, 10, 64)
+	if err != nil {
+		return ""
+	}
+	return planName(number, knobs)
+}
+
+// parseSize returns nil for anything but a number of bytes.
+func parseSize(text string) *int64 {
+	size, err := strconv.ParseInt(text, 10, 64)
+	if err != nil || size < 0 {
+		return nil
+	}
+	return &size
 }
 
 // planName spells an engine and its knobs as records do: "eng47{k2=2,k6=1}".

@@ -53,11 +53,13 @@ type Log struct {
 	// Omissions are the convolutions of which no case could be made.
 	Omissions []Omission
 
-	// Torch is the value of --torch that the log calls for: "none" unless it is PyTorch's own
-	// trace, and then its release, or "" if it does not say.
+	// Torch is the value of --torch that the log calls for: "none", or ""
+	// for PyTorch's own trace, which does not tell its release.
 	Torch string
 	// CuDNN is the version that wrote the log, such as "9.10.2", or "". It may not be installed, or able to plan.
 	CuDNN string
+	// CuDNNIsOff is true if PyTorch ran every convolution with torch.backends.cudnn.enabled = False.
+	CuDNNIsOff bool
 	// Device is a value of --device for the log's card, or "". It is never a path.
 	Device string
 	// Warnings say what else to know of the log as a whole.
@@ -73,8 +75,13 @@ type Convolution struct {
 	// Stage is the furthest that the log shows, and Count how often it shows that.
 	Stage Stage
 	Count int64
-	// Plan is the last at that stage, spelled as a record's algorithm is. It is "" if the log names none.
+	// Plan is the last at that stage, spelled as a record's algorithm is. It is "" if the log names none,
+	// or if several were built and none is seen to run.
 	Plan string
+	// HasSeveralPlans is true if the stage has more than one, as when a program times them all.
+	HasSeveralPlans bool
+	// Failure is the status with which cuDNN failed the last call at that stage, or "".
+	Failure string
 	// WorkspaceBytes is what the program gave that plan, or nil.
 	WorkspaceBytes *int64
 	// Differences say what the logged convolution has that a case cannot express, such as a fused activation.
@@ -125,13 +132,21 @@ type format struct {
 // lineFormats may share one stream, such as a program's standard error. They then tell of the same
 // convolutions, so only the first that has any is kept.
 var lineFormats = []format{
+	{CuDNN, input.CuDNNLog, newCuDNNReader, "cuDNN logs its calls with " + cudnnLogging},
+	{Frontend, input.FrontendGraph, newFrontendReader, "cuDNN's own log has every convolution, with " + cudnnLogging},
 	{XLA, input.XLAText, newXLAReader, "give the module that has the convolutions"},
 }
+
+var traceFormat = format{
+	Profiler, input.Trace, newTraceReader, "convcliff reads those of torch.profiler.profile(record_shapes=True)",
+}
+
+const cudnnLogging = "CUDNN_LOGLEVEL_DBG=3 CUDNN_LOGDEST_DBG=cudnn.log (in cuDNN 8, CUDNN_LOGINFO_DBG=1 for the first)"
 
 // Is reports whether a file of this kind is one of the logs. Text of another kind, or of
 // none, may still have a log's lines further down, which [Read] finds.
 func Is(kind input.Kind) bool {
-	return slices.ContainsFunc(lineFormats, func(f format) bool { return f.kind == kind })
+	return kind == traceFormat.kind || slices.ContainsFunc(lineFormats, func(f format) bool { return f.kind == kind })
 }
 
 // Read reads a log to its end. Messages call it name. It may be gzipped, and have other
@@ -139,6 +154,9 @@ func Is(kind input.Kind) bool {
 // For text that is no log, the error is [ErrNotALog].
 func Read(r io.Reader, name string) (*Log, error) {
 	text := input.NewReader(r, name)
+	if text.Kind() == traceFormat.kind {
+		return readTrace(text, name)
+	}
 	return readLines(text, name)
 }
 

@@ -23,6 +23,12 @@ func spell(log *Log, err error) []string {
 		if c.Plan != "" {
 			line += " " + c.Plan
 		}
+		if c.HasSeveralPlans {
+			line += " of several"
+		}
+		if c.Failure != "" {
+			line += " " + c.Failure
+		}
 		if c.WorkspaceBytes != nil {
 			line += fmt.Sprint(" in ", *c.WorkspaceBytes)
 		}

@@ -91,7 +91,9 @@ func (t *tally) add(c *call, line int) {
 		*known = Convolution{Case: known.Case, Line: known.Line, Stage: c.stage}
 	}
 	known.Count++
+	known.Failure = c.failure
 	if c.plan != "" {
+		known.HasSeveralPlans = known.HasSeveralPlans || known.Plan != "" && known.Plan != c.plan
 		known.Plan, known.WorkspaceBytes = c.plan, c.workspace
 	}
 	for _, difference := range differences {
@@ -155,6 +157,11 @@ func (t *tally) finish(name string) (*Log, error) {
 		if log.Device == "" {
 			t.warn(fmt.Sprintf("its card, of compute capability %d.%d, is none that can be planned for",
 				t.card.deviceVer/100, t.card.deviceVer%100/10))
+		}
+	}
+	for i := range log.Convolutions {
+		if c := &log.Convolutions[i]; c.Stage == Built && c.HasSeveralPlans {
+			c.Plan, c.WorkspaceBytes = "", nil // Nothing tells which was kept.
 		}
 	}
 	if len(log.Convolutions) > 0 {

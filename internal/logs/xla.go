@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
@@ -47,30 +46,30 @@ const hloShape = `([a-z]\w{0,31})\[([\d,<=? ]{0,400})\](?:\{([\d,]{0,64})[^{}]*\
 
 var (
 	hloDefinition = regexp.MustCompile(`^\s*(?:ROOT )?%?([\w.-]{1,200}) = ` + hloShape + ` (reverse\()?`)
-	hloCall       = regexp.MustCompile(`(?:\(` + hloShape + `,[^()]*\) custom-call|` + hloShape + ` convolution)\(([^()]*)\)`)
-	hloOperand    = regexp.MustCompile(`(?:` + hloShape + `)? ?%?([\w.-]*)(?:, ?|$)`)
-	hloScratch    = regexp.MustCompile(`u8\[(\d+)\](?:\{0\})?\) custom-call\(`)
-	hloLabels     = regexp.MustCompile(`dim_labels=([bf\d]{2,12})_([oi\d]{2,12})->([bf\d]{2,12})`)
-	hloWindow     = regexp.MustCompile(`window=\{([^{}]*)\}`)
-	hloTarget     = regexp.MustCompile(`custom_call_target="__cudnn\$(conv\w+)"`)
-	hloTried      = regexp.MustCompile(`Trying algorithm eng(\d+)\{([k\d=,-]*)\} for `)
-	hloChosen     = regexp.MustCompile(`"algorithm": ?\{"algo_id": ?"(\d+)"`)
-	hloKnobs      = regexp.MustCompile(`"tuning_knobs": ?\{([^{}]*)\}`)
-	hloKnob       = regexp.MustCompile(`(-?\d+)(?:=|": ?")(-?\d+)`)
+	hloCall       = regexp.MustCompile(`(?:\(` + hloShape + `,[^()]*\) custom-call|` + hloShape + ` convolution)` +
+		`\(([^()]*)\)`)
+	hloOperand = regexp.MustCompile(`(?:` + hloShape + `)? ?%?([\w.-]*)(?:, ?|$)`)
+	hloScratch = regexp.MustCompile(`u8\[(\d+)\](?:\{0\})?\) custom-call\(`)
+	hloLabels  = regexp.MustCompile(`dim_labels=([bf\d]{2,12})_([oi\d]{2,12})->([bf\d]{2,12})`)
+	hloWindow  = regexp.MustCompile(`window=\{([^{}]*)\}`)
+	hloTarget  = regexp.MustCompile(`custom_call_target="__cudnn\$(conv\w+)"`)
+	hloTried   = regexp.MustCompile(`Trying algorithm eng(\d+)\{([k\d=,-]*)\} for `)
+	hloChosen  = regexp.MustCompile(`"algorithm": ?\{"algo_id": ?"(\d+)"`)
+	hloKnobs   = regexp.MustCompile(`"tuning_knobs": ?\{([^{}]*)\}`)
 )
 
 var hloTypes = map[string]conv.DType{"f16": conv.FP16, "bf16": conv.BF16, "f32": conv.FP32, "f64": conv.FP64}
 
 // xlaTargets are the calls to cuDNN.
 var xlaTargets = map[string]struct {
-	pass       conv.Pass
-	difference string
+	pass  conv.Pass
+	fused []string
 }{
 	"convForward":               {pass: conv.Forward},
 	"convBackwardInput":         {pass: conv.DataGrad},
 	"convBackwardFilter":        {pass: conv.WeightGrad},
-	"convBiasActivationForward": {conv.Forward, "it is fused with a bias and an activation"},
-	"convForwardGraph":          {conv.Forward, "it is fused with other operations"},
+	"convBiasActivationForward": {conv.Forward, []string{"bias", "activation"}},
+	"convForwardGraph":          {conv.Forward, []string{"other operations"}},
 }
 
 func newXLAReader(t *tally) reader { return &xlaReader{tally: t, values: map[string]hloValue{}} }
@@ -143,8 +142,8 @@ func (r *xlaReader) readConvolution(line string, number int) {
 	if !isPlain && strings.Contains(line, "batch_group_count=") {
 		c.fault = "a case has no groups in the batch"
 	}
-	if strings.Contains(line, "operand_precision={highest") && c.x.dtype == string(conv.FP32) {
-		c.options = func(one *conv.Case) { one.TF32 = false }
+	if strings.Contains(line, "operand_precision={highest") {
+		c.options = forbidTF32
 	}
 	c.stage, c.plan, c.workspace = xlaPlan(line)
 	c.widen()
@@ -250,9 +249,7 @@ func (h *hloConvolution) cudnnCall(target string) *call {
 		x: x.ordered(h.lhsLabels, "bf"), w: w.ordered(h.rhsLabels, "oi"), y: y.ordered(h.resultLabels, "bf"),
 		isFlipped: h.isReversed,
 	}
-	if known.difference != "" {
-		c.differences = []string{known.difference}
-	}
+	c.fuse(known.fused)
 	switch {
 	case !isKnown:
 		c.fault = "convcliff does not know XLA's call " + identifier(target)
@@ -286,7 +283,7 @@ func (c *call) widen() {
 // xlaPlan returns the plan that a line names: one that the autotuner is trying, or the one that it chose.
 func xlaPlan(line string) (stage Stage, plan string, workspace *int64) {
 	if m := hloTried.FindStringSubmatch(line); m != nil {
-		return Tried, xlaPlanName(m[1], m[2]), nil
+		return Tried, parsePlan(m[1], m[2]), nil
 	}
 	chosen, knobs := hloChosen.FindStringSubmatch(line), hloKnobs.FindStringSubmatch(line)
 	if chosen == nil || knobs == nil {
@@ -299,27 +296,7 @@ func xlaPlan(line string) (stage Stage, plan string, workspace *int64) {
 		return Built, "", nil
 	}
 	if m := hloScratch.FindStringSubmatch(line); m != nil {
-		size, err := strconv.ParseInt(m[1], 10, 64)
-		if err == nil {
-			workspace = &size
-		}
+		workspace = parseSize(m[1])
 	}
-	return Built, xlaPlanName(chosen[1], knobs[1]), workspace
-}
-
-// xlaPlanName takes knobs as `k2=3,k3=0` or as `"2":"3","3":"0"`, in any order. It is "" if a number is out of range.
-func xlaPlanName(engine, knobText string) string {
-	knobs := map[int64]int64{}
-	for _, m := range hloKnob.FindAllStringSubmatch(knobText, -1) {
-		pair := parseNumbers(m[1]+","+m[2], ",")
-		if pair == nil {
-			return ""
-		}
-		knobs[pair[0]] = pair[1]
-	}
-	number, err := strconv.ParseInt(engine, 10, 64)
-	if err != nil {
-		return ""
-	}
-	return planName(number, knobs)
+	return Built, parsePlan(chosen[1], knobs[1]), workspace
 }

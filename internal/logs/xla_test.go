@@ -26,7 +26,7 @@ ENTRY %main (x: bf16[8,32,32,16]) -> bf16[8,16,16,64] {
 )
 
 func TestXLAAlarms(t *testing.T) {
-	log := expect(t, "Epoch 1\n"+alarm+"loss = [1, 2]\n"+strings.Replace(alarm, "eng28{k3=0,k2=3}", "eng0{}", 1), alarmCase+" tried 2 eng0{}")
+	log := expect(t, "Epoch 1\n"+alarm+"loss = [1, 2]\n"+strings.Replace(alarm, "eng28{k3=0,k2=3}", "eng0{}", 1), alarmCase+" tried 2 eng0{} of several")
 	if log.Format != XLA || log.Torch != "none" || log.Convolutions[0].Line != 2 {
 		t.Errorf("%+v", log)
 	}
@@ -49,7 +49,7 @@ func TestXLAForms(t *testing.T) {
 		`(f32[4,6,28,28]{3,2,1,0}, u8[0]{0}) custom-call(f32[4,8,14,14]{3,2,1,0} %a.1, f32[3,3,6,8]{1,0,2,3} %b), window={size=3x3 stride=2x2 pad=1_1x1_1}, dim_labels=bf01_01io->bf01, custom_call_target="__cudnn$convBackwardInput", backend_config="{\"algorithm\":{\"algo_id\":\"1\",\"tuning_knobs\":{},\"is_cudnn_frontend\":false}}"`: {
 			"fp32 Conv2d(6, 8, 3, stride=2, padding=1, bias=False) on 4x6x28x28, dgrad: built 1"},
 		`(f32[1,8,8,4]{3,2,1,0}, u8[0]{0}) custom-call(f32[1,8,8,4]{3,2,1,0}, f32[4,1,1,1]{3,2,1,0}, f32[4]{0}), window={size=1x1 rhs_reversal=1x1}, dim_labels=b01f_o01i->b01f, feature_group_count=4, operand_precision={highest,highest}, custom_call_target="__cudnn$convBiasActivationForward"`: {
-			"fp32 Conv2d(4, 4, 1, groups=4, bias=False) on 1x4x8x8, fwd, channels_last, no TF32: named 1; it is fused with a bias and an activation; it flips the kernel"},
+			"fp32 Conv2d(4, 4, 1, groups=4, bias=False) on 1x4x8x8, fwd, channels_last, no TF32: named 1; it is fused with bias, activation; it flips the kernel"},
 		`(f16[2,98,8]{2,1,0}, u8[0]{0}) custom-call(f16[2,100,4]{2,1,0}, f16[8,3,4]{2,1,0}), window={size=3}, dim_labels=b0f_o0i->b0f, custom_call_target="__cudnn$convForward"`: {
 			"fp16 Conv2d(4, 8, (3, 1), bias=False) on 2x4x100x1, fwd, channels_last: named 1"},
 		`(f32[1,4,8,8]{3,2,1,0}, u8[0]{0}) custom-call(s8[1,4,8,8]{3,2,1,0}, s8[4,4,1,1]{3,2,1,0}), window={size=1x1}, dim_labels=bf01_oi01->bf01, custom_call_target="__cudnn$convForward"`: {
