@@ -7,13 +7,12 @@ import (
 	"github.com/convcliff/convcliff/internal/units"
 )
 
-// The caching allocator's default sizes.
+// The caching allocator's fixed sizes.
 const (
 	minBlock      = 512            // every block is a multiple of this
 	smallSize     = units.MiB      // the largest block of the small pool
 	smallSegment  = 2 * units.MiB  // each segment of the small pool
 	minLargeAlloc = 10 * units.MiB // from here, a block gets a segment of its own size
-	largeSegment  = 20 * units.MiB // the segment for a large block below that
 	largeRounding = 2 * units.MiB
 )
 
@@ -27,28 +26,51 @@ type block struct {
 	segment    int32 // segments are numbered as they are made, which stands for their addresses
 	prev, next ref   // neighbours within the segment
 	sibling    ref   // the next block of the same Allocation
-	free       bool
+	free       bool  // it is cached
 	small      bool
+	expandable bool  // its segment is
+	hole       bool  // it has addresses and no memory
 	own        int64 // if not 0, the block is never cached, and this much is reserved for it
+	cachedAt   int64 // allocator.largeRequests when it was cached
 }
 
-// An allocator follows PyTorch's CUDA caching allocator, with default settings, on one stream.
-type allocator struct {
-	capacity int64
-	exact    bool // bare cuDNN: no rounding and no cache
+func (b *block) isWholeSegment() bool { return b.prev == 0 && b.next == 0 }
 
-	blocks   []block
-	spare    []ref    // indices to use again
-	pools    [2][]ref // free blocks, large then small, by size and then address
-	segments int32
+func (b *block) compareAddress(other *block) int {
+	return cmp.Or(cmp.Compare(b.segment, other.segment), cmp.Compare(b.offset, other.offset))
+}
+
+// An allocator follows PyTorch's CUDA caching allocator, on one stream.
+type allocator struct {
+	settings *settings
+	capacity int64 // what the driver can give
+	total    int64 // the GPU's memory, or 0
+	allowed  int64 // the process's share of that, or Unlimited
+	exact    bool  // bare cuDNN: no rounding and no cache
+
+	blocks        []block
+	spare         []ref    // indices to use again
+	pools         [2][]ref // free blocks, large then small, by size and then address
+	holes         []ref    // by address
+	segments      int32
+	largeRequests int64
 
 	allocated, reserved total
 }
 
-func (a *allocator) reset(capacity int64, exact bool) {
+func (a *allocator) reset(env *Env, s *settings) {
 	*a = allocator{
-		capacity: capacity, exact: exact,
+		settings: s, capacity: env.Capacity, total: env.Total, exact: env.Release.Bare(),
 		blocks: append(a.blocks[:0], block{}), spare: a.spare[:0], pools: [2][]ref{a.pools[0][:0], a.pools[1][:0]},
+	}
+	a.limit(s.fraction)
+}
+
+// limit sets the fraction of the GPU's memory that may be reserved.
+func (a *allocator) limit(fraction float64) {
+	a.allowed = Unlimited
+	if fraction < 1 {
+		a.allowed = int64(fraction * float64(a.total))
 	}
 }
 
@@ -65,7 +87,7 @@ func (a *allocator) search(pool []ref, b *block) int {
 	for low < high {
 		middle := (low + high) / 2
 		m := &a.blocks[pool[middle]]
-		if cmp.Or(cmp.Compare(m.size, b.size), cmp.Compare(m.segment, b.segment), cmp.Compare(m.offset, b.offset)) < 0 {
+		if m.size < b.size || m.size == b.size && m.compareAddress(b) < 0 {
 			low = middle + 1
 		} else {
 			high = middle
@@ -77,6 +99,7 @@ func (a *allocator) search(pool []ref, b *block) int {
 func (a *allocator) cache(r ref) {
 	b := &a.blocks[r]
 	pool := a.pool(b.small)
+	b.cachedAt = a.largeRequests
 	b.free, *pool = true, slices.Insert(*pool, a.search(*pool, b), r)
 }
 
@@ -102,15 +125,19 @@ func (a *allocator) request(bytes int64) int64 {
 	if a.exact {
 		return bytes
 	}
-	return Request(bytes)
+	return a.settings.request(bytes)
 }
 
-// makeRoom reports whether the driver would give a segment, after emptying the cache if need be.
-func (a *allocator) makeRoom(segment int64) bool {
-	if add(a.reserved.bytes(), segment) > a.capacity {
+func (a *allocator) driverHas(bytes int64) bool { return add(a.reserved.bytes(), bytes) <= a.capacity }
+
+func (a *allocator) mayReserve(bytes int64) bool { return add(a.reserved.bytes(), bytes) <= a.allowed }
+
+// makeRoom reports whether so many bytes could be reserved, after emptying the cache if need be.
+func (a *allocator) makeRoom(bytes int64) bool {
+	if !a.driverHas(bytes) || !a.mayReserve(bytes) {
 		a.emptyCache()
 	}
-	return add(a.reserved.bytes(), segment) <= a.capacity
+	return a.driverHas(bytes) && a.mayReserve(bytes)
 }
 
 // alloc returns a block for so many bytes, and whether it fits. One that does
@@ -126,38 +153,88 @@ func (a *allocator) alloc(bytes int64, force bool) (r ref, fits bool) {
 		}
 		return r, fits
 	}
-	size := roundUp(bytes, minBlock)
-	small := size <= smallSize
-	pool := *a.pool(small)
-	if at := a.search(pool, &block{size: size}); at < len(pool) {
-		r, fits = pool[at], true
-		a.uncache(r)
-	} else {
-		segment := Request(size)
-		fits = a.makeRoom(segment)
-		if !fits && !force {
-			return 0, false
-		}
-		a.segments++
-		a.reserved.add(segment)
-		r = a.newBlock(block{size: segment, segment: a.segments, small: small})
+	size := a.settings.round(bytes)
+	r = a.find(size)
+	fits = r != 0
+	if !fits && !force {
+		return 0, false
 	}
-	if b := a.blocks[r]; splits(b.size-size, small) {
-		rest := a.newBlock(block{size: b.size - size, offset: b.offset + size,
-			segment: b.segment, prev: r, next: b.next, small: small})
-		if b.next != 0 {
-			a.blocks[b.next].prev = rest
-		}
-		a.blocks[r].size, a.blocks[r].next = size, rest
-		a.cache(rest)
+	if !fits {
+		r = a.grow(size, true)
+	}
+	if a.settings.splits(size, a.blocks[r].size-size) {
+		a.cache(a.split(r, size))
 	}
 	a.allocated.add(a.blocks[r].size)
 	return r, fits
 }
 
-// splits reports whether a remainder becomes a block. If not, it is charged to the request.
-func splits(remainder int64, small bool) bool {
-	return remainder > smallSize || small && remainder >= minBlock
+// find returns a block of at least the size from the cache, or else from the driver, or else no block.
+func (a *allocator) find(size int64) ref {
+	r := a.takeCached(size)
+	if r == 0 {
+		a.collectGarbage()
+		r = a.grow(size, false)
+	}
+	if r == 0 && a.releaseOversize(size) {
+		r = a.grow(size, false)
+	}
+	if r == 0 {
+		a.emptyCache()
+		r = a.grow(size, false)
+	}
+	return r
+}
+
+// takeCached returns the cached block that best fits a size, or no block.
+func (a *allocator) takeCached(size int64) ref {
+	if size > smallSize {
+		a.largeRequests++
+	}
+	s, pool := a.settings, *a.pool(size <= smallSize)
+	at := a.search(pool, &block{size: size})
+	if at == len(pool) {
+		return 0
+	}
+	for s.expandable && at+1 < len(pool) && a.reach(pool[at+1]) < a.reach(pool[at]) {
+		at++
+	}
+	r := pool[at]
+	if found := a.blocks[r].size; found >= s.maxSplit && s.maxSplit != defaultSettings.maxSplit {
+		if size < s.maxSplit || found-size >= cmp.Or(s.maxOversize, s.largeSegment) {
+			return 0
+		}
+	}
+	a.uncache(r)
+	return r
+}
+
+// grow gets memory for a block from the driver. Unless force is set, it returns no block if there is too little.
+func (a *allocator) grow(size int64, force bool) ref {
+	segment, small := a.settings.segment(size), size <= smallSize
+	switch {
+	case !force && !a.mayReserve(segment):
+		return 0
+	case a.settings.expandable && size < mostExpandable:
+		return a.expand(size, small, force)
+	case !force && !a.driverHas(segment):
+		return 0
+	}
+	a.segments++
+	a.reserved.add(segment)
+	return a.newBlock(block{size: segment, segment: a.segments, small: small})
+}
+
+// split cuts a block that is in no pool to a size, and returns the rest.
+func (a *allocator) split(r ref, size int64) ref {
+	b := a.blocks[r]
+	rest := a.newBlock(block{size: b.size - size, offset: b.offset + size,
+		segment: b.segment, prev: r, next: b.next, small: b.small, expandable: b.expandable})
+	if b.next != 0 {
+		a.blocks[b.next].prev = rest
+	}
+	a.blocks[r].size, a.blocks[r].next = size, rest
+	return rest
 }
 
 func (a *allocator) uncached(charge, reserve int64) ref {
@@ -168,10 +245,12 @@ func (a *allocator) uncached(charge, reserve int64) ref {
 
 // allocBulk makes count equal buffers in fresh segments, at once and whether they fit or not.
 func (a *allocator) allocBulk(count, bytes int64) (r ref, fits bool) {
-	size, segment := roundUp(bytes, minBlock), Request(bytes)
+	size, segment := a.settings.round(bytes), a.settings.request(bytes)
 	each := segment / size
 	charge, reserve := mul(count, size), mul((count+each-1)/each, segment)
-	if rest := segment % size; !splits(rest, size <= smallSize) {
+	if a.settings.expandable {
+		reserve = charge
+	} else if rest := segment % size; !a.settings.splits(size, rest) {
 		charge = add(charge, mul(count/each, rest))
 	}
 	fits = a.makeRoom(reserve)
@@ -191,6 +270,12 @@ func (a *allocator) free(r ref) {
 		a.spare = append(a.spare, r)
 		return
 	}
+	a.mergeAndCache(r)
+}
+
+// mergeAndCache caches a block together with its cached neighbours, and returns the whole.
+func (a *allocator) mergeAndCache(r ref) ref {
+	b := &a.blocks[r]
 	if a.blocks[b.next].free {
 		a.uncache(b.next)
 		a.absorbNext(r)
@@ -201,6 +286,7 @@ func (a *allocator) free(r ref) {
 		r = prev
 	}
 	a.cache(r)
+	return r
 }
 
 func (a *allocator) absorbNext(r ref) {
@@ -210,21 +296,6 @@ func (a *allocator) absorbNext(r ref) {
 	b.size, b.next = b.size+next.size, next.next
 	if b.next != 0 {
 		a.blocks[b.next].prev = r
-	}
-}
-
-// emptyCache gives every wholly free segment back to the driver.
-func (a *allocator) emptyCache() {
-	for i := range a.pools {
-		a.pools[i] = slices.DeleteFunc(a.pools[i], func(r ref) bool {
-			b := &a.blocks[r]
-			whole := b.prev == 0 && b.next == 0
-			if whole {
-				a.reserved.sub(b.size)
-				a.spare = append(a.spare, r)
-			}
-			return whole
-		})
 	}
 }
 

@@ -23,7 +23,7 @@ func TestMain(m *testing.M) {
 // The figures are those of PyTorch's own allocator; see testdata/traces/churn.py.
 func TestAllocatorIsTheRealOne(t *testing.T) {
 	var a allocator
-	a.reset(256*units.MiB, false)
+	a.reset(&Env{Capacity: 256 * units.MiB}, &defaultSettings)
 	blocks, failures := map[int64]ref{}, 0
 	for i, line := range readLines(t, "testdata/traces/churn.txt") {
 		var action string
@@ -100,8 +100,8 @@ func TestBulkIsOneByOne(t *testing.T) {
 		count := rapid.Int64Range(1, 300).Draw(t, "count")
 		bytes := rapid.Int64Range(1, 1<<rapid.IntRange(9, 26).Draw(t, "bits")).Draw(t, "bytes")
 		var bulk, single allocator
-		bulk.reset(Unlimited, false)
-		single.reset(Unlimited, false)
+		bulk.reset(&Env{Capacity: Unlimited}, &defaultSettings)
+		single.reset(&Env{Capacity: Unlimited}, &defaultSettings)
 		bulk.allocBulk(count, bytes)
 		for range count {
 			single.alloc(bytes, true)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/warning"
 )
 
 // A Kind says what a buffer is for. It is a plain string, as records hold it.
@@ -39,8 +40,9 @@ type Allocation struct {
 	// Launch is set for the workspace of a plan that runs.
 	Launch *Launch
 
-	factors product
-	block   ref
+	factors  product
+	block    ref
+	settings *settings // nil for the default ones
 }
 
 // Arithmetic spells how the size comes about, "64 × 27 × 34225000 × 2 B", with
@@ -59,7 +61,9 @@ func (a Allocation) Arithmetic() string {
 }
 
 // Request returns what PyTorch reports after "Tried to allocate" if one of the buffers does not fit.
-func (a Allocation) Request() int64 { return Request(a.Bytes / max(a.Count, 1)) }
+func (a Allocation) Request() int64 {
+	return cmp.Or(a.settings, &defaultSettings).request(a.Bytes / max(a.Count, 1))
+}
 
 // An ID is an allocation's index in [Ledger.Allocations], plus 1. The zero ID is no allocation.
 type ID int
@@ -73,6 +77,8 @@ type Ledger struct {
 	cudnn int // the version that the release's rules test, as an ordinal
 	heap  allocator
 	log   []Allocation
+	// ignored names the allocator's settings that are left out.
+	ignored warning.List
 
 	peak, peakReserved, trialPeak int64
 	peakAt                        int // len(log) at the peak
@@ -93,8 +99,12 @@ func NewLedger(env Env) *Ledger {
 }
 
 func (l *Ledger) reset(env Env) {
-	*l = Ledger{env: env, rules: env.Release.rules, heap: l.heap, log: l.log[:0]}
-	l.heap.reset(env.Capacity, env.Release.Bare())
+	settings, ignored := l.heap.settings, l.ignored
+	if settings == nil || env.Allocator != l.env.Allocator || env.Release != l.env.Release || env.Total != l.env.Total {
+		settings, ignored = readSettings(&env)
+	}
+	*l = Ledger{env: env, rules: env.Release.rules, heap: l.heap, log: l.log[:0], ignored: ignored}
+	l.heap.reset(&env, settings)
 	l.cudnn = env.Release.builtAgainst()
 	if l.rules.seesLoaded {
 		l.cudnn = cmp.Or(ordinal(env.CuDNN), ordinal(env.Release.CuDNN))
@@ -161,6 +171,22 @@ func (l *Ledger) EnableCuDNN(on bool) { l.cudnnOff = !on }
 // EmptyCache is torch.cuda.empty_cache().
 func (l *Ledger) EmptyCache() { l.heap.emptyCache() }
 
+// SetMemoryFraction is torch.cuda.set_per_process_memory_fraction(). It needs Env.Total.
+func (l *Ledger) SetMemoryFraction(fraction float64) { l.heap.limit(fraction) }
+
+// Usable returns the most that the allocator may reserve.
+func (l *Ledger) Usable() int64 { return min(l.heap.capacity, l.heap.allowed) }
+
+// IgnoredSettings returns a warning for each of the allocator's settings that has had no effect.
+func (l *Ledger) IgnoredSettings() warning.List {
+	ignored := l.ignored
+	if l.heap.settings.gcThreshold > 0 && l.heap.allowed == Unlimited {
+		ignored.Add(warning.OptionIgnored, "garbage_collection_threshold changes nothing, "+
+			"since PyTorch collects only in a process that sets its memory fraction")
+	}
+	return ignored
+}
+
 // ResetPeak is torch.cuda.reset_peak_memory_stats().
 func (l *Ledger) ResetPeak() {
 	l.peak, l.peakAt, l.peakReserved, l.trialPeak = l.Allocated(), len(l.log), l.Reserved(), 0
@@ -202,6 +228,9 @@ func (l *Ledger) Len() int { return len(l.log) }
 func (l *Ledger) Allocation(id ID) Allocation {
 	a := l.log[id-1]
 	a.AtPeak, a.block = int(id) <= l.peakAt && (a.FreedBefore == 0 || a.FreedBefore >= l.peakAt), 0
+	if l.heap.settings != &defaultSettings {
+		a.settings = l.heap.settings
+	}
 	return a
 }
 

@@ -48,6 +48,8 @@ type rules struct {
 
 	errata []erratum
 
+	readsAllocConf bool // the allocator also reads PYTORCH_ALLOC_CONF
+
 	cublas, cublasLt    lifetime // of their workspaces
 	oneRowSkipsCuBLASLt bool
 	cublasLarge         []int // compute capabilities, as majors, where cuBLAS's is the larger size
@@ -94,7 +96,7 @@ var releases = accumulate([]change{
 	{"2.10.0", "9.10.2", func(r *rules) {
 		r.half3DVetoed, r.hugeDepthwiseBug.below = span{}, cudnn9150
 		r.errata, r.reflect1DGrid[0] = errataOf210, true
-		r.oneRowSkipsCuBLASLt = true
+		r.oneRowSkipsCuBLASLt, r.readsAllocConf = true, true
 	}},
 	{"2.11.0", "9.19.0", func(r *rules) { r.oneRowSkipsCuBLASLt = false }},
 	{"2.12.0", "9.20.0", func(r *rules) { r.cublasLarge, r.cublasLt = []int{9, 10, 12}, notAllocated }},

@@ -53,17 +53,6 @@ func (p product) bytes() int64    { return mul(p.elements(), p[3]) }
 // anyOrder reports whether an outer × channels × positions tensor is dense in both layouts.
 func (p product) anyOrder() bool { return p[1] == 1 || p[2] == 1 }
 
-// Request returns the size that PyTorch reports after "Tried to allocate" for
-// a buffer of so many bytes: that of the segment that it asks the driver for.
-func Request(bytes int64) int64 {
-	switch size := roundUp(bytes, minBlock); {
-	case size <= 0:
-		return 0
-	case size <= smallSize:
-		return smallSegment
-	case size < minLargeAlloc:
-		return largeSegment
-	default:
-		return roundUp(size, largeRounding)
-	}
-}
+// Request returns the size that PyTorch, with its allocator's default settings, reports after "Tried to allocate"
+// for a buffer of so many bytes: that of the segment that it asks the driver for.
+func Request(bytes int64) int64 { return defaultSettings.request(bytes) }

@@ -33,7 +33,9 @@ type Env struct {
 	SMs int
 	// Capacity is what the allocator may reserve, with the CUDA context taken
 	// off. Nothing fits in 0; see Unlimited.
-	Capacity       int64
+	Capacity int64
+	// Total is the GPU's memory, of which a process may be given a fraction. It is 0 if that is not known.
+	Total          int64
 	WorkspaceLimit *int64 // the largest cuDNN workspace allowed, or nil
 	// Allocator is PYTORCH_CUDA_ALLOC_CONF, as [NormalizeAllocator] gives it, or "".
 	Allocator string

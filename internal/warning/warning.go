@@ -32,6 +32,7 @@ const (
 	NVMLMissing      Code = "nvml-missing"
 	OptionIgnored    Code = "option-ignored"
 	AllocatorSet     Code = "allocator-set"
+	AllocatorIgnored Code = "allocator-ignored"
 	PlanPassedOver   Code = "plan-passed-over"
 	RulesDiffer      Code = "rules-differ"
 	RoundedMessage   Code = "rounded-message"
@@ -49,12 +50,13 @@ const (
 )
 
 var reaches = map[Code]Reach{
-	RulesAssumed:    Everything,
-	CardUnsupported: Plans,
-	CardTooNew:      Plans,
-	LegacyAPI:       Plans,
-	NVRTCMissing:    Plans,
-	EnginesDropped:  Plans,
+	RulesAssumed:     Everything,
+	AllocatorIgnored: Everything,
+	CardUnsupported:  Plans,
+	CardTooNew:       Plans,
+	LegacyAPI:        Plans,
+	NVRTCMissing:     Plans,
+	EnginesDropped:   Plans,
 }
 
 // ReachOf returns what a code leaves unchecked. A substitute or a missing cuDNN
