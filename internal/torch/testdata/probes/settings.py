@@ -52,7 +52,7 @@ QUESTIONS = """
     no_such_setting:1
     PYTORCH_ALLOC_CONF=expandable_segments:True
     max_split_size_mb:32;PYTORCH_ALLOC_CONF=expandable_segments:True
-""".split()
+"""
 
 
 def churn() -> Iterator[str]:
@@ -76,7 +76,8 @@ def churn() -> Iterator[str]:
             except torch.cuda.OutOfMemoryError:
                 outcome = "oom"
         figures = torch.cuda.memory_stats_as_nested_dict()
-        yield f"{outcome} {figures['allocated_bytes']['all']['current']} {figures['reserved_bytes']['all']['current']}\n"
+        allocated, reserved = (figures[key]["all"]["current"] for key in ("allocated_bytes", "reserved_bytes"))
+        yield f"{outcome} {allocated} {reserved}\n"
 
 
 def answer(question: str) -> None:
@@ -96,7 +97,7 @@ def answer(question: str) -> None:
 def main() -> None:
     for name, value in (("capacity", 512 << 20), ("capability", 800)):
         ctypes.c_int64.in_dll(ctypes.CDLL(None), name).value = value
-    for question in QUESTIONS:  # PyTorch reads its settings once, so each has a process of its own.
+    for question in QUESTIONS.split():  # PyTorch reads its settings once, so each has a process of its own.
         process = multiprocessing.get_context("fork").Process(target=answer, args=(question,))
         process.start()
         process.join()
