@@ -23,6 +23,15 @@ type Device struct {
 	cublasLtUsers map[engineID]bool // of the engines met so far
 }
 
+// createDevice creates the descriptor of a device's properties. cuDNN 9.10.0 alone gives its type
+// another number, since its header puts two new types before it.
+func (s *scope) createDevice() descriptor {
+	if s.api.release == 91000 {
+		return s.create(deviceDescriptor + 2)
+	}
+	return s.create(deviceDescriptor)
+}
+
 // Describe returns a device that exists only as a description: the JSON of
 // CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION. It needs cuDNN 9.8 or later.
 // cuDNN also answers for GPUs that it does not support, with generic engines.
@@ -33,7 +42,7 @@ func (l *Library) Describe(properties []byte) (*Device, error) {
 		return nil, fmt.Errorf("cuDNN %s cannot plan without a GPU; 9.8 and later can", l.Version())
 	}
 	d := &Device{own: scope{api: l.api}, cublasLtUsers: map[engineID]bool{}}
-	d.properties = d.own.create(deviceDescriptor)
+	d.properties = d.own.createDevice()
 	set(&d.own, d.properties, attrDeviceJSON, typeChar, properties...)
 	d.own.finalize(d.properties)
 	d.knobRoom = d.own.several(knobDescriptor, mostKnobs)

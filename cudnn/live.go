@@ -32,7 +32,7 @@ func (d *Device) Properties() ([]byte, error) {
 	}
 	s := &scope{api: d.own.api}
 	defer s.close()
-	properties := s.create(deviceDescriptor)
+	properties := s.createDevice()
 	set(s, properties, attrDeviceHandle, typeHandle, d.live.address())
 	size := s.count(s.finalize(properties), attrDeviceJSON, typeChar)
 	text := get(s, properties, attrDeviceJSON, typeChar, make([]byte, size))
