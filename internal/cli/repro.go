@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -32,10 +33,16 @@ func reproCommand() *cobra.Command {
 		Long: `Write report.md in the shape of a PyTorch or cuDNN bug report, with repro.py,
 repro.c where cuDNN is at fault, the records, a chart and cuDNN's log.
 
-Give a case as explain takes it, or a cliff or a regression in results files.`,
+Give a case as explain takes it, or a cliff or a regression in results files.
+With --cudnn GOOD..BAD or --torch GOOD..BAD, it reports what got worse for the case
+between the two. Between releases, --install bisects to find the first bad one.
+
+It advises against filing what is known, deliberate or already mended.`,
 		Example: `  convcliff repro 'Conv3d(64, 32, 3, padding=1)' --input 1x64x370x370x250 --dtype fp16 --torch 1.13 -o report
   convcliff repro cliff.jsonl --cliff 1 -o report
-  convcliff repro versions.jsonl --by cudnn --regression 1 -o report`,
+  convcliff repro versions.jsonl --by cudnn --regression 1 -o report
+  convcliff repro 'Conv3d(64, 64, 3, padding=1)' --input 2x64x128x128x128 --layout channels_last \
+      --torch 2.10 --cudnn 9.17..9.20 --install -o report`,
 	}
 	var f reproFlags
 	cmd.Flags().StringVarP(&f.dir, "output", "o", "", "the `DIR` to write the report to")
@@ -57,16 +64,19 @@ Give a case as explain takes it, or a cliff or a regression in results files.`,
 		if err := cmp.Or(inputsOf(cmd, args).Protect(folder.Paths()...), folder.Check(f.force)); err != nil {
 			return err
 		}
-		request, err := f.request(cmd, args)
+		if err := checkEngineFlags(cmd, options); err != nil {
+			return err
+		}
+		request, err := f.request(ctx, cmd, args, *options)
 		if err != nil {
+			return nameFlag(err)
+		}
+		if err := request.Bisect(ctx, *options); err != nil {
 			return err
 		}
 		questions := []*explain.Question{&request.Bad}
 		if request.Good.Record != nil {
 			questions = append(questions, &request.Good)
-			if err := f.keepToRecords(questions); err != nil {
-				return err
-			}
 		}
 		b, err := engineFor(ctx, cmd, options, questions...)
 		if err != nil {
@@ -87,7 +97,8 @@ Give a case as explain takes it, or a cliff or a regression in results files.`,
 	return cmd
 }
 
-func (f *reproFlags) request(cmd *cobra.Command, paths []string) (*repro.Request, error) {
+func (f *reproFlags) request(ctx context.Context, cmd *cobra.Command, paths []string,
+	options engine.Options) (*repro.Request, error) {
 	ofCliff := cmd.Flags().Changed("cliff")
 	ofRegression := cmd.Flags().Changed("regression") || f.by != "" || len(paths) == 2 && !ofCliff
 	how := results.Reading{Where: f.where}
@@ -106,7 +117,10 @@ func (f *reproFlags) request(cmd *cobra.Command, paths []string) (*repro.Request
 			request, err = repro.OfRegression(m, f.regression)
 			return err
 		})
-		return request, err
+		if err != nil {
+			return nil, err
+		}
+		return request, f.keepToRecords(request)
 	case len(paths) > 1 && !ofCliff:
 		return nil, input.Errorf("several files need --cliff N or --by KEY")
 	case ofCliff || len(paths) == 1 && f.texts.HoldsRecords(paths[0], cmd.InOrStdin()):
@@ -117,17 +131,39 @@ func (f *reproFlags) request(cmd *cobra.Command, paths []string) (*repro.Request
 		}
 		defer table.Close()
 		if ofCliff || table.Cliffs().Len() > 0 {
-			return repro.OfCliff(table, f.cliff)
+			request, err := repro.OfCliff(table, f.cliff)
+			if err != nil {
+				return nil, err
+			}
+			return request, f.keepToRecords(request)
 		}
 		q, err := f.oneRecord(table)
 		return repro.OfCase(q), err
 	}
+	key, good, bad := f.takeRange()
 	q, err := f.question(cmd, paths, f.where, "")
-	return repro.OfCase(q), err
+	if err != nil || key == "" {
+		return repro.OfCase(q), err
+	}
+	e := engine.New(options)
+	defer e.Close()
+	return repro.OfReleases(ctx, e, q, key, good, bad)
+}
+
+// takeRange takes away a flag such as --cudnn 9.17..9.20, and returns its parts. The key is "" if there is none.
+func (f *reproFlags) takeRange() (key, good, bad string) {
+	for _, key := range []string{"cudnn", "torch"} {
+		good, bad, isRange := strings.Cut(f.keys[key].String(), "..")
+		if isRange && repro.IsRelease(key, good) && repro.IsRelease(key, bad) {
+			f.keys[key].texts = nil
+			return key, good, bad
+		}
+	}
+	return "", "", ""
 }
 
 // keepToRecords refuses flags that would change a case or a target from a file. --device may name its profile's file.
-func (f *reproFlags) keepToRecords(questions []*explain.Question) (err error) {
+func (f *reproFlags) keepToRecords(request *repro.Request) (err error) {
 	if f.layer != "" || len(f.inputs) > 0 {
 		return input.Errorf("--layer and --input cannot go with a cliff or a regression, whose cases are in the file")
 	}
@@ -137,7 +173,7 @@ func (f *reproFlags) keepToRecords(questions []*explain.Question) (err error) {
 				cmdline.Flag(key), key)
 		}
 	}
-	for _, q := range questions {
+	for _, q := range []*explain.Question{&request.Bad, &request.Good} {
 		if q.Target, err = f.keys.oneTarget(q.Target); err != nil {
 			return err
 		}

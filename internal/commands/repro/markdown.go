@@ -26,6 +26,12 @@ func (r *Report) markdown(files []string) string {
 		address = " <" + address + ">"
 	}
 	p.Markup("**Where this belongs:** %s"+address, destination)
+	if r.history != nil {
+		p.Markup("**First bad:** %s", r.firstBad())
+		if r.history.Mended != nil {
+			p.Markup("**First mended:** %s.", words.FirstMended(r.axis, r.history))
+		}
+	}
 	if newest := r.Newest(); newest != "" {
 		p.Markup("**Newest releases:** %s", newest)
 	}
@@ -52,23 +58,36 @@ func (r *Report) markdown(files []string) string {
 	}
 	r.writeReleases(p)
 	r.writeSteps(p, files)
-	if len(e.Remedies) > 0 {
-		p.Title(2, "Workarounds")
-		p.Table(e.RemedyTable())
-		if how := e.Instructions(); how != "" {
-			p.Markup("<details><summary>How to apply them</summary>")
-			p.Code("text", how)
-			if functions := e.Functions(); functions != "" {
-				p.Code("python", functions)
-			}
-			p.Markup("</details>")
-		}
-	}
+	r.writeWorkarounds(p)
 	r.writeEnvironment(p)
 	p.Title(2, "Making this report again")
 	p.Code("sh", r.command(slices.Contains(files, "device.json")))
 	_ = p.Flush() // A Builder cannot fail.
 	return text.String()
+}
+
+func (r *Report) writeWorkarounds(p *doc.Doc) {
+	e, back := r.explanation, r.wayBack()
+	if back == nil && len(e.Remedies) == 0 {
+		return
+	}
+	p.Title(2, "Workarounds")
+	if back != nil {
+		p.Markup("Go back to %s, where the case runs with %s, at a peak of %s.",
+			results.NameValue(r.axis, back.Get(r.axis)), words.Algorithm(back), words.Peak(back))
+	}
+	if len(e.Remedies) == 0 {
+		return
+	}
+	p.Table(e.RemedyTable())
+	if how := e.Instructions(); how != "" {
+		p.Markup("<details><summary>How to apply them</summary>")
+		p.Code("text", how)
+		if functions := e.Functions(); functions != "" {
+			p.Code("python", functions)
+		}
+		p.Markup("</details>")
+	}
 }
 
 func (r *Report) cause() string {
@@ -113,7 +132,7 @@ func (r *Report) writeReleases(p *doc.Doc) {
 	if len(r.onCuDNNs) > 0 {
 		t := doc.NewTable("cuDNN", "affected", "result", "algorithm", "workspace, bytes", "peak", "evidence")
 		for _, o := range r.onCuDNNs {
-			affected := phrase.YesNo(explain.Shares(&r.bad.record, &o, r.bad.target))
+			affected := phrase.YesNo(r.affects(&o))
 			t.Add(o.Target.CuDNN, affected, words.Outcome(&o), words.Path(&o),
 				exact(o.WorkspaceBytes), words.Peak(&o), words.Known(&o))
 		}
@@ -163,6 +182,8 @@ func (r *Report) command(ownProfile bool) string {
 	}
 	line := cmdline.Command("repro", asked.Case, target)
 	switch {
+	case r.history != nil:
+		line = fmt.Sprintf("convcliff repro records.jsonl --by %s --regression %d%s", r.axis, r.history.Regression, device)
 	case r.request.comparison && r.axis != "":
 		line = cmdline.Join("convcliff", "repro", "records.jsonl", "--by", r.axis) + device
 	case r.request.comparison:

@@ -3,6 +3,7 @@ package repro
 import (
 	"context"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/commands/explain"
@@ -20,7 +21,14 @@ func (r *Report) findNeighbours(ctx context.Context, b *engine.Engine) (err erro
 	if request.Good.Record != nil {
 		r.good = &reportCase{name: "Last good", record: *request.Good.Record, spec: request.Good.Target}
 	}
-	if cliff := r.nearestCliff(); cliff != nil {
+	if request.bisection != nil {
+		r.line, r.history = slices.Clone(request.bisection.tried), request.bisection.history()
+	}
+	cliff := r.nearestCliff()
+	if cliff == nil && r.good != nil && !r.areNeighbours() {
+		r.good.name, asked.name = "Good", "Bad"
+	}
+	if cliff != nil {
 		good, bad := cliff.Before, cliff.After
 		if results.Worse(good, bad) {
 			good, bad = bad, good
@@ -46,6 +54,16 @@ func (r *Report) findNeighbours(ctx context.Context, b *engine.Engine) (err erro
 		}
 	}
 	return err
+}
+
+// areNeighbours reports whether nothing lies between the good case and the bad, as they were asked for.
+func (r *Report) areNeighbours() bool {
+	if r.history != nil {
+		return r.history.Bad.Pinned
+	}
+	good, errGood := strconv.Atoi(r.good.record.Get(r.axis))
+	bad, errBad := strconv.Atoi(r.bad.record.Get(r.axis))
+	return errGood == nil && errBad == nil && max(good-bad, bad-good) == 1
 }
 
 // nearestCliff returns the cliff whose near side is as bad as the case, and whose far side is good.

@@ -10,10 +10,11 @@ import (
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/torch"
+	"github.com/convcliff/convcliff/internal/version"
 	"github.com/convcliff/convcliff/results"
 )
 
-// A Request says what to report. [OfCase], [OfCliff] and [OfRegression] make one.
+// A Request says what to report. [OfCase], [OfCliff], [OfRegression] and [OfReleases] make one.
 type Request struct {
 	// Bad is the case at fault, and Good, if it has a record, its counterpart from a file.
 	Bad, Good explain.Question
@@ -22,6 +23,9 @@ type Request struct {
 	line       []results.Record // around a cliff
 	comparison bool
 	kinds      []results.Kind
+	bisection  *bisection // nil unless a later release is all that parts them
+	// couldBisect is true if Install would have let more releases be tried.
+	couldBisect bool
 }
 
 // OfCase asks for the report of one case. Its last good neighbour is searched for.
@@ -59,7 +63,20 @@ func OfCliff(t *results.Table, number int) (*Request, error) {
 		}
 		r.line = append(r.line, *record)
 	}
+	if r.bisection != nil {
+		r.betweenReleases(r.line)
+	}
 	return r, nil
+}
+
+// betweenReleases makes the request one of a regression. known holds the case's records under other releases.
+func (r *Request) betweenReleases(known []results.Record) {
+	r.comparison, r.axis, r.line = true, r.bisection.key, nil
+	for _, record := range known {
+		if version.Parts(record.Get(r.axis))[0] > 0 {
+			r.bisection.add(record)
+		}
+	}
 }
 
 // OfRegression asks for the report of a case that got worse. They count from 1, as compare lists them; 0 is the
@@ -84,7 +101,15 @@ func OfRegression(m *results.Matching, number int) (*Request, error) {
 			r.kinds = []results.Kind{results.KindTime}
 		}
 	}
-	return r, nil
+	if r.bisection == nil {
+		return r, nil
+	}
+	var known []results.Record
+	if h := cases[i][0].History; h != nil {
+		known, err = m.RecordsOf(h)
+	}
+	r.betweenReleases(known)
+	return r, err
 }
 
 func pick(what, lister string, number, count int) (int, error) {
@@ -100,7 +125,7 @@ func pick(what, lister string, number, count int) (int, error) {
 }
 
 func ofPair(good, bad *results.Record) (r *Request, err error) {
-	r = &Request{}
+	r = &Request{bisection: newBisection(good, bad)}
 	if r.Good, err = explain.OfRecord(good); err == nil {
 		r.Bad, err = explain.OfRecord(bad)
 	}
@@ -142,6 +167,7 @@ type Report struct {
 	axis      string
 	line      []results.Record // for the chart
 	onCuDNNs  []results.Record // the bad case on each installed cuDNN
+	history   *results.History // nil unless a later release is all that parts the good case from the bad
 	log       []byte
 }
 
@@ -171,6 +197,7 @@ func Build(ctx context.Context, b *engine.Engine, request *Request) (*Report, er
 		r.line[i] = private(r.line[i])
 	}
 	r.Owner = r.owner()
+	r.dropUnsafeWorkarounds()
 	if r.Owner == explain.CuDNN {
 		if err := r.tryCuDNNs(ctx, b); err != nil {
 			return nil, err
@@ -184,6 +211,7 @@ func Build(ctx context.Context, b *engine.Engine, request *Request) (*Report, er
 func (r *Report) owner() results.Text {
 	bad := &r.bad.record
 	d := explain.Diagnose(bad, r.bad.target)
+	bothOnCuDNN := r.good != nil && bad.Backend == results.BackendCuDNN && r.good.record.Backend == results.BackendCuDNN
 	switch {
 	case d.Trouble == explain.TooLarge:
 		return ""
@@ -191,19 +219,27 @@ func (r *Report) owner() results.Text {
 		return explain.CuDNN // PyTorch only steps round the workspace.
 	case d.Trouble == explain.LaterPlan && bad.RuleID() == torch.RuleWorkspaceLimit:
 		return ""
+	case bothOnCuDNN && d.Trouble == explain.LaterPlan && (r.axis == "cudnn" || r.good.record.RuleID() == bad.RuleID()):
+		return explain.CuDNN // PyTorch passes over the same engines for both.
 	case d.Owner == explain.PyTorch || r.good == nil:
 		return d.Owner
-	case bad.Backend == results.BackendCuDNN && r.good.record.Backend == results.BackendCuDNN:
+	case bothOnCuDNN:
 		return explain.CuDNN
 	}
 	return explain.PyTorch
 }
 
-// tryCuDNNs plans the bad case on each installed cuDNN that can plan for its GPU.
+// tryCuDNNs plans the bad case on each installed cuDNN that can plan for its GPU, unless it has a record there.
 func (r *Report) tryCuDNNs(ctx context.Context, b *engine.Engine) error {
-	for _, version := range explain.InstalledCuDNNs() {
+	if r.history != nil && r.axis == "cudnn" {
+		r.onCuDNNs = slices.Clone(r.line)
+	}
+	for _, cudnn := range explain.InstalledCuDNNs() {
+		if slices.ContainsFunc(r.onCuDNNs, func(o results.Record) bool { return o.Target.CuDNN == cudnn }) {
+			continue
+		}
 		t := r.bad.spec
-		t.Torch, t.CuDNN = r.bad.record.Target.Torch, version
+		t.Torch, t.CuDNN = r.bad.record.Target.Torch, cudnn
 		record, err := b.Run(ctx, r.bad.record.Case, t)
 		if err == nil {
 			r.onCuDNNs = append(r.onCuDNNs, private(record))
@@ -211,5 +247,6 @@ func (r *Report) tryCuDNNs(ctx context.Context, b *engine.Engine) error {
 			return err
 		}
 	}
+	slices.SortFunc(r.onCuDNNs, func(a, b results.Record) int { return version.Compare(a.Target.CuDNN, b.Target.CuDNN) })
 	return nil
 }

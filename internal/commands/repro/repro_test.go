@@ -103,12 +103,13 @@ func runC(t *testing.T, dir, cudnn string) string {
 	return outputOf(t, dir, []string{"LD_LIBRARY_PATH=" + filepath.Dir(testenv.CuDNN(t, cudnn))}, "./repro", filepath.Join(kit, "lib", "stubs", "libcuda.so"))
 }
 
-func TestTheUNetLayerBelongsWithPyTorch(t *testing.T) {
+func TestTheUNetLayerIsKnownToPyTorch(t *testing.T) {
 	dir, files := written(t, newBench(t), OfCase(questionOf(t, unet+"torch=1.13")))
 	opening, _, _ := strings.Cut(files["report.md"], "## ")
-	wantIn(t, opening, "**Where this belongs:** PyTorch's issue tracker", "the newest known, is not affected")
+	wantIn(t, opening, "**Where this belongs:** Nowhere: do not file this. It is deliberate.", "<https://github.com/pytorch/pytorch/issues/95024>",
+		"gone in PyTorch 2.7", "the newest known, is not affected")
 	wantIn(t, files["report.md"], "in_channels goes from 62 to 63", "| Last good | First bad | As reported |", "12869551104", "116433450000", "118281600000",
-		"**Expected:**", "**Observed:**", "| derived |", "PyTorch's 32-bit gate", "| 1.13.0 to 2.6.0 | yes |", "](chart.png)", "torch.utils.collect_env", "9.10.2 (91002)",
+		"**Expected:**", "**Observed:**", "| derived |", "PyTorch's 32-bit gate", "| 1.13.0 to 2.6.0 | yes |", "](chart.png)", "!Before filing", "9.10.2 (91002)",
 		"cudnn.benchmark", "cudnn.deterministic", "cudnn.allow_tf32", "def conv_in_slabs", "convcliff repro --in-channels 64 --out-channels 32")
 	wantIn(t, files["cudnn.log"], "cudnnBackendFinalize", "370,370,250", "!val=[1,32,32,32]")
 	if files["repro.c"] != "" || !strings.HasPrefix(files["chart.png"], "\x89PNG") {
@@ -126,6 +127,9 @@ func TestTheUNetLayerBelongsWithPyTorch(t *testing.T) {
 func TestAFaultOfOneReleaseIsShownAgainstTheLastGoodOne(t *testing.T) {
 	_, files := written(t, newBench(t), OfCase(questionOf(t, "in_channels=96 out_channels=96 size=6x626x626 kernel=3 dtype=bf16 torch=2.9.1")))
 	wantIn(t, files["report.md"], "PyTorch goes from 2.8.0 to 2.9.1", "8074100736", "750979600")
+	opening, _, _ := strings.Cut(files["report.md"], "## ")
+	wantIn(t, opening, "do not file this. It is deliberate.", "163539", "issues/166643>", "gone in PyTorch 2.10", "!issue tracker")
+	wantIn(t, files["report.md"], "Use PyTorch 2.10.0", "!Use PyTorch 2.8")
 }
 
 // alone returns a report of just these cases, with no search, which is enough for its scripts.
@@ -179,7 +183,7 @@ func TestReproPyRunsEveryKindOfCase(t *testing.T) {
 	var cases []string
 	for _, s := range []string{
 		"pass=train layout=channels_last padding_mode=reflect", "pass=dgrad size=900x900 transposed=true stride=2 bias=false",
-		"pass=wgrad dims=1 size=5000 kernel=31 padding=same layout=channels_last benchmark=true", "kernel=9 dilation=2 padding=0 groups=32",
+		"pass=wgrad dims=1 size=5000 kernel=31 padding=same layout=channels_last benchmark=true", "kernel=9 dilation=2 padding=0 groups=32 allocator=roundup_power2_divisions:[256:1,>:2]",
 	} {
 		cases = append(cases, unet+"cudnn=none "+s)
 	}
@@ -187,7 +191,8 @@ func TestReproPyRunsEveryKindOfCase(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(dir, "repro.py"), []byte(alone(t, b, cases...).python()), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	if out := outputOf(t, dir, nil, testenv.Python(t, "2.10"), "repro.py"); strings.Count(out, "ran: first call") != len(cases) {
+	out := outputOf(t, dir, []string{"PYTORCH_CUDA_ALLOC_CONF="}, testenv.Python(t, "2.10"), "repro.py")
+	if strings.Count(out, "ran: first call") != len(cases) || strings.Count(out, "PYTORCH_CUDA_ALLOC_CONF=roundup_power2_divisions:[256:1,>:2]\n") != 1 {
 		t.Errorf("repro.py printed:\n%s", out)
 	}
 }
@@ -216,6 +221,7 @@ func TestARegressionFromSomeoneElsesFile(t *testing.T) {
 	}
 	dir, files := written(t, b, request)
 	wantIn(t, files["report.md"], "NVIDIA's cuDNN team", "the newest tried, is", "cuDNN goes from 9.10.2 to 9.20.0", "1074184208", "2147926032", "| 9.10.2 | no |", "| 9.20.0 | yes |",
+		"| Good | Bad |", "!| First bad |", "torch.utils.collect_env", "Go back to cuDNN 9.10.2", "!Use PyTorch 2.9",
 		"&lt;script&gt;", "!<script>", "![x](", "!\n# heading", "!`id`", "libcudnn.so.9", "convcliff repro records.jsonl --by cudnn")
 	for name, text := range files {
 		if name != "chart.png" {

@@ -4,6 +4,7 @@ import (
 	_ "embed" // the scripts
 	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
@@ -50,6 +51,7 @@ func (r *Report) python() string {
 			{"dtype", explain.TorchName(c.DType)}, {"memory_format", explain.MemoryFormat(c.Layout, c.Dims)},
 			{"pass", literal(string(c.Pass))},
 			{"benchmark", word(c.Benchmark)}, {"deterministic", word(c.Deterministic)}, {"allow_tf32", word(c.TF32)},
+			{"allocator", strconv.QuoteToASCII(record.Target.Allocator)},
 			{"reported", literal(reported)},
 		} {
 			fmt.Fprintf(&b, "        %q: %s,\n", entry[0], entry[1])

@@ -93,6 +93,7 @@ func (r *Report) writeEnvironment(p *doc.Doc) {
 			{"PyTorch", t.Torch}, {"PyTorch build", env.TorchBuild}, {"cuDNN", cudnnNumber(t.CuDNN)},
 			{"cuDNN that answered", cudnnNumber(string(env.CuDNNLoaded))},
 			{"cuDNN API", t.API}, {"Workspace limit, bytes", string(t.WorkspaceLimit)},
+			{"PYTORCH_CUDA_ALLOC_CONF", t.Allocator},
 			{"cudnn.benchmark", strconv.FormatBool(record.Case.Benchmark)},
 			{"cudnn.deterministic", strconv.FormatBool(record.Case.Deterministic)},
 			{"cudnn.allow_tf32", strconv.FormatBool(record.Case.TF32)},
@@ -106,6 +107,9 @@ func (r *Report) writeEnvironment(p *doc.Doc) {
 				p.Markup("Note: %s.", warning)
 			}
 		}
+	}
+	if r.objection() != nil {
+		return
 	}
 	p.Markup("Before filing, add the output of `python -m torch.utils.collect_env` and of `repro.py` from the machine " +
 		"with the GPU. Read the first for paths that you would not share.")

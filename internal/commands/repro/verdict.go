@@ -3,10 +3,10 @@ package repro
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/commands/explain"
+	"github.com/convcliff/convcliff/internal/host/cudnnlib"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/report/words"
 	"github.com/convcliff/convcliff/internal/torch"
@@ -17,6 +17,9 @@ import (
 
 // Destination says where the report belongs, and gives that tracker's address, or "".
 func (r *Report) Destination() (text, address string) {
+	if o := r.objection(); o != nil {
+		return "Nowhere: do not file this. " + o.text, o.address()
+	}
 	if t := r.explanation.Trouble; r.good == nil && (t == explain.Workspace || t == explain.Copies) &&
 		r.bad.record.Status == results.OK {
 		return "With " + words.Owner(r.Owner) +
@@ -37,19 +40,35 @@ func (r *Report) Destination() (text, address string) {
 	return "Nowhere: the case asks for more than it is given, and neither PyTorch nor cuDNN is at fault.", ""
 }
 
+// firstBad says in which release a regression began, and why any that may have been the one was not tried.
+func (r *Report) firstBad() string {
+	text := []string{words.FirstBad(r.axis, r.history) + "."}
+	if r.history.Bad.Pinned {
+		text = append(text, "The last good one is "+r.history.Bad.From+".")
+	}
+	for _, release := range r.history.Bad.Untried {
+		if why, skipped := r.request.bisection.skipped[release]; skipped {
+			firstLine, _, _ := strings.Cut(why, "\n")
+			text = append(text, fmt.Sprintf("%s was skipped: %s.", release, strings.TrimSuffix(anonymous(firstLine), ":")))
+		}
+	}
+	return strings.Join(text, " ")
+}
+
 // Newest says whether the newest releases are still affected, or returns "" if there is no fault.
 func (r *Report) Newest() string {
 	if r.Owner == "" {
 		return ""
 	}
 	var text []string
-	if slices.Contains(r.request.kinds, results.KindTime) {
+	if r.isOfTime() {
 		text = append(text, "A time needs a GPU, so what follows compares only plans and workspaces.")
 	}
 	if n := len(r.onCuDNNs); n > 0 {
 		newest := &r.onCuDNNs[n-1]
 		text = append(text, r.judge("cuDNN "+newest.Target.CuDNN+", the newest tried,", newest))
-		if known := torch.Newest().CuDNN; version.Compare(known, newest.Target.CuDNN) > 0 {
+		known := cudnnlib.Newest().Version
+		if version.Compare(known, newest.Target.CuDNN) > 0 && r.bad.target.Profile.Plannable(known) == nil {
 			text = append(text, "cuDNN "+known+" exists, and was not tried.")
 		}
 	}
@@ -67,7 +86,7 @@ func (r *Report) judge(who string, record *results.Record) string {
 	switch {
 	case record.Status != results.OK:
 		return fmt.Sprintf("%s is still affected: %s (%s).", who, words.Outcome(record), words.Known(record))
-	case explain.Shares(&r.bad.record, record, r.bad.target):
+	case r.affects(record):
 		who += " is still affected"
 	default:
 		who += " is not affected"
@@ -91,11 +110,13 @@ func (r *Report) title() string {
 		}
 	case bad.Status == results.OOM:
 		what = "runs out of memory"
+	case r.knownFault() != nil:
+		what = "may " + r.knownFault().Symptom
 	case d.Trouble == explain.NoTensorCores || r.good != nil && r.good.record.HasTensorCores() && bad.LacksTensorCores():
 		what = "gets no tensor cores"
-	case d.Trouble == explain.LaterPlan:
+	case d.Trouble == explain.LaterPlan && (r.Owner != explain.CuDNN || bad.RuleID() != torch.RuleErratum):
 		what = "cannot take cuDNN's first plan"
-	case slices.Contains(r.request.kinds, results.KindTime):
+	case r.isOfTime():
 		what = fmt.Sprintf("takes %.4g ms against %.4g ms", bad.Time.MedianMS, r.good.record.Time.MedianMS)
 	case d.Trouble != explain.Copies && bad.WorkspaceBytes != nil && r.Owner != "":
 		what = "needs a workspace of " + units.Bytes(*bad.WorkspaceBytes)
@@ -158,8 +179,17 @@ func (r *Report) expected() string {
 func (r *Report) Summary() string {
 	destination, address := r.Destination()
 	lines := []string{r.title(), strings.TrimSpace("Where it belongs: " + destination + " " + address)}
+	if r.history != nil {
+		lines = append(lines, "First bad: "+r.firstBad())
+		if r.history.Mended != nil {
+			lines = append(lines, "First mended: "+words.FirstMended(r.axis, r.history)+".")
+		}
+	}
 	if newest := r.Newest(); newest != "" {
 		lines = append(lines, "Newest releases: "+newest)
+	}
+	if r.request.couldBisect && len(r.history.Bad.Untried) > 0 {
+		lines = append(lines, "With --install, convcliff fetches a few of the releases between, to find the first bad one.")
 	}
 	for i := range lines {
 		lines[i] = input.Printable(lines[i]) + "\n"

@@ -7,6 +7,7 @@ It needs only PyTorch. Please attach the output of `python -m torch.utils.collec
 """
 
 import argparse
+import os
 import statistics
 import subprocess
 import sys
@@ -17,6 +18,7 @@ import torch
 from torch import nn  # noqa: F401
 
 CASES: List[Dict[str, Any]] = []
+ALLOCATOR = "PYTORCH_CUDA_ALLOC_CONF"
 
 
 def prepare(case: Dict[str, Any], device: torch.device, small: bool) -> Callable[[], object]:
@@ -57,6 +59,8 @@ def timed(run: Callable[[], object], device: torch.device) -> float:
 def run_case(case: Dict[str, Any], device: torch.device, small: bool) -> None:
     """Print what one case does in this process."""
     print(f"\n{case['name']}: input {case['small_input' if small else 'input']}, {case['pass']}")
+    if os.environ.get(ALLOCATOR):
+        print(f"  {ALLOCATOR}={os.environ[ALLOCATOR]}")
     if not small:
         print(f"  in the report: {case['reported']}")
     try:
@@ -73,6 +77,14 @@ def run_case(case: Dict[str, Any], device: torch.device, small: bool) -> None:
         print(f"  failed: {type(error).__name__}: {error}")
 
 
+def run_apart(index: int) -> int:
+    """Run one case in a fresh process, with the allocator's settings that it was reported with."""
+    env = dict(os.environ)
+    if CASES[index]["allocator"]:
+        env[ALLOCATOR] = CASES[index]["allocator"]
+    return subprocess.call([sys.executable, __file__, *sys.argv[1:], "--case", str(index)], env=env)
+
+
 def main() -> int:
     """Run every case in a process of its own, so that no cache of one shapes the peak of the next."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
@@ -82,6 +94,8 @@ def main() -> int:
     args = parser.parse_args()
     device = torch.device(args.device)
     if args.case is not None:
+        if CASES[args.case]["allocator"] not in ("", os.environ.get(ALLOCATOR)):
+            return run_apart(args.case)  # PyTorch reads some of the settings as it is imported.
         run_case(CASES[args.case], device, args.small or device.type != "cuda")
         return 0
     print(f"PyTorch {torch.__version__}, CUDA {torch.version.cuda}, cuDNN {torch.backends.cudnn.version()}")
@@ -91,7 +105,7 @@ def main() -> int:
     else:
         print("No GPU: the cases run in float32 at a small size, which checks the script but cannot show the fault.")
     sys.stdout.flush()
-    codes = [subprocess.call([sys.executable, __file__, *sys.argv[1:], "--case", str(i)]) for i in range(len(CASES))]
+    codes = [run_apart(i) for i in range(len(CASES))]
     for case, code in zip(CASES, codes):
         if code != 0:
             print(f"{case['name']}: the process ended with status {code}")
