@@ -25,6 +25,8 @@ const (
 	KnownFault       Code = "known-fault"
 	NoPlanFits       Code = "no-plan-fits"
 	SizeOverflow     Code = "size-overflow"
+	LogDiffers       Code = "log-differs"
+	LogIncomplete    Code = "log-incomplete"
 	LayoutIgnored    Code = "layout-ignored"
 	Throttled        Code = "throttled"
 	SharedGPU        Code = "shared-gpu"
@@ -55,6 +57,8 @@ var reaches = map[Code]Reach{
 	CardUnsupported:  Plans,
 	CardTooNew:       Plans,
 	LegacyAPI:        Plans,
+	LogDiffers:       Plans,
+	LogIncomplete:    Everything,
 	NVRTCMissing:     Plans,
 	EnginesDropped:   Plans,
 }

@@ -26,6 +26,8 @@ type Tracer struct {
 	python  string
 	process *python.Process
 	prelude trace // what loading the model did; each trace continues it
+	// observe, if set, takes the place of the replay: the run was real, and PyTorch has given its own figures.
+	observe func(context.Context, Request, *trace) (*Report, error)
 }
 
 // Open starts the Python of an engine's options and loads a subject for a target. The traced
@@ -79,6 +81,9 @@ func (s *Tracer) Run(ctx context.Context, request Request) (*Report, error) {
 	s.process.Send(request)
 	if err := s.record(ctx, t, "exit"); err != nil {
 		return nil, cmp.Or(ctx.Err(), err)
+	}
+	if s.observe != nil {
+		return s.observe(ctx, request, t)
 	}
 	r := newReplayer(ctx, s.target, false)
 	report := s.report(request, t, r)

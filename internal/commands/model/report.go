@@ -42,6 +42,10 @@ type Report struct {
 	Warnings []string `json:"warnings"`
 	// Unchecked says why the verdict may not be the target's own.
 	Unchecked []string `json:"unchecked"`
+	// Error is PyTorch's own message, where it really ran out of memory.
+	Error string `json:"error,omitempty"`
+	// Rehearse is the command that rehearses a run in which the trace met something that a rehearsal gets right.
+	Rehearse string `json:"rehearse,omitempty"`
 
 	Timeline Timeline `json:"-"`
 	// UsableBytes is the capacity less the CUDA context.

@@ -78,6 +78,12 @@ func (r *Report) Verdict() (lines []string) {
 	if r.TrialPeakBytes > r.PeakBytes {
 		say("cudnn.benchmark's trials reach %s, and shrink to fit.", units.Bytes(r.TrialPeakBytes))
 	}
+	if r.Error != "" {
+		say("PyTorch says: %s", r.Error)
+	}
+	if r.Rehearse != "" {
+		say("Your PyTorch can rehearse what the trace could not see: %s", r.Rehearse)
+	}
 	return lines
 }
 
