@@ -32,15 +32,18 @@ for and how high memory peaks, and finds the cliffs. It needs no GPU to plan.`,
 		SilenceUsage:  true,
 	}
 	root.SetFlagErrorFunc(suggestFlag)
-	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
-		return pflag.NormalizedName(strings.ReplaceAll(name, "_", "-"))
-	})
+	addProgramFlags(root)
+	root.SetGlobalNormalizationFunc(withDashes)
 	root.AddCommand(
 		sweepCommand(), showCommand(), plotCommand(), compareCommand(),
 		explainCommand(), fitCommand(), modelCommand(), reproCommand(),
 		watchCommand(), selftestCommand(), devicesCommand(), cudnnCommand(),
 	)
 	return root
+}
+
+func withDashes(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+	return pflag.NormalizedName(strings.ReplaceAll(name, "_", "-"))
 }
 
 // exitStatus is an error that has been reported already, and only sets the exit code.
@@ -59,6 +62,11 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root.SetArgs(append([]string{}, args...))
 	root.SetIn(stdin)
 	root.SetOut(stdout)
+	errorsAs := errorFormatOf(args)
+	watched := &watchedWriter{Writer: stdout}
+	if errorsAs.json {
+		root.SetOut(watched)
+	}
 	root.SetErr(stderr)
 
 	cmd, err := root.ExecuteContextC(ctx)
@@ -68,28 +76,29 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		return 0
 	case errors.As(err, &status):
 		return int(status)
-	case errors.Is(err, context.Canceled):
-		fmt.Fprintln(stderr, "convcliff: interrupted")
-		return 1
 	}
-	lines := strings.Split(strings.TrimSpace(err.Error()), "\n")
-	for i, line := range lines {
-		lines[i] = input.Printable(line) // An error may quote someone else's file.
+	failed := describeFailure(err, started)
+	if errorsAs.json && !watched.written { // Standard output has one JSON value at most.
+		_ = encodeJSON(stdout, map[string]failure{"error": failed}) // The exit code still tells.
+		if !errorsAs.text {
+			return failed.ExitCode
+		}
 	}
-	fmt.Fprintln(stderr, "convcliff:", strings.Join(lines, "\n"))
+	fmt.Fprintln(stderr, "convcliff:", failed.Message)
 	if !started {
 		fmt.Fprintf(stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
 	}
-	if !started || input.IsBad(err) {
-		return 2
-	}
-	return 1
+	return failed.ExitCode
 }
 
 func suggestFlag(cmd *cobra.Command, err error) error {
 	if name, unknown := strings.CutPrefix(err.Error(), "unknown flag: --"); unknown {
 		var names []string
-		cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, f.Name) })
+		cmd.Flags().VisitAll(func(f *pflag.Flag) {
+			if !f.Hidden {
+				names = append(names, f.Name)
+			}
+		})
 		if near := input.Nearest(name, names); near != "" {
 			return fmt.Errorf("%w; did you mean --%s?", err, near)
 		}
@@ -114,7 +123,14 @@ func warn(cmd *cobra.Command, texts ...string) {
 
 // printJSON writes the one JSON value of a command's --json.
 func printJSON(cmd *cobra.Command, value any) error {
-	encoder := json.NewEncoder(cmd.OutOrStdout())
+	if err := saveText(cmd, value); err != nil {
+		return err
+	}
+	return encodeJSON(cmd.OutOrStdout(), value)
+}
+
+func encodeJSON(w io.Writer, value any) error {
+	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(value)
