@@ -97,7 +97,7 @@ func TestTheUNetLayerWithItsError(t *testing.T) {
 	if r := e.Remedies[0]; r.ChangesOutput || !r.keepsTensorCores() || !*r.Fits || r.Target.Torch != "1.13.1" || r.Code == "" {
 		t.Errorf("the best remedy is %+v", r)
 	}
-	wantIn(t, texts(e.Remedies), "2 overlapping slabs", "input channels into 2 parts", "Use PyTorch 2.7.0", "!channels-last", "!bf16")
+	wantIn(t, texts(e.Remedies), "4 overlapping slabs", "convcliff.guard(), which runs it in 10 slabs", "input channels into 2 parts", "Use PyTorch 2.7.0", "!channels-last", "!bf16")
 	if c := e.Cliffs[0]; c.Below.From != "62" || c.Below.To != "63" || c.Above != nil {
 		t.Errorf("the cliffs are %+v", c)
 	}
@@ -188,12 +188,12 @@ func TestCausesAndRemedies(t *testing.T) {
 }
 
 func TestRemediesFitBesideWhatElseIsHeld(t *testing.T) {
-	crowded := strings.NewReplacer("6.12 GiB", "74.12 GiB", "72.55", "4.55").Replace(unetError)
+	crowded := strings.NewReplacer("6.12 GiB", "76.62 GiB", "72.55", "2.05").Replace(unetError)
 	e := explained(t, newBench(t), unet+"torch=1.13", crowded)
 	if r := e.Remedies[0]; *r.PeakBytes+e.Message.HeldBytes > e.Target.CapacityBytes || r.Kind != "slabs" || !r.keepsTensorCores() {
 		t.Errorf("beside %d bytes, the best remedy is %+v", e.Message.HeldBytes, r)
 	}
-	wantIn(t, texts(e.Remedies), "!2 overlapping slabs")
+	wantIn(t, texts(e.Remedies), "!4 overlapping slabs")
 }
 
 func TestCliffsOnBothSides(t *testing.T) {
@@ -210,9 +210,9 @@ func TestRemediesComeBestFirst(t *testing.T) {
 	b := newBench(t)
 	for settings, want := range map[string]string{
 		// The lowest peak comes last: it needs another PyTorch, and loses tensor cores.
-		unet + "torch=1.13": "slabs 11.32 GiB; channel_parts 12.24 GiB; torch 12.24 GiB; torch 6.12 GiB",
+		unet + "torch=1.13": "slabs 9.24 GiB; channel_parts 12.24 GiB; guard 7.39 GiB; torch 12.24 GiB; torch 6.12 GiB",
 		"in_channels=32 out_channels=32 size=128 kernel=3 padding=1 torch=2.10 padding_mode=reflect batch=4 memory=3GiB": "batch 2.05 GiB; " +
-			"dtype 1.52 GiB, other output; dtype 1.52 GiB, other output; padding 2.00 GiB, other output",
+			"slabs 2.42 GiB; dtype 1.52 GiB, other output; dtype 1.52 GiB, other output; padding 2.00 GiB, other output",
 	} {
 		var got []string
 		for _, r := range explained(t, b, settings, "").Remedies {

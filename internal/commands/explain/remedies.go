@@ -21,7 +21,8 @@ import (
 
 // A Remedy is a change that was planned, and helps.
 type Remedy struct {
-	// Kind is layout, dtype, tf32, deterministic, channels, batch, channel_parts, slabs, padding, torch or cudnn.
+	// Kind is layout, dtype, tf32, deterministic, channels, batch, channel_parts, slabs, guard, padding,
+	// torch or cudnn.
 	Kind      string       `json:"kind"`
 	Text      string       `json:"text"`
 	PeakBytes *int64       `json:"peak_bytes"`
@@ -61,12 +62,15 @@ func (r Remedy) with(record results.Record) Remedy {
 
 func (r Remedy) keepsTensorCores() bool { return r.TensorCores != nil && *r.TensorCores }
 
+func (r Remedy) needsInstalling() bool {
+	return r.Kind == "torch" || r.Kind == "cudnn" || r.Kind == "guard"
+}
+
 // better orders remedies: those known to fit, that keep the output, that keep
 // tensor cores and that need nothing installed come first, and then the lower peak.
 func better(a, b Remedy) int {
 	demerits := func(r Remedy) (n int) {
-		for _, bad := range []bool{r.Fits == nil, r.ChangesOutput, !r.keepsTensorCores(), r.Kind == "torch" ||
-			r.Kind == "cudnn"} {
+		for _, bad := range []bool{r.Fits == nil, r.ChangesOutput, !r.keepsTensorCores(), r.needsInstalling()} {
 			n *= 2
 			if bad {
 				n++

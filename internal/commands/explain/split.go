@@ -6,21 +6,20 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/torch"
+	"github.com/convcliff/convcliff/python"
 	"github.com/convcliff/convcliff/results"
 )
 
-var (
-	//go:embed splits/slabs.py
-	slabsCode string
-	//go:embed splits/transposed_slabs.py
-	transposedSlabsCode string
-	//go:embed splits/channels.py
-	channelsCode string
-)
+// slabsCode is the guard's own module, less its first paragraph.
+var _, slabsCode, _ = strings.Cut(python.Slabs, "\n\n")
+
+//go:embed splits/channels.py
+var channelsCode string
 
 // A split is one of the Python functions with its arguments.
 type split struct {
@@ -30,33 +29,67 @@ type split struct {
 	follow func(*torch.Split)
 }
 
-// splits offers, for each way to split, the fewest parts that help and keep tensor cores, or else that help.
+// The numbers of parts that are tried. With under four slabs, one's copies and workspace rival the whole tensors.
+var (
+	slabCounts        = []int64{4, 6, 8, 12, 16, 24, 32, 48, 64}
+	channelPartCounts = append([]int64{2, 3}, slabCounts...)
+)
+
+// splits offers the guard, and each way to split by hand.
 func (c remedySearch) splits(ctx context.Context) ([]Remedy, error) {
-	var list []Remedy
-	for _, divide := range []func(conv.Case, int64) split{inSlabs, inChannelParts} {
-		var best []Remedy
-		const mostPlanned = 4
-		planned := 0
-		for _, count := range []int64{2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64} {
-			s := divide(c.record.Case, count)
-			if len(s.parts) < 2 || slices.ContainsFunc(s.parts, tooWide) {
-				continue
-			}
-			if !c.mayHelp(new(s.plan(c.record.Case, c.target.NewProgramByRules()))) {
-				continue
-			}
-			r := s.with(s.plan(c.record.Case, c.target.NewProgram(ctx)))
-			if c.helps(&r.record) && (best == nil || r.keepsTensorCores()) {
-				best = []Remedy{r}
-			}
-			planned++
-			if planned == mostPlanned || best != nil && best[0].keepsTensorCores() {
-				break
-			}
+	return slices.Concat(
+		c.fewestParts(ctx, inSlabs, slabCounts),
+		c.fewestParts(ctx, inChannelParts, channelPartCounts),
+		c.guard(ctx),
+	), nil
+}
+
+// fewestParts offers the split with the fewest parts that helps and keeps tensor cores, or else that helps.
+func (c remedySearch) fewestParts(ctx context.Context, divide func(conv.Case, int64) split, counts []int64) []Remedy {
+	const mostPlanned = 4
+	var best []Remedy
+	planned := 0
+	for _, count := range counts {
+		s := divide(c.record.Case, count)
+		if !c.isWorthPlanning(s) {
+			continue
 		}
-		list = append(list, best...)
+		r := s.with(s.plan(c.record.Case, c.target.NewProgram(ctx)))
+		if c.helps(&r.record) && (best == nil || r.keepsTensorCores()) {
+			best = []Remedy{r}
+		}
+		planned++
+		if planned == mostPlanned || best != nil && best[0].keepsTensorCores() {
+			break
+		}
 	}
-	return list, nil
+	return best
+}
+
+// guard offers convcliff.guard(), if it would split the case, and its slabs help.
+func (c remedySearch) guard(ctx context.Context) []Remedy {
+	const mostSlabs = 10_000 // A case that needs more fits no GPU.
+	count, axis := torch.GuardSlabs(c.record.Case, c.target.Rules)
+	if count > mostSlabs {
+		return nil
+	}
+	s := underGuard(c.record.Case, count, axis)
+	if !c.isWorthPlanning(s) {
+		return nil
+	}
+	r := s.with(s.plan(c.record.Case, c.target.NewProgram(ctx)))
+	if !c.helps(&r.record) {
+		return nil
+	}
+	return []Remedy{r}
+}
+
+// isWorthPlanning judges a split by PyTorch's rules alone.
+func (c remedySearch) isWorthPlanning(s split) bool {
+	if len(s.parts) < 2 || slices.ContainsFunc(s.parts, tooWide) {
+		return false
+	}
+	return c.mayHelp(new(s.plan(c.record.Case, c.target.NewProgramByRules())))
 }
 
 // mayHelp judges a record that lacks cuDNN's plans.
@@ -79,63 +112,26 @@ func (s split) plan(whole conv.Case, program *engine.Program) results.Record {
 
 func ceilDiv(a, b int64) int64 { return (a + b - 1) / b }
 
-// withLength returns a shape with one number replaced.
-func withLength(s conv.Shape, axis int, n int64) conv.Shape {
-	s = slices.Clone(s)
-	s[axis] = n
-	return s
-}
-
 func inSlabs(c conv.Case, count int64) split {
-	if c.Transposed {
-		return inTransposedSlabs(c, count)
+	axis := torch.LongestAxis(c)
+	parts := torch.SlabsOf(c, count, axis)
+	remedy := Remedy{
+		Kind: "slabs", Text: fmt.Sprintf("Run it in %d overlapping slabs", len(parts)),
+		How: fmt.Sprintf("y = conv_in_slabs(conv, x, slabs=%d, dim=%d)", len(parts), axis+2), Code: slabsCode,
 	}
-	out := c.OutputSize()
-	axis := slices.Index(out, slices.Max(out))
-	var s split
-	var unpadded []int64 // the bytes of each slab before it is padded
-	for first, rows := int64(0), ceilDiv(out[axis], count); first < out[axis]; first += rows {
-		length := (min(rows, out[axis]-first)-1)*c.Stride[axis] + c.Dilation[axis]*(c.Kernel[axis]-1) + 1
-		part, bare := c, c
-		part.Size = withLength(c.PaddedSize(), axis, length)
-		part.Padding = nil
-		part.PaddingSame = false
-		part.PaddingMode = conv.Zeros
-		bare.Size = withLength(c.Size, axis, length)
-		s.parts, unpadded = append(s.parts, part.Normalize()), append(unpadded, bare.InputBytes())
-	}
-	s.Remedy = Remedy{
-		Kind: "slabs", Text: fmt.Sprintf("Run it in %d overlapping slabs", len(s.parts)),
-		How: fmt.Sprintf("y = conv_in_slabs(conv, x, slabs=%d, dim=%d)", len(s.parts), axis+2), Code: slabsCode,
-	}
-	s.follow = func(run *torch.Split) { run.Slabs(s.parts, unpadded, axis) }
-	return s
+	return split{remedy, parts, func(run *torch.Split) { run.Slabs(count, axis) }}
 }
 
-func inTransposedSlabs(c conv.Case, count int64) split {
-	axis := slices.Index(c.Size, slices.Max(c.Size))
-	length, stride, reach := c.Size[axis], c.Stride[axis], c.Dilation[axis]*(c.Kernel[axis]-1)
-	untrimmed := c
-	untrimmed.Padding = withLength(c.Padding, axis, 0)
-	total := untrimmed.OutputSize()[axis]
-	var s split
-	var cropped []int64 // the bytes of each slab's share of the output
-	for first, rows := int64(0), ceilDiv(length, count); first < length; first += rows {
-		part, share := untrimmed, rows*stride
-		if first+rows >= length {
-			share = total - first*stride
-		}
-		part.Size = withLength(c.Size, axis, min(first+rows, length)-max(first-reach/stride, 0))
-		part.OutputPadding, part.Bias = withLength(c.OutputPadding, axis, 0), false
-		s.parts, cropped = append(s.parts, part), append(cropped, untrimmed.OutputBytes()/total*share)
+func underGuard(c conv.Case, count int64, axis int) split {
+	parts := torch.SlabsOf(c, count, axis)
+	remedy := Remedy{
+		Kind: "guard", Text: fmt.Sprintf("Call convcliff.guard(), which runs it in %d slabs", len(parts)),
+		How: "import convcliff; convcliff.guard()  # once, before the model runs; it is in convcliff's Python package",
 	}
-	s.Remedy = Remedy{
-		Kind: "slabs", Text: fmt.Sprintf("Run it in %d overlapping slabs", len(s.parts)),
-		How:  fmt.Sprintf("y = conv_transpose_in_slabs(conv, x, slabs=%d, dim=%d)", len(s.parts), axis+2),
-		Code: transposedSlabsCode,
+	if c.Pass != conv.Forward && c.Pass != conv.Train {
+		remedy.Text += " (a whole training step)"
 	}
-	s.follow = func(run *torch.Split) { run.TransposedSlabs(s.parts, cropped, untrimmed.OutputBytes(), axis) }
-	return s
+	return split{remedy, parts, func(run *torch.Split) { run.Guarded(count, axis) }}
 }
 
 func inChannelParts(c conv.Case, count int64) (s split) {

@@ -26,14 +26,22 @@ func runPython(t *testing.T, version, script string, stdin []byte) []string {
 }
 
 func TestSplitsEqualThePlainLayer(t *testing.T) {
+	printed := (&Explanation{Remedies: []Remedy{{Code: channelsCode}, {Code: slabsCode}}}).Functions()
 	for _, version := range []string{"1.13", "2.10"} {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
-			if checked, _ := strconv.Atoi(runPython(t, version, "testdata/equal.py", nil)[0]); checked < 600 {
+			if checked, _ := strconv.Atoi(runPython(t, version, "testdata/equal.py", []byte(printed))[0]); checked < 600 {
 				t.Errorf("only %d splits were checked", checked)
 			}
 		})
 	}
+}
+
+// guarded is the guard's split, with Python that gives the guard's result for so small a case.
+func guarded(c conv.Case) split {
+	s := underGuard(c, 4, 0)
+	s.Code, s.How = slabsCode, "with _InSlabs(4, 2, 'zeros'): y = conv(x)"
+	return s
 }
 
 // The ledger must hold what real PyTorch holds while it runs the printed function.
@@ -52,11 +60,11 @@ func TestSplitPeaksAreRealPyTorchs(t *testing.T) {
 	noWorkspace := func(conv.Problem, int) (torch.Plan, torch.Answer) { return torch.Plan{}, torch.Found }
 	for _, settings := range []string{
 		"", "batch=2", "out_channels=48", "stride=2", "padding_mode=reflect", "padding_mode=replicate batch=2",
-		"transposed=true stride=2", "transposed=true out_channels=2",
+		"kernel=4 padding=same", "transposed=true stride=2", "transposed=true out_channels=2",
 	} {
 		for _, pass := range []string{"fwd", "train"} {
 			c := caseOf(t, "in_channels=16 out_channels=8 size=48x20x20 kernel=3 padding=1 pass="+pass+" "+settings)
-			for _, s := range []split{inSlabs(c, 3), inChannelParts(c, 2)} {
+			for _, s := range []split{inSlabs(c, 3), inChannelParts(c, 2), guarded(c)} {
 				if s.follow == nil {
 					continue
 				}

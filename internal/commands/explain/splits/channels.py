@@ -1,10 +1,33 @@
+import copy
+from typing import Any
+
 import torch
 
 
-def conv_in_channel_parts(conv: torch.nn.Conv3d, x: torch.Tensor, channels: int) -> torch.Tensor:
-    """Return conv(x) for a Conv1d, 2d or 3d with one group, summed over parts of so many input channels."""
-    xs, weights = x.split(channels, 1), conv.weight.split(channels, 1)
-    y = conv._conv_forward(xs[0], weights[0], conv.bias)
-    for part, weight in zip(xs[1:], weights[1:]):
-        y += conv._conv_forward(part, weight, None)
+def _sum_parts(convolve: Any, channels: int, input: Any, weight: Any, bias: Any = None, *args: Any, **kw: Any) -> Any:
+    xs, weights = input.split(channels, input.dim() - weight.dim() + 1), weight.split(channels, 1)
+    y = convolve(xs[0], weights[0], bias, *args, **kw)
+    for x_part, weight_part in zip(xs[1:], weights[1:]):
+        y += convolve(x_part, weight_part, None, *args, **kw)
     return y
+
+
+class _InChannelParts(torch.overrides.TorchFunctionMode):
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.channels = channels
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if getattr(function, "__name__", "") in ("conv1d", "conv2d", "conv3d"):
+            return _sum_parts(function, self.channels, *args, **(kwargs or {}))
+        return function(*args, **(kwargs or {}))
+
+
+def conv_in_channel_parts(conv: torch.nn.Module, x: torch.Tensor, channels: int) -> torch.Tensor:
+    """Return conv(x) for a layer with one group, summed over parts of so many input channels. It may pad by itself."""
+    if type(conv) in (torch.nn.Conv1d, torch.nn.Conv2d, torch.nn.Conv3d):
+        in_parts = copy.copy(conv)  # The layer would pad the whole input at once. Now each part is padded.
+        in_parts._conv_forward = lambda *operands: _sum_parts(conv._conv_forward, channels, *operands)
+        return in_parts(x)
+    with _InChannelParts(channels):
+        return conv(x)

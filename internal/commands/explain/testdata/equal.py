@@ -1,8 +1,8 @@
-"""Check that each function in splits/ equals the plain layer, gradients too."""
+"""Check that each function on standard input equals the plain layer, gradients too."""
 
 import itertools
 import random
-import runpy
+import sys
 import warnings
 
 import torch
@@ -12,9 +12,8 @@ warnings.filterwarnings("ignore")
 torch.manual_seed(0)
 torch.set_num_threads(1)
 random.seed(0)
-slabs = runpy.run_path("splits/slabs.py")["conv_in_slabs"]
-transposed_slabs = runpy.run_path("splits/transposed_slabs.py")["conv_transpose_in_slabs"]
-channel_parts = runpy.run_path("splits/channels.py")["conv_in_channel_parts"]
+exec(sys.stdin.read(), globals())
+slabs, channel_parts = globals()["conv_in_slabs"], globals()["conv_in_channel_parts"]
 checked = 0
 
 
@@ -58,6 +57,25 @@ for dims, stride, dilation, kernel, padding in itertools.product((1, 2, 3), (1, 
     extra, groups = draw(dims, 0, max(stride, dilation) - 1), random.choice((1, 2))
     layer = getattr(nn, f"ConvTranspose{dims}d")
     conv = layer(4, 2, kernel, stride, padding, extra, groups, random.random() < 0.7, dilation).double()
-    check(conv, tensor(dims), transposed_slabs, random.choice((2, 3, 99)), random.randrange(dims) + 2)
+    check(conv, tensor(dims), slabs, random.choice((2, 3, 99)), random.randrange(dims) + 2)
+
+
+class Causal(nn.Conv3d):
+    """Pads by itself, as the layers of video models do."""
+
+    def forward(self, x):
+        return super().forward(nn.functional.pad(x, (1, 1, 1, 1, 2, 0)))
+
+
+class Standardized(nn.Conv3d):
+    def forward(self, x):
+        return nn.functional.conv3d(input=x, weight=self.weight - self.weight.mean(), padding=1) + self.bias[0]
+
+
+normalized = nn.utils.weight_norm(nn.Conv3d(4, 4, 3, padding=1, padding_mode="reflect").double())
+for conv in (Causal(4, 4, 3).double(), Standardized(4, 4, 3).double(), normalized):
+    check(conv, tensor(3), slabs, 3, 2)
+    check(conv, tensor(3), slabs, 2, 0)
+    check(conv, tensor(3), channel_parts, 3)
 
 print(checked)

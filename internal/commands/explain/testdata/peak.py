@@ -7,40 +7,27 @@ import json
 import sys
 
 import torch
-import torch.nn.functional as F
-
-real = {"conv3d": F.conv3d, "conv_transpose3d": F.conv_transpose3d}
+from torch.utils._python_dispatch import TorchDispatchMode
 
 
-class Bare(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx, shape, x, w, b):
-        ctx.save_for_backward(x, w, b)
-        dense = x.contiguous(), w.contiguous()
-        return dense[0].new_empty(shape)
+class BareOperators(TorchDispatchMode):
+    def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+        if operator is torch.ops.aten.convolution.default:
+            shape = operator(args[0].to("meta"), args[1].to("meta"), None, *args[3:]).shape
+            dense = args[0].contiguous(), args[1].contiguous()
+            return dense[0].new_empty(shape)
+        if operator is torch.ops.aten.convolution_backward.default:
+            gy, x, w, bias_shape = args[:4]
+            dense = x.contiguous(), gy.contiguous()
+            shapes = zip((x.shape, w.shape, bias_shape), args[-1])
+            return tuple(dense[0].new_empty(shape) if wanted else None for shape, wanted in shapes)
+        return operator(*args, **(kwargs or {}))
 
-    @staticmethod
-    def backward(ctx, gy):
-        x, w, b = ctx.saved_tensors
-        dense = x.contiguous(), gy.contiguous()
-        return (None, *(None if t is None else dense[0].new_empty(t.shape) for t in (x, w, b)))
-
-
-def stand_in(name):
-    def convolve(x, w, b, *args):
-        shape = real[name](x.detach().to("meta"), w.detach().to("meta"), None, *args).shape
-        return Bare.apply(shape, x, w, b)
-
-    return convolve
-
-
-for name in real:
-    setattr(F, name, stand_in(name))
 
 for job in json.load(sys.stdin):
     scope = {}
     exec(job["code"], scope)
-    with torch.autograd.profiler.profile(profile_memory=True, use_kineto=True) as profile:
+    with torch.autograd.profiler.profile(profile_memory=True, use_kineto=True) as profile, BareOperators():
         scope["conv"] = eval("torch.nn." + job["layer"], scope)
         scope["x"] = torch.empty(job["input"], requires_grad=job["train"])
         with torch.set_grad_enabled(job["train"]):
