@@ -17,6 +17,7 @@ const (
 	useRecords = `save it with to_json(orient="records", lines=True)`
 	useQuery   = "`convcliff plot` draws a log from " +
 		"`nvidia-smi --query-gpu=timestamp,index,name,memory.used,memory.total --format=csv -l 1`"
+	orItsLog  = ", and `convcliff sweep` reads the cuDNN log of a run"
 	unpackIt  = "unpack it first, since only gzip is read as it is"
 	saveAsCSV = "save the sheet as CSV"
 )
@@ -35,11 +36,14 @@ var binaryFormats = []format{
 	{"an image", "", magicAt(8, "WEBPVP8")},
 	{"a PDF document", "", magic("%PDF-")},
 	{
-		"a Python pickle, such as a checkpoint or a memory snapshot", useModel,
-		magic("\x80\x02", "\x80\x03", "\x80\x04", "\x80\x05"),
+		"a memory snapshot from PyTorch",
+		"it has sizes but no shapes; " + useModel + ", and `convcliff sweep` reads a trace from " +
+			"torch.profiler.profile(record_shapes=True)",
+		pickleWith("segments"),
 	},
+	{"a Python pickle, such as a checkpoint", useModel, pickleWith("")},
 	{"a safetensors checkpoint", useModel, magicAt(4, "\x00\x00\x00\x00{\"")},
-	{"an ONNX model", useModel, isONNX},
+	{"an ONNX model", useModel + orItsLog, isONNX},
 	{"a NumPy array", "", magic("\x93NUMPY")},
 	{"an HDF5 file", "", magic("\x89HDF")},
 	{"a Parquet file", "", magic("PAR1\x15")},
@@ -64,8 +68,8 @@ var textFormats = []format{
 	{`a pandas table in the orient "table"`, useRecords, withKeys("schema", "data")},
 	{`a pandas table in the orient "index"`, useRecords, withText(`\A\s*\{\s*"\d+"\s*:\s*\{`)},
 	{`a pandas table in the orient "values"`, useRecords, withText(`\A\s*\[\s*\[\s*1\s*,\s*\{`)},
-	{"a Jupyter notebook", "save it as a script, which `convcliff model` traces", withKeys("cells")},
-	{"a plans file of nnU-Net", useModel, withKeys("plans_name")},
+	{Notebook, "`jupyter nbconvert --to script` makes a script of it, which `convcliff model` traces", withKeys("cells")},
+	{"a plans file of nnU-Net", "its layers are made by code; " + useModel + orItsLog, withKeys("plans_name")},
 	{Trace, useLog, withKeys("traceevents")},
 	{Trace, useLog, withKeys("schemaversion", "deviceproperties")},
 	{Trace, useLog, withKeys("name", "ph", "ts")}, // a bare list of events
@@ -88,6 +92,11 @@ var textFormats = []format{
 	{Spec, useSweep, withText(`(?im)^(axes|cases)\s*:`)},
 
 	{"a table that convcliff printed", useResults, withText(`(?im)^[^"\n]*\bstatus[ |]+evidence\b`)},
+	{
+		"a summary from torchinfo or torchsummary",
+		"it has no strides, padding or groups; `convcliff explain` reads what print(model) gives, and " + useModel,
+		withText(`(?m)^\s*Layer \(type[^\n]*(Shape|Param #)`),
+	},
 	{"the screen of nvidia-smi", useQuery, withText(`(?m)^\| NVIDIA-SMI |^=+NVSMI LOG=+`)},
 	{"a log from nvidia-smi dmon", useQuery, withText(`(?m)^#.*\bgpu +(pwr|fb|sm|pid) `)},
 	{

@@ -28,6 +28,8 @@ const (
 	Code Kind = "Python code"
 	// Log is a program's output with an error about memory in it.
 	Log Kind = "an error log"
+	// Notebook is Jupyter's JSON, whose cells' output may hold a log.
+	Notebook Kind = "a Jupyter notebook"
 	// Table is a CSV file whose headings are not recognised.
 	Table Kind = "a CSV file"
 
@@ -162,6 +164,13 @@ func zipWith(part string) func(*head) bool {
 	return func(h *head) bool {
 		return bytes.HasPrefix(h.raw, []byte("PK\x03\x04")) && bytes.Contains(h.raw, []byte(part))
 	}
+}
+
+// pickleWith matches a Python pickle with this text near its start, where a dictionary has its first keys.
+func pickleWith(part string) func(*head) bool {
+	const near = 64
+	isPickle := magic("\x80\x02", "\x80\x03", "\x80\x04", "\x80\x05")
+	return func(h *head) bool { return isPickle(h) && bytes.Contains(h.raw[:min(near, len(h.raw))], []byte(part)) }
 }
 
 // withKeys matches JSON whose first object has all the keys.
