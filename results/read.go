@@ -124,7 +124,7 @@ func newSplitter(text io.Reader) *splitter {
 	return s
 }
 
-// recordStart opens every record that we write.
+// recordStart opens every record that we write, and so must open no object inside one.
 var recordStart = []byte(`{"format":`)
 
 func (s *splitter) next(data []byte, atEOF bool) (advance int, token []byte, err error) {

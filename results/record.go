@@ -26,6 +26,8 @@ type Record struct {
 	Target Target    `json:"target"`
 	Env    Env       `json:"env"`
 	Sweep  *Sweep    `json:"sweep"` // nil outside a sweep
+	// Logged is nil unless the case is just as a program's log has it.
+	Logged *Logged `json:"logged,omitempty"`
 
 	Evidence Evidence `json:"evidence"`
 	Status   Status   `json:"status"`
@@ -155,6 +157,30 @@ type Sweep struct {
 	// Shard, from 0, is which of Shards parts the record belongs to. Both are 0 in an undivided sweep.
 	Shard  int `json:"shard,omitempty"`
 	Shards int `json:"shards,omitempty"`
+}
+
+// Logged is what a real program's log says of a case. It changes none of the record's figures.
+type Logged struct {
+	// Kind is the log's: "cudnn", "cudnn-frontend", "xla" or "pytorch-profiler".
+	Kind string `json:"kind"`
+	// CuDNN is the version that wrote the log, and Device the profile of its card, where it tells them.
+	CuDNN  Text `json:"cudnn"`
+	Device Text `json:"device"`
+	// Line is where the case first comes, from 1. It is 0 for a trace.
+	Line int `json:"line,omitempty"`
+	// Stage is the furthest that the log follows the case: "named", "tried", "built" or "ran".
+	// Count is how often it shows that stage.
+	Stage string `json:"stage"`
+	Count int64  `json:"count"`
+	// Algorithm is the last plan at that stage, and WorkspaceBytes what the program gave it.
+	Algorithm      Text   `json:"algorithm"`
+	WorkspaceBytes *int64 `json:"workspace_bytes"`
+	// SeveralPlans is true if that stage has more than one, as when a program times them all.
+	SeveralPlans bool `json:"several_plans,omitempty"`
+	// Failure is the status with which cuDNN failed the last call, such as "CUDNN_STATUS_NOT_SUPPORTED".
+	Failure string `json:"failure,omitempty"`
+	// Differences say what the logged convolution has that a case cannot express.
+	Differences []string `json:"differences,omitempty"`
 }
 
 // A Rule is what forced a back end or a plan.

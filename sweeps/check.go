@@ -4,7 +4,7 @@ import "github.com/convcliff/convcliff/internal/input"
 
 // Check returns the number of cases in the spec, or the first fault in it. It
 // does not look at the machine. Cases that are no convolution are a fault only if
-// all are; the warnings name the entries that have nothing else.
+// all are; the warnings name the entries that have nothing else, and what of a log makes no case.
 func (s *Spec) Check() (total int, warnings []string, err error) {
 	var firstInvalid error
 	anyValid := false
@@ -34,5 +34,5 @@ func (s *Spec) Check() (total int, warnings []string, err error) {
 	if !anyValid {
 		return 0, nil, firstInvalid
 	}
-	return total, warnings, nil
+	return total, append(warnings, s.log.notes()...), nil
 }

@@ -3,12 +3,15 @@ package sweeps
 import (
 	"cmp"
 	"embed"
+	"errors"
+	"io"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/logs"
 )
 
 //go:embed presets/*.yaml
@@ -35,23 +38,55 @@ func Preset(name string) (*Spec, error) {
 
 var yamlStart = regexp.MustCompile(`(?im)\A\s*[{\[]|^\s*(axes|cases)\s*:`)
 
-// Load reads a spec in YAML or JSON, or a CSV file with a column for each key. Either may be gzipped.
+// Load reads a spec in YAML or JSON, a CSV file with a column for each key, or a program's log: cuDNN's,
+// cudnn-frontend's, XLA's or a trace from PyTorch's profiler. Any may be gzipped.
+//
+// A log gives its distinct convolutions, on the target that it tells of. Their records have [results.Logged].
 func Load(path string) (*Spec, error) {
-	spec, err := load(path)
+	file, err := input.Open(path)
 	if err != nil {
-		return nil, cmp.Or(input.WrongKind(path, input.Spec, input.Table), err)
+		return nil, err
 	}
-	return spec, nil
+	defer file.Close()
+	text := input.NewReader(file, path)
+	kind := text.Kind()
+	if logs.Is(kind) {
+		return parseLog(text, path)
+	}
+	rewind := func() bool {
+		_, err := file.Seek(0, io.SeekStart)
+		return err == nil
+	}
+	var source io.Reader = text
+	if rewind() {
+		source = file // A long file is then measured in place, where a pipe needs a copy.
+	}
+	spec, err := parseSpec(source, path)
+	if err == nil {
+		return spec, nil
+	}
+	isNamedAsSpec := slices.Contains([]string{".yaml", ".yml", ".csv", ".tsv"}, extensionOf(path))
+	if logs.MayHide(kind) && !isNamedAsSpec && rewind() {
+		spec, logErr := parseLog(file, path)
+		if !errors.Is(logErr, logs.ErrNotALog) {
+			return spec, logErr
+		}
+	}
+	return nil, cmp.Or(text.WrongKind(input.Spec, input.Table), err)
 }
 
-func load(path string) (*Spec, error) {
-	extension := filepath.Ext(strings.TrimSuffix(strings.ToLower(path), ".gz"))
+func extensionOf(path string) string {
+	return filepath.Ext(strings.TrimSuffix(strings.ToLower(path), ".gz"))
+}
+
+func parseSpec(source io.Reader, path string) (*Spec, error) {
+	extension := extensionOf(path)
 	isYAML := slices.Contains([]string{".yaml", ".yml", ".json", ".jsonl"}, extension)
 	limit := int64(maxCSV)
 	if isYAML {
 		limit = maxYAML
 	}
-	text, err := input.ReadFile(path, limit)
+	text, err := input.ReadAll(source, path, limit)
 	if err != nil {
 		return nil, err
 	}

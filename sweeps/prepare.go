@@ -23,13 +23,15 @@ type Sweep struct {
 	ID string
 	// Total is the number of cases.
 	Total int
-	// Warnings are those of [Spec.Check].
+	// Warnings are those of [Spec.Check], and whether a log's own cuDNN had to be replaced.
 	Warnings []string
 
 	spec  Spec
 	bench *bench.Bench
 	// asked gives, for each target that records hold, the one that was asked for.
 	asked map[results.Target]bench.Target
+	// lacksLoggedCuDNN is true if another cuDNN answers because the one that wrote the spec's log cannot.
+	lacksLoggedCuDNN bool
 }
 
 // Prepare checks a spec and resolves all its targets, so that nothing that can
@@ -40,10 +42,11 @@ func Prepare(ctx context.Context, b *bench.Bench, spec *Spec) (*Sweep, error) {
 		return nil, err
 	}
 	s := &Sweep{Total: total, Warnings: warnings, spec: *spec, bench: b, asked: map[results.Target]bench.Target{}}
+	s.replaceUnusableCuDNN(ctx)
 	id := sha256.New()
 	fmt.Fprintln(id, b.Options().AllPlans)
 	resolved := map[bench.Target]string{}
-	for blk := range spec.blocks() {
+	for blk := range s.spec.blocks() {
 		blk.hashCases(id)
 		job, perTarget := blk.jobs(), blk.cases.count()
 		for i := 0; i < blk.count; i += perTarget {

@@ -56,6 +56,7 @@ func (s *Sweep) RunCase(ctx context.Context, index int) (results.Record, error) 
 		job := b.jobs()(within)
 		r, err := s.bench.Run(ctx, job.Case, job.Target)
 		r.Sweep = &results.Sweep{ID: s.ID, Name: s.spec.Name, Index: index, Total: s.Total}
+		s.addLog(&r)
 		return r, err
 	}
 	return results.Record{}, input.Errorf("there is no case %d of %d; cases count from 0", index, s.Total)
@@ -144,6 +145,7 @@ func (r *run) emit(records []results.Record, nextIndex func() int) error {
 		places[i] = results.Sweep{ID: r.ID, Name: r.spec.Name, Index: nextIndex(),
 			Total: r.Total, Shard: r.Shard, Shards: r.Shards}
 		records[i].Sweep = &places[i]
+		r.addLog(&records[i])
 		if r.writer != nil {
 			if err := r.writer.Write(records[i]); err != nil {
 				return err

@@ -39,6 +39,8 @@ type Spec struct {
 	entries iter.Seq2[entry, error]
 	// columns are the only keys that the entries can have, or nil if that is not known.
 	columns []string
+	// log is nil unless the cases are from a program's log.
+	log *programLog
 }
 
 // An entry is one of a spec's cases, which may have axes of its own.

@@ -35,7 +35,7 @@ type sweepFlags struct {
 func sweepCommand() *cobra.Command {
 	var f sweepFlags
 	cmd := &cobra.Command{
-		Use:   "sweep [PRESET | SPEC.yaml | CASES.csv] [-o FILE]",
+		Use:   "sweep [PRESET | SPEC.yaml | CASES.csv | LOG] [-o FILE]",
 		Short: "Run every case of a sweep, and find its cliffs",
 		Long: `Run every case, write the records, and print the table and the cliffs.
 
@@ -43,11 +43,16 @@ Any key takes several values: 32,40,48 or 32..72 or 32..72:4 or 16..512:pow2,
 the flag repeated, or a range inside a shape, 350..370x370x250. The sweep is
 their product. Flags beat what a preset or a file says.
 
+A LOG is cuDNN's API log, cudnn-frontend's JSON, XLA's convolution lines or a
+trace from PyTorch's profiler. Its distinct convolutions are the cases, each
+shown with its count and the plan that the log names.
+
 Presets:
 ` + presetList(),
 		Example: `  convcliff sweep channel-cliff --install -o cliff.jsonl --chart cliff.png
   convcliff sweep --in-channels 32..128:16 --out-channels 32 --size 370x370x250 \
       --kernel 3 --padding 1 --dtype fp16 --torch 2.6 --refine -o unet.jsonl
+  convcliff sweep cudnn.log -o program.jsonl
   convcliff sweep layers.csv --cudnn 9.17,9.20 --slurm 8 --partition cpu -o layers.jsonl`,
 		Args:              cobra.ArbitraryArgs,
 		ValidArgsFunction: cobra.FixedCompletions(sweeps.Presets(), cobra.ShellCompDirectiveDefault),

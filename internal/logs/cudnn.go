@@ -60,6 +60,9 @@ func (r *cudnnReader) take(line []byte, number int) {
 }
 
 func (r *cudnnReader) end() {
+	if r.entry != nil {
+		r.entry.engine = "" // The log is cut short, perhaps among the knobs.
+	}
 	r.closeEntry()
 	r.countLast()
 }
@@ -103,7 +106,7 @@ func (r *cudnnReader) takeField(text []byte) {
 	name, rest, _ := bytes.Cut(text, []byte(": "))
 	kind, value, hasValue := bytes.Cut(bytes.TrimPrefix(rest, []byte("type=")), []byte("; val="))
 	kind, opens := bytes.CutSuffix(kind, []byte(":"))
-	value = bytes.TrimSuffix(value, []byte(";"))
+	value, isWhole := bytes.CutSuffix(value, []byte(";"))
 	if r.awaitsField {
 		r.awaitsField = false
 		r.openEntry(name, kind, value)
@@ -114,7 +117,7 @@ func (r *cudnnReader) takeField(text []byte) {
 		r.closeEntry()
 	case opens:
 		r.entry.open(name, kind)
-	case hasValue:
+	case hasValue && isWhole:
 		r.entry.set(name, value)
 	}
 }

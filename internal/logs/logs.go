@@ -62,6 +62,8 @@ type Log struct {
 	CuDNNIsOff bool
 	// Device is a value of --device for the log's card, or "". It is never a path.
 	Device string
+	// IsPartial is true if the cases may not be all the convolutions: some are omitted, or text was not read.
+	IsPartial bool
 	// Warnings say what else to know of the log as a whole.
 	Warnings []string
 }
@@ -143,8 +145,12 @@ var traceFormat = format{
 
 const cudnnLogging = "CUDNN_LOGLEVEL_DBG=3 CUDNN_LOGDEST_DBG=cudnn.log (in cuDNN 8, CUDNN_LOGINFO_DBG=1 for the first)"
 
-// Is reports whether a file of this kind is one of the logs. Text of another kind, or of
-// none, may still have a log's lines further down, which [Read] finds.
+// MayHide reports whether a file that starts as this kind may be a program's output, with a log's lines further down.
+func MayHide(kind input.Kind) bool {
+	return slices.Contains([]input.Kind{"", input.Log, input.Code, input.Table, input.Notebook}, kind)
+}
+
+// Is reports whether a file of this kind is one of the logs.
 func Is(kind input.Kind) bool {
 	return kind == traceFormat.kind || slices.ContainsFunc(lineFormats, func(f format) bool { return f.kind == kind })
 }
@@ -200,6 +206,7 @@ func readLines(text io.Reader, name string) (*Log, error) {
 		}
 	}
 	if lines.Skipped > 0 {
+		kept.log.IsPartial = true
 		kept.warn(fmt.Sprintf("passed over %s longer than the limit of %s",
 			phrase.Count(lines.Skipped, "line"), units.Bytes(input.MaxLine)))
 	}

@@ -105,6 +105,7 @@ func (t *tally) add(c *call, line int) {
 
 // omit counts one convolution of which no case can be made.
 func (t *tally) omit(what, reason string, line int) {
+	t.log.IsPartial = true
 	key := omissionKey{what, reason}
 	place, isKnown := t.omissions[key]
 	switch {

@@ -21,6 +21,7 @@ func readTrace(text io.Reader, name string) (*Log, error) {
 	s.decoder = jsontext.NewDecoder(s, lenientJSON)
 	err := s.split()
 	if syntax, isSyntax := errors.AsType[*jsontext.SyntacticError](err); isSyntax {
+		t.log.IsPartial = true
 		t.warn(fmt.Sprintf("its JSON is cut short or damaged at byte %d, and nothing after that is read",
 			syntax.ByteOffset))
 	} else if s.err != nil {

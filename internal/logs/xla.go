@@ -122,8 +122,8 @@ func (r *xlaReader) readConvolution(line string, number int) {
 		target = m[1]
 	}
 	isPlain := strings.Contains(line, " convolution(")
-	if target == "" && !isPlain {
-		return // Another library's call, such as oneDNN's.
+	if target == "" && !isPlain || strings.HasPrefix(target, "convReorder") {
+		return // Another library's call, such as oneDNN's, or one that only rearranges a weight.
 	}
 	h, isWhole := r.parse(line)
 	c := &call{}

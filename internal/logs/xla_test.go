@@ -58,7 +58,7 @@ func TestXLAForms(t *testing.T) {
 			none, "  the wgrad with the weight 2x4x9 at line 1: the text does not give its operands' shapes; with XLA_FLAGS=--xla_dump_to=DIR, the files DIR/*after_optimizations.txt do"},
 		`f32[4,4,1,1]{3,2,1,0}), window={size=1x1}, dim_labels=bf01_oi01->bf01, custom_call_target="__cudnn$convForward"`: {
 			none, "  a convolution at line 1: the log does not describe all of it; it may be cut short, or its lines wrapped"},
-		"HloModule jit_add": {"f is text from XLA with no convolution in it; give the module that has the convolutions"},
+		"HloModule jit_add\n" + `%w = s8[32,1,3,3,32]{4,3,2,1,0} custom-call(%a), dim_labels=b01f_oi01?->b01f, custom_call_target="__cudnn$convReorderFilter"`: {"f is text from XLA with no convolution in it; give the module that has the convolutions"},
 	} {
 		expect(t, line, want...)
 	}

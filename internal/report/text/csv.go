@@ -2,6 +2,7 @@ package text
 
 import (
 	"io"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,7 +35,14 @@ func recordColumns() []string {
 			columns = append(columns, f.Column)
 		}
 	}
-	return columns
+	return append(columns, slices.Sorted(maps.Keys(loggedCells))...)
+}
+
+// loggedCells spells the columns that only a case from a log has.
+var loggedCells = map[string]func(*results.Logged) string{
+	"logged_algorithm": func(l *results.Logged) string { return string(l.Algorithm) },
+	"logged_count":     func(l *results.Logged) string { return number(&l.Count) },
+	"logged_stage":     func(l *results.Logged) string { return l.Stage },
 }
 
 // cellOf returns the function that spells one column of a record.
@@ -49,6 +57,14 @@ func cellOf(column string) func(*results.Record) string {
 				return strconv.FormatInt(f.Size(r), 10)
 			}
 			return strconv.FormatFloat(value, 'f', -1, 64)
+		}
+	}
+	if spell := loggedCells[column]; spell != nil {
+		return func(r *results.Record) string {
+			if r.Logged == nil {
+				return ""
+			}
+			return spell(r.Logged)
 		}
 	}
 	return func(r *results.Record) string {

@@ -20,25 +20,30 @@ import (
 func Records(d *doc.Doc, records []results.Record) {
 	keys := varied(results.TableOf(records))
 	records = withRefinedInPlace(records, keys)
+	fromLog := slices.ContainsFunc(records, func(r results.Record) bool { return r.Logged != nil })
 	timed := slices.ContainsFunc(records, func(r results.Record) bool { return r.Time != nil })
 	var names, keyNames []string
 	for _, key := range keys {
 		_, err := strconv.ParseInt(key.Value(&records[0]), 10, 64)
 		names, keyNames = append(names, phrase.Either(err == nil, ">", "")+key.Key), append(keyNames, key.Key)
 	}
-	names = append(names, "backend", "algorithm", "tensor cores", ">workspace", ">peak")
+	names = append(names, "backend", "algorithm")
+	if fromLog {
+		names = append(names, logColumns...)
+	}
+	names = append(names, "tensor cores", ">workspace", ">peak")
 	if timed {
 		names = append(names, ">time")
 	}
 	t := doc.NewTable(append(names, "status", "evidence")...)
 	for i := range records {
-		t.Add(row(&records[i], keyNames, timed)...)
+		t.Add(row(&records[i], keyNames, fromLog, timed)...)
 	}
 	d.List(heading(records, keyNames)...)
 	d.Gap()
 	d.Table(t)
 	d.Gap()
-	d.List(footnotes(records, keyNames)...)
+	d.List(append(footnotes(records, keyNames), logFootnotes(records)...)...)
 	if len(records) == 1 {
 		writePlans(d, &records[0])
 	}
@@ -76,7 +81,7 @@ func withRefinedInPlace(records []results.Record, keys []*results.Column) []resu
 	return ordered
 }
 
-func row(r *results.Record, keys []string, timed bool) []string {
+func row(r *results.Record, keys []string, fromLog, timed bool) []string {
 	var cells []string
 	for _, key := range keys {
 		cells = append(cells, keyCell(r, key))
@@ -92,7 +97,11 @@ func row(r *results.Record, keys []string, timed bool) []string {
 	if r.WorkspaceBytes != nil {
 		workspace = units.Bytes(*r.WorkspaceBytes)
 	}
-	cells = append(cells, cmp.Or(string(r.Backend), "-"), algorithm, cores, workspace, peak)
+	cells = append(cells, cmp.Or(string(r.Backend), "-"), algorithm)
+	if fromLog {
+		cells = append(cells, logCells(r)...)
+	}
+	cells = append(cells, cores, workspace, peak)
 	if timed {
 		cells = append(cells, milliseconds(r.Time))
 	}

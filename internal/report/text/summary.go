@@ -45,6 +45,9 @@ func Summary(d *doc.Doc, t *results.Table, highest *results.Record) {
 	if highest != nil {
 		d.Line("Highest peak: %s of %s, for %v", words.Peak(highest), units.Bytes(highest.Target.CapacityBytes), highest.Case)
 	}
+	if highest != nil && highest.Logged != nil {
+		d.Line("With -o FILE, `convcliff show FILE` gives each case with its count, and the log's plan beside ours.")
+	}
 }
 
 // counts is "3 ok, 1 oom".

@@ -1,0 +1,145 @@
+package sweeps
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/convcliff/convcliff/internal/engine/targets"
+	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/logs"
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/warning"
+	"github.com/convcliff/convcliff/results"
+)
+
+// A programLog is the log that a spec's cases are from.
+type programLog struct {
+	*logs.Log
+	file   string
+	byCase map[string]*logs.Convolution
+}
+
+// parseLog makes a spec of a log's convolutions. What the log says of its target becomes the axes, so flags beat it.
+func parseLog(text io.Reader, file string) (*Spec, error) {
+	read, err := logs.Read(text, file)
+	if err != nil {
+		return nil, err
+	}
+	log := &programLog{Log: read, file: file, byCase: map[string]*logs.Convolution{}}
+	for i, c := range log.Convolutions {
+		log.byCase[c.Case.String()] = &log.Convolutions[i]
+	}
+	spec := &Spec{entries: log.entries, columns: caseKeys, log: log}
+	cudnn := phrase.Either(log.CuDNNIsOff, targets.Off, log.CuDNN)
+	spec.axes, err = settingsOf([][2]string{{"device", log.Device}, {"torch", log.Torch}, {"cudnn", cudnn}}, file)
+	return spec, err
+}
+
+func (l *programLog) entries(yield func(entry, error) bool) {
+	for _, c := range l.Convolutions {
+		where := l.file
+		if c.Line > 0 {
+			where += fmt.Sprint(":", c.Line)
+		}
+		own, err := settingsOf(c.Case.Settings(), where)
+		if !yield(entry{where, own}, err) {
+			return
+		}
+	}
+}
+
+// settingsOf reads pairs of a key and a value, and passes over those with no value.
+func settingsOf(pairs [][2]string, where string) (list settings, err error) {
+	for _, pair := range pairs {
+		if pair[1] == "" {
+			continue
+		}
+		one, err := newSetting(pair[0], where, pair[1])
+		if err != nil {
+			return nil, err
+		}
+		list = append(list, one)
+	}
+	return list, nil
+}
+
+// notes returns what to tell the user of the log. A nil log has none.
+func (l *programLog) notes() (notes []string) {
+	if l == nil {
+		return nil
+	}
+	for _, note := range l.Notes() {
+		notes = append(notes, l.file+": "+note)
+	}
+	return notes
+}
+
+// replaceUnusableCuDNN leaves the choice of cuDNN to the target if the one that wrote the log is missing here or
+// cannot plan. The user did not name it, so that is a doubt and no error.
+func (s *Sweep) replaceUnusableCuDNN(ctx context.Context) {
+	log := s.spec.log
+	if log == nil || log.CuDNN == "" || s.spec.overrides.find("cudnn") != nil {
+		return
+	}
+	err := s.firstTargetError(ctx)
+	bad, isOfTarget := errors.AsType[*targets.Error](err)
+	if !isOfTarget || bad.Key != "cudnn" || !input.IsBad(err) {
+		return // Prepare meets any other error again.
+	}
+	s.spec.axes = slices.DeleteFunc(slices.Clone(s.spec.axes), func(one *setting) bool { return one.key == "cudnn" })
+	s.lacksLoggedCuDNN = true
+	s.Warnings = append(s.Warnings, fmt.Sprintf("%s: another cuDNN stands in for the log's own: %v", log.file, bad.Err))
+}
+
+// firstTargetError resolves the targets of a log's first case, which all its cases share.
+func (s *Sweep) firstTargetError(ctx context.Context) error {
+	for b := range s.spec.blocks() { // Check has met any error.
+		job := b.jobs()
+		for i := 0; i < b.count; i += b.cases.count() {
+			if _, err := s.bench.Resolve(ctx, job(i).Target); err != nil {
+				return err
+			}
+		}
+		break
+	}
+	return nil
+}
+
+// addLog gives a record what the spec's log, if it has one, says of its case, and the doubts that come with that.
+func (s *Sweep) addLog(r *results.Record) {
+	log := s.spec.log
+	if log == nil {
+		return
+	}
+	var doubts warning.List
+	if c := log.byCase[r.Case.String()]; c != nil { // A flag may have changed the case.
+		r.Logged = log.Logged(c)
+		if len(c.Differences) > 0 {
+			doubts.Add(warning.LogDiffers, "the logged convolution has more to it than a case can express")
+		}
+		if log.tookAnotherPlan(c, r) {
+			doubts.Add(warning.LogDiffers, "the program took another plan than ours")
+		}
+	}
+	if s.lacksLoggedCuDNN {
+		doubts.Add(warning.LogDiffers, "the log is from cuDNN %s, which did not plan here", log.CuDNN)
+	}
+	if log.IsPartial {
+		doubts.Add(warning.LogIncomplete, "part of the log is left out")
+	}
+	texts, codes := doubts.Split()
+	// Records may share their lists, so these are copied.
+	r.Warnings = append(slices.Clip(r.Warnings), texts...)
+	r.WarningCodes = append(slices.Clip(r.WarningCodes), codes...)
+}
+
+// tookAnotherPlan is false where the record is known to be for another card or cuDNN, whose plan may well differ.
+func (l *programLog) tookAnotherPlan(c *logs.Convolution, r *results.Record) bool {
+	isSameCuDNN := l.CuDNN == "" || l.CuDNN == string(r.Env.CuDNNLoaded)
+	isSameCard := l.Device == "" || l.Device == r.Target.Device
+	isTaken := c.Plan != "" && (c.Stage == logs.Built || c.Stage == logs.Ran)
+	return isSameCuDNN && isSameCard && isTaken && r.Algorithm != "" && c.Plan != string(r.Algorithm)
+}
