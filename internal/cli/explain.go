@@ -1,17 +1,21 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
+	"io"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/commands/explain"
 	"github.com/convcliff/convcliff/internal/commands/paste"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/report/cmdline"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/results"
 )
@@ -22,101 +26,120 @@ func explainCommand() *cobra.Command {
 		Short: "Say where one case's memory goes, why, and what to change",
 		Long: `Say where one case's memory goes, whose rule chose its path, and what to change.
 
-Give the case as flags, as a layer that PyTorch printed with --input, as the
-ConvolutionParams block of a cuDNN error, or as a record in a results file.`,
-		Example: `  convcliff explain 'Conv3d(64, 32, kernel_size=(3, 3, 3), padding=(1, 1, 1))' --input 1x64x370x370x250 --dtype fp16 --oom train.log
+Give the case as flags, as code or a printed layer with --input, as the
+ConvolutionParams block of a cuDNN error, as a record in a results file, or as a
+cuDNN log, cudnn-frontend's JSON, XLA's text or a profiler's trace.
+
+With --oom and no layer, say what the error alone shows, and what to run next.`,
+		Example: `  convcliff explain --oom train.log
+  convcliff explain 'Conv3d(64, 32, kernel_size=(3, 3, 3), padding=(1, 1, 1))' --input 1x64x370x370x250 --dtype fp16 --oom train.log
   convcliff explain cliff.jsonl --where in_channels=63 --where torch=1.13`,
 		Args: cobra.MaximumNArgs(1),
 	}
-	var oom, held string
-	var where []string
-	var asJSON bool
-	cmd.Flags().StringVar(&oom, "oom", "",
-		"an out-of-memory `MESSAGE` to match: the text, a log file, or - for standard input")
-	cmd.Flags().StringVar(&held, "held", "",
+	var f explainFlags
+	cmd.Flags().StringVar(&f.oom, "oom", "",
+		"an error's `MESSAGE`, to read or to match: the text, a log file, or - for standard input")
+	cmd.Flags().StringVar(&f.held, "held", "",
 		"the `SIZE` that the rest of the model holds, beside this layer's own input, weight and output")
-	cmd.Flags().StringArrayVar(&where, "where", nil, whereUsage)
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON value")
-	flags := addLayerFlags(cmd)
-	options := addEngineFlags(cmd)
-
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		ctx, stop := interruptible(cmd)
-		defer stop()
-		var log string
-		var messages []paste.OOM
-		if cmd.Flags().Changed("oom") {
-			var err error
-			if log, err = flags.read(cmd, oom); err == nil {
-				messages, err = paste.OOMs(log)
-			}
-			if err != nil {
-				return fmt.Errorf("--oom: %w", err)
-			}
-		}
-		q, err := flags.question(cmd, args, where, log)
-		if err != nil {
-			return err
-		}
-		q.Messages = messages
-		if cmd.Flags().Changed("held") {
-			if q.Held, err = units.ParseBytes(held); err != nil {
-				return input.Errorf("--held: %w", err)
-			}
-		}
-		b, err := engineFor(ctx, cmd, options, &q)
-		if err != nil {
-			return err
-		}
-		defer b.Close()
-		e, err := explain.Explain(ctx, b, q)
-		if err != nil {
-			return nameFlag(err)
-		}
-		if asJSON {
-			return printJSON(cmd, e)
-		}
-		if err := e.WriteText(cmd.OutOrStdout()); err != nil {
-			return err
-		}
-		warn(cmd, e.Warnings...) // They come last, so that the cause is the first line.
-		return nil
-	}
+	cmd.Flags().StringArrayVar(&f.where, "where", nil, whereUsage)
+	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print one JSON value")
+	f.layerFlags = addLayerFlags(cmd)
+	f.options = addEngineFlags(cmd)
+	cmd.RunE = f.run
 	return cmd
 }
 
-// question returns the case and target that the flags and the argument name. With
-// neither a layer nor its keys, the layer is looked for in log.
-func (f *layerFlags) question(cmd *cobra.Command, args, where []string, log string) (q explain.Question, err error) {
-	source, err := f.source(args)
+type explainFlags struct {
+	*layerFlags
+	oom, held string
+	where     []string
+	asJSON    bool
+	options   *engine.Options
+}
+
+func (f *explainFlags) run(cmd *cobra.Command, args []string) error {
+	ctx, stop := interruptible(cmd)
+	defer stop()
+	var failure pastedError
+	var err error
+	if cmd.Flags().Changed("oom") {
+		if failure, err = readError(cmd, &f.texts, f.oom); err != nil {
+			return err
+		}
+	}
+	in, err := f.inquire(cmd, args, f.where, failure)
 	if err != nil {
-		return q, err
+		return err
 	}
-	switch {
-	case source != "" && f.texts.HoldsRecords(source, cmd.InOrStdin()):
-		table, err := openTable(cmd, results.Reading{Where: where, Stdin: f.texts.Again()}, source)
-		if err != nil {
-			return q, err
+	if cmd.Flags().Changed("held") {
+		if in.Held, err = units.ParseBytes(f.held); err != nil {
+			return input.Errorf("--held: %w", err)
 		}
-		defer table.Close()
-		return f.oneRecord(table)
-	case len(where) > 0:
-		return q, input.Errorf("--where chooses among the records of a results file, and none is given")
-	case source == "" && !slices.ContainsFunc([]string{"in_channels", "out_channels", "kernel"}, f.keys.given):
-		if q.Case, err = f.choose(log); errors.Is(err, paste.ErrNoLayer) {
-			err = input.Errorf("name the layer: paste it, as in 'Conv3d(64, 32, 3)' --input 1x64x370x370x250, " +
-				"or give --in-channels, --out-channels, --size and --kernel")
+	}
+	given := in.Target
+	logName := cmp.Or(f.oom, f.layer, strings.Join(args, ""))
+	if in.noCase != nil && len(in.candidates) == 0 {
+		return f.triage(cmd, in, given, logName)
+	}
+
+	b, err := newEngine(cmd, f.options)
+	if err != nil {
+		return err
+	}
+	defer b.Close()
+	ofTarget, err := explain.Settle(ctx, b, &in.Question)
+	if err != nil {
+		return nameFlag(err)
+	}
+	if err := in.search(ctx, b); err != nil {
+		return nameFlag(err)
+	}
+	if in.noCase != nil {
+		return f.triage(cmd, in, given, logName)
+	}
+	e, err := explain.Explain(ctx, b, in.Question)
+	if err != nil {
+		return nameFlag(err)
+	}
+	e.Warnings = slices.Insert(e.Warnings, 0, slices.Concat(in.notes, ofTarget)...)
+	return f.print(cmd, e, e.Warnings)
+}
+
+// triage answers from the error alone, where there is one and the user has not tried to name a layer.
+func (f *explainFlags) triage(cmd *cobra.Command, in inquiry, given engine.Spec, logName string) error {
+	namesLayer := len(f.inputs) > 0 || in.hasOwnLayerText
+	if in.Log == nil || namesLayer && len(in.candidates) == 0 {
+		warn(cmd, in.notes...)
+		return in.noCase
+	}
+	if !paste.IsFile(logName) {
+		logName = "LOG"
+	}
+	t, err := explain.TriageOf(in.Log, given, logName)
+	if err != nil {
+		return nameFlag(err)
+	}
+	t.Warnings = append(t.Warnings, in.notes...)
+	if !errors.Is(in.noCase, errNoLayerNamed) {
+		t.Warnings = append(t.Warnings, "no layer is explained: "+strings.ReplaceAll(in.noCase.Error(), "\n ", ""))
+	}
+	for _, name := range slices.Concat(conv.Keys(), []string{"held", "workspace_limit", "allocator"}) {
+		if flag := cmd.Flags().Lookup(name); flag.Changed && len(in.candidates) == 0 {
+			t.Warnings = append(t.Warnings, cmdline.Flag(name)+" is ignored, since there is no layer")
 		}
-	default:
-		q.Case, err = f.pasted(cmd, args)
 	}
-	if err == nil {
-		q.Case, err = f.keys.oneCase(q.Case)
+	return f.print(cmd, t, t.Warnings)
+}
+
+func (f *explainFlags) print(cmd *cobra.Command, answer interface{ WriteText(io.Writer) error }, notes []string) error {
+	if f.asJSON {
+		return printJSON(cmd, answer)
 	}
-	if err == nil {
-		q.Target, err = f.keys.oneTarget(engine.Spec{})
+	if err := answer.WriteText(cmd.OutOrStdout()); err != nil {
+		return err
 	}
-	return q, err
+	warn(cmd, notes...) // They come last, so that the cause is the first line.
+	return nil
 }
 
 // oneRecord returns the question about the only record. Flags that change its case or target have it planned afresh.

@@ -42,7 +42,8 @@ func (f *layerFlags) source(args []string) (string, error) {
 	return f.layer + strings.Join(args, ""), nil
 }
 
-// pasted returns the pasted layer, or else the default case, with --input applied.
+// pasted returns the pasted layer, or else the default case, with --input applied. It is for a
+// command that takes no target from the text.
 func (f *layerFlags) pasted(cmd *cobra.Command, args []string) (conv.Case, error) {
 	source, err := f.source(args)
 	if err != nil || source == "" {
@@ -53,27 +54,59 @@ func (f *layerFlags) pasted(cmd *cobra.Command, args []string) (conv.Case, error
 	if err != nil {
 		return conv.Case{}, err
 	}
-	c, err := f.choose(text)
+	layers, err := paste.Layers(text)
 	if err != nil {
-		err = cmp.Or(input.WrongKind(input.ExpandHome(source), "a layer", input.Code, input.Log, input.Table), err)
+		return conv.Case{}, notALayer(source, text, err)
 	}
-	return c, err
+	layer, err := f.choose(layers)
+	if err != nil {
+		return conv.Case{}, err
+	}
+	if layer.CuDNNOff && !f.keys.given("cudnn") {
+		return conv.Case{}, input.Errorf("the code turns cuDNN off; add --cudnn off")
+	}
+	warn(cmd, layer.Notes...)
+	if layer.Subclass != "" {
+		warn(cmd, layer.Subclass+" is a subclass, and may pad by itself; give the size as the convolution gets it")
+	}
+	return layer.Case, nil
 }
 
-// choose returns the one layer in text that takes --input.
-func (f *layerFlags) choose(text string) (conv.Case, error) {
-	return paste.Choose(text, f.withInput, f.keys.given("size"))
+// notALayer says what a file or a text is that gave no layer, or else returns the reader's error.
+func notALayer(source, text string, err error) error {
+	const wanted = "a layer"
+	mayHoldOne := []input.Kind{input.Code, input.Log, input.Table}
+	if paste.IsFile(source) {
+		return cmp.Or(input.WrongKind(input.ExpandHome(source), wanted, mayHoldOne...), err)
+	}
+	return cmp.Or(input.NewReader(strings.NewReader(text), nameOfSource(source)).WrongKind(wanted, mayHoldOne...), err)
+}
+
+// choose returns the one layer that takes --input.
+func (f *layerFlags) choose(layers []paste.Layer) (paste.Layer, error) {
+	given, err := f.given()
+	if err != nil {
+		return paste.Layer{}, err
+	}
+	return paste.Choose(layers, given)
+}
+
+// given returns what the flags say beside pasted text.
+func (f *layerFlags) given() (paste.Given, error) {
+	given := paste.Given{Input: strings.Join(f.inputs, ""), Has: f.keys.given}
+	switch {
+	case len(f.inputs) > 1:
+		return given, input.Errorf("--input is given %d times, and a layer has one input", len(f.inputs))
+	case len(f.inputs) == 1 && given.Input == "":
+		return given, input.Errorf("--input: the value is empty")
+	}
+	return given, nil
 }
 
 func (f *layerFlags) withInput(c conv.Case) (conv.Case, error) {
-	if len(f.inputs) == 0 {
-		return c, nil
+	given, err := f.given()
+	if err != nil {
+		return c, err
 	}
-	if len(f.inputs) > 1 {
-		return c, input.Errorf("--input is given %d times, and a layer has one input", len(f.inputs))
-	}
-	if err := paste.SetInput(&c, f.inputs[0]); err != nil {
-		return c, input.Errorf("--input: %w", err)
-	}
-	return c, nil
+	return given.WithInput(c)
 }

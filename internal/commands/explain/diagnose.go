@@ -103,17 +103,29 @@ func Diagnose(r *results.Record, target *engine.Target) Diagnosis {
 		return say(Copies, PyTorch, "PyTorch's %s takes %s, on top of %s of tensors.",
 			copyName, units.Bytes(copyBytes), units.Bytes(tensors))
 	case r.PeakIs == results.PeakAtLeast:
-		return say(NoTrouble, "", "The case goes to cuDNN, whose workspace is unknown here. The tensors take %s.",
-			units.Bytes(tensors))
+		return say(NoTrouble, "", "%s", needs(r))
 	}
 	verdict := "Nothing is amiss."
 	if doubts := r.Doubts(); len(doubts) > 0 {
-		verdict = "Cannot tell whether anything is amiss: " + strings.Join(doubts, "; ") + "."
+		verdict = cannotTell(doubts)
 	} else if slices.Contains(r.WarningCodes, warning.RuntimeCompiled) {
 		verdict = "The plan is compiled on first use, which can take seconds for each new shape (NVIDIA/cudnn-frontend#1066)."
 	}
-	return say(NoTrouble, "", "%s %sThe tensors take %s, and %s needs %s of scratch.",
-		verdict, ruleText(r), units.Bytes(tensors), words.Algorithm(r), units.Bytes(scratch))
+	return say(NoTrouble, "", "%s %s", verdict, needs(r))
+}
+
+func cannotTell(doubts []string) string {
+	return "Cannot tell whether anything is amiss: " + strings.Join(doubts, "; ") + "."
+}
+
+// needs says what a record that runs takes.
+func needs(r *results.Record) string {
+	tensors := units.Bytes(r.Case.TensorBytes())
+	if r.PeakIs == results.PeakAtLeast {
+		return fmt.Sprintf("The case goes to cuDNN, whose workspace is unknown here. The tensors take %s.", tensors)
+	}
+	return fmt.Sprintf("%sThe tensors take %s, and %s needs %s of scratch.",
+		ruleText(r), tensors, words.Algorithm(r), units.Bytes(orZero(r.WorkspaceBytes)))
 }
 
 func orZero(n *int64) int64 {

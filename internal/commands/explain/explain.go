@@ -10,6 +10,7 @@ import (
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/commands/paste"
 	"github.com/convcliff/convcliff/internal/engine"
+	"github.com/convcliff/convcliff/internal/logs"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/results"
 )
@@ -20,9 +21,16 @@ type Question struct {
 	Target engine.Spec
 	// Record, if set, is the case's record from a file, which is explained in place of a new one.
 	Record *results.Record
-	// Messages are the pasted errors, if any. They supply the capacity, and
-	// the release, where Target has none.
-	Messages []paste.OOM
+	// Stated is what the pasted text says of the target. [Settle] takes from it what Target leaves open.
+	Stated Stated
+	// Log has the pasted errors, or is nil. Its request may choose the release, where Target has none.
+	Log *paste.Log
+	// Program is the log of a program that the case comes from, or nil.
+	Program *logs.Log
+	// Subclass is the name of the layer's class, unless that is one of torch.nn's own.
+	Subclass string
+	// Found says how [Question.Search] chose the case among a model's layers, or is "".
+	Found string
 	// Held is what the rest of the program holds beside the case's own buffers, in bytes, or 0.
 	// The case is planned in what that leaves of the capacity.
 	Held int64
@@ -37,6 +45,8 @@ type Explanation struct {
 	Match *Allocation `json:"match"`
 	// Message is nil unless an error was pasted.
 	Message *Message `json:"message"`
+	// Logged is what a program's log says of the case's passes.
+	Logged []LoggedPass `json:"logged"`
 	// HeldBytes is the question's Held. The record's capacity is what that leaves.
 	HeldBytes   int64        `json:"held_bytes"`
 	Allocations []Allocation `json:"allocations"`
@@ -50,6 +60,22 @@ type Explanation struct {
 	Warnings []string         `json:"warnings"`
 	// Unchecked says why the answer may not be the target's own.
 	Unchecked []string `json:"unchecked"`
+
+	// isUnaccounted is set if the plan does not account for an error that was pasted or logged.
+	isUnaccounted bool
+	// doubts are those of Unchecked that are not the record's own.
+	doubts []string
+}
+
+// doubt notes a reason why the record may not be what the user's program does.
+func (e *Explanation) doubt(reason string) {
+	if slices.Contains(e.doubts, reason) {
+		return
+	}
+	e.doubts, e.Unchecked = append(e.doubts, reason), append(e.Unchecked, reason)
+	if e.Trouble == NoTrouble && !e.isUnaccounted {
+		e.Cause = cannotTell(e.Unchecked) + " " + needs(&e.Record)
+	}
 }
 
 // An Allocation is one of a record's, with how its size comes about.
@@ -79,8 +105,8 @@ func open(ctx context.Context, e *engine.Engine, c conv.Case, spec engine.Spec,
 func Explain(ctx context.Context, b *engine.Engine, q Question) (*Explanation, error) {
 	e := &Explanation{Remedies: []Remedy{}, Warnings: []string{}}
 	var err error
-	if len(q.Messages) > 0 {
-		if e.Message, err = readMessages(ctx, b, &q); err != nil {
+	if q.Log != nil {
+		if e.Message, err = readMessage(ctx, b, &q); err != nil {
 			return nil, err
 		}
 	}
@@ -112,7 +138,12 @@ func Explain(ctx context.Context, b *engine.Engine, q Question) (*Explanation, e
 				return nil, err
 			}
 		}
-		e.Diagnosis = e.Message.revise(e.Diagnosis, s.record, e.Match)
+		e.Message.finish(q)
+		e.revise()
+	}
+	e.noteLogged(q.Program)
+	if e.Match == nil {
+		e.warnOfSubclass(q.Case, q.Subclass)
 	}
 
 	// Loading a cuDNN takes longer than most plans, so other releases are planned meanwhile, and the rest in turn on

@@ -35,10 +35,11 @@ func questionOf(t testing.TB, settings, message string) Question {
 	}
 	q.Case = q.Case.Normalize()
 	if message != "" {
-		var err error
-		if q.Messages, err = paste.OOMs(message); err != nil {
+		q.Log = paste.ReadLog(message)
+		if err := q.Log.Check(); err != nil {
 			t.Fatal(err)
 		}
+		q.Stated = StatedIn(q.Log)
 	}
 	return q
 }
@@ -56,7 +57,11 @@ func newBench(t testing.TB) *engine.Engine {
 // explained also checks what holds for every explanation.
 func explained(t *testing.T, b *engine.Engine, settings, message string) *Explanation {
 	t.Helper()
-	e, err := Explain(t.Context(), b, questionOf(t, "device=a100-80gb "+settings, message))
+	q := questionOf(t, "device=a100-80gb "+settings, message)
+	if _, err := Settle(t.Context(), b, &q); err != nil {
+		t.Fatal(err)
+	}
+	e, err := Explain(t.Context(), b, q)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -131,7 +136,7 @@ func TestMatching(t *testing.T) {
 		name, settings, message, match string
 		want                           []string
 	}{
-		{"attention", unet, "Tried to allocate 256.00 GiB", "", []string{"No allocation", "something else"}},
+		{"attention", unet, "Tried to allocate 256.00 GiB", "", []string{"No allocation", "does not tell whether", "cannot account", "!something else"}},
 		{"attention under 1.13", unet + "torch=1.13", "Tried to allocate 256.00 GiB", "", []string{"No allocation"}},
 		{"no release given", unet, unetError, "column buffer", []string{"matches under PyTorch 1.13.0 to 2.6.0 and 2.9.0 to 2.9.1; 2.0.1 is assumed"}},
 		{"a newer wording", unet, "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 110.16 GiB.", "column buffer", []string{"2.9.1 is assumed"}},
@@ -145,7 +150,7 @@ func TestMatching(t *testing.T) {
 		{"any small buffer", small, "Tried to allocate 2.00 MiB", "bias", []string{"says little", "fits by itself"}},
 		{"no size", small, "CUDA error: out of memory", "", []string{"names no size"}},
 		{"in pieces", small, "Tried to allocate 2.04 GiB (GPU 0; 79.21 GiB total capacity; 72.00 GiB already allocated; 1.00 GiB free; 77.60 GiB reserved in total",
-			"output", []string{"Something else holds about 75.63 GiB", "expandable_segments"}},
+			"output", []string{"about 75.63 GiB in use besides", "cache is fragmented"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			e := explained(t, b, c.settings+" cudnn=none", c.message)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/convcliff/convcliff/internal/input"
-	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/results"
 )
@@ -54,19 +53,4 @@ func (m *Message) held(own, context int64) int64 {
 		return 0
 	}
 	return held
-}
-
-// revise blames the rest of the program where the layer fits alone, and one of its plain tensors failed.
-func (m *Message) revise(d Diagnosis, r *results.Record, match *Allocation) Diagnosis {
-	if match == nil || r.Status != results.OK || match.Kind == torch.Workspace && d.Trouble != NoTrouble {
-		return d
-	}
-	cause := fmt.Sprintf("The layer fits by itself, but too little memory was left for its %s.", match.Name)
-	if m.oom.Cached >= m.oom.Requested.Bytes() {
-		cause += fmt.Sprintf(" PyTorch had %s cached in pieces too small for it, "+
-			"so try PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True (PyTorch 2.1 and later).", units.Bytes(m.oom.Cached))
-	} else {
-		cause += " 'convcliff model' shows what else a program holds."
-	}
-	return Diagnosis{Cause: cause, Trouble: Crowded}
 }

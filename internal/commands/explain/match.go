@@ -3,47 +3,25 @@ package explain
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/commands/paste"
-	"github.com/convcliff/convcliff/internal/devices"
 	"github.com/convcliff/convcliff/internal/engine"
+	"github.com/convcliff/convcliff/internal/engine/targets"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/units"
-	"github.com/convcliff/convcliff/internal/version"
 	"github.com/convcliff/convcliff/results"
 )
-
-// A Message is what a pasted error comes to.
-type Message struct {
-	// Requested is as printed, such as "110.16 GiB", or "" if the error names no size.
-	Requested results.Text `json:"requested"`
-	// Releases lists each PyTorch under which an allocation prints as the request.
-	Releases []string `json:"releases"`
-	// HeldBytes is what the message shows on the GPU besides this layer's buffers.
-	HeldBytes int64 `json:"held_bytes"`
-	// Text says in sentences what matches, or that nothing does.
-	Text string `json:"text"`
-
-	oom      paste.OOM
-	assumed  bool // the release was chosen to suit the message
-	warnings []string
-}
 
 // matching returns the index of the allocation that prints as a message's request, or -1.
 // Of several it takes the one that fails, or else the last that PyTorch could report.
 func matching(m paste.OOM, o *torch.Outcome) int {
 	found := -1
 	for i, a := range o.Allocations {
-		bytes := a.Request()
-		if m.Unrounded {
-			bytes = a.Bytes / max(a.Count, 1)
-		}
 		switch {
-		case bytes == 0 || !m.Requested.Is(bytes):
+		case !m.AsksFor(a):
 		case o.OOM != nil && o.OOM.Index == i:
 			return i
 		case found < 0 || !isCuDNNWorkspace(o, i):
@@ -73,117 +51,121 @@ func matchingReleases(m paste.OOM, c conv.Case, rules torch.Env, ownCuDNN bool) 
 	return versions
 }
 
-// readMessages chooses among a question's messages, and completes its target from that one.
-func readMessages(ctx context.Context, b *engine.Engine, q *Question) (*Message, error) {
-	// The rules alone tell what matches, so no cuDNN is loaded for a release that may not be kept.
-	probe := q.Target
-	probe.CuDNN = cmp.Or(probe.CuDNN, "none")
-	target, err := b.Open(ctx, probe)
+// openByRules opens a target with no cuDNN unless it names one, since the rules alone tell what matches.
+func openByRules(ctx context.Context, b *engine.Engine, spec engine.Spec) (*engine.Target, error) {
+	spec.CuDNN = cmp.Or(spec.CuDNN, targets.None)
+	return b.Open(ctx, spec)
+}
+
+// readMessage chooses among the requests of a question's log. To suit that one it may
+// pad a subclass's input, and choose a release where the target has none.
+func readMessage(ctx context.Context, b *engine.Engine, q *Question) (*Message, error) {
+	target, err := openByRules(ctx, b, q.Target)
 	if err != nil {
 		return nil, err
 	}
-	m := &Message{oom: q.Messages[0], Releases: []string{}}
-	for _, oom := range q.Messages {
-		if versions := matchingReleases(oom, q.Case, target.Rules, q.Target.CuDNN != ""); len(versions) > 0 {
-			m.oom, m.Releases = oom, versions
-			break
-		}
+	given := q.Case
+	r := reading{log: q.Log, spec: q.Target}
+	var versions []string
+	r.oom, q.Case, versions = firstMatch(q, target.Rules)
+	m := newMessage(r)
+	m.Releases = append(m.Releases, versions...)
+	if !q.Case.Equal(given) {
+		m.say("%s may pad by itself, and the request is that of its input padded to keep its size, %v, "+
+			"so that is explained.", q.Subclass, inputOf(q.Case))
 	}
-	m.Requested = results.Text(m.oom.Requested.String())
-	if len(q.Messages) > 1 {
-		m.warn("the text has %d different requests; that of %s is explained", len(q.Messages), m.Requested)
-	}
-	if capacity := cmp.Or(m.oom.Allowed, m.oom.Capacity).Bytes(); q.Target.Memory == 0 &&
-		q.Record == nil && capacity >= units.MiB {
-		q.Target.Memory = capacity
-		if m.oom.Allowed.Known() {
-			q.Target.Memory += target.Profile.ContextBytes // A fraction limits the allocator alone.
-		}
-		if total := m.oom.Capacity.Bytes(); q.Target.Device == "" && total > 0 && !near(total, target.CapacityBytes) {
-			m.warn("the message's GPU has %s%s, but the plans are for %s; name yours with --device",
-				m.oom.Capacity, likeProfiles(total), target.Device)
-		}
-	}
-	if o := target.ByRules(q.Case); q.Target.Torch == "" && len(m.Releases) > 0 && matching(m.oom, &o) < 0 {
-		q.Target.Torch, m.assumed = likeliest(m.oom, m.Releases), true
+	if o := target.ByRules(q.Case); q.Target.Torch == "" && len(versions) > 0 && matching(r.oom, &o) < 0 {
+		q.Target.Torch, m.assumed = likeliest(r.oom, versions), true
 	}
 	return m, nil
 }
 
-func (m *Message) warn(format string, args ...any) {
-	m.warnings = append(m.warnings, fmt.Sprintf(format, args...))
-}
-
-func near(a, b int64) bool { return max(a-b, b-a) < b/50 }
-
-func likeProfiles(total int64) string {
-	var names []string
-	for _, p := range devices.All() {
-		if max(total-p.TotalBytes, p.TotalBytes-total) < p.TotalBytes/200 {
-			names = append(names, p.Name)
+// firstMatch returns the first request that an allocation prints as, the case that makes it, and
+// under which releases. If there is none, it returns the first request, if any, and the question's case.
+func firstMatch(q *Question, rules torch.Env) (paste.OOM, conv.Case, []string) {
+	for _, oom := range q.Log.OOMs {
+		for _, c := range withOwnPadding(q.Case, q.Subclass) {
+			if versions := matchingReleases(oom, c, rules, q.Target.CuDNN != ""); len(versions) > 0 {
+				return oom, c, versions
+			}
 		}
 	}
-	if names == nil {
-		return ""
+	if len(q.Log.OOMs) == 0 {
+		return paste.OOM{}, q.Case, nil
 	}
-	return ", like " + strings.Join(names, " or ")
+	return q.Log.OOMs[0], q.Case, nil
 }
 
 // likeliest returns the newest of the versions that words its message so, or else the newest.
 func likeliest(m paste.OOM, versions []string) string {
 	for _, v := range slices.Backward(versions) {
-		if version.Compare(v, m.From) >= 0 && (m.Before == "" || version.Compare(v, m.Before) < 0) {
+		if m.MayBeOf(v) {
 			return v
 		}
 	}
 	return versions[len(versions)-1]
 }
 
-// settle words the message against what the case does, and returns the allocation that matches.
+// sayNoMatch words a request that no allocation prints as. It blames nothing else without a traceback that does.
+func (m *Message) sayNoMatch(s subject) {
+	m.say("No allocation of this layer prints as the %s that the message asks for.", m.Requested)
+	if len(m.Releases) > 0 {
+		m.say("One does under PyTorch %s.", Ranges(m.Releases))
+		return
+	}
+	flags, name := m.nearMiss(s)
+	switch call := m.call(); {
+	case call.Kind == paste.OtherCall: // A finding says so.
+	case flags != "":
+		m.say("With %s, the %s would.", flags, name)
+	case call.Kind == paste.ConvolutionCall:
+		m.say("Yet it failed inside %s. So it is another layer's, or this one gets another input, "+
+			"as when it is padded first. A file with all of print(model) is searched in every layer.", call.Name)
+	default:
+		m.say("The text does not tell whether it is another layer's or operator's, or this one's on another input; " +
+			"'convcliff model' follows a whole model.")
+	}
+}
+
+// settle words the request against what the case does, and returns the allocation that matches.
 func (m *Message) settle(s subject, o *torch.Outcome) *Allocation {
-	var text []string
-	say := func(format string, args ...any) { text = append(text, fmt.Sprintf(format, args...)) }
-	defer func() { m.Text = strings.TrimSpace(strings.Join(append(text, m.oom.Note), " ")) }()
 	if !m.oom.Requested.Known() {
 		return nil
 	}
 	i := matching(m.oom, o)
 	if i < 0 {
-		say("No allocation of this layer prints as the %s that the message asks for.", m.Requested)
-		if len(m.Releases) > 0 {
-			say("One does under PyTorch %s.", Ranges(m.Releases))
-		} else if flags, name := m.nearMiss(s); flags != "" {
-			say("With %s, the %s would.", flags, name)
-		} else {
-			say("The request came from something else, such as attention or another layer; " +
-				"'convcliff model' follows a whole model.")
-		}
+		m.sayNoMatch(s)
 		return nil
 	}
 
 	a := o.Allocations[i]
-	say("The %s that the message asks for is the %s.", m.Requested, a.Name)
-	switch smallest := torch.Request(2 * units.MiB); {
+	m.say("The %s that the message asks for is the %s.", m.Requested, a.Name)
+	switch {
+	case m.oom.Recovered: // A warning names a workspace too.
+	case m.call().Kind == paste.OtherCall:
+		m.say("But the traceback ends in %s, so a tensor of the same size is likelier.", m.call().Name)
 	case isCuDNNWorkspace(o, i):
-		say("PyTorch does not report a cuDNN workspace that fails, but tries the next plan, " +
+		m.say("PyTorch does not report a cuDNN workspace that fails, but tries the next plan, " +
 			"so another buffer of that size is likelier.")
-	case !m.oom.Unrounded && a.Request() <= smallest:
-		say("That says little: the allocator asks for that much for any small buffer, so the GPU was full already.")
+	case m.oom.FitsAnySmallBuffer():
+		m.say("That says little: the allocator asks for that much for any small buffer, so the GPU was full already.")
 	}
 	before := torch.AllocatedBefore(s.target.Rules, o.Allocations, i)
 	if m.oom.Allocated.Is(before) {
-		say("The %s already allocated agrees too.", m.oom.Allocated)
+		m.say("The %s already allocated agrees too.", m.oom.Allocated)
 	}
 	m.HeldBytes = m.held(before, s.target.Profile.ContextBytes)
 	if m.HeldBytes > 0 {
-		say("Something else holds about %s of the GPU.", units.Bytes(m.HeldBytes))
+		m.say("The message shows about %s in use besides this layer's buffers.", units.Bytes(m.HeldBytes))
 	}
 	switch {
 	case m.assumed:
-		say("It matches under PyTorch %s; %s is assumed, and --torch names yours.", Ranges(m.Releases), s.record.Target.Torch)
+		m.say("It matches under PyTorch %s; %s is assumed, and --torch names yours.",
+			Ranges(m.Releases), s.record.Target.Torch)
 	case s.target.Spec.Torch == "" && len(m.Releases) > 0:
-		say("It matches under PyTorch %s.", Ranges(m.Releases))
+		m.say("It matches under PyTorch %s.", Ranges(m.Releases))
 	}
+	m.noteMatch(o.Native && a.Kind == torch.Workspace)
 	return &Allocation{results.Allocation{Name: a.Name, Bytes: new(a.Bytes), Kind: a.Kind, NotAtPeak: !a.AtPeak},
 		a.Arithmetic()}
 }

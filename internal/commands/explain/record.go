@@ -49,12 +49,19 @@ func OfOnlyRecord(t *results.Table) (Question, error) {
 	return Question{}, input.Errorf("there are %d records; choose one, as with %s", t.Len(), strings.Join(example, " "))
 }
 
-// Settle installs what the questions' own targets need, if the engine may, and stops it from
-// installing for the many others that an answer tries. Where a record's cuDNN cannot plan here,
-// another stands in, with a warning.
+// Settle completes the questions' targets from what their text states. It installs what those
+// need, if the engine may, and stops it from installing for the many others that an answer tries.
+// Where a record's cuDNN cannot plan here, another stands in, with a warning.
 func Settle(ctx context.Context, e *engine.Engine, questions ...*Question) (warnings []string, err error) {
 	defer e.StopInstalling()
 	for _, q := range questions {
+		if q.Record == nil {
+			var leftOut []string
+			if q.Target, leftOut, err = q.Stated.Complete(ctx, e, q.Target); err != nil {
+				return nil, err
+			}
+			warnings = append(warnings, leftOut...)
+		}
 		if !e.Options().Install && q.Record == nil {
 			continue // An out-of-memory message may yet choose its target.
 		}

@@ -21,13 +21,13 @@ func (e *Explanation) WriteText(w io.Writer) error {
 	d := doc.New(w, doc.Terminal)
 	r := &e.Record
 	if e.Message != nil {
-		d.Field("Error", e.Message.Text)
-		if e.Match == nil && e.Message.Requested != "" {
-			d.Gap()
-			d.Line("What follows is about the layer by itself, not about that error.")
-		}
+		e.Message.write(d, e.Match != nil)
 	}
-	d.Field("Result", words.Headline(r))
+	if e.Message != nil && e.isUnaccounted {
+		d.Gap()
+		d.Line("What follows is about the layer by itself, not about that error.")
+	}
+	d.Field("Result", e.headline())
 	d.Field("Cause", e.Cause)
 	if len(e.Remedies) > 0 {
 		d.Field("Cure", e.Remedies[0].sentence())
@@ -48,10 +48,11 @@ func (e *Explanation) WriteText(w io.Writer) error {
 		d.Field("Rule", fmt.Sprintf("%s, which is %s's", r.Rule.ID, words.Owner(r.Rule.Owner)))
 	}
 
+	d.Section("The log's plans", e.loggedTable())
 	d.Section("Allocations, in order", e.AllocationTable())
 	title := "Remedies, each planned again but not timed, best first"
 	if e.Message != nil && e.Message.HeldBytes > 0 && e.HeldBytes == 0 {
-		title += ", beside the " + units.Bytes(e.Message.HeldBytes) + " that something else holds"
+		title += ", beside the " + units.Bytes(e.Message.HeldBytes) + " that is in use besides"
 	}
 	d.Section(title, e.RemedyTable())
 	if how := e.Instructions(); how != "" {
@@ -65,6 +66,21 @@ func (e *Explanation) WriteText(w io.Writer) error {
 		d.Code("python", "# The functions for the splits\n"+code)
 	}
 	return d.Flush()
+}
+
+// headline is the record's, with what only the explanation knows against it.
+func (e *Explanation) headline() string {
+	text := words.Headline(&e.Record)
+	if e.Record.Status != results.OK {
+		return text
+	}
+	if e.Match != nil && e.Message.HeldBytes > 0 && e.HeldBytes == 0 {
+		text += " That is with the card to itself."
+	}
+	if len(e.doubts) > 0 {
+		text += " But " + strings.Join(e.doubts, "; ") + "."
+	}
+	return text
 }
 
 func (r Remedy) sentence() string {

@@ -21,7 +21,7 @@ var (
 )
 
 // blocks reads each ConvolutionParams block of squeezed text.
-func blocks(text string) (cases []conv.Case, firstErr error) {
+func blocks(text string) (layers []Layer, firstErr error) {
 	for _, block := range strings.Split(text, "convolutionparams")[1:] {
 		const longest = 4096
 		if !strings.HasPrefix(block, "memory_format=") && !strings.HasPrefix(block, "data_type=") {
@@ -29,12 +29,12 @@ func blocks(text string) (cases []conv.Case, firstErr error) {
 		}
 		c, err := readBlock(block[:min(len(block), longest)])
 		if err == nil {
-			cases = append(cases, c)
+			layers = append(layers, Layer{Case: c})
 		} else if firstErr == nil {
 			firstErr = input.Errorf("cannot read the ConvolutionParams block: %w", err)
 		}
 	}
-	return cases, firstErr
+	return layers, firstErr
 }
 
 func readBlock(block string) (conv.Case, error) {

@@ -2,10 +2,9 @@ package paste
 
 import (
 	"cmp"
-	"errors"
+	"maps"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
@@ -16,123 +15,100 @@ import (
 var ErrNoLayer = input.Errorf("found no layer such as Conv3d(64, 32, kernel_size=(3, 3, 3)), " +
 	"and no ConvolutionParams block")
 
-// Layers returns the different convolutions in text, in order: those of
-// ConvolutionParams blocks if there are any, else those that print(model) or
-// Python source spells. A case is not normalised, and has no size unless the text gives one.
-func Layers(text string) ([]conv.Case, error) {
-	text = squeeze(text)
-	cases, blockErr := blocks(text)
-	var callErr error
-	if len(cases) == 0 {
-		cases, callErr = calls(text)
+// A Layer is a convolution in pasted text. Its case is not normalised, and has no size unless the text gives one.
+type Layer struct {
+	conv.Case
+	// Name is its name in a printed model, or that of its variable, or "".
+	Name string
+	// Subclass is the name of its class, unless that is one of torch.nn's own.
+	Subclass string
+	// CuDNNOff is set if the code turns cuDNN off.
+	CuDNNOff bool
+	// Notes say what was assumed or left out.
+	Notes []string
+
+	// unknown says, for each key that the text sets in a way that is not understood, why. A flag must give it.
+	unknown map[string]unknown
+	// refusal is something that is not understood, and that no flag can make up for.
+	refusal        unknown
+	dtypeIsSettled bool
+}
+
+func (l *Layer) clone() Layer {
+	other := *l
+	other.Notes, other.unknown = slices.Clone(l.Notes), maps.Clone(l.unknown)
+	return other
+}
+
+// setUnknown says why a key is not known, or with "", that it is.
+func (l *Layer) setUnknown(key string, why unknown) {
+	if why == "" {
+		delete(l.unknown, key)
+		return
 	}
-	var distinct []conv.Case
-	seen, script := map[string]bool{}, readScript(text)
-	for _, c := range cases {
-		script(&c)
-		if name := c.Normalize().String(); !seen[name] {
-			seen[name], distinct = true, append(distinct, c)
+	if l.unknown == nil {
+		l.unknown = map[string]unknown{}
+	}
+	l.unknown[key] = why
+}
+
+// Layers returns the convolutions in text, in order: those of ConvolutionParams blocks if there
+// are any, else those of Python code or of a printed model. It returns at least one, or an error.
+func Layers(text string) ([]Layer, error) {
+	text = codeOfNotebook(text)
+	lines := plainLines(unescape(text), errorPrefix)
+	squeezed := squeeze(lines)
+	if !mayHoldLayer.MatchString(squeezed) {
+		return nil, ErrNoLayer
+	}
+	code := readScript(codeLines(text, lines))
+	layers, blockErr := blocks(squeezed)
+	for i := range layers {
+		if benchmark, isSet := code.settings["benchmark"]; isSet {
+			layers[i].set("benchmark", benchmark)
+		}
+		if code.trains {
+			layers[i].Pass = conv.Train
 		}
 	}
-	if len(distinct) == 0 {
-		return nil, cmp.Or(blockErr, callErr, ErrNoLayer)
+	if len(layers) > 0 {
+		return layers, nil
 	}
-	return distinct, nil
+
+	layers = code.layers()
+	err := cmp.Or(blockErr, code.err)
+	unwrapped := unwrap(lines)
+	hasInput := slices.ContainsFunc(layers, func(l Layer) bool { return len(l.Size) > 0 })
+	if len(layers) == 0 && code.err == nil || !hasInput && printedChild.MatchString(unwrapped) {
+		printed := readPrinted(unwrapped)
+		printed.settings = code.settings
+		layers, err = printed.layers(), cmp.Or(err, printed.err)
+	}
+	if len(layers) == 0 {
+		return nil, cmp.Or(err, code.noWeight, ErrNoLayer)
+	}
+	for i := range layers {
+		code.finish(&layers[i])
+		if err != nil {
+			layers[i].Notes = append(layers[i].Notes, "part of the text is left out: "+err.Error())
+		}
+	}
+	return layers, nil
 }
 
 var (
-	// A call whose first argument is a count. The rest nests one level deep, and may be cut short.
-	call     = regexp.MustCompile(`(\w*)\(((?:\d|in_channels=|out_channels=|kernel_size=)(?:[^()]|\([^()]*\))*)(\)?)`)
-	argument = regexp.MustCompile(`(?:[^,()\[\]]|\([^()]*\)|\[[^\[\]]*\])+`)
-	rankName = regexp.MustCompile(`([123])d$`)
-	// print(model) numbers the layers of a Sequential.
-	position = regexp.MustCompile(`\([\d-]+\):`)
+	mayHoldLayer = regexp.MustCompile(`conv|kernel_size=`)
+	uncommented  = regexp.MustCompile(`(?m)^\s*[^#/\s]`)
 )
 
-func calls(text string) (cases []conv.Case, firstErr error) {
-	for _, m := range call.FindAllStringSubmatch(position.ReplaceAllString(text, ":"), -1) {
-		class, arguments := m[1], argument.FindAllString(m[2], -1)
-		named := strings.Contains(class, "conv") && rankName.MatchString(class)
-		// A subclass prints its own name, but always two counts and then the kernel.
-		if !named && (len(arguments) < 3 || !strings.HasPrefix(arguments[2], "kernel_size=") ||
-			strings.Contains(arguments[0], "=")) {
-			continue
-		}
-		c, err := readCall(class, arguments)
-		if m[3] == "" {
-			err = errors.New("it is cut short; paste it up to its closing bracket")
-		}
-		if err == nil {
-			cases = append(cases, c)
-		} else if firstErr == nil {
-			firstErr = input.Errorf("cannot read the layer: %w", err)
-		}
+// codeLines returns text as plain lines of Python. Comments and the escapes in strings stay as they
+// are, unless the whole text is a comment or a string. It is then errorLines, in which they are undone.
+func codeLines(text, errorLines string) string {
+	isEscaped := strings.Count(text, `\n`) > strings.Count(text, "\n") && !strings.Contains(text, "\r")
+	if isEscaped || !uncommented.MatchString(text) {
+		return errorLines
 	}
-	return cases, firstErr
-}
-
-func readCall(class string, arguments []string) (conv.Case, error) {
-	c := conv.Default()
-	c.Transposed = strings.Contains(class, "transpose") || strings.Contains(class, "deconv")
-	order := []string{"in_channels", "out_channels", "kernel_size", "stride", "padding",
-		"dilation", "groups", "bias", "padding_mode", "device", "dtype"}
-	if c.Transposed {
-		order = []string{"in_channels", "out_channels", "kernel_size", "stride", "padding", "output_padding",
-			"groups", "bias", "dilation", "padding_mode", "device", "dtype"}
-	}
-	if m := rankName.FindStringSubmatch(class); m != nil {
-		c.Dims, _ = strconv.Atoi(m[1])
-	}
-	if strings.Contains(class, "lazy") && len(arguments) > 0 && arguments[0] != "0" {
-		order = order[1:] // Its constructor has no input channels, and it prints them as 0.
-	}
-	for i, text := range arguments {
-		key, value, named := strings.Cut(text, "=")
-		if !named && i < len(order) {
-			key, value = order[i], text
-		}
-		if key == "output_padding" {
-			c.Transposed = true
-		} else if key == "device" || !slices.Contains(order, key) || key == "dtype" && value == "none" {
-			continue // It tells nothing, or is a subclass's own.
-		}
-		if key == "kernel_size" {
-			key = "kernel"
-			if shape, err := conv.ParseShape(value); err == nil && c.Dims == 0 &&
-				strings.ContainsAny(value, "([") && len(shape) <= conv.MaxDims {
-				c.Dims = len(shape)
-			}
-		}
-		if err := c.Set(key, strings.Trim(value, `"'‘’“”`)); err != nil {
-			return c, err
-		}
-	}
-	if c.OutChannels == 0 || len(c.Kernel) == 0 {
-		return c, errors.New("it needs input channels, output channels and a kernel size")
-	}
-	return c, nil
-}
-
-var (
-	scriptInput = regexp.MustCompile(`data=torch\.randn\((\[[\d,]+\]),dtype=torch\.([a-z0-9]+)`)
-	scriptFlag  = regexp.MustCompile(`torch\.backends\.cudnn\.(benchmark|deterministic|allow_tf32)=(true|false)`)
-)
-
-// readScript returns what fills in a case from the script that PyTorch prints with a cuDNN error.
-func readScript(text string) func(*conv.Case) {
-	flags, data := scriptFlag.FindAllStringSubmatch(text, 3), scriptInput.FindStringSubmatch(text)
-	channelsLast := strings.Contains(text, "memory_format=torch.channels_last")
-	return func(c *conv.Case) {
-		for _, m := range flags {
-			_ = c.Set(strings.TrimPrefix(m[1], "allow_"), m[2]) // The pattern admits only what Set takes.
-		}
-		if own := *c; data != nil && len(c.Size) == 0 && SetInput(&own, data[1]) == nil && own.Set("dtype", data[2]) == nil {
-			*c = own
-			if channelsLast {
-				c.Layout = conv.ChannelsLast
-			}
-		}
-	}
+	return plainLines(text, codePrefix)
 }
 
 // SetInput gives a case the batch, channels and size of an input such as

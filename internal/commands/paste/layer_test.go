@@ -12,11 +12,11 @@ import (
 )
 
 const (
-	script = `torch.backends.cudnn.benchmark = True
+	reproScript = `torch.backends.cudnn.benchmark = True
 data = torch.randn([2, 8, 40, 40], dtype=torch.half, device='cuda', requires_grad=True)
 net = torch.nn.Conv2d(8, 16, kernel_size=[3, 3], padding=[1, 1], stride=[2, 2], dilation=[1, 1], groups=1)
 `
-	block = `ConvolutionParams
+	paramsBlock = `ConvolutionParams
     memory_format = Contiguous
     data_type = CUDNN_DATA_HALF
     padding = [1, 1, 0]
@@ -76,6 +76,7 @@ func TestLayersAsRealPyTorchPrintsThem(t *testing.T) {
 		t.Fatal(err)
 	}
 	got, err := Layers(string(printed))
+	want = append(want[:1:1], want...)
 	if err != nil || len(got) != len(want) {
 		t.Fatalf("%s gives %v, %v", printed, got, err)
 	}
@@ -88,24 +89,24 @@ func TestLayersAsRealPyTorchPrintsThem(t *testing.T) {
 
 func TestBlocks(t *testing.T) {
 	const plain = "fp16 Conv2d(8, 16, 3, stride=2, padding=1, bias=False) on 2x8x40x40, fwd"
-	edit := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(block) }
+	edit := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(paramsBlock) }
 	for text, want := range map[string]string{
-		block:                plain,
-		block + block:        plain,
-		script + block:       plain + ", benchmark",
-		script + block[:200]: "fp16 Conv2d(8, 16, 3, stride=2, padding=1) on 2x8x40x40, fwd, benchmark",
-		edit("\n", "\r\n# "): plain,
-		edit("\n", `\n`):     plain,
+		paramsBlock:                     plain,
+		paramsBlock + paramsBlock:       plain,
+		reproScript + paramsBlock:       plain + ", benchmark",
+		reproScript + paramsBlock[:200]: "fp16 Conv2d(8, 16, 3, stride=2, padding=1) on 2x8x40x40, fwd, benchmark",
+		edit("\n", "\r\n# "):            plain,
+		edit("\n", `\n`):                plain,
 		edit("Contiguous", "ChannelsLast", "= false", "= true", "= true", "= false"):                                                                                              plain + ", channels_last, no TF32, deterministic",
 		edit("memory_format = Contiguous", "", "12800, 1600, 40, 1", "12800, 1, 320, 8"):                                                                                          plain + ", channels_last",
 		edit("nbDims = 4", "nbDims = 5", "40, 40,", "9, 40, 40,", "3, 3,", "1, 3, 3,", ", 0]", ", 1]", "HALF", "BFLOAT16", "groups = 1", "groups = 2", "16, 8, 3", "16, 4, 1, 3"): "bf16 Conv3d(8, 16, (1, 3, 3), stride=(2, 2, 1), padding=1, groups=2, bias=False) on 2x8x9x40x40, fwd",
 	} {
-		if got, err := Layers(text); err != nil || len(got) != 1 || got[0].Normalize().String() != want {
+		if got, err := chosen(text, ""); err != nil || got.Normalize().String() != want {
 			t.Errorf("%q gives %v, %v; want %s", text, got, err, want)
 		}
 	}
-	for end := range strings.Index(block, "3, 3, \nPointer") + len("3, 3,") {
-		if got, err := Layers(block[:end]); !input.IsBad(err) {
+	for end := range strings.Index(paramsBlock, "3, 3, \nPointer") + len("3, 3,") {
+		if got, err := Layers(paramsBlock[:end]); !input.IsBad(err) {
 			t.Fatalf("cut at %d, it gives %v, %v", end, got, err)
 		}
 	}
@@ -115,13 +116,13 @@ func TestBadLayers(t *testing.T) {
 	for text, want := range map[string]string{
 		"Linear(in_features=3, out_features=4)":              "found no layer",
 		"Conv3d(64, 32, kernel_size=(3, 3, 3), stride=(1, 1": "cut short",
-		"Conv3d(64, 32)":                                        "needs input channels",
-		"Conv3d(64, 32, 3, padding_mode=$(id))":                 "padding_mode",
-		"Conv3d(64, width, 3)":                                  `"width" is not a whole number`,
-		strings.Replace(block, "16, 8, 3, 3", "16, 7, 3, 3", 1): "the weight takes 7",
-		strings.ReplaceAll(block, "DATA_HALF", "DATA_INT8"):     "floating-point",
+		"Conv3d(64, 32)":                        "needs input channels",
+		"Conv3d(64, 32, 3, padding_mode=$(id))": `"$" is not understood`,
+		"Conv3d(64, width, 3)":                  `"width" is not a whole number`,
+		strings.Replace(paramsBlock, "16, 8, 3, 3", "16, 7, 3, 3", 1): "the weight takes 7",
+		strings.ReplaceAll(paramsBlock, "DATA_HALF", "DATA_INT8"):     "floating-point",
 	} {
-		if got, err := Layers(text); !input.IsBad(err) || !strings.Contains(err.Error(), want) {
+		if got, err := chosen(text, ""); !input.IsBad(err) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gives %v, %v; want %q", text, got, err, want)
 		}
 	}
@@ -149,14 +150,28 @@ func FuzzLayers(f *testing.F) {
 	for text := range layers {
 		f.Add(text, "1x4x8x8")
 	}
-	f.Add(script+block, "torch.Size([2, 8, 40, 40])")
+	for text := range understood {
+		f.Add(text, "")
+	}
+	for text := range refused {
+		f.Add(text, "1x4x8x8")
+	}
+	names := regexp.MustCompile(`^[\w.…-]*$`)
+	f.Add(reproScript+paramsBlock, "torch.Size([2, 8, 40, 40])")
 	plain := regexp.MustCompile(`^Conv(Transpose)?[123]d\(([\d, ()=]|stride|padding|output_padding|dilation|groups|bias=False|"same"|padding_mode="(reflect|replicate|circular)")*\)$`)
 	f.Fuzz(func(t *testing.T, text, shape string) {
 		cases, err := Layers(text)
 		if (err == nil) == (len(cases) == 0) || err != nil && (!input.IsBad(err) || input.Printable(err.Error()) != err.Error()) {
 			t.Fatalf("got %v, %v", cases, err)
 		}
-		for _, c := range cases {
+		if _, err := chosen(text, shape); err != nil && (!input.IsBad(err) || strings.ContainsAny(err.Error(), "\x1b\r")) {
+			t.Fatalf("got %v", err)
+		}
+		for _, l := range cases {
+			if !names.MatchString(l.Name + l.Subclass) {
+				t.Fatalf("got %q and %q", l.Name, l.Subclass)
+			}
+			c := l.Case
 			_ = SetInput(&c, shape)
 			if c = c.Normalize(); c.Validate() == nil && !plain.MatchString(c.Layer()) {
 				t.Fatalf("got %s", c.Layer())
