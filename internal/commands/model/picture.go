@@ -1,13 +1,16 @@
 package model
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/plot"
+	"github.com/convcliff/convcliff/internal/report/words"
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/results"
 )
 
 // Picture returns the report as it is drawn.
@@ -25,8 +28,12 @@ func (r *Report) Picture() *plot.Model {
 		p.Points = append(p.Points, t.Points[i][:drawn])
 	}
 	p.Owners = t.Owners
-	if r.OOM != nil {
+	if refused := r.unsupported(); len(refused) > 0 {
+		p.Title = "Cannot run: " + refused[0].Name() + " would be refused"
+	} else if r.OOM != nil {
 		p.Title = fmt.Sprintf("Out of memory: the run needs %s, and there is %s", r.Peak(), units.Bytes(r.UsableBytes))
+	}
+	if r.OOM != nil {
 		p.Marks = append(p.Marks, plot.ModelMark{Point: t.Failure, Alarm: true, Headline: "It fails in " + r.OOM.String(),
 			Text: fmt.Sprintf("It asks for %s with %s already allocated. What follows is drawn as if the request were granted.",
 				units.Bytes(r.OOM.RequestedBytes), units.Bytes(r.OOM.AllocatedBytes))})
@@ -35,8 +42,10 @@ func (r *Report) Picture() *plot.Model {
 		p.Marks = append(p.Marks,
 			plot.ModelMark{Point: t.Peak, Headline: "The peak is in " + r.PeakAt.String(), Text: r.AtPeak.largest() + "."})
 	}
-	p.Caption = append([]string{r.Basis() +
-		". Traced with no GPU; the scale along the bottom counts allocations, not time."}, r.Warnings...)
+	p.Caption = []string{r.Basis() + ". Traced with no GPU; the scale along the bottom counts allocations, not time."}
+	for _, warning := range r.Warnings {
+		p.Caption = append(p.Caption, "Warning: "+warning+".")
+	}
 	for _, line := range r.unseenSection().Lines {
 		p.Caption = append(p.Caption, "Not seen: "+line+".")
 	}
@@ -59,39 +68,69 @@ func (b *Breakdown) largest() string {
 func (r *Report) findings() []plot.ModelFinding {
 	verdict := r.Verdict()
 	list := []plot.ModelFinding{{Lead: verdict[0], Text: strings.Join(verdict[1:], " ")}}
-	add := func(lead, format string, args ...any) {
-		list = append(list, plot.ModelFinding{Lead: lead, Text: fmt.Sprintf(format, args...)})
-	}
-	if r.HeldForBackward.Total() > 0 {
-		add("Held for backward:", "%s.", r.HeldForBackward.largest())
-	}
-	for _, g := range r.Growth[:min(len(r.Growth), 5)] {
-		add("Memory grows:", "%s adds %s each step, by %s.", g.Where, units.Bytes(g.BytesPerStep), g.Operator)
-	}
-	for _, remedy := range r.Remedies {
-		if remedy.PeakBytes != nil {
-			lead := phrase.Either(remedy.Fits == nil || *remedy.Fits, "A remedy that fits:", "Not enough:")
-			add(lead, "%s (%s), for a peak of %s.", remedy.Text, remedy.Flags, units.Bytes(*remedy.PeakBytes))
+	add := func(lead, text, code string) {
+		if text != "" {
+			list = append(list, plot.ModelFinding{Lead: lead, Text: text, Code: code})
 		}
 	}
+	add("Not checked:", phrase.Sentence(strings.Join(r.Unchecked, "; ")), "")
+	for _, remedy := range r.Remedies {
+		if remedy.PeakBytes != nil {
+			list = append(list, remedy.finding())
+		}
+	}
+	add("", strings.Join(r.remedySection().Lines, " "), "")
+	if r.HeldForBackward.Total() > 0 {
+		add("Held for backward:", r.HeldForBackward.largest()+".", "")
+	}
+	for _, g := range r.Growth[:min(len(r.Growth), 5)] {
+		text := fmt.Sprintf("%s adds %s each step, by %s.", g.Where, units.Bytes(g.BytesPerStep), g.Operator)
+		add("Memory grows:", text, "")
+	}
+	add("", strings.Join(r.growthSection().Lines, " "), "")
 	for _, f := range r.flaggedLayers() {
-		add(f.lead(), "%s", f.Cliff.Text)
+		add(f.lead(), f.Cliff.Text, f.Explain)
 	}
 	return list
+}
+
+// finding tells of a remedy that was traced to its end.
+func (r Remedy) finding() plot.ModelFinding {
+	lead, peak := "Not enough:", units.Bytes(*r.PeakBytes)
+	if r.Fits == nil {
+		lead, peak = "Unknown whether this fits:", "at least "+peak
+	} else if *r.Fits {
+		lead = "A remedy that fits:"
+	}
+	return plot.ModelFinding{
+		Lead: lead, Text: fmt.Sprintf("%s, for a peak of %s.", r.Text, peak),
+		Code: r.Flags,
+	}
 }
 
 func (r *Report) rows() []plot.ModelLayer {
 	rows := make([]plot.ModelLayer, len(r.Layers))
 	for i, l := range r.Layers {
-		row := plot.ModelLayer{Name: l.Name(), What: l.What(), Where: l.Where,
+		row := plot.ModelLayer{Name: l.Name(), What: cmp.Or(l.What(), l.withoutResult()), Where: l.Where,
 			Output: l.OutputBytes, Held: l.HeldBytes, AtPeak: l.AtPeakBytes}
 		if l.Convolution != nil {
-			row.Input, row.Algorithm, row.Workspace, row.Explain = l.input(), l.engines(), l.WorkspaceBytes, l.Explain
+			row.Input, row.Algorithm, row.Explain, row.Record = l.input(), l.engines(), l.Explain, &l.record
 			if l.Cliff != nil {
 				row.Cliff = l.Cliff.Side
+			}
+			if l.Unsupported != "" {
+				row.Failure = words.Status(results.Unsupported)
 			}
 		}
 		rows[i] = row
 	}
+	if t := &r.Timeline; r.OOM != nil && t.Owners[t.Failure] >= 0 {
+		rows[t.Owners[t.Failure]].Failure = words.Status(results.OOM)
+	}
 	return rows
+}
+
+// withoutResult describes a layer that allocates no result in forward, such as an activation in place.
+func (l *Layer) withoutResult() string {
+	return strings.TrimSpace(l.Class + " (no new output in forward)")
 }

@@ -44,7 +44,7 @@ func TestALogScaleIsEvenInRatios(t *testing.T) {
 }
 
 func TestThinningALineKeepsASpike(t *testing.T) {
-	f := New("title", "")
+	f := New(Wide, "title", "")
 	points := make([]canvas.Point, 100_000)
 	for i := range points {
 		points[i] = canvas.Pt(float64(i)/1000, 200)

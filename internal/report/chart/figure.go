@@ -6,15 +6,15 @@ package chart
 import (
 	"math"
 	"strconv"
+	"strings"
 
 	"github.com/convcliff/convcliff/internal/report/canvas"
 )
 
-// A figure's width, its margin on every side, and the width between the margins.
+// The widths of a figure: that of an image or a desk's screen, and that of a phone.
 const (
-	Width  = 960.0
-	Margin = 24.0
-	Inner  = Width - 2*Margin
+	Wide   = 960.0
+	Narrow = 380.0
 )
 
 // A Figure is a canvas that is filled from the top down.
@@ -22,22 +22,38 @@ type Figure struct {
 	*canvas.Canvas
 	// Y is the top of the space that is still free. Whoever draws moves it down.
 	Y float64
+	// Margin is the room left clear on every side.
+	Margin float64
 }
 
-// New starts a figure with its title, and a subtitle unless that is empty.
-func New(title, subtitle string) *Figure {
-	f := &Figure{Canvas: &canvas.Canvas{W: Width, Title: title}, Y: Margin - 6}
-	f.Paragraph(TitleFont, 0, title, 2)
+// New starts a figure of one of the widths with its title, and a subtitle unless that is empty.
+func New(width float64, title, subtitle string) *Figure {
+	f := &Figure{Canvas: &canvas.Canvas{W: width, Title: title}, Margin: 24}
+	font := TitleFont
+	if f.IsNarrow() {
+		f.Margin, font.Size = 12, 15
+	}
+	f.Y = f.Margin - 6
+	f.Paragraph(font, 0, title, 2)
 	f.Paragraph(canvas.Font{Size: 13.5, Color: Muted}, 0, subtitle, 2)
 	f.Y += 8
 	return f
 }
 
-// Paragraph adds text, wrapped to at most the given number of lines.
+// IsNarrow reports whether the figure is for a phone, where what would stand side by side is stacked.
+func (f *Figure) IsNarrow() bool { return f.W < Wide }
+
+// Inner returns the width between the margins.
+func (f *Figure) Inner() float64 { return f.W - 2*f.Margin }
+
+// Paragraph adds text, wrapped to at most the given number of lines, or three times as many in a narrow figure.
 func (f *Figure) Paragraph(font canvas.Font, indent float64, text string, lines int) {
+	if f.IsNarrow() {
+		lines *= 3
+	}
 	height := math.Round(font.Size * 1.4)
-	for _, line := range font.Wrap(text, Inner-indent, lines) {
-		f.Text(canvas.Pt(Margin+indent, f.Y+height/2), canvas.Left, font, line)
+	for _, line := range font.Wrap(text, f.Inner()-indent, lines) {
+		f.Text(canvas.Pt(f.Margin+indent, f.Y+height/2), canvas.Left, font, line)
 		f.Y += height
 	}
 }
@@ -58,7 +74,7 @@ func (f *Figure) Badge(at canvas.Point, number int, color canvas.Color) {
 // Note adds a numbered headline, and its explanation below.
 func (f *Figure) Note(number int, color canvas.Color, headline, text string) {
 	const indent = 2*BadgeRadius + 8
-	f.Badge(canvas.Pt(Margin+BadgeRadius, f.Y+9), number, color)
+	f.Badge(canvas.Pt(f.Margin+BadgeRadius, f.Y+9), number, color)
 	f.Paragraph(Strong, indent, headline, 2)
 	f.Paragraph(Body, indent, text, 4)
 	f.Y += 7
@@ -66,12 +82,14 @@ func (f *Figure) Note(number int, color canvas.Color, headline, text string) {
 
 // Finish ends the figure with a caption of several paragraphs, and returns the drawing.
 func (f *Figure) Finish(caption ...string) *canvas.Canvas {
-	f.Fill(canvas.Rect(Margin, f.Y+3, Inner, 1), Grid)
-	f.Y += 10
+	if strings.Join(caption, "") != "" {
+		f.Fill(canvas.Rect(f.Margin, f.Y+3, f.Inner(), 1), Grid)
+		f.Y += 10
+	}
 	for _, text := range caption {
 		f.Paragraph(Small, 0, text, 3)
 	}
-	f.H = math.Ceil(f.Y + Margin - 8)
+	f.H = math.Ceil(f.Y + f.Margin - 8)
 	return f.Canvas
 }
 
@@ -121,11 +139,11 @@ func (f *Figure) Legend(keys ...Key) {
 	if len(keys) == 0 {
 		return
 	}
-	x := Margin
+	x := f.Margin
 	for _, key := range keys {
-		label := Body.Clip(key.Label, Inner-sample-6)
-		if x > Margin && x+sample+6+Body.Width(label) > Width-Margin {
-			x, f.Y = Margin, f.Y+row
+		label := Body.Clip(key.Label, f.Inner()-sample-6)
+		if x > f.Margin && x+sample+6+Body.Width(label) > f.W-f.Margin {
+			x, f.Y = f.Margin, f.Y+row
 		}
 		key.Draw(f.Canvas, canvas.Rect(x, f.Y+4, sample, row-8))
 		x = f.Text(canvas.Pt(x+sample+6, f.Y+row/2), canvas.Left, Body, label).Right() + 18

@@ -56,7 +56,7 @@ func (f *Figure) XAxis(box canvas.Box, scale Scale, title string) {
 	place := func(t Tick) (string, canvas.Box) {
 		label := Small.Clip(t.Label, 130)
 		b := Small.Place(canvas.Pt(x(t), y+12), canvas.Center, label)
-		b.X = max(min(b.X, box.Right()+Margin/2-b.W), box.X-Margin)
+		b.X = max(min(b.X, box.Right()+f.Margin/2-b.W), box.X-f.Margin, 1)
 		return label, b
 	}
 	fits := func(every int) bool {

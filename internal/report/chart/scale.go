@@ -147,7 +147,7 @@ func Linear(u Unit, low, high float64, n int) Scale {
 	}
 	base := 1.0
 	if u == Bytes && high >= 1 {
-		base = math.Ldexp(1, 10*(int(math.Log2(max(high/2, 1)))/10))
+		base = math.Ldexp(1, 10*(int(math.Log2(max(high, 1)))/10))
 	}
 	rough := (high - low) / base / float64(n)
 	step := math.Pow10(int(math.Floor(math.Log10(rough))))

@@ -65,6 +65,26 @@ func Command(name string, c conv.Case, t results.Target) string {
 	return Join(append([]string{"convcliff", name}, Args(append(c.Settings(), TargetSettings(t)...))...)...)
 }
 
+// Explain returns the shell line that explains a record. A record holds only its profile's name, so for a
+// profile of the user's own, the line names the file NAME.json.
+func Explain(r *results.Record) string {
+	t := r.UsualTarget()
+	isThisMachines := r.Env.GPU != "" // A card that ran the case is found again by its name.
+	if !isThisMachines && !isBuiltIn(t.Device) {
+		t.Device += ".json"
+	}
+	return Command("explain", r.Case, t)
+}
+
+// isBuiltIn reports whether --device takes a profile's name with no file.
+func isBuiltIn(device string) bool {
+	if capacities[device] > 0 {
+		return true
+	}
+	p, err := devices.Load(device) // It may be a capability and a size.
+	return err == nil && p.Path == ""
+}
+
 var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
 
 // Quote returns text as one word of a POSIX shell, on one line.

@@ -1,5 +1,5 @@
 // Package page writes a report as one HTML file that needs no network: findings,
-// charts that describe a point on hover, and a table to sort and filter.
+// charts that describe a point on hover, and tables to sort and filter.
 // All that it is given stays text.
 package page
 
@@ -14,58 +14,45 @@ import (
 	"html/template"
 	"io"
 	"math"
+	"slices"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/report/canvas"
 )
 
-// A Page is a report. Any part but the title may be empty.
+// A Page is a report. Any part but the title may be empty, and the parts are shown in this order.
 type Page struct {
 	Title, Subtitle string
+	Leading         []*Table
 	Findings        []Finding
-	// Charts are shown in order. The ID of each spot is a row of the table.
-	Charts []*canvas.Canvas
-	Table  Table
+	Charts          []Chart
+	// Tables come after the charts. The ID of each chart's spot is a row of the last, or -1 for none.
+	Tables []*Table
 	Footer []string // paragraphs
 }
 
 // A Finding is a sentence in bold, and more after it.
-type Finding struct{ Lead, Text string }
-
-// A Table has a cell in each row for each column: a string, a number, or nil for unknown.
-type Table struct {
-	Title   string   `json:"-"`
-	Columns []Column `json:"columns"`
-	Rows    [][]any  `json:"rows"`
+type Finding struct {
+	Lead, Text string
+	// Code is lines of a program or of shell, which get a block and a button to copy them.
+	Code string
 }
 
-// A Column says how its cells are spelled, and where they are shown.
-type Column struct {
-	Name string `json:"name"`
-	Kind Kind   `json:"kind"`
-	// Detail keeps the column out of the table. It shows on hover, and when the row is opened.
-	Detail bool `json:"detail"`
-}
-
-// A Kind is a column's type.
-type Kind string
-
-// The kinds of column.
-const (
-	Text    Kind = "text"
-	Number  Kind = "number"
-	Bytes   Kind = "bytes"
-	Millis  Kind = "ms"
-	Command Kind = "command" // a shell line, shown only when the row is opened, with a button to copy it
-)
+// A Chart is one chart drawn twice: for a desk's screen and paper, and for a phone.
+type Chart struct{ Wide, Narrow *canvas.Canvas }
 
 var (
 	//go:embed page.html
 	source string
 	//go:embed page.css
 	style string
+	//go:embed filter.js
+	filterScript string
+	//go:embed table.js
+	tableScript string
 	//go:embed page.js
-	script string
+	pageScript string
 )
 
 // plainLimit is the most data that a page holds uncompressed, in bytes.
@@ -73,17 +60,9 @@ const plainLimit = 1 << 20
 
 // Write writes the whole file.
 func (p Page) Write(w io.Writer) error {
-	layout, err := template.New("page").Parse(source)
+	layout, err := template.New("page").Funcs(template.FuncMap{"plain": input.Printable, "svg": inlineSVG}).Parse(source)
 	if err != nil {
 		return err
-	}
-	charts := make([]template.HTML, len(p.Charts))
-	for i, c := range p.Charts {
-		var svg strings.Builder
-		if err := c.WriteSVG(&svg); err != nil {
-			return err
-		}
-		charts[i] = template.HTML(svg.String()) // The canvas escapes its text.
 	}
 	data, err := p.data()
 	if err != nil {
@@ -93,29 +72,28 @@ func (p Page) Write(w io.Writer) error {
 		sum := sha256.Sum256([]byte(text))
 		return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 	}
+	script := filterScript + tableScript + pageScript
 	return layout.Execute(w, map[string]any{
-		"Page": p, "Charts": charts, "Data": template.JS(data), "Style": template.CSS(style), "Script": template.JS(script),
+		"Page": p, "Data": template.JS(data), "Style": template.CSS(style), "Script": template.JS(script),
 		// The browser runs our script and style alone, and fetches nothing.
 		"Policy": "default-src 'none'; style-src " + digest(style) + "; script-src " + digest(script),
 	})
 }
 
-// data is JSON that can stand in a script element: the table and the spots, or if they are large, a string of that
+func inlineSVG(c *canvas.Canvas) (template.HTML, error) {
+	var svg strings.Builder
+	err := c.WriteSVG(&svg)
+	return template.HTML(svg.String()), err // The canvas escapes its text.
+}
+
+// data is JSON that can stand in a script element: the tables and the spots, or if they are large, a string of that
 // gzipped.
 func (p Page) data() ([]byte, error) {
-	spots := make([][]float64, len(p.Charts))
-	for i, c := range p.Charts {
-		spots[i] = make([]float64, 0, 5*len(c.Spots))
-		for _, s := range c.Spots {
-			for _, n := range [...]float64{s.X, s.Y, s.W, s.H, float64(s.ID)} {
-				spots[i] = append(spots[i], math.Round(n*10)/10)
-			}
-		}
+	spots := [][]float64{}
+	for _, c := range p.Charts {
+		spots = append(spots, flatten(c.Wide.Spots), flatten(c.Narrow.Spots))
 	}
-	data, err := json.Marshal(struct {
-		Table
-		Spots [][]float64 `json:"spots"`
-	}{p.Table, spots})
+	data, err := json.Marshal(map[string]any{"tables": slices.Concat(p.Leading, p.Tables), "spots": spots})
 	if err != nil || len(data) <= plainLimit {
 		return data, err
 	}
@@ -126,4 +104,15 @@ func (p Page) data() ([]byte, error) {
 		return nil, err
 	}
 	return json.Marshal(packed.Bytes())
+}
+
+// flatten gives five numbers for each spot: x, y, width, height and row.
+func flatten(spots []canvas.Spot) []float64 {
+	numbers := make([]float64, 0, 5*len(spots))
+	for _, s := range spots {
+		for _, n := range [...]float64{s.X, s.Y, s.W, s.H, float64(s.ID)} {
+			numbers = append(numbers, math.Round(n*10)/10)
+		}
+	}
+	return numbers
 }

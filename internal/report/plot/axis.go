@@ -10,7 +10,7 @@ import (
 
 // bands gives each value an equal band. Of more than n numbers it ticks only the round ones, if there are enough.
 func bands(d *results.Column, n int) chart.Scale {
-	scale := chart.Ordinal(d.Values)
+	scale := chart.Ordinal(valueNames(d))
 	if len(d.Numbers) <= n {
 		return scale
 	}
@@ -30,7 +30,7 @@ func bands(d *results.Column, n int) chart.Scale {
 // are names.
 func (v *view) scaleOf(d *results.Column, rows []int, ticks int) chart.Scale {
 	if d.Numbers == nil {
-		return chart.Ordinal(d.Values)
+		return chart.Ordinal(valueNames(d))
 	}
 	var numbers, coarse []float64 // Refining adds values that say nothing of how the axis steps.
 	for _, line := range results.Group(rows, []*results.Column{d}) {

@@ -89,10 +89,10 @@ func (v *view) barChart(r request) *canvas.Canvas {
 	if len(keys) > 0 {
 		plain = whereMemoryGoes
 	}
-	f := chart.New(v.title(r, notes, plain), v.subject())
+	f := chart.New(r.width(), v.title(r, notes, plain), v.subject())
 	f.Legend(keys...)
 	f.Bars(bars)
-	return f.Finish(v.caption(append(omitted, writeNotes(f, notes, unexplained+all-len(marks))...)...)...)
+	return v.finish(f, append(omitted, writeNotes(f, notes, unexplained+all-len(marks))...)...)
 }
 
 // bars makes a bar of each row, named by its place on dims, and the legend of the parts if they are stacked.

@@ -6,59 +6,64 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/report/canvas"
+	"github.com/convcliff/convcliff/internal/report/chart"
+	"github.com/convcliff/convcliff/internal/report/text"
 	"github.com/convcliff/convcliff/internal/report/words"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/internal/version"
 	"github.com/convcliff/convcliff/results"
 )
 
-// caption says what was left out, the targets, the evidence and the commonest warnings.
-func (v *view) caption(omitted ...string) []string {
+// finish ends a figure with its caption: what was left out, the targets, the evidence and the first warnings.
+// A narrow figure has only the first of those, since the page that it is on has the rest.
+func (v *view) finish(f *chart.Figure, omitted ...string) *canvas.Canvas {
 	const mostWarnings = 3
-	if v.invalid > 0 {
-		omitted = append(omitted, fmt.Sprintf("Left out as no convolution: %s.", phrase.Count(v.invalid, "record")))
-	}
+	omitted = append(omitted, v.leftOut()...)
 	for _, gap := range v.records[0].Gaps {
 		omitted = append(omitted, phrase.Sentence(gap))
 	}
-	lines := []string{strings.Join(omitted, " "), v.targets(), v.evidence()}
-	warnings := v.warnings()
+	lines := []string{strings.Join(omitted, " ")}
+	if f.IsNarrow() {
+		return f.Finish(lines...)
+	}
+	lines = append(lines, v.targets(), v.evidence())
+	warnings := text.Warnings(v.whole)
 	for _, warning := range warnings[:min(len(warnings), mostWarnings)] {
-		lines = append(lines, "Warning: "+warning)
+		lines = append(lines, "Warning: "+warning+".")
 	}
 	if len(warnings) > mostWarnings {
-		lines = append(lines, "The records have "+phrase.Count(len(warnings)-mostWarnings, "more warning")+".")
+		lines = append(lines, "The records have more warnings; convcliff show lists them.")
 	}
-	return lines
+	return f.Finish(lines...)
 }
 
-// warnings lists the records' own, the commonest first.
-func (v *view) warnings() []string {
-	var t phrase.Tally
-	for row := range v.records {
-		for _, warning := range v.records[row].Warnings {
-			t.Add(warning)
-		}
+func (v *view) leftOut() []string {
+	if len(v.all) == len(v.records) {
+		return nil
 	}
-	slices.SortStableFunc(t.Texts, func(a, b string) int { return t.Of(b) - t.Of(a) })
-	lines := make([]string, len(t.Texts))
-	for i, warning := range t.Texts {
-		lines[i] = strings.TrimSuffix(warning, ".") + "."
-		if n := t.Of(warning); n < len(v.records) {
-			lines[i] = fmt.Sprintf("%s (%s).", strings.TrimSuffix(warning, "."), phrase.Count(n, "record"))
-		}
+	return []string{fmt.Sprintf("Left out as no convolution: %s.", phrase.Count(len(v.all)-len(v.records), "record"))}
+}
+
+// versions lists some, rising, and gives only the ends of a long list.
+func versions(list []string) string {
+	const most = 8
+	slices.SortFunc(list, version.Compare)
+	if len(list) > most {
+		return fmt.Sprintf("%s to %s (%d releases)", list[0], list[len(list)-1], len(list))
 	}
-	return lines
+	return strings.Join(list, ", ")
 }
 
 func (v *view) targets() string {
-	var devices, torches, pairs phrase.Tally
+	var devices, torches, pairs, allocators phrase.Tally
 	seen, cudnns := map[results.Target]bool{}, map[string][]string{}
 	for row := range v.records {
 		if t := v.records[row].Target; !seen[t] {
 			seen[t] = true
 			devices.Add(t.Device + " (" + units.Bytes(t.CapacityBytes) + ")")
 			torches.Add(t.Torch)
+			allocators.Add(t.Allocator)
 			pairs.Add(t.Torch + " " + t.CuDNN)
 			if pairs.Of(t.Torch+" "+t.CuDNN) == 1 {
 				cudnns[t.Torch] = append(cudnns[t.Torch], t.CuDNN)
@@ -68,10 +73,13 @@ func (v *view) targets() string {
 	slices.SortFunc(torches.Texts, version.Compare)
 	var software []string
 	for _, torch := range torches.Texts {
-		slices.SortFunc(cudnns[torch], version.Compare)
-		software = append(software, name("torch", torch)+" with "+name("cudnn", phrase.List(cudnns[torch], 10)))
+		software = append(software, name("torch", torch)+" with "+name("cudnn", versions(cudnns[torch])))
 	}
-	return "Target: " + phrase.List(devices.Texts, 6) + "; " + phrase.List(software, 8) + "."
+	line := "Target: " + phrase.List(devices.Texts, 6) + "; " + phrase.List(software, 8)
+	if len(allocators.Texts) > 0 {
+		line += "; allocator " + phrase.List(allocators.Texts, 3)
+	}
+	return line + "."
 }
 
 func (v *view) evidence() string {
@@ -80,18 +88,17 @@ func (v *view) evidence() string {
 		r := &v.records[row]
 		kinds.Add(string(r.Evidence))
 		makers.Add(r.Env.Convcliff)
-		if r.Evidence == results.Planned {
+		if r.Evidence == results.Planned || r.Evidence == results.Rehearsed {
 			planners.Add(string(r.Env.CuDNNLoaded))
 		} else if r.Env.GPU != "" {
 			cards.Add(r.Env.GPU)
 		}
 	}
-	slices.SortFunc(planners.Texts, version.Compare)
 	card := "a GPU"
 	if len(cards.Texts) > 0 {
 		card = phrase.List(cards.Texts, 3)
 	}
-	cudnn := strings.TrimSpace("cuDNN " + phrase.List(planners.Texts, 8))
+	cudnn := strings.TrimSpace("cuDNN " + versions(planners.Texts))
 	var parts []string
 	for _, kind := range kinds.Texts {
 		parts = append(parts, fmt.Sprintf("%s %s (%s)",

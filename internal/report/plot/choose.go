@@ -24,6 +24,8 @@ func (v *view) chooseKind(r request) string {
 		return "history"
 	case x == nil && r.metrics == nil && len(v.records) <= mostPlanCases && v.any(hasPlans):
 		return "plans"
+	case r.by == nil && slices.ContainsFunc(v.upgrades(), func(d *diff) bool { return x == nil || x == d.side }):
+		return "history"
 	}
 	return "bars"
 }
@@ -61,6 +63,16 @@ func (v *view) versionAxis(except ...*results.Column) (found *results.Column) {
 		}
 	}
 	return found
+}
+
+// upgrades returns the comparison along each axis of versions whose values share a case.
+func (v *view) upgrades() (list []*diff) {
+	for _, d := range v.axes {
+		if isVersion(d) && v.diffAlong(d) != nil {
+			list = append(list, v.diffAlong(d))
+		}
+	}
+	return list
 }
 
 // anyAxis returns the best that there is for a chart that must have an axis, or nil if nothing varies.

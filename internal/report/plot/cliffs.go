@@ -58,14 +58,12 @@ func (v *view) marksAlong(rows []int, d *results.Column, where string, color can
 
 // allMarks finds the cliffs on every axis.
 func (v *view) allMarks() (marks []*mark) {
-	rows := make(map[*results.Record]int, len(v.records))
-	for row := range v.records {
-		rows[&v.records[row]] = row
-	}
-	for _, c := range results.Cliffs(v.records) {
+	cliffs := v.table.Cliffs()
+	for i := range cliffs.Len() {
+		c, _ := cliffs.At(i) // The records are in hand.
+		before, after := cliffs.Rows(i)
 		others := slices.DeleteFunc(slices.Clone(v.axes), func(d *results.Column) bool { return d.Key == c.Axis })
-		marks = append(marks, &mark{Cliff: c, before: rows[c.Before], after: rows[c.After],
-			where: v.label(rows[c.Before], others), color: chart.Ink})
+		marks = append(marks, &mark{Cliff: c, before: before, after: after, where: v.label(before, others), color: chart.Ink})
 	}
 	return marks
 }

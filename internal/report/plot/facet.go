@@ -17,7 +17,7 @@ func (l *lines) drawFacet(f *chart.Figure, facet *facet, box canvas.Box, shown [
 	alone := len(l.facets) == 1
 	gutter, heading, ticks := chart.Gutter, chart.Small, 6
 	if alone {
-		gutter, heading, ticks = stripGutter(facet), chart.Strong, 22
+		gutter, heading, ticks = stripGutter(facet, box.W/6), chart.Strong, int(box.W/41)
 	}
 	area := canvas.Rect(box.X+gutter, box.Y, box.W-gutter, 0)
 	x := l.scaleOf(l.x, facet.rows(), ticks)
@@ -26,8 +26,11 @@ func (l *lines) drawFacet(f *chart.Figure, facet *facet, box canvas.Box, shown [
 		if y.Log {
 			title += " (log scale)"
 		}
-		f.Text(canvas.Pt(box.X, area.Y+9), canvas.Left, heading, heading.Clip(title, box.W))
-		p := f.Panel(canvas.Rect(area.X, area.Y+24, area.W, height), x, y)
+		for _, line := range heading.Wrap(title, box.W, 2) {
+			f.Text(canvas.Pt(box.X, area.Y+9), canvas.Left, heading, line)
+			area.Y += 15
+		}
+		p := f.Panel(canvas.Rect(area.X, area.Y+9, area.W, height), x, y)
 		area.Y = p.Box.Bottom() + 12
 		return p
 	}
@@ -115,20 +118,8 @@ func (l *lines) drawPanel(p *chart.Panel, facet *facet, m *metric, limits []limi
 	}
 	l.drawBadges(p, facet, m)
 	p.Limits(limits...)
-	for _, s := range facet.series {
-		for _, cliff := range s.marks {
-			if cliff.note == nil || cliff.note.marks[0] != cliff || len(l.facets) > 1 {
-				continue
-			}
-			for side, row := range [...]int{cliff.after, cliff.before} {
-				if at, known := l.point(p, row, m); known {
-					labelOnce(p, at, canvas.Align(side), s, m.spell(&l.records[row]))
-				}
-			}
-		}
-		if len(l.facets) == 1 && l.x.Numbers == nil && len(s.rows) <= 8 {
-			l.labelValues(p, s, m)
-		}
+	if len(l.facets) == 1 {
+		l.labelValues(p, facet, m)
 	}
 }
 

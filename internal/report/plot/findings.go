@@ -10,7 +10,7 @@ import (
 	"github.com/convcliff/convcliff/results"
 )
 
-// mostFindings is how many cliffs, or changes, a report puts into sentences.
+// mostFindings is how many cliffs a report puts into sentences.
 const mostFindings = 6
 
 func (v *view) countOf(test func(*results.Record) bool) (n int) {
@@ -22,47 +22,56 @@ func (v *view) countOf(test func(*results.Record) bool) (n int) {
 	return n
 }
 
-// share is "3 of 40 cases", with the verb that agrees.
+// share is "3 of 40 cases fit", with the verb that agrees. It never says "all" of files that lack something.
 func (v *view) share(n int, singular, plural string) string {
+	verb := phrase.Either(n == 1, singular, plural)
 	switch {
+	case len(v.records[0].Gaps) > 0:
+		return fmt.Sprintf("%s of the %s that could be read %s", phrase.Number(n), phrase.Count(len(v.records), "case"), verb)
 	case len(v.records) == 1:
-		return "The case " + singular + "."
+		return "The case " + verb
 	case n == len(v.records):
-		return fmt.Sprintf("All %s %s.", phrase.Count(n, "case"), plural)
-	case n == 1:
-		plural = singular
+		return fmt.Sprintf("All %s %s", phrase.Count(n, "case"), verb)
 	}
-	return fmt.Sprintf("%s of %s %s.", phrase.Number(n), phrase.Count(len(v.records), "case"), plural)
+	return fmt.Sprintf("%s of %s %s", phrase.Number(n), phrase.Count(len(v.records), "case"), verb)
 }
 
-// overview says how many cases fit, and where the peak is largest.
+// overview says how many cases fit, where the peak is largest, and what was not checked.
 func (v *view) overview() []page.Finding {
 	full := v.countOf(func(r *results.Record) bool { return r.Status == results.OOM })
 	sure := v.countOf(func(r *results.Record) bool { return r.Status == results.OK && !peak.IsLowerBound(r) })
-	unchecked := results.TableOf(v.records).Unchecked()
+	unchecked := v.whole.Unchecked()
 	var f page.Finding
 	switch {
 	case full > 0:
-		f.Lead = v.share(full, "runs out of memory", "run out of memory")
+		f.Lead = v.share(full, "runs out of memory", "run out of memory") + "."
 	case sure > 0 && len(unchecked) > 0:
-		f.Lead = strings.TrimSuffix(v.share(sure, "fits", "fit"), ".") +
-			" as planned, but cannot tell for certain: " + strings.Join(unchecked, "; ") + "."
+		f.Lead = v.share(sure, "fits", "fit") + " as planned, but cannot tell for certain: " +
+			strings.Join(unchecked, "; ") + "."
+		unchecked = nil
 	case sure > 0:
-		f.Lead = v.share(sure, "fits", "fit")
+		f.Lead = v.share(sure, "fits", "fit") + "."
 	default:
 		f.Lead = "No case is known to fit."
 	}
 	if v.has(peak) {
 		row := best(v.rows, 1, v.figure(peak))[0]
-		f.Text = "The peak is " + peak.spell(&v.records[row]) + "."
+		f.Text = "The peak is " + words.Peak(&v.records[row]) + "."
 		if len(v.axes) > 0 {
-			f.Text = fmt.Sprintf("The largest peak is %s, for %s.", peak.spell(&v.records[row]), v.label(row, v.axes))
+			f.Text = fmt.Sprintf("The largest peak is %s, for %s.", words.Peak(&v.records[row]), v.label(row, v.axes))
 		}
 	}
-	if len(unchecked) > 0 && (full > 0 || sure == 0) {
-		return []page.Finding{f, {Lead: "Not checked:", Text: phrase.Sentence(strings.Join(unchecked, "; "))}}
+	if len(unchecked) == 0 {
+		return []page.Finding{f}
 	}
-	return []page.Finding{f}
+	return []page.Finding{f, {Lead: "Not checked:", Text: phrase.Sentence(strings.Join(unchecked, "; "))}}
+}
+
+func warningFindings(warnings []string) (findings []page.Finding) {
+	for _, warning := range warnings {
+		findings = append(findings, page.Finding{Lead: "Warning:", Text: warning + "."})
+	}
+	return findings
 }
 
 func cliffFindings(notes []*note, unexplained int) (findings []page.Finding) {
@@ -72,26 +81,6 @@ func cliffFindings(notes []*note, unexplained int) (findings []page.Finding) {
 	if unexplained > 0 {
 		findings = append(findings, page.Finding{Text: fmt.Sprintf("There is no room here for %s; "+
 			"convcliff show --cliffs lists all.", phrase.Count(unexplained, "more cliff"))})
-	}
-	return findings
-}
-
-// versionFindings says what each upgrade among the records does.
-func (v *view) versionFindings() (findings []page.Finding) {
-	for _, d := range v.axes {
-		if !isVersion(d) {
-			continue
-		}
-		c, err := results.CompareBy(v.records, d.Key)
-		if err != nil {
-			continue // The versions share no case, so there is nothing to say.
-		}
-		f := page.Finding{Lead: phrase.Sentence(words.ComparisonHeadline(c))}
-		if worse := results.ByPair(c.Regressions); len(worse) > 0 {
-			worst := worse[0][0]
-			f.Text = fmt.Sprintf("The worst is %s, on %s: %s.", worst.Case, worst.NewTarget, words.Summary(worse[0]))
-		}
-		findings = append(findings, f)
 	}
 	return findings
 }
@@ -111,34 +100,34 @@ func (v *view) tallies() (findings []page.Finding) {
 			func(r *results.Record) bool { return r.Status == results.Crashed || r.Status == results.Timeout }},
 	} {
 		if n := v.countOf(t.test); n > 0 {
-			findings = append(findings, page.Finding{Lead: v.share(n, t.singular, t.plural), Text: t.text})
+			findings = append(findings, page.Finding{Lead: v.share(n, t.singular, t.plural) + ".", Text: t.text})
 		}
 	}
-	if v.invalid > 0 {
-		findings = append(findings,
-			page.Finding{Text: fmt.Sprintf("Left out as no convolution: %s.", phrase.Count(v.invalid, "record"))})
+	for _, text := range v.leftOut() {
+		findings = append(findings, page.Finding{Text: text})
 	}
 	return findings
 }
 
-// findings puts a comparison into sentences.
-func (d *diff) findings() []page.Finding {
-	findings := []page.Finding{{Lead: phrase.Sentence(words.ComparisonHeadline(d.Comparison)),
-		Text: strings.Join(d.unmatched(), " ")}}
-	groups, worse := d.highlights(mostFindings)
-	for i, group := range groups {
-		findings = append(findings,
-			page.Finding{Lead: verdict(i < worse) + d.describe(group) + ".", Text: phrase.Sentence(group[0].Cause)})
+// findings gives what of a comparison is in none of its tables, but for its warnings.
+// The headline is left out if the page has it as its title.
+func (d *diff) findings(title string) (findings []page.Finding) {
+	if d.headline() != title {
+		findings = append(findings, page.Finding{Lead: d.headline() + "."})
+	}
+	if len(d.Unchecked) > 0 {
+		reasons := phrase.Sentence(strings.Join(d.Unchecked, "; "))
+		findings = append(findings, page.Finding{Lead: "Not checked in the comparison:", Text: reasons})
+	}
+	for _, text := range d.unmatched() {
+		findings = append(findings, page.Finding{Text: text})
 	}
 	for _, cliff := range d.Cliffs[:min(len(d.Cliffs), mostFindings)] {
 		findings = append(findings, page.Finding{Text: "A cliff " + words.CliffChange(d.Comparison, cliff) + "."})
 	}
-	if len(d.Unchecked) > 0 {
-		findings = append(findings,
-			page.Finding{Lead: "Not checked:", Text: phrase.Sentence(strings.Join(d.Unchecked, "; "))})
-	}
-	for _, warning := range d.Warnings {
-		findings = append(findings, page.Finding{Text: "Warning: " + warning + "."})
+	if more := len(d.Cliffs) - mostFindings; more > 0 {
+		findings = append(findings, page.Finding{Text: fmt.Sprintf("There is no room here for %s; "+
+			"convcliff compare --top 0 lists all.", phrase.Count(more, "more changed cliff"))})
 	}
 	return findings
 }

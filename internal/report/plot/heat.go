@@ -69,22 +69,18 @@ func (v *view) heatChart(r request) (*canvas.Canvas, error) {
 		marks = append(marks, edges[i]...)
 	}
 	notes, unexplained := annotate(marks, 3)
-	f := chart.New(v.title(r, nil, fmt.Sprintf("%s by %s and %s", h.figure.Title, h.x.Key, h.y.Key)), v.subject())
+	title := v.title(r, nil, fmt.Sprintf("%s by %s and %s", h.figure.Title, h.x.Key, h.y.Key))
+	f := chart.New(r.width(), title, v.subject())
 	h.drawLegend(f, len(marks) > 0)
 	for i, rows := range maps {
 		f.Paragraph(chart.Strong, 0, v.label(rows[0], across), 1)
-		h.drawMap(f, rows, edges[i], 420/math.Sqrt(float64(len(maps))))
+		h.drawMap(f, rows, edges[i], min(420, f.Inner())/math.Sqrt(float64(len(maps))))
 	}
-	return f.Finish(v.caption(append(omitted, writeNotes(f, notes, unexplained)...)...)...), nil
+	return v.finish(f, append(omitted, writeNotes(f, notes, unexplained)...)...), nil
 }
 
 func (h *heat) drawLegend(f *chart.Figure, cliffs bool) {
 	const steps = 64
-	bar := canvas.Rect(chart.Width-chart.Margin-340, f.Y+4, 328, 12)
-	for i := range steps {
-		f.Fill(canvas.Rect(bar.X+bar.W*float64(i)/steps, bar.Y, bar.W/steps, bar.H), chart.Heat.At((float64(i)+0.5)/steps))
-	}
-	f.XAxis(bar, h.shades, "")
 	title := h.figure.Title
 	if h.any(h.figure.IsLowerBound) {
 		title += ", at least"
@@ -92,7 +88,17 @@ func (h *heat) drawLegend(f *chart.Figure, cliffs bool) {
 	if h.shades.Log {
 		title += " (log scale)"
 	}
-	f.Text(canvas.Pt(bar.X-10, bar.Center().Y), canvas.Right, chart.Body, title)
+	if f.IsNarrow() {
+		f.Paragraph(chart.Body, 0, title, 1)
+	}
+	bar := canvas.Rect(f.W-f.Margin-340, f.Y+4, 328, 12)
+	for i := range steps {
+		f.Fill(canvas.Rect(bar.X+bar.W*float64(i)/steps, bar.Y, bar.W/steps, bar.H), chart.Heat.At((float64(i)+0.5)/steps))
+	}
+	f.XAxis(bar, h.shades, "")
+	if !f.IsNarrow() {
+		f.Text(canvas.Pt(bar.X-10, bar.Center().Y), canvas.Right, chart.Body, title)
+	}
 	top := f.Y
 	var keys []chart.Key
 	if cliffs {
@@ -104,8 +110,8 @@ func (h *heat) drawLegend(f *chart.Figure, cliffs bool) {
 	if h.any(func(r *results.Record) bool { _, known := h.figure.Of(r); return !known }) {
 		keys = append(keys, chart.FillKey("unknown, or cannot run", chart.Faint, canvas.Color{}))
 	}
-	if len(keys) > 2 {
-		f.Y += 36 // They would reach the title of the shades.
+	if len(keys) > 2 || f.IsNarrow() {
+		f.Y += 36 // They would reach the shades, or their title.
 	}
 	f.Legend(keys...)
 	f.Y = max(f.Y, top+38)
@@ -144,12 +150,12 @@ func (h *heat) shade(row int) canvas.Color {
 }
 
 func (h *heat) drawMap(f *chart.Figure, rows []int, edges []*mark, height float64) {
-	gutter := chart.Gutter
-	for _, value := range h.y.Values {
+	gutter := chart.Gutter / 2
+	for _, value := range valueNames(h.y) {
 		gutter = min(max(gutter, chart.Small.Width(value)+8), 160)
 	}
 	f.Paragraph(chart.Body, 0, h.axisTitle(h.y), 1)
-	area := canvas.Rect(chart.Margin+gutter, f.Y+6, chart.Inner-gutter, min(height, 40*float64(h.tall)))
+	area := canvas.Rect(f.Margin+gutter, f.Y+6, f.Inner()-gutter, min(height, 40*float64(h.tall)))
 	w, t := area.W/float64(h.columns), area.H/float64(h.tall)
 	box := func(x, y, n int) canvas.Box {
 		return canvas.Rect(area.X+w*float64(x), area.Bottom()-t*float64(y+1), w*float64(n), t)
@@ -199,7 +205,7 @@ func (h *heat) drawMap(f *chart.Figure, rows []int, edges []*mark, height float6
 			f.Text(canvas.Pt(area.X-7, y), canvas.Right, chart.Small, chart.Small.Clip(tick.Label, gutter-7))
 		}
 	}
-	f.XAxis(area, bands(h.x, 24), h.axisTitle(h.x))
+	f.XAxis(area, bands(h.x, int(area.W/35)), h.axisTitle(h.x))
 	f.Y = area.Bottom() + chart.XAxisHeight + 6
 }
 

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"strings"
+	"slices"
 
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/phrase"
@@ -15,133 +15,230 @@ import (
 )
 
 const (
-	mostHistoryRows    = 40
-	mostHistoryColumns = 14
+	mostHistoryRows    = 48
+	mostHistoryColumns = 64
+	historyRowHeight   = 20
+	roomForFigure      = 52 // the width of a cell that holds its own figure
 )
 
-// historyChart follows cases through versions: as lines if they are few, else as
-// a table with a row for each, in which a cell's colour is the change from the last version.
+// historyChart follows cases through versions: two as pairs of bars, and more as lines if the cases are few,
+// or else as a table.
 func (v *view) historyChart(r request) (*canvas.Canvas, error) {
 	r.x = cmp.Or(r.x, v.versionAxis(r.by...))
-	if r.x == nil {
-		return nil, input.Errorf("a history needs three or more versions of torch or cudnn, or another key as x")
+	if r.x == nil && len(v.upgrades()) > 0 {
+		r.x = v.upgrades()[0].side
 	}
-	dims := v.others(r.x)
-	cases := groupAsListed(v.rows, dims)
-	if len(cases) <= 3 || r.by != nil || len(r.x.Values) > mostHistoryColumns {
+	if r.x == nil {
+		return nil, input.Errorf("a history needs cases on two or more versions of torch or cudnn, or another key as x")
+	}
+	d := v.diffAlong(r.x)
+	cases := groupAsListed(v.rows, v.others(r.x))
+	switch {
+	case d == nil || r.by != nil:
+		return v.lineChart(r)
+	case len(r.x.Values) == 2:
+		return d.pairedBars(r), nil
+	case len(cases) <= 3 || len(r.x.Values) > mostHistoryColumns:
 		return v.lineChart(r)
 	}
-	m := r.metric()
-	for _, rows := range cases {
-		sortAlong(rows, r.x)
-	}
-	upset := func(rows []int) (score float64) {
-		for i := 1; i < len(rows); i++ {
-			a, b := &v.records[rows[i-1]], &v.records[rows[i]]
-			shift := v.shift(m, a, b)
-			score += max(shift, -shift/2)
-			if a.Status != b.Status || a.Backend != b.Backend || a.Get("tensor_cores") != b.Get("tensor_cores") {
-				score++
-			}
-		}
-		return score
-	}
-	var omitted []string
+	return (&history{diff: d, request: r}).draw(cases), nil
+}
+
+// A history is a table with a row for each case and a column for each version. A cell is shaded
+// if, and only if, the comparison lists it as worse or better than the cell before.
+type history struct {
+	*diff
+	request
+	left, column float64 // where the first column starts, and the width of each
+}
+
+func (h *history) draw(cases [][]int) *canvas.Canvas {
+	omitted := h.unmatched()
 	if len(cases) > mostHistoryRows {
-		omitted = []string{fmt.Sprintf("Shown: the %d of %s that change most; --where picks others.",
-			mostHistoryRows, phrase.Count(len(cases), "case"))}
-		cases = best(cases, mostHistoryRows, upset)
+		omitted = append(omitted, fmt.Sprintf("Shown: the %d of %s with the worst changes; --where picks others.",
+			mostHistoryRows, phrase.Count(len(cases), "case")))
+		scores := h.rank()
+		cases = best(cases, mostHistoryRows, func(rows []int) (worst float64) {
+			for _, row := range rows {
+				worst = max(worst, scores[row])
+			}
+			return worst
+		})
 	}
-	var marks []*mark
+	f := chart.New(h.width(), h.titleOf(h.request), h.subject())
+	keys := []chart.Key{
+		{Label: "worse than the column before", Draw: func(c *canvas.Canvas, b canvas.Box) {
+			shadeCell(c, canvas.Rect(b.Right()-18, b.Y, 18, b.H), worse, 0.5)
+		}},
+		chart.FillKey("better", cellColor(better, 0.5), canvas.Color{}),
+	}
+	if h.any((*results.Record).LacksTensorCores) {
+		keys = append(keys, chart.FillKey("no tensor cores", chart.White, chart.Faint))
+	}
+	f.Legend(keys...)
+	dims, columns := h.others(h.side), float64(len(h.side.Values))
 	labels := 0.0
 	for _, rows := range cases {
-		marks = append(marks, v.marksAlong(rows, r.x, v.label(rows[0], dims), chart.Ink)...)
-		labels = max(labels, chart.Small.Width(v.label(rows[0], dims)))
+		labels = max(labels, chart.Small.Width(h.label(rows[0], dims)))
 	}
-	notes, unexplained := annotate(marks, mostNotes)
-
-	f := chart.New(v.title(r, nil, m.Title+" by "+v.axisTitle(r.x)+" version"), v.subject())
-	f.Legend(
-		chart.FillKey(strings.ToLower(m.Title)+" above the column before", shiftColor(0.6), canvas.Color{}),
-		chart.FillKey("below it", shiftColor(-0.6), canvas.Color{}),
-		chart.FillKey("no tensor cores", chart.White, chart.Faint))
-	const height = 20
-	columns := float64(len(r.x.Values))
-	labels = min(labels, 440, chart.Inner-10-52*columns)
-	left, width := chart.Margin+labels+10, min((chart.Inner-labels-10)/columns, 170)
-	for i, value := range r.x.Values {
-		heading := name(r.x.Key, value)
-		if chart.SmallBold.Width(heading) > width-6 {
-			heading = heading[strings.LastIndexAny(heading, " =")+1:]
+	labels = min(labels, 440, max(f.Inner()-10-roomForFigure*columns, 300))
+	h.left = f.Margin + labels + 10
+	if f.IsNarrow() {
+		labels, h.left = f.Inner(), f.Margin
+	}
+	h.column = min((f.W-f.Margin-h.left)/columns, 170)
+	heading := h.metric().Title + " by " + h.axisTitle(h.side)
+	if h.column < roomForFigure {
+		heading += ", written where it changes"
+	}
+	f.Paragraph(chart.Strong, 0, heading, 1)
+	font := chart.Small.In(chart.Ink)
+	for i, rows := range cases {
+		if i == 0 || f.IsNarrow() && i%12 == 0 { // A phone's screen holds only so many rows.
+			h.drawHeadings(f)
 		}
-		f.Text(canvas.Pt(left+width*(float64(i)+0.5), f.Y+height/2), canvas.Center,
-			chart.SmallBold, chart.SmallBold.Clip(heading, width-4))
-	}
-	badges := map[int]int{}
-	for _, c := range marks {
-		if c.note != nil {
-			badges[c.after] = c.note.number
+		label := font.ClipMiddle(h.label(rows[0], dims), labels)
+		if f.IsNarrow() {
+			f.Text(canvas.Pt(f.Margin, f.Y+10), canvas.Left, font, label)
+			f.Y += 17
+		} else {
+			f.Text(canvas.Pt(h.left-10, f.Y+historyRowHeight/2), canvas.Right, font, label)
 		}
+		sortAlong(rows, h.side)
+		h.drawRow(f, rows)
+		f.Y += historyRowHeight
 	}
-	for _, rows := range cases {
-		f.Y += height
-		f.Text(canvas.Pt(left-10, f.Y+height/2), canvas.Right, chart.Small.In(chart.Ink),
-			chart.Small.ClipMiddle(v.label(rows[0], dims), labels))
-		for i, row := range rows {
-			cell := canvas.Rect(left+width*float64(r.x.At[row]), f.Y, width, height).Grow(-1)
-			v.drawHistoryCell(f, cell, m, row, v.shift(m, &v.records[rows[max(i-1, 0)]], &v.records[row]), badges[row])
-		}
-	}
-	f.Y += height + 12
-	return f.Finish(v.caption(append(omitted, writeNotes(f, notes, unexplained)...)...)...), nil
+	f.Y += 12
+	return h.finish(f, append(omitted, h.writeNotes(f, true, h.concerns)...)...)
 }
 
-// shift is log2 of b's figure over a's, within ±4. It is 0 where they cannot be compared, or differ by less than 1%.
-func (v *view) shift(m *metric, a, b *results.Record) float64 {
-	x, knownA := m.Of(a)
-	y, knownB := m.Of(b)
-	if !knownA || !knownB || m.IsLowerBound(a) != m.IsLowerBound(b) || math.Abs(y-x) <= x/100 {
+// drawHeadings names the columns, on as many lines as keep the names apart.
+func (h *history) drawHeadings(f *chart.Figure) {
+	const mostLines, lineHeight = 6, 14
+	names, widest := valueNames(h.side), 0.0
+	for i := range names {
+		names[i] = chart.SmallBold.Clip(names[i], 120)
+		widest = max(widest, chart.SmallBold.Width(names[i]))
+	}
+	lines := min(int(math.Ceil((widest+5)/h.column)), mostLines)
+	top := f.Y + 4
+	f.Y = top + float64(lines*lineHeight) + 3
+	for i, name := range names {
+		x := h.left + h.column*(float64(i)+0.5)
+		box := chart.SmallBold.Place(canvas.Pt(x, top+lineHeight*(float64(i%lines)+0.5)), canvas.Center, name)
+		box.X = max(min(box.X, f.W-box.W-1), 1)
+		if !f.Free(box.Grow(1)) {
+			continue
+		}
+		if lines > 1 {
+			f.Fill(canvas.Rect(x-0.5, box.Bottom()+1, 1, f.Y-box.Bottom()-1), chart.Faint)
+		}
+		f.Fill(f.Text(box.Center(), canvas.Center, chart.SmallBold, name), chart.White)
+	}
+}
+
+func (h *history) cell(f *chart.Figure, row int) canvas.Box {
+	return canvas.Rect(h.left+h.column*float64(h.side.At[row]), f.Y, h.column, historyRowHeight).Grow(-0.75)
+}
+
+// drawRow draws one case. Where the cells are narrow, its figure is written once for each run that has no change.
+func (h *history) drawRow(f *chart.Figure, rows []int) {
+	var starts []int // of the runs
+	for i, row := range rows {
+		cell, e := h.cell(f, row), h.marked(h.request, row)
+		f.Spots = append(f.Spots, canvas.Spot{Box: cell.Grow(0.75), ID: row})
+		if e != nil {
+			shadeCell(f.Canvas, cell, e.way, h.strength(e))
+		} else {
+			shadeCell(f.Canvas, cell, "", 0)
+		}
+		if h.records[row].LacksTensorCores() {
+			f.Hatch(chart.Faint, cell)
+		}
+		follows := i > 0 && h.side.At[row] == h.side.At[rows[i-1]]+1
+		if !follows || e != nil || h.column >= roomForFigure || h.differs(rows[starts[len(starts)-1]], row) {
+			starts = append(starts, i)
+		}
+	}
+	for n, end := range append(slices.Clone(starts[1:]), len(rows)) {
+		row := rows[starts[n]]
+		run := h.cell(f, row)
+		run.W = h.cell(f, rows[end-1]).Right() - run.X
+		h.writeRun(f, run, row)
+	}
+}
+
+// differs reports whether one row's figure cannot stand for another's.
+func (h *history) differs(a, b int) bool {
+	x, y := h.figure(h.metric())(a), h.figure(h.metric())(b)
+	return math.Abs(x-y) > math.Abs(x)/1000 || h.records[a].Status != h.records[b].Status ||
+		h.records[a].PeakIs != h.records[b].PeakIs
+}
+
+// writeRun writes a run's badge, its figure and how it changed, as fully as there is room for.
+func (h *history) writeRun(f *chart.Figure, run canvas.Box, row int) {
+	const badge = 2 * chart.BadgeRadius
+	e := h.marked(h.request, row)
+	first, taken := h.cell(f, row), 0.0
+	if e != nil && e.badge() > 0 && h.column >= 12 {
+		at := canvas.Pt(first.X+min(first.W, badge+2)/2, first.Center().Y)
+		if f.Free(chart.SmallBold.Place(at, canvas.Center, "99")) {
+			f.Badge(at, e.badge(), chart.Ink)
+		}
+		taken = badge + 1
+	}
+	if e != nil && h.column < roomForFigure && run.W > 2*roomForFigure { // The text can stand clear of the shade.
+		taken = max(taken, h.column)
+	}
+	run.X, run.W = run.X+taken, run.W-taken
+	r, m := &h.records[row], h.metric()
+	font, texts := chart.Small.In(chart.Ink), []string{"unknown", "?"}
+	if value, known := m.Of(r); known {
+		texts = []string{m.spell(r), phrase.Either(m.IsLowerBound(r), "≥", "") + m.unit.Spell(value)}
+	}
+	if r.Status != results.OK {
+		font, texts = chart.SmallBold, []string{texts[0] + ", " + string(r.Status), words.Status(r.Status), "×"}
+	}
+	if e != nil {
+		texts = slices.Insert(texts, 0, texts[0]+", "+e.brief(m))
+	}
+	for _, text := range texts {
+		if spare := run.W - font.Width(text); spare >= 3 {
+			label := f.Text(canvas.Pt(run.X+min(spare/2, 4), run.Center().Y), canvas.Left, font, text)
+			if r.LacksTensorCores() {
+				f.Fill(label, canvas.Color{R: 255, G: 255, B: 255, A: 170})
+			}
+			return
+		}
+	}
+}
+
+// strength is how much an entry matters, from 0 to 1: all for what is no figure, or else by the figure shown.
+func (h *history) strength(e *entry) float64 {
+	change := e.of(h.metric())
+	switch {
+	case results.FigureNamed(e.changes[0].Metric) == nil, change != nil && change.Ratio == nil:
+		return 1
+	case change == nil:
 		return 0
 	}
-	return min(max(math.Log2(y/x), -4), 4)
+	return min(math.Abs(math.Log2(*change.Ratio)), 1)
 }
 
-func shiftColor(shift float64) canvas.Color {
-	strength := min(0.18+0.45*math.Abs(shift), 0.75)
-	switch {
-	case shift > 0:
-		return chart.Tint(chart.Vermilion, strength)
-	case shift < 0:
-		return chart.Tint(chart.Sky, strength+0.1)
+func cellColor(direction way, strength float64) canvas.Color {
+	switch direction {
+	case worse:
+		return chart.Tint(chart.Vermilion, 0.25+0.45*strength)
+	case better:
+		return chart.Tint(chart.Sky, 0.35+0.5*strength)
 	}
 	return chart.Tint(chart.Muted, 0.07)
 }
 
-func (v *view) drawHistoryCell(f *chart.Figure, cell canvas.Box, m *metric, row int, shift float64, badge int) {
-	r, fill := &v.records[row], shiftColor(shift)
-	f.Fill(cell, fill)
-	f.Spots = append(f.Spots, canvas.Spot{Box: cell, ID: row})
-	if r.LacksTensorCores() {
-		f.Hatch(canvas.Mix(fill, chart.Ink, 0.3), cell)
+// shadeCell outlines a regression too, so that it is told from an improvement in grey.
+func shadeCell(c *canvas.Canvas, cell canvas.Box, direction way, strength float64) {
+	c.Fill(cell, cellColor(direction, strength))
+	if direction == worse {
+		c.Outline(cell.Grow(-0.5), canvas.Pen{Color: chart.Vermilion, Width: 1})
 	}
-	if badge > 0 && cell.W >= 72 {
-		f.Badge(canvas.Pt(cell.X+chart.BadgeRadius+1, cell.Center().Y), badge, chart.Ink)
-		cell.X, cell.W = cell.X+2*chart.BadgeRadius+2, cell.W-2*chart.BadgeRadius-2
-	}
-	font, texts := chart.Small.In(chart.Ink), []string{"unknown", "?"}
-	if value, known := m.Of(r); known {
-		texts = []string{m.spell(r), m.unit.Spell(value)}
-		if m.IsLowerBound(r) {
-			texts[1] = "≥" + texts[1]
-		}
-	}
-	if r.Status != results.OK {
-		font, texts = chart.SmallBold, []string{texts[0] + ", " + string(r.Status), words.Status(r.Status), string(r.Status)}
-	}
-	text := font.Clip(texts[len(texts)-1], cell.W-2)
-	for i := len(texts) - 1; i >= 0 && font.Width(texts[i]) <= cell.W-8; i-- {
-		text = texts[i]
-	}
-	f.Fill(f.Text(canvas.Pt(cell.Right()-min(6, (cell.W-font.Width(text))/2), cell.Center().Y),
-		canvas.Right, font, text).Grow(1), fill)
 }

@@ -9,22 +9,40 @@ import (
 	"github.com/convcliff/convcliff/results"
 )
 
-// labelValues writes the figure beside each point of a short history.
-func (l *lines) labelValues(p *chart.Panel, s *series, m *metric) {
-	for i, row := range s.rows {
-		label := m.spell(&l.records[row])
-		if at, known := l.point(p, row, m); known && (i == 0 || label != m.spell(&l.records[s.rows[i-1]])) {
-			labelOnce(p, at, canvas.Center, s, label)
+// labelValues writes the figure on both sides of each cliff that leads a note, and wherever it moves in a short
+// history. Where series share a figure and a place, it is written once.
+func (l *lines) labelValues(p *chart.Panel, facet *facet, m *metric) {
+	type labelled struct {
+		at    canvas.Point
+		value float64
+	}
+	var done []labelled
+	label := func(s *series, row int, align canvas.Align) {
+		at, known := l.point(p, row, m)
+		value := l.figure(m)(row)
+		isSame := func(other labelled) bool {
+			return other.value == value && math.Hypot(other.at.X-at.X, other.at.Y-at.Y) < 30
+		}
+		font := chart.SmallBold.In(canvas.Mix(s.style.Pen.Color, chart.Ink, 0.25))
+		if known && !slices.ContainsFunc(done, isSame) && p.Label(at, align, font, m.spell(&l.records[row])) {
+			done = append(done, labelled{at, value})
 		}
 	}
-}
-
-// labelOnce labels a point, unless the same text stands near it already.
-func labelOnce(p *chart.Panel, at canvas.Point, align canvas.Align, s *series, label string) {
-	near := canvas.Rect(at.X, at.Y, 0, 0).Grow(30)
-	if !slices.ContainsFunc(p.Figure.Labels(),
-		func(t canvas.Label) bool { return t.Text == label && t.Overlaps(near) && p.Box.Holds(t.Box) }) {
-		p.Label(at, align, chart.SmallBold.In(canvas.Mix(s.style.Pen.Color, chart.Ink, 0.25)), label)
+	for _, s := range facet.series {
+		for _, cliff := range s.marks {
+			if cliff.note != nil && cliff.note.marks[0] == cliff {
+				label(s, cliff.after, canvas.Left)
+				label(s, cliff.before, canvas.Right)
+			}
+		}
+		if l.x.Numbers != nil || len(s.rows) > 8 {
+			continue
+		}
+		for i, row := range s.rows {
+			if i == 0 || l.figure(m)(row) != l.figure(m)(s.rows[i-1]) {
+				label(s, row, canvas.Center)
+			}
+		}
 	}
 }
 
@@ -57,7 +75,8 @@ func (l *lines) drawBadges(p *chart.Panel, facet *facet, m *metric) {
 }
 
 // placeBadge puts a badge on a cliff's face if that is tall, else above or below it on a stalk.
-func placeBadge(p *chart.Panel, on canvas.Point, tall bool, n *note, insist bool) {
+// It returns the badge's box, which is empty if there was no room.
+func placeBadge(p *chart.Panel, on canvas.Point, tall bool, n *note, insist bool) canvas.Box {
 	offsets := [][2]float64{{0, 0}, {0, -24}, {0, 24}, {20, -34}, {-20, -34}, {0, -44}, {0, 44},
 		{20, 34}, {-20, 34}, {0, -64}, {0, 64}, {0, -84}, {0, 84}}
 	room := 5.0
@@ -72,8 +91,9 @@ func placeBadge(p *chart.Panel, on canvas.Point, tall bool, n *note, insist bool
 			if lift == 0 && tall && free || lift != 0 && free && (overLines || p.Clear(box.Grow(3))) {
 				p.Figure.Line(canvas.Pen{Color: n.color, Width: 1}, on, at)
 				p.Figure.Badge(at, n.number, n.color)
-				return
+				return box
 			}
 		}
 	}
+	return canvas.Box{}
 }

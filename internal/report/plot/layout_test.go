@@ -2,7 +2,6 @@ package plot
 
 import (
 	"flag"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -93,7 +92,8 @@ func TestAnyRecordsMakeAReportAndAComparison(t *testing.T) {
 		report, err := v.report(request{})
 		must(t, err)
 		for _, c := range report.Charts {
-			checked(t, c)
+			checked(t, c.Wide)
+			checked(t, c.Narrow)
 		}
 		changed := slices.Clone(records)
 		for i := range changed {
@@ -111,9 +111,10 @@ func TestAnyRecordsMakeAReportAndAComparison(t *testing.T) {
 		}
 		for _, c := range comparisons {
 			if d, err := newDiff(c); err == nil {
-				drawing, err := d.draw(request{title: fmt.Sprint(d.findings())})
+				report, err := d.report(request{title: d.headline()})
 				must(t, err)
-				checked(t, drawing)
+				checked(t, report.Charts[0].Wide)
+				checked(t, report.Charts[0].Narrow)
 			}
 		}
 	})

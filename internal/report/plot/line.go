@@ -63,9 +63,22 @@ func (v *view) lineChart(r request) (*canvas.Canvas, error) {
 		l.metrics = l.usualMetrics()
 	}
 	v.drewWorkspace = v.drewWorkspace || slices.Contains(l.metrics, workspace)
-	f := chart.New(v.title(r, notes, l.metric().Title+" by "+v.axisTitle(r.x)), v.subject())
+	f := chart.New(r.width(), v.title(r, notes, l.metric().Title+" by "+v.axisTitle(r.x)), v.subject())
 	l.draw(f)
-	return f.Finish(v.caption(append(l.omitted, writeNotes(f, notes, unexplained)...)...)...), nil
+	omitted := slices.Concat(l.omitted, writeNotes(f, notes, unexplained), l.writeLesserChanges(f, r, marks))
+	return v.finish(f, omitted...), nil
+}
+
+// writeLesserChanges explains, along an axis of versions, the changes that are too small to be cliffs.
+func (l *lines) writeLesserChanges(f *chart.Figure, r request, cliffs []*mark) (omitted []string) {
+	if !isVersion(l.x) || l.diffAlong(l.x) == nil {
+		return nil
+	}
+	isCliff := map[int]bool{}
+	for _, m := range cliffs {
+		isCliff[m.after] = true
+	}
+	return l.diffAlong(l.x).writeNotes(f, false, func(e *entry) bool { return r.concerns(e) && !isCliff[e.after] })
 }
 
 func (l *lines) usualMetrics() []*metric {
@@ -109,7 +122,7 @@ func (l *lines) arrange(scores []float64) error {
 		for _, rows := range results.Group(rows, by) {
 			sortAlong(rows, l.x)
 			s := &series{label: l.label(rows[0], by), style: l.styles[place[rows[0]]], rows: rows}
-			s.marks = l.marksAlong(rows, l.x, strings.Trim(f.title+", "+s.label, ", "), s.style.Pen.Color)
+			s.marks = l.marksAlong(rows, l.x, joinParts(f.title, s.label), s.style.Pen.Color)
 			f.series = append(f.series, s)
 		}
 		l.facets = append(l.facets, f)
@@ -156,26 +169,28 @@ func (l *lines) draw(f *chart.Figure) {
 	}
 	f.Legend(append(l.legend, l.markKeys(rows)...)...)
 	if len(l.facets) == 1 {
-		f.Y = l.drawFacet(f, l.facets[0], canvas.Rect(chart.Margin, f.Y, chart.Inner, 0), rows) + 4
+		f.Y = l.drawFacet(f, l.facets[0], canvas.Rect(f.Margin, f.Y, f.Inner(), 0), rows) + 4
 		return
 	}
 	const gap = 16
 	columns := 3
-	if len(l.facets) == 2 || len(l.facets) == 4 {
+	if f.IsNarrow() {
+		columns = 1
+	} else if len(l.facets) == 2 || len(l.facets) == 4 {
 		columns = 2
 	}
-	width := (chart.Inner - gap*float64(columns-1)) / float64(columns)
+	width := (f.Inner() - gap*float64(columns-1)) / float64(columns)
 	f.Legend(stripKeys()...)
 	for shelf := range slices.Chunk(l.facets, columns) {
 		top, height := f.Y, 0.0
 		for i, facet := range shelf {
 			for n, line := range chart.Strong.Wrap(facet.title, width, 2) {
-				f.Text(canvas.Pt(chart.Margin+float64(i)*(width+gap), top+8+16*float64(n)), canvas.Left, chart.Strong, line)
+				f.Text(canvas.Pt(f.Margin+float64(i)*(width+gap), top+8+16*float64(n)), canvas.Left, chart.Strong, line)
 				height = max(height, 16*float64(n+1))
 			}
 		}
 		for i, facet := range shelf {
-			box := canvas.Rect(chart.Margin+float64(i)*(width+gap), top+height, width, 0)
+			box := canvas.Rect(f.Margin+float64(i)*(width+gap), top+height, width, 0)
 			f.Y = max(f.Y, l.drawFacet(f, facet, box, rows)+8)
 		}
 	}

@@ -71,11 +71,11 @@ func (v *view) has(m *metric) bool {
 func (v *view) parseMetrics(list string) ([]*metric, error) {
 	var found []*metric
 	for word := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' }) {
-		name := strings.TrimSuffix(strings.TrimPrefix(input.Fold(word), "time."), "_bytes")
-		if name == "median_ms" || name == "time_ms" {
-			name = "time"
+		name := input.Fold(word)
+		if slices.Contains([]string{"time_ms", "time.median_ms"}, name) {
+			name = duration.Name
 		}
-		i := slices.IndexFunc(metrics, func(m *metric) bool { return m.Name == name })
+		i := slices.IndexFunc(metrics, func(m *metric) bool { return m.Figure == results.FigureNamed(name) })
 		if i < 0 {
 			var names []string
 			for _, m := range metrics {
@@ -84,7 +84,7 @@ func (v *view) parseMetrics(list string) ([]*metric, error) {
 			return nil, input.Unknown("figure", word, names)
 		}
 		if !v.has(metrics[i]) {
-			return nil, input.Errorf("no record has a figure for %s: %s", name, metrics[i].Absent)
+			return nil, input.Errorf("no record has a figure for %s: %s", metrics[i].Name, metrics[i].Absent)
 		}
 		if !slices.Contains(found, metrics[i]) {
 			found = append(found, metrics[i])

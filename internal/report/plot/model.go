@@ -8,6 +8,7 @@ import (
 	"github.com/convcliff/convcliff/internal/report/canvas"
 	"github.com/convcliff/convcliff/internal/report/chart"
 	"github.com/convcliff/convcliff/internal/report/page"
+	"github.com/convcliff/convcliff/results"
 )
 
 // A Model is a model's report, ready to be drawn. Sizes are in bytes.
@@ -45,14 +46,17 @@ type ModelMark struct {
 	Headline, Text string
 }
 
-// A ModelFinding is a few words in bold, and more after them.
-type ModelFinding struct{ Lead, Text string }
+// A ModelFinding is a few words in bold, more after them, and perhaps a block of code.
+type ModelFinding = page.Finding
 
 // A ModelLayer is a row of the table. Its texts may be empty.
 type ModelLayer struct {
 	Name, What, Input, Where, Algorithm, Cliff, Explain string
 	Output, Held, AtPeak                                int64
-	Workspace                                           *int64
+	// Failure says in a few words that the run fails here: "out of memory".
+	Failure string
+	// Record is that of a convolution, and nil for another layer.
+	Record *results.Record
 }
 
 // stackColors go by a kind's place: blues for what lasts, warm colours for what forward leaves, and the rest apart.
@@ -66,40 +70,19 @@ func SaveModel(path string, p *Model) error {
 	if len(p.Points) == 0 {
 		return input.Errorf("there is nothing to draw in %s: nothing was put on the GPU", path)
 	}
-	drawing := modelChart(p)
 	if extension(path) != ".html" {
-		return saveDrawing(path, drawing)
+		return saveImage(path, modelChart(p, chart.Wide))
 	}
-	report := page.Page{Title: p.Title, Subtitle: p.Subtitle,
-		Charts: []*canvas.Canvas{drawing}, Table: layerTable(p.Layers)}
-	for _, finding := range p.Findings {
-		report.Findings = append(report.Findings, page.Finding(finding))
+	report := page.Page{
+		Title: p.Title, Subtitle: p.Subtitle, Findings: p.Findings,
+		Charts: []page.Chart{{Wide: modelChart(p, chart.Wide), Narrow: modelChart(p, chart.Narrow)}},
+		Tables: []*page.Table{layerTable(p.Layers)}, Footer: p.Caption,
 	}
 	return output.Write(path, report.Write)
 }
 
-func layerTable(layers []ModelLayer) page.Table {
-	t := page.Table{Title: "Layers", Columns: []page.Column{
-		{Name: "layer", Kind: page.Text}, {Name: "what", Kind: page.Text}, {Name: "input", Kind: page.Text},
-		{Name: "output", Kind: page.Bytes}, {Name: "held", Kind: page.Bytes}, {Name: "at the peak", Kind: page.Bytes},
-		{Name: "algorithm", Kind: page.Text}, {Name: "workspace", Kind: page.Bytes}, {Name: "cliff", Kind: page.Text},
-		{Name: "line", Kind: page.Text, Detail: true}, {Name: "explain", Kind: page.Command},
-	}}
-	for _, l := range layers {
-		var workspace any
-		if l.Workspace != nil {
-			workspace = *l.Workspace
-		} else if l.Algorithm == "" {
-			workspace = "" // It is no convolution.
-		}
-		t.Rows = append(t.Rows, []any{l.Name, l.What, l.Input, l.Output, l.Held, l.AtPeak,
-			l.Algorithm, workspace, l.Cliff, l.Where, l.Explain})
-	}
-	return t
-}
-
-func modelChart(p *Model) *canvas.Canvas {
-	f := chart.New(p.Title, p.Subtitle)
+func modelChart(p *Model, width float64) *canvas.Canvas {
+	f := chart.New(width, p.Title, p.Subtitle)
 	totals := make([]float64, len(p.Points))
 	most := make([]int64, len(p.Kinds))
 	var span chart.Span
@@ -121,24 +104,40 @@ func modelChart(p *Model) *canvas.Canvas {
 	if showLimit {
 		span.Add(float64(p.Limit) * 1.05)
 	}
-	box := canvas.Rect(chart.Margin+chart.Gutter, f.Y+8, chart.Inner-chart.Gutter, 320)
+	box := canvas.Rect(f.Margin+chart.Gutter, f.Y+8, f.Inner()-chart.Gutter, 320)
 	panel := f.Panel(box, chart.Scale{High: float64(len(p.Points))}, span.Scale(chart.Bytes, false, 7))
 	drawStack(panel, p, totals)
 	drawPhases(panel, p.Spans)
 	f.Y = box.Bottom() + chart.XAxisHeight + 8
+	var onTop []canvas.Spot
 	for i, mark := range p.Marks {
 		color := chart.Ink
 		if mark.Alarm {
 			color = chart.Vermilion
 		}
-		placeBadge(panel, panel.At(float64(mark.Point)+0.5, totals[mark.Point]),
-			false, &note{number: i + 1, color: color}, true)
+		at := panel.At(float64(mark.Point)+0.5, totals[mark.Point])
+		badge := placeBadge(panel, at, false, &note{number: i + 1, color: color}, true)
+		// A badge covers other layers' columns, and its own point may share a column with a higher one.
+		owner := p.Owners[mark.Point]
+		onTop = append(onTop, canvas.Spot{Box: canvas.Rect(at.X, at.Y, 0, 0).Grow(3), ID: owner})
+		if badge.W > 0 {
+			onTop = append(onTop, canvas.Spot{Box: badge, ID: owner})
+		}
 		f.Note(i+1, color, mark.Headline, mark.Text)
 	}
+	f.Spots = append(onTop, f.Spots...)
 	if showLimit {
 		panel.Limit(float64(p.Limit), p.LimitText)
 	}
-	return f.Finish(p.Caption[:min(len(p.Caption), 8)]...)
+	const mostParagraphs = 8
+	switch {
+	case f.IsNarrow(): // The page that it is on has the caption.
+		return f.Finish()
+	case len(p.Caption) > mostParagraphs:
+		more := fmt.Sprintf("The report has %d more such notes.", len(p.Caption)-mostParagraphs)
+		return f.Finish(append(p.Caption[:mostParagraphs:mostParagraphs], more)...)
+	}
+	return f.Finish(p.Caption...)
 }
 
 // drawStack draws a column for each point or, where several share a pixel, for the highest, so that no spike is lost.

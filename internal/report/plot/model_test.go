@@ -8,6 +8,7 @@ import (
 
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/report/canvas"
+	"github.com/convcliff/convcliff/internal/report/chart"
 )
 
 // spikyModel has a workspace that lives for one of n allocations.
@@ -29,10 +30,12 @@ func spikyModel(n int) *Model {
 
 func TestModelChartKeepsASpikeAndItsTextApart(t *testing.T) {
 	for _, n := range []int{1, 7, 100_000} {
-		drawing := modelChart(spikyModel(n))
+		drawing := modelChart(spikyModel(n), chart.Wide)
 		spikes := 0
 		for _, spot := range drawing.Spots {
-			spikes += spot.ID
+			if spot.H > 100 { // The others are the mark's.
+				spikes += spot.ID
+			}
 		}
 		if spikes != 1 {
 			t.Errorf("%d points: the spike has %d columns", n, spikes)

@@ -2,10 +2,8 @@ package plot
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 
-	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/chart"
 	"github.com/convcliff/convcliff/internal/report/words"
@@ -15,7 +13,7 @@ import (
 // headline is "in_channels 62 → 63 (PyTorch 1.13.1): peak 11.99 GiB → 114.43 GiB (9.5×), out of memory".
 func (n *note) headline() string {
 	m := n.marks[0]
-	place := strings.TrimPrefix(fmt.Sprintf("%s %s → %s", m.Axis, m.From, m.To), sideKey+" ")
+	place := fmt.Sprintf("%s %s → %s", m.Axis, valueName(m.Axis, string(m.From)), valueName(m.Axis, string(m.To)))
 	if m.where != "" {
 		place += " (" + m.where + ")"
 	}
@@ -27,7 +25,7 @@ func effects(a, b *results.Record, kinds []results.Kind) (parts []string) {
 	figures := func(m *metric) string {
 		x, _ := m.Of(a)
 		y, _ := m.Of(b)
-		return fmt.Sprintf("%s %s → %s (%s)", m.Name, m.spell(a), m.spell(b), times(y/x))
+		return fmt.Sprintf("%s %s → %s (%s)", m.Name, m.spell(a), m.spell(b), amount(y/x))
 	}
 	for _, kind := range kinds {
 		switch {
@@ -54,18 +52,8 @@ func effects(a, b *results.Record, kinds []results.Kind) (parts []string) {
 	return parts
 }
 
-// times spells a ratio: "9.5×", "0.51×".
-func times(ratio float64) string {
-	switch {
-	case ratio >= 19.95:
-		return fmt.Sprintf("%.0f×", ratio)
-	case ratio >= 2:
-		return fmt.Sprintf("%.1f×", ratio)
-	case ratio < 0.01:
-		return chart.Ratio.Spell(ratio)
-	}
-	return fmt.Sprintf("%.2f×", ratio)
-}
+// amount spells a ratio as compare does: "9.5×", "-49.4%".
+func amount(ratio float64) string { return words.Amount(&results.Change{Ratio: &ratio}) }
 
 // text is the cause, and where else the same happens.
 func (n *note) text() string {
@@ -97,38 +85,45 @@ func (n *note) finding() string {
 	what := "The back end changes"
 	switch grew := m.Ratio != nil && *m.Ratio > 1; {
 	case m.is(results.KindMemory) && grew:
-		what = "Peak memory jumps " + times(*m.Ratio)
+		what = "Peak memory jumps " + amount(*m.Ratio)
 	case m.is(results.KindStatus) && m.After.Status == results.OOM:
 		what = "Memory runs out"
 	case m.is(results.KindStatus) && m.After.Status != results.OK:
 		what = "The layer stops running"
 	case m.is(results.KindTime) && m.After.Time.MedianMS > m.Before.Time.MedianMS:
-		what = "Time jumps " + times(m.After.Time.MedianMS/m.Before.Time.MedianMS)
+		what = "Time jumps " + amount(m.After.Time.MedianMS/m.Before.Time.MedianMS)
 	case m.is(results.KindTensorCores) && !*m.After.TensorCores:
 		what = "Tensor cores are lost"
 	case m.is(results.KindMemory):
-		what = "Peak memory falls " + times(1 / *m.Ratio)
+		what = "Peak memory changes by " + amount(*m.Ratio)
 	case m.is(results.KindTime):
-		what = "Time falls " + times(m.Before.Time.MedianMS/m.After.Time.MedianMS)
+		what = "Time changes by " + amount(m.After.Time.MedianMS/m.Before.Time.MedianMS)
 	case m.is(results.KindStatus):
 		what = "The layer starts to run"
 	case m.is(results.KindTensorCores):
 		what = "Tensor cores come into use"
 	}
-	text := fmt.Sprintf("%s from %s to %s", what, strings.Replace(name(m.Axis, string(m.From)), m.Axis+"=",
-		m.Axis+" ", 1), strings.TrimPrefix(name(m.Axis, string(m.To)), m.Axis+"="))
-	if noun := map[string]string{"in_channels": "input channels", "out_channels": "output channels",
-		"groups": "groups"}[m.Axis]; noun != "" {
-		text = fmt.Sprintf("%s from %s to %s %s", what, m.From, m.To, noun)
-	}
-	if dim, err := strconv.Atoi(strings.TrimPrefix(m.Axis, "size.")); err == nil && dim < m.After.Case.Dims {
-		text = fmt.Sprintf("%s from %s %s to %s",
-			what, [...]string{"depth", "height", "width"}[conv.MaxDims-m.After.Case.Dims+dim], m.From, m.To)
-	}
+	text := what + " " + m.span()
 	if m.where != "" && len(m.where) < 44 {
 		text += " (" + m.where + ")"
 	}
 	return text
+}
+
+// span says between which values a cliff lies: "from 62 to 63 input channels".
+func (m *mark) span() string {
+	from, to := valueName(m.Axis, string(m.From)), valueName(m.Axis, string(m.To))
+	noun := map[string]string{"in_channels": "input channels", "out_channels": "output channels", "groups": "groups"}
+	dim, isDimension := dimensionOf(m.Axis, m.After.Case.Dims)
+	switch {
+	case noun[m.Axis] != "":
+		return fmt.Sprintf("from %s to %s %s", from, to, noun[m.Axis])
+	case isDimension:
+		return fmt.Sprintf("from %s %s to %s", [...]string{"depth", "height", "width"}[dim], from, to)
+	case results.Product(m.Axis) != "":
+		return fmt.Sprintf("from %s to %s", name(m.Axis, from), name(m.Axis, to))
+	}
+	return fmt.Sprintf("from %s %s to %s", m.Axis, from, to)
 }
 
 // title is the user's, or the main finding, or else plain.

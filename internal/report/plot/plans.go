@@ -38,7 +38,7 @@ func (v *view) plansChart(r request) (*canvas.Canvas, error) {
 	if slices.ContainsFunc(rows, func(row int) bool { return slices.ContainsFunc(v.records[row].Plans, isTimed) }) {
 		title = "Time against workspace, for each plan"
 	}
-	f := chart.New(v.title(r, nil, title), v.subject())
+	f := chart.New(r.width(), v.title(r, nil, title), v.subject())
 	f.Legend(chart.MarkKey("chosen", chart.Vermilion, chart.Solid), chart.MarkKey("tensor cores", chart.Blue, chart.Solid),
 		chart.MarkKey("no tensor cores", chart.Faint, chart.Solid))
 	for _, row := range rows {
@@ -48,7 +48,7 @@ func (v *view) plansChart(r request) (*canvas.Canvas, error) {
 				continue
 			}
 			f.Paragraph(chart.Strong, 0,
-				strings.TrimPrefix(v.label(row, v.axes)+", ", ", ")+string(pass)+": "+phrase.Count(len(plans), "plan"), 1)
+				joinParts(v.label(row, v.axes), string(pass))+": "+phrase.Count(len(plans), "plan"), 1)
 			if slices.ContainsFunc(plans, isTimed) {
 				scatterPlans(f, r, row, plans)
 			} else {
@@ -56,7 +56,7 @@ func (v *view) plansChart(r request) (*canvas.Canvas, error) {
 			}
 		}
 	}
-	return f.Finish(v.caption(omitted...)...), nil
+	return v.finish(f, omitted...), nil
 }
 
 func isTimed(p results.Plan) bool {
@@ -128,7 +128,7 @@ func scatterPlans(f *chart.Figure, r request, row int, all []results.Plan) {
 		durations.Scale(chart.Millis, r.logScale(durations.Most > 10*durations.Least), 6)
 	logNote := func(isLog bool) string { return phrase.Either(isLog, " (log scale)", "") }
 	f.Paragraph(chart.Small, 0, duration.Title+logNote(y.Log), 1)
-	p := f.Panel(canvas.Rect(chart.Margin+chart.Gutter, f.Y+8, chart.Inner-chart.Gutter, 240), x, y)
+	p := f.Panel(canvas.Rect(f.Margin+chart.Gutter, f.Y+8, f.Inner()-chart.Gutter, 240), x, y)
 	f.XAxis(p.Box, x, workspace.Title+logNote(x.Log))
 	f.Y = p.Box.Bottom() + chart.XAxisHeight + 4
 	place := func(plan results.Plan) canvas.Point { return p.At(float64(plan.WorkspaceBytes), plan.Time.MedianMS) }
@@ -162,7 +162,7 @@ func scatterPlans(f *chart.Figure, r request, row int, all []results.Plan) {
 		f.Circle(place(plans[i]), 6.5, chart.Vermilion, canvas.Pen{Color: chart.White, Width: 1})
 		p.Label(place(plans[i]), canvas.Right, chart.SmallBold, results.EngineOf(plans[i].Algorithm)+", chosen")
 		text += fmt.Sprintf(" The chosen plan, %s, takes %s as long.",
-			describe(plans[i]), times(plans[i].Time.MedianMS/plans[0].Time.MedianMS))
+			describe(plans[i]), chart.Ratio.Spell(plans[i].Time.MedianMS/plans[0].Time.MedianMS))
 		if i == 0 {
 			text = "The chosen plan, " + describe(plans[0]) + ", is the fastest."
 		}

@@ -2,12 +2,12 @@
 package plot
 
 import (
-	"io"
 	"slices"
 
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/output"
 	"github.com/convcliff/convcliff/internal/report/canvas"
+	"github.com/convcliff/convcliff/internal/report/chart"
 	"github.com/convcliff/convcliff/internal/report/page"
 	"github.com/convcliff/convcliff/results"
 )
@@ -47,7 +47,7 @@ func Save(path string, records []results.Record, o Options) error {
 	if err != nil {
 		return err
 	}
-	return saveDrawing(path, drawing)
+	return saveImage(path, drawing)
 }
 
 // A request is Options, checked against the records.
@@ -59,6 +59,14 @@ type request struct {
 	scale   string
 	title   string
 	only    []int // the rows of a chart of bars; nil for all
+	narrow  bool  // it is for a phone
+}
+
+func (r request) width() float64 {
+	if r.narrow {
+		return chart.Narrow
+	}
+	return chart.Wide
 }
 
 func (v *view) request(o Options) (r request, err error) {
@@ -116,15 +124,21 @@ func (v *view) draw(r request) (*canvas.Canvas, error) {
 	return v.barChart(r), nil
 }
 
-// saveDrawing writes an image, or a page that holds nothing else, to a path that has been checked.
-func saveDrawing(path string, c *canvas.Canvas) error {
-	return output.Write(path, func(w io.Writer) error {
-		switch extension(path) {
-		case ".png":
-			return c.WritePNG(w)
-		case ".html":
-			return page.Page{Title: input.Printable(c.Title), Charts: []*canvas.Canvas{c}}.Write(w)
-		}
-		return c.WriteSVG(w)
-	})
+// drawForPage draws a chart at both of a page's widths.
+func drawForPage(r request, draw func(request) (*canvas.Canvas, error)) (c page.Chart, err error) {
+	c.Wide, err = draw(r)
+	if err != nil {
+		return c, err
+	}
+	r.narrow = true
+	c.Narrow, err = draw(r)
+	return c, err
+}
+
+// saveImage writes a PNG or an SVG to a path that has been checked.
+func saveImage(path string, c *canvas.Canvas) error {
+	if extension(path) == ".png" {
+		return output.Write(path, c.WritePNG)
+	}
+	return output.Write(path, c.WriteSVG)
 }

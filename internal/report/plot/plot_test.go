@@ -45,6 +45,9 @@ func TestCharts(t *testing.T) {
 			r.Time = timed(40)
 		}
 	})
+	transposed := []results.Record{madeUp(32, 370), madeUp(32, 370)}
+	transposed[1].Case = conv.New(32, 32, conv.Shape{64, 64}, conv.Shape{3})
+	transposed = across(transposed, "transposed", "true")
 	plans := madeUp(32, 370)
 	for i, ms := range []float64{9, 3, 30, 4} {
 		plans.Plans = append(plans.Plans, results.Plan{Pass: conv.Forward, Algorithm: fmt.Sprint("eng", i), WorkspaceBytes: int64(i%3) << 30, Chosen: i == 0, Time: timed(ms)})
@@ -70,11 +73,12 @@ func TestCharts(t *testing.T) {
 		"heat map":         {grid(41, 8, nil), Options{}, []string{"Peak memory by in_channels and size.0", "a cliff's edge", "does not fit", "size.0 (D)"}},
 		"heat map, turned": {grid(41, 3, nil), Options{X: "size.0", Y: "in-channels"}, []string{"Peak memory by size.0 and in_channels"}},
 		"a large heat map": {grid(250, 7, nil), Options{}, []string{"the worst of several cases"}},
-		"history table":    {across(line[:9], "cudnn", versions...), Options{Kind: "history"}, []string{"cuDNN 9.8.0 cuDNN 9.10.2 cuDNN 9.20.0 in_channels=32"}},
+		"history table":    {across(line[:9], "cudnn", versions...), Options{Kind: "history"}, []string{"no regression", "by cuDNN 9.8.0 9.10.2 9.20.0 in_channels=32"}},
 		"times":            {measured, Options{}, []string{"Time jumps 8.0× from 50 to 51 input channels", "Median time", "41 measured (run on Test GPU)"}},
 		"speeds":           {measured, Options{Y: "tflops"}, []string{"Speed, in TFLOP/s by in_channels", "!Peak memory"}},
-		"timed plans":      {[]results.Record{plans}, Options{}, []string{"The fastest is eng1 (3 ms, 1.00 GiB)", "takes 3.0× as long"}},
+		"timed plans":      {[]results.Record{plans}, Options{}, []string{"The fastest is eng1 (3 ms, 1.00 GiB)", "takes 3× as long"}},
 		"invalid records":  {append(line[:5:5], results.Record{Status: results.Invalid}), Options{}, []string{"Left out as no convolution: 1 record"}},
+		"mixed dimensions": {transposed, Options{}, []string{"ConvTranspose(32, 32, 3) on"}},
 		"a hostile name":   {across(line, "device", hostile, "other"), Options{}, []string{hostile}},
 	} {
 		t.Run(name, func(t *testing.T) { wantText(t, drawn(t, c.records, c.options), c.want...) })
@@ -110,7 +114,7 @@ func TestBadOptions(t *testing.T) {
 		{line, Options{Scale: "ln"}, "linear"},
 		{line, Options{X: "in_channels", By: []string{"in_channels"}}, "cannot also"},
 		{line, Options{Kind: "heatmap"}, "two keys that vary"},
-		{line, Options{Kind: "history"}, "three or more versions"},
+		{line, Options{Kind: "history"}, "two or more versions"},
 		{line, Options{Kind: "plans"}, "--plans all"},
 		{line[:1], Options{Kind: "line"}, "a key that varies"},
 		{grid(9, 9, nil), Options{By: []string{"size.0"}}, "would make 9 series"},
@@ -171,7 +175,7 @@ func TestSaveWritesAPNG(t *testing.T) {
 			}
 		}
 	}
-	if picture.Bounds().Dx() != 2*chart.Width || blue < 5000 {
+	if picture.Bounds().Dx() != 2*chart.Wide || blue < 5000 {
 		t.Errorf("the picture is %v, with %d pixels of the series", picture.Bounds(), blue)
 	}
 }

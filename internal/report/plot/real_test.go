@@ -16,7 +16,7 @@ func TestChannelCliffChart(t *testing.T) {
 		"Peak memory jumps 9.6× from 62 to 63 input channels (PyTorch 1.13.1)",
 		"Conv3d(C, 32, 3, padding=1) on 1×C×370×370×250", "in_channels (C)", "a100-80gb holds 79.26 GiB",
 		"peak 11.99 GiB → 114.49 GiB (9.6×), leaves cuDNN, out of memory", "108.44 GiB", "does not call cuDNN",
-		"(PyTorch 2.10.0): peak 11.99 GiB → 6.06 GiB (0.51×), loses tensor cores",
+		"(PyTorch 2.10.0): peak 11.99 GiB → 6.06 GiB (-49.5%), loses tensor cores",
 		"cuDNN eng22, tensor cores", "PyTorch's slow_conv_dilated3d", "cuDNN eng0, no tensor cores",
 		"PyTorch 1.13.1 with cuDNN 8.5.0", "72 planned", "10 derived", "in place of 8.5.0", "!…")
 }
@@ -61,7 +61,7 @@ func TestWorkspaceRegressionIsCharted(t *testing.T) {
 
 func TestHistoryShowsARegressionAndItsCure(t *testing.T) {
 	records := planned(t, "", bench.Options{}, "torch=2.8,2.9.1,2.10", "dtype=bf16", "in_channels=96", "out_channels=96", "size=6x626x626", "kernel=3")
-	want := []string{"peak 1.40 GiB → 8.23 GiB (5.9×), leaves cuDNN", "peak 8.23 GiB → 1.40 GiB (0.17×), moves to cuDNN"}
+	want := []string{"peak 1.40 GiB → 8.23 GiB (5.9×), leaves cuDNN", "peak 8.23 GiB → 1.40 GiB (-83.0%), moves to cuDNN"}
 	wantText(t, drawn(t, records, Options{}), append(want, "Peak memory jumps 5.9× from PyTorch 2.8.0 to PyTorch 2.9.1")...)
 	c, err := results.CompareBy(records, "torch")
 	must(t, err)

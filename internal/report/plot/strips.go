@@ -2,6 +2,8 @@ package plot
 
 import (
 	"cmp"
+	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/report/canvas"
@@ -10,13 +12,13 @@ import (
 	"github.com/convcliff/convcliff/results"
 )
 
-// stripGutter is the room left of a lone facet: enough for its series' names, if they are short.
-func stripGutter(f *facet) float64 {
+// stripGutter is the room left of a lone facet: enough for its series' names, if they need no more than most.
+func stripGutter(f *facet, most float64) float64 {
 	gutter := chart.Gutter
 	for _, s := range f.series {
 		gutter = max(gutter, chart.Small.Width(s.label)+9)
 	}
-	if gutter > 150 {
+	if gutter > most {
 		return chart.Gutter
 	}
 	return gutter
@@ -76,7 +78,10 @@ func sameAlgorithm(a, b *results.Record) bool {
 	if !alike || a.Engine() != b.Engine() || a.Get("tensor_cores") != b.Get("tensor_cores") {
 		return false
 	}
-	return len(a.Steps) < 2 || algorithmNames(a)[0] == algorithmNames(b)[0]
+	return len(a.Steps) < 2 || slices.EqualFunc(a.Steps, b.Steps, func(x, y results.Step) bool {
+		sameEngine := results.EngineOf(x.Algorithm) == results.EngineOf(y.Algorithm)
+		return sameEngine && reflect.DeepEqual(x.TensorCores, y.TensorCores)
+	})
 }
 
 // stretches cuts a series halfway between neighbours that differ in algorithm.

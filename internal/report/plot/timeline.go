@@ -7,9 +7,11 @@ import (
 	"slices"
 
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/output"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/canvas"
 	"github.com/convcliff/convcliff/internal/report/chart"
+	"github.com/convcliff/convcliff/internal/report/page"
 	"github.com/convcliff/convcliff/internal/timeline"
 	"github.com/convcliff/convcliff/internal/units"
 )
@@ -36,7 +38,13 @@ func SaveTimelines(path string, files []string, o Options) (warnings []string, e
 	if len(series) == 0 {
 		return warnings, input.Errorf("there are no timelines to draw")
 	}
-	return warnings, saveDrawing(path, timelineChart(series, r))
+	if extension(path) != ".html" {
+		return warnings, saveImage(path, timelineChart(series, r))
+	}
+	both := page.Chart{Wide: timelineChart(series, r)}
+	r.narrow = true
+	both.Narrow = timelineChart(series, r)
+	return warnings, output.Write(path, page.Page{Title: both.Wide.Title, Charts: []page.Chart{both}}.Write)
 }
 
 // A run is a series with its name and what happened in it.
@@ -67,7 +75,7 @@ func timelineChart(series []timeline.Series, r request) *canvas.Canvas {
 		}
 		card := cmp.Or(run.Name, "the GPU")
 		holds := limit{Value: float64(run.TotalBytes), Label: card + " holds " + units.Bytes(run.TotalBytes)}
-		isNew := !slices.ContainsFunc(limits, func(other limit) bool { return other.Label == holds.Label })
+		isNew := !slices.ContainsFunc(limits, func(other limit) bool { return other.Value == holds.Value })
 		if run.TotalBytes > 0 && isNew && len(limits) < 4 {
 			limits = append(limits, holds)
 		}
@@ -79,9 +87,9 @@ func timelineChart(series []timeline.Series, r request) *canvas.Canvas {
 	span, limits = withLimits(span, limits, limits, log)
 
 	title := cmp.Or(r.title, "GPU memory in use peaks at "+units.Bytes(highest.Peak.UsedBytes))
-	f := chart.New(title, phrase.List(cards.Texts, 4))
+	f := chart.New(r.width(), title, phrase.List(cards.Texts, 4))
 	x, unit := timeScale(longest)
-	box := canvas.Rect(chart.Margin+chart.Gutter, f.Y+8, chart.Inner-chart.Gutter, 300)
+	box := canvas.Rect(f.Margin+chart.Gutter, f.Y+8, f.Inner()-chart.Gutter, 300)
 	p := f.Panel(box, x, span.Scale(chart.Bytes, log, 7))
 	var omitted string
 	if len(runs) > len(named) {

@@ -12,29 +12,33 @@ import (
 
 // A view is the records of one chart, placed on the keys that vary. A row is an index into records.
 type view struct {
-	records []results.Record
-	table   *results.Table
-	rows    []int
-	axes    []*results.Column
-	varied  map[string]bool // every key of the case that varies, followers too
+	// records and table hold the valid records. all and whole have the invalid ones too, at the end.
+	records, all []results.Record
+	table, whole *results.Table
+
+	rows   []int
+	axes   []*results.Column
+	varied map[string]bool // every key of the case that varies, followers too
 	// drewWorkspace is whether a chart of the view has had a panel of workspaces.
 	drewWorkspace bool
-	invalid       int // records left out
+	diffs         map[string]*diff // by the key that is compared
 }
 
 func newView(records []results.Record) (*view, error) {
 	if len(records) == 0 {
 		return nil, input.Errorf("there are no records to draw")
 	}
-	v := &view{records: records, varied: map[string]bool{}}
-	if invalid := func(r results.Record) bool { return r.Status == results.Invalid }; slices.ContainsFunc(records,
-		invalid) {
-		v.records = slices.DeleteFunc(slices.Clone(records), invalid)
-		v.invalid = len(records) - len(v.records)
-		if len(v.records) == 0 {
-			return nil, input.Errorf("there is nothing to draw, since every record is invalid: %s",
-				input.Printable(records[0].Reason))
-		}
+	v := &view{records: records, all: records, varied: map[string]bool{}, diffs: map[string]*diff{}}
+	isInvalid := func(r results.Record) bool { return r.Status == results.Invalid }
+	if slices.ContainsFunc(records, isInvalid) {
+		valid := slices.DeleteFunc(slices.Clone(records), isInvalid)
+		invalid := slices.DeleteFunc(slices.Clone(records), func(r results.Record) bool { return !isInvalid(r) })
+		v.all = append(valid, invalid...)
+		v.records = v.all[:len(valid)]
+	}
+	if len(v.records) == 0 {
+		return nil, input.Errorf("there is nothing to draw, since every record is invalid: %s",
+			input.Printable(records[0].Reason))
 	}
 	for row := range v.records {
 		if err := v.records[row].Case.Validate(); err != nil {
@@ -43,10 +47,15 @@ func newView(records []results.Record) (*view, error) {
 		v.rows = append(v.rows, row)
 	}
 	v.table = results.TableOf(v.records)
+	v.whole = v.table
+	if len(v.all) > len(v.records) {
+		v.whole = results.TableOf(v.all)
+	}
 	v.axes = v.table.Axes()
 	for _, key := range append(conv.Keys(), "size.0", "size.1", "size.2") {
-		first := v.records[0].Get(key)
-		v.varied[key] = v.any(func(r *results.Record) bool { return r.Get(key) != first })
+		axis := results.Axis{Key: key} // To it, kernels of 3x3 and 3x3x3 are alike.
+		first := axis.Value(&v.records[0])
+		v.varied[key] = v.any(func(r *results.Record) bool { return axis.Value(r) != first })
 	}
 	return v, nil
 }

@@ -15,14 +15,20 @@ import (
 
 // geometry holds the keys that shape a layer, with the symbol that stands for each where it varies.
 var geometry = map[string]string{
-	"batch": "N", "in_channels": "C", "out_channels": "K", "groups": "G", "dims": "n", "size": "size",
+	"batch": "N", "in_channels": "C", "out_channels": "K", "groups": "G", "dims": "", "size": "size",
 	"kernel": "k", "stride": "s", "padding": "p", "dilation": "d", "output_padding": "o", "transposed": "", "bias": "",
+}
+
+// dimensionOf returns which of depth, height and width a key such as "size.0" is, in a case with so many dimensions.
+func dimensionOf(key string, dims int) (dim int, ok bool) {
+	at := slices.Index([]string{"size.0", "size.1", "size.2"}, key)
+	return conv.MaxDims - dims + at, at >= 0 && at < dims
 }
 
 // symbol returns what stands for a key in the subtitle.
 func (v *view) symbol(key string) string {
-	if n, err := strconv.Atoi(strings.TrimPrefix(key, "size.")); err == nil && !v.varied["dims"] {
-		return "DHW"[conv.MaxDims-v.records[0].Case.Dims:][n : n+1]
+	if dim, ok := dimensionOf(key, v.records[0].Case.Dims); ok && !v.varied["dims"] {
+		return [...]string{"D", "H", "W"}[dim]
 	}
 	return geometry[key]
 }
@@ -32,7 +38,7 @@ func (v *view) axisTitle(d *results.Column) string {
 	if symbol := v.symbol(d.Key); symbol != "" && symbol != d.Key && !isLayerList(v.axes) {
 		return d.Key + " (" + symbol + ")"
 	}
-	return cmp.Or(results.Product(d.Key), strings.TrimPrefix(d.Key, sideKey))
+	return cmp.Or(results.Product(d.Key), d.Key)
 }
 
 // isLayerList reports whether so much of the layer varies that it is better named whole.
@@ -100,7 +106,10 @@ func (v *view) layerTemplate() string {
 	if c.Transposed {
 		class = "ConvTranspose"
 	}
-	text := fmt.Sprintf("%s%sd(%s, %s, %s", class, get("dims"), get("in_channels"), get("out_channels"), get("kernel"))
+	if !v.varied["dims"] {
+		class += get("dims") + "d"
+	}
+	text := fmt.Sprintf("%s(%s, %s, %s", class, get("in_channels"), get("out_channels"), get("kernel"))
 	for _, usual := range [][2]string{{"stride", "1"}, {"padding", "0"},
 		{"output_padding", "0"}, {"dilation", "1"}, {"groups", "1"}} {
 		if value := get(usual[0]); value != usual[1] {
@@ -132,14 +141,35 @@ func name(key, value string) string {
 			return "not run"
 		}
 		return "run by " + value
-	case "memory", "workspace_limit":
-		if n, err := units.ParseBytes(value); err == nil {
-			value = units.Bytes(n)
-		}
 	case "api":
 		value = cmp.Or(value, "backend")
 	}
-	return results.NameValue(key, value)
+	return results.NameValue(key, valueName(key, value))
+}
+
+// valueName spells one key's value where the key is said nearby.
+func valueName(key, value string) string {
+	if key != "memory" && key != "workspace_limit" {
+		return value
+	}
+	n, err := units.ParseBytes(value)
+	if err != nil {
+		return cmp.Or(value, "none")
+	}
+	return units.Bytes(n)
+}
+
+func valueNames(d *results.Column) []string {
+	names := make([]string, len(d.Values))
+	for i, value := range d.Values {
+		names[i] = valueName(d.Key, value)
+	}
+	return names
+}
+
+// joinParts joins with commas those that are not empty.
+func joinParts(parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ", ")
 }
 
 // label names a row by its place on some dimensions.

@@ -1,0 +1,42 @@
+package model
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/convcliff/convcliff/internal/engine"
+	"github.com/convcliff/convcliff/internal/report/plot"
+)
+
+func TestPictureSaysWhatTheTerminalSays(t *testing.T) {
+	f := open(t, "1.13", engine.Spec{Device: "rtx-3090", CuDNN: "none"}, "testdata/half_unet.py:HalfUNet")
+	report := f.run(Request{Inputs: inputs(t, "128x1x256x256"), Train: true, Steps: 1})
+	if report.OOM == nil {
+		t.Fatalf("it must run out of memory: %q", report.Verdict())
+	}
+	// With no cuDNN, whether a smaller batch fits is unknown.
+	if err := f.halveBatch(t.Context(), report, nil); err != nil {
+		t.Fatal(err)
+	}
+	picture := report.Picture()
+
+	if first := picture.Findings[0]; first.Lead+" "+first.Text != strings.Join(report.Verdict(), " ") {
+		t.Errorf("the first finding is %+v, and the verdict %q", first, report.Verdict())
+	}
+	isUnknownRemedy := func(f plot.ModelFinding) bool {
+		return f.Lead == "Unknown whether this fits:" && strings.Contains(f.Text, "at least") && f.Code != ""
+	}
+	if !slices.ContainsFunc(picture.Findings, isUnknownRemedy) {
+		t.Errorf("the findings are %+v, for the remedies %+v", picture.Findings, report.Remedies)
+	}
+	marked := picture.Owners[picture.Marks[0].Point]
+	if name := picture.Layers[marked].Name; name != report.OOM.Module {
+		t.Errorf("the failure's mark opens %s, and the run fails in %s", name, report.OOM.Module)
+	}
+	for row, layer := range picture.Layers {
+		if (layer.Failure != "") != (row == marked) || layer.What == "" {
+			t.Errorf("the row of %s has the failure %q, and is %q", layer.Name, layer.Failure, layer.What)
+		}
+	}
+}
