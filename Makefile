@@ -1,6 +1,6 @@
 BIN := bin/convcliff
 
-.PHONY: build run test lint bench evidence gpu-check baselines dist deps
+.PHONY: build run test lint bench evidence oracle gpu-check baselines dist deps
 
 build:
 	go build -o $(BIN) ./cmd/convcliff
@@ -25,6 +25,14 @@ bench: deps
 # How close the predictions come to figures from real GPUs.
 evidence: deps
 	CONVCLIFF_TEST_STRICT=1 go test -count 1 -v ./internal/testkit/realgpu | scripts/evidence.sh
+
+# Lists where our rules and our tracer differ from the CUDA build of PyTorch in PYTHON. It needs no GPU.
+PYTHON ?= python3
+LAYERS ?= 1000
+SEED ?= $(shell date +%s)
+oracle:
+	CONVCLIFF_TEST_STRICT=1 go test -count 1 -timeout 60m -v ./internal/testkit/oracle \
+		-python "$$(command -v '$(PYTHON)')" -layers $(LAYERS) -seed $(SEED)
 
 gpu-check: build
 	$(BIN) selftest

@@ -28,7 +28,8 @@ type Target struct {
 	// The default is no limit.
 	WorkspaceLimit string
 	// Runner is what runs a measured case: "cudnn", or "torch" for the Python's own
-	// PyTorch. The default is "cudnn", and on the CPU "torch".
+	// PyTorch. The default is "cudnn", and on the CPU "torch". With a profile as the
+	// Device, "torch" rehearses: that PyTorch runs the case over a stand-in for the GPU.
 	Runner string
 	// API is the one of cuDNN's that the cudnn runner calls: "backend" or "legacy",
 	// which also times every algorithm. The default is the one that Torch calls.

@@ -4,14 +4,6 @@ package cudnn
 
 /*
 #include <stdint.h>
-#include "cublaslt.h"
-
-#define LT_ENTRY(name) {#name, (void *)name},
-static const struct { const char *name; void *function; } lt_table[] = {LT_FUNCTIONS(LT_ENTRY) {0}};
-
-static const char *lt_name(int i) { return lt_table[i].name; }
-static uintptr_t lt_address(int i) { return (uintptr_t)lt_table[i].function; }
-static long *lt_start(int major) { lt_major = major; return &lt_made; }
 
 static long driver_calls;
 static int refuse(void) { driver_calls++; return 34; } // CUDA_ERROR_STUB_LIBRARY
@@ -22,21 +14,22 @@ import "C"
 
 import (
 	"fmt"
-	"unsafe"
+
+	"github.com/convcliff/convcliff/internal/host/cublaslt"
 )
 
-// loadCuBLASLtStub loads cublaslt.h under the name of the cuBLASLt for a major version of CUDA.
+// loadCuBLASLtStub loads the stub under the name of the cuBLASLt for a major version of CUDA.
 // It returns the stub's count of the handles that it has made.
 func loadCuBLASLtStub(cuda int) (made *int64, err error) {
 	machine, err := thisMachine()
 	if err != nil {
 		return nil, err
 	}
+	own, made := cublaslt.Start(cuda)
 	var functions []stubFunction
-	for i := C.int(0); C.lt_name(i) != nil; i++ {
-		functions = append(functions, stubFunction{C.GoString(C.lt_name(i)), machine.jump(uint64(C.lt_address(i)))})
+	for _, f := range own {
+		functions = append(functions, stubFunction{f.Name, machine.jump(f.Address)})
 	}
-	made = (*int64)(unsafe.Pointer(C.lt_start(C.int(cuda))))
 	name := fmt.Sprint("libcublasLt.so.", cuda)
 	return made, loadImage(name, stubImage(machine, name, functions))
 }

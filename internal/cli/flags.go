@@ -50,7 +50,8 @@ var keyHelp = map[string]string{
 	"allocator":       "the allocator's `SETTINGS`, as in PYTORCH_CUDA_ALLOC_CONF, or none",
 	"python": "the `PYTHON` whose PyTorch and cuDNN are the defaults, or none; repeat it to compare (default: " +
 		"the active one)",
-	"runner": "the `RUNNER` of measured cases: cudnn, or torch for your own PyTorch (default cudnn)",
+	"runner": "the `RUNNER` of measured cases: cudnn, or torch for your own PyTorch, which on a profile rehearses " +
+		"(default cudnn)",
 	"api": "the cuDNN `API` to measure: backend, or legacy to time the classic algorithms (default: " +
 		"that PyTorch's)",
 }

@@ -42,7 +42,9 @@ func (f *measureFlags) adapt(cmd *cobra.Command, spec *sweeps.Spec, o *engine.Op
 	case cmd.Flags().Changed("interval") && o.Timeline == "":
 		return input.Errorf("--interval needs --timeline FILE")
 	}
-	machine := sweep.Machine{NeedsGPU: o.Verify || o.Timeline != "", Insisted: cmd.Flags().Changed, Log: cmd.ErrOrStderr()}
+	machine := sweep.Machine{
+		NeedsGPU: o.Verify || o.Timeline != "", Insisted: cmd.Flags().Changed, Python: o.Python, Log: cmd.ErrOrStderr(),
+	}
 	if err := machine.Adapt(cmd.Context(), spec); err != nil {
 		return err
 	}

@@ -86,7 +86,7 @@ type Job struct {
 // convolution, does not fit or crashes cuDNN is a record with that status. An
 // error means that the target cannot be used.
 func (e *Engine) Run(ctx context.Context, c conv.Case, spec Spec) (results.Record, error) {
-	if e.measures(spec) {
+	if e.runs(spec) {
 		run, err := e.reserve(ctx, Job{c, spec})
 		if err != nil {
 			return results.Record{}, err

@@ -19,18 +19,23 @@ import (
 	"github.com/convcliff/convcliff/results"
 )
 
-// live is the part of a Target that only a measured target has.
+// live is the part of a Target that only a measured or rehearsed target has.
 type live struct {
 	pool     targets.Pool // with no cards for the CPU
 	ordinals []int        // of its slots
 	capped   bool         // the capacity is the user's, and not the card's
 	legacy   bool         // the cudnn runner calls the legacy API
 	python   python.Env   // of the torch runner
+	// rehearsal is the environment of a rehearsing Python, and nil where cases are measured.
+	rehearsal []string
 }
 
 func (e *Engine) measures(spec Spec) bool {
 	return e.options.Measure && (targets.IsCUDA(spec.Device) || strings.EqualFold(spec.Device, targets.CPU))
 }
+
+// runs reports whether a spec's cases are run one by one, and not planned.
+func (e *Engine) runs(spec Spec) bool { return e.measures(spec) || rehearses(spec) }
 
 // openMeasured resolves a target, and starts its first worker to be sure that it can.
 func (e *Engine) openMeasured(ctx context.Context, resolver *targets.Resolver, spec Spec) (*Target, error) {
@@ -51,6 +56,9 @@ func (e *Engine) openMeasured(ctx context.Context, resolver *targets.Resolver, s
 	} else if runner != runnerTorch {
 		return nil, badKey("runner", "cuDNN does not run on the CPU; use --runner torch")
 	}
+	if spec.Allocator != "" && !targets.IsCUDA(spec.Device) {
+		return nil, badKey("allocator", "it sets the allocator of a GPU, and the CPU has none")
+	}
 	slot, err := e.slots.take(ctx, l.ordinals)
 	if err != nil {
 		return nil, err
@@ -58,6 +66,9 @@ func (e *Engine) openMeasured(ctx context.Context, resolver *targets.Resolver, s
 	defer e.slots.give(slot)
 	if runner == runnerTorch {
 		return e.openTorchRunner(ctx, resolver, spec, l, slot)
+	}
+	if spec.Allocator != "" {
+		return nil, badKey("allocator", "the cudnn runner takes memory straight from the driver; add --runner torch")
 	}
 	return e.openCuDNNRunner(ctx, resolver, spec, l, slot)
 }
@@ -86,6 +97,9 @@ func (e *Engine) reserve(ctx context.Context, job Job) (run func() (results.Reco
 		if err != nil {
 			return results.Record{}, err
 		}
+		if t.live.rehearsal != nil {
+			return r, nil
+		}
 		r.Env.RanOn = slot.device()
 		addCardReadings(&r, &seen)
 		return r, e.appendTimeline(seen.Timeline)
@@ -96,7 +110,7 @@ func (slot *deviceSlot) device() string {
 	if slot.ordinal == cpuOrdinal {
 		return targets.CPU
 	}
-	return fmt.Sprint("cuda:", slot.ordinal)
+	return fmt.Sprint("cuda:", max(slot.ordinal, 0)) // A rehearsal's one card is the first.
 }
 
 // reservable returns what a user's capacity leaves to the allocator.

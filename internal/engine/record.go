@@ -119,7 +119,7 @@ func (t *Target) recordStep(r *results.Record, choice *torch.Choice,
 	}
 	plan := &plansOf(taken)[taken.Rank]
 	step.Algorithm, step.Notes, step.TensorCores = results.Text(plan.Name), plan.Notes(), new(plan.TensorCores)
-	if plan.RuntimeCompiled && t.live == nil {
+	if plan.RuntimeCompiled && (t.live == nil || t.live.rehearsal != nil) {
 		warn(r, warning.Warning{Code: warning.RuntimeCompiled,
 			Text: "the plan is compiled at run time, which cannot be tried without a GPU and could still fail there"})
 	}

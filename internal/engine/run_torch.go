@@ -3,16 +3,16 @@ package engine
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/convcliff/convcliff/internal/version"
 
 	"github.com/convcliff/convcliff/internal/engine/measure"
 	"github.com/convcliff/convcliff/internal/engine/targets"
 	"github.com/convcliff/convcliff/internal/engine/timing"
 	"github.com/convcliff/convcliff/internal/engine/torchrun"
 	"github.com/convcliff/convcliff/internal/torch"
+	"github.com/convcliff/convcliff/internal/version"
 	"github.com/convcliff/convcliff/internal/warning"
 	"github.com/convcliff/convcliff/results"
 )
@@ -29,14 +29,15 @@ func (w *torchWorker) Close() {
 	w.monitor.Close()
 }
 
-func torchOn(ctx context.Context, l *live, slot *deviceSlot) (*torchWorker, error) {
-	return workerOn(slot, l.python.Path, func() (*torchWorker, error) {
-		runner, err := torchrun.Start(ctx, l.python, slot.device())
+func torchOn(ctx context.Context, l *live, spec Spec, slot *deviceSlot) (*torchWorker, error) {
+	setup := torchrun.Setup{Device: slot.device(), Allocator: spec.Allocator, Rehearsal: l.rehearsal}
+	return workerOn(slot, fmt.Sprint(l.python.Path, setup), func() (*torchWorker, error) {
+		runner, err := torchrun.Start(ctx, l.python, setup)
 		if err != nil {
 			return nil, err
 		}
 		w := &torchWorker{Runner: runner}
-		if i := slices.Index(l.ordinals, slot.ordinal); slot.ordinal != cpuOrdinal {
+		if i := slices.Index(l.ordinals, slot.ordinal); slot.ordinal >= 0 {
 			w.monitor, w.blind = measure.NewMonitor(l.pool.Cards[i].UUID)
 		}
 		return w, nil
@@ -55,12 +56,15 @@ func (e *Engine) openTorchRunner(ctx context.Context, resolver *targets.Resolver
 	if l.python, err = resolver.Python(); err != nil {
 		return nil, &targets.Error{Key: "python", Err: err}
 	}
-	w, err := torchOn(ctx, l, slot)
+	w, err := torchOn(ctx, l, spec, slot)
 	if err != nil {
 		return nil, err
 	}
 	resolved := targets.Resolved{Profile: l.pool.Profile, CuDNN: cmp.Or(w.Hello.CuDNN, targets.None),
-		Warnings: e.torchWarnings(w)}
+		Warnings: e.torchWarnings(w, spec)}
+	if l.rehearsal != nil {
+		resolved.Warnings.Join(rehearsalWarnings(l.pool.Profile, w.Hello)...)
+	}
 	if slot.ordinal == cpuOrdinal {
 		resolved.Profile.Name, resolved.Profile.TotalBytes = targets.CPU, w.Hello.TotalBytes
 	}
@@ -81,7 +85,9 @@ func (e *Engine) openTorchRunner(ctx context.Context, resolver *targets.Resolver
 		return nil, err
 	}
 	t.live, t.Runner = l, runnerTorch
-	t.Env.GPU = w.Hello.GPU
+	if l.rehearsal == nil {
+		t.Env.GPU = w.Hello.GPU
+	}
 	t.Env.CUDA = w.Hello.CUDA
 	t.Env.TorchBuild = w.Hello.Torch
 	t.Env.CuDNNLoaded = results.Text(w.Hello.CuDNN)
@@ -103,14 +109,14 @@ func names(asked, found string) bool {
 	return asked == "" || version.HasPrefix(found, asked)
 }
 
-func (e *Engine) torchWarnings(w *torchWorker) (warnings warning.List) {
+func (e *Engine) torchWarnings(w *torchWorker, spec Spec) (warnings warning.List) {
 	if e.options.Verify || e.options.AllPlans {
 		warnings.Add(warning.OptionIgnored, "only the cudnn runner verifies results and lists plans")
 	}
 	if w.blind != nil {
 		warnings.Add(warning.NVMLMissing, "the device's own peak, its clocks and its timeline are unknown: %v", w.blind)
 	}
-	if w.Hello.AllocatorConfig != "" {
+	if w.Hello.AllocatorConfig != spec.Allocator {
 		warnings.Add(warning.AllocatorSet, "the allocator is set to %s, which changes its peaks", w.Hello.AllocatorConfig)
 	}
 	return warnings
@@ -118,7 +124,7 @@ func (e *Engine) torchWarnings(w *torchWorker) (warnings warning.List) {
 
 // runTorch fills in a blank record by running its case in PyTorch.
 func (e *Engine) runTorch(ctx context.Context, t *Target, slot *deviceSlot, r *results.Record) (measure.Seen, error) {
-	w, err := torchOn(ctx, t.live, slot)
+	w, err := torchOn(ctx, t.live, t.Spec, slot)
 	if err != nil {
 		return measure.Seen{}, err
 	}
@@ -190,6 +196,9 @@ func (t *Target) recordTorch(r *results.Record, result *torchrun.Result) {
 	}
 	if t.Device != targets.CPU && r.Backend != "" {
 		t.explainTorch(r)
+	}
+	if t.live.rehearsal != nil {
+		t.recordRehearsal(r, result)
 	}
 }
 

@@ -5,8 +5,11 @@ import (
 	"sync"
 )
 
-// cpuOrdinal is the CPU's number among the GPUs' ordinals.
-const cpuOrdinal = -1
+// Among the GPUs' ordinals the CPU has a number too, and rehearsals have theirs from the next one downwards.
+const (
+	cpuOrdinal       = -1
+	rehearsalOrdinal = -2
+)
 
 // A deviceSlot is a real device, which one case uses at a time. It has one worker at
 // most: another's CUDA context would take memory, and count in the device's peak.
@@ -14,7 +17,7 @@ type deviceSlot struct {
 	ordinal int
 	taken   bool
 	worker  interface{ Close() }
-	program string // the cuDNN or the Python that the worker runs
+	program string // the cuDNN that the worker runs, or its Python and setup
 }
 
 // deviceSlots hands out the devices. The zero value is ready.

@@ -66,7 +66,7 @@ func (e *Engine) RunAll(ctx context.Context, jobs iter.Seq[Job], emit func([]res
 			case <-ctx.Done():
 				return
 			}
-			if !e.measures(some[0].Spec) {
+			if !e.runs(some[0].Spec) {
 				work <- next
 				continue
 			}
@@ -99,7 +99,7 @@ func (e *Engine) batches(jobs iter.Seq[Job], size *atomic.Int64) iter.Seq[[]Job]
 	return func(yield func([]Job) bool) {
 		some := make([]Job, 0, size.Load())
 		for job := range jobs {
-			if e.measures(job.Spec) {
+			if e.runs(job.Spec) {
 				if len(some) > 0 && !yield(some) || !yield([]Job{job}) {
 					return
 				}

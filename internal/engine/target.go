@@ -38,7 +38,7 @@ type Target struct {
 	source planner.Source
 	// general is the part of Warnings that holds for cases that do not reach cuDNN too.
 	general warning.List
-	live    *live // nil unless the target is measured
+	live    *live // nil unless the target is measured or rehearsed
 }
 
 // Open settles a target's defaults, and checks that its cuDNN loads and plans.
@@ -56,6 +56,8 @@ func (e *Engine) Open(ctx context.Context, spec Spec) (*Target, error) {
 	resolve := e.openPlanned
 	if e.measures(spec) {
 		resolve = e.openMeasured
+	} else if rehearses(spec) {
+		resolve = e.openRehearsed
 	}
 	t, err := resolve(ctx, e.resolvers[python], spec)
 	if err != nil {
@@ -87,7 +89,8 @@ func (e *Engine) openPlanned(ctx context.Context, resolver *targets.Resolver, sp
 	case strings.EqualFold(spec.Device, targets.CPU):
 		return nil, badKey("device", "only a sweep runs cases on the CPU; to plan, name a GPU such as %s", devices.Default)
 	case spec.Runner != "":
-		return nil, badKey("runner", "it runs cases on a real device, such as --device cuda:0; a profile is only planned for")
+		return nil, badKey("runner",
+			"it runs cases on a real device, such as --device cuda:0; a profile is planned for, or rehearsed with torch")
 	case spec.API == apiLegacy:
 		return nil, badKey("api", "the legacy API answers only on a real GPU, such as --device cuda:0")
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/convcliff/convcliff/internal/devices"
 	"github.com/convcliff/convcliff/internal/engine/targets"
+	"github.com/convcliff/convcliff/internal/host/python"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/sweeps"
 )
@@ -19,6 +20,8 @@ type Machine struct {
 	NeedsGPU bool
 	// Insisted reports whether the user gave a key as a flag, which is then left alone.
 	Insisted func(key string) bool
+	// Python names the Python of a spec that has none, or is "" for the active one.
+	Python string
 	// Log is told of each change.
 	Log io.Writer
 }
@@ -53,11 +56,29 @@ func (m Machine) note(format string, args ...any) {
 	fmt.Fprintln(m.Log, "note:", input.Printable(fmt.Sprintf(format, args...)))
 }
 
+// onlyWantsTorch reports whether a rehearsal can give what is asked for, but for the times.
+func (m Machine) onlyWantsTorch(spec *sweeps.Spec) bool {
+	return !m.NeedsGPU && has(spec.Values("runner"), "torch") && !has(spec.Values("runner"), "cudnn")
+}
+
+func (m Machine) hasCUDATorch(spec *sweeps.Spec) bool {
+	name := m.Python
+	if named := spec.Values("python"); len(named) > 0 {
+		name = named[0]
+	}
+	py, _ := python.Find(name) // One that does not work has none.
+	return py.TorchCUDA != ""
+}
+
 // chooseDevices defaults to the first GPU, and makes one device of the cards of each model.
 func (m Machine) chooseDevices(ctx context.Context, spec *sweeps.Spec) ([]string, error) {
 	resolver, asked := targets.NewResolver(targets.None, false, m.Log), spec.Values("device")
 	needsOne := m.NeedsGPU || len(spec.Values("runner")) > 0 || has(spec.Values("api"), "legacy")
 	isSettled := m.Insisted("device") || slices.ContainsFunc(asked, targets.IsCUDA) || has(asked, targets.CPU)
+	if !isSettled && m.onlyWantsTorch(spec) && !resolver.HasGPU(ctx) && m.hasCUDATorch(spec) {
+		m.note("there is no GPU to measure on, so PyTorch rehearses the cases")
+		isSettled = true
+	}
 	names := asked
 	if !isSettled && (needsOne || len(asked) == 0 && resolver.HasGPU(ctx)) {
 		names = []string{targets.FirstGPU}

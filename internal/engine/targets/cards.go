@@ -55,7 +55,8 @@ type NoGPUError struct{ Err error }
 
 func (e *NoGPUError) Error() string {
 	return fmt.Sprintf("%v\nWithout one, convcliff still plans for a described GPU (--device %s; "+
-		"`convcliff devices` lists them), and a sweep runs PyTorch on the CPU (--device cpu).",
+		"`convcliff devices` lists them), rehearses your PyTorch on one (add --runner torch), "+
+		"and runs a sweep on the CPU (--device cpu).",
 		e.Err, devices.Default)
 }
 

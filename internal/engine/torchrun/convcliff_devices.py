@@ -10,6 +10,7 @@ import resource
 import time
 from typing import Any, Callable, Iterator
 
+import convcliff_standin
 import torch
 
 MIB = 1 << 20
@@ -22,6 +23,7 @@ class Cpu:
         self.name = "cpu"
         self.failure: dict[str, Any] | None = None  # The last request that did not fit, where it is known exactly.
         self.trace: Any = None
+        self.plans: list[dict[str, Any]] = []  # Those that cuDNN has run since reset, where that can be told.
 
     def hello(self) -> dict[str, Any]:
         torch.ones(MIB).sum()  # Starts the threads, whose stacks must not count against a case's limit.
@@ -86,13 +88,16 @@ def proc_bytes(path: str, key: str) -> int:
 
 
 class Cuda(Cpu):
-    """One GPU."""
+    """One GPU, or in a rehearsal the stand-in for one."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, rehearsal: bool) -> None:
         super().__init__()
         self.name, self.index = name, int(name.partition(":")[2])
         if torch.version.cuda is None:
             raise RuntimeError(f"PyTorch {torch.__version__} was built without CUDA; only --device cpu works with it")
+        convcliff_standin.check(rehearsal)
+        if rehearsal:
+            convcliff_standin.listen(self.hear)
         torch.cuda.init()  # Its error says what is wrong with the driver.
         if self.index >= torch.cuda.device_count():
             raise RuntimeError(f"there is no {name}: PyTorch sees {torch.cuda.device_count()} GPUs")
@@ -103,6 +108,10 @@ class Cuda(Cpu):
         # The observer gives the sizes that the message rounds. It came in 2.0, and cudaMallocAsync has none.
         if hasattr(torch._C, "_cuda_attach_out_of_memory_observer") and torch.cuda.get_allocator_backend() == "native":
             torch._C._cuda_attach_out_of_memory_observer(self.refused)
+
+    def hear(self, message: dict[str, Any]) -> None:
+        if message["type"] == "plan":
+            self.plans.append(message)
 
     def refused(self, _device: int, requested: int, *_: int) -> None:
         self.failure = {"requested_bytes": requested, "allocated_bytes": torch.cuda.memory_allocated(), "exact": True}
@@ -116,11 +125,12 @@ class Cuda(Cpu):
             "free_bytes": torch.cuda.mem_get_info(self.index)[0],
             "cudnn_number": torch.backends.cudnn.version(),
             "allocator_config": os.getenv("PYTORCH_CUDA_ALLOC_CONF") or os.getenv("PYTORCH_ALLOC_CONF"),
+            "lacks_kernels": not convcliff_standin.has_kernels(self.card.major, self.card.minor),
         }
 
     def reset(self, limit: int) -> None:
         """Return the allocator to a fresh process's state."""
-        self.failure, self.launch_ms, self.flush = None, 0.0, None
+        self.failure, self.launch_ms, self.flush, self.plans = None, 0.0, None, []
         torch.cuda.synchronize()
         if hasattr(torch._C, "_cuda_clearCublasWorkspaces"):  # Before 2.0 they are not the allocator's.
             torch._C._cuda_clearCublasWorkspaces()

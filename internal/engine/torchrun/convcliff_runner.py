@@ -61,7 +61,7 @@ class Runner:
 
     def hello(self, request: dict[str, Any]) -> dict[str, Any]:
         if request["device"] != "cpu":
-            self.device = Cuda(request["device"])
+            self.device = Cuda(request["device"], request["rehearsal"])
         answer = {"torch": str(torch.__version__), "cuda": torch.version.cuda, **self.device.hello()}
         gc.freeze()  # Each case collects garbage, which need not look through PyTorch itself.
         return answer
@@ -105,6 +105,7 @@ class Runner:
         if answer["status"] != "crashed":
             answer["peak_bytes"], answer["reserved_bytes"] = self.device.peaks()
             answer["refusals"] = self.device.refusals()
+            answer["plans"] = self.device.plans
         return answer
 
     def time(self, request: dict[str, Any]) -> dict[str, Any]:

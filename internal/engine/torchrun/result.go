@@ -3,6 +3,7 @@ package torchrun
 import (
 	"time"
 
+	"github.com/convcliff/convcliff/internal/engine/rehearse"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -20,6 +21,8 @@ type Hello struct {
 	FreeBytes  int64 `json:"free_bytes"`
 	// AllocatorConfig is the user's PYTORCH_CUDA_ALLOC_CONF, which changes peaks.
 	AllocatorConfig string `json:"allocator_config"`
+	// LacksKernels is set if the PyTorch was not built for the GPU.
+	LacksKernels bool `json:"lacks_kernels"`
 }
 
 // Options tune one Run. The zero value times the case, and names its kernels.
@@ -65,6 +68,9 @@ type Result struct {
 	Refusals int `json:"refusals"`
 	// Failure is the request that ran out of memory, or nil if there was none or PyTorch does not say.
 	Failure *Failure `json:"failure"`
+
+	// Plans are those that cuDNN was told to run. Only a rehearsal can tell.
+	Plans []rehearse.Plan `json:"plans"`
 
 	// FirstCallMS is the first call's wall time, with planning and loading kernels.
 	FirstCallMS float64 `json:"first_call_ms"`

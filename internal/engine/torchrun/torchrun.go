@@ -24,7 +24,7 @@ type Runner struct {
 	Hello Hello
 
 	python  string
-	device  string
+	setup   Setup
 	process *python.Process // nil after a crash, until the next case.
 	// planned holds the problems for which the process may have cached a plan,
 	// and whether that is the plan that any fresh process would choose.
@@ -35,8 +35,9 @@ type Runner struct {
 
 var deviceName = regexp.MustCompile(`^(cpu|cuda:(0|[1-9]\d{0,2}))$`)
 
-// Start imports PyTorch and opens a device, "cuda:N" or "cpu". The caller must Close the Runner.
-func Start(ctx context.Context, py python.Env, device string) (*Runner, error) {
+// Start imports PyTorch and opens a device. The caller must Close the Runner.
+func Start(ctx context.Context, py python.Env, setup Setup) (*Runner, error) {
+	device := setup.Device
 	switch {
 	case !deviceName.MatchString(device):
 		return nil, input.Errorf("PyTorch runs on a real device, such as cuda:0 or cpu, and not on %q", input.Clip(device))
@@ -47,7 +48,7 @@ func Start(ctx context.Context, py python.Env, device string) (*Runner, error) {
 	case version.Compare(py.Torch, "1.13") < 0:
 		return nil, input.Errorf("%s has PyTorch %s, and running cases needs 1.13 or later", py.Path, py.Torch)
 	}
-	r := &Runner{python: py.Path, device: device}
+	r := &Runner{python: py.Path, setup: setup}
 	if err := r.start(ctx); err != nil {
 		return nil, err
 	}
@@ -62,8 +63,10 @@ func (r *Runner) start(ctx context.Context) (err error) {
 		Hello
 		CuDNN int `json:"cudnn_number"`
 	}
-	if r.process, err = python.Start(r.python, program); err == nil {
-		err = r.ask(ctx, startLimit, map[string]any{"do": "hello", "device": r.device}, &hello)
+	r.process, err = python.Start(r.python, r.setup.program())
+	if err == nil {
+		request := map[string]any{"do": "hello", "device": r.setup.Device, "rehearsal": r.setup.Rehearsal != nil}
+		err = r.ask(ctx, startLimit, request, &hello)
 	}
 	if err != nil {
 		return fmt.Errorf("start PyTorch in %s: %w", r.python, err)
@@ -124,6 +127,10 @@ func (r *Runner) Run(ctx context.Context, c conv.Case, o Options) (Result, error
 	}
 	if o.AfterMemory != nil {
 		o.AfterMemory()
+	}
+	if r.setup.Rehearsal != nil {
+		result.FirstCallMS = 0
+		return result, ctx.Err()
 	}
 	if result.Status == results.OK && !o.SkipTiming {
 		r.time(ctx, timeout, o, &result)

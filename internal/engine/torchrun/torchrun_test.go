@@ -31,7 +31,7 @@ func environment(t *testing.T, release string) python.Env {
 
 func start(t *testing.T, py python.Env) *Runner {
 	t.Helper()
-	r, err := Start(t.Context(), py, "cpu")
+	r, err := Start(t.Context(), py, Setup{Device: "cpu"})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -192,7 +192,7 @@ func TestFaultsCostOneCase(t *testing.T) {
 		t.Errorf("cancelling gave %v", err)
 	}
 	t.Setenv("FAULT", "import")
-	if _, err := Start(t.Context(), py, "cpu"); err == nil || !strings.Contains(err.Error(), "ModuleNotFoundError") {
+	if _, err := Start(t.Context(), py, Setup{Device: "cpu"}); err == nil || !strings.Contains(err.Error(), "ModuleNotFoundError") {
 		t.Errorf("a broken PyTorch gave %v", err)
 	}
 }
@@ -224,15 +224,15 @@ func TestStartSaysWhatIsMissing(t *testing.T) {
 	for want, py := range map[string]python.Env{
 		"needs a Python": {}, "has no PyTorch": {Path: "/p"}, "1.13 or later": {Path: "/p", Torch: "1.9.1+cu111"},
 	} {
-		if _, err := Start(t.Context(), py, "cpu"); !input.IsBad(err) || !strings.Contains(err.Error(), want) {
+		if _, err := Start(t.Context(), py, Setup{Device: "cpu"}); !input.IsBad(err) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
 	py := environment(t, "1.13")
-	if _, err := Start(t.Context(), py, "a100-80gb"); !input.IsBad(err) {
+	if _, err := Start(t.Context(), py, Setup{Device: "a100-80gb"}); !input.IsBad(err) {
 		t.Errorf("a profile gave %v", err)
 	}
-	if _, err := Start(t.Context(), py, "cuda:0"); err == nil || !strings.Contains(err.Error(), "built without CUDA") {
+	if _, err := Start(t.Context(), py, Setup{Device: "cuda:0"}); err == nil || !strings.Contains(err.Error(), "built without CUDA") {
 		t.Errorf("a CPU build gave %v", err)
 	}
 }

@@ -27,6 +27,9 @@ func Open() (*Driver, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: no NVIDIA driver was found (%w)", ErrNoGPU, err)
 	}
+	if _, err := lib.Symbol("convcliff_rehearsal"); err == nil {
+		return nil, fmt.Errorf("%w: this process is part of a rehearsal", ErrNoGPU)
+	}
 	d := &Driver{table: new(C.drv_table)}
 	slots := unsafe.Slice((*unsafe.Pointer)(unsafe.Pointer(d.table)), C.DRV_COUNT)
 	for i := range slots {

@@ -20,6 +20,8 @@ import (
 type Program struct {
 	// Files are unpacked to a folder, in which main.py is run. Its one argument is the process's Folder.
 	Files fs.FS
+	// Shared, if set, holds modules that other programs have too. They are unpacked beside Files.
+	Shared fs.FS
 	// Prepare, if set, may fill the process's Folder, and returns what to add to the environment.
 	Prepare func(folder string) (env []string, err error)
 	// Log gets all that Python prints. If it is nil, only the last words are kept.
@@ -76,7 +78,11 @@ func Start(python string, program Program) (_ *Process, err error) {
 		}
 	}()
 	code := filepath.Join(p.Folder, "code")
-	if err := os.CopyFS(code, program.Files); err != nil {
+	err = os.CopyFS(code, program.Files)
+	if err == nil && program.Shared != nil {
+		err = os.CopyFS(code, program.Shared)
+	}
+	if err != nil {
 		return nil, err
 	}
 	ctx, stop := context.WithCancel(context.Background())

@@ -149,7 +149,7 @@ func BuildCuBLASLt(t testing.TB, dir string) (libraries []string) {
 		name := "libcublasLt.so." + major
 		libraries = append(libraries, filepath.Join(dir, name))
 		err := compile(t, "", "-shared", "-fPIC", "-DCUBLASLT_MAJOR="+major, "-Wl,-soname,"+name,
-			"-o", filepath.Join(dir, name), "-xc", here("..", "..", "..", "cudnn", "cublaslt.h"))
+			"-o", filepath.Join(dir, name), "-xc", here("..", "..", "host", "cublaslt", "cublaslt.h"))
 		if err != nil {
 			t.Fatal("build the stub of cuBLASLt: ", err)
 		}

@@ -11,7 +11,7 @@ from unittest import mock
 
 import torch
 
-sys.path.insert(0, ".")
+sys.path[:0] = [".", "../rehearse"]
 import convcliff_devices  # noqa: E402
 import convcliff_runner  # noqa: E402
 
@@ -42,7 +42,7 @@ class CudaTest(unittest.TestCase):
         self.patch(torch.version, "cuda", new="12.8")
         self.patch(torch, "manual_seed", autospec=True)
         self.runner = convcliff_runner.Runner()
-        self.hello = self.runner.hello({"device": "cuda:1"})
+        self.hello = self.runner.hello({"device": "cuda:1", "rehearsal": False})
         self.device = self.runner.device
         self.device.name = "cpu"
 
@@ -94,7 +94,7 @@ class CudaTest(unittest.TestCase):
 
     def test_no_such_card(self):
         with self.assertRaisesRegex(RuntimeError, "there is no cuda:2: PyTorch sees 2"):
-            convcliff_devices.Cuda("cuda:2")
+            convcliff_devices.Cuda("cuda:2", False)
 
     def judge(self, message):
         self.device.name = "cuda:1"
