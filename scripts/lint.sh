@@ -19,4 +19,4 @@ ruff format --check .
 for package in $(find internal -name '*.py' -not -path '*/testdata/*' | cut -d/ -f1-3 | sort -u); do
 	find "$package" -name '*.py' -not -path '*/testdata/*' -exec mypy --cache-dir=/dev/null {} +
 done
-mypy --cache-dir=/dev/null python/convcliff
+mypy --cache-dir=/dev/null python/convcliff python/build_hook.py

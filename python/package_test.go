@@ -1,0 +1,48 @@
+package python_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"testing"
+
+	"github.com/convcliff/convcliff/internal/testkit/testenv"
+)
+
+// install builds the wheel from this checkout, as `pip install .` does, into a new environment that
+// also sees PyTorch. It returns that environment's folder of programs.
+func install(t *testing.T) string {
+	t.Helper()
+	uv, venv := filepath.Join(testenv.Prefix(t, "uv"), "bin", "uv"), t.TempDir()
+	run(t, exec.CommandContext(t.Context(), uv, "venv", "--system-site-packages", "--python", testenv.Python(t, "2.10"), venv))
+	run(t, exec.CommandContext(t.Context(), uv, "pip", "install", "--python", venv, "--reinstall-package", "convcliff", ".."))
+	return filepath.Join(venv, "bin")
+}
+
+// elsewhere returns a command that runs an environment's Python outside the checkout, with nothing else on PATH.
+func elsewhere(t *testing.T, programs string, args ...string) *exec.Cmd {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), filepath.Join(programs, "python"), args...)
+	cmd.Dir = t.TempDir()
+	cmd.Env = append(os.Environ(), "PATH="+programs, "CONVCLIFF_CACHE="+testenv.Cache(), "CUDA_VISIBLE_DEVICES=",
+		"CONVCLIFF_PYTHON=", "IPYTHONDIR="+t.TempDir(), "OMP_NUM_THREADS=1")
+	return cmd
+}
+
+func TestTheInstalledPackage(t *testing.T) {
+	t.Parallel()
+	testenv.CuDNN(t, "9.10.2")
+	programs := install(t)
+	t.Run("functions", func(t *testing.T) {
+		run(t, elsewhere(t, programs, testFile(t, "test_api.py")))
+	})
+	t.Run("notebook", func(t *testing.T) {
+		shown := run(t, elsewhere(t, programs, testFile(t, "run_notebook.py"), testFile(t, "../../examples/will-it-fit.ipynb")))
+		for _, want := range []string{"Out of memory", `narrow \(In\[1\]:14\)`, "<img", "<table", `and \d\.\d GiB with it`} {
+			if !regexp.MustCompile(want).MatchString(shown) {
+				t.Errorf("the notebook does not show %q:\n%.3000s", want, shown)
+			}
+		}
+	})
+}
