@@ -26,5 +26,7 @@ wheels() {
 	[ "$(cat "$deps/$name/.wheels" 2>/dev/null)" = "$*" ] && return
 	echo "Installing $* in $deps/$name" >&2
 	"$deps/uv/bin/uv" pip install --quiet --no-cache --python "$deps/$name/bin/python" "$@" >&2
+	# uv writes no bytecode. Where Python may not either, each test would spend seconds compiling PyTorch again.
+	env -u PYTHONDONTWRITEBYTECODE "$deps/$name/bin/python" -c 'import torch, torch._dynamo, torch.distributed.tensor'
 	echo "$*" >"$deps/$name/.wheels"
 }

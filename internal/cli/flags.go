@@ -56,8 +56,8 @@ var keyHelp = map[string]string{
 		"that PyTorch's)",
 }
 
-// sweepKeys are flags of sweep alone, since only it measures. The others get --python from addEngineFlags.
-var sweepKeys = []string{"python", "runner", "api"}
+// onlyIn names the commands that have a key's flag, where not all do. The others get --python from addEngineFlags.
+var onlyIn = map[string][]string{"python": {"sweep"}, "runner": {"sweep", "model"}, "api": {"sweep"}}
 
 var switchKeys = []string{"bias", "tf32", "transposed", "deterministic", "benchmark"}
 
@@ -113,7 +113,7 @@ func addKeyFlags(cmd *cobra.Command, lists ...[]string) keyFlags {
 	flags := keyFlags{}
 	cmd.Flags().SortFlags = false
 	for _, key := range slices.Concat(lists...) {
-		if slices.Contains(sweepKeys, key) && cmd.Name() != "sweep" {
+		if onlyIn[key] != nil && !slices.Contains(onlyIn[key], cmd.Name()) {
 			continue
 		}
 		flags[key] = &keyValues{isSwitch: slices.Contains(switchKeys, key)}

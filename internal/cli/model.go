@@ -2,18 +2,25 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/convcliff/convcliff/internal/commands/model"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/output"
+	"github.com/convcliff/convcliff/internal/report/cmdline"
 )
 
 func modelCommand() *cobra.Command {
 	var asJSON, allLayers, remedies bool
+	var snapshot string
 	cmd := &cobra.Command{
 		Use:   "model FILE:MODEL --input SHAPE [flags]\n  convcliff model [flags] -- SCRIPT [ARGS...]",
 		Short: "Find where a whole PyTorch model or script runs out of memory, with no GPU",
@@ -21,10 +28,14 @@ func modelCommand() *cobra.Command {
 memory, and replay the trace with cuDNN's own workspaces for the target GPU.
 
 MODEL is a class, a function or an expression, in a file or a module. A script runs
-unchanged: its output goes to standard error, and the files that it writes are dropped.`,
+unchanged: its output goes to standard error, and the files that it writes are dropped.
+
+With --runner torch, your own CUDA build of PyTorch runs it. For a described GPU that is
+a rehearsal, in which no kernel runs; on --device cuda:0 it is a measurement.`,
 		Example: `  convcliff model net.py:Net --input 128x1x256x256 --train --device rtx-3090
   convcliff model 'torchvision.models.video:r3d_18()' --input 8x3x16x112x112 --train --amp fp16 --chart memory.png
-  convcliff model --steps 5 -- train.py --config small.yaml`,
+  convcliff model --steps 5 -- train.py --config small.yaml
+  convcliff model --runner torch --device a100-40gb --snapshot memory.pickle -- train.py`,
 		DisableFlagsInUseLine: true,
 	}
 	run := addModelFlags(cmd)
@@ -39,6 +50,9 @@ unchanged: its output goes to standard error, and the files that it writes are d
 	flags.Lookup("layout").Usage = "convert the model and its inputs to this `LAYOUT`: channels_last"
 	flags.Lookup("padding_mode").Usage = "give every convolution this padding `MODE`: zeros"
 	flags.Lookup("python").Usage = "the `PYTHON` that runs the model (default: the active one)"
+	flags.Lookup("force").Usage = "replace the file of --export-cases or --snapshot if it exists"
+	flags.Lookup("runner").Usage = "torch as the `RUNNER` runs it in your own CUDA PyTorch, in place of the tracer"
+	flags.StringVar(&snapshot, "snapshot", "", "with --runner torch, write a .pickle `FILE` for PyTorch's memory viewer")
 	flags.BoolVar(&remedies, "remedies", false, "trace again with each remedy (default: when out of memory)")
 	flags.BoolVar(&allLayers, "all-layers", false, "list the layers that hold little too")
 	flags.BoolVar(&asJSON, "json", false, "print one JSON value")
@@ -49,7 +63,7 @@ unchanged: its output goes to standard error, and the files that it writes are d
 			return err
 		}
 		target, err := keys.oneTarget(engine.Spec{})
-		if err = cmp.Or(err, files.check()); err != nil {
+		if err = cmp.Or(err, files.check(), checkSnapshot(snapshot, target, files.force)); err != nil {
 			return err
 		}
 		options.Python = cmp.Or(options.Python, subject.Python)
@@ -60,7 +74,7 @@ unchanged: its output goes to standard error, and the files that it writes are d
 		defer b.Close()
 		ctx, stop := interruptible(cmd)
 		defer stop()
-		tracer, err := model.Open(ctx, b, target, subject)
+		tracer, err := openModel(ctx, b, target, subject, snapshot)
 		if err != nil {
 			return nameFlag(err)
 		}
@@ -76,6 +90,9 @@ unchanged: its output goes to standard error, and the files that it writes are d
 		if err != nil {
 			return err
 		}
+		if tracer.RehearsalWouldHelp(report) {
+			report.Rehearse = rehearsalCommand(cmd, args)
+		}
 		filesErr := files.write(report) // They come first, since a closed pipe ends the program at its first output.
 		warn(cmd, report.Warnings...)
 		if asJSON {
@@ -86,6 +103,47 @@ unchanged: its output goes to standard error, and the files that it writes are d
 		return cmp.Or(err, filesErr)
 	}
 	return cmd
+}
+
+func checkSnapshot(path string, target engine.Spec, force bool) error {
+	switch {
+	case path == "":
+		return nil
+	case target.Runner == "":
+		return input.Errorf("--snapshot is PyTorch's own record of its allocator, and so needs --runner torch")
+	case !slices.Contains([]string{".pickle", ".pkl"}, strings.ToLower(filepath.Ext(path))):
+		return input.Errorf("--snapshot: %s must end in .pickle", input.Printable(path))
+	}
+	return output.Check(path, force)
+}
+
+func openModel(ctx context.Context, b *engine.Engine, target engine.Spec, subject model.Subject,
+	snapshot string) (*model.Tracer, error) {
+	if target.Runner == "" {
+		return model.Open(ctx, b, target, subject)
+	}
+	return model.OpenInPyTorch(ctx, b, target, subject, snapshot)
+}
+
+// rehearsalCommand spells the running command with the torch runner, and without its files.
+func rehearsalCommand(cmd *cobra.Command, args []string) string {
+	words := []string{"convcliff", "model", "--runner", "torch"}
+	cmd.Flags().Visit(func(flag *pflag.Flag) {
+		if slices.Contains([]string{"chart", "report", "output", "export-cases", "force", "json"}, flag.Name) {
+			return
+		}
+		values := []string{flag.Value.String()}
+		if list, isList := flag.Value.(pflag.SliceValue); isList {
+			values = list.GetSlice()
+		}
+		for _, value := range values {
+			words = append(words, "--"+flag.Name+"="+value)
+		}
+	})
+	if cmd.ArgsLenAtDash() == 0 {
+		words = append(words, "--")
+	}
+	return cmdline.Join(append(words, args...)...)
 }
 
 // modelArguments tells a model's name from a script's command line.

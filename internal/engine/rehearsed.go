@@ -51,13 +51,18 @@ func (e *Engine) openRehearsed(ctx context.Context, resolver *targets.Resolver, 
 	return e.openTorchRunner(ctx, resolver, spec, l, slot)
 }
 
-func rehearsalWarnings(card devices.Profile, hello torchrun.Hello) (warnings warning.List) {
+func cardWarnings(card devices.Profile, cudnn string) (warnings warning.List) {
 	for _, assumption := range card.Assumptions() {
 		warnings.Add(warning.DeviceAssumed, "%s", assumption)
 	}
-	if doubt := card.PlanningDoubt(hello.CuDNN); doubt != "" {
+	if doubt := card.PlanningDoubt(cudnn); doubt != "" {
 		warnings.Add(warning.CardTooNew, "%s", doubt)
 	}
+	return warnings
+}
+
+func rehearsalWarnings(card devices.Profile, hello torchrun.Hello) warning.List {
+	warnings := cardWarnings(card, hello.CuDNN)
 	if hello.LacksKernels {
 		warnings.Join(rehearse.NoKernels(hello.Torch, card))
 	}
@@ -67,18 +72,17 @@ func rehearsalWarnings(card devices.Profile, hello torchrun.Hello) (warnings war
 // recordRehearsal turns what the torch runner recorded into a rehearsed record, with the plans that ran.
 func (t *Target) recordRehearsal(r *results.Record, result *torchrun.Result) {
 	r.Evidence = results.Rehearsed
-	if r.Status != results.OK || r.Backend != results.BackendCuDNN {
-		return
+	if r.Status == results.OK && r.Backend == results.BackendCuDNN {
+		t.recordPlans(r, result.Plans)
 	}
+}
+
+// recordPlans gives the record of a case that ran on cuDNN the plans that a rehearsal saw.
+func (t *Target) recordPlans(r *results.Record, plans []rehearse.Plan) {
 	passes := []conv.Pass{r.Case.Pass}
 	if r.Case.Pass == conv.Train {
 		passes = []conv.Pass{conv.Forward, conv.DataGrad, conv.WeightGrad}
 	}
-	t.RecordPlans(r, passes, result.Plans)
-}
-
-// RecordPlans gives the record of a case that ran on cuDNN the plans that a rehearsal saw, for each of the passes.
-func (t *Target) RecordPlans(r *results.Record, passes []conv.Pass, plans []rehearse.Plan) {
 	var steps []results.Step
 	taken := map[conv.Pass]cudnn.Plan{} // by the pass of cuDNN's problem
 	for _, pass := range passes {

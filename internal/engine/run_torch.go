@@ -12,7 +12,6 @@ import (
 	"github.com/convcliff/convcliff/internal/engine/timing"
 	"github.com/convcliff/convcliff/internal/engine/torchrun"
 	"github.com/convcliff/convcliff/internal/torch"
-	"github.com/convcliff/convcliff/internal/version"
 	"github.com/convcliff/convcliff/internal/warning"
 	"github.com/convcliff/convcliff/results"
 )
@@ -46,12 +45,8 @@ func torchOn(ctx context.Context, l *live, spec Spec, slot *deviceSlot) (*torchW
 
 func (e *Engine) openTorchRunner(ctx context.Context, resolver *targets.Resolver,
 	spec Spec, l *live, slot *deviceSlot) (_ *Target, err error) {
-	switch {
-	case spec.API != "":
-		return nil, badKey("api",
-			"PyTorch chooses its own API; set TORCH_CUDNN_V8_API_DISABLED=1 for the legacy one, or use --runner cudnn")
-	case spec.WorkspaceLimit != "":
-		return nil, badKey("workspace_limit", "PyTorch has no such limit; use --memory, or --runner cudnn")
+	if err := checkTorchKeys(spec); err != nil {
+		return nil, err
 	}
 	if l.python, err = resolver.Python(); err != nil {
 		return nil, &targets.Error{Key: "python", Err: err}
@@ -71,14 +66,11 @@ func (e *Engine) openTorchRunner(ctx context.Context, resolver *targets.Resolver
 	if resolved.Release, err = torch.Lookup(w.Hello.Torch); err != nil {
 		return nil, &targets.Error{Key: "python", Err: err}
 	}
+	if err := checkOwnVersions(spec, l.python.Path, w.Hello.Torch, resolved.CuDNN); err != nil {
+		return nil, err
+	}
 	if spec.CuDNN == targets.Off {
 		resolved.CuDNN = targets.Off
-	}
-	if !names(spec.Torch, resolved.Release.Version) && !names(spec.Torch, w.Hello.Torch) {
-		return nil, badKey("torch", "%s has PyTorch %s, not %s; name another Python with --python",
-			l.python.Path, w.Hello.Torch, spec.Torch)
-	} else if !names(spec.CuDNN, resolved.CuDNN) {
-		return nil, badKey("cudnn", "PyTorch runs with its own cuDNN (%s); to choose one, use --runner cudnn", resolved.CuDNN)
 	}
 	t, err := newTarget(spec, resolved)
 	if err != nil {
@@ -102,11 +94,6 @@ func (e *Engine) openTorchRunner(ctx context.Context, resolver *targets.Resolver
 		}
 	}
 	return t, nil
-}
-
-// names reports whether what a user asked for, if anything, is a version or its beginning.
-func names(asked, found string) bool {
-	return asked == "" || version.HasPrefix(found, asked)
 }
 
 func (e *Engine) torchWarnings(w *torchWorker, spec Spec) (warnings warning.List) {

@@ -20,19 +20,24 @@ var tracerFiles embed.FS
 // startTracer starts the tracer in a Python, and sends all that it prints to log.
 func startTracer(path string, log io.Writer) (*python.Process, error) {
 	files, _ := fs.Sub(tracerFiles, "tracer") // The folder is embedded.
-	process, err := python.Start(path, python.Program{Files: files, Prepare: prepareFolder, Log: log, Supervises: true})
+	process, err := python.Start(path, python.Program{Files: files, Prepare: prepareTrace, Log: log, Supervises: true})
 	if err != nil {
 		return nil, fmt.Errorf("start the tracer: %w", err)
 	}
 	return process, nil
 }
 
-// prepareFolder returns an environment in which the traced code does not take a real GPU,
-// hide modules in TorchScript, or log placeholders as an experiment.
+// prepareTrace returns an environment in which the traced code takes no real GPU, and hides no module in TorchScript.
+func prepareTrace(folder string) ([]string, error) {
+	env, err := prepareFolder(folder)
+	return append(env, "CUDA_VISIBLE_DEVICES=", "PYTORCH_JIT=0"), err
+}
+
+// prepareFolder returns an environment in which the user's code does not log its few steps as an experiment.
 func prepareFolder(folder string) (env []string, err error) {
 	temporary := filepath.Join(folder, "tmp")
 	return []string{
-		"CUDA_VISIBLE_DEVICES=", "PYTORCH_JIT=0", "PYTHONUNBUFFERED=1", "WANDB_MODE=disabled",
+		"PYTHONUNBUFFERED=1", "WANDB_MODE=disabled",
 		"MPLBACKEND=Agg", "MPLCONFIGDIR=" + filepath.Join(folder, "matplotlib"), "TMPDIR=" + temporary,
 	}, os.Mkdir(temporary, 0o700)
 }

@@ -53,7 +53,7 @@ def listen(listener: Callable[[dict[str, Any]], None]) -> None:
 
 def has_kernels(major: int, minor: int) -> bool:
     """Says whether PyTorch has kernels for a compute capability, or PTX to make them from. Launches are not checked."""
-    flags = importlib.import_module("torch")._C._cuda_getArchFlags() or ""
+    flags = " ".join(importlib.import_module("torch").cuda.get_arch_list())
     for kind, built_major, built_minor in re.findall(r"(sm|compute)_(\d+)(\d)", flags):
         is_earlier = (int(built_major), int(built_minor)) <= (major, minor)
         if is_earlier and (kind == "compute" or int(built_major) == major):

@@ -25,15 +25,16 @@ import (
 //go:embed convcliff_standin.py
 var Module embed.FS
 
-// Check says why a Python cannot rehearse for a card, if it cannot, and what works.
-func Check(py python.Env, card devices.Profile) error {
-	const (
-		whatWorks = "a rehearsal needs a CUDA build of PyTorch 2.8 or later, which `pip install torch` gives on Linux. " +
-			"Name its Python with --python, or leave out --runner to plan"
-		firstDeviceless = "9.8"
-	)
-	library, found := cudnnlib.OfPython(py)
-	why := ""
+const (
+	firstTorch, firstDeviceless = "2.8", "9.8"
+
+	whatWorks = "it needs a CUDA build of PyTorch 2.8 or later, which `pip install torch` gives on Linux. " +
+		"Name its Python with --python, or leave out --runner to plan"
+)
+
+// CheckBuild says why a Python has no PyTorch that can run a model or rehearse, if it has none, and what works.
+func CheckBuild(py python.Env) error {
+	var why string
 	switch {
 	case runtime.GOOS != "linux":
 		why = "this is not Linux"
@@ -43,14 +44,26 @@ func Check(py python.Env, card devices.Profile) error {
 		why = py.Path + " has no PyTorch"
 	case py.TorchCUDA == "":
 		why = fmt.Sprintf("PyTorch %s in %s was built without CUDA", py.Torch, py.Path)
-	case !found:
-		why = fmt.Sprintf("no cuDNN was found beside PyTorch %s in %s", py.Torch, py.Path)
-	case version.Compare(library.Version, firstDeviceless) < 0:
-		why = fmt.Sprintf("PyTorch %s in %s has cuDNN %s, and only %s and later plan without a GPU",
-			py.Torch, py.Path, library.Version, firstDeviceless)
+	case version.Compare(py.Torch, firstTorch) < 0:
+		why = fmt.Sprintf("%s has PyTorch %s", py.Path, py.Torch)
+	default:
+		return nil
 	}
-	if why != "" {
-		return input.Errorf("%s; %s", why, whatWorks)
+	return input.Errorf("%s; %s", why, whatWorks)
+}
+
+// Check says why a Python cannot rehearse for a card, if it cannot, and what works.
+func Check(py python.Env, card devices.Profile) error {
+	if err := CheckBuild(py); err != nil {
+		return err
+	}
+	library, found := cudnnlib.OfPython(py)
+	if !found {
+		return input.Errorf("no cuDNN was found beside PyTorch %s in %s; %s", py.Torch, py.Path, whatWorks)
+	}
+	if version.Compare(library.Version, firstDeviceless) < 0 {
+		return input.Errorf("PyTorch %s in %s has cuDNN %s, and only %s and later plan without a GPU; %s",
+			py.Torch, py.Path, library.Version, firstDeviceless, whatWorks)
 	}
 	if card.Plannable(library.Version) != nil && card.Plannable(card.SuggestedCuDNN()) == nil {
 		return input.Errorf("PyTorch %s has cuDNN %s, which cannot plan for %s; "+

@@ -1,4 +1,4 @@
-"""Starts the tracer, if this Python can run it. It must parse on any Python 3.
+"""Starts the tracer, or with CONVCLIFF_IN_PYTORCH a real run, if this Python can run it. It must parse on any Python 3.
 
 Its argument is the folder to write in, which is deleted at the end.
 """
@@ -27,6 +27,8 @@ def main() -> None:
     if [int(number) for number in re.findall(r"\d+", version)[:2]] < [1, 13]:
         advice = "; trace with a newer one, and give this one's rules with --torch"
         refuse("PyTorch " + version + " is older than 1.13, which tracing needs" + advice)
+    if os.environ.pop("CONVCLIFF_IN_PYTORCH", ""):
+        importlib.import_module("convcliff_rehearsal.startup").serve()
     start = importlib.import_module("convcliff_tracer.startup").start
     importlib.import_module("convcliff_runner.server").serve(start)
 

@@ -1,0 +1,122 @@
+package model
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/engine"
+	"github.com/convcliff/convcliff/internal/testkit/testenv"
+	"github.com/convcliff/convcliff/results"
+)
+
+// openRehearsal is open, for the torch runner on an A100.
+func openRehearsal(t testing.TB, release string, s Subject) *fixture {
+	t.Helper()
+	f := &fixture{t: t}
+	b := engine.New(engine.Options{Python: testenv.Python(t, release), Log: &f.log, Jobs: 1})
+	t.Cleanup(b.Close)
+	var err error
+	f.Tracer, err = OpenInPyTorch(t.Context(), b, engine.Spec{Device: "a100-80gb", Runner: "torch"}, s, "")
+	if err != nil {
+		t.Fatalf("%v\n%s", err, &f.log)
+	}
+	t.Cleanup(f.Close)
+	return f
+}
+
+// The figures are a real A100's, from pytorch/pytorch issue 95024.
+func TestARehearsalMatchesARealA100(t *testing.T) {
+	t.Parallel()
+	f := openRehearsal(t, "cuda-2.10", Subject{Model: &Name{"torch.nn", "Conv3d(64, 32, 3, padding=1)"}})
+	request := Request{Inputs: inputs(t, "1x64x361x370x251"), DType: conv.FP16}
+	r := f.run(request)
+	layer := firstConvolution(r)
+	if r.PeakBytes != 12874233344 || r.ReservedBytes != 12880707584 || *layer.WorkspaceBytes != 6437116048 {
+		t.Errorf("peak %d, reserved %d, workspace %d", r.PeakBytes, r.ReservedBytes, *layer.WorkspaceBytes)
+	}
+	if r.Evidence != results.Rehearsed || r.Env.GPU != "" || !*r.Fits || r.AtPeak.Of(Workspace) != 6437116048 ||
+		r.PeakAt.Allocation != "workspace" || !strings.HasPrefix(string(layer.Algorithm), "eng") {
+		t.Errorf("%+v\n%+v", r, layer.Convolution)
+	}
+
+	// The trials of cudnn.benchmark are no part of the peak, and their winner is unknown.
+	request.Changes.Benchmark = true
+	if tried := f.run(request); tried.PeakBytes != r.PeakBytes || tried.TrialPeakBytes < r.PeakBytes || len(tried.Unchecked) != 1 {
+		t.Errorf("with cudnn.benchmark: peak %d, trials %d, %q", tried.PeakBytes, tried.TrialPeakBytes, tried.Unchecked)
+	}
+
+	r = f.run(Request{Inputs: inputs(t, "16x64x361x370x251"), DType: conv.FP16})
+	if *r.Fits || r.OOM.Operator != "convolution" || r.PeakIs != results.PeakAtLeast ||
+		!strings.HasPrefix(r.Error, "CUDA out of memory. Tried to allocate 31.97 GiB") {
+		t.Errorf("%+v: %s", r.OOM, r.Error)
+	}
+}
+
+func TestARehearsedScript(t *testing.T) {
+	t.Parallel()
+	const path = "testdata/rehearsed.py"
+	f := openRehearsal(t, "2.16", Subject{Script: []string{path}})
+	r := f.run(Request{Steps: 3})
+	output := f.output()
+	peaks := rows(output, "peak")
+	if len(peaks) != 3 || r.Steps != 3 || r.Target.Allocator != "expandable_segments:True" {
+		t.Fatalf("%d steps with allocator %q:\n%s", r.Steps, r.Target.Allocator, output)
+	}
+	if want := []string{fmt.Sprint(r.PeakBytes), fmt.Sprint(r.ReservedBytes)}; !slices.Equal(peaks[2], want) {
+		t.Errorf("the report has %v, and the script saw %v", want, peaks[2])
+	}
+	if strings.Count(output, "selected 0\n") != 3 {
+		t.Errorf("a mask selected something:\n%s", output)
+	}
+	if _, err := os.Stat("rehearsed.pt"); err == nil || !strings.Contains(strings.Join(r.Warnings, "\n"), "not kept: rehearsed.pt") {
+		t.Errorf("the checkpoint was written, or not named: %q", r.Warnings)
+	}
+	if !slices.ContainsFunc(r.Growth, func(g Growth) bool { return g.Where == lineOf(t, path, "The leak") }) {
+		t.Errorf("growth: %+v", r.Growth)
+	}
+	first := firstConvolution(r)
+	if first.Module != "Net.block.0" || first.Where != lineOf(t, path, "tokens =") || first.Case.Pass != conv.Train || len(first.Steps) != 2 {
+		t.Errorf("%+v\n%+v", first, first.Convolution)
+	}
+	unseen := fmt.Sprint(r.Unseen)
+	for _, want := range []string{"cudnn_batch_norm", "cudnn_rnn", "index (" + lineOf(t, path, `"selected"`)} {
+		if !strings.Contains(unseen, want) {
+			t.Errorf("%q is not among %s", want, unseen)
+		}
+	}
+	if len(r.Unchecked) != 2 || r.PeakIs != results.PeakAtLeast {
+		t.Errorf("the peak is %s, with the doubts %q", r.PeakIs, r.Unchecked)
+	}
+}
+
+// BenchmarkRehearsal fails if a rehearsal takes more than twice as long as a trace in the same Python.
+func BenchmarkRehearsal(b *testing.B) {
+	for _, m := range foreign {
+		b.Run(m.name, func(b *testing.B) {
+			name, err := ParseName(m.name)
+			if err != nil {
+				b.Fatal(err)
+			}
+			seconds := func(start func() *fixture) float64 {
+				before := b.Elapsed()
+				f := start()
+				f.run(Request{Inputs: inputs(b, m.input), Train: true, Changes: Changes{AMP: m.amp}})
+				f.Close()
+				return (b.Elapsed() - before).Seconds()
+			}
+			var traced, rehearsed float64
+			for b.Loop() {
+				traced += seconds(func() *fixture { return open(b, "cuda-2.10", engine.Spec{Device: "a100-80gb"}, m.name) })
+				rehearsed += seconds(func() *fixture { return openRehearsal(b, "cuda-2.10", Subject{Model: name}) })
+			}
+			b.ReportMetric(rehearsed/traced, "rehearsal/trace")
+			if rehearsed > 2*traced {
+				b.Errorf("a rehearsal takes %.1f times as long as a trace", rehearsed/traced)
+			}
+		})
+	}
+}
