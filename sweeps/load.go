@@ -71,6 +71,9 @@ func Load(path string) (*Spec, error) {
 		if !errors.Is(logErr, logs.ErrNotALog) {
 			return spec, logErr
 		}
+		if extensionOf(path) == ".log" {
+			err = input.Errorf("%w; for a log of convolutions, run the program with %s", err, logs.CuDNNLogging)
+		}
 	}
 	return nil, cmp.Or(text.WrongKind(input.Spec, input.Table), err)
 }
@@ -94,6 +97,8 @@ func parseSpec(source io.Reader, path string) (*Spec, error) {
 		isYAML = yamlStart.Match(input.Tidy(text[:min(len(text), input.MaxLine)]))
 	}
 	switch {
+	case len(text) == 0:
+		return nil, input.Errorf("%s is empty", path)
 	case !isYAML:
 		return parseCSV(text, path)
 	case len(text) > maxYAML:

@@ -26,7 +26,7 @@ var cudnnTypes = map[string]conv.DType{
 // cudnnType reads a type as cuDNN or its frontend names it: "CUDNN_DATA_HALF" or "HALF".
 func cudnnType(name string) string {
 	name = strings.TrimPrefix(name, "CUDNN_DATA_")
-	return cmp.Or(string(cudnnTypes[name]), strings.ToLower(identifier(name)))
+	return cmp.Or(string(cudnnTypes[strings.ToUpper(name)]), strings.ToLower(identifier(name)))
 }
 
 // A cudnnFunction is one whose arguments describe a convolution.

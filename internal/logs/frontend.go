@@ -134,6 +134,10 @@ func (r *frontendReader) end() {
 	rest := r.object
 	r.object = r.object[:0]
 	r.tally.isSeen = r.tally.isSeen || bytes.Contains(rest, []byte(`"json_version"`))
+	isGraph := bytes.Contains(rest, []byte(`"context"`)) && bytes.Contains(rest, []byte(`"nodes"`))
+	if isGraph && r.depth > 0 && !bytes.Contains(rest, []byte(convolutionTag)) { // The tag may be in what is missing.
+		r.tally.omit("a graph", unreadableJSON, r.line)
+	}
 	for bytes.Contains(rest, []byte(convolutionTag)) && bytes.Contains(rest, []byte(`"nodes"`)) {
 		var graph frontendGraph
 		decoder := jsontext.NewDecoder(bytes.NewBuffer(rest), lenientJSON)

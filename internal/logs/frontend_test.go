@@ -33,10 +33,12 @@ func TestFrontendForms(t *testing.T) {
 	expect(t, weightGraph, weightCase+"1"+weightNote)
 	expect(t, "["+weightGraph+", "+weightGraph+"]", weightCase+"2"+weightNote)
 	expect(t, weightGraph[:len(weightGraph)-20], none, "  a graph at line 1: "+unreadableJSON)
+	expect(t, weightGraph[:250]+"\nKilled\n"+weightGraph, weightCase+"1"+weightNote, "left out a graph at line 1: "+unreadableJSON)
+	expect(t, `{"context": {}, "nodes": []}`, "f starts like text from cudnn-frontend, but no convolution can be read from it")
 	expect(t, strings.Replace(weightGraph, `"io_data_type":"FLOAT"`, `"io_data_type":"FP8_E4M3"`, 1), none,
 		"  the wgrad of fp8_e4m3 1x32x416x416 with the weight 64x32x3x3 at line 1: a case has no type fp8_e4m3")
 	expect(t, strings.Replace(weightGraph, "CONV_WGRAD", "MATMUL", 1), "f is text from cudnn-frontend with no "+
-		"convolution in it; cuDNN's own log has every convolution, with "+cudnnLogging)
+		"convolution in it; cuDNN's own log has every convolution, with "+CuDNNLogging)
 }
 
 func TestAPlanThatMayBeOfEitherGraphIsOfNeither(t *testing.T) {

@@ -134,8 +134,8 @@ type format struct {
 // lineFormats may share one stream, such as a program's standard error. They then tell of the same
 // convolutions, so only the first that has any is kept.
 var lineFormats = []format{
-	{CuDNN, input.CuDNNLog, newCuDNNReader, "cuDNN logs its calls with " + cudnnLogging},
-	{Frontend, input.FrontendGraph, newFrontendReader, "cuDNN's own log has every convolution, with " + cudnnLogging},
+	{CuDNN, input.CuDNNLog, newCuDNNReader, "cuDNN logs its calls with " + CuDNNLogging},
+	{Frontend, input.FrontendGraph, newFrontendReader, "cuDNN's own log has every convolution, with " + CuDNNLogging},
 	{XLA, input.XLAText, newXLAReader, "give the module that has the convolutions"},
 }
 
@@ -143,7 +143,8 @@ var traceFormat = format{
 	Profiler, input.Trace, newTraceReader, "convcliff reads those of torch.profiler.profile(record_shapes=True)",
 }
 
-const cudnnLogging = "CUDNN_LOGLEVEL_DBG=3 CUDNN_LOGDEST_DBG=cudnn.log (in cuDNN 8, CUDNN_LOGINFO_DBG=1 for the first)"
+// CuDNNLogging is the environment that makes cuDNN write its log.
+const CuDNNLogging = "CUDNN_LOGLEVEL_DBG=3 CUDNN_LOGDEST_DBG=cudnn.log (in cuDNN 8, CUDNN_LOGINFO_DBG=1 for the first)"
 
 // MayHide reports whether a file that starts as this kind may be a program's output, with a log's lines further down.
 func MayHide(kind input.Kind) bool {
@@ -160,10 +161,15 @@ func Is(kind input.Kind) bool {
 // For text that is no log, the error is [ErrNotALog].
 func Read(r io.Reader, name string) (*Log, error) {
 	text := input.NewReader(r, name)
-	if text.Kind() == traceFormat.kind {
+	kind := text.Kind()
+	if kind == traceFormat.kind {
 		return readTrace(text, name)
 	}
-	return readLines(text, name)
+	log, err := readLines(text, name)
+	if errors.Is(err, ErrNotALog) && Is(kind) {
+		return nil, input.Errorf("%s starts like %s, but no convolution can be read from it", name, kind)
+	}
+	return log, err
 }
 
 // readLines gives every line to the reader of every format.
