@@ -96,12 +96,13 @@ func (r *repeater) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-// BenchmarkAGibibyte reads 1 GiB of each format, all of it convolutions. It fails if the heap grows with the log.
+// BenchmarkAGibibyte reads 1 GiB of each format. It fails if the heap grows with the log.
 func BenchmarkAGibibyte(b *testing.B) {
+	otherOutput := strings.Repeat("Epoch 3: step 1200, loss = 0.25, accuracy = [0.91, 0.99], 2.4 steps a second\n", 200)
 	for format, parts := range map[Format][3]string{
 		CuDNN:    {"", sample(b, "execute.log"), ""},
-		Frontend: {"", weightGraph + "\n", ""},
-		XLA:      {"", alarm, ""},
+		Frontend: {"", weightGraph + "\n" + otherOutput, ""},
+		XLA:      {"", alarm + otherOutput, ""},
 		Profiler: {gpuTraceStart, outerEvent + innerEvent, gpuTraceEnd},
 	} {
 		b.Run(string(format), func(b *testing.B) {
