@@ -79,8 +79,8 @@ func cliffFindings(notes []*note, unexplained int) (findings []page.Finding) {
 		findings = append(findings, page.Finding{Lead: "Cliff at " + n.headline() + ".", Text: n.text()})
 	}
 	if unexplained > 0 {
-		findings = append(findings, page.Finding{Text: fmt.Sprintf("There is no room here for %s; "+
-			"convcliff show --cliffs lists all.", phrase.Count(unexplained, "more cliff"))})
+		text := "The table of cliffs has " + phrase.Number(unexplained) + " more."
+		findings = append(findings, page.Finding{Text: text})
 	}
 	return findings
 }

@@ -17,6 +17,7 @@ func TestPageOfASweep(t *testing.T) {
 	b.openRecords(planned(t, "channel-cliff", bench.Options{}))
 	b.want("#findings", "10 of 82 cases run out of memory.", "Cliff at in_channels 62 → 63 (PyTorch 1.13.1)", "does not call cuDNN", "without tensor cores", "in place of 8.5.0")
 	b.want("footer", "72 planned")
+	b.want("#cliffs tbody", "1 in_channels 62 → 63 at torch=1.13.1 11.99 GiB 114.49 GiB", "2 in_channels 62 → 63 at torch=2.10.0 11.99 GiB 6.06 GiB")
 	b.wantReadable("sweep")
 
 	b.hover(31)

@@ -24,7 +24,11 @@ func (v *view) report(r request) (page.Page, error) {
 	if i := slices.IndexFunc(upgrades, func(d *diff) bool { return len(d.Regressions) > 0 }); i >= 0 {
 		p.Title = cmp.Or(title, upgrades[i].headline())
 	}
-	notes, unexplained := annotate(v.allMarks(), mostFindings)
+	marks := v.allMarks()
+	if len(marks) > 0 {
+		p.Tables = slices.Insert(p.Tables, 0, cliffTable(marks))
+	}
+	notes, unexplained := annotate(marks, mostFindings)
 	p.Findings = slices.Concat(v.overview(), cliffFindings(notes, unexplained))
 	for _, d := range upgrades {
 		p.Findings = append(p.Findings, d.findings(p.Title)...)

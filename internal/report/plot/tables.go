@@ -152,6 +152,24 @@ func allocationText(r *results.Record) string {
 	return phrase.List(buffers, 12)
 }
 
+// cliffTable has a row for each cliff, in the order and with the numbers that show --cliffs gives.
+func cliffTable(marks []*mark) *page.Table {
+	t := &page.Table{ID: "cliffs", Title: "Cliffs", Length: len(marks), Hint: "The numbers are those of repro --cliff."}
+	add := func(name string, kind page.Kind, cell func(*mark) string) {
+		t.AddColumn(name, kind, func(row int) string { return cell(marks[row]) })
+	}
+	t.AddColumn("#", page.Word, func(row int) string { return strconv.Itoa(row + 1) })
+	add("where", page.Prose, func(m *mark) string { return m.String() })
+	addFigureColumn(t, peak, func(row int) *results.Record { return marks[row].Before }).Name = "peak before"
+	addFigureColumn(t, peak, func(row int) *results.Record { return marks[row].After }).Name = "peak after"
+	add("what changes", page.Prose, func(m *mark) string {
+		return strings.Join(effects(m.Before, m.After, m.Kinds), ", ")
+	})
+	add("cause", page.Prose, func(m *mark) string { return m.Cause })
+	add(explainHeading, page.Command, func(m *mark) string { return cmdline.Explain(m.After) })
+	return t
+}
+
 // changeTable has a row for each change of some entries, in the order and with the numbers that compare gives.
 func (d *diff) changeTable(entries []*entry) *page.Table {
 	const shortTable = 12
