@@ -18,7 +18,11 @@ function element(tag, properties, ...children) {
 // placeOf and textOf serve both columns and fields.
 const placeOf = (column, row) => column.at?.[row] ?? 0;
 const textOf = (column, row) => column.distinct[placeOf(column, row)];
+const isNumeric = (column) => column.kind === "number" || column.kind === "bytes";
 const shownColumns = (table) => table.columns.filter((column) => !column.detail && column.kind !== "command");
+
+// breakable lets a long name, such as a layer's, wrap after its dots.
+const breakable = (text) => text.split(/(?<=\.)(?=[a-z])/i).flatMap((part) => [part, element("wbr")]).slice(0, -1);
 
 function describe(table, row, exact) {
   const list = element("dl");
@@ -149,7 +153,7 @@ class TableView {
 
   sort(heading, column) {
     const before = heading.getAttribute("aria-sort");
-    const largestFirst = column.kind === "number" || column.kind === "bytes";
+    const largestFirst = isNumeric(column);
     const direction = (before ? before === "ascending" : largestFirst) ? -1 : 1;
     for (const other of heading.parentNode.children) other.removeAttribute("aria-sort");
     heading.setAttribute("aria-sort", direction > 0 ? "ascending" : "descending");
@@ -183,17 +187,17 @@ class TableView {
   renderForPrint() {
     const rows = this.kept.slice(0, PRINTED_ROWS);
     const notes = [];
-    if (this.kept.length < this.table.length) {
-      notes.push(`The filter ${this.input.value} keeps ${withCommas(this.kept.length)} of ${withCommas(this.table.length)} rows.`);
-    }
-    if (rows.length < this.kept.length) {
-      notes.push(`The first ${withCommas(rows.length)} rows are printed, and ${withCommas(this.kept.length - rows.length)} left out.`);
+    const [all, kept] = [this.table.length, this.kept.length];
+    if (kept < all) notes.push(`The filter ${this.input.value} keeps ${withCommas(kept)} of ${withCommas(all)} rows.`);
+    if (rows.length < kept) {
+      notes.push(`The first ${withCommas(rows.length)} rows are printed, and ${withCommas(kept - rows.length)} left out.`);
     }
     this.part(".printed").textContent = notes.join(" ");
     this.fill(rows);
     // Words are broken only if the table would not fit on paper with them whole.
     const widestWord = (column) => {
-      const words = [column.name, ...rows.map((row) => textOf(column, row))].flatMap((text) => text.split(" "));
+      const wordsOf = (text) => (isNumeric(column) ? [text] : text.split(" "));
+      const words = [...column.name.split(" "), ...rows.flatMap((row) => wordsOf(textOf(column, row)))];
       return words.reduce((most, word) => Math.max(most, word.length), 0);
     };
     const letters = this.columns.reduce((sum, column) => sum + widestWord(column) + 2, 0);
@@ -218,7 +222,8 @@ class TableView {
 
   line(row, continues) {
     const cells = this.columns.filter((column) => !(continues && column.shared)).map((column) => {
-      const cell = element("td", { className: column.kind }, textOf(column, row));
+      const text = textOf(column, row);
+      const cell = element("td", { className: column.kind }, ...(column.kind === "prose" ? breakable(text) : [text]));
       cell.dataset.name = column.name;
       return cell;
     });

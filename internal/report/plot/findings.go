@@ -2,6 +2,7 @@ package plot
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/phrase"
@@ -110,13 +111,14 @@ func (v *view) tallies() (findings []page.Finding) {
 }
 
 // findings gives what of a comparison is in none of its tables, but for its warnings.
-// The headline is left out if the page has it as its title.
-func (d *diff) findings(title string) (findings []page.Finding) {
+// The headline is left out if the page has it as its title, and so is a doubt that the page has already named.
+func (d *diff) findings(title string, named []string) (findings []page.Finding) {
 	if d.headline() != title {
 		findings = append(findings, page.Finding{Lead: d.headline() + "."})
 	}
-	if len(d.Unchecked) > 0 {
-		reasons := phrase.Sentence(strings.Join(d.Unchecked, "; "))
+	doubts := slices.DeleteFunc(slices.Clone(d.Unchecked), func(why string) bool { return slices.Contains(named, why) })
+	if len(doubts) > 0 {
+		reasons := phrase.Sentence(strings.Join(doubts, "; "))
 		findings = append(findings, page.Finding{Lead: "Not checked in the comparison:", Text: reasons})
 	}
 	for _, text := range d.unmatched() {

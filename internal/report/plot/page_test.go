@@ -16,6 +16,7 @@ func TestPageOfASweep(t *testing.T) {
 	b := startBrowser(t)
 	b.openRecords(planned(t, "channel-cliff", bench.Options{}))
 	b.want("#findings", "10 of 82 cases run out of memory.", "Cliff at in_channels 62 → 63 (PyTorch 1.13.1)", "does not call cuDNN", "without tensor cores", "in place of 8.5.0")
+	b.want("#findings", "Not checked: PyTorch 1.13.1 calls cuDNN's legacy API", "!Not checked in the comparison")
 	b.want("footer", "72 planned")
 	b.want("#cliffs tbody", "1 in_channels 62 → 63 at torch=1.13.1 11.99 GiB 114.49 GiB", "2 in_channels 62 → 63 at torch=2.10.0 11.99 GiB 6.06 GiB")
 	b.wantReadable("sweep")
@@ -188,7 +189,11 @@ func TestPageKeepsNamesAsText(t *testing.T) {
 
 func TestPageOfAModel(t *testing.T) {
 	p := spikyModel(5000)
-	p.Layers = append(p.Layers, slices.Repeat([]ModelLayer{{Name: "up.0.norm"}}, 150)...)
+	wide := ModelLayer{
+		Name: "up.0.attentions.0.transformer_blocks.0.resample.conv", What: `Conv3d(384, 384, 3, padding_mode="replicate")`, Input: "2x384x160x160x160 fp32",
+		Algorithm: "slow_conv_dilated3d", Output: 1000 << 20, Held: 1000 << 20, AtPeak: 1000 << 20, Cliff: "near",
+	}
+	p.Layers = append(p.Layers, slices.Repeat([]ModelLayer{wide}, 110)...)
 	p.Layers = append(p.Layers, ModelLayer{Name: "up.1.conv", Failure: "out of memory", AtPeak: 11 << 30, Cliff: "on", Record: new(madeUp(63, 370))})
 	// The failure shares its column of pixels with the higher spike.
 	const failure = 5000/3 - 1
@@ -209,8 +214,8 @@ func TestPageOfAModel(t *testing.T) {
 	b.do(chromedp.KeyEvent(kb.Escape))
 
 	hint := eval[string](b, `document.querySelector("#layers input").placeholder.replace("Filter: ", "")`)
-	for filter, want := range map[string]string{hint: "of 1", "peak>10GiB": "of 1", "in_channels=63": "of 1", "layer=up": "of 151", "layer=up.0": "of 150"} {
+	for filter, want := range map[string]string{hint: "of 1", "peak>10GiB": "of 1", "in_channels=63": "of 1", "layer=up": "of 111", "layer=up.0": "of 110"} {
 		b.filter(filter)
-		b.want("#layers .count", want, "!of 153")
+		b.want("#layers .count", want, "!of 113")
 	}
 }

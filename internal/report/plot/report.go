@@ -31,7 +31,7 @@ func (v *view) report(r request) (page.Page, error) {
 	notes, unexplained := annotate(marks, mostFindings)
 	p.Findings = slices.Concat(v.overview(), cliffFindings(notes, unexplained))
 	for _, d := range upgrades {
-		p.Findings = append(p.Findings, d.findings(p.Title)...)
+		p.Findings = append(p.Findings, d.findings(p.Title, v.whole.Unchecked())...)
 	}
 	p.Findings = slices.Concat(p.Findings, v.tallies(), warningFindings(text.Warnings(v.whole)))
 
@@ -108,6 +108,6 @@ func (d *diff) report(r request) (page.Page, error) {
 	}
 	p := d.page(drawings, d)
 	p.Title = r.title
-	p.Findings = slices.Concat(d.findings(p.Title), warningFindings(d.Warnings))
+	p.Findings = slices.Concat(d.findings(p.Title, nil), warningFindings(d.Warnings))
 	return p, nil
 }
