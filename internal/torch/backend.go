@@ -47,6 +47,8 @@ func (o *operator) choose(x, w Tensor) {
 	o.useLayout(suggestsLast(x, o.x) || suggestsLast(w, o.w))
 	var rule string
 	switch {
+	case o.direct:
+		return
 	case !o.transposed && p.Groups > 1 && p.Groups == p.InChannels:
 		o.backend, rule = depthwise, o.depthwiseVeto()
 	case o.transposed:

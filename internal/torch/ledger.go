@@ -177,6 +177,9 @@ func (l *Ledger) SetMemoryFraction(fraction float64) { l.heap.limit(fraction) }
 // Usable returns the most that the allocator may reserve.
 func (l *Ledger) Usable() int64 { return min(l.heap.capacity, l.heap.allowed) }
 
+// Expandable reports whether the allocator has expandable segments.
+func (l *Ledger) Expandable() bool { return l.heap.settings.expandable }
+
 // IgnoredSettings returns a warning for each of the allocator's settings that has had no effect.
 func (l *Ledger) IgnoredSettings() warning.List {
 	ignored := l.ignored

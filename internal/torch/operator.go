@@ -33,6 +33,14 @@ func (l *Ledger) Convolution(c conv.Case, x, w Tensor, plans Planner) (Tensor, C
 	return y, o.Choice
 }
 
+// CuDNNConvolution is aten::cudnn_convolution, which no rule keeps from cuDNN. The rest is as for [Ledger.Convolution].
+func (l *Ledger) CuDNNConvolution(c conv.Case, x, w Tensor, plans Planner) (Tensor, Choice) {
+	o := l.operator(&c, plans)
+	o.direct = true
+	y := o.forward(x, w)
+	return y, o.Choice
+}
+
 // ConvolutionBackward is aten::convolution_backward, on autograd's thread, for
 // the output gradient gy. The rest is as for [Ledger.Convolution].
 func (l *Ledger) ConvolutionBackward(c conv.Case, gy, x, w Tensor, want Mask, plans Planner) (Gradients, Choice) {
@@ -51,6 +59,7 @@ type operator struct {
 	dims                        int
 	transposed, bias, benchmark bool
 	outputPadded                bool // output_padding reaches the stride on some axis
+	direct                      bool // cuDNN is called with no choice of a back end
 	onAutograd                  bool
 	backend                     backend
 }

@@ -1,6 +1,10 @@
 package torch
 
-import "github.com/convcliff/convcliff/conv"
+import (
+	"fmt"
+
+	"github.com/convcliff/convcliff/conv"
+)
 
 // needsPaddedCopy reports whether a module pads its input itself, before the convolution.
 func needsPaddedCopy(c *conv.Case) bool {
@@ -88,16 +92,34 @@ const maxGrid = 65535
 
 // checkPad refuses a tensor that the padding kernel cannot take.
 func (o *operator) checkPad(c *conv.Case, elements int64, backward bool) {
-	switch gridIsFree := o.rules.reflect1DGrid; {
-	case c.PaddingMode == conv.Replicate && c.DType == conv.BF16 && !o.rules.replicateBF16:
+	if c.PaddingMode == conv.Replicate && c.DType == conv.BF16 && !o.rules.replicateBF16 {
 		o.refuse("PyTorch %s has no replicate padding for bf16; 2.2 has", o.env.Release.Version)
-	case c.PaddingMode == conv.Reflect && c.Dims == 1 && max(c.Batch, c.InChannels) > maxGrid &&
-		(!gridIsFree[0] || backward && !gridIsFree[1]):
-		o.refuse("the 1d reflect padding of PyTorch %s takes at most %d channels or samples", o.env.Release.Version, maxGrid)
 	}
-	limited := c.PaddingMode == conv.Reflect ||
-		c.PaddingMode == conv.Replicate && (c.Dims == 2 || c.Dims == 1 && !o.rules.replicate1D64 || c.Dims == 3 && backward)
-	if limited && elements >= maxIndex {
-		o.refuse("PyTorch's %dd %s padding has 32-bit indices, and a tensor has %d elements", c.Dims, c.PaddingMode, elements)
+	reason := o.env.Release.refusesPadding(padding{c.PaddingMode, c.Dims, backward, elements, max(c.Batch, c.InChannels)})
+	if reason != "" {
+		o.refuse("%s", reason)
 	}
+}
+
+// A padding is one pass of a padding kernel.
+type padding struct {
+	mode     conv.PaddingMode
+	dims     int
+	backward bool
+	elements int64 // of the tensor that the pass reads
+	rows     int64 // the larger of the batch and the channels
+}
+
+func (r Release) refusesPadding(p padding) string {
+	gridIsFree := r.rules.reflect1DGrid
+	if p.mode == conv.Reflect && p.dims == 1 && p.rows > maxGrid && (!gridIsFree[0] || p.backward && !gridIsFree[1]) {
+		return fmt.Sprintf("the 1d reflect padding of PyTorch %s takes at most %d channels or samples", r.Version, maxGrid)
+	}
+	limited := p.mode == conv.Reflect ||
+		p.mode == conv.Replicate && (p.dims == 2 || p.dims == 1 && !r.rules.replicate1D64 || p.dims == 3 && p.backward)
+	if limited && p.elements >= maxIndex {
+		return fmt.Sprintf("PyTorch's %dd %s padding has 32-bit indices, and a tensor has %d elements",
+			p.dims, p.mode, p.elements)
+	}
+	return ""
 }

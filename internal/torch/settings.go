@@ -24,6 +24,7 @@ type settings struct {
 	divisions [16]int64
 	// restOverlaps is set where the ">" of a list of divisions also replaces the entry before it.
 	restOverlaps bool
+	oneDivision  bool // one division rounds to the next power of two; later releases ignore it
 
 	gcThreshold float64
 	fraction    float64 // of the GPU's memory that the process may reserve
@@ -196,6 +197,7 @@ func readSettings(env *Env) (*settings, warning.List) {
 	}
 	s := defaultSettings
 	s.restOverlaps = !env.Release.rules.readsAllocConf // The same parser brought both.
+	s.oneDivision = ordinal(env.Release.Version) < ordinal("2.4.0")
 	for _, pair := range oneSetting.FindAllStringSubmatch(env.Allocator, -1) {
 		key, value := pair[1], pair[2]
 		switch o, known := options[key]; {
@@ -205,6 +207,13 @@ func readSettings(env *Env) (*settings, warning.List) {
 		case o.set != nil && o.set(&s, value) != nil:
 			warnings.Add(warning.AllocatorIgnored, "the allocator's setting %s is not replayed, and is ignored", pair[0])
 		}
+	}
+	tooSmall := s.maxSplit == defaultSettings.largeSegment && !env.Release.rules.readsAllocConf
+	clashes := s.maxSplit != defaultSettings.maxSplit && s.expandable && ordinal(env.Release.Version) < ordinal("2.5.0")
+	if tooSmall || clashes {
+		s.maxSplit = defaultSettings.maxSplit
+		warnings.Add(warning.AllocatorIgnored, "PyTorch %s can raise an error for max_split_size_mb in %s; "+
+			"it is ignored here", env.Release.Version, env.Allocator)
 	}
 	if s.fraction < 1 && env.Total == 0 {
 		s.fraction = 1
@@ -219,7 +228,7 @@ func (s *settings) round(bytes int64) int64 {
 	const mebibyteBits = 20
 	exponent := bits.Len64(uint64(bytes)) - 1
 	steps := s.divisions[min(max(exponent-mebibyteBits, 0), len(s.divisions)-1)]
-	if steps > 1 && bytes > minBlock*steps {
+	if (steps > 1 || steps == 1 && s.oneDivision) && bytes > minBlock*steps {
 		return roundUp(bytes, 1<<exponent/steps)
 	}
 	return roundUp(bytes, minBlock)
