@@ -81,7 +81,8 @@ before the first failure, and any that it finds to fit beyond it.`,
 		if cmd.Flags().Changed("model") {
 			return fitModel(ctx, cmd, r, run, modelName)
 		}
-		if flag := firstGiven(cmd, "train", "optimizer", "loss", "target", "amp", "checkpoint", "steps"); flag != "" {
+		flag := firstGiven(cmd, "train", "optimizer", "loss", "target", "amp", "checkpoint", "steps", "gpus", "time-limit")
+		if flag != "" {
 			return input.Errorf("--%s needs --model", flag)
 		}
 		return fitLayer(ctx, cmd, r)

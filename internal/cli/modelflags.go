@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -19,7 +21,8 @@ type modelFlags struct {
 	inputs, checkpoint           []string
 	train                        bool
 	optimizer, amp, loss, target string
-	steps                        int
+	steps, gpus                  int
+	timeLimit                    time.Duration
 }
 
 func addModelFlags(cmd *cobra.Command) *modelFlags {
@@ -34,7 +37,10 @@ func addModelFlags(cmd *cobra.Command) *modelFlags {
 	flags.StringVar(&m.amp, "amp", "", "autocast to this `TYPE`: fp16 or bf16")
 	flags.StringSliceVar(&m.checkpoint, "checkpoint", nil,
 		"checkpoint the modules with these dotted `NAMES`, in which * stands for one part")
-	flags.IntVar(&m.steps, "steps", 0, "trace at most `N` steps (default: 2 with --train, 10 for a script)")
+	flags.IntVar(&m.steps, "steps", 0, "trace at most `N` steps (default: 2 with --train, 10 for a script that trains)")
+	flags.IntVar(&m.gpus, "gpus", 0, "let a script see `N` GPUs, and report on the first (default: 1, or torchrun's)")
+	flags.DurationVar(&m.timeLimit, "time-limit", model.DefaultSeconds*time.Second,
+		"stop a script's trace this `TIME` after its first work on the GPU")
 	complete(cmd, "optimizer", model.Optimizers...)
 	complete(cmd, "amp", "fp16", "bf16")
 	return &m
@@ -51,6 +57,9 @@ func (m *modelFlags) forModel(cmd *cobra.Command, keys keyFlags,
 	}
 	if flag := firstGiven(cmd, "optimizer", "loss", "target", "checkpoint"); flag != "" && !m.train {
 		return s, r, input.Errorf("--%s needs --train", flag)
+	}
+	if flag := firstGiven(cmd, "gpus", "time-limit"); flag != "" {
+		return s, r, input.Errorf("--%s is for a script", flag)
 	}
 	for _, text := range m.inputs {
 		tensor, err := model.ParseTensor(text)
@@ -87,6 +96,7 @@ func (m *modelFlags) forScript(cmd *cobra.Command, keys keyFlags,
 	if s, err = model.ParseScript(words); err == nil {
 		err = m.apply(cmd, keys, &r)
 	}
+	s.GPUs, r.Seconds = cmp.Or(m.gpus, s.GPUs), m.timeLimit.Seconds()
 	return s, r, err
 }
 
@@ -106,6 +116,10 @@ func (m *modelFlags) apply(cmd *cobra.Command, keys keyFlags, r *model.Request) 
 	switch {
 	case m.steps < 1 && cmd.Flags().Changed("steps"):
 		return input.Errorf("--steps: must be at least 1, not %d", m.steps)
+	case cmd.Flags().Changed("gpus") && (m.gpus < 1 || m.gpus > 999):
+		return input.Errorf("--gpus: must be from 1 to 999, not %d", m.gpus)
+	case m.timeLimit <= 0:
+		return input.Errorf("--time-limit: must be above 0, as in 5m")
 	case c.Batch < 1:
 		return input.Errorf("--batch: must be at least 1, not %d", c.Batch)
 	case c.PaddingMode != conv.Zeros:

@@ -23,6 +23,7 @@ type convolution struct {
 	Transposed    bool       `json:"transposed"`
 	Bias          bool       `json:"bias"`
 
+	Direct        bool `json:"direct"` // it is aten::cudnn_convolution
 	CuDNNOff      bool `json:"cudnn_off"`
 	Benchmark     bool `json:"benchmark"`
 	Deterministic bool `json:"deterministic"`
@@ -95,8 +96,15 @@ func (v *convolution) givesChannelsLast(env torch.Env) bool {
 	}
 	l := torch.NewLedger(env)
 	l.EnableCuDNN(!v.CuDNNOff)
-	y, _ := l.Convolution(c, v.Input.tensor(), v.Weight.tensor(), nil)
+	y, _ := v.forward(l, c, nil)
 	return y.Layout == conv.ChannelsLast && c.Dims > 1
+}
+
+func (v *convolution) forward(l *torch.Ledger, c conv.Case, plans torch.Planner) (torch.Tensor, torch.Choice) {
+	if v.Direct {
+		return l.CuDNNConvolution(c, v.Input.tensor(), v.Weight.tensor(), plans)
+	}
+	return l.Convolution(c, v.Input.tensor(), v.Weight.tensor(), plans)
 }
 
 // replay runs the operator on a ledger, and returns its results in PyTorch's order.
@@ -104,7 +112,7 @@ func (v *convolution) replay(l *torch.Ledger, c conv.Case, plans torch.Planner) 
 	l.EnableCuDNN(!v.CuDNNOff)
 	x, w := v.Input.tensor(), v.Weight.tensor()
 	if v.Gradient == nil {
-		y, choice := l.Convolution(c, x, w, plans)
+		y, choice := v.forward(l, c, plans)
 		return []torch.ID{y.ID}, choice
 	}
 	g, choice := l.ConvolutionBackward(c, v.Gradient.tensor(), x, w,

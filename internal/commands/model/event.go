@@ -1,9 +1,19 @@
 package model
 
+import (
+	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/torch"
+)
+
 // An event is one message from the tracer. Its Type says which fields it has:
 //
 //	site         Site, Place: names a place that later events refer to
-//	op           Name, Phase, Site, New, Kind, Copies, Scratch, Reduces, BLAS, Conv: an operator ran
+//	op           Name, Phase, Site, New, Kind, Copies, Scratch, Reduces, BLAS, Conv, Sizes: an operator ran
+//	caught       what an op becomes if out-of-memory was raised for it
+//	allocator    Variables: the environment at the first use of the GPU
+//	fraction     Fraction: set_per_process_memory_fraction
+//	early        Name: the line of a periodic test that was made true before its time
+//	partial      Name: the line of a loop over data that was ended for time
 //	free         IDs: storages were freed
 //	kind         Kind, IDs: what storages are for, from their allocation on
 //	saved        what forward has left alive is now held for backward
@@ -19,7 +29,8 @@ package model
 //	layout?      Conv: asks for the results' layout
 //	keep?        Files: asks for downloads to be kept, and which were
 //	memory?      asks for the allocator's figures
-//	end          Stopped, Error: the set-up or a trace is over
+//	fits?        asks for the last operator's out-of-memory message, or ""
+//	end          Stopped, Coverage, Error: the set-up or a trace is over
 //	exit         Text: how the trace's process ended
 type event struct {
 	Type  string `json:"type"`
@@ -37,6 +48,11 @@ type event struct {
 	Reduces *[4]int64    `json:"reduces"` // the arguments of Ledger.Reduce
 	BLAS    *product     `json:"blas"`
 	Conv    *convolution `json:"conv"`
+	Sizes   *sizes       `json:"sizes"`
+	failure *torch.Failure
+
+	Variables map[string]string `json:"variables"`
+	Fraction  float64           `json:"fraction"`
 
 	Loop      int   `json:"loop"`
 	Optimizer bool  `json:"optimizer"`
@@ -44,10 +60,11 @@ type event struct {
 
 	Files []download `json:"files"`
 
-	Reason  string   `json:"reason"`
-	Text    string   `json:"text"`
-	Stopped string   `json:"stopped"`
-	Error   *failure `json:"error"`
+	Reason   string   `json:"reason"`
+	Text     string   `json:"text"`
+	Stopped  string   `json:"stopped"`
+	Coverage Coverage `json:"coverage"`
+	Error    *failure `json:"error"`
 }
 
 // The phases of a step. Recompute is the forward pass that a checkpoint repeats during backward.
@@ -61,6 +78,13 @@ const (
 type product struct {
 	FusesBias bool `json:"fuses_bias"` // it adds a row of biases in a form that cuBLASLt takes
 	OneRow    bool `json:"one_row"`    // its result has a single row
+}
+
+// sizes are those of an operator's forward pass.
+type sizes struct {
+	Input        conv.Shape `json:"input"`
+	Output       conv.Shape `json:"output"`
+	ChannelsLast bool       `json:"channels_last"`
 }
 
 type storage struct {
@@ -85,9 +109,10 @@ type failure struct {
 
 // A trace is the record of one run.
 type trace struct {
-	events  []event
-	places  map[int]place
-	stopped string // how the run was cut short, or ""
+	events   []event
+	places   map[int]place
+	stopped  string // how the run was cut short, or ""
+	coverage Coverage
 }
 
 // ofType returns the trace's events of one type, in order.

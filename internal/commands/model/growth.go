@@ -72,8 +72,7 @@ func stepStarts(events []event, loops []*loop) []int {
 		return main.turns[:len(main.turns)-1]
 	}
 	starts := main.turns[1:]
-	if n := len(starts); n > 0 &&
-		!slices.ContainsFunc(events[starts[n-1]:], func(e event) bool { return e.Type == "op" }) {
+	if n := len(starts); n > 0 && !hasOperator(events[starts[n-1]:]) {
 		return starts[:n-1]
 	}
 	return starts
@@ -92,6 +91,9 @@ func (r *replayer) growth(t *trace, loops []*loop, ownLoop bool) []Growth {
 		turns := l.turns[max(len(l.turns)-3, 0):]
 		if len(turns) < 3 && (len(turns) < 2 || !ownLoop || !l.optimizer) {
 			continue
+		}
+		if !l.optimizer && !ownLoop && t.stopped == "" {
+			continue // It ran to its end, so what it gathered is in the peak, and is no leak.
 		}
 		first, last := r.rise(t, turns[0], turns[1]), r.rise(t, turns[len(turns)-2], turns[len(turns)-1])
 		for where, g := range last {

@@ -51,7 +51,8 @@ func Open(ctx context.Context, b *engine.Engine, t engine.Spec, subject Subject)
 			Subject
 			Folder string         `json:"folder"`
 			Device map[string]any `json:"device"`
-		}{subject, s.process.Folder, s.describeDevice()})
+			Rules  []any          `json:"rules"`
+		}{subject, s.process.Folder, s.describeDevice(), s.describeRules()})
 		err = s.record(ctx, &s.prelude, "end")
 	}
 	if err != nil {
@@ -73,13 +74,28 @@ func (s *Tracer) describeDevice() map[string]any {
 	}
 }
 
+// describeRules returns the PyTorch release and the cuDNN by which convcliff.guard() is to decide.
+func (s *Tracer) describeRules() []any {
+	rules := s.target.Rules
+	cudnn := cmp.Or(version.CuDNNNumber(rules.CuDNN), version.CuDNNNumber(rules.Release.CuDNN))
+	if rules.CuDNNOff {
+		cudnn = 0
+	}
+	return []any{rules.Release.Version, cudnn}
+}
+
 // Run traces the subject and replays the trace. A fault in the traced code is a *[Fault].
 // The report has no cliffs or remedies until [Tracer.FindCliffs] and [Tracer.FindRemedies] add them.
 func (s *Tracer) Run(ctx context.Context, request Request) (*Report, error) {
 	request = request.withDefaults(s.subject)
-	t := &trace{events: slices.Clone(s.prelude.events), places: maps.Clone(s.prelude.places)}
-	s.process.Send(request)
-	if err := s.record(ctx, t, "exit"); err != nil {
+	t, err := s.trace(ctx, request)
+	// Where the code does not recover, what matters is the first failure and the whole need.
+	if t.gaveUp() || input.IsBad(err) && len(t.ofType("caught")) > 0 {
+		again := request
+		again.GrantsAll, again.Quiet = true, true
+		t, err = s.trace(ctx, again)
+	}
+	if err != nil {
 		return nil, cmp.Or(ctx.Err(), err)
 	}
 	if s.observe != nil {
@@ -87,12 +103,22 @@ func (s *Tracer) Run(ctx context.Context, request Request) (*Report, error) {
 	}
 	r := newReplayer(ctx, s.target, false)
 	report := s.report(request, t, r)
+	if r.badSettings != nil {
+		return nil, input.Errorf("the allocator's settings in the environment: %w", r.badSettings)
+	}
 	return report, cmp.Or(ctx.Err(), r.program.Err())
+}
+
+// trace runs a request. With an error, it returns the trace so far.
+func (s *Tracer) trace(ctx context.Context, request Request) (*trace, error) {
+	t := &trace{events: slices.Clone(s.prelude.events), places: maps.Clone(s.prelude.places)}
+	s.process.Send(request)
+	return t, s.record(ctx, t, "exit")
 }
 
 // record adds the tracer's events to t, and answers its questions, up to an event of the last type.
 func (s *Tracer) record(ctx context.Context, t *trace, last string) error {
-	var live *replayer
+	live := liveLedger{target: s.target, trace: t}
 	var end *event
 	for {
 		e, err := s.receive(ctx)
@@ -105,13 +131,11 @@ func (s *Tracer) record(ctx context.Context, t *trace, last string) error {
 		case "layout?":
 			s.process.Send(map[string]bool{"channels_last": e.Conv.givesChannelsLast(s.target.Rules)})
 		case "memory?":
-			if live == nil {
-				live = newReplayer(ctx, s.target, true)
-			}
-			live.catchUp(t.events)
-			s.process.Send(live.figures())
+			s.process.Send(live.figures(ctx))
+		case "fits?":
+			s.process.Send(live.failLastOperator(ctx))
 		case "end":
-			end, t.stopped = &e, e.Stopped
+			end, t.stopped, t.coverage = &e, e.Stopped, e.Coverage
 		case "exit":
 			if end == nil {
 				return fmt.Errorf("the traced code ended Python (%s); a CUDA extension does that if it reads a tensor, "+

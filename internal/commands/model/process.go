@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 
 	"github.com/convcliff/convcliff/internal/host/python"
+	pythonpackage "github.com/convcliff/convcliff/python"
 )
 
 //go:embed tracer/main.py tracer/convcliff_*/*.py
@@ -34,7 +35,11 @@ func prepareTrace(folder string) ([]string, error) {
 }
 
 // prepareFolder returns an environment in which the user's code does not log its few steps as an experiment.
+// That code can import convcliff.
 func prepareFolder(folder string) (env []string, err error) {
+	if err := os.CopyFS(filepath.Join(folder, "code"), pythonpackage.Package); err != nil {
+		return nil, err
+	}
 	temporary := filepath.Join(folder, "tmp")
 	return []string{
 		"PYTHONUNBUFFERED=1", "WANDB_MODE=disabled",

@@ -25,6 +25,9 @@ type replayer struct {
 	ids       map[int]torch.ID // of the tracer's live storages
 	unsettled []torch.ID       // activations that may yet turn out to be saved
 	calls     []call
+
+	allocator   string // the settings in force
+	badSettings error  // why those of the environment are not
 }
 
 type buffer struct {
@@ -49,7 +52,19 @@ type call struct {
 
 func newReplayer(ctx context.Context, target *engine.Target, live bool) *replayer {
 	program := target.NewProgram(ctx)
-	return &replayer{target: target, program: program, ledger: program.Ledger, live: live, ids: map[int]torch.ID{}}
+	return &replayer{target: target, program: program, ledger: program.Ledger, live: live, ids: map[int]torch.ID{},
+		allocator: target.Allocator}
+}
+
+// startAllocator takes the allocator's settings from the traced code's environment, unless the target has its own.
+// It comes before any allocation.
+func (r *replayer) startAllocator(variables map[string]string) {
+	env := r.target.Rules
+	if text := env.Release.AllocatorIn(variables); env.Allocator == "" && text != "" && !env.Release.Bare() {
+		env.Allocator, r.badSettings = torch.NormalizeAllocator(text)
+	}
+	env.Total = r.target.CapacityBytes
+	*r.ledger, r.allocator = *torch.NewLedger(env), env.Allocator
 }
 
 // catchUp plays the events that have been added since the last call.
@@ -74,7 +89,11 @@ func (r *replayer) catchUp(events []event) {
 			}
 		case "saved":
 			r.settle()
-		case "empty_cache":
+		case "allocator":
+			r.startAllocator(e.Variables)
+		case "fraction":
+			r.ledger.SetMemoryFraction(e.Fraction)
+		case "empty_cache", "caught": // PyTorch empties its cache before it gives up.
 			r.ledger.EmptyCache()
 		case "reset_peak":
 			if r.live {
@@ -167,16 +186,6 @@ func (r *replayer) multiply(p product, onAutogradsThread bool) {
 		r.ledger.UseCuBLASLt(onAutogradsThread)
 	} else {
 		r.ledger.UseCuBLAS(onAutogradsThread)
-	}
-}
-
-// figures answers torch.cuda's questions about memory.
-func (r *replayer) figures() map[string]int64 {
-	l := r.ledger
-	return map[string]int64{
-		"allocated": l.Allocated(), "peak_allocated": max(l.Peak(), l.TrialPeak()),
-		"reserved": l.Reserved(), "peak_reserved": l.PeakReserved(),
-		"free": max(r.target.Rules.Capacity-l.Reserved(), 0),
 	}
 }
 

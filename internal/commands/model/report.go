@@ -9,6 +9,7 @@ import (
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/torch"
+	"github.com/convcliff/convcliff/internal/warning"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -30,6 +31,12 @@ type Report struct {
 	TrialPeakBytes int64        `json:"trial_peak_bytes,omitempty"` // with cudnn.benchmark's trials
 	PeakAt         *Moment      `json:"peak_at"`                    // nil if nothing was allocated
 	OOM            *OOM         `json:"oom"`
+	// Caught lists the out-of-memory errors that the code catches, and goes on from.
+	Caught   []OOM    `json:"caught"`
+	Refused  *Refusal `json:"refused"`
+	Coverage Coverage `json:"coverage"`
+	// Close is set for a fit with little to spare.
+	Close bool `json:"close"`
 
 	AtPeak Breakdown `json:"at_peak"`
 	// HeldForBackward is what forward leaves alive for backward, where that is most.
@@ -56,6 +63,8 @@ type Report struct {
 	blocks  []string    // the called modules that have modules inside
 	batch   int64       // the largest of a script's DataLoaders
 	trains  bool
+	// expandable is set where the allocator has expandable segments.
+	expandable bool
 }
 
 // A Moment is one allocation of a run.
@@ -90,10 +99,12 @@ func (s *Tracer) report(request Request, t *trace, r *replayer) *Report {
 		TrialPeakBytes: r.ledger.TrialPeak(),
 		Growth:         r.growth(t, loops, s.subject.Model != nil),
 		Unseen:         r.unseenConvolutions(t, unseenIn(t)), Remedies: []Remedy{},
-		Timeline: r.timeline(t.events, steps), UsableBytes: s.target.Rules.Capacity,
+		Timeline: r.timeline(t.events, steps), UsableBytes: r.ledger.Usable(),
+		Caught: t.caught(steps), Refused: r.firstRefusal(t), Coverage: t.coverage,
 		request: request, asked: givenSettings(s.target.Spec),
 		trains: slices.ContainsFunc(t.events, func(e event) bool { return e.Phase == backward }),
 	}
+	report.Target.Allocator, report.expandable = r.allocator, r.ledger.Expandable()
 	report.Layers, report.Timeline.Owners = r.layers(t)
 	report.Run = describeRun(s.subject, request, report.Steps, t.stopped)
 	for _, e := range t.ofType("block") {
@@ -113,6 +124,7 @@ func (s *Tracer) report(request Request, t *trace, r *replayer) *Report {
 		report.AtPeak[Rounding.index()] = report.PeakBytes - report.AtPeak.Total()
 	}
 	r.judge(report, t, steps)
+	report.Close = report.isClose()
 	report.Warnings = r.warnings(t, report.Layers)
 	return report
 }
@@ -122,7 +134,13 @@ func (r *replayer) judge(report *Report, t *trace, steps []int) {
 	whole := r.program.Record(conv.Case{})
 	report.Evidence, report.Env = whole.Evidence, whole.Env
 	var doubts phrase.Tally
+	doubts.AddAll(t.gaps())
 	doubts.AddAll(whole.Doubts())
+	for _, w := range r.ledger.IgnoredSettings() {
+		if warning.ReachOf(w.Code) == warning.Everything {
+			doubts.Add(w.Text)
+		}
+	}
 	for _, l := range report.Layers {
 		if l.Convolution == nil {
 			continue
@@ -142,7 +160,7 @@ func (r *replayer) judge(report *Report, t *trace, steps []int) {
 		report.OOM = &OOM{RequestedBytes: f.Requested, AllocatedBytes: f.Allocated,
 			Moment: r.moment(t, steps, report.Timeline.Failure)}
 	}
-	if report.OOM != nil || len(report.unsupported()) > 0 {
+	if report.OOM != nil || report.Refused != nil || len(report.unsupported()) > 0 {
 		report.Fits = new(false)
 	}
 }
@@ -158,11 +176,14 @@ func (r *Report) unsupported() (layers []*Layer) {
 }
 
 func (r *replayer) moment(t *trace, steps []int, index int) Moment {
-	born := r.buffers[index].born
+	return t.moment(steps, r.buffers[index].born, r.ledger.Allocation(torch.ID(index+1)).Name)
+}
+
+func (t *trace) moment(steps []int, born int, allocation string) Moment {
 	e := &t.events[born]
 	p := t.places[e.Site]
 	m := Moment{
-		Operator: e.Name, Allocation: r.ledger.Allocation(torch.ID(index + 1)).Name,
+		Operator: e.Name, Allocation: allocation,
 		Module: p.Module, Class: p.Class, Where: p.Line, Phase: e.Phase, Step: stepAt(steps, born),
 	}
 	if e.Conv == nil {
@@ -179,6 +200,8 @@ func (r *replayer) warnings(t *trace, layers []*Layer) []string {
 	add := warnings.Add
 	texts, _ := r.target.Warnings.Split()
 	warnings.AddAll(texts)
+	texts, _ = r.ledger.IgnoredSettings().Split()
+	warnings.AddAll(texts)
 	for _, l := range layers {
 		if l.Convolution == nil {
 			continue
@@ -190,6 +213,9 @@ func (r *replayer) warnings(t *trace, layers []*Layer) []string {
 	}
 	for _, e := range t.ofType("warning") {
 		add(e.Text)
+	}
+	for _, e := range t.ofType("early") {
+		add("the periodic test at " + e.Name + " was made true before its time, to trace what it guards")
 	}
 	if len(r.buffers) == 0 {
 		add("nothing was put on the GPU; a script must move its model there, with .cuda() or .to(device)")

@@ -16,7 +16,8 @@ type Tensor struct {
 }
 
 var wholeTypes = map[string]string{
-	"int64": "int64", "long": "int64", "int32": "int32", "int": "int32", "uint8": "uint8", "bool": "bool",
+	"int64": "int64", "long": "int64", "int32": "int32", "int": "int32", "int16": "int16", "short": "int16",
+	"int8": "int8", "uint8": "uint8", "bool": "bool",
 }
 
 // ParseTensor reads a shape and perhaps an element type: "2x1x128x128", "8x512:int64".
@@ -45,7 +46,7 @@ func ParseTensor(text string) (Tensor, error) {
 		var c conv.Case
 		if c.Set("dtype", name) != nil {
 			return t, input.Unknown("element type", name,
-				[]string{"fp16", "bf16", "fp32", "fp64", "int64", "int32", "uint8", "bool"})
+				[]string{"fp16", "bf16", "fp32", "fp64", "int64", "int32", "int16", "int8", "uint8", "bool"})
 		}
 		t.DType = string(c.DType)
 	}
@@ -62,7 +63,10 @@ var Optimizers = []string{"adam", "adamw", "sgd", "momentum", "rmsprop"}
 // DefaultScriptSteps is how many steps of a script are traced, unless a request says otherwise.
 const DefaultScriptSteps = 10
 
-// A Request says how to run a subject. A script uses only Steps and Changes.
+// DefaultSeconds is how long a script is traced, unless a request says otherwise.
+const DefaultSeconds = 120
+
+// A Request says how to run a subject. A script uses only Steps, Seconds and Changes.
 type Request struct {
 	Inputs    []Tensor   `json:"inputs"`
 	Target    *Tensor    `json:"target"` // nil for one shaped like the output
@@ -74,6 +78,13 @@ type Request struct {
 	Changes Changes `json:"changes"`
 	// Quiet drops the traced code's own output.
 	Quiet bool `json:"quiet"`
+	// Seconds limits a script's trace, from its first work on the GPU. 0 is DefaultSeconds.
+	Seconds float64 `json:"seconds"`
+
+	// WholeInference lets a script that does not train run past Steps. It is set with their default.
+	WholeInference bool `json:"whole_inference"`
+	// GrantsAll keeps out-of-memory from being raised, even in code that may catch it.
+	GrantsAll bool `json:"grants_all"`
 }
 
 // Changes are made to a subject from outside its code. The zero value changes nothing.
@@ -84,7 +95,7 @@ type Changes struct {
 	ZeroPadding  bool       `json:"zero_padding"`
 	// Checkpoint names modules by their dotted names, in which * stands for one part.
 	Checkpoint []string `json:"checkpoint"`
-	// Batch is the most samples that a script's DataLoaders put in a batch.
+	// Batch is that of a script's DataLoaders. One that does not train is never given a larger one.
 	Batch int64 `json:"batch"`
 }
 
@@ -95,6 +106,7 @@ func (r Request) withDefaults(s Subject) Request {
 	} else if r.Train {
 		steps = 2
 	}
+	r.WholeInference, r.Seconds = r.WholeInference || r.Steps == 0, cmp.Or(r.Seconds, DefaultSeconds)
 	r.Steps, r.Optimizer = cmp.Or(r.Steps, steps), cmp.Or(r.Optimizer, Optimizers[0])
 	return r
 }

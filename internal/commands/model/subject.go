@@ -1,10 +1,13 @@
 package model
 
 import (
+	"bytes"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/input"
@@ -53,13 +56,18 @@ type Subject struct {
 	Loss  *Name `json:"loss"` // nil for the mean squared error
 	// Script is a file, or "-m" and a module, followed by its arguments.
 	Script []string `json:"script"`
-	// Torchrun gives the script the environment of a job of one process.
+	// Torchrun gives the script the environment of the first rank of a job.
 	Torchrun bool `json:"torchrun"`
+	// GPUs is how many the script sees, or 0 for one.
+	GPUs int `json:"gpus"`
 	// Python is the interpreter that the script's command line named, if it was not just the active one.
 	Python string `json:"-"`
 }
 
-var pythonName = regexp.MustCompile(`^python[\d.]*$`)
+var (
+	pythonName       = regexp.MustCompile(`^python[\d.]*$`)
+	processesPerNode = regexp.MustCompile(`--nproc[-_]per[-_]node[= ](\d{1,3})\b`)
+)
 
 // ParseScript reads a script's command line, which may start with python or torchrun.
 func ParseScript(words []string) (Subject, error) {
@@ -69,10 +77,13 @@ func ParseScript(words []string) (Subject, error) {
 		if strings.ContainsRune(words[0], os.PathSeparator) {
 			s.Python = words[0]
 		}
-		// The launcher's own options mean nothing to a trace.
 		start := slices.IndexFunc(words, func(word string) bool { return word == "-m" || strings.HasSuffix(word, ".py") })
 		if start < 0 {
 			return s, input.Errorf("%s is not followed by a .py file or by -m MODULE", words[0])
+		}
+		// The launcher's other options mean nothing to a trace.
+		if count := processesPerNode.FindStringSubmatch(strings.Join(words[:start], " ")); count != nil {
+			s.GPUs, _ = strconv.Atoi(count[1])
 		}
 		words = words[start:]
 	}
@@ -85,7 +96,32 @@ func ParseScript(words []string) (Subject, error) {
 	case slices.Contains([]string{".sh", ".ipynb", ".sbatch"}, filepath.Ext(words[0])):
 		return s, input.Errorf("%s is not a Python script; name the .py file that trains", words[0])
 	}
-	return s, checkFile(words[0])
+	err := checkFile(words[0])
+	if err != nil && !strings.ContainsRune(words[0], os.PathSeparator) {
+		if path, lookErr := exec.LookPath(words[0]); lookErr == nil {
+			return s.asCommand(path)
+		}
+	}
+	return s, err
+}
+
+// asCommand makes the script a command that pip installed, such as nnUNetv2_train, in the Python that it names.
+func (s Subject) asCommand(path string) (Subject, error) {
+	source, err := os.ReadFile(path)
+	if err != nil {
+		return s, input.Errorf("%w", err)
+	}
+	firstLine, _, _ := bytes.Cut(source, []byte("\n"))
+	interpreter, isScript := strings.CutPrefix(strings.TrimSpace(string(firstLine)), "#!")
+	// Where the path of its Python is long, pip has a shell start it.
+	if !isScript || !strings.Contains(interpreter, "python") && !bytes.Contains(source, []byte("'''exec'")) {
+		return s, input.Errorf("%s is not a Python script; name the .py file that trains", path)
+	}
+	if pythonName.MatchString(filepath.Base(interpreter)) {
+		s.Python = interpreter
+	}
+	s.Script = append([]string{path}, s.Script[1:]...)
+	return s, nil
 }
 
 func (s Subject) String() string {

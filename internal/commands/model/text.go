@@ -51,26 +51,31 @@ func (r *Report) Verdict() (lines []string) {
 	for _, l := range r.unsupported() {
 		say("Cannot run: %s (%s): %s.", l.Name(), l.Where, l.Unsupported)
 	}
+	if f := r.Refused; f != nil && !slices.ContainsFunc(r.unsupported(),
+		func(l *Layer) bool { return l.Unsupported == f.Reason }) {
+		say("Cannot run: PyTorch refuses %s (%s): %s.", f.Operator, f.Where, f.Reason)
+	}
 	switch {
 	case r.OOM != nil:
 		say("Out of memory in %v.", r.OOM.Moment)
 		say("It asks for %s (%s) with %s already allocated, of %s.",
 			units.Bytes(r.OOM.RequestedBytes), r.OOM.Allocation, units.Bytes(r.OOM.AllocatedBytes), usable)
 		if r.PeakBytes <= r.UsableBytes {
-			say("The tensors alone would fit: the rest is lost between the allocator's blocks, " +
-				"which PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True may cure.")
+			say("The tensors alone would fit: the rest is lost between the allocator's blocks%s.",
+				phrase.Either(r.expandable, "", ", which PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True may cure"))
 		}
 		say("The whole run would need %s.", r.Peak())
 	case r.Fits == nil:
 		say("Peak %s, of %s. A workspace is unknown, and so is whether it fits.", r.Peak(), usable)
-	case *r.Fits && r.stepsLeft() < endless:
-		say("Fits for the steps traced, but grows: peak %s, with %s reserved, of %s.",
-			r.Peak(), units.Bytes(r.ReservedBytes), usable)
-	case *r.Fits && len(r.Unchecked) > 0:
-		say("Fits as planned, but cannot tell for certain, since %s: peak %s, with %s reserved, of %s.",
-			strings.Join(r.Unchecked, "; "), r.Peak(), units.Bytes(r.ReservedBytes), usable)
 	case *r.Fits:
-		say("Fits: peak %s, with %s reserved, of %s.", r.Peak(), units.Bytes(r.ReservedBytes), usable)
+		say("%s: peak %s, with %s reserved, of %s.", r.howItFits(), r.Peak(), units.Bytes(r.ReservedBytes), usable)
+	}
+	if r.Close {
+		say("Only %s is to spare, which a display, another process or a library's own memory could take.",
+			units.Bytes(r.UsableBytes-r.PeakBytes))
+	}
+	if len(r.Caught) > 0 {
+		say("The code catches %s, the first in %v.", phrase.Count(len(r.Caught), "out-of-memory error"), r.Caught[0].Moment)
 	}
 	if r.PeakAt != nil {
 		say("The peak is in %v.", *r.PeakAt)
@@ -85,6 +90,23 @@ func (r *Report) Verdict() (lines []string) {
 		say("Your PyTorch can rehearse what the trace could not see: %s", r.Rehearse)
 	}
 	return lines
+}
+
+// howItFits returns "Fits", with all that qualifies that.
+func (r *Report) howItFits() string {
+	text := phrase.Either(r.Close, "Fits narrowly", "Fits")
+	if len(r.Caught) > 0 {
+		text += " after catching out-of-memory"
+	}
+	grows := r.stepsLeft() < endless
+	if grows {
+		text += " for the steps traced, but grows"
+	}
+	if len(r.Unchecked) > 0 {
+		text += phrase.Either(grows, ", and", " as planned, but") + " cannot tell for certain, since " +
+			strings.Join(r.Unchecked, "; ")
+	}
+	return text
 }
 
 // String spells a moment: "step 1, forward: upsample_bilinear2d in up.2 (net.py:30)".

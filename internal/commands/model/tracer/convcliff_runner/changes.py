@@ -13,27 +13,62 @@ from .pytorch import Tensor, channels_last, map_tensors, torch
 
 DTYPES = {"fp16": torch.float16, "bf16": torch.bfloat16, "fp32": torch.float32, "fp64": torch.float64}
 
+# Why a change that was asked for was never made, by its key.
+_UNAPPLIED = {
+    "batch": "--batch {} changed nothing: no torch DataLoader of the script could give such batches; "
+    "set the batch in the script's own arguments",
+    "amp": "--amp changed nothing: the script called no torch.nn.Module on the GPU",
+    "benchmark": "--benchmark changed nothing: the script called no torch.nn.Module on the GPU",
+    "channels_last": "--layout changed nothing: no model had a weight or an input of 4 or 5 dimensions",
+    "zero_padding": "--padding-mode changed nothing: no convolution's module had another mode than zeros",
+}
+
 
 class Changes:
     def __init__(self, wanted: dict[str, Any], for_script: bool = False) -> None:
         self.wanted = wanted  # See Changes in request.go.
         self._checkpoints: list[str] = wanted.get("checkpoint") or []
-        self.unmatched_checkpoints = list(self._checkpoints)
+        self._unmatched_checkpoints = list(self._checkpoints)
+        self._applied: set[str] = set()
+        self._has_loader = False
         # A script has no autocast block of ours, so autocast is switched on from a model's call to backward.
         self._switches_autocast = for_script and wanted.get("amp")
 
+    def unapplied(self) -> str:
+        """Returns a sentence on a change that has not been made, or ""."""
+        if self._unmatched_checkpoints:
+            return f"cannot checkpoint {self._unmatched_checkpoints[0]}: no module of that name was called"
+        missed = (key for key in _UNAPPLIED if self.wanted.get(key) and key not in self._applied)
+        return next((_UNAPPLIED[key].format(self.wanted[key]) for key in missed), "")
+
+    def set_batch(self, batches: Any) -> None:
+        """Changes a BatchSampler. Only the first, and those that shuffle, are taken to train, and so may grow."""
+        wanted = self.wanted.get("batch")
+        if not wanted:
+            return
+        trains = not self._has_loader or not isinstance(batches.sampler, torch.utils.data.SequentialSampler)
+        self._has_loader = True
+        if trains or wanted < batches.batch_size:
+            batches.batch_size = wanted
+        has_samples = not hasattr(batches.sampler, "__len__") or len(batches.sampler) >= wanted
+        if batches.batch_size == wanted and has_samples:
+            self._applied.add("batch")
+
     def to_layout(self, tensor: Tensor) -> Tensor:
         if self.wanted.get("channels_last") and tensor.dim() in (4, 5):
+            self._applied.add("channels_last")
             return tensor.to(memory_format=channels_last(tensor.dim()))
         return tensor
 
     def before_model(self, model: Any, args: tuple[Any, ...]) -> Any:
         """Changes a model that is about to run, and returns its arguments."""
+        self._applied.update(("amp", "benchmark"))
         if self.wanted.get("benchmark"):
             torch.backends.cudnn.benchmark = True
         if self.wanted.get("zero_padding"):
             for module in model.modules():
-                if isinstance(module, torch.nn.modules.conv._ConvNd):
+                if isinstance(module, torch.nn.modules.conv._ConvNd) and module.padding_mode != "zeros":
+                    self._applied.add("zero_padding")
                     module.padding_mode = "zeros"
         if self._switches_autocast:
             torch.set_autocast_enabled(True)
@@ -55,7 +90,7 @@ class Changes:
 
     def wants_checkpoint(self, name: str) -> bool:
         patterns = [pattern for pattern in self._checkpoints if _matches(pattern, name)]
-        self.unmatched_checkpoints = [pattern for pattern in self.unmatched_checkpoints if pattern not in patterns]
+        self._unmatched_checkpoints = [pattern for pattern in self._unmatched_checkpoints if pattern not in patterns]
         return bool(patterns)
 
 

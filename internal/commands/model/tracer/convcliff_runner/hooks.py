@@ -20,6 +20,7 @@ def _call_module(run: Run, original: Function, module: Any, /, *args: Any, **kwa
     if is_model:
         if not run.any_on_gpu([*tensors((args, kwargs)), *module.parameters()]):
             return original(module, *args, **kwargs)
+        run.steps.check_time()
         run.add_model(module)
         run.steps.before_model(module)
         args = run.changes.before_model(module, args)
@@ -123,7 +124,7 @@ def _make_loader(run: Run, original: Function, loader: Any, *args: Any, **kwargs
     loader.pin_memory = False
     sampler = loader.batch_sampler
     if isinstance(sampler, torch.utils.data.BatchSampler):
-        sampler.batch_size = min(sampler.batch_size, run.changes.wanted.get("batch") or sampler.batch_size)
+        run.changes.set_batch(sampler)
         run.channel.send("loader", batch=sampler.batch_size)
 
 

@@ -62,14 +62,20 @@ def _missing(name: str, source: str, names: dict[str, Any]) -> BadRequest:
 
 def evaluate(source: str, expression: str) -> Any:
     """Returns the value of an expression among the names of a file or module. It may also use torch and nn."""
-    names = {"torch": torch, "nn": torch.nn, **vars(_import(source))}
+    module = _import(source)
+    names = {"torch": torch, "nn": torch.nn, **vars(module)}
     try:
         tree = ast.parse(expression.strip(), mode="eval")
     except SyntaxError as error:
         raise BadRequest(f"{expression} is not a Python expression: {error.msg}") from None
-    head = tree.body.func if isinstance(tree.body, ast.Call) else tree.body
+    for node in ast.walk(tree):  # A package such as diffusers makes its names only when they are asked for.
+        if isinstance(node, ast.Name) and node.id not in names and hasattr(module, node.id):
+            names[node.id] = getattr(module, node.id)
+    head: Any = tree.body
+    while isinstance(head, (ast.Call, ast.Attribute)):
+        head = head.func if isinstance(head, ast.Call) else head.value
     if isinstance(head, ast.Name) and head.id not in names:
-        raise _missing(head.id, source, names)
+        raise _missing(head.id, source, {**dict.fromkeys(dir(module)), **names})
     return eval(compile(tree, "<command line>", "eval"), names)
 
 

@@ -7,11 +7,13 @@ import contextlib
 import functools
 import os
 import sys
+import traceback
 import weakref
 from typing import Any, ContextManager, Iterable, Iterator, NoReturn
 
 from .changes import Changes
 from .channel import Channel
+from .coverage import Coverage
 from .errors import BadRequest, Untraceable, describe
 from .files import FileGuard
 from .patching import Function, patch
@@ -35,7 +37,10 @@ class Run(abc.ABC):
     def __init__(self, channel: Channel, folder: str) -> None:
         self.channel = channel
         self.sites = Sites(channel)
-        self.steps = Steps(channel, self.finish)
+        self.steps = Steps(channel, self.stop)
+        self.coverage = Coverage(channel, self.sites, self.steps)
+        self.gpus = 1  # How many the code sees. It runs as the first rank, on the first.
+        self.raises_oom = False  # Whether out-of-memory is raised in code that may catch it.
         self.changes = Changes({})
         self.files = FileGuard(folder, lambda path: channel.send("file", name=shorten(path)), self._keep_downloads)
         self.phase = "forward"  # Or "backward" or "optimizer".
@@ -44,6 +49,7 @@ class Run(abc.ABC):
         self.optimizer_classes: set[type] = set()
         self.blocks: set[str] = set()  # The names of the called modules that have modules inside.
         self.modules_moving = 0  # How many calls such as Module.to are under way, one inside the other.
+        self._stack: list[Any] = []  # Where the run was stopped.
 
     @abc.abstractmethod
     def any_on_gpu(self, members: Iterable[Tensor]) -> bool: ...
@@ -84,14 +90,23 @@ class Run(abc.ABC):
         text = describe(error, self.tracebacks_end_at)
         if self.steps.is_trained():
             self.channel.warn(f"after its steps the script failed, perhaps on a placeholder: {text.splitlines()[-1]}")
-            self.finish(stopped="failed after its steps")
+            self.stop("failed after its steps", error)
         self.finish(error={"traceback": text, "untraceable": isinstance(error, Untraceable)})
+
+    def stop(self, how: str, error: BaseException | None = None) -> NoReturn:
+        """Ends the run before the script's end: at the running lines, or else where an error was raised."""
+        self._stack = list(traceback.walk_tb(error.__traceback__) if error else traceback.walk_stack(sys._getframe()))
+        self.finish(stopped=how)
 
     def finish(self, stopped: str = "", error: dict[str, Any] | None = None) -> NoReturn:
         """Sends the last event and leaves at once: an exception could be caught, and the script would go on."""
         with self.channel.lock:
             flush_output()
-            self.channel.send("end", stopped=stopped or self.steps.cut_short, error=error)
+            if error is None and self.changes.unapplied():
+                error = {"text": self.changes.unapplied()}
+            how = stopped or self.steps.cut_short
+            coverage = {"finished": not stopped, "unreached": self.coverage.unreached(self._stack) if how else []}
+            self.channel.send("end", stopped=how, coverage=coverage, error=error)
             self.channel.flush()
             if "multiprocessing" in sys.modules:
                 for worker in sys.modules["multiprocessing"].active_children():

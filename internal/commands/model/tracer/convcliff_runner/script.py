@@ -7,6 +7,7 @@ import runpy
 import sys
 from typing import Any
 
+from . import lightning
 from .changes import Changes
 from .errors import BadRequest
 from .run import Run
@@ -16,13 +17,18 @@ class Script:
     def __init__(self, run: Run, setup: dict[str, Any]) -> None:
         self._run = run
         self._command: list[str] = setup["script"]
+        run.gpus = setup.get("gpus") or 1
         if setup.get("torchrun"):
-            os.environ.update(RANK="0", LOCAL_RANK="0", WORLD_SIZE="1", LOCAL_WORLD_SIZE="1")
+            os.environ.update(RANK="0", LOCAL_RANK="0", WORLD_SIZE=str(run.gpus), LOCAL_WORLD_SIZE=str(run.gpus))
+        run.coverage.install()
+        lightning.install(run)
 
     def execute(self, request: dict[str, Any]) -> None:
         run = self._run
         run.files.start_afresh()
         run.steps.limit = request["steps"]
+        run.steps.limits_inference = not request.get("whole_inference")
+        run.steps.seconds = request["seconds"]
         run.changes = Changes(request["changes"], for_script=True)
         try:
             self._run_as_main()
@@ -32,9 +38,11 @@ class Script:
                 if not run.steps.is_trained():
                     raise BadRequest(f"the script exited with {how}") from None
                 run.channel.warn(f"after its steps, the script exited with {how}")
-        except StopIteration:
+                run.stop("exited after its steps", ended)
+        except StopIteration as ended:
             if not run.steps.ended_loaders:
                 raise
+            run.stop("stopped when its data was ended", ended)
 
     def _run_as_main(self) -> None:
         if self._command[0] == "-m":

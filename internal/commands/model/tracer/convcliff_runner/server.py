@@ -11,7 +11,6 @@ import warnings
 from typing import Any, Callable, NoReturn
 
 from .channel import Channel
-from .errors import BadRequest
 from .pytorch import torch
 from .run import Run, flush_output
 from .script import Script
@@ -25,10 +24,8 @@ def _answer(run: Run, subject: Script | Target, request: dict[str, Any]) -> NoRe
         os.dup2(nowhere, 1)
         os.dup2(nowhere, 2)
     try:
+        run.raises_oom = not request.get("grants_all")
         subject.execute(request)
-        unmatched = run.changes.unmatched_checkpoints
-        if unmatched:
-            raise BadRequest(f"cannot checkpoint {unmatched[0]}: no module of that name was called")
     except BaseException as error:
         run.fail(error)
     run.finish()

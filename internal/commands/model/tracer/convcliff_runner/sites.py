@@ -51,6 +51,11 @@ def is_ours(path: str) -> bool:
     return path.startswith(_OUR_FOLDER) or "runpy" in os.path.basename(path)
 
 
+def is_installed(path: str) -> bool:
+    source = _source(path)
+    return source is None or source.is_installed
+
+
 def show_line(path: str, number: int) -> str:
     """Returns a line as it is shown, or "" for one of PyTorch's."""
     source = _source(path)
@@ -117,7 +122,7 @@ class Sites:
         module, name = self.thread.calls[-1] if self.thread.calls else (None, "")
         made_at = "" if module is None else self.made_at.get(module)
         line = running_line() or made_at or self.fallback_line
-        caller = next((own for own, is_installed in running_lines() if not is_installed), line)
+        caller = next((own for own, in_package in running_lines() if not in_package), line)
         key = name, "" if module is None else type(module).__name__, line, caller
         if key not in self._ids:
             self._ids[key] = len(self._ids) + 1

@@ -31,8 +31,27 @@ class Function(_Module):
         self.forward = function
 
 
+class Method(Function):
+    """A method of a module, as a module. The inner modules keep their names."""
+
+    def __init__(self, method: Any) -> None:
+        super().__init__(method)
+        self.owner = method.__self__
+
+    def named_modules(self, *args: Any, **kwargs: Any) -> Any:
+        yield kwargs.get("prefix", ""), self
+        yield from self.owner.named_modules(*args, **kwargs)
+
+
+def _is_entry_point(value: Any) -> bool:
+    """Says whether a value is a module's method that takes inputs, such as a VAE's decode."""
+    return inspect.ismethod(value) and isinstance(value.__self__, _Module) and bool(loading.required_arguments(value))
+
+
 def _build(source: str, expression: str) -> Any:
     value = loading.evaluate(source, expression)
+    if _is_entry_point(value):
+        return Method(value)
     if not isinstance(value, _Module) and callable(value):
         needed = loading.required_arguments(value)
         if not needed:

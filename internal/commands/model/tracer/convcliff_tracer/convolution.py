@@ -25,6 +25,9 @@ def _operand(tensor: Tensor) -> dict[str, Any]:
 def _describe(call: Call) -> dict[str, Any]:
     x, flags = call["input"], torch.backends.cudnn
     described = {key: _spread(call[key], x.dim() - 2) for key in ("stride", "padding", "dilation", "output_padding")}
+    own_flags = {"direct": True, "cudnn_off": False} if "allow_tf32" in call else {}
+    if own_flags:
+        own_flags.update(benchmark=call["benchmark"], deterministic=call["deterministic"], tf32=call["allow_tf32"])
     return {
         **described,
         "input": _operand(x),
@@ -36,6 +39,7 @@ def _describe(call: Call) -> dict[str, Any]:
         "benchmark": flags.benchmark,
         "deterministic": flags.deterministic or torch.are_deterministic_algorithms_enabled(),
         "tf32": _allows_tf32(),
+        **own_flags,
     }
 
 
@@ -110,6 +114,12 @@ def forward(call: Call) -> Tensor:
     if storage is not None:
         trace.site_of_weight[storage.id] = trace.sites.here()
     return result
+
+
+def direct(call: Call) -> Tensor:
+    """Is torch.cudnn_convolution, which passes by PyTorch's choice of a backend."""
+    call.update(input=call["self"], bias=None, transposed=False, output_padding=[0])
+    return forward(call)
 
 
 def backward(call: Call) -> tuple[Tensor | None, ...]:

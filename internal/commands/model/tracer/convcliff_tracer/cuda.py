@@ -1,4 +1,4 @@
-"""Answers for torch.cuda: one GPU, whose memory figures come from the replay of the trace so far."""
+"""Answers for torch.cuda: GPUs of one kind. The first one's memory figures come from the replay of the trace so far."""
 
 from __future__ import annotations
 
@@ -77,6 +77,12 @@ def _memory_functions(trace: Trace) -> dict[str, Function]:
             figures[f"{key}_bytes.all.peak"] = now["peak_" + name]
         return figures
 
+    def set_fraction(fraction: float, device: Any = None) -> None:
+        if not 0 <= fraction <= 1:
+            raise ValueError(f"the memory fraction must be from 0 to 1, not {fraction}")
+        trace.start_allocator()
+        trace.channel.send("fraction", fraction=fraction)
+
     resets = "reset_peak_memory_stats", "reset_max_memory_allocated", "reset_max_memory_cached"
     return {
         **dict.fromkeys(resets, lambda *_, **__: trace.channel.send("reset_peak")),
@@ -88,8 +94,9 @@ def _memory_functions(trace: Trace) -> dict[str, Function]:
         "mem_get_info": lambda *_, **__: (figure("free")(), trace.card.memory),
         "memory_stats": statistics,
         "memory_summary": lambda *_, **__: "\n".join(f"{key}: {n}" for key, n in statistics().items()),
-        "set_per_process_memory_fraction": lambda *_, **__: trace.channel.warn(
-            "the script limits its share of the GPU, which the trace ignores; give that limit as --memory"
+        "set_per_process_memory_fraction": set_fraction,
+        "_set_allocator_settings": lambda text: trace.channel.warn(
+            f"the script's _set_allocator_settings is ignored; give {text} as --allocator"
         ),
     }
 
@@ -133,7 +140,7 @@ def _answers(trace: Trace) -> dict[str, Any]:
         "CUDAGraph": _Graph,
         "make_graphed_callables": _no_graphs,
         "is_available": _constant(True),
-        "device_count": _constant(1),
+        "device_count": lambda: trace.gpus,
         "current_accelerator": _constant(torch.device("cuda")),
         "is_bf16_supported": _constant(card.major >= 8),
         "is_current_stream_capturing": _constant(False),

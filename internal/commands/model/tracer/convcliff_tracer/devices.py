@@ -28,7 +28,9 @@ def device_type(trace: Trace, device: Any) -> str:
         return ""
     device = torch.device(device)
     if device.type == "cuda" and device.index:
-        trace.unseen(str(device), "approximate", "there is one GPU, and this one's tensors are counted on it")
+        trace.unseen(
+            str(device), "approximate", "only the first GPU is traced, and this one's tensors are counted on it"
+        )
     return str(device.type)
 
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import importlib
-from typing import Any
+import re
+from typing import Any, NamedTuple
 
 from convcliff_runner.pytorch import RELEASE, Tensor, tensors, torch
 
-from . import autocast, kernels, scratch, shapes, values
-from .api import Operator, full_name, has_kernel, is_composite, short_name
+from . import autocast, kernels, oom, scratch, shapes, values
+from .api import Operator, full_name, has_kernel, is_composite, layout_of, short_name
 from .storages import Storage
 from .trace import Trace
 
@@ -24,6 +25,19 @@ _MADE_OF_OTHERS = {"aten::binary_cross_entropy_with_logits", "aten::soft_margin_
 
 _PADS = ("reflection_pad", "replication_pad", "constant_pad_nd")
 _MOST_OPERATORS = 2_000_000
+_MAY_REFUSE_SIZES = re.compile(r"upsample_|_pad\dd|_pool\dd")
+
+
+class _DoesNotFit(NamedTuple):
+    """Stands for an operator's result, which a traceback from inside `_record` would keep alive."""
+
+    message: str
+
+
+def _sizes(name: str, first: Tensor, result: Tensor) -> dict[str, Any]:
+    """Describes the forward operator's input and output, by which PyTorch may refuse either pass."""
+    x, y = (result, first) if "backward" in name else (first, result)
+    return {"input": list(x.shape), "output": list(y.shape), "channels_last": layout_of(x) != torch.contiguous_format}
 
 
 def _follow(trace: Trace, members: list[Tensor], gpu: bool) -> list[Storage]:
@@ -37,6 +51,14 @@ def _kind(trace: Trace, name: str, on_gpu: list[Tensor]) -> str:
     if name.startswith(_PADS):
         return "padded_copies"
     return "inputs" if not on_gpu and not trace.sites.thread.calls else ""
+
+
+def _relabel_if_filled(trace: Trace, on_gpu: list[Tensor]) -> None:
+    """Takes a blank tensor into which an operator writes results as a buffer for those, and no input."""
+    written, *read = (trace.storages.find(tensor) for tensor in on_gpu)
+    if written is not None and written.blank and any(source is not None and not source.kind for source in read):
+        written.blank = False
+        trace.label("activations", on_gpu[:1])
 
 
 def _offer_in_place(trace: Trace, event: dict[str, Any], first: Tensor, result: Tensor, new: list[Storage]) -> None:
@@ -68,12 +90,22 @@ def _record(trace: Trace, operator: Operator, args: Any, kwargs: dict[str, Any],
         trace.unseen("sparse tensors", "approximate", "they are not counted")
     if new or operator._schema.is_mutable:
         scratch.add(trace, operator, args, kwargs, result, details)
+    if operator._schema.is_mutable and len(on_gpu) > 1:
+        _relabel_if_filled(trace, on_gpu)
+    if new and _MAY_REFUSE_SIZES.search(name) and isinstance(args[0], torch.Tensor):
+        details["sizes"] = _sizes(name, args[0], outputs[0])
     if new or details:
         event = trace.send_operator(name, new, _kind(trace, name, on_gpu), details)
+        if event.get("kind") == "inputs" and new and name in ("empty", "zeros"):
+            new[0].blank = True
         if trace.phase == "backward" and name in _IN_PLACE_IN_BACKWARD and not torch.is_grad_enabled():
             _offer_in_place(trace, event, args[0], result, new)
+        else:
+            message = oom.error_of_last_operator(trace)
+            result = _DoesNotFit(message) if message else result
+        trace.steps.check_time()
         if trace.operator_count >= _MOST_OPERATORS:
-            trace.steps.stop_early(f"{_MOST_OPERATORS} operators")
+            trace.stop(f"stopped after {_MOST_OPERATORS} operators")
     elif trace.phase == "forward" and torch.is_grad_enabled():
         trace.sites.of_operator(False)  # A view, or an operator in place, may still allocate in backward.
     return result
@@ -99,4 +131,7 @@ class Mode(_Mode):
                 with self:
                     return operator._op_dk(torch._C.DispatchKey.CompositeExplicitAutograd, *args, **kwargs)
             with trace.channel.lock, trace.untraced():
-                return _record(trace, operator, args, kwargs, on_meta)
+                result = _record(trace, operator, args, kwargs, on_meta)
+            if isinstance(result, _DoesNotFit):
+                raise oom.error(result.message)
+            return result

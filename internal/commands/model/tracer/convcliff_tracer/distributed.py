@@ -1,14 +1,15 @@
-"""Lets a distributed script run as the only process of its job, with no network."""
+"""Lets a distributed script run as the first rank of its job, with no other, with no network."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
+import os
 import types
 from typing import Any, Iterator
 
 from convcliff_runner.patching import Function
-from convcliff_runner.pytorch import Tensor, map_tensors, torch
+from convcliff_runner.pytorch import Tensor, map_tensors, tensors, torch
 
 from .trace import Trace
 
@@ -17,6 +18,18 @@ _Module: Any = torch.nn.Module
 
 class DistributedDataParallel(_Module):
     """Holds what the real wrapper does: buckets as large as the gradients, unless they are the gradients."""
+
+    static_graph = find_unused_parameters = require_backward_grad_sync = False
+
+    @staticmethod
+    def _get_active_ddp_module() -> None:
+        """Answers torch.compile."""
+
+    def _get_ddp_logging_data(self) -> dict[str, Any]:
+        return {}
+
+    def register_comm_hook(self, *_: Any, **__: Any) -> None:
+        pass
 
     def __init__(self, module: Any, *_: Any, gradient_as_bucket_view: bool = False, **__: Any) -> None:
         super().__init__()
@@ -39,9 +52,11 @@ def _as_gradients(trace: Trace, original: Function, *args: Any) -> None:
         original(*args)
 
 
-def _start(trace: Trace, *_: Any, **__: Any) -> None:
+def _start(trace: Trace, *_: Any, world_size: int = -1, **__: Any) -> None:
     trace.has_process_group = True
-    trace.unseen("torch.distributed", "approximate", "traced as a job of one process, without NCCL's buffers")
+    ranks = world_size if world_size > 0 else int(os.environ.get("WORLD_SIZE", trace.gpus))
+    torch.distributed.get_world_size = lambda *_, **__: ranks
+    trace.unseen("torch.distributed", "approximate", f"traced as rank 0 of {ranks}, without NCCL's buffers")
 
 
 def _done(*_: Any, async_op: bool = False, **__: Any) -> Any:
@@ -49,12 +64,13 @@ def _done(*_: Any, async_op: bool = False, **__: Any) -> Any:
 
 
 def _gather(results: list[Tensor], tensor: Tensor, *_: Any, **kwargs: Any) -> Any:
-    results[0].copy_(tensor)
+    for result in results:
+        result.copy_(tensor)
     return _done(**kwargs)
 
 
 def _gather_object(results: list[Any], value: Any, *_: Any, **__: Any) -> None:
-    results[0] = value
+    results[:] = [value] * len(results)
 
 
 def _spawn(function: Any, args: tuple[Any, ...] = (), *_: Any, **__: Any) -> None:
@@ -62,9 +78,29 @@ def _spawn(function: Any, args: tuple[Any, ...] = (), *_: Any, **__: Any) -> Non
 
 
 def _on_one_gpu(trace: Trace, init: Any, self: Any, module: Any, device_ids: Any = None, *_: Any, **__: Any) -> None:
-    if device_ids is not None and len(device_ids) > 1:
-        trace.unseen("DataParallel", "approximate", "there is one GPU, which gets the whole batch")
     init(self, module, [0])
+    self.shares = trace.gpus if device_ids is None else len(device_ids)
+    if self.shares > 1:
+        trace.unseen(
+            "DataParallel", "approximate", f"traced on the first of {self.shares} GPUs, with its share of the batch"
+        )
+
+
+def _forward_a_share(self: Any, *args: Any, **kwargs: Any) -> Any:
+    """Runs the first GPU's share of a batch, and then gathers results for the whole batch there."""
+    batch = next((len(tensor) for tensor in tensors((args, kwargs)) if tensor.dim()), 1)
+    if self.shares == 1 or batch == 1:
+        return _forward_on_gpu(self, *args, **kwargs)
+    share = -(-batch // self.shares)
+
+    def gather(result: Tensor) -> Tensor:
+        if not result.dim():
+            return torch.stack([result] * self.shares)
+        whole = len(result) * batch // share
+        return torch.cat([result[: whole - start] for start in range(0, whole, len(result))])
+
+    args, kwargs = map_tensors(lambda tensor: tensor.chunk(self.shares)[0] if tensor.dim() else tensor, (args, kwargs))
+    return map_tensors(gather, _forward_on_gpu(self, *args, **kwargs))
 
 
 def _forward_on_gpu(self: Any, *args: Any, **kwargs: Any) -> Any:
@@ -74,7 +110,7 @@ def _forward_on_gpu(self: Any, *args: Any, **kwargs: Any) -> Any:
 
 def install(trace: Trace) -> None:
     trace.patch(torch.nn.DataParallel, "__init__", _on_one_gpu)
-    torch.nn.DataParallel.forward = _forward_on_gpu
+    torch.nn.DataParallel.forward = _forward_a_share
     trace.patch(DistributedDataParallel, "_make_buckets", _as_gradients)
     collectives = "all_reduce barrier broadcast broadcast_object_list destroy_process_group new_group reduce"
     answers: dict[str, Any] = {
@@ -90,4 +126,5 @@ def install(trace: Trace) -> None:
     for name, answer in answers.items():
         setattr(torch.distributed, name, answer)
     torch.nn.parallel.DistributedDataParallel = DistributedDataParallel
+    torch.nn.parallel.distributed.DistributedDataParallel = DistributedDataParallel
     torch.multiprocessing.spawn = _spawn

@@ -141,6 +141,7 @@ def _copy(call: Call) -> Tensor:
 
 MAKERS: dict[str, Maker] = {
     "aten::convolution": convolution.forward,
+    "aten::cudnn_convolution": convolution.direct,
     "aten::convolution_backward": convolution.backward,
     "aten::native_batch_norm": _native_batch_norm,
     "aten::native_batch_norm_backward": _native_batch_norm_backward,

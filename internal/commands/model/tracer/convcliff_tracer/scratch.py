@@ -35,6 +35,7 @@ _COPY_TO_DENSE = _words("""
 _NO_SCRATCH = _words("""
     _to_copy _unsafe_view _local_scalar_dense _amp_foreach_non_finite_check_and_unscale_ _amp_update_scale_ arange
     bernoulli cat clone constant_pad_nd convolution convolution_backward copy embedding empty empty_like
+    cudnn_convolution
     empty_strided eye fill flip full full_like gather index index_select linspace masked_fill mse_loss
     mse_loss_backward native_dropout native_dropout_backward new_empty new_empty_strided new_full new_ones new_zeros
     nll_loss_backward nll_loss_forward nll_loss2d_backward normal ones ones_like rand rand_like randint randn

@@ -27,6 +27,7 @@ def start(channel: Channel, setup: dict[str, Any]) -> Trace:
     for name in ("torch._dynamo", "torch.utils.checkpoint"):
         with contextlib.suppress(ImportError):
             importlib.import_module(name)
+    vars(importlib.import_module("convcliff._cliffs"))["traced"] = tuple(setup["rules"])  # For convcliff.guard().
     trace = Trace(channel, setup)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")

@@ -30,6 +30,7 @@ class Storage:
     on_gpu: bool  # False if the traced code itself asked for the meta device.
     weak_reference: Any
     kind: str = ""
+    blank: bool = False  # It was made with no data, outside any module: an input, or else a buffer for results.
     value: Tensor | None = None  # The contents as a flat CPU tensor, if `values` keeps them.
     exact: bool = False
 

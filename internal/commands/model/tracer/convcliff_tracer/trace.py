@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import re
 import sys
 import threading
@@ -49,6 +50,7 @@ class Trace(Run):
         self.thread = _Thread()
         self.storages = Storages()
         self.operator_count = 0
+        self.errors_raised = 0  # Of out-of-memory.
         self.default_to_gpu = False  # Set by torch.set_default_tensor_type.
         self.weight_casts: dict[
             int, tuple[Tensor, Tensor]
@@ -60,6 +62,7 @@ class Trace(Run):
         self.library = torch.library.Library("aten", "IMPL")  # Our kernels last as long as it does.
         self.modes: list[Any] = []  # PyTorch crashes on popping a mode that only its own stack refers to.
         self.modules_at_start: set[str] = set()
+        self._has_allocator = False
         self._named_as_unseen: set[tuple[str, str]] = set()
         self._maybe_in_place: tuple[dict[str, Any], int, Storage] | None = None
 
@@ -115,8 +118,16 @@ class Trace(Run):
         if freed:
             self.channel.queue({"type": "free", "ids": freed})
 
+    def start_allocator(self) -> None:
+        """Sends the allocator's settings, which PyTorch reads once, when the GPU is first used."""
+        if not self._has_allocator:
+            self._has_allocator = True
+            variables = {name: value for name, value in os.environ.items() if name.endswith("_ALLOC_CONF")}
+            self.channel.queue({"type": "allocator", "variables": variables})
+
     def send_operator(self, name: str, new: list[Storage], kind: str, details: dict[str, Any]) -> dict[str, Any]:
         """Records an operator and its new storages, after a `send_frees`, and returns the event."""
+        self.start_allocator()
         self.operator_count += 1
         phase = "recompute" if self.phase == "backward" and torch.is_grad_enabled() else self.phase
         site = self.sites.of_operator(phase == "backward")
