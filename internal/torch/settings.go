@@ -24,7 +24,7 @@ type settings struct {
 	divisions [16]int64
 	// restOverlaps is set where the ">" of a list of divisions also replaces the entry before it.
 	restOverlaps bool
-	oneDivision  bool // one division rounds to the next power of two; later releases ignore it
+	oneDivision  bool // one division turns all rounding off; later releases ignore it
 
 	gcThreshold float64
 	fraction    float64 // of the GPU's memory that the process may reserve
@@ -228,7 +228,10 @@ func (s *settings) round(bytes int64) int64 {
 	const mebibyteBits = 20
 	exponent := bits.Len64(uint64(bytes)) - 1
 	steps := s.divisions[min(max(exponent-mebibyteBits, 0), len(s.divisions)-1)]
-	if (steps > 1 || steps == 1 && s.oneDivision) && bytes > minBlock*steps {
+	if steps == 1 && s.oneDivision {
+		return max(bytes, minBlock)
+	}
+	if steps > 1 && bytes > minBlock*steps {
 		return roundUp(bytes, 1<<exponent/steps)
 	}
 	return roundUp(bytes, minBlock)
