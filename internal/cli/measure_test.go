@@ -7,10 +7,12 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/convcliff/convcliff/internal/testkit/gputest"
+	"github.com/convcliff/convcliff/internal/testkit/torchtest"
 )
 
 // TestMeasuringScripts runs testdata/measure, each script on a stand-in machine of its
-// own. $GPU_CUDNN is its cuDNN, $GPU_PYTHON its PyTorch, and `gpu KEY VALUE` steers it.
+// own. $GPU_CUDNN is its cuDNN, $GPU_PYTHON an imitation of PyTorch 1.13, and `gpu KEY VALUE`
+// steers it. After `cudatorch`, $CUDA_PYTHON has real PyTorch 2.10.
 func TestMeasuringScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata/measure",
@@ -25,6 +27,9 @@ func TestMeasuringScripts(t *testing.T) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"status": statusCommand,
+			"cudatorch": func(ts *testscript.TestScript, _ bool, _ []string) {
+				ts.Setenv("CUDA_PYTHON", torchtest.OnA100(ts.Value("T").(testing.TB)))
+			},
 			"gpu": func(ts *testscript.TestScript, _ bool, args []string) {
 				ts.Value("machine").(*gputest.Machine).Set(ts.Value("T").(testing.TB), args[0], args[1])
 			},

@@ -209,14 +209,11 @@ func TestCachedPlansAreNotReusedWhereTheyCouldDiffer(t *testing.T) {
 	}
 }
 
-func TestCUDALinesAgainstRealSignatures(t *testing.T) {
-	for _, release := range releases {
-		t.Run(release, func(t *testing.T) {
-			t.Parallel()
-			if output, err := exec.Command(testenv.Python(t, release), "-B", "testdata/cuda_test.py").CombinedOutput(); err != nil {
-				t.Errorf("%v\n%s", err, output)
-			}
-		})
+// Later releases run these lines for real, over the rehearsal's stand-in. PyTorch 1.13 cannot.
+func TestCUDALinesAgainstTheOldestSignatures(t *testing.T) {
+	t.Parallel()
+	if output, err := exec.Command(testenv.Python(t, "1.13"), "-B", "testdata/cuda_test.py").CombinedOutput(); err != nil {
+		t.Errorf("%v\n%s", err, output)
 	}
 }
 
