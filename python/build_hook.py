@@ -36,7 +36,7 @@ class ProgramHook(BuildHookInterface):
         if sys.platform == "linux":
             env["CGO_ENABLED"] = "1"  # With no compiler, Go would silently build a program that cannot load cuDNN.
             # This compiles what a rehearsal loads, so that the wheel needs no compiler.
-            subprocess.run(["go", "generate", "./..."], cwd=self.root, env=env, check=True)
+            subprocess.run(["go", "generate", "./internal/engine/rehearse"], cwd=self.root, env=env, check=True)
         build = ["go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", program, "./cmd/convcliff"]
         subprocess.run(build, cwd=self.root, env=env, check=True)
         return program
