@@ -254,12 +254,13 @@ func (f *layerFlags) readProgram(cmd *cobra.Command, source string) (*logs.Log, 
 
 // readLargeFile looks for a log's lines in a file that could not be held, and else returns why it could not.
 func (f *layerFlags) readLargeFile(cmd *cobra.Command, in *inquiry, source string, where []string, why error) error {
-	if !paste.IsFile(source) {
+	kind := input.KindOf(input.ExpandHome(source))
+	if !paste.IsFile(source) || !logs.Is(kind) && !logs.MayHide(kind) {
 		return why
 	}
 	log, err := f.readProgram(cmd, source)
 	if errors.Is(err, logs.ErrNotALog) {
-		return notALayer(source, "", why)
+		return why
 	}
 	if err != nil {
 		return err

@@ -34,6 +34,9 @@ type Question struct {
 	// Held is what the rest of the program holds beside the case's own buffers, in bytes, or 0.
 	// The case is planned in what that leaves of the capacity.
 	Held int64
+
+	// doubts say what the text states of the target that could not be taken.
+	doubts []string
 }
 
 // An Explanation is the answer. No list in its JSON is null.
@@ -140,6 +143,9 @@ func Explain(ctx context.Context, b *engine.Engine, q Question) (*Explanation, e
 		}
 		e.Message.finish(q)
 		e.revise()
+	}
+	for _, reason := range q.doubts {
+		e.doubt(reason)
 	}
 	e.noteLogged(q.Program)
 	if e.Match == nil {

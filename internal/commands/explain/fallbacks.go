@@ -53,9 +53,9 @@ var fallbacks = []fallback{
 // columnBuffer finds the signs that the request is the column buffer of PyTorch's own kernel.
 func (r reading) columnBuffer() []Finding {
 	call := r.call()
-	ranOut := r.oom.Requested.Known() && !r.oom.Recovered || r.has(paste.NoSize)
+	ranOut := r.oom.Requested.Known() && !r.oom.Recovered || r.log.Has(paste.NoSize)
 	isElsewhere := call.Kind == paste.OtherCall || call.Kind == paste.PaddingCall
-	if !ranOut || isElsewhere || r.has(paste.NotCUDA, paste.NotPyTorch) || r.log.System.NotCUDA {
+	if !ranOut || isElsewhere || r.log.Has(paste.NotCUDA, paste.NotPyTorch) || r.log.System.NotCUDA {
 		return nil
 	}
 	const meaning = "Its own kernel unfolds a whole sample into a column buffer, " +
@@ -67,7 +67,7 @@ func (r reading) columnBuffer() []Finding {
 		}
 		found := Finding{Code: ColumnBuffer, Certainty: Possible, Advice: f.advice}
 		holdsForAll := len(versions) == len(r.releases())
-		if call.Kind == paste.ConvolutionCall && holdsForAll && f.isCommon || r.has(paste.Fallback) {
+		if call.Kind == paste.ConvolutionCall && holdsForAll && f.isCommon || r.log.Has(paste.Fallback) {
 			found.Certainty = Likely
 		}
 		where := "The request may be a column buffer:"
@@ -80,7 +80,7 @@ func (r reading) columnBuffer() []Finding {
 		}
 		return []Finding{found}
 	}
-	if r.has(paste.Fallback) {
+	if r.log.Has(paste.Fallback) {
 		return []Finding{{Code: ColumnBuffer, Certainty: Likely, Text: "PyTorch kept a convolution from cuDNN. " + meaning}}
 	}
 	return nil

@@ -62,10 +62,6 @@ type reading struct {
 
 func (r reading) call() paste.Call { return r.log.CallOf(r.oom) }
 
-func (r reading) has(codes ...paste.Code) bool {
-	return slices.ContainsFunc(r.log.Symptoms, func(s paste.Symptom) bool { return slices.Contains(codes, s.Code) })
-}
-
 // profile returns that of the card, and whether the card is known. If not, it is the default's.
 func (r reading) profile() (devices.Profile, bool) {
 	if p, err := devices.Load(r.spec.Device); err == nil {
@@ -115,7 +111,7 @@ func (r reading) symptoms() (list []Finding) {
 	for _, s := range r.log.Symptoms {
 		list = append(list, Finding{Code: s.Code, Certainty: Certain, Text: s.Meaning, Advice: s.Advice, isSymptom: true})
 	}
-	if r.log.System.NotCUDA && !r.has(paste.NotCUDA) {
+	if r.log.System.NotCUDA && !r.log.Has(paste.NotCUDA) {
 		list = append(list, Finding{Code: paste.NotCUDA, Certainty: Certain, isSymptom: true,
 			Text: "This PyTorch is a build for ROCm or XPU and not for CUDA, so cuDNN's plans do not apply."})
 	}
@@ -125,7 +121,7 @@ func (r reading) symptoms() (list []Finding) {
 func (r reading) droppedCard() []Finding {
 	profile, isKnown := r.profile()
 	release, err := torch.Lookup(r.spec.Torch)
-	if !isKnown || err != nil || !r.has(paste.NoEngine, paste.CuDNNError, paste.Installation) {
+	if !isKnown || err != nil || !r.log.Has(paste.NoEngine, paste.CuDNNError, paste.Installation) {
 		return nil
 	}
 	cudnn := release.CuDNN
@@ -143,7 +139,7 @@ func (r reading) droppedCard() []Finding {
 }
 
 func (r reading) otherOperator() []Finding {
-	if r.call().Kind != paste.OtherCall || r.has(paste.IllegalAccess) {
+	if r.call().Kind != paste.OtherCall || r.log.Has(paste.IllegalAccess) {
 		return nil // CUDA reports an illegal access late, from any call.
 	}
 	return []Finding{{Code: NotConvolution, Certainty: Certain,
@@ -180,6 +176,12 @@ func (r reading) memory() []Finding {
 	isPastCard := o.Allocated.Bytes()+o.Requested.Bytes()+profile.ContextBytes > o.Capacity.Bytes()
 	if !isPastCard && !o.Free.Known() {
 		return nil
+	}
+	if !isPastCard && o.Unrounded {
+		return []Finding{{Code: Unexplained, Certainty: Certain, Text: fmt.Sprintf("The card had %s free, though PyTorch "+
+			"had allocated only %s of its %s. The asynchronous allocator does not say whether the rest is in its own pool "+
+			"or held by another process.", o.Free, o.Allocated, o.Capacity),
+			Advice: "See what else runs on the card.", Command: "nvidia-smi"}}
 	}
 	tooMuch := Finding{Code: TooMuch, Certainty: Certain, Advice: "Use a smaller batch or input, or hold less at once.",
 		Text: fmt.Sprintf("The program needs more than the card has: %s on top of the %s that it had allocated, of %s.",

@@ -19,15 +19,7 @@ import (
 // A LoggedPass is what a program's log says of one pass of the case.
 type LoggedPass struct {
 	Pass conv.Pass `json:"pass"`
-	// Stage is how far the log follows it, and Count how often.
-	Stage logs.Stage `json:"stage"`
-	Count int64      `json:"count"`
-	// Plan, WorkspaceBytes and Failure are the log's own, where it has them.
-	Plan           results.Text `json:"plan"`
-	WorkspaceBytes *int64       `json:"workspace_bytes"`
-	Failure        results.Text `json:"failure"`
-	// Differences say what the logged convolution has that a case cannot express.
-	Differences []string `json:"differences"`
+	results.Logged
 }
 
 // StatedInProgram returns what a program's log says of the target.
@@ -124,11 +116,7 @@ func loggedPasses(log *logs.Log, c conv.Case) []LoggedPass {
 	layer := withoutPass(c)
 	for _, logged := range log.Convolutions {
 		if withoutPass(logged.Case) == layer && (c.Pass == conv.Train || c.Pass == logged.Case.Pass) {
-			list = append(list, LoggedPass{
-				Pass: logged.Case.Pass, Stage: logged.Stage, Count: logged.Count, Plan: results.Text(logged.Plan),
-				WorkspaceBytes: logged.WorkspaceBytes, Failure: results.Text(logged.Failure),
-				Differences: append([]string{}, logged.Differences...),
-			})
+			list = append(list, LoggedPass{logged.Case.Pass, *log.Logged(&logged)})
 		}
 	}
 	return list
@@ -146,11 +134,13 @@ func (e *Explanation) noteLogged(log *logs.Log) {
 		}
 		planned, _ := e.planOf(logged.Pass)
 		switch {
-		case logged.Plan == "" || planned == "" || results.EngineOf(logged.Plan) == results.EngineOf(planned):
-		case logged.Stage == logs.Tried:
+		case logged.Algorithm == "" || planned == "":
+		case logged.Stage == string(logs.Tried):
 			e.doubt("the program tries plans in turn, and planning does not tell how long one takes or which is kept")
-		default:
-			e.doubt("the log shows another engine than the one planned here")
+		case logged.CuDNN != "" && logged.CuDNN != e.Record.Env.CuDNNLoaded:
+			e.doubt("the log's plan is by another cuDNN, whose engines have other numbers")
+		case logged.Algorithm != planned:
+			e.doubt("the program took another plan than the one planned here")
 		}
 	}
 }
@@ -176,11 +166,11 @@ func (e *Explanation) loggedTable() *doc.Table {
 	t := doc.NewTable("pass", "in the log", ">count", "its plan", ">its workspace", "planned here", ">workspace")
 	for _, logged := range e.Logged {
 		algorithm, workspace := e.planOf(logged.Pass)
-		stage := string(logged.Stage)
+		stage := logged.Stage
 		if logged.Failure != "" {
-			stage = "failed with " + string(logged.Failure)
+			stage = "failed with " + logged.Failure
 		}
-		t.Add(string(logged.Pass), stage, strconv.FormatInt(logged.Count, 10), string(logged.Plan),
+		t.Add(string(logged.Pass), stage, strconv.FormatInt(logged.Count, 10), string(logged.Algorithm),
 			size(logged.WorkspaceBytes), string(algorithm), size(workspace))
 	}
 	return t

@@ -56,10 +56,12 @@ func Settle(ctx context.Context, e *engine.Engine, questions ...*Question) (warn
 	defer e.StopInstalling()
 	for _, q := range questions {
 		if q.Record == nil {
-			var leftOut []string
-			if q.Target, leftOut, err = q.Stated.Complete(ctx, e, q.Target); err != nil {
+			completed, leftOut, err := q.Stated.Complete(ctx, e, q.Target)
+			if err != nil {
 				return nil, err
 			}
+			q.doubts = q.Stated.Doubts(q.Target, completed)
+			q.Target = completed
 			warnings = append(warnings, leftOut...)
 		}
 		if !e.Options().Install && q.Record == nil {

@@ -26,12 +26,14 @@ type Stated struct {
 	// unknownTorch and unknownCard are named by the text, but cannot be planned for.
 	unknownTorch, unknownCard string
 	cards                     int
+	isNotCUDA                 bool
 }
 
 // StatedIn returns what an error log says of the target.
 func StatedIn(log *paste.Log) Stated {
 	system := log.System
 	s := Stated{CuDNN: system.CuDNN, CapacityBytes: system.TotalBytes, cards: len(system.GPUs)}
+	s.isNotCUDA = system.NotCUDA || log.Has(paste.NotCUDA)
 	if len(log.OOMs) > 0 {
 		s.CapacityBytes = cmp.Or(log.OOMs[0].Capacity.Bytes(), s.CapacityBytes)
 		s.AllowedBytes = log.OOMs[0].Allowed.Bytes()
@@ -138,6 +140,23 @@ func (s Stated) under(given engine.Spec) (spec engine.Spec, warnings []string) {
 	return spec, warnings
 }
 
+// Doubts says what the text states that is neither in a completed target, nor overridden by the given one.
+func (s Stated) Doubts(given, completed engine.Spec) (doubts []string) {
+	if s.isNotCUDA {
+		doubts = append(doubts, "the text is not from a CUDA device")
+	}
+	if given.Torch == "" && s.unknownTorch != "" {
+		doubts = append(doubts, "there are no rules for the text's PyTorch")
+	}
+	if given.Device == "" && s.unknownCard != "" {
+		doubts = append(doubts, "the plans are not for the text's card")
+	}
+	if wanted, _ := s.under(given); wanted.CuDNN != completed.CuDNN {
+		doubts = append(doubts, fmt.Sprintf("the text's cuDNN, %s, did not plan", wanted.CuDNN))
+	}
+	return doubts
+}
+
 // takenInto names what a target has from the text, as in "PyTorch 2.2.2, the rtx-4090", or returns "".
 func (s Stated) takenInto(spec engine.Spec) string {
 	var parts []string
@@ -180,6 +199,7 @@ func (s Stated) Or(other Stated) Stated {
 	if s.CapacityBytes == 0 {
 		s.CapacityBytes, s.AllowedBytes = other.CapacityBytes, other.AllowedBytes
 	}
+	s.isNotCUDA = s.isNotCUDA || other.isNotCUDA
 	s.CuDNN, s.Allocator = cmp.Or(s.CuDNN, other.CuDNN), cmp.Or(s.Allocator, other.Allocator)
 	return s
 }

@@ -34,6 +34,8 @@ var triaged = map[string]string{
 	oomOf(2, 12, 11, 0, ""):                                         "unexplained certain",
 	"Tried to allocate 2.00 GiB":                                    "unexplained certain",
 
+	"Currently allocated : 2.00 GiB\nRequested : 256.00 MiB\nDevice limit : 6.00 GiB\nFree (according to CUDA): 0 bytes": "unexplained certain",
+
 	"torch==2.9.1\n" + inCall("F.conv3d(") + oomOf(18, 14, 9, 0, ""):                               "column_buffer likely, too_much certain",
 	"torch==2.9.1\nnvidia-cudnn-cu12==9.16.0.29\n" + inCall("F.conv3d(") + oomOf(18, 14, 9, 0, ""): "too_much certain",
 	"torch==2.10.0\n" + inCall("F.conv3d(") + oomOf(18, 14, 9, 0, ""):                              "too_much certain",
@@ -67,8 +69,10 @@ func TestTriage(t *testing.T) {
 func TestACuDNNThatIsNotHereIsLeftOutWithAWarning(t *testing.T) {
 	b := newBench(t)
 	for version, want := range map[string]string{"9.20.0": "9.20.0", "9.10.2": "", "9.99.0": ""} {
-		spec, warnings, err := Stated{Torch: "2.9.1", CuDNN: version}.Complete(t.Context(), b, engine.Spec{})
-		if err != nil || spec.CuDNN != want || (len(warnings) > 0) != (version == "9.99.0") {
+		stated := Stated{Torch: "2.9.1", CuDNN: version}
+		spec, warnings, err := stated.Complete(t.Context(), b, engine.Spec{})
+		isDoubted := len(warnings) > 0 && len(stated.Doubts(engine.Spec{}, spec)) > 0
+		if err != nil || spec.CuDNN != want || isDoubted != (version == "9.99.0") {
 			t.Errorf("%s gives %+v, %q, %v", version, spec, warnings, err)
 		}
 	}

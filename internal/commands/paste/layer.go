@@ -55,7 +55,7 @@ func (l *Layer) setUnknown(key string, why unknown) {
 // Layers returns the convolutions in text, in order: those of ConvolutionParams blocks if there
 // are any, else those of Python code or of a printed model. It returns at least one, or an error.
 func Layers(text string) ([]Layer, error) {
-	text = codeOfNotebook(text)
+	text = excerpt(codeOfNotebook(text))
 	lines := plainLines(unescape(text), errorPrefix)
 	squeezed := squeeze(lines)
 	if !mayHoldLayer.MatchString(squeezed) {

@@ -2,6 +2,7 @@ package paste
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/convcliff/convcliff/internal/input"
 )
@@ -23,7 +24,7 @@ type Log struct {
 
 // ReadLog reads any text. A bare size, such as "110.16 GiB", is a request.
 func ReadLog(text string) *Log {
-	lines := plainLines(unescape(text), errorPrefix)
+	lines := plainLines(unescape(excerpt(text)), errorPrefix)
 	squeezed := squeeze(lines)
 	l := &Log{OOMs: readOOMs(squeezed), System: readSystem(lines)}
 	l.Symptoms, l.Call = readSymptoms(squeezed, len(l.OOMs) > 0 && !l.OOMs[0].Recovered)
@@ -36,6 +37,11 @@ func (l *Log) Check() error {
 		return ErrNoError
 	}
 	return nil
+}
+
+// Has reports whether the log has a symptom with any of the codes.
+func (l *Log) Has(codes ...Code) bool {
+	return slices.ContainsFunc(l.Symptoms, func(s Symptom) bool { return slices.Contains(codes, s.Code) })
 }
 
 // CallOf returns where the traceback of one of the log's messages ends, or that of the log for the zero OOM.

@@ -2,10 +2,14 @@ package paste
 
 import (
 	"fmt"
+	"os/exec"
 	"reflect"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
+
+	"github.com/convcliff/convcliff/internal/testkit/testenv"
 )
 
 // The errors are worded as PyTorch's libraries and public reports have them.
@@ -92,6 +96,8 @@ var tracebacks = map[string]string{
 	traceback("return Variable._execution_engine.run_backward("): "the backward pass",
 	traceback("y = mine(x)"):                                     "",
 	"Allocation on device\n## Stack Trace\n  File \"conv.py\", line 720, in f\n    return F.conv3d(\n## System Information": "conv3d",
+	"Error occurred when executing VAEDecode:\n\nAllocation on device\n\nFile \"a.py\", line 1, in f\ng()\n" +
+		"File \"conv.py\", line 456, in _conv_forward\nreturn F.conv2d(input, weight": "conv2d",
 	newForm: "",
 }
 
@@ -100,6 +106,40 @@ func TestTheFailingCall(t *testing.T) {
 		log := ReadLog(text)
 		if got := log.CallOf(append(log.OOMs, OOM{})[0]); got.Name != want {
 			t.Errorf("%q gives %+v; want %q", text, got, want)
+		}
+	}
+}
+
+func TestALongLogReadsLikeAShortOne(t *testing.T) {
+	progress := strings.Repeat("epoch 3, step 1200, loss 0.2512\n", 20_000)
+	parts := []string{"PyTorch version: 2.2.2\n", "Conv3d(4, 6, kernel_size=(3, 3, 3))\n", traceback("return F.conv3d(") + "\n"}
+	long := strings.Join(parts, progress)
+	if got, want := ReadLog(long), ReadLog(strings.Join(parts, "")); !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+	if got, err := Layers(long); err != nil || len(got) != 1 || len(excerpt(long)) > len(long)/100 {
+		t.Errorf("got %v, %v from %d bytes", got, err, len(excerpt(long)))
+	}
+}
+
+func TestErrorsAsRealPyTorchRaisesThem(t *testing.T) {
+	const program = `
+import torch, traceback
+net = torch.nn.Conv2d(4, 4, 3)
+for x in torch.ones(1, 5, 8, 8), torch.ones(1, 4, 2, 2), torch.ones(8), torch.ones(1, 4, 8, 8).double():
+    try:
+        net(x)
+    except RuntimeError:
+        print(traceback.format_exc(), end="\f")
+`
+	printed, err := exec.Command(testenv.Python(t, "2.10"), "-c", program).Output()
+	texts := strings.Split(strings.TrimSuffix(string(printed), "\f"), "\f")
+	if err != nil || len(texts) != 4 {
+		t.Fatalf("got %q, %v", printed, err)
+	}
+	for _, text := range texts {
+		if log := ReadLog(text); !log.Has(Mismatch) || log.Call.Name != "conv2d" {
+			t.Errorf("%s gives %+v", text, log)
 		}
 	}
 }

@@ -105,8 +105,7 @@ func hasSeveralCuDNNs(text string) bool {
 func linesWith(lines string, words []string) string {
 	var b strings.Builder
 	for line := range strings.Lines(lines) {
-		lower := strings.ToLower(line)
-		if slices.ContainsFunc(words, func(word string) bool { return strings.Contains(lower, word) }) {
+		if hasAny(line, words) {
 			b.WriteString(line)
 		}
 	}

@@ -74,13 +74,13 @@ func failingCall(text string, at int) Call {
 		return callIn(before[max(0, len(before)-200):])
 	}
 
-	// An application's report, such as ComfyUI's, gives the error first.
+	// An application's report, such as ComfyUI's, gives the error first. Its older form has no heading.
 	after := text[at:min(len(text), at+100*reach)]
 	heading := strings.Index(after[:min(len(after), 2*reach)], "stacktrace")
-	if heading < 0 {
+	if heading < 0 && !strings.Contains(before, "erroroccurredwhenexecuting") {
 		return Call{}
 	}
-	code := after[heading:]
+	code := after[max(heading, 0):]
 	for {
 		next := frame.FindStringIndex(code[:min(len(code), reach)])
 		if next == nil || strings.Contains(code[:next[0]], "systeminformation") {
