@@ -35,7 +35,7 @@ type Question struct {
 	// The case is planned in what that leaves of the capacity.
 	Held int64
 
-	// doubts say what the text states of the target that could not be taken.
+	// doubts say why the case or the target may not be the text's own.
 	doubts []string
 }
 

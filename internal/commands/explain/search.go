@@ -46,6 +46,9 @@ func (q *Question) Search(ctx context.Context, b *engine.Engine, layers []paste.
 		}
 		if len(found) > 0 {
 			q.Case, q.Subclass, q.Found = found[0].Case, found[0].Subclass, describeFound(found, len(layers))
+			if found[0].isResized || len(found) > 1 {
+				q.doubts = append(q.doubts, "the layer and its input are inferred from the request's size alone")
+			}
 			return true, nil
 		}
 	}

@@ -304,8 +304,10 @@ func (s *script) setAttribute(target *syntax.Node, v value) bool {
 		return false
 	}
 	switch key := target.Text; key {
-	case "stride", "padding", "dilation", "padding_mode":
+	case "stride", "padding", "dilation", "padding_mode", "output_padding":
 		m.set(key, v)
+	case "in_channels", "out_channels", "kernel_size", "groups", "forward":
+		m.refusal = cmp.Or(m.refusal, notUnderstood("an assignment to .%s", key))
 	case "bias":
 		m.set(key, v != nil)
 	case "weight":

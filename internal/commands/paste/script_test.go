@@ -65,6 +65,7 @@ var refused = map[string]string{
 	"Conv2d(4, 6, 3).to(args.dtype)":                   "--dtype",
 	"Conv2d(4, 6, 3).quantize()":                       ".quantize() is not understood",
 	"Conv2d(4, 6, 2**70)":                              "2 ** 70",
+	made + "net.groups = 2\nnet(x)":                    "an assignment to .groups",
 	"keras.layers.Conv2D(4, 3)":                        "not PyTorch's",
 	made + "net(x.view(1, 4, 16, 8))":                  ".view() is not understood",
 	made + "net(x.permute(0, 1, 3, 2))":                ".permute() is not understood",
