@@ -1,6 +1,7 @@
 package plot
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"maps"
@@ -82,17 +83,33 @@ func (b browser) filterEach(filters []string) []filtered {
 	})()`)
 }
 
+// readWhere reads a file as show --where does. It is no error if no record is kept.
+func (b browser) readWhere(file []byte, filter string) ([]results.Record, error) {
+	table, _, err := results.Open(results.Reading{Where: []string{filter}, Stdin: bytes.NewReader(file)}, "-")
+	if err != nil {
+		return results.Where(nil, filter)
+	}
+	defer table.Close()
+	records, err := table.Records()
+	must(b, err)
+	return records, nil
+}
+
 // wantTheRowsOfWhere checks that the page and --where keep the same rows, and refuse the same filters.
 func (b browser) wantTheRowsOfWhere(records []results.Record, filters []string) {
 	b.Helper()
 	identity := func(r results.Record) string { return fmt.Sprint(r.Case.Settings(), r.Target) }
 	rows := map[string]int{}
+	var file bytes.Buffer
+	w := results.NewWriter(&file)
 	for row, r := range records {
 		rows[identity(r)] = row
+		must(b, w.Write(r))
 	}
+	must(b, w.Flush())
 	refused, parted := 0, 0
 	for i, got := range b.filterEach(filters) {
-		kept, err := results.Where(records, filters[i])
+		kept, err := b.readWhere(file.Bytes(), filters[i])
 		var want []int
 		for _, r := range kept {
 			want = append(want, rows[identity(r)])
