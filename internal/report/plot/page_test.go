@@ -136,7 +136,8 @@ func TestPageByKeyboard(t *testing.T) {
 			b.do(chromedp.KeyEvent(key))
 		}
 	}
-	press(kb.Tab, kb.Tab, kb.Tab, kb.Enter)
+	b.do(chromedp.Focus(chromedp.CSS("#records input")))
+	press(kb.Tab, kb.Tab, kb.Enter)
 	b.want("#records .count", "101–150 of 150")
 	b.want("#records :focus", "Next") // It keeps the focus on the last page.
 
