@@ -113,6 +113,9 @@ type trace struct {
 	places   map[int]place
 	stopped  string // how the run was cut short, or ""
 	coverage Coverage
+	// What the code was told that depends on the target.
+	layouts  []layoutAnswer
+	mayCatch bool // it ran an operator where it may catch out-of-memory
 }
 
 // ofType returns the trace's events of one type, in order.

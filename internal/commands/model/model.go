@@ -101,6 +101,11 @@ func (s *Tracer) Run(ctx context.Context, request Request) (*Report, error) {
 	if s.observe != nil {
 		return s.observe(ctx, request, t)
 	}
+	return s.replay(ctx, request, t)
+}
+
+// replay counts a trace on the target.
+func (s *Tracer) replay(ctx context.Context, request Request, t *trace) (*Report, error) {
 	r := newReplayer(ctx, s.target, false)
 	report := s.report(request, t, r)
 	if r.badSettings != nil {
@@ -129,10 +134,13 @@ func (s *Tracer) record(ctx context.Context, t *trace, last string) error {
 		case "site":
 			t.places[e.Site] = *e.Place
 		case "layout?":
-			s.process.Send(map[string]bool{"channels_last": e.Conv.givesChannelsLast(s.target.Rules)})
+			answer := layoutAnswer{e.Conv, e.Conv.givesChannelsLast(s.target.Rules)}
+			t.layouts = append(t.layouts, answer)
+			s.process.Send(map[string]bool{"channels_last": answer.channelsLast})
 		case "memory?":
 			s.process.Send(live.figures(ctx))
 		case "fits?":
+			t.mayCatch = true
 			s.process.Send(live.failLastOperator(ctx))
 		case "end":
 			end, t.stopped, t.coverage = &e, e.Stopped, e.Coverage

@@ -59,6 +59,7 @@ type Report struct {
 	UsableBytes int64 `json:"-"`
 
 	request Request
+	trace   *trace
 	asked   [][2]string // the keys of the target that were given
 	blocks  []string    // the called modules that have modules inside
 	batch   int64       // the largest of a script's DataLoaders
@@ -101,7 +102,7 @@ func (s *Tracer) report(request Request, t *trace, r *replayer) *Report {
 		Unseen:         r.unseenConvolutions(t, unseenIn(t)), Remedies: []Remedy{},
 		Timeline: r.timeline(t.events, steps), UsableBytes: r.ledger.Usable(),
 		Caught: t.caught(steps), Refused: r.firstRefusal(t), Coverage: t.coverage,
-		request: request, asked: givenSettings(s.target.Spec),
+		request: request, trace: t, asked: givenSettings(s.target.Spec),
 		trains: slices.ContainsFunc(t.events, func(e event) bool { return e.Phase == backward }),
 	}
 	report.Target.Allocator, report.expandable = r.allocator, r.ledger.Expandable()
