@@ -30,6 +30,8 @@ func (r *Report) Picture() *plot.Model {
 	p.Owners = t.Owners
 	if refused := r.unsupported(); len(refused) > 0 {
 		p.Title = "Cannot run: " + refused[0].Name() + " would be refused"
+	} else if r.Refused != nil {
+		p.Title = "Cannot run: " + r.Refused.Operator + " would be refused"
 	} else if r.OOM != nil {
 		p.Title = fmt.Sprintf("Out of memory: the run needs %s, and there is %s", r.Peak(), units.Bytes(r.UsableBytes))
 	}
@@ -124,10 +126,25 @@ func (r *Report) rows() []plot.ModelLayer {
 		}
 		rows[i] = row
 	}
+	if row := r.refusedRow(); row >= 0 {
+		rows[row].Failure = words.Status(results.Unsupported)
+	}
 	if t := &r.Timeline; r.OOM != nil && t.Owners[t.Failure] >= 0 {
 		rows[t.Owners[t.Failure]].Failure = words.Status(results.OOM)
 	}
 	return rows
+}
+
+// refusedRow returns the layer whose operator PyTorch refuses, or -1 if there is none, or it could be one of several.
+func (r *Report) refusedRow() int {
+	matches := func(l *Layer) bool {
+		return r.Refused != nil && l.Where == r.Refused.Where && slices.Contains(l.Operators, r.Refused.Operator)
+	}
+	row := slices.IndexFunc(r.Layers, matches)
+	if slices.ContainsFunc(r.Layers[row+1:], matches) {
+		return -1
+	}
+	return row
 }
 
 // withoutResult describes a layer that allocates no result in forward, such as an activation in place.

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/report/plot"
 )
@@ -38,5 +39,16 @@ func TestPictureSaysWhatTheTerminalSays(t *testing.T) {
 		if (layer.Failure != "") != (row == marked) || layer.What == "" {
 			t.Errorf("the row of %s has the failure %q, and is %q", layer.Name, layer.Failure, layer.What)
 		}
+	}
+}
+
+func TestPictureShowsARefusedOperator(t *testing.T) {
+	f := open(t, "2.10", engine.Spec{Torch: "2.10", CuDNN: "none"}, "testdata/operators.py:by_channels")
+	picture := f.run(Request{Inputs: inputs(t, "32x64x512x512"), DType: conv.FP16, Changes: Changes{ChannelsLast: true}}).Picture()
+	isMarked := func(l plot.ModelLayer) bool {
+		return l.Failure != "" && strings.Contains(l.What, "upsample_bilinear2d")
+	}
+	if picture.Title != "Cannot run: upsample_bilinear2d would be refused" || !slices.ContainsFunc(picture.Layers, isMarked) {
+		t.Errorf("the title is %q, and the layers %+v", picture.Title, picture.Layers)
 	}
 }
