@@ -140,26 +140,34 @@ func (f *reproFlags) request(ctx context.Context, cmd *cobra.Command, paths []st
 		q, err := f.oneRecord(table)
 		return repro.OfCase(q), err
 	}
-	key, good, bad := f.takeRange()
+	releases, err := f.takeRange()
+	if err != nil {
+		return nil, err
+	}
 	q, err := f.question(cmd, paths, f.where, "")
-	if err != nil || key == "" {
+	if err != nil || releases == nil {
 		return repro.OfCase(q), err
 	}
 	e := engine.New(options)
 	defer e.Close()
-	return repro.OfReleases(ctx, e, q, key, good, bad)
+	return repro.OfReleases(ctx, e, q, *releases)
 }
 
-// takeRange takes away a flag such as --cudnn 9.17..9.20, and returns its parts. The key is "" if there is none.
-func (f *reproFlags) takeRange() (key, good, bad string) {
+// takeRange takes away a flag such as --cudnn 9.17..9.20, and returns it. It returns nil if there is none.
+func (f *reproFlags) takeRange() (*repro.Range, error) {
+	var found *repro.Range
 	for _, key := range []string{"cudnn", "torch"} {
-		good, bad, isRange := strings.Cut(f.keys[key].String(), "..")
-		if isRange && repro.IsRelease(key, good) && repro.IsRelease(key, bad) {
-			f.keys[key].texts = nil
-			return key, good, bad
+		one, err := repro.ParseRange(key, f.keys[key].String())
+		switch {
+		case err != nil:
+			return nil, err
+		case one != nil && found != nil:
+			return nil, input.Errorf("--cudnn and --torch are both ranges; give one release of one of them")
+		case one != nil:
+			found, f.keys[key].texts = one, nil
 		}
 	}
-	return "", "", ""
+	return found, nil
 }
 
 // keepToRecords refuses flags that would change a case or a target from a file. --device may name its profile's file.

@@ -1,15 +1,11 @@
 package repro
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/convcliff/convcliff/internal/commands/explain"
 	"github.com/convcliff/convcliff/internal/engine"
-	"github.com/convcliff/convcliff/internal/host/cudnnlib"
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/version"
 	"github.com/convcliff/convcliff/results"
@@ -222,51 +218,4 @@ func (r *Request) specUnder(release string) engine.Spec {
 
 func (r *Request) questionOf(record results.Record) explain.Question {
 	return explain.Question{Case: record.Case, Target: r.specUnder(record.Get(r.bisection.key)), Record: &record}
-}
-
-// OfReleases asks for the report of a case that got worse between two releases of the key "cudnn" or "torch".
-func OfReleases(ctx context.Context, e *engine.Engine, q explain.Question, key, good, bad string) (*Request, error) {
-	var records [2]results.Record
-	for i, release := range []string{good, bad} {
-		spec := q.Target
-		err := spec.Set(key, release)
-		if err != nil {
-			return nil, input.Errorf("--%s: %w", key, err)
-		}
-		if records[i], err = e.Run(ctx, q.Case, spec); err != nil {
-			return nil, err
-		}
-	}
-	older, newer := records[0].Get(key), records[1].Get(key)
-	if version.Compare(older, newer) >= 0 {
-		return nil, input.Errorf("--%s: write the older, good release first; %s is not before %s", key, older, newer)
-	}
-	m, err := results.MatchBy(results.TableOf(records[:]), key)
-	if err != nil {
-		return nil, err
-	}
-	c, err := m.Comparison(1)
-	if err != nil {
-		return nil, err
-	}
-	if c.Counts.Worse == 0 {
-		doubt := ""
-		if len(c.Unchecked) > 0 {
-			doubt = fmt.Sprintf(", as far as could be told: %s", c.Unchecked[0])
-		}
-		return nil, input.Errorf("the case is no worse with %s than with %s%s", c.Sides[1], older, doubt)
-	}
-	r, err := OfRegression(m, 1)
-	if err != nil {
-		return nil, err
-	}
-	// It may be a profile's file, which records know only by its name.
-	device := cmp.Or(q.Target.Device, r.Bad.Target.Device)
-	r.Good.Target.Device, r.Bad.Target.Device = device, device
-	return r, nil
-}
-
-// IsRelease reports whether text may name a release of the key "cudnn" or "torch", and so is no path.
-func IsRelease(key, text string) bool {
-	return key == "torch" || text == "latest" || cudnnlib.IsVersion(text)
 }
