@@ -33,7 +33,8 @@ func reproCommand() *cobra.Command {
 		Long: `Write report.md in the shape of a PyTorch or cuDNN bug report, with repro.py,
 repro.c where cuDNN is at fault, the records, a chart and cuDNN's log.
 
-Give a case as explain takes it, or a cliff or a regression in results files.
+Give a case as explain takes it, a program's log among its forms, or a cliff or a
+regression in results files.
 With --cudnn GOOD..BAD or --torch GOOD..BAD, it reports what got worse for the case
 between the two. Between releases, --install bisects to find the first bad one.
 
@@ -71,6 +72,7 @@ It advises against filing what is known, deliberate or already mended.`,
 		if err != nil {
 			return nameFlag(err)
 		}
+		warn(cmd, request.Warnings...)
 		if err := request.Bisect(ctx, *options); err != nil {
 			return err
 		}

@@ -217,5 +217,6 @@ func (r *Request) specUnder(release string) engine.Spec {
 }
 
 func (r *Request) questionOf(record results.Record) explain.Question {
-	return explain.Question{Case: record.Case, Target: r.specUnder(record.Get(r.bisection.key)), Record: &record}
+	return explain.Question{Case: record.Case, Target: r.specUnder(record.Get(r.bisection.key)), Record: &record,
+		Program: r.Bad.Program}
 }

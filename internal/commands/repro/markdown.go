@@ -49,6 +49,7 @@ func (r *Report) markdown(files []string) string {
 	if slices.Contains(files, "chart.png") {
 		p.Markup("![The figures around the case](chart.png)")
 	}
+	r.writeLogged(p)
 
 	p.Title(2, "Cause")
 	p.Markup("%s", r.cause())
@@ -91,6 +92,9 @@ func (r *Report) writeWorkarounds(p *doc.Doc) {
 }
 
 func (r *Report) cause() string {
+	if r.Owner == "" && r.fromLog != nil {
+		return r.fromLog.Cause // It tells where planning does not account for the log.
+	}
 	d := explain.Diagnose(&r.bad.record, r.bad.target)
 	if r.good == nil || r.Owner != explain.CuDNN {
 		return d.Cause

@@ -44,11 +44,15 @@ func ParseRange(key, text string) (*Range, error) {
 func OfReleases(ctx context.Context, e *engine.Engine, q explain.Question, releases Range) (*Request, error) {
 	key := releases.Key
 	var records [2]results.Record
+	var warnings []string
 	for i, release := range []string{releases.Good, releases.Bad} {
 		spec := q.Target
 		err := spec.Set(key, release)
 		if err != nil {
 			return nil, input.Errorf("--%s: %w", key, err)
+		}
+		if spec, warnings, err = q.Stated.Complete(ctx, e, spec); err != nil {
+			return nil, err
 		}
 		if records[i], err = e.Run(ctx, q.Case, spec); err != nil {
 			return nil, err
@@ -80,5 +84,6 @@ func OfReleases(ctx context.Context, e *engine.Engine, q explain.Question, relea
 	// It may be a profile's file, which records know only by its name.
 	device := cmp.Or(q.Target.Device, r.Bad.Target.Device)
 	r.Good.Target.Device, r.Bad.Target.Device = device, device
+	r.Bad.Program, r.Warnings = q.Program, warnings
 	return r, nil
 }

@@ -18,6 +18,8 @@ import (
 type Request struct {
 	// Bad is the case at fault, and Good, if it has a record, its counterpart from a file.
 	Bad, Good explain.Question
+	// Warnings say what pasted text states of the target that is not used.
+	Warnings []string
 
 	axis       string           // that parts them, or ""
 	line       []results.Record // around a cliff
@@ -169,6 +171,9 @@ type Report struct {
 	onCuDNNs  []results.Record // the bad case on each installed cuDNN
 	history   *results.History // nil unless a later release is all that parts the good case from the bad
 	log       []byte
+
+	// fromLog explains the case as a program's log gave it, or is nil.
+	fromLog *explain.Explanation
 }
 
 // Build gathers a report. The engine should not install: many targets are tried.
@@ -178,6 +183,9 @@ func Build(ctx context.Context, b *engine.Engine, request *Request) (*Report, er
 		return nil, err
 	}
 	r := &Report{request: request, explanation: e, axis: request.axis}
+	if len(e.Logged) > 0 {
+		r.fromLog = e
+	}
 	if err := r.findNeighbours(ctx, b); err != nil {
 		return nil, err
 	}

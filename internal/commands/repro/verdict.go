@@ -20,6 +20,10 @@ func (r *Report) Destination() (text, address string) {
 	if o := r.objection(); o != nil {
 		return "Nowhere: do not file this. " + o.text, o.address()
 	}
+	if doubts := r.doubtsOfLog(); r.Owner == "" && doubts != "" {
+		return "Nowhere yet: planning finds no fault of PyTorch's or cuDNN's, but may not show what the program does: " +
+			doubts + ".", ""
+	}
 	if t := r.explanation.Trouble; r.good == nil && (t == explain.Workspace || t == explain.Copies) &&
 		r.bad.record.Status == results.OK {
 		return "With " + words.Owner(r.Owner) +

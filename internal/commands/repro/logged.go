@@ -1,0 +1,40 @@
+package repro
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/convcliff/convcliff/internal/report/doc"
+)
+
+// writeLogged gives what a program's own log says of the case, which a maintainer trusts more than a plan.
+func (r *Report) writeLogged(p *doc.Doc) {
+	if r.fromLog == nil {
+		return
+	}
+	p.Title(2, "In the program's log")
+	t := doc.NewTable("pass", "stage", ">count", "plan", "workspace, bytes", "failure")
+	for _, logged := range r.fromLog.Logged {
+		t.Add(string(logged.Pass), logged.Stage, strconv.FormatInt(logged.Count, 10), string(logged.Algorithm),
+			exact(logged.WorkspaceBytes), logged.Failure)
+	}
+	p.Table(t)
+	if doubts := r.doubtsOfLog(); doubts != "" {
+		p.Markup("Planning may not show what the program does: %s.", doubts)
+	}
+}
+
+// doubtsOfLog says why the planned case may not be what a program's log shows, or returns "".
+func (r *Report) doubtsOfLog() string {
+	if r.fromLog == nil {
+		return ""
+	}
+	doubts := slices.Clone(r.fromLog.Unchecked)
+	for _, logged := range r.fromLog.Logged {
+		if logged.Failure != "" {
+			doubts = append(doubts, "the log's "+string(logged.Pass)+" failed with "+logged.Failure)
+		}
+	}
+	return anonymous(strings.Join(doubts, "; "))
+}
