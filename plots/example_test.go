@@ -11,7 +11,7 @@ import (
 )
 
 func ExampleSave() {
-	records, _, err := results.Load("../results/baselines/channel-cliff.jsonl")
+	records, _, err := results.Load("../results/baselines/channel-cliff.jsonl.gz")
 	if err != nil {
 		log.Fatal(err)
 	}

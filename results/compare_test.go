@@ -269,7 +269,11 @@ func BenchmarkCompare(b *testing.B) {
 }
 
 func ExampleCompareBy() {
-	records, _, err := results.Load("baselines/vit-patch-3d.jsonl")
+	records, _, err := results.Load("baselines/vit-patch-3d.jsonl.gz")
+	if err != nil {
+		panic(err)
+	}
+	records, err = results.Where(records, "device=a100-80gb")
 	if err != nil {
 		panic(err)
 	}

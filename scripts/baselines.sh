@@ -1,41 +1,54 @@
 #!/bin/sh
-# Plans results/baselines/ again, and redraws the charts of README.md, docs/findings.md and docs/charts.md.
+# Plans results/baselines/ again with every known cuDNN from 9.8 on, then redraws the docs' charts.
 # Usage: scripts/baselines.sh [CONVCLIFF]
-# CONVCLIFF is a built command; without it, one is built. Each cuDNN that is missing is installed.
+# CONVCLIFF is a built command; without it, one is built.
+#
+# Each cuDNN is installed, asked and deleted in turn, so this needs 4 GB of disk, and downloads tens of GB.
+# To be able to stop and go on, name a folder in BASELINES_WORK: a release that is planned there is not planned again.
 set -eu
 
-presets="channel-cliff nnunet-3d video-vae vit-patch-3d resnet-50"
-cudnn=9.10.2,9.12.0,9.17.1,9.18.1,9.19.0,9.20.0
+presets="channel-cliff channels-last-3d nnunet-3d video-vae vit-patch-3d resnet-50"
 
 root=$(cd "$(dirname "$0")/.." && pwd)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
+trap 'exit 130' INT TERM
+work=${BASELINES_WORK:-$scratch/planned}
 convcliff=${1:-$scratch/convcliff}
 [ $# -gt 0 ] || (cd "$root" && go build -o "$convcliff" ./cmd/convcliff)
 
 # The machine's own Python must not choose the cuDNN.
 export CONVCLIFF_PYTHON=none
 
-# All is made aside first, so that a failure leaves the published files as they were.
+# plan fills a release's folder, which appears whole or not at all.
+# The installers get no lasting cache, or they would keep a copy of every release.
+plan() (
+	export CONVCLIFF_CACHE="$scratch/cache" CONDA_PKGS_DIRS="$scratch/cache/conda" PIP_NO_CACHE_DIR=1 UV_NO_CACHE=1
+	rm -rf "$scratch/cache" "$scratch/records"
+	mkdir "$scratch/records"
+	for preset in $presets; do
+		"$convcliff" sweep "$preset" --device a100-80gb,h100-80gb --torch 2.10 --cudnn "$1" --install \
+			-o "$scratch/records/$preset.jsonl" >/dev/null || exit
+	done
+	mv "$scratch/records" "$work/$1"
+)
+
+releases=$(sed -n '/{"9\.8\.0"/,$ s/^[[:space:]]*{"\([0-9.]*\)".*/\1/p' "$root/internal/host/cudnnlib/releases.go")
+mkdir -p "$work"
+failed=
+for release in $releases; do
+	[ -d "$work/$release" ] || plan "$release" || failed="$failed $release"
+done
+if [ -n "$failed" ]; then
+	echo "baselines.sh: nothing was published, since these could not plan:$failed" >&2
+	exit 1
+fi
+
 for preset in $presets; do
-	echo "planning $preset" >&2
-	"$convcliff" sweep "$preset" --device a100-80gb,h100-80gb --torch 2.10 --cudnn "$cudnn" --install \
-		-o "$scratch/$preset.jsonl" >/dev/null
+	for release in $releases; do
+		cat "$work/$release/$preset.jsonl"
+	done | gzip -9 -n >"$root/results/baselines/$preset.jsonl.gz"
 done
 
-a100=device=a100-80gb
-"$convcliff" plot "$scratch/channel-cliff.jsonl" --where cudnn=9.10.2 --y peak -o "$scratch/findings-devices.svg" \
-	--title "The H100 loses tensor cores at 57 input channels, the A100 at 63"
-"$convcliff" compare "$scratch/channel-cliff.jsonl" --by cudnn --where $a100 --where cudnn=9.12,9.17 \
-	--chart "$scratch/findings-even-channels.svg" >/dev/null
-"$convcliff" compare "$scratch/vit-patch-3d.jsonl" --by cudnn --where $a100 --where cudnn=9.18,9.19 \
-	--chart "$scratch/findings-patches.svg" >/dev/null
-"$convcliff" plot "$scratch/resnet-50.jsonl" --where $a100 --y workspace -o "$scratch/findings-resnet.svg"
-"$convcliff" plot "$scratch/video-vae.jsonl" --where $a100 --where cudnn=9.20 -o "$scratch/findings-vae.svg"
-"$convcliff" sweep channel-cliff --torch 1.13 --in-channels 8..128:8 --size 100..400:20x370x250 \
-	-o "$scratch/grid" --chart "$scratch/heat-map.svg" >/dev/null
-"$convcliff" sweep channel-cliff --chart "$scratch/channel-cliff.svg" >/dev/null
-
-mkdir -p "$root/results/baselines" "$root/docs/images"
-cp "$scratch"/*.jsonl "$root/results/baselines/"
-cp "$scratch"/*.svg "$root/docs/images/"
+"$convcliff" cudnn install 9.10.2
+"$root/scripts/charts.sh" "$convcliff"

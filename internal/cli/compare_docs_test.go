@@ -60,8 +60,8 @@ func TestTheDocumentedGate(t *testing.T) {
 
 func baselineFiles(t *testing.T) []string {
 	t.Helper()
-	files, err := filepath.Glob(filepath.Join("..", "..", "results", "baselines", "*.jsonl"))
-	if err != nil || len(files) != 5 {
+	files, err := filepath.Glob(filepath.Join("..", "..", "results", "baselines", "*.jsonl.gz"))
+	if err != nil || len(files) != 6 {
 		t.Fatalf("got baselines %q, %v", files, err)
 	}
 	return files
@@ -70,7 +70,7 @@ func baselineFiles(t *testing.T) []string {
 func TestBaselinesAreWhatThePresetsGiveToday(t *testing.T) {
 	testenv.CuDNN(t, "9.20")
 	for _, file := range baselineFiles(t) {
-		preset, fresh := strings.TrimSuffix(filepath.Base(file), ".jsonl"), filepath.Join(t.TempDir(), "fresh.jsonl")
+		preset, fresh := strings.TrimSuffix(filepath.Base(file), ".jsonl.gz"), filepath.Join(t.TempDir(), "fresh.jsonl")
 		runWords(t, 0, "convcliff sweep "+preset+" --device a100-80gb,h100-80gb --torch 2.10 --cudnn 9.20.0 -o "+fresh)
 		text := runWords(t, 0, "convcliff compare "+file+" "+fresh+" --where cudnn=9.20")
 		if !strings.Contains(text, "no regression or improvement") || strings.Contains(text, "Only in") {
@@ -80,7 +80,7 @@ func TestBaselinesAreWhatThePresetsGiveToday(t *testing.T) {
 }
 
 func TestFindingsCountTheBaselines(t *testing.T) {
-	page, rows := readPage(t, "findings.md"), 0
+	counts := map[string][4]int{} // by release: worse and better on the A100, then on the H100
 	for _, file := range baselineFiles(t) {
 		records, warnings, err := results.Load(file)
 		if err != nil || len(warnings) > 0 {
@@ -93,23 +93,33 @@ func TestFindingsCountTheBaselines(t *testing.T) {
 		if verdict, _ := c.Check(results.Gate{}); len(verdict.Unchecked) > 0 {
 			t.Errorf("%s: %q", file, verdict.Unchecked)
 		}
-		counts := map[string][2]int{}
-		for way, changes := range [...][]results.Change{c.Regressions, c.Improvements} {
-			for _, group := range results.ByPair(changes) {
-				old, now := group[0].OldTarget, group[0].NewTarget
-				step := fmt.Sprintf("| %s → %s | %s | `%s` |", old.CuDNN, now.CuDNN, strings.ToUpper(now.Device[:4]), records[0].Sweep.Name)
-				n := counts[step]
-				n[way]++
-				counts[step] = n
+		for _, h := range c.Histories {
+			if !h.Bad.Pinned {
+				t.Errorf("%s lacks the releases %q", file, h.Bad.Untried)
 			}
 		}
-		for step, n := range counts {
-			if rows++; !strings.Contains(page, fmt.Sprintf("%s %d | %d |", step, n[0], n[1])) {
-				t.Errorf("docs/findings.md lacks the row %s %d | %d |", step, n[0], n[1])
+		for way, changes := range [...][]results.Change{c.Regressions, c.Improvements} {
+			for _, group := range results.ByPair(changes) {
+				target, column := group[0].NewTarget, way
+				if target.Device == "h100-80gb" {
+					column += 2
+				}
+				row := counts[target.CuDNN]
+				row[column]++
+				counts[target.CuDNN] = row
 			}
 		}
 	}
-	if got := strings.Count(page, "\n| 9."); got != rows {
-		t.Errorf("docs/findings.md has %d rows of steps, and the baselines %d", got, rows)
+	page := readPage(t, "findings.md")
+	_, table, _ := strings.Cut(page, "## Which releases matter")
+	table, _, _ = strings.Cut(table, "\n## ")
+	for release, n := range counts {
+		row := fmt.Sprintf("| %s | %d | %d | %d | %d |", release, n[0], n[1], n[2], n[3])
+		if !strings.Contains(table, row) {
+			t.Errorf("docs/findings.md lacks the row %s", row)
+		}
+	}
+	if got := strings.Count(table, "\n| 9."); got != len(counts) {
+		t.Errorf("docs/findings.md has %d rows of releases, and the baselines %d", got, len(counts))
 	}
 }

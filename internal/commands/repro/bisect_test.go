@@ -3,6 +3,7 @@ package repro
 import (
 	"errors"
 	"math/bits"
+	"slices"
 	"strings"
 	"testing"
 
@@ -123,5 +124,22 @@ func TestAFaultIsMendedOnlyIfTheNewestReleaseIsShownFreeOfIt(t *testing.T) {
 				t.Errorf("change %d of those that want %v: got %+v", i, want, o)
 			}
 		}
+	}
+}
+
+// The published plans of the fp32 channels-last layer stand in for installing each release.
+func TestTheChannelsLastRegressionTakesTwoDownloads(t *testing.T) {
+	records, _, err := results.Load("../../../results/baselines/channels-last-3d.jsonl.gz")
+	if err == nil {
+		records, err = results.Where(records, "device=a100-80gb", "in_channels=64", "out_channels=64")
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	b, asked := halved(t, "9.17.1", "9.20.0", func(release string) (results.Record, error) {
+		return records[slices.IndexFunc(records, func(r results.Record) bool { return r.Target.CuDNN == release })], nil
+	})
+	if step := b.history().Bad; !step.Pinned || step.To != "9.19.0" || !slices.Equal(asked, []string{"9.18.1", "9.19.0"}) {
+		t.Errorf("got %+v after %q", step, asked)
 	}
 }
