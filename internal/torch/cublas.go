@@ -1,7 +1,9 @@
 package torch
 
 import (
+	"regexp"
 	"slices"
+	"strconv"
 
 	"github.com/convcliff/convcliff/internal/units"
 )
@@ -22,13 +24,41 @@ const (
 	kept                         // the main thread and autograd's each allocate one, and never free it
 )
 
+// cublasBuffers matches each ":KIB:COUNT" of CUBLAS_WORKSPACE_CONFIG.
+var cublasBuffers = regexp.MustCompile(`:(\d+):(\d+)`)
+
+// SetCuBLASConfig gives the value of CUBLAS_WORKSPACE_CONFIG, such as ":4096:8", which sizes
+// the workspaces not yet allocated. As in PyTorch, a text of another form leaves the default.
+func (l *Ledger) SetCuBLASConfig(text string) {
+	l.cublasConfigured = nil
+	pairs := cublasBuffers.FindAllStringSubmatch(text, -1)
+	if pairs == nil {
+		return
+	}
+	var bytes float64
+	for _, pair := range pairs {
+		kibibytes, _ := strconv.ParseFloat(pair[1], 64) // Too many digits give infinity.
+		count, _ := strconv.ParseFloat(pair[2], 64)
+		bytes += min(kibibytes, maxIndex) * min(count, maxIndex) * units.KiB
+	}
+	const moreThanAnyGPU = 1 << 50
+	l.cublasConfigured = new(int64(min(bytes, moreThanAnyGPU)))
+}
+
+func (l *Ledger) cublasWorkspace() int64 {
+	switch {
+	case l.cublasConfigured != nil:
+		return *l.cublasConfigured
+	case slices.Contains(l.rules.cublasLarge, l.env.DeviceVer/100):
+		return cublasLargeBytes
+	}
+	return cublasBytes
+}
+
 // UseCuBLAS notes a matrix multiply, on autograd's thread if backward. Call it
 // once the result is allocated.
 func (l *Ledger) UseCuBLAS(backward bool) {
-	bytes := int64(cublasBytes)
-	if slices.Contains(l.rules.cublasLarge, l.env.DeviceVer/100) {
-		bytes = cublasLargeBytes
-	}
+	bytes := l.cublasWorkspace()
 	switch l.rules.cublas {
 	case perCall:
 		l.Free(l.Alloc("cuBLAS workspace", Workspace, bytes))

@@ -85,10 +85,11 @@ type Ledger struct {
 	atLeast                       bool
 	failure                       *Failure
 
-	cudnnOff    bool
-	hasCuBLAS   [2]bool              // on the main thread, and on autograd's
-	hasCuBLASLt [2]bool              // likewise
-	ranks       map[conv.Problem]int // PyTorch's plan cache, where it matters
+	cudnnOff         bool
+	hasCuBLAS        [2]bool              // on the main thread, and on autograd's
+	hasCuBLASLt      [2]bool              // likewise
+	cublasConfigured *int64               // the size that CUBLAS_WORKSPACE_CONFIG gives, or nil
+	ranks            map[conv.Problem]int // PyTorch's plan cache, where it matters
 }
 
 // NewLedger returns the ledger of a fresh process. env.Release must come from this package.

@@ -11,6 +11,7 @@ import (
 //	op           Name, Phase, Site, New, Kind, Copies, Scratch, Reduces, BLAS, Conv, Sizes: an operator ran
 //	caught       what an op becomes if out-of-memory was raised for it
 //	allocator    Variables: the environment at the first use of the GPU
+//	cublas       Text: CUBLAS_WORKSPACE_CONFIG, whenever it has changed
 //	fraction     Fraction: set_per_process_memory_fraction
 //	early        Name: the line of a periodic test that was made true before its time
 //	partial      Name: the line of a loop over data that was ended for time

@@ -63,6 +63,7 @@ class Trace(Run):
         self.modes: list[Any] = []  # PyTorch crashes on popping a mode that only its own stack refers to.
         self.modules_at_start: set[str] = set()
         self._has_allocator = False
+        self._cublas_config = ""
         self._named_as_unseen: set[tuple[str, str]] = set()
         self._maybe_in_place: tuple[dict[str, Any], int, Storage] | None = None
 
@@ -125,9 +126,17 @@ class Trace(Run):
             variables = {name: value for name, value in os.environ.items() if name.endswith("_ALLOC_CONF")}
             self.channel.queue({"type": "allocator", "variables": variables})
 
+    def _send_cublas_config(self) -> None:
+        """Follows the variable that sizes cuBLAS's workspace. MONAI sets it when it is imported."""
+        config = os.environ.get("CUBLAS_WORKSPACE_CONFIG", "")
+        if config != self._cublas_config:
+            self._cublas_config = config
+            self.channel.queue({"type": "cublas", "text": config})
+
     def send_operator(self, name: str, new: list[Storage], kind: str, details: dict[str, Any]) -> dict[str, Any]:
         """Records an operator and its new storages, after a `send_frees`, and returns the event."""
         self.start_allocator()
+        self._send_cublas_config()
         self.operator_count += 1
         phase = "recompute" if self.phase == "backward" and torch.is_grad_enabled() else self.phase
         site = self.sites.of_operator(phase == "backward")
