@@ -21,6 +21,9 @@ func TestMain(m *testing.M) {
 // releases are the oldest PyTorch that can trace, the one with the most packages beside it, and the newest, a CUDA build.
 var releases = []string{"1.13", "2.10", "2.16"}
 
+// oldestAndNewest is enough for what the tests of libraries do again in the release between them.
+var oldestAndNewest = []string{releases[0], releases[len(releases)-1]}
+
 // bare counts tensors' own bytes: no rounding, and no workspace.
 var bare = engine.Spec{Torch: "none", CuDNN: "none"}
 
@@ -49,6 +52,12 @@ func open(t testing.TB, release string, target engine.Spec, subject string) *fix
 	if err != nil {
 		t.Fatal(err)
 	}
+	return openSubject(t, release, target, s)
+}
+
+func openSubject(t testing.TB, release string, target engine.Spec, s Subject) *fixture {
+	t.Helper()
+	var err error
 	f := &fixture{t: t}
 	b := engine.New(engine.Options{Python: testenv.Python(t, release), Log: &f.log, Jobs: 1})
 	t.Cleanup(b.Close)

@@ -26,8 +26,10 @@ var foreign = []struct {
 	{"testdata/monai_nets.py:dynunet(deep_supervision=True)", "2x1x128x160x112", conv.FP16, 25, 16544038},
 }
 
+// The first model and the last stand for their libraries. TestLiveBytesAgreeWithARealCPURun has the others too.
 func TestForeignModels(t *testing.T) {
-	for _, m := range foreign {
+	for _, index := range []int{0, len(foreign) - 1} {
+		m := foreign[index]
 		t.Run(m.name, func(t *testing.T) {
 			f := open(t, "2.10", planned(t, "a100-80gb"), m.name)
 			report := f.run(Request{Inputs: inputs(t, m.input), Train: true, Changes: Changes{AMP: m.amp}})

@@ -11,7 +11,7 @@ import (
 )
 
 func TestAnOrdinaryScriptRunsUnchanged(t *testing.T) {
-	for _, release := range releases {
+	for _, release := range oldestAndNewest {
 		t.Run(release, func(t *testing.T) {
 			f := open(t, release, engine.Spec{Device: "rtx-3090", CuDNN: "none"}, "python testdata/train.py --workers 2 --accumulate 2")
 			report := f.run(Request{Steps: 3})
@@ -36,7 +36,7 @@ func TestAnOrdinaryScriptRunsUnchanged(t *testing.T) {
 }
 
 func TestADistributedGAN(t *testing.T) {
-	for _, release := range releases {
+	for _, release := range oldestAndNewest {
 		t.Run(release, func(t *testing.T) {
 			f := open(t, release, bare, "torchrun --nproc_per_node 4 testdata/gan.py")
 			report := f.run(Request{Steps: 3})
@@ -47,6 +47,37 @@ func TestADistributedGAN(t *testing.T) {
 				t.Errorf("unseen: %v", report.Unseen)
 			}
 		})
+	}
+}
+
+func TestDataParallelGivesTheFirstGPUItsShare(t *testing.T) {
+	f := openSubject(t, "1.13", bare, Subject{Script: []string{"testdata/data_parallel.py"}, GPUs: 4})
+	report := f.run(Request{})
+	// A batch of 10 goes to all four GPUs, and then to the two that the script names.
+	var shares []int64
+	for _, l := range report.Layers {
+		if l.Convolution != nil {
+			shares = append(shares, l.Case.Batch)
+		}
+	}
+	if output := f.output(); !slices.Equal(shares, []int64{3, 5}) || output != "GPUs 4\ngathered 10\ngathered 10\n" {
+		t.Errorf("the first GPU's batches are %v:\n%s", shares, output)
+	}
+	if !slices.ContainsFunc(report.Unseen, func(u Unseen) bool { return u.Name == "DataParallel" }) {
+		t.Errorf("unseen: %v", report.Unseen)
+	}
+}
+
+// nnU-Net keeps its labels in int16.
+func TestATargetMayBeInt16(t *testing.T) {
+	f := openSubject(t, "1.13", bare, Subject{
+		Model: &Name{"torch.nn", "Conv2d(1, 3, 1)"},
+		Loss:  &Name{"torch.nn.functional", "lambda scores, labels: cross_entropy(scores, labels.long())"},
+	})
+	tensors := inputs(t, "2x1x64x64", "2x64x64:int16")
+	report := f.run(Request{Inputs: tensors[:1], Target: &tensors[1], Train: true})
+	if got := report.AtPeak.Of(Inputs); got != 2*64*64*(4+2) {
+		t.Errorf("the input and the target have %d B", got)
 	}
 }
 

@@ -245,8 +245,11 @@ def check_custom_functions_see_cuda_in_backward():
 
 
 def check_classes_stay_classes():
-    for name in ("CUDAGraph", "Event", "Stream", "device", "FloatTensor"):
-        assert not isinstance(None, getattr(torch.cuda, name))
+    """Libraries subclass them, and write annotations such as `torch.cuda.CUDAGraph | None`."""
+    names = ["CUDAGraph", "Event", "Stream", "ExternalStream", "graph", "device", "FloatTensor"]
+    if RELEASE >= (2, 5):
+        names.append("MemPool")
+    same([name for name in names if not isinstance(getattr(torch.cuda, name), type)], [])
 
 
 def check_a_gradient_penalty():
