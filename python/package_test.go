@@ -35,7 +35,9 @@ func TestTheInstalledPackage(t *testing.T) {
 	testenv.CuDNN(t, "9.10.2")
 	programs := install(t)
 	t.Run("functions", func(t *testing.T) {
-		run(t, elsewhere(t, programs, testFile(t, "test_api.py")))
+		cmd := elsewhere(t, programs, testFile(t, "test_api.py"))
+		cmd.Env = append(cmd.Env, "CUDA_PYTHON="+testenv.Python(t, "cuda-2.10"))
+		run(t, cmd)
 	})
 	t.Run("notebook", func(t *testing.T) {
 		shown := run(t, elsewhere(t, programs, testFile(t, "run_notebook.py"), testFile(t, "../../examples/will-it-fit.ipynb")))

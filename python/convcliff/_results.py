@@ -103,7 +103,7 @@ class Explanation(Result):
     remedies: list[Data]
 
     def _svg(self) -> str:
-        return _draw(json.dumps(self.record) + "\n") if self.record else ""
+        return _draw(json.dumps(self.record) + "\n") if self.get("record") else ""
 
 
 class Records(_Report, List[Data]):

@@ -9,6 +9,7 @@ import sys
 import tempfile
 import threading
 import unittest
+from unittest import mock
 
 import torch
 import torch.nn.functional as F
@@ -77,6 +78,14 @@ class Live(unittest.TestCase):
         self.assertIsNone(report.oom)
         self.assertIn("runs in 10 slabs", report.log)
 
+    def test_a_rehearsal_in_another_python_needs_no_compiler_and_meets_the_guard(self):
+        layer, x = Causal(64, 32, 3, device="meta").half(), (1, 64, 370, 370, 250)
+        cache = self.enterContext(tempfile.TemporaryDirectory())  # An old one would hold the compiled stand-in.
+        with mock.patch.dict(os.environ, CONVCLIFF_CACHE=cache), convcliff.guard():
+            report = convcliff.model(layer, x, runner="torch", python=os.environ["CUDA_PYTHON"], device="l4")
+        self.assertEqual((report.evidence, report.fits), ("rehearsed", True))
+        self.assertIn("runs in 10 slabs", report.log)
+
     def test_fit_takes_a_model_or_a_layer(self):
         answer = convcliff.fit(Net(), (1, 3, 2048, 2048), vary="batch", memory="8GiB")
         self.assertEqual((answer.value, answer.record.oom, answer.failure_record.fits), (2, None, False))
@@ -132,6 +141,7 @@ class Commands(unittest.TestCase):
     def test_an_exception_is_matched_and_text_stays_text(self):
         error = RuntimeError("CUDA out of memory. Tried to allocate 110.16 GiB")
         self.assertEqual(convcliff.explain(in_channels=64, **UNET, oom=error).match.name, "column buffer")
+        self.assertIn("110.16 GiB", convcliff.explain(oom=error)._repr_html_())
         self.assertNotIn("<script>", convcliff.Result(convcliff.Data(), "<script>")._repr_html_())
 
     def test_errors_have_the_commands_message(self):
