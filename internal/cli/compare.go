@@ -36,6 +36,7 @@ func compareCommand() *cobra.Command {
 better: status, back end, tensor cores, time, peak and workspace. With --by,
 split the records by one key and compare each value with the next. By cudnn or
 torch, each regression also gets its first bad release and its first mended one.
+Given two reports from 'model --json', it names the layers that changed.
 
 With --fail-over it is a gate for CI. It exits 3 on growth past the limit, and on
 any loss of tensor cores, of cuDNN or of the status ok. It exits 1 if it could not
@@ -47,6 +48,9 @@ check everything: a stand-in cuDNN, an unknown workspace or release, a missing c
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			if err := f.check(cmd, paths); err != nil {
 				return err
+			}
+			if hasModelReport(paths) {
+				return f.compareModels(cmd, paths)
 			}
 			how := results.Reading{Where: f.where, Whole: f.chart != ""}
 			return withMatching(cmd, how, f.by, paths, func(m *results.Matching) error { return f.report(cmd, m) })
@@ -167,11 +171,16 @@ func (f *compareFlags) report(cmd *cobra.Command, m *results.Matching) error {
 	case err != nil || !f.gated || report.Gate.Passed:
 		return err
 	case report.Gate.FailedCases == 0:
-		return errors.New("the gate could not check everything: " + strings.Join(report.Gate.Unchecked, "; ") +
-			"; --allow-unknown accepts that")
+		return gateCannotTell(report.Gate.Unchecked)
 	}
 	fmt.Fprintln(cmd.ErrOrStderr(), "convcliff: the gate", words.Gate(*report.Gate))
 	return exitStatus(3)
+}
+
+// gateCannotTell is the error of a gate that found no failure, but could not check everything.
+func gateCannotTell(unchecked []string) error {
+	return errors.New("the gate could not check everything: " + strings.Join(unchecked, "; ") +
+		"; --allow-unknown accepts that")
 }
 
 func (f *compareFlags) draw(m *results.Matching) error {

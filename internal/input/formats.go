@@ -60,7 +60,7 @@ var textFormats = []format{
 	{Profile, useDevice, withKeys("devicever")},
 	{"a comparison from `convcliff compare`", useResults, withKeys("sides", "matched")},
 	{"a list of cliffs from `convcliff show`", useResults, withKeys("axis", "from", "to")},
-	{"a report from `convcliff model`", "its --export-cases writes a spec to sweep", withKeys("subject", "run")},
+	{ModelReport, "`compare` takes two, and --export-cases writes a spec to sweep", withKeys("subject", "run")},
 	{"an answer from `convcliff fit`", "`jq .record` takes its record out", withKeys("value", "first_failure")},
 	{"an answer from `convcliff explain`", "`jq .record` takes its record out", withKeys("record")},
 	{"a table of flattened records", "give the records as they were before json_normalize", withKeys("case.batch")},

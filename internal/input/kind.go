@@ -24,6 +24,8 @@ const (
 	Timeline Kind = "a timeline"
 	Spec     Kind = "a sweep's spec"
 	Profile  Kind = "a device profile"
+	// ModelReport is the JSON of a whole model's run.
+	ModelReport Kind = "a report from `convcliff model`"
 	// Code is Python source.
 	Code Kind = "Python code"
 	// Log is a program's output with an error about memory in it.

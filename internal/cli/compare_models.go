@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/convcliff/convcliff/internal/commands/comparemodels"
+	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/report/doc"
+	"github.com/convcliff/convcliff/internal/report/text"
+	"github.com/convcliff/convcliff/results"
+)
+
+func hasModelReport(paths []string) bool {
+	return slices.ContainsFunc(paths, func(path string) bool { return input.KindOf(path) == input.ModelReport })
+}
+
+// compareModels is compare on two files from `model --json`.
+func (f *compareFlags) compareModels(cmd *cobra.Command, paths []string) error {
+	if flag := firstGiven(cmd, "by", "where", "chart"); flag != "" {
+		return input.Errorf("--%s is for files of records; a model's reports are compared as OLD NEW", flag)
+	}
+	if f.format == text.CSV {
+		return input.Errorf("--format csv is for files of records; a model's reports give table, markdown or json")
+	}
+	before, oldErr := comparemodels.Read(paths[0])
+	after, newErr := comparemodels.Read(paths[1])
+	if err := cmp.Or(oldErr, newErr); err != nil {
+		return err
+	}
+	var gate *results.Gate
+	if f.gated {
+		gate = &f.gate
+	}
+	c, err := comparemodels.Compare(before, after, gate)
+	if err != nil {
+		return err
+	}
+	if f.json || f.format == text.JSON {
+		err = printJSON(cmd, c)
+	} else {
+		d := doc.New(cmd.OutOrStdout(), text.Styles[f.format])
+		c.Write(d, f.top)
+		err = d.Flush()
+	}
+	switch {
+	case err != nil || !f.gated || c.Gate.Passed:
+		return err
+	case c.Gate.Failures == 0:
+		return gateCannotTell(c.Unchecked)
+	}
+	fmt.Fprintln(cmd.ErrOrStderr(), "convcliff: the gate", c.GateText())
+	return exitStatus(3)
+}
