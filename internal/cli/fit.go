@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,20 +33,29 @@ type fitRequest struct {
 
 func fitCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "fit --vary KEY [LAYER]",
+		Use:   "fit --vary KEY [LAYER]\n  convcliff fit --vary N=FIRST..LAST -- SCRIPT [ARGS...]",
 		Short: "Find the largest batch, channel count or size that fits",
 		Long: `Find the largest value of one key that runs, and the largest that gets cuDNN's
 preferred plan. Memory can fall again past a cliff, so fit gives the last value
-before the first failure, and any that it finds to fit beyond it.`,
+before the first failure, and any that it finds to fit beyond it.
+
+For a script, name one of its arguments and a range, and write {N} in its place.`,
 		Example: `  convcliff fit --vary in_channels --out-channels 32 --size 370x370x250 --kernel 3 --padding 1 --dtype fp16 --torch 1.13
   convcliff fit --vary size --multiple-of 32x32x16 --headroom 10% 'Conv3d(32, 32, 3, padding=1)' --input 2x32x128x160x112 --pass train
-  convcliff fit --model net.py:Net --input 2x1x128x160x112 --train --amp fp16 --vary size --multiple-of 32x32x16`,
-		Args: cobra.MaximumNArgs(1),
+  convcliff fit --model net.py:Net --input 2x1x128x160x112 --train --amp fp16 --vary size --multiple-of 32x32x16
+  convcliff fit --vary N=1..64 --device rtx-4090 -- train.py --batch {N}`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if namesScript(cmd, args) {
+				return nil
+			}
+			return cobra.MaximumNArgs(1)(cmd, args)
+		},
 	}
 	var r fitRequest
 	var vary, multiple, headroom, modelName string
 	cmd.Flags().StringVar(&vary, "vary", "",
-		"the `KEY` to grow: batch, in_channels, out_channels, size (in proportion), or size.0 to size.2")
+		"the `KEY` to grow: batch, in_channels, out_channels, size (in proportion), or size.0 to size.2; "+
+			"for a script, N=1..64")
 	cmd.Flags().StringVar(&multiple, "multiple-of", "",
 		"try only multiples of `N`, or for size of a shape such as 32x32x16")
 	cmd.Flags().StringVar(&headroom, "headroom", "", "the `MEMORY` to leave free, such as 10% or 2GiB")
@@ -63,13 +74,22 @@ before the first failure, and any that it finds to fit beyond it.`,
 		if vary == "" {
 			return input.Errorf("--vary is required; choose from %s", strings.Join(search.Keys(), ", "))
 		}
-		if r.key, err = search.ParseKey(vary); err != nil {
+		var argument model.Argument
+		if namesScript(cmd, args) {
+			argument, err = model.ParseArgument(vary)
+		} else {
+			r.key, err = search.ParseKey(vary)
+		}
+		if err != nil {
 			return input.Errorf("--vary: %w", err)
 		}
 		if cmd.Flags().Changed("multiple-of") {
 			if r.multiple, err = conv.ParseShape(multiple); err != nil {
 				return input.Errorf("--multiple-of: %w", err)
 			}
+		}
+		if namesScript(cmd, args) {
+			return fitScript(ctx, cmd, r, run, argument, options, headroom)
 		}
 		if r.engine, err = newEngine(cmd, options); err != nil {
 			return err
@@ -83,7 +103,7 @@ before the first failure, and any that it finds to fit beyond it.`,
 		}
 		flag := firstGiven(cmd, "train", "optimizer", "loss", "target", "amp", "checkpoint", "steps", "gpus", "time-limit")
 		if flag != "" {
-			return input.Errorf("--%s needs --model", flag)
+			return input.Errorf("--%s needs --model, or a script after --", flag)
 		}
 		return fitLayer(ctx, cmd, r)
 	}
@@ -139,9 +159,8 @@ func fitLayer(ctx context.Context, cmd *cobra.Command, r fitRequest) error {
 }
 
 func fitModel(ctx context.Context, cmd *cobra.Command, r fitRequest, run *modelFlags, name string) error {
-	forLayers := slices.DeleteFunc(conv.Keys(), func(key string) bool { return slices.Contains(modelKeys, key) })
-	if flag := firstGiven(cmd, append(forLayers, "layer", "keep-tensor-cores")...); flag != "" {
-		return input.Errorf("--%s is for one layer, not for --model", cmd.Flags().Lookup(flag).Name)
+	if err := refuseLayerFlags(cmd, "--model"); err != nil {
+		return err
 	}
 	if len(r.args) > 0 {
 		return input.Errorf("give a layer or --model, not both")
@@ -163,6 +182,55 @@ func fitModel(ctx context.Context, cmd *cobra.Command, r fitRequest, run *modelF
 	if err != nil {
 		return err
 	}
+	return r.printModel(cmd, answer)
+}
+
+// namesScript reports whether the arguments are a script's command line. A pasted layer may follow -- too.
+func namesScript(cmd *cobra.Command, args []string) bool {
+	vary, _ := cmd.Flags().GetString("vary") // The command has it.
+	return strings.Contains(vary, "=") || cmd.ArgsLenAtDash() == 0 && len(args) > 1
+}
+
+func fitScript(ctx context.Context, cmd *cobra.Command, r fitRequest, run *modelFlags, argument model.Argument,
+	options *engine.Options, headroom string) error {
+	if cmd.Flags().Changed("model") {
+		return input.Errorf("--vary %s=... is for a script; with --model, vary batch or size", argument.Name)
+	}
+	if err := refuseLayerFlags(cmd, "a script"); err != nil {
+		return err
+	}
+	script, request, err := run.forScript(cmd, r.keys, r.args)
+	if err != nil {
+		return err
+	}
+	options.Python = cmp.Or(options.Python, script.Python)
+	if r.engine, err = newEngine(cmd, options); err != nil {
+		return err
+	}
+	defer r.engine.Close()
+	if err := r.settleTarget(ctx, headroom); err != nil {
+		return err
+	}
+	open := func(s model.Subject) (*model.Tracer, error) {
+		fmt.Fprintln(cmd.ErrOrStderr(), "tracing", input.Printable(s.String()))
+		return model.Open(ctx, r.engine, r.target, s)
+	}
+	answer, err := model.FitScript(ctx, open, script, request, argument, r.multiple)
+	if err != nil {
+		return nameFlag(err)
+	}
+	return r.printModel(cmd, answer)
+}
+
+func refuseLayerFlags(cmd *cobra.Command, subject string) error {
+	forLayers := slices.DeleteFunc(conv.Keys(), func(key string) bool { return slices.Contains(modelKeys, key) })
+	if flag := firstGiven(cmd, append(forLayers, "layer", "keep-tensor-cores")...); flag != "" {
+		return input.Errorf("--%s is for one layer, not for %s", cmd.Flags().Lookup(flag).Name, subject)
+	}
+	return nil
+}
+
+func (r *fitRequest) printModel(cmd *cobra.Command, answer *model.Fit) error {
 	warn(cmd, answer.Warnings...)
 	if r.json {
 		return printJSON(cmd, answer)

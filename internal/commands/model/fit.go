@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/commands/fit"
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/doc"
 
 	"github.com/convcliff/convcliff/conv"
@@ -18,8 +19,11 @@ import (
 	"github.com/convcliff/convcliff/internal/units"
 )
 
-// A Fit is the largest batch or size at which a model fits. It is the JSON of `fit --model`.
-type Fit struct{ fit.Answer[Report] }
+// A Fit is the largest value at which a model or a script fits. It is the JSON of `fit` for those.
+type Fit struct {
+	fit.Answer[Report]
+	noun string
+}
 
 // A variable is the part of a request that a search changes.
 type variable struct {
@@ -56,8 +60,6 @@ func variableOf(key string, r Request) (variable, error) {
 	}}, nil
 }
 
-var errRefused = errors.New("the model refuses a value")
-
 // Fit finds the largest value of a key at which the model fits, among the multiples of multiple, which may be empty.
 // The request's own value must run. Other values that make the model raise are passed over.
 func (s *Tracer) Fit(ctx context.Context, request Request, key string, multiple conv.Shape) (*Fit, error) {
@@ -70,92 +72,36 @@ func (s *Tracer) Fit(ctx context.Context, request Request, key string, multiple 
 		return nil, err
 	}
 	request.Quiet = true
-	tries := fitSearch{tracer: s, request: request, variable: v, reports: map[string]*Report{v.start.String(): given}}
+	tries := newFitSearch("model", func(value conv.Shape) (*Report, error) {
+		changed := request
+		v.set(&changed, value)
+		return s.Run(ctx, changed)
+	})
+	tries.reports[v.start.String()] = given
 	// A U-Net refuses most sizes, and trying each would take minutes.
-	tries.strict = len(multiple) == 0 && key != "batch"
-	answer, err := tries.run(ctx, multiple)
+	tries.givesUp = func() bool { return len(multiple) == 0 && key != "batch" }
 	var warnings []string
-	if errors.Is(err, errRefused) {
+	for {
+		scale, err := search.NewScale(v.start, multiple)
+		if err != nil {
+			return nil, err
+		}
+		along := search.Search{Scale: scale}
+		limit, err := tries.largest(along, fits)
+		if err == nil {
+			tries.givesUp = func() bool { return false }
+			return tries.answer(key, along, limit, warnings)
+		}
+		if !errors.Is(err, errRefused) {
+			return nil, err
+		}
 		for _, n := range v.start {
 			multiple = append(multiple, min(n&-n, 32))
 		}
 		warnings = append(warnings,
 			fmt.Sprintf("%s, so only multiples of %v were tried; --multiple-of sets others", tries.refused[0], multiple))
-		tries.strict, tries.refused = false, nil
-		answer, err = tries.run(ctx, multiple)
+		tries.refused = nil
 	}
-	if err != nil {
-		return nil, err
-	}
-	if len(tries.refused) > 0 {
-		warnings = append(warnings, fmt.Sprintf("%d values were passed over; %s", len(tries.refused), tries.refused[0]))
-	}
-	shown := given
-	answer.Fits = new(false)
-	if answer.Record != nil {
-		shown, answer.Fits = answer.Record, answer.Record.Fits
-	}
-	answer.Key, answer.Tried, answer.Target, answer.Evidence = key, len(tries.reports), shown.Target, shown.Evidence
-	answer.Unchecked = shown.Unchecked
-	answer.Warnings = append(slices.Clone(shown.Warnings), warnings...)
-	return answer, nil
-}
-
-type fitSearch struct {
-	tracer  *Tracer
-	request Request
-	variable
-	strict  bool               // whether a value that the model refuses ends the search
-	reports map[string]*Report // by value; nil for one that was refused
-	refused []string           // a clause for each
-}
-
-func (f *fitSearch) run(ctx context.Context, multiple conv.Shape) (*Fit, error) {
-	scale, err := search.NewScale(f.start, multiple)
-	if err != nil {
-		return nil, err
-	}
-	result, err := search.Search{Scale: scale, Probe: func(steps []int64) ([]search.Finding, error) {
-		verdicts := make([]search.Finding, len(steps))
-		for i, step := range steps {
-			report, err := f.trace(ctx, scale.At(step))
-			if err != nil {
-				return nil, err
-			}
-			verdicts[i].Skip = report == nil
-			if report != nil {
-				verdicts[i].Fits = report.Fits == nil || *report.Fits
-				verdicts[i].Load = float64(report.PeakBytes) / float64(report.UsableBytes)
-			}
-		}
-		return verdicts, nil
-	}}.Run()
-	answer := &Fit{}
-	answer.Limit = fit.NewLimit(result, scale, func(step int64) *Report {
-		if step == 0 {
-			return nil
-		}
-		return f.reports[scale.At(step).String()]
-	})
-	return answer, err
-}
-
-// trace returns the report of a value, or nil if the model refuses it.
-func (f *fitSearch) trace(ctx context.Context, value conv.Shape) (*Report, error) {
-	if report, known := f.reports[value.String()]; known {
-		return report, nil
-	}
-	request := f.request
-	f.set(&request, value)
-	report, err := f.tracer.Run(ctx, request)
-	if fault, raised := errors.AsType[*Fault](err); raised {
-		f.refused = append(f.refused, fmt.Sprintf("at %v the model raises %s", value, input.Clip(fault.Exception())))
-		if err = nil; f.strict {
-			err = errRefused
-		}
-	}
-	f.reports[value.String()] = report
-	return report, err
 }
 
 // WriteText writes the answer for a terminal. headroom is what was taken off the target's capacity.
@@ -170,8 +116,16 @@ func (f *Fit) WriteText(w io.Writer, headroom int64) error {
 			}
 			return lines
 		},
-		Failing: func(r *Report) []string { return r.Verdict()[:1] },
-		Subject: func(r *Report) (string, string) { return "Model", r.Subject + ": " + r.Run },
+		Failing: func(r *Report) []string {
+			if !fits(r) {
+				return r.Verdict()[:1]
+			}
+			l := r.Layers[slices.IndexFunc(r.Layers, (*Layer).losesPreferredPlan)]
+			return []string{"fits, but " + l.Name() + " does not get it", l.Rule.Text}
+		},
+		Subject: func(r *Report) (string, string) {
+			return phrase.Either(f.noun == "script", "Script", "Model"), r.Subject + ": " + r.Run
+		},
 	}, headroom)
 	if shown := cmp.Or(f.Record, f.FailureRecord); shown != nil {
 		for _, line := range shown.unseenSection().Lines {
