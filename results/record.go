@@ -145,6 +145,8 @@ type Env struct {
 	// UsualCapacityBytes is set where Target.CapacityBytes is a card's own total, and so moves
 	// with its driver. It is the figure by which cards of that model count as one target.
 	UsualCapacityBytes int64 `json:"usual_capacity_bytes,omitempty"`
+	// ProfileFile is the name of the file that described the card, without its folder, or "" if none did.
+	ProfileFile string `json:"profile_file,omitempty"`
 	Hardware
 }
 

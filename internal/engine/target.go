@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -122,6 +123,9 @@ func newTarget(spec Spec, r targets.Resolved) (*Target, error) {
 	}
 	if usual := usualCapacity(r.Profile, targets.IsCUDA(spec.Device)); spec.Memory == 0 && usual != capacity {
 		t.Env.UsualCapacityBytes = usual
+	}
+	if r.Profile.Path != "" {
+		t.Env.ProfileFile = filepath.Base(r.Profile.Path)
 	}
 	t.Allocator = spec.Allocator
 	if spec.WorkspaceLimit != "" {

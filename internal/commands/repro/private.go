@@ -41,7 +41,7 @@ func anonymous(text string) string {
 
 // private returns a record whose free text is anonymous, outside any sweep.
 func private(r results.Record) results.Record {
-	r.Gaps = nil
+	r.Gaps, r.Env.ProfileFile = nil, ""
 	r.Sweep, r.Reason, r.Warnings, r.Plans = nil, anonymous(r.Reason), slices.Clone(r.Warnings), slices.Clone(r.Plans)
 	for i := range r.Warnings {
 		r.Warnings[i] = anonymous(r.Warnings[i])

@@ -65,12 +65,15 @@ func Command(name string, c conv.Case, t results.Target) string {
 	return Join(append([]string{"convcliff", name}, Args(append(c.Settings(), TargetSettings(t)...))...)...)
 }
 
-// Explain returns the shell line that explains a record. A record holds only its profile's name, so for a
-// profile of the user's own, the line names the file NAME.json.
+// Explain returns the shell line that explains a record. For a profile of the user's own it names the file,
+// which for a record of convcliff 0.1 it takes to be NAME.json.
 func Explain(r *results.Record) string {
 	t := r.UsualTarget()
 	isThisMachines := r.Env.GPU != "" // A card that ran the case is found again by its name.
-	if !isThisMachines && !isBuiltIn(t.Device) {
+	switch {
+	case r.Env.ProfileFile != "":
+		t.Device = "./" + r.Env.ProfileFile
+	case !isThisMachines && !isBuiltIn(t.Device):
 		t.Device += ".json"
 	}
 	return Command("explain", r.Case, t)

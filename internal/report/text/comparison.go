@@ -33,9 +33,8 @@ func (r Comparison) Write(d *doc.Doc) {
 	writeList(d, "Only in the old", r.OnlyOld, r.Counts.OnlyOld, unmatched)
 	writeList(d, "Only in the new", r.OnlyNew, r.Counts.OnlyNew, unmatched)
 	if len(r.Regressions) > 0 {
-		worst := r.Regressions[0].After
 		d.Heading(3, "To look into the worst")
-		d.Command(cmdline.Command("explain", worst.Case, worst.UsualTarget()))
+		d.Command(cmdline.Explain(r.Regressions[0].After))
 	}
 	if d.Style == doc.Markdown {
 		d.Section("Warnings", nil, r.Warnings...)
