@@ -35,6 +35,7 @@ a rehearsal, in which no kernel runs; on --device cuda:0 it is a measurement.`,
 		Example: `  convcliff model net.py:Net --input 128x1x256x256 --train --device rtx-3090
   convcliff model 'torchvision.models.video:r3d_18()' --input 8x3x16x112x112 --train --amp fp16 --chart memory.png
   convcliff model --steps 5 -- train.py --config small.yaml
+  convcliff model --oom train.log -- train.py
   convcliff model --runner torch --device a100-40gb --snapshot memory.pickle -- train.py`,
 		DisableFlagsInUseLine: true,
 	}
@@ -44,6 +45,7 @@ a rehearsal, in which no kernel runs; on --device cuda:0 it is a measurement.`,
 	keys := addKeyFlags(cmd, modelKeys, engine.SpecKeys())
 	options := addEngineFlags(cmd)
 	files := addModelOutputs(cmd)
+	checks := addModelChecks(cmd)
 	flags := cmd.Flags()
 	flags.Lookup("batch").Usage = "`N` samples in the batch, in place of the inputs' or the DataLoaders' own"
 	flags.Lookup("dtype").Usage = "convert the whole model and its inputs to this `TYPE`: fp16, bf16, fp32 or fp64"
@@ -66,6 +68,9 @@ a rehearsal, in which no kernel runs; on --device cuda:0 it is a measurement.`,
 		if err = cmp.Or(err, files.check(), checkSnapshot(snapshot, target, files.force)); err != nil {
 			return err
 		}
+		if err := checks.read(cmd, target); err != nil {
+			return err
+		}
 		options.Python = cmp.Or(options.Python, subject.Python)
 		b, err := newEngine(cmd, options)
 		if err != nil {
@@ -74,15 +79,24 @@ a rehearsal, in which no kernel runs; on --device cuda:0 it is a measurement.`,
 		defer b.Close()
 		ctx, stop := interruptible(cmd)
 		defer stop()
+		if target, err = checks.complete(ctx, b, target); err != nil {
+			return nameFlag(err)
+		}
 		tracer, err := openModel(ctx, b, target, subject, snapshot)
 		if err != nil {
 			return nameFlag(err)
 		}
 		defer tracer.Close()
 		report, err := tracer.Run(ctx, request)
-		if err == nil {
-			err = tracer.FindCliffs(ctx, report)
+		if err != nil {
+			return err
 		}
+		matched, err := checks.match(ctx, tracer, report)
+		if err != nil {
+			return err
+		}
+		report = matched.Report
+		err = tracer.FindCliffs(ctx, report)
 		if err == nil && (remedies || report.OOM != nil && !flags.Changed("remedies")) {
 			fmt.Fprintln(cmd.ErrOrStderr(), "tracing the remedies; --remedies=false skips them")
 			err = tracer.FindRemedies(ctx, report)
@@ -96,11 +110,14 @@ a rehearsal, in which no kernel runs; on --device cuda:0 it is a measurement.`,
 		filesErr := files.write(report) // They come first, since a closed pipe ends the program at its first output.
 		warn(cmd, report.Warnings...)
 		if asJSON {
-			err = printJSON(cmd, report)
+			err = printJSON(cmd, matched)
 		} else {
-			err = report.Write(cmd.OutOrStdout(), allLayers)
+			err = matched.Write(cmd.OutOrStdout(), allLayers)
 		}
-		return cmp.Or(err, filesErr)
+		if err = cmp.Or(err, filesErr); err != nil {
+			return err
+		}
+		return checks.gate(cmd, report)
 	}
 	return cmd
 }
@@ -129,7 +146,7 @@ func openModel(ctx context.Context, b *engine.Engine, target engine.Spec, subjec
 func rehearsalCommand(cmd *cobra.Command, args []string) string {
 	words := []string{"convcliff", "model", "--runner", "torch"}
 	cmd.Flags().Visit(func(flag *pflag.Flag) {
-		if slices.Contains([]string{"chart", "report", "output", "export-cases", "force", "json"}, flag.Name) {
+		if slices.Contains([]string{"chart", "report", "output", "export-cases", "force", "json", "oom"}, flag.Name) {
 			return
 		}
 		values := []string{flag.Value.String()}

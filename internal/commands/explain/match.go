@@ -75,7 +75,7 @@ func readMessage(ctx context.Context, b *engine.Engine, q *Question) (*Message, 
 			"so that is explained.", q.Subclass, inputOf(q.Case))
 	}
 	if o := target.ByRules(q.Case); q.Target.Torch == "" && len(versions) > 0 && matching(r.oom, &o) < 0 {
-		q.Target.Torch, m.assumed = likeliest(r.oom, versions), true
+		q.Target.Torch, m.assumed = Likeliest(r.oom, versions), true
 	}
 	return m, nil
 }
@@ -96,8 +96,8 @@ func firstMatch(q *Question, rules torch.Env) (paste.OOM, conv.Case, []string) {
 	return q.Log.OOMs[0], q.Case, nil
 }
 
-// likeliest returns the newest of the versions that words its message so, or else the newest.
-func likeliest(m paste.OOM, versions []string) string {
+// Likeliest returns the newest of the versions that words its message so, or else the newest.
+func Likeliest(m paste.OOM, versions []string) string {
 	for _, v := range slices.Backward(versions) {
 		if m.MayBeOf(v) {
 			return v
@@ -182,7 +182,7 @@ func (m *Message) nearMiss(s subject) (flags, name string) {
 				continue
 			}
 			env := s.target.Rules
-			env.Release, _ = torch.Lookup(likeliest(m.oom, versions))
+			env.Release, _ = torch.Lookup(Likeliest(m.oom, versions))
 			env.CuDNN = env.Release.CuDNN
 			if dtype != own.DType {
 				flags += " --dtype " + string(dtype)

@@ -121,6 +121,9 @@ func (t *Triage) steps(given engine.Spec, logName string) []Step {
 	if capacity := t.stated.CapacityBytes; t.reading.spec.Device == "" && given.Memory == 0 && capacity >= units.MiB {
 		args = append(args, "--memory", strings.ReplaceAll(units.Bytes(capacity), " ", ""))
 	}
+	if t.reading.oom.Requested.Known() {
+		args = append(args, "--oom", logName)
+	}
 	return append(list, Step{"Follow the whole program, with no GPU.", cmdline.Join(append(args, "--", "SCRIPT.py")...)})
 }
 

@@ -78,10 +78,11 @@ func FitScript(ctx context.Context, open func(Subject) (*Tracer, error), script 
 		request.Quiet = request.Quiet || err == nil // Its output is shown until it has run once.
 		return report, err
 	})
-	tries.givesUp = func() bool { return len(tries.refused) == len(tries.reports) && len(tries.refused) > mostFirstRefusals }
+	noneRan := func() bool { return len(tries.refused) == len(tries.reports) }
+	tries.givesUp = func() bool { return noneRan() && len(tries.refused) > mostFirstRefusals }
 	limit, err := tries.largest(along, fits)
 	switch {
-	case len(tries.refused) == len(tries.reports) && tries.firstFault != nil:
+	case noneRan() && tries.firstFault != nil:
 		return nil, tries.firstFault
 	case err != nil:
 		return nil, err
@@ -91,7 +92,8 @@ func FitScript(ctx context.Context, open func(Subject) (*Tracer, error), script 
 	}
 	var warnings []string
 	if limit.Value != nil && limit.FirstFailure == nil {
-		warnings = append(warnings, fmt.Sprintf("nothing up to %d runs out of memory, so a larger %s may fit", a.Last, a.Name))
+		warnings = append(warnings,
+			fmt.Sprintf("nothing up to %d runs out of memory, so a larger %s may fit", a.Last, a.Name))
 	}
 	return tries.answer(a.Name, along, limit, warnings)
 }
