@@ -83,7 +83,7 @@ func (r *realRunner) prepare(folder string) ([]string, error) {
 	for _, cache := range []string{"TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "TORCH_EXTENSIONS_DIR"} {
 		env = append(env, cache+"="+filepath.Join(folder, cache))
 	}
-	own := []string{"CONVCLIFF_IN_PYTORCH=1", "USE_PYTORCH_KERNEL_CACHE=0", "KINETO_LOG_LEVEL=5"}
+	own := []string{"CONVCLIFF_IN_PYTORCH=1", "USE_PYTORCH_KERNEL_CACHE=0", "KINETO_LOG_LEVEL=6"}
 	return slices.Concat(env, own, r.torch.Environment), err
 }
 

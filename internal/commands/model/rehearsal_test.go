@@ -56,6 +56,15 @@ func TestARehearsalMatchesARealA100(t *testing.T) {
 	}
 }
 
+func TestARehearsalMeetsPyTorchsOwnLimits(t *testing.T) {
+	t.Parallel()
+	f := openRehearsal(t, "cuda-2.10", Subject{Model: &Name{"torch.nn", "Upsample(scale_factor=2, mode='bilinear')"}})
+	r := f.run(Request{Inputs: inputs(t, "1x64x4096x4096"), DType: conv.FP16, Changes: Changes{ChannelsLast: true}})
+	if *r.Fits || r.Refused == nil || r.Refused.Operator != "upsample_bilinear2d" || !strings.Contains(r.Refused.Reason, "INT_MAX") {
+		t.Errorf("refused: %+v", r.Refused)
+	}
+}
+
 func TestARehearsedScript(t *testing.T) {
 	t.Parallel()
 	const path = "testdata/rehearsed.py"
@@ -81,6 +90,9 @@ func TestARehearsedScript(t *testing.T) {
 	first := firstConvolution(r)
 	if first.Module != "Net.block.0" || first.Where != lineOf(t, path, "tokens =") || first.Case.Pass != conv.Train || len(first.Steps) != 2 {
 		t.Errorf("%+v\n%+v", first, first.Convolution)
+	}
+	if len(r.Caught) != 1 || r.Caught[0].RequestedBytes != 4<<40 || r.Caught[0].Where != lineOf(t, path, "2**40") || !*r.Fits {
+		t.Errorf("caught: %+v", r.Caught)
 	}
 	unseen := fmt.Sprint(r.Unseen)
 	for _, want := range []string{"cudnn_batch_norm", "cudnn_rnn", "index (" + lineOf(t, path, `"selected"`)} {

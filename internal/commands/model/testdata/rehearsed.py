@@ -8,11 +8,18 @@ import torch  # noqa: E402
 from torch import nn  # noqa: E402
 
 
+class Looped(nn.Sequential):
+    def forward(self, x):
+        for layer in self:
+            x = layer(x)
+        return x
+
+
 class Net(nn.Module):
     def __init__(self):
         super().__init__()
         self.block = nn.Sequential(nn.Conv2d(16, 64, 3, padding=1), nn.BatchNorm2d(64), nn.ReLU())
-        self.compiled = torch.compile(nn.Sequential(nn.Conv2d(64, 64, 1), nn.GELU()), backend="eager", fullgraph=True)
+        self.compiled = torch.compile(Looped(nn.Conv2d(64, 64, 1), nn.GELU()), backend="eager", fullgraph=True)
         self.lstm = nn.LSTM(64, 64, batch_first=True)
 
     def forward(self, x):
@@ -24,7 +31,11 @@ class Net(nn.Module):
 net = Net().cuda()
 optimizer = torch.optim.SGD(net.parameters(), 0.1)
 kept = []
-while True:
+try:
+    torch.empty(2**40, device="cuda")
+except torch.OutOfMemoryError:
+    print("caught")
+for _ in range(100):
     y = net(torch.randn(8, 16, 128, 128, device="cuda"))
     kept.append(y * 2)  # The leak.
     torch.tensor([7, 7, 7, 7], device="cuda")  # Its block is free for the next count, which must not read as 7.

@@ -24,7 +24,7 @@ _UNKNOWNS = {  # By the stand-in's names: what to call it, one of unseen.go's re
     "ctc_loss": ("cudnn_ctc_loss", "scratch", ""),
     "fft": ("cuFFT", "scratch", ""),
     "recurrent": ("cudnn_rnn", "handle", "its workspace, and what it keeps for backward, need a GPU to be sized"),
-    "time": ("autotuning", "autotuning", "nothing is timed, so the first candidate stands for the winner"),
+    "time": ("timing", "autotuning", "spans are made up, so the first candidate wins any autotuning"),
     "graph": ("CUDA graph", "approximate", "the driver's own memory for a graph is not counted"),
 }
 
@@ -52,6 +52,15 @@ class Buffer:
     operator: Scope | None
     call: Call | None
     is_temporary: bool = False  # Its operator freed it.
+
+
+class Refusal(NamedTuple):
+    """A request that did not fit."""
+
+    event: Event  # An "op" in the list, which allocates nothing.
+    figures: dict[str, int]
+    is_for_plan: bool  # PyTorch then tries the next plan, and raises nothing unless it runs out of them.
+    buffers_before: int
 
 
 @functools.lru_cache(maxsize=None)
@@ -87,7 +96,7 @@ class Events:
         self.list: list[Event] = []
         self.calls: dict[Scope, Call] = {}
         self.buffers: list[Buffer] = []
-        self.refusals: list[tuple[Event, Event]] = []  # Each has its "op", which is in the list, and its mark.
+        self.refusals: list[Refusal] = []
         self._marked, self._arguments, self._folder = marked, arguments, folder
         self._next_mark = 0
         self._running = [Running(Place("", "", "", ""))]
@@ -137,7 +146,7 @@ class Events:
             if call is not None:
                 call.add_plan(mark)
         elif kind == "refusal":
-            self.refusals.append((self._add_operator(scopes, mark["lines"]), mark))
+            self._add_refusal(scopes, mark)
         elif kind == "read":
             self._name_read(scopes, mark["lines"])
         elif kind == "unknown":
@@ -146,6 +155,14 @@ class Events:
             self._name_unseen(scopes, mark["lines"], mark["name"], mark["reason"], mark["text"])
         else:
             self.list.append(mark)
+
+    def _add_refusal(self, scopes: list[Scope], mark: Event) -> None:
+        scope = scopes[-1] if scopes else None
+        # In forward the result comes before the workspace. In backward another operator makes the results.
+        has_result = bool(self.buffers) and self.buffers[-1].change.scope is scope
+        is_for_plan = _is_cudnns(scope) and (has_result or self._phase == "backward")
+        event = self._add_operator(scopes, mark["lines"])
+        self.refusals.append(Refusal(event, mark["figures"], is_for_plan, len(self.buffers)))
 
     def _label(self, kind: str, addresses: list[int]) -> None:
         new = [address for address in addresses if address in self._live and self._kinds.get(address) != kind]
@@ -237,8 +254,10 @@ class Events:
         if buffer.operator is None:
             return ""
         if name == "_to_copy":
-            source = getattr(buffer.operator.event.extra_fields.inputs[0], "storage_data_ptr", 0)
-            return "weight_casts" if self._kinds.get(source) == "parameters" else ""
+            source = buffer.operator.event.extra_fields.inputs[0]
+            if source is None or source.device.type != "cuda":
+                return "inputs"
+            return "weight_casts" if self._kinds.get(source.storage_data_ptr) == "parameters" else ""
         # A product's result comes first. What the same operator then takes with no help from another is cuBLAS's.
         is_later = bool(self.buffers) and self.buffers[-1].operator is buffer.operator
         return "workspace" if name in _PRODUCTS and is_later and buffer.change.scope is buffer.operator else ""
@@ -253,11 +272,23 @@ class Events:
             buffer.is_temporary = True
             buffer.event["kind"] = "workspace" if _is_workspace(buffer.call, buffer.change.scope) else "temporaries"
 
+    def gave_up(self) -> bool:
+        """Says whether the code met out-of-memory, and allocated nothing afterwards."""
+        last = self.refusals[-1] if self.refusals else None
+        return last is not None and not last.is_for_plan and last.buffers_before == len(self.buffers)
+
     def add_failure(self) -> Event:
         """Makes the last refused request an allocation, and returns its figures."""
-        event, mark = self.refusals[-1]
-        event["new"] = [{"id": next(self._ids), "bytes": mark["requested"]}]
-        return {"id": event["new"][0]["id"], "requested_bytes": mark["requested"], "allocated_bytes": mark["allocated"]}
+        refusal, number = self.refusals.pop(), next(self._ids)
+        refusal.event["new"] = [{"id": number, "bytes": refusal.figures["requested_bytes"]}]
+        return {"id": number, **refusal.figures}
+
+    def caught(self) -> list[dict[str, int]]:
+        """Returns the figures of each error that the code caught. Only their operators are left allocating nothing."""
+        raised = [refusal for refusal in self.refusals if not refusal.is_for_plan]
+        kept = {id(refusal.event) for refusal in raised}
+        self.list = [event for event in self.list if event["type"] != "op" or "new" in event or id(event) in kept]
+        return [refusal.figures for refusal in raised]
 
     def drop_trials(self) -> list[Buffer]:
         """Takes out the workspaces in which cudnn.benchmark tried its candidates, and returns them.
@@ -274,7 +305,7 @@ class Events:
             if call is None:
                 continue
             is_first = first_calls.setdefault(call.problem, call) is call
-            if is_workspace and call.benchmarks and is_first and not follows_one and _is_cudnns(buffer):
+            if is_workspace and call.benchmarks and is_first and not follows_one and _is_cudnns(buffer.change.scope):
                 call.observed["ids"].remove(_id(buffer))
                 del buffer.event["new"]
                 trials.append(buffer)
@@ -293,9 +324,8 @@ def _place(module: str, class_name: str, lines: list[tuple[str, bool]], fallback
     return Place(module, class_name, line, next((own for own, is_installed in lines if not is_installed), line))
 
 
-def _is_cudnns(buffer: Buffer) -> bool:
-    scope = buffer.change.scope
-    return scope is not None and ("cudnn" in scope.name or scope.name in CONVOLUTIONS)
+def _is_cudnns(scope: Scope | None) -> bool:
+    return scope is not None and ("cudnn_convolution" in scope.name or scope.name in CONVOLUTIONS)
 
 
 def _is_workspace(call: Call | None, scope: Scope | None) -> bool:

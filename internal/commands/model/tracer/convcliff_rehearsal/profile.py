@@ -72,6 +72,16 @@ class Profile:
         events = (event for event in self._result.events() if event.name() in CONVOLUTIONS)
         self.arguments = {event.correlation_id(): event.concrete_inputs() for event in events}
 
+    def last_operator(self) -> str:
+        """Names the last operator that the code called, such as "upsample_bilinear2d"."""
+        events = self._result.experimental_event_tree()
+        while events:
+            last = max(events, key=lambda event: event.start_time_ns if _may_operate(event) else 0)
+            if last.name.startswith("aten::"):
+                return str(last.name).replace("aten::", "")
+            events = last.children
+        return "an operator"
+
     def entries(self, history: list[dict[str, Any]]) -> Iterator[Scope | Mark | Change]:
         """Yields each change of the history, with our marks and the operators that may have made a node."""
         timed: list[tuple[int, Scope | Mark | Change]] = []
@@ -89,6 +99,10 @@ class Profile:
                     break
                 yield change
         yield from changes
+
+
+def _may_operate(event: Any) -> bool:
+    return not event.name.startswith(("[", MARK))
 
 
 def _changes_in(history: list[dict[str, Any]]) -> Iterator[Change]:

@@ -10,6 +10,7 @@ import pickle
 import re
 import sys
 import threading
+import traceback
 from typing import Any, Iterable, Iterator, NoReturn
 
 import convcliff_standin
@@ -18,13 +19,15 @@ from convcliff_runner.errors import BadRequest
 from convcliff_runner.patching import Function, patch
 from convcliff_runner.pytorch import Tensor, torch
 from convcliff_runner.run import Run
-from convcliff_runner.sites import running_lines
+from convcliff_runner.sites import running_lines, show_line
 
 from .convolution import own_padding
 from .events import Event, Events
 from .profile import MARK, Profile
 
 _NO_PLAN = re.compile(r"unable to find (an engine|a valid cuDNN algorithm)", re.IGNORECASE)
+# How PyTorch says that a tensor is too large for a kernel, whatever the memory.
+_LIMIT = re.compile(r"INT_MAX|32.?bit|invalid configuration argument|is too large|STATUS_NOT_SUPPORTED", re.IGNORECASE)
 _record_memory_history = torch.cuda.memory._record_memory_history
 
 
@@ -47,6 +50,7 @@ class Recording(Run):
         self._is_recording = False
         self._refusals = 0
         self._out_of_memory = ""  # PyTorch's message, if that is how the run ended.
+        self._refused: dict[str, str] | None = None  # Where and why, if an operator's limit ended it.
         patch(channel, "queue", self._hold)
         patch(self.sites, "inside", self._inside)
 
@@ -73,6 +77,10 @@ class Recording(Run):
         with self.channel.lock, torch._C._profiler._RecordFunctionFast(f"{MARK}{len(self._marked)}"):
             self._marked.append(event)
 
+    def _lines(self) -> list[tuple[str, bool]]:
+        """Returns the running lines, but for those that a compiler has generated."""
+        return [line for line in running_lines() if not line[0].startswith(self._setup["folder"])]
+
     def _hold(self, queue: Function, event: Event) -> None:
         is_question = event["type"].endswith("?")
         if self._is_recording and not is_question:
@@ -87,12 +95,12 @@ class Recording(Run):
         frame = sys._getframe(1).f_back
         if message["type"] == "read" and frame is not None and frame.f_code.co_filename.endswith("grad_scaler.py"):
             return
-        self._mark(message if message["type"] == "plan" else {**message, "lines": list(running_lines())})
+        self._mark(message if message["type"] == "plan" else {**message, "lines": self._lines()})
 
     def _note_refusal(self, _device: int, requested: int, *_: int) -> None:
         self._refusals += 1
-        figures = {"requested": requested, "allocated": torch.cuda.memory_allocated()}
-        self._mark({"type": "refusal", "lines": list(running_lines()), **figures})
+        figures = {"requested_bytes": requested, "allocated_bytes": torch.cuda.memory_allocated()}
+        self._mark({"type": "refusal", "lines": self._lines(), "figures": figures})
 
     @contextlib.contextmanager
     def _between(self, first: Event, last: Event) -> Iterator[None]:
@@ -109,7 +117,7 @@ class Recording(Run):
             "type": "enter",
             "name": name,
             "class": "" if module is None else type(module).__name__,
-            "lines": list(running_lines()),
+            "lines": self._lines(),
             "fallback_line": made_at or self.sites.fallback_line,
             "padding": own_padding(module),
         }
@@ -134,14 +142,20 @@ class Recording(Run):
             self._mark({"type": "label", "kind": kind, "addresses": list(map(_address, members))})
 
     def unseen(self, name: str, reason: str, text: str = "") -> None:
-        self._mark({"type": "unseen", "name": name, "reason": reason, "text": text, "lines": list(running_lines())})
+        self._mark({"type": "unseen", "name": name, "reason": reason, "text": text, "lines": self._lines()})
 
     def fail(self, error: BaseException) -> NoReturn:
         message = str(error).strip().partition("\n")[0]
         # When no plan's workspace fits, PyTorch hides the allocator's errors behind one of its own.
         if self._refusals and ("out of memory" in str(error) or _NO_PLAN.search(message)):
             self._out_of_memory = message
-            self.finish(stopped="until it ran out of memory")
+            self.stop("ran out of memory", error)
+        if isinstance(error, RuntimeError) and (_LIMIT.search(message) or _NO_PLAN.search(message)):
+            frames = traceback.walk_tb(error.__traceback__)
+            lines = [show_line(frame.f_code.co_filename, number) for frame, number in frames]
+            where = next(filter(None, reversed(lines)), self.sites.fallback_line)
+            self._refused = {"where": where, "reason": message.rstrip(".")}
+            self.stop("ended at PyTorch's error", error)
         super().fail(error)
 
     def finish(self, stopped: str = "", error: dict[str, Any] | None = None) -> NoReturn:
@@ -152,8 +166,8 @@ class Recording(Run):
                 problem = self._problem()
                 if problem:
                     error = error or {"text": problem}
-                else:
-                    self._report()
+                elif self._report():
+                    error = None  # Whatever the code made of it, the finding is that memory ran out.
             super().finish(stopped, error)
 
     def _problem(self) -> str:
@@ -163,7 +177,8 @@ class Recording(Run):
             return "--runner torch reads PyTorch's own allocator, which backend:cudaMallocAsync replaces"
         return ""
 
-    def _report(self) -> None:
+    def _report(self) -> bool:
+        """Returns whether the run ended for lack of memory."""
         self._profile.stop()
         snapshot = torch.cuda.memory._snapshot() if torch.cuda.is_initialized() else {"segments": []}
         histories = snapshot.setdefault("device_traces", [[]])
@@ -180,9 +195,12 @@ class Recording(Run):
         if self._setup["snapshot"]:
             with open(in_folder("snapshot.pickle"), "wb") as binary:
                 pickle.dump(snapshot, binary)
+        return observed["failure"] is not None
 
     def _figures(self, events: Events) -> dict[str, Any]:
         """Returns an `observed`, as rehearsal_report.go has it."""
+        has_failed = self._out_of_memory or events.gave_up()
+        failure = {**events.add_failure(), "message": self._out_of_memory} if has_failed else None
         trials = [buffer.change.allocated for buffer in events.drop_trials()]
         peaks = [buffer.change.allocated for buffer in events.buffers]
         reserved = [buffer.change.reserved for buffer in events.buffers]
@@ -194,8 +212,10 @@ class Recording(Run):
             "peak_bytes": max(peaks),
             "reserved_bytes": max(reserved),
             "trial_peak_bytes": max(trials + peaks) if trials else 0,
-            "refusals": self._refusals,
-            "failure": {**events.add_failure(), "message": self._out_of_memory} if self._out_of_memory else None,
+            "passed_over": sum(refusal.is_for_plan for refusal in events.refusals),
+            "caught": events.caught(),
+            "failure": failure,
+            "refused": self._refused and {**self._refused, "operator": self._profile.last_operator()},
             "calls": [call.observed for call in events.calls.values() if call.observed["ids"]],
             "gpu": card.name if card else "",
             "lacks_kernels": card is not None and not convcliff_standin.has_kernels(card.major, card.minor),

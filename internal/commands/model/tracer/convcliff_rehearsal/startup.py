@@ -18,7 +18,7 @@ from convcliff_runner.script import Script
 from convcliff_runner.target import Target
 from convcliff_tracer import distributed
 
-from . import compiling
+from .compiling import Compiler
 from .recording import Recording
 
 
@@ -27,9 +27,9 @@ def _refuse_profiler(*_: Any, **__: Any) -> None:
 
 
 def _install(recording: Recording) -> None:
-    own_call = torch.nn.Module.__call__
+    compiler = Compiler(recording)
     hooks.install(recording)
-    compiling.install(own_call)
+    compiler.install()
     like_a_trace: Any = recording
     distributed.install(like_a_trace)
     recording.start()
