@@ -27,6 +27,6 @@ wheels() {
 	echo "Installing $* in $deps/$name" >&2
 	"$deps/uv/bin/uv" pip install --quiet --no-cache --python "$deps/$name/bin/python" "$@" >&2
 	# uv writes no bytecode. Where Python may not either, each test would spend seconds compiling PyTorch again.
-	env -u PYTHONDONTWRITEBYTECODE "$deps/$name/bin/python" -c 'import torch, torch._dynamo, torch.distributed.tensor'
+	env -u PYTHONDONTWRITEBYTECODE "$deps/$name/bin/python" -c 'import torch, torch._dynamo'
 	echo "$*" >"$deps/$name/.wheels"
 }
