@@ -91,6 +91,8 @@ func (r *replayer) catchUp(events []event) {
 			r.settle()
 		case "allocator":
 			r.startAllocator(e.Variables)
+		case "cublas":
+			r.ledger.SetCuBLASConfig(e.Text)
 		case "fraction":
 			r.ledger.SetMemoryFraction(e.Fraction)
 		case "empty_cache", "caught": // PyTorch empties its cache before it gives up.
