@@ -3,27 +3,22 @@ package explain
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/engine/targets"
-	"github.com/convcliff/convcliff/internal/host/cudnnlib"
-	"github.com/convcliff/convcliff/internal/host/python"
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/remedy"
 	"github.com/convcliff/convcliff/internal/search"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/version"
-	"github.com/convcliff/convcliff/internal/warning"
 	"github.com/convcliff/convcliff/results"
 )
 
 // A Remedy is a change that was planned, and helps.
 type Remedy struct {
-	// Kind is layout, dtype, tf32, deterministic, channels, batch, channel_parts, slabs, guard, padding,
-	// torch or cudnn.
-	Kind      string       `json:"kind"`
+	Kind      remedy.Kind  `json:"kind"`
 	Text      string       `json:"text"`
 	PeakBytes *int64       `json:"peak_bytes"`
 	PeakIs    results.Text `json:"peak_is"`
@@ -45,6 +40,11 @@ type Remedy struct {
 	record results.Record
 }
 
+func remedyOf(c remedy.Change) Remedy {
+	return Remedy{Kind: c.Kind, Text: phrase.Capital(c.Text), ChangesOutput: c.ChangesOutput,
+		How: cmp.Or(c.ForLayer, c.Shell)}
+}
+
 // with returns the remedy with a record's figures.
 func (r Remedy) with(record results.Record) Remedy {
 	r.record = record
@@ -62,24 +62,12 @@ func (r Remedy) with(record results.Record) Remedy {
 
 func (r Remedy) keepsTensorCores() bool { return r.TensorCores != nil && *r.TensorCores }
 
-func (r Remedy) needsInstalling() bool {
-	return r.Kind == "torch" || r.Kind == "cudnn" || r.Kind == "guard"
+func (r Remedy) rank() remedy.Rank {
+	return remedy.Rank{Unknown: r.Fits == nil, ChangesOutput: r.ChangesOutput, Slower: !r.keepsTensorCores(),
+		NeedsInstalling: remedy.NeedsInstalling(r.Kind), PeakBytes: *r.PeakBytes}
 }
 
-// better orders remedies: those known to fit, that keep the output, that keep
-// tensor cores and that need nothing installed come first, and then the lower peak.
-func better(a, b Remedy) int {
-	demerits := func(r Remedy) (n int) {
-		for _, bad := range []bool{r.Fits == nil, r.ChangesOutput, !r.keepsTensorCores(), r.needsInstalling()} {
-			n *= 2
-			if bad {
-				n++
-			}
-		}
-		return n
-	}
-	return cmp.Or(demerits(a)-demerits(b), cmp.Compare(*a.PeakBytes, *b.PeakBytes))
-}
+func better(a, b Remedy) int { return a.rank().Compare(b.rank()) }
 
 // A remedySearch tries remedies on one subject.
 type remedySearch struct {
@@ -90,9 +78,7 @@ type remedySearch struct {
 }
 
 // isSound reports whether a record runs, and meets nothing that is known to go wrong on its target.
-func isSound(r *results.Record) bool {
-	return r.Status == results.OK && len(r.Faults) == 0 && !slices.Contains(r.WarningCodes, warning.CardUnsupported)
-}
+func isSound(r *results.Record) bool { return remedy.OutcomeOf(r).IsSound() }
 
 // cures reports whether a record runs where the subject's does not, or gets back what that lost.
 func (c remedySearch) cures(r *results.Record) bool {
@@ -130,8 +116,7 @@ func (c remedySearch) remedies(ctx context.Context) ([]Remedy, error) {
 	if c.record.Target.CuDNN == targets.Off {
 		on := c.target.Spec
 		on.CuDNN = ""
-		remedy := Remedy{Kind: "cudnn", Text: "Turn cuDNN on", How: "torch.backends.cudnn.enabled = True"}
-		found, err := c.try(ctx, []Remedy{remedy}, []engine.Job{{Case: c.record.Case, Spec: on}})
+		found, err := c.try(ctx, []Remedy{remedyOf(remedy.CuDNNOn)}, []engine.Job{{Case: c.record.Case, Spec: on}})
 		if err != nil {
 			return nil, err
 		}
@@ -185,10 +170,7 @@ func (c remedySearch) smallerBatch(ctx context.Context) ([]Remedy, error) {
 	if err != nil || found.Value == 0 {
 		return nil, err
 	}
-	return []Remedy{Remedy{
-		Kind: "batch", Text: fmt.Sprintf("Use a batch of %d", found.Value),
-		How: "Accumulate gradients over several steps to keep the effective batch.",
-	}.with(*line.Planned[found.Value])}, nil
+	return []Remedy{remedyOf(remedy.ToBatch(found.Value)).with(*line.Planned[found.Value])}, nil
 }
 
 // otherTorch offers the best release that helps, and the nearest.
@@ -199,7 +181,9 @@ func (c remedySearch) otherTorch(context.Context) ([]Remedy, error) {
 		// A release is not worth changing for what only a stand-in's plan shows.
 		standIn := r.Backend == c.record.Backend && r.Substituted()
 		if r.Target.Torch != c.record.Target.Torch && !standIn && c.helps(&r) {
-			list = append(list, Remedy{Kind: "torch", Text: "Use PyTorch " + r.Target.Torch + withCuDNN(&r)}.with(r))
+			change := remedy.ToRelease(r.Target.Torch)
+			change.Text += withCuDNN(&r)
+			list = append(list, remedyOf(change).with(r))
 		}
 	}
 	if len(list) == 0 {
@@ -226,46 +210,16 @@ func withCuDNN(r *results.Record) string {
 
 // otherCuDNN tries the newest and the oldest installed cuDNN that this PyTorch would load.
 func (c remedySearch) otherCuDNN(ctx context.Context) ([]Remedy, error) {
-	if c.target.Library == "" {
-		return nil, nil
-	}
-	release, own := c.target.Rules.Release, c.record
-	var versions []string
-	for _, cudnn := range InstalledCuDNNs() {
-		env := c.target.Rules
-		env.CuDNN = cudnn
-		// PyTorch refuses a cuDNN of another major version, or one older than it was built against.
-		loads := release.Bare() || strings.HasPrefix(cudnn, release.CuDNN[:2]) && version.Compare(cudnn, release.CuDNN) >= 0
-		if loads && cudnn != string(own.Env.CuDNNLoaded) && !torch.Run(own.Case, env, nil).Native {
-			versions = append(versions, cudnn)
-		}
-	}
-	if len(versions) == 0 {
-		return nil, nil
-	}
-	for _, cudnn := range slices.Compact([]string{versions[len(versions)-1], versions[0]}) {
+	own := c.record
+	reachesCuDNN := func(env torch.Env) bool { return !torch.Run(own.Case, env, nil).Native }
+	for _, cudnn := range remedy.OtherCuDNNs(c.target, reachesCuDNN) {
 		t := c.target.Spec
 		t.Torch, t.CuDNN = own.Target.Torch, cudnn
-		remedy := Remedy{Kind: "cudnn", Text: "Use cuDNN " + cudnn}
-		if !release.Bare() {
-			remedy.How = fmt.Sprintf("pip install --no-deps 'nvidia-cudnn-cu12==%s.*'  # or -cu13, as torch.version.cuda says",
-				cudnn)
-		}
-		if kept, err := c.try(ctx, []Remedy{remedy}, []engine.Job{{Case: own.Case, Spec: t}}); kept != nil ||
-			err != nil && !input.IsBad(err) {
+		change := remedyOf(remedy.ToCuDNN(c.target, cudnn))
+		kept, err := c.try(ctx, []Remedy{change}, []engine.Job{{Case: own.Case, Spec: t}})
+		if kept != nil || err != nil && !input.IsBad(err) {
 			return kept, err // A cuDNN that cannot plan for this GPU is bad input, and no remedy.
 		}
 	}
 	return nil, nil
-}
-
-// InstalledCuDNNs returns the versions on this machine that can plan without a GPU, oldest first.
-func InstalledCuDNNs() (versions []string) {
-	for _, lib := range cudnnlib.Find(python.Env{}) {
-		if version.Compare(lib.Version, "9.8") >= 0 {
-			versions = append(versions, lib.Version)
-		}
-	}
-	slices.SortFunc(versions, version.Compare)
-	return slices.Compact(versions)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/engine"
+	"github.com/convcliff/convcliff/internal/remedy"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/python"
 	"github.com/convcliff/convcliff/results"
@@ -115,23 +116,21 @@ func ceilDiv(a, b int64) int64 { return (a + b - 1) / b }
 func inSlabs(c conv.Case, count int64) split {
 	axis := torch.LongestAxis(c)
 	parts := torch.SlabsOf(c, count, axis)
-	remedy := Remedy{
-		Kind: "slabs", Text: fmt.Sprintf("Run it in %d overlapping slabs", len(parts)),
+	slabs := Remedy{
+		Kind: remedy.Slabs, Text: fmt.Sprintf("Run it in %d overlapping slabs", len(parts)),
 		How: fmt.Sprintf("y = conv_in_slabs(conv, x, slabs=%d, dim=%d)", len(parts), axis+2), Code: slabsCode,
 	}
-	return split{remedy, parts, func(run *torch.Split) { run.Slabs(count, axis) }}
+	return split{slabs, parts, func(run *torch.Split) { run.Slabs(count, axis) }}
 }
 
 func underGuard(c conv.Case, count int64, axis int) split {
 	parts := torch.SlabsOf(c, count, axis)
-	remedy := Remedy{
-		Kind: "guard", Text: fmt.Sprintf("Call convcliff.guard(), which runs it in %d slabs", len(parts)),
-		How: "import convcliff; convcliff.guard()  # once, before the model runs; it is in convcliff's Python package",
-	}
+	guard := remedyOf(remedy.CallGuard)
+	guard.Text += fmt.Sprintf(", which runs it in %d slabs", len(parts))
 	if c.Pass != conv.Forward && c.Pass != conv.Train {
-		remedy.Text += " (a whole training step)"
+		guard.Text += " (a whole training step)"
 	}
-	return split{remedy, parts, func(run *torch.Split) { run.Guarded(count, axis) }}
+	return split{guard, parts, func(run *torch.Split) { run.Guarded(count, axis) }}
 }
 
 func inChannelParts(c conv.Case, count int64) (s split) {
@@ -148,7 +147,7 @@ func inChannelParts(c conv.Case, count int64) (s split) {
 		s.parts = append(s.parts, part)
 	}
 	s.Remedy = Remedy{
-		Kind: "channel_parts", Text: fmt.Sprintf("Split the input channels into %d parts", len(s.parts)),
+		Kind: remedy.ChannelParts, Text: fmt.Sprintf("Split the input channels into %d parts", len(s.parts)),
 		How: fmt.Sprintf("y = conv_in_channel_parts(conv, x, channels=%d)", channels), Code: channelsCode,
 	}
 	s.follow = func(run *torch.Split) { run.ChannelParts(s.parts) }
