@@ -18,7 +18,7 @@ var modelKeys = []string{"batch", "dtype", "layout", "padding_mode", "benchmark"
 
 // modelFlags say how a whole model is run. The caller adds --input, and the flags of modelKeys.
 type modelFlags struct {
-	inputs, checkpoint           []string
+	inputs, checkpoint, enable   []string
 	train                        bool
 	optimizer, amp, loss, target string
 	steps, gpus                  int
@@ -37,11 +37,13 @@ func addModelFlags(cmd *cobra.Command) *modelFlags {
 	flags.StringVar(&m.amp, "amp", "", "autocast to this `TYPE`: fp16 or bf16")
 	flags.StringSliceVar(&m.checkpoint, "checkpoint", nil,
 		"checkpoint the modules with these dotted `NAMES`, in which * stands for one part")
+	flags.StringSliceVar(&m.enable, "enable", nil, "turn on these `SWITCHES`: "+strings.Join(model.Switches, ", "))
 	flags.IntVar(&m.steps, "steps", 0, "trace at most `N` steps (default: 2 with --train, 10 for a script that trains)")
 	flags.IntVar(&m.gpus, "gpus", 0, "let a script see `N` GPUs, and report on the first (default: 1, or torchrun's)")
 	flags.DurationVar(&m.timeLimit, "time-limit", model.DefaultSeconds*time.Second,
 		"stop a script's trace this `TIME` after its first work on the GPU")
 	complete(cmd, "optimizer", model.Optimizers...)
+	complete(cmd, "enable", model.Switches...)
 	complete(cmd, "amp", "fp16", "bf16")
 	return &m
 }
@@ -129,6 +131,13 @@ func (m *modelFlags) apply(cmd *cobra.Command, keys keyFlags, r *model.Request) 
 	r.Changes = model.Changes{
 		ChannelsLast: c.Layout == conv.ChannelsLast, Benchmark: c.Benchmark,
 		ZeroPadding: keys.given("padding_mode"), Checkpoint: m.checkpoint,
+	}
+	for _, name := range m.enable {
+		name = input.Fold(name)
+		if !slices.Contains(model.Switches, name) {
+			return input.Errorf("--enable: %w", input.Unknown("switch", name, model.Switches))
+		}
+		r.Changes.Enable = append(r.Changes.Enable, name)
 	}
 	if keys.given("dtype") {
 		r.DType = c.DType

@@ -35,6 +35,7 @@ func TestScripts(t *testing.T) {
 			env.Setenv("CONVCLIFF_CACHE", testenv.Cache())
 			env.Setenv("CONVCLIFF_PYTHON", "none")
 			env.Setenv("CUDA_VISIBLE_DEVICES", "")
+			env.Setenv("COLUMNS", "1000") // A pattern can then match a whole sentence.
 			env.Setenv("CI", os.Getenv("CI"))
 			env.Values["T"] = env.T()
 			return nil

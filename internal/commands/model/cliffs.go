@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/report/cmdline"
 	"github.com/convcliff/convcliff/internal/search"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/units"
@@ -17,6 +18,8 @@ type Cliff struct {
 	// Side is "on" if the layer pays for the cliff now, and "near" if a slightly different one would.
 	Side string `json:"side"`
 	Text string `json:"text"`
+
+	reason string // the same for cliffs that differ only in their figures
 }
 
 // A cliff matters to a model if it moves this share of its peak, or slows this share of its work.
@@ -39,9 +42,9 @@ func (s *Tracer) FindCliffs(ctx context.Context, report *Report) error {
 		cliff, seen := known[l.Explain]
 		switch {
 		case l.Unsupported != "":
-			cliff = &Cliff{"on", l.Unsupported + "."}
+			cliff = &Cliff{"on", l.Unsupported + ".", "refused"}
 		case l.isSqueezed(), l.Backend == results.BackendNative && l.Rule != nil && l.Rule.ID != torch.RuleDepthwise:
-			cliff = &Cliff{"on", l.Rule.Text}
+			cliff = &Cliff{"on", l.Rule.Text, l.Rule.ID}
 		case !seen:
 			var err error
 			if cliff, err = s.probe(ctx, l.Case, report.PeakBytes, l.Case.FLOPs() >= mattersAbove*work); err != nil {
@@ -50,8 +53,22 @@ func (s *Tracer) FindCliffs(ctx context.Context, report *Report) error {
 			known[l.Explain] = cliff
 		}
 		l.Cliff = cliff
+		if l.squeeze != nil {
+			l.Explain = s.explainSqueeze(ctx, report, l)
+		}
 	}
 	return nil
+}
+
+// explainSqueeze returns the command that shows a layer as short of memory as it was in the run.
+func (s *Tracer) explainSqueeze(ctx context.Context, report *Report, l *Layer) string {
+	held := report.heldBeside(ctx, s, l.squeeze)
+	if held == 0 {
+		return l.Explain
+	}
+	record := l.record
+	record.Case = l.squeeze.called
+	return cmdline.Explain(&record) + " --held " + units.Exact(held)
 }
 
 // probe returns the cliff that parts a case from a neighbour, preferring one that it is on.
@@ -82,9 +99,9 @@ func (s *Tracer) probe(ctx context.Context, c conv.Case, peak int64, isHeavy boo
 		text := fmt.Sprintf("From %s %s to %s: %s", n.Axis, cliff.From, cliff.To, cliff.Cause)
 		switch {
 		case pays(&here, &there, cliff.Kinds, peak, isHeavy):
-			return &Cliff{"on", text}, nil
+			return &Cliff{"on", text, fmt.Sprint(cliff.Kinds)}, nil
 		case near == nil && n.Larger && pays(&there, &here, cliff.Kinds, peak, isHeavy):
-			near = &Cliff{"near", text}
+			near = &Cliff{"near", text, fmt.Sprint(cliff.Kinds)}
 		}
 	}
 	return near, nil

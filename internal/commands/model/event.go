@@ -22,6 +22,8 @@ import (
 //	start        the inputs are made; the target, whose shape comes later, belongs here
 //	block        Name: a module with modules inside was called
 //	loader       Batch: a DataLoader was made
+//	switch       Name, Text, Place: a module has one of Switches, as the method Text; Place's class is its model's
+//	guard        convcliff.guard() is on
 //	file         Name: a file would have been written or removed
 //	unconfined   the system cannot stop compiled code from writing files
 //	unseen       Name, Reason, Text, Site

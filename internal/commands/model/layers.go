@@ -42,6 +42,8 @@ type Convolution struct {
 
 	calls  []torch.Choice
 	record results.Record // of the calls, with the memory of the whole run
+	// squeeze is the first of the calls that lacked memory, or nil.
+	squeeze *squeeze
 }
 
 // Name returns the module's name, or else its class.
@@ -115,13 +117,16 @@ func (r *replayer) layers(t *trace) ([]*Layer, []int) {
 			layer.Convolution = &Convolution{Case: e.Conv.asWritten(c.called)}
 		}
 		layer.calls = append(layer.calls, c.choice)
+		layer.squeeze = cmp.Or(layer.squeeze, c.squeeze)
 		if e.Phase == backward {
 			layer.Case.Pass = conv.Train
 		}
 		table.byMoment[c.moment], table.convs[p] = layer, append(table.convs[p], c.moment)
 	}
 	for _, layer := range table.list {
-		layer.describe(r.program.Record(layer.Case, layer.calls...))
+		record := r.program.Record(layer.Case, layer.calls...)
+		record.Target.Allocator = r.allocator
+		layer.describe(record)
 	}
 	first, owners := map[*Layer]int{}, make([]*Layer, len(r.buffers))
 	for i, b := range r.buffers {
@@ -162,7 +167,7 @@ func (r *replayer) layers(t *trace) ([]*Layer, []int) {
 func (v *Convolution) describe(r results.Record) {
 	v.record, v.Backend, v.Rule, v.Steps = r, r.Backend, r.Rule, r.Steps
 	v.Algorithm, v.WorkspaceBytes, v.TensorCores = r.Algorithm, r.WorkspaceBytes, r.TensorCores
-	v.Explain = cmdline.Command("explain", v.Case, r.UsualTarget())
+	v.Explain = cmdline.Explain(&r)
 	if r.Status == results.Unsupported {
 		v.Unsupported = r.Reason
 	}

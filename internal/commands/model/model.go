@@ -17,6 +17,7 @@ import (
 	"github.com/convcliff/convcliff/internal/host/python"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/version"
+	"github.com/convcliff/convcliff/results"
 )
 
 // A Tracer holds one subject loaded in Python, to be traced as often as needed. It is for one goroutine.
@@ -98,16 +99,21 @@ func (s *Tracer) Run(ctx context.Context, request Request) (*Report, error) {
 	if err != nil {
 		return nil, cmp.Or(ctx.Err(), err)
 	}
-	if s.observe != nil {
-		return s.observe(ctx, request, t)
+	if s.observe == nil {
+		return s.replay(ctx, request, t)
 	}
-	return s.replay(ctx, request, t)
+	report, err := s.observe(ctx, request, t)
+	if err == nil {
+		report.Cause = results.Text(report.findCause())
+	}
+	return report, err
 }
 
 // replay counts a trace on the target.
 func (s *Tracer) replay(ctx context.Context, request Request, t *trace) (*Report, error) {
 	r := newReplayer(ctx, s.target, false)
 	report := s.report(request, t, r)
+	report.Cause = results.Text(report.findCause())
 	if r.badSettings != nil {
 		return nil, input.Errorf("the allocator's settings in the environment: %w", r.badSettings)
 	}
@@ -117,6 +123,9 @@ func (s *Tracer) replay(ctx context.Context, request Request, t *trace) (*Report
 // trace runs a request. With an error, it returns the trace so far.
 func (s *Tracer) trace(ctx context.Context, request Request) (*trace, error) {
 	t := &trace{events: slices.Clone(s.prelude.events), places: maps.Clone(s.prelude.places)}
+	if s.observe == nil {
+		request.Changes.GuardRules = s.describeRules()
+	}
 	s.process.Send(request)
 	return t, s.record(ctx, t, "exit")
 }

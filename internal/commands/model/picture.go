@@ -42,7 +42,8 @@ func (r *Report) Picture() *plot.Model {
 	}
 	if r.PeakAt != nil {
 		p.Marks = append(p.Marks,
-			plot.ModelMark{Point: t.Peak, Headline: "The peak is in " + r.PeakAt.String(), Text: r.AtPeak.largest() + "."})
+			plot.ModelMark{Point: t.Peak, Headline: "The peak is in " + r.PeakAt.String(),
+				Text: r.AtPeak.largest(len(Kinds)) + "."})
 	}
 	p.Caption = []string{r.Basis() + ". Traced with no GPU; the scale along the bottom counts allocations, not time."}
 	for _, warning := range r.Warnings {
@@ -55,11 +56,12 @@ func (r *Report) Picture() *plot.Model {
 	return p
 }
 
-// largest spells the kinds that hold a hundredth or more, the most first.
-func (b *Breakdown) largest() string {
+// largest spells the kinds that hold a hundredth or more, the most first, and no more than count.
+func (b *Breakdown) largest(count int) string {
 	kinds := slices.DeleteFunc(slices.Clone(Kinds[:]),
 		func(k Kind) bool { return b.Of(k) == 0 || b.Of(k) < b.Total()/100 })
 	slices.SortStableFunc(kinds, func(x, y Kind) int { return int(b.Of(y) - b.Of(x)) })
+	kinds = kinds[:min(len(kinds), count)]
 	parts := make([]string, len(kinds))
 	for i, kind := range kinds {
 		parts[i] = fmt.Sprintf("%s of %v", units.Bytes(b.Of(kind)), kind)
@@ -76,14 +78,17 @@ func (r *Report) findings() []plot.ModelFinding {
 		}
 	}
 	add("Not checked:", phrase.Sentence(strings.Join(r.Unchecked, "; ")), "")
-	for _, remedy := range r.Remedies {
-		if remedy.PeakBytes != nil {
-			list = append(list, remedy.finding())
-		}
+	if !r.isFragmented() { // The verdict says that.
+		add("Cause:", string(r.Cause), "")
 	}
-	add("", strings.Join(r.remedySection().Lines, " "), "")
+	for _, cure := range r.cures() {
+		add(phrase.Either(cure.Cures == nil, "Unknown whether this fits:", "A cure:"), cure.sentence(r.Unchecked), cure.Code)
+	}
+	for _, line := range r.failedRemedySection().Lines {
+		add("No cure:", line, "")
+	}
 	if r.HeldForBackward.Total() > 0 {
-		add("Held for backward:", r.HeldForBackward.largest()+".", "")
+		add("Held for backward:", r.HeldForBackward.largest(len(Kinds))+".", "")
 	}
 	for _, g := range r.Growth[:min(len(r.Growth), 5)] {
 		text := fmt.Sprintf("%s adds %s each step, by %s.", g.Where, units.Bytes(g.BytesPerStep), g.Operator)
@@ -94,20 +99,6 @@ func (r *Report) findings() []plot.ModelFinding {
 		add(f.lead(), f.Cliff.Text, f.Explain)
 	}
 	return list
-}
-
-// finding tells of a remedy that was traced to its end.
-func (r Remedy) finding() plot.ModelFinding {
-	lead, peak := "Not enough:", units.Bytes(*r.PeakBytes)
-	if r.Fits == nil {
-		lead, peak = "Unknown whether this fits:", "at least "+peak
-	} else if *r.Fits {
-		lead = "A remedy that fits:"
-	}
-	return plot.ModelFinding{
-		Lead: lead, Text: fmt.Sprintf("%s, for a peak of %s.", r.Text, peak),
-		Code: r.Flags,
-	}
 }
 
 func (r *Report) rows() []plot.ModelLayer {

@@ -17,7 +17,7 @@ func TestPictureSaysWhatTheTerminalSays(t *testing.T) {
 		t.Fatalf("it must run out of memory: %q", report.Verdict())
 	}
 	// With no cuDNN, whether a smaller batch fits is unknown.
-	if err := f.halveBatch(t.Context(), report, nil); err != nil {
+	if err := (remedySearch{f.Tracer, report}).halveBatch(t.Context(), nil); err != nil {
 		t.Fatal(err)
 	}
 	picture := report.Picture()

@@ -4,202 +4,276 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
+	"math"
 	"slices"
-	"strings"
 
-	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/input"
-	"github.com/convcliff/convcliff/internal/report/cmdline"
+	"github.com/convcliff/convcliff/internal/remedy"
+	"github.com/convcliff/convcliff/results"
 )
 
-// A Remedy is a change, and what tracing the run again with it gave.
+// A Remedy is a change, and what trying the run again with it gave.
 type Remedy struct {
-	Text string `json:"text"`
+	Kind remedy.Kind `json:"kind"`
+	Text string      `json:"text"`
 	// Flags ask for the same run, when added to the command line or put in the place of their namesakes.
-	Flags     string `json:"flags"`
+	Flags string `json:"flags"`
+	// Code makes the change in the user's own program. It is Python, or the one shell line that installs something.
+	Code          string `json:"code"`
+	ChangesOutput bool   `json:"changes_output"`
+
 	PeakBytes *int64 `json:"peak_bytes"` // nil if the changed run failed
 	Fits      *bool  `json:"fits"`
-	Error     string `json:"error,omitempty"`
-}
+	// Cures is whether it fits and meets no known fault. It is nil while a workspace is unknown.
+	Cures *bool `json:"cures"`
+	// Obstacle says why it is no cure, unless that is plain from its peak or its error.
+	Obstacle  string   `json:"obstacle,omitempty"`
+	Error     string   `json:"error,omitempty"`
+	Unchecked []string `json:"unchecked"`
 
-// A change is a remedy that has not been tried.
-type change struct {
-	text, flags string
-	apply       func(*Request)
-}
-
-// FindRemedies traces the report's run again with each change that could lower its peak, and lists them, the
-// lowest first.
-// If none fits that keeps the batch, it tries those that helped together, and if need be a smaller batch with them.
-func (s *Tracer) FindRemedies(ctx context.Context, report *Report) error {
-	var helpful []change
-	for _, choices := range report.changes() {
-		remedy, best, err := s.tryBest(ctx, report, choices)
-		if err != nil {
-			return err
-		}
-		report.Remedies = append(report.Remedies, remedy)
-		if remedy.peak() < report.PeakBytes-report.PeakBytes/50 {
-			helpful = append(helpful, best)
-		}
-	}
-	noneFits := func() bool { return !slices.ContainsFunc(report.Remedies, Remedy.fits) }
-	if len(helpful) > 1 && noneFits() {
-		remedy, err := s.try(ctx, report, together(helpful...))
-		if err != nil {
-			return err
-		}
-		report.Remedies = append(report.Remedies, remedy)
-	}
-	err := s.halveBatch(ctx, report, nil)
-	if err == nil && len(helpful) > 0 && noneFits() {
-		err = s.halveBatch(ctx, report, helpful)
-	}
-	slices.SortStableFunc(report.Remedies, func(a, b Remedy) int { return cmp.Compare(a.peak(), b.peak()) })
-	return err
+	rank    remedy.Rank
+	atLeast bool // its peak is a lower bound
+	helps   bool // it lowers the peak, or takes something else out of the run's way
 }
 
 func (r Remedy) fits() bool { return r.Fits != nil && *r.Fits }
 
+// mayCure reports whether it helps, and nothing is known against it.
+func (r Remedy) mayCure() bool { return r.helps && (r.Cures == nil || *r.Cures) }
+
 func (r Remedy) peak() int64 {
 	if r.PeakBytes == nil {
-		return 1 << 62
+		return math.MaxInt64
 	}
 	return *r.PeakBytes
 }
 
-// changes lists the remedies that apply, but for the batch. Each has one or more forms.
-func (r *Report) changes() (list [][]change) {
-	has := func(test func(conv.Case) bool) bool {
-		return slices.ContainsFunc(r.Layers, func(l *Layer) bool { return l.Convolution != nil && test(l.Case) })
+// A trial is a change that was tried.
+type trial struct {
+	Remedy
+	change  change
+	changed *Report // nil if the run failed
+}
+
+// A remedySearch tries changes on one report.
+type remedySearch struct {
+	*Tracer
+	report *Report
+}
+
+// FindRemedies tries the report's run again with each change that applies, and lists them, the lowest peak first.
+// Where none cures it alone, it tries those that helped together. Last it tries a smaller batch.
+func (s *Tracer) FindRemedies(ctx context.Context, report *Report) error {
+	search := remedySearch{s, report}
+	report.searched = true
+	helpful, err := search.tryEach(ctx)
+	if err == nil {
+		err = search.combine(ctx, helpful)
 	}
-	now := r.request.Changes
-	isHalf := has(func(c conv.Case) bool { return c.DType.Bytes() == 2 })
-	if now.AMP == "" && !isHalf && r.request.DType.Bytes()%4 == 0 {
-		list = append(list, []change{{"use mixed precision", "--amp fp16", func(q *Request) { q.Changes.AMP = conv.FP16 }}})
+	if err == nil {
+		err = search.halveBatch(ctx, nil)
 	}
-	if !now.ChannelsLast && has(func(c conv.Case) bool { return c.Dims > 1 && c.Layout == conv.Contiguous }) {
-		list = append(list, []change{{"use channels-last", "--layout channels_last",
-			func(q *Request) { q.Changes.ChannelsLast = true }}})
+	if err == nil && len(helpful) > 0 && !slices.ContainsFunc(report.Remedies, Remedy.mayCure) {
+		err = search.halveBatch(ctx, compatible(helpful))
 	}
-	if has(func(c conv.Case) bool { return c.PaddingMode != conv.Zeros }) {
-		list = append(list, []change{{"pad with zeros", "--padding-mode zeros",
-			func(q *Request) { q.Changes.ZeroPadding = true }}})
+	slices.SortStableFunc(report.Remedies, func(a, b Remedy) int { return cmp.Compare(a.peak(), b.peak()) })
+	if cures := report.cures(); len(cures) > 0 && !report.outcome().IsSound() {
+		report.Cure = &cures[0]
 	}
-	var forms []change
-	for _, share := range []int64{2, 6} {
-		names := r.blocksToCheckpoint("", r.HeldForBackward.Total()/share)
-		form := change{"checkpoint " + someOf(names), "--checkpoint " + cmdline.Quote(strings.Join(names, ",")),
-			func(q *Request) { q.Changes.Checkpoint = names }}
-		if len(names) > 0 && (len(forms) == 0 || forms[0].flags != form.flags) {
-			forms = append(forms, form)
-		}
-	}
-	if len(forms) > 0 && len(now.Checkpoint) == 0 {
-		list = append(list, forms)
-	}
+	return err
+}
+
+// cures returns the remedies that may cure the run, the best first.
+func (r *Report) cures() []Remedy {
+	list := slices.DeleteFunc(slices.Clone(r.Remedies), func(m Remedy) bool { return !m.mayCure() })
+	slices.SortStableFunc(list, func(a, b Remedy) int { return a.rank.Compare(b.rank) })
 	return list
 }
 
-// blocksToCheckpoint returns the largest blocks inside a parent that hold at most limit
-// for backward, or cannot be divided. One that holds next to nothing, or nearly all, would save nothing.
-func (r *Report) blocksToCheckpoint(parent string, limit int64) (names []string) {
-	inside := func(name, block string) bool { return block == "" || strings.HasPrefix(name, block+".") }
-	for _, block := range r.blocks {
-		between := func(other string) bool { return inside(other, parent) && inside(block, other) }
-		if !inside(block, parent) || slices.ContainsFunc(r.blocks, between) {
+// tryEach tries each change alone, and returns those that help, the lowest peak first.
+func (s remedySearch) tryEach(ctx context.Context) (helpful []change, _ error) {
+	peaks := map[string]int64{}
+	for _, forms := range slices.Concat(s.changesOfTarget(), s.changesOfRun()) {
+		best, err := s.tryBest(ctx, forms)
+		if err != nil {
+			return nil, err
+		}
+		if best.helps {
+			helpful = append(helpful, best.change)
+			peaks[best.Flags] = best.peak()
+		}
+		if best.helps || best.change.isExpected {
+			err = s.add(ctx, best)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	slices.SortStableFunc(helpful, func(a, b change) int { return cmp.Compare(peaks[a.flags], peaks[b.flags]) })
+	return helpful, nil
+}
+
+// combine tries the changes that keep the output together, and then all, unless there is already such a cure.
+func (s remedySearch) combine(ctx context.Context, helpful []change) error {
+	keepers := compatible(slices.DeleteFunc(slices.Clone(helpful), func(c change) bool { return c.ChangesOutput }))
+	for _, changes := range [][]change{keepers, compatible(helpful)} {
+		both := together(changes...)
+		makesItNeedless := func(r Remedy) bool {
+			return r.Flags == both.flags || r.mayCure() && (!r.ChangesOutput || both.ChangesOutput)
+		}
+		if len(changes) < 2 || slices.ContainsFunc(s.report.Remedies, makesItNeedless) {
 			continue
 		}
-		var held int64
-		for _, l := range r.Layers {
-			if l.Module == block || inside(l.Module, block) {
-				held += l.HeldBytes
-			}
+		tried, err := s.try(ctx, both)
+		if err == nil {
+			err = s.add(ctx, tried)
 		}
-		var parts []string
-		if held > limit {
-			parts = r.blocksToCheckpoint(block, limit)
-		}
-		if total := r.HeldForBackward.Total(); len(parts) == 0 && held > total/200 && held < total-total/10 {
-			parts = []string{block}
-		}
-		names = append(names, parts...)
-	}
-	return names
-}
-
-func together(changes ...change) change {
-	var texts, flags []string
-	for _, c := range changes {
-		texts, flags = append(texts, c.text), append(flags, c.flags)
-	}
-	return change{strings.Join(texts, "; "), strings.Join(flags, " "), func(q *Request) {
-		for _, c := range changes {
-			c.apply(q)
-		}
-	}}
-}
-
-// halveBatch adds the first half, quarter and so on of the batch that fits with the other changes, or else the
-// smallest that runs.
-func (s *Tracer) halveBatch(ctx context.Context, report *Report, others []change) error {
-	batch := report.batch
-	if s.subject.Model != nil {
-		batch = report.request.Inputs[0].Shape[0]
-	}
-	var found *Remedy
-	for batch /= 2; batch > 0; batch /= 2 {
-		c := change{fmt.Sprintf("use a batch of %d", batch), fmt.Sprintf("--batch %d", batch),
-			func(q *Request) { q.SetBatch(batch) }}
-		remedy, err := s.try(ctx, report, together(append([]change{c}, others...)...))
 		if err != nil {
 			return err
 		}
-		if found == nil || remedy.Error == "" {
-			found = &remedy
-		}
-		if remedy.Fits == nil || *remedy.Fits {
-			break
-		}
-	}
-	if found != nil {
-		report.Remedies = append(report.Remedies, *found)
 	}
 	return nil
 }
 
-// tryBest returns the form of a change with the lowest peak.
-func (s *Tracer) tryBest(ctx context.Context, report *Report, forms []change) (best Remedy, form change, _ error) {
-	for i, c := range forms {
-		remedy, err := s.try(ctx, report, c)
+// halveBatch adds the first half, quarter and so on of the batch that cures the run with the other changes, or else
+// the smallest that runs.
+func (s remedySearch) halveBatch(ctx context.Context, others []change) error {
+	batch := s.report.batch
+	if s.subject.Model != nil {
+		batch = s.report.request.Inputs[0].Shape[0]
+	}
+	var found *trial
+	for batch /= 2; batch > 0; batch /= 2 {
+		tried, err := s.try(ctx, together(append([]change{s.toBatch(batch)}, others...)...))
 		if err != nil {
-			return best, form, err
+			return err
 		}
-		if i == 0 || remedy.peak() < best.peak() {
-			best, form = remedy, c
+		if found == nil || tried.Error == "" {
+			found = &tried
+		}
+		if tried.Fits == nil || *tried.Fits {
+			break
 		}
 	}
-	return best, form, nil
+	if found == nil {
+		return nil
+	}
+	return s.add(ctx, *found)
 }
 
-func (s *Tracer) try(ctx context.Context, report *Report, c change) (Remedy, error) {
-	request := report.request
+// add lists a trial. One that fails only by what is lost between blocks is tried with the allocator's settings too.
+func (s remedySearch) add(ctx context.Context, t trial) error {
+	s.report.Remedies = append(s.report.Remedies, t.Remedy)
+	if t.changed == nil || t.Kind == remedy.Allocator {
+		return nil
+	}
+	for _, setting := range s.againstFragments(t.changed) {
+		spec := t.changed.spec
+		setting.retarget(&spec)
+		changed, err := s.replayOn(ctx, t.changed, spec)
+		both, err := s.judge(together(t.change, setting), changed, err)
+		if err != nil {
+			return err
+		}
+		if both.mayCure() {
+			s.report.Remedies = append(s.report.Remedies, both.Remedy)
+			break
+		}
+	}
+	return nil
+}
+
+// tryBest returns the form of a change that cures, or else has the lowest peak.
+func (s remedySearch) tryBest(ctx context.Context, forms []change) (best trial, _ error) {
+	for i, c := range forms {
+		tried, err := s.try(ctx, c)
+		if err != nil {
+			return best, err
+		}
+		if i == 0 || tried.mayCure() || tried.helps && !best.helps || tried.peak() < best.peak()-best.peak()/50 {
+			best = tried
+		}
+		if best.mayCure() {
+			break
+		}
+	}
+	return best, nil
+}
+
+// try traces the run again with a change, or replays its trace if only the target changes.
+func (s remedySearch) try(ctx context.Context, c change) (trial, error) {
+	spec := s.report.spec
+	if c.retarget != nil {
+		c.retarget(&spec)
+	}
+	if c.apply == nil {
+		changed, err := s.replayOn(ctx, s.report, spec)
+		return s.judge(c, changed, err)
+	}
+	request := s.report.request
 	request.Quiet = true
-	if len(report.Growth) == 0 && report.PeakAt != nil && report.trains {
+	if len(s.report.Growth) == 0 && s.report.PeakAt != nil && s.report.trains {
 		request.Steps = min(request.Steps, 3) // Later steps repeat these.
 	}
 	c.apply(&request)
-	remedy := Remedy{Text: c.text, Flags: c.flags}
-	changed, err := s.Run(ctx, request)
-	if fault, raised := errors.AsType[*Fault](err); raised {
-		remedy.Error = fault.Exception()
-	} else if input.IsBad(err) {
-		remedy.Error = err.Error()
-	} else if err != nil {
-		return remedy, err
-	} else {
-		remedy.PeakBytes, remedy.Fits = &changed.PeakBytes, changed.Fits
+	tracer, err := s.on(ctx, spec)
+	if err != nil {
+		return s.judge(c, nil, err)
 	}
-	return remedy, nil
+	changed, err := tracer.Run(ctx, request)
+	return s.judge(c, changed, err)
+}
+
+// judge makes a trial of what a changed run gave. Bad input is the change's failure, and no error.
+func (s remedySearch) judge(c change, changed *Report, err error) (trial, error) {
+	r := Remedy{Kind: c.Kind, Text: c.Text, Flags: c.flags, Code: c.code(), ChangesOutput: c.ChangesOutput,
+		Cures: new(false), Unchecked: []string{}}
+	if fault, raised := errors.AsType[*Fault](err); raised {
+		r.Error = fault.Exception()
+	} else if input.IsBad(err) {
+		r.Error = err.Error()
+	} else if err != nil {
+		return trial{}, err
+	}
+	if err != nil {
+		return trial{r, c, nil}, nil //nolint:nilerr // The remedy holds it.
+	}
+	own, outcome := s.report.outcome(), changed.outcome()
+	r.PeakBytes, r.Fits, r.Cures, r.Unchecked = &changed.PeakBytes, changed.Fits, outcome.Cures(), changed.Unchecked
+	r.atLeast = outcome.AtLeast
+	r.Obstacle = cmp.Or(outcome.Refusal, outcome.Hazard)
+	if r.Obstacle == "" && changed.isFragmented() {
+		r.Obstacle = "too much is lost between the allocator's blocks"
+	}
+	isLower := changed.PeakBytes < s.report.PeakBytes-s.report.PeakBytes/50
+	r.helps = isLower && (outcome.Refusal == "" || own.Refusal != "") || own.OutOfMemory && outcome.IsSound() ||
+		own.Refusal != "" && outcome.Refusal == "" || own.Hazard != "" && outcome.Hazard == ""
+	if c.apply == nil && c.Kind != remedy.Allocator && s.restsOnAStandIn(changed) {
+		r.helps = false
+	}
+	r.rank = remedy.Rank{Unknown: r.Cures == nil || !changed.Coverage.Finished && s.report.Coverage.Finished,
+		ChangesOutput: c.ChangesOutput, Slower: len(changed.unfolded()) > 0, NeedsInstalling: c.installs,
+		PeakBytes: changed.PeakBytes}
+	return trial{r, c, changed}, nil
+}
+
+// restsOnAStandIn reports whether another target differs only in plans that were not made by its own cuDNN.
+func (s remedySearch) restsOnAStandIn(changed *Report) bool {
+	isSubstituted := func(l *Layer) bool { return l.Backend == results.BackendCuDNN && l.record.Substituted() }
+	sameRules := len(changed.unfolded()) >= len(s.report.unfolded()) &&
+		(changed.Refused == nil) == (s.report.Refused == nil)
+	return sameRules && slices.ContainsFunc(changed.convolutions(), isSubstituted)
+}
+
+// outcome gathers what the rule for a cure asks about.
+func (r *Report) outcome() remedy.Outcome {
+	o := remedy.Outcome{OutOfMemory: r.OOM != nil, AtLeast: r.PeakIs == results.PeakAtLeast}
+	if r.Refused != nil {
+		o.Refusal = "PyTorch refuses " + r.Refused.Operator + ": " + r.Refused.Reason
+	}
+	for _, l := range r.convolutions() {
+		o.Refusal = cmp.Or(o.Refusal, l.Unsupported)
+		o.Hazard = cmp.Or(o.Hazard, remedy.OutcomeOf(&l.record).Hazard)
+	}
+	return o
 }

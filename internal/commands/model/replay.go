@@ -48,6 +48,8 @@ type call struct {
 	called conv.Case
 	choice torch.Choice
 	err    error // why the ledger could not take it
+	// squeeze is nil if it had the memory it wanted.
+	squeeze *squeeze
 }
 
 func newReplayer(ctx context.Context, target *engine.Target, live bool) *replayer {
@@ -151,11 +153,14 @@ func (r *replayer) allocate(e *event) []torch.ID {
 		c, err := e.Conv.asCalled()
 		r.calls = append(r.calls, call{moment: r.next, called: c, err: err})
 		if err == nil {
+			hadFailed := r.ledger.Failure() != nil
 			results, choice := e.Conv.replay(r.ledger, c, r.program.Planner)
-			if choice.Rule != nil && choice.Rule.ID == torch.RuleWorkspaceMemory && r.ledger.Failure() != nil {
+			if isForMemory(choice.Rule) && r.ledger.Failure() != nil {
 				choice.Rule = nil // Past the failure, nothing fits.
 			}
-			r.calls[len(r.calls)-1].choice = choice
+			last := &r.calls[len(r.calls)-1]
+			last.choice = choice
+			last.squeeze = r.squeezeOf(*last, e.Conv.Gradient != nil, hadFailed)
 			return results
 		}
 	}

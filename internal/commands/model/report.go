@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/warning"
@@ -35,6 +36,10 @@ type Report struct {
 	Caught   []OOM    `json:"caught"`
 	Refused  *Refusal `json:"refused"`
 	Coverage Coverage `json:"coverage"`
+	// Cause says what is wrong with the run, if anything is known to be.
+	Cause results.Text `json:"cause"`
+	// Cure is the best of Remedies, or nil if the run needs none, or none may cure it.
+	Cure *Remedy `json:"cure"`
 	// Close is set for a fit with little to spare.
 	Close bool `json:"close"`
 
@@ -66,6 +71,10 @@ type Report struct {
 	trains  bool
 	// expandable is set where the allocator has expandable segments.
 	expandable bool
+	// searched is set once remedies have been looked for.
+	searched bool
+	spec     engine.Spec
+	rules    torch.Env // the target's, with the allocator's settings that were in force
 }
 
 // A Moment is one allocation of a run.
@@ -105,7 +114,8 @@ func (s *Tracer) report(request Request, t *trace, r *replayer) *Report {
 		request: request, trace: t, asked: givenSettings(s.target.Spec),
 		trains: slices.ContainsFunc(t.events, func(e event) bool { return e.Phase == backward }),
 	}
-	report.Target.Allocator, report.expandable = r.allocator, r.ledger.Expandable()
+	report.spec, report.rules, report.expandable = s.target.Spec, s.target.Rules, r.ledger.Expandable()
+	report.Target.Allocator, report.rules.Allocator = r.allocator, r.allocator
 	report.Layers, report.Timeline.Owners = r.layers(t)
 	report.Run = describeRun(s.subject, request, report.Steps, t.stopped)
 	for _, e := range t.ofType("block") {
@@ -260,6 +270,7 @@ func describeRun(subject Subject, r Request, steps int, stopped string) string {
 	add(c.ZeroPadding, "zero padding")
 	add(c.Batch > 0, fmt.Sprintf("batches of %d", c.Batch))
 	add(len(c.Checkpoint) > 0, "checkpointing "+someOf(c.Checkpoint))
+	add(len(c.Enable) > 0, "enabling "+someOf(c.Enable))
 	add(steps > 1 || stopped != "", cmp.Or(stopped, fmt.Sprintf("%d steps", steps)))
 	return cmp.Or(strings.Join(parts, ", "), "run to its end")
 }

@@ -97,7 +97,14 @@ type Changes struct {
 	Checkpoint []string `json:"checkpoint"`
 	// Batch is that of a script's DataLoaders. One that does not train is never given a larger one.
 	Batch int64 `json:"batch"`
+	// Enable holds some of Switches.
+	Enable []string `json:"enable"`
+	// GuardRules are the PyTorch and the cuDNN by which convcliff.guard() decides. The Tracer sets them.
+	GuardRules []any `json:"guard_rules"`
 }
+
+// Switches lists what Changes.Enable may hold. tracer/convcliff_runner/switches.py sets them.
+var Switches = []string{"guard", "tiling", "slicing", "gradient_checkpointing", "cudnn", "tf32", "nondeterministic"}
 
 func (r Request) withDefaults(s Subject) Request {
 	steps := 1

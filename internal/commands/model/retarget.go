@@ -14,6 +14,9 @@ type layoutAnswer struct {
 	channelsLast bool
 }
 
+// isGuarded reports whether the code ran under convcliff.guard().
+func (t *trace) isGuarded() bool { return len(t.ofType("guard")) > 0 }
+
 // on returns a tracer that shares this one's Python, and counts for another target. It is not to be closed.
 func (s *Tracer) on(ctx context.Context, spec engine.Spec) (*Tracer, error) {
 	if spec == s.target.Spec {
@@ -32,7 +35,7 @@ func (s *Tracer) on(ctx context.Context, spec engine.Spec) (*Tracer, error) {
 }
 
 // replayOn returns the report of the same run on another target. It needs no Python, unless the code would have
-// gone another way there: with a convolution's result in another layout, or with other errors to catch.
+// gone another way there: with a convolution's result in another layout, other slabs, or other errors to catch.
 func (s *Tracer) replayOn(ctx context.Context, report *Report, spec engine.Spec) (*Report, error) {
 	other, err := s.on(ctx, spec)
 	if err != nil {
@@ -40,7 +43,9 @@ func (s *Tracer) replayOn(ctx context.Context, report *Report, spec engine.Spec)
 	}
 	t := report.trace
 	differs := func(a layoutAnswer) bool { return a.conv.givesChannelsLast(other.target.Rules) != a.channelsLast }
-	if s.observe == nil && len(report.Caught) == 0 && !slices.ContainsFunc(t.layouts, differs) {
+	hasOtherRules := other.target.Torch != report.Target.Torch || other.target.CuDNN != report.Target.CuDNN
+	hasOtherSlabs := hasOtherRules && t.isGuarded()
+	if s.observe == nil && len(report.Caught) == 0 && !hasOtherSlabs && !slices.ContainsFunc(t.layouts, differs) {
 		replayed, err := other.replay(ctx, report.request, t)
 		if err != nil || replayed.OOM == nil || !t.mayCatch {
 			return replayed, err

@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/remedy"
 	"github.com/convcliff/convcliff/internal/units"
 )
 
@@ -91,14 +92,28 @@ func TestHalfUNetCannotTrainIn24GiB(t *testing.T) {
 				t.Fatal(err)
 			}
 			fits := map[string]bool{}
-			for _, remedy := range report.Remedies {
-				fits[strings.Fields(remedy.Flags)[0]] = remedy.fits()
+			for _, flag := range []string{"--batch", "--checkpoint", "--amp", "--layout"} {
+				isAlone := func(r Remedy) bool { return strings.HasPrefix(r.Flags, flag) && r.Kind != remedy.Combined }
+				fits[flag] = slices.ContainsFunc(report.Remedies, func(r Remedy) bool { return isAlone(r) && r.fits() })
 			}
 			// PyTorch 1.13 does not autocast the upsampling to fp32, so there mixed precision is enough.
 			if diff := cmp.Diff(map[string]bool{"--batch": true, "--checkpoint": true, "--amp": release == "1.13", "--layout": false}, fits); diff != "" {
 				t.Errorf("%s\n%+v", diff, report.Remedies)
 			}
 		})
+	}
+}
+
+func TestALayerPastThe32BitLimitGetsALayersCures(t *testing.T) {
+	f := open(t, "1.13", planned(t, "a100-80gb"), "torch.nn:Conv3d(64,32,3,padding=1)")
+	report := f.cured(Request{Inputs: inputs(t, "1x64x370x370x250"), DType: conv.FP16})
+	for _, flags := range []string{"--enable guard", "--torch 2.8.0"} {
+		if r := remedyWith(t, report, flags); !r.mayCure() || r.peak() > 12*units.GiB {
+			t.Errorf("%+v", r)
+		}
+	}
+	if !strings.Contains(string(report.Cause), "32-bit limit") {
+		t.Errorf("the cause is %q", report.Cause)
 	}
 }
 

@@ -17,23 +17,81 @@ import (
 type section struct {
 	Title string
 	Table *doc.Table
-	// Lines follow the table. One that starts with spaces is a command or a detail of the line before.
+	// Fitting says how the table is made narrower.
+	Fitting fitting
+	// Lines follow the table. One that starts with commandIndent is a shell command, and one with codeIndent is code.
 	Lines []string
 }
 
-// Write writes the report for a terminal. Unless allLayers is set, the table
-// leaves out layers that are no convolution and hold little.
+const commandIndent, codeIndent = "  ", "     "
+
+// Write writes the report for a terminal, within its width: the verdict, the cause and the best cure, and then the
+// evidence. Unless allLayers is set, the table of layers groups those that are alike, and has only the largest.
 func (r *Report) Write(w io.Writer, allLayers bool) error {
-	d := doc.New(w, doc.Terminal)
-	d.List(r.Subject+": "+r.Run, r.Basis())
+	d, width := doc.New(w, doc.Terminal), terminalWidth()
+	head, details := r.head(width)
+	d.List(head...)
 	d.Gap()
-	d.List(r.Verdict()...)
-	for _, s := range []section{
-		r.kindSection(), r.growthSection(), r.remedySection(), r.layerSection(allLayers), r.cliffSection(), r.unseenSection(),
-	} {
-		d.Section(s.Title, s.Table, s.Lines...)
+	for _, line := range append([]string{r.Subject + ": " + r.Run, r.Basis()}, details...) {
+		d.List(wrap(line, width, 2, r.Rehearse != "" && strings.HasSuffix(line, r.Rehearse))...)
+	}
+	for _, s := range []section{r.cureSection(), r.failedRemedySection(), r.kindSection(), r.growthSection(),
+		r.layerSection(allLayers), r.cliffSection(), r.unseenSection()} {
+		s.write(d, width-len("  "))
 	}
 	return d.Flush()
+}
+
+func (s section) write(d *doc.Doc, width int) {
+	if s.Table != nil {
+		s.Fitting.fit(s.Table, width)
+	}
+	var lines []string
+	for _, line := range s.Lines {
+		if strings.HasPrefix(line, codeIndent) {
+			lines = append(lines, commentAbove(line, width)...)
+		} else {
+			lines = append(lines, wrap(line, width, 3, strings.HasPrefix(line, commandIndent))...)
+		}
+	}
+	d.Section(s.Title, s.Table, lines...)
+}
+
+// commentAbove moves the comment of a line of code that is too wide to a line of its own.
+func commentAbove(line string, width int) []string {
+	code, comment, found := strings.Cut(line, "  # ")
+	if !found || len(line) <= width || strings.TrimSpace(code) == "" {
+		return []string{line}
+	}
+	return []string{codeIndent + "# " + comment, code}
+}
+
+// head returns the report's first lines: the verdict, the cause and the cure. The details are the rest of the verdict.
+func (r *Report) head(width int) (head, details []string) {
+	const causeLines = 3 // After a failure's one line, the cure then starts by the fifth.
+	details = r.verdict(false)
+	switch {
+	case r.Refused != nil:
+		head = []string{"Cannot run: PyTorch refuses " + r.Refused.Operator + "."}
+	case len(r.unsupported()) > 0:
+		head = []string{"Cannot run: " + phrase.Count(len(r.unsupported()), "convolution") + " would be refused."}
+	case r.OOM != nil:
+		head = []string{fmt.Sprintf("Out of memory: the run needs %s, of %s usable.", r.Peak(), units.Bytes(r.UsableBytes))}
+	default:
+		head, details = wrap(details[0], width, 2, false), details[1:]
+	}
+	if r.Cause != "" {
+		cause := wrap("Cause: "+string(r.Cause), width, len("Cause: "), false)
+		if len(cause) > causeLines {
+			cause = cause[:causeLines]
+			cause[causeLines-1] = strings.TrimRightFunc(cause[causeLines-1], func(r rune) bool { return r != ' ' }) + "…"
+		}
+		head = append(head, cause...)
+	}
+	if cure := r.cureLine(); cure != "" {
+		head = append(head, wrap("Cure:  "+cure, width, len("Cure:  "), false)...)
+	}
+	return head, details
 }
 
 // Basis says what was assumed, and how the figures are known.
@@ -45,11 +103,19 @@ func (r *Report) Basis() string {
 func (r *Report) Peak() string { return words.PeakOf(&r.PeakBytes, r.PeakIs) }
 
 // Verdict says whether the run fits, and where it fails or peaks, a sentence a line.
-func (r *Report) Verdict() (lines []string) {
+func (r *Report) Verdict() []string { return r.verdict(true) }
+
+// verdict leaves out what the head of the report says of a failure, unless it stands alone.
+func (r *Report) verdict(standsAlone bool) (lines []string) {
+	const mostRefusals = 3
 	say := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
 	usable := units.Bytes(r.UsableBytes) + " usable"
-	for _, l := range r.unsupported() {
+	refused := r.unsupported()
+	for _, l := range refused[:min(len(refused), mostRefusals)] {
 		say("Cannot run: %s (%s): %s.", l.Name(), l.Where, l.Unsupported)
+	}
+	if len(refused) > mostRefusals {
+		say("%s would be refused too.", phrase.Count(len(refused)-mostRefusals, "more convolution"))
 	}
 	if f := r.Refused; f != nil && !slices.ContainsFunc(r.unsupported(),
 		func(l *Layer) bool { return l.Unsupported == f.Reason }) {
@@ -60,11 +126,15 @@ func (r *Report) Verdict() (lines []string) {
 		say("Out of memory in %v.", r.OOM.Moment)
 		say("It asks for %s (%s) with %s already allocated, of %s.",
 			units.Bytes(r.OOM.RequestedBytes), r.OOM.Allocation, units.Bytes(r.OOM.AllocatedBytes), usable)
-		if r.PeakBytes <= r.UsableBytes {
-			say("The tensors alone would fit: the rest is lost between the allocator's blocks%s.",
-				phrase.Either(r.expandable, "", ", which PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True may cure"))
+		if r.isFragmented() && standsAlone {
+			say(fragmented)
 		}
-		say("The whole run would need %s.", r.Peak())
+		if r.isFragmented() && !r.expandable && r.Cure == nil && (!r.searched || r.Target.Runner != "") {
+			say("PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True may cure it; that has not been tried.")
+		}
+		if standsAlone || r.outcome().Refusal != "" {
+			say("The whole run would need %s.", r.Peak())
+		}
 	case r.Fits == nil:
 		say("Peak %s, of %s. A workspace is unknown, and so is whether it fits.", r.Peak(), usable)
 	case *r.Fits:
@@ -77,7 +147,7 @@ func (r *Report) Verdict() (lines []string) {
 	if len(r.Caught) > 0 {
 		say("The code catches %s, the first in %v.", phrase.Count(len(r.Caught), "out-of-memory error"), r.Caught[0].Moment)
 	}
-	if r.PeakAt != nil {
+	if r.PeakAt != nil && (standsAlone || r.OOM == nil || *r.PeakAt != r.OOM.Moment) {
 		say("The peak is in %v.", *r.PeakAt)
 	}
 	if r.TrialPeakBytes > r.PeakBytes {
@@ -143,7 +213,8 @@ func (r *Report) kindSection() section {
 }
 
 func (r *Report) growthSection() section {
-	s := section{Title: "Growth from step to step", Table: doc.NewTable("allocated at", "by", ">each step")}
+	s := section{Title: "Growth from step to step", Table: doc.NewTable("allocated at", "by", ">each step"),
+		Fitting: fitting{shortened: []string{"allocated at", "by"}}}
 	for _, g := range r.Growth[:min(len(r.Growth), 10)] {
 		s.Table.Add(g.Where, g.Operator, units.Bytes(g.BytesPerStep))
 	}
@@ -157,27 +228,6 @@ func (r *Report) growthSection() section {
 		s.Lines = append(s.Lines, fmt.Sprintf("At this rate, memory lasts for at most %d more steps.", r.stepsLeft()))
 	default:
 		s.Lines = append(s.Lines, "That is too little to fill the GPU in millions of steps.")
-	}
-	return s
-}
-
-func (r *Report) remedySection() section {
-	s := section{Title: "Remedies, each traced again", Table: doc.NewTable(">peak", "fits", "change")}
-	for _, remedy := range r.Remedies {
-		fits := "unknown"
-		if remedy.Fits != nil {
-			fits = phrase.YesNo(*remedy.Fits)
-		}
-		if remedy.PeakBytes == nil {
-			s.Lines = append(s.Lines, "With "+remedy.Flags+" it fails: "+remedy.Error)
-		} else {
-			s.Table.Add(units.Bytes(*remedy.PeakBytes), fits, remedy.Text+" ("+remedy.Flags+")")
-		}
-	}
-	if slices.ContainsFunc(r.Remedies,
-		func(m Remedy) bool { return m.Fits != nil && !*m.Fits && m.peak() <= r.UsableBytes }) {
-		s.Lines = append(s.Lines, "A peak under "+units.Bytes(r.UsableBytes)+" can still fail, as when memory is lost "+
-			"between the allocator's blocks. Run with its flags for the cause.")
 	}
 	return s
 }

@@ -10,6 +10,7 @@ from typing import Any
 
 from .patching import Function
 from .pytorch import Tensor, channels_last, map_tensors, torch
+from .switches import Switches
 
 DTYPES = {"fp16": torch.float16, "bf16": torch.bfloat16, "fp32": torch.float32, "fp64": torch.float64}
 
@@ -33,11 +34,15 @@ class Changes:
         self._has_loader = False
         # A script has no autocast block of ours, so autocast is switched on from a model's call to backward.
         self._switches_autocast = for_script and wanted.get("amp")
+        # Before the first request nothing is wanted, and PyTorch is left as it is.
+        self._switches = Switches(wanted.get("enable") or [], wanted.get("guard_rules")) if wanted else None
 
     def unapplied(self) -> str:
         """Returns a sentence on a change that has not been made, or ""."""
         if self._unmatched_checkpoints:
             return f"cannot checkpoint {self._unmatched_checkpoints[0]}: no module of that name was called"
+        if self._switches and self._switches.unapplied():
+            return self._switches.unapplied()
         missed = (key for key in _UNAPPLIED if self.wanted.get(key) and key not in self._applied)
         return next((_UNAPPLIED[key].format(self.wanted[key]) for key in missed), "")
 
@@ -63,6 +68,8 @@ class Changes:
     def before_model(self, model: Any, args: tuple[Any, ...]) -> Any:
         """Changes a model that is about to run, and returns its arguments."""
         self._applied.update(("amp", "benchmark"))
+        if self._switches:
+            self._switches.before_model()
         if self.wanted.get("benchmark"):
             torch.backends.cudnn.benchmark = True
         if self.wanted.get("zero_padding"):
