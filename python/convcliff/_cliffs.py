@@ -91,19 +91,33 @@ def is_deterministic() -> bool:
     return bool(torch.backends.cudnn.deterministic or torch.are_deterministic_algorithms_enabled())
 
 
-def find_cliff(call: ConvCall, x: torch.Tensor, weight: torch.Tensor, dtype: Any, limits: Limits) -> Cliff | None:
-    """Returns the cliff of a convolution of a batch x, computed in dtype, or None. torch.compile can trace it."""
+def _is_depthwise(call: ConvCall, x: torch.Tensor) -> bool:
+    return not call.transposed and call.groups > 1 and call.groups == x.shape[1]
+
+
+def _count_elements(call: ConvCall, x: torch.Tensor, weight: torch.Tensor) -> tuple[int, int]:
+    """Returns the elements of a sample of the input or the output, whichever has more, and of the column buffer."""
     y_shape = call.output_shape(x.shape, weight.shape)
     if min(y_shape) < 1:
-        return None
+        return 0, 0
     padded_size = [n + after - before for n, before, after in zip(x.shape[2:], call.before, call.after)]
     sample = max(x.shape[1] * math.prod(padded_size), math.prod(y_shape[1:]))
-    largest = x.shape[0] * sample
-    depthwise = not call.transposed and call.groups > 1 and call.groups == x.shape[1]
-    positions = math.prod(x.shape[2:] if call.transposed else y_shape[2:])
-    column_bytes = math.prod(weight.shape[1:]) * positions * (torch.finfo(dtype).bits // 8)
-    if depthwise or max(call.reach) == 0:  # It has no column buffer, or one that is no larger than a sample.
-        column_bytes = 0
+    if _is_depthwise(call, x) or max(call.reach) == 0:  # It has no column buffer, or one no larger than a sample.
+        return sample, 0
+    return sample, math.prod(weight.shape[1:]) * math.prod(x.shape[2:] if call.transposed else y_shape[2:])
+
+
+def is_harmless(call: ConvCall, x: torch.Tensor, weight: torch.Tensor, limits: Limits) -> bool:
+    """Says whether a convolution of a batch x is under the limits even in the widest type."""
+    sample, columns = _count_elements(call, x, weight)
+    return bool(x.shape[0] * sample <= limits.max_elements and columns * 8 <= limits.max_column_bytes)
+
+
+def find_cliff(call: ConvCall, x: torch.Tensor, weight: torch.Tensor, dtype: Any, limits: Limits) -> Cliff | None:
+    """Returns the cliff of a convolution of a batch x, computed in dtype, or None. torch.compile can trace it."""
+    sample, columns = _count_elements(call, x, weight)
+    largest, column_bytes = x.shape[0] * sample, columns * (torch.finfo(dtype).bits // 8)
+    depthwise = _is_depthwise(call, x)
     if largest <= limits.max_elements and column_bytes <= limits.max_column_bytes:
         return None
 

@@ -12,8 +12,8 @@ from typing import Any, Callable, Sequence
 import torch
 import torch.nn.functional as F
 
-from ._cliffs import Cliff, Limits, choose_slabs, find_cliff, is_deterministic
-from ._slabs import convolve_in_slabs, read_call
+from ._cliffs import Cliff, Limits, choose_slabs, find_cliff, is_harmless
+from ._slabs import ConvCall, convolve_in_slabs, read_call
 
 Function = Callable[..., Any]
 
@@ -25,6 +25,7 @@ _lock = threading.Lock()
 _originals: dict[str, Function] = {}
 _logged: set[str] = set()
 _cliffs: dict[tuple[Any, ...], Cliff | None] = {}  # By all that a call's cliff depends on.
+_harmless: set[tuple[Any, ...]] = set()  # Sizes that meet no cliff, whatever the type, layout and switches.
 
 active: list[Limits] = []
 """The limits of the guards that are on. The last one counts."""
@@ -34,7 +35,12 @@ def _never() -> bool:
     return False
 
 
+# What torch.backends.cudnn and torch.jit ask, without the microseconds that their wrappers take.
+_cudnn_enabled, _cudnn_deterministic = torch._C._get_cudnn_enabled, torch._C._get_cudnn_deterministic
+_all_deterministic, _is_tracing = torch._C._get_deterministic_algorithms, torch._C._is_tracing
+
 # PyTorch 1.13 has none of these.
+_AUTOCAST_TAKES_DEVICE = hasattr(torch, "get_autocast_dtype")
 _is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", _never)
 _is_in_torch_func = getattr(torch._C, "_are_functorch_transforms_active", _never)
 _outside_compiler = getattr(torch, "_disable_dynamo", lambda function: function)
@@ -93,24 +99,50 @@ def _guarded(original: Function, name: str) -> Function:
 
 
 def _split_if_needed(x: Any, weight: Any, bias: Any, dims: int, transposed: bool, settings: tuple[Any, ...]) -> Any:
-    """Returns the result in slabs, or None for a call that is left to PyTorch."""
+    """Returns the result in slabs, or None for a call that is left to PyTorch. Every call pays for this function."""
     if not active or not isinstance(x, torch.Tensor) or not isinstance(weight, torch.Tensor):
         return None
     limits = active[-1]
-    if not (x.is_cuda or (limits.cpu and x.device.type == "cpu")) or x.is_nested:
+    if not (x.is_cuda or (limits.cpu and x.is_cpu)) or x.is_nested:
         return None
     if _is_compiling():
         cliff = _cliff_of(x, weight, dims, transposed, settings, limits)
-    elif type(x.numel()) is not int or _is_in_torch_func():  # torch.jit.trace and its like have sizes of their own.
+    elif _is_tracing():
         return None
     else:
-        cliff = _remembered_cliff_of(x, weight, dims, transposed, settings, limits)
+        sizes = x.shape, weight.shape, dims, transposed, settings, limits
+        try:
+            if sizes in _harmless:
+                return None
+        except TypeError:  # A list is no key, and neither is a size that is only a symbol.
+            if not any(type(setting) is list for setting in settings):
+                return None
+            settings = tuple(tuple(setting) if type(setting) is list else setting for setting in settings)
+            return _split_if_needed(x, weight, bias, dims, transposed, settings)
+        cliff = None if _is_in_torch_func() else _remembered_cliff_of(x, weight, sizes)
     return None if cliff is None else _split(x, weight, bias, transposed, settings, cliff, limits)
+
+
+def _remembered_cliff_of(x: torch.Tensor, weight: torch.Tensor, sizes: tuple[Any, ...]) -> Cliff | None:
+    switches = _autocast_dtype(x), _cudnn_enabled(), _cudnn_deterministic(), _all_deterministic()
+    key = sizes, switches, x.stride(), x.dtype, x.get_device(), weight.stride()
+    try:
+        return _cliffs[key]
+    except KeyError:
+        if len(_cliffs) >= _MOST_REMEMBERED:
+            _cliffs.clear()
+            _harmless.clear()
+    _, _, dims, transposed, settings, limits = sizes
+    call = _read_valid_call(x, weight, dims, transposed, settings)
+    if call is not None and is_harmless(call, _batched(x, weight), weight, limits):
+        _harmless.add(sizes)
+    cliff = _cliffs[key] = _cliff_of(x, weight, dims, transposed, settings, limits)
+    return cliff
 
 
 def _autocast_dtype(x: torch.Tensor) -> Any:
     """Returns the type to which autocast converts on x's device, or None if it is off."""
-    if hasattr(torch, "get_autocast_dtype"):
+    if _AUTOCAST_TAKES_DEVICE:
         device = "cuda" if x.is_cuda else "cpu"
         return torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else None
     if x.is_cuda:
@@ -118,27 +150,10 @@ def _autocast_dtype(x: torch.Tensor) -> Any:
     return torch.get_autocast_cpu_dtype() if torch.is_autocast_cpu_enabled() else None
 
 
-def _remembered_cliff_of(
-    x: torch.Tensor, weight: torch.Tensor, dims: int, transposed: bool, settings: Sequence[Any], limits: Limits
-) -> Cliff | None:
-    operands = x.shape, x.stride(), x.dtype, x.get_device(), weight.shape, weight.stride()
-    switches = _autocast_dtype(x), torch.backends.cudnn.enabled, is_deterministic()
-    key = operands, switches, dims, transposed, limits, *[tuple(s) if type(s) is list else s for s in settings]
-    try:
-        return _cliffs[key]
-    except KeyError:
-        if len(_cliffs) >= _MOST_REMEMBERED:
-            _cliffs.clear()
-    except TypeError:  # A setting is of no kind that we know.
-        return None
-    cliff = _cliffs[key] = _cliff_of(x, weight, dims, transposed, settings, limits)
-    return cliff
-
-
-def _cliff_of(
-    x: torch.Tensor, weight: torch.Tensor, dims: int, transposed: bool, settings: Sequence[Any], limits: Limits
-) -> Cliff | None:
-    """Returns None also for a call that is wrong, so that PyTorch raises its own error."""
+def _read_valid_call(
+    x: torch.Tensor, weight: torch.Tensor, dims: int, transposed: bool, settings: Sequence[Any]
+) -> ConvCall | None:
+    """Returns None for a call that is wrong, so that PyTorch raises its own error."""
     if weight.dim() != dims + 2 or x.dim() not in (dims + 1, dims + 2) or not x.is_floating_point():
         return None
     padding = settings[1]
@@ -149,8 +164,21 @@ def _cliff_of(
         return None
     if min(call.stride) < 1 or min(call.before) < 0 or (padding == "same" and max(call.stride) > 1):
         return None
+    return call
+
+
+def _batched(x: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
+    return x if x.dim() == weight.dim() else x.unsqueeze(0)
+
+
+def _cliff_of(
+    x: torch.Tensor, weight: torch.Tensor, dims: int, transposed: bool, settings: Sequence[Any], limits: Limits
+) -> Cliff | None:
+    call = _read_valid_call(x, weight, dims, transposed, settings)
+    if call is None:
+        return None
     dtype = x.dtype if x.dtype == torch.float64 else _autocast_dtype(x) or x.dtype
-    return find_cliff(call, x if x.dim() == weight.dim() else x.unsqueeze(0), weight, dtype, limits)
+    return find_cliff(call, _batched(x, weight), weight, dtype, limits)
 
 
 def _split_eagerly(

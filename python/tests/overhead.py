@@ -8,12 +8,12 @@ import convcliff
 
 
 def microseconds(layer, x):
-    return min(timeit.repeat(lambda: layer(x), number=200, repeat=5)) / 200 * 1e6
+    return timeit.timeit(lambda: layer(x), number=20) / 20 * 1e6
 
 
 def added(layer, x):
     plain, guarded = [], []
-    for _ in range(10):  # They take turns, since a machine's speed drifts.
+    for _ in range(1500):  # They take short turns, so that each has some that no other program disturbs.
         plain.append(microseconds(layer, x))
         with convcliff.guard(cpu=True):
             guarded.append(microseconds(layer, x))
