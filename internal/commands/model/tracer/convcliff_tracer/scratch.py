@@ -16,6 +16,7 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
+_FLASH_BACKWARD = "_scaled_dot_product_flash_attention_backward"
 _BLAS = _words("mm addmm bmm baddbmm addbmm mv addmv dot vdot _addmm_activation")
 
 # These kernels work on a contiguous copy of their first argument, unless it is contiguous already.
@@ -102,6 +103,8 @@ def _temporaries(name: str, args: tuple[Any, ...], result: Any) -> list[int] | N
     """Returns the sizes of what a kernel computes on its way, or None if that is not one of those known."""
     if name == "_softmax_backward_data":
         return [max(bytes_of(args[0]), bytes_of(args[1]))]
+    if name == "native_layer_norm_backward":  # It copies its input before the results, and the gradient after them.
+        return [] if args[0].is_contiguous() else [bytes_of(args[0])]
     if name == "roll":
         return [bytes_of(result)] * (len(args[1]) - 1)
     if name == "logsumexp":
@@ -110,7 +113,7 @@ def _temporaries(name: str, args: tuple[Any, ...], result: Any) -> list[int] | N
         return [bytes_of(args[0])] if result.dim() == 0 else []
     if name in ("upsample_nearest3d", "upsample_trilinear3d_backward"):
         return [] if result.is_contiguous() else [bytes_of(result)]
-    if name == "_scaled_dot_product_flash_attention_backward":
+    if name == _FLASH_BACKWARD:
         return _flash_backward(args[1])
     return None
 
@@ -132,8 +135,10 @@ def add(trace: Trace, operator: Operator, args: Any, kwargs: Any, result: Any, d
         copied = [matrix for matrix in args[-2:] if not _blas_takes(matrix)]
     elif name in _COPY_TO_CONTIGUOUS or name in _COPY_TO_DENSE:
         layout = layout_of(args[0]) if name in _COPY_TO_DENSE else torch.contiguous_format
-        operands = args[:2] if name == "native_layer_norm_backward" else args[:1]
+        operands = args[1:2] if name == "native_layer_norm_backward" else args[:1]
         copied = [operand for operand in operands if not operand.is_contiguous(memory_format=layout)]
+    elif name == _FLASH_BACKWARD:  # It wants the gradient and the output with their heads interleaved.
+        copied = [tensor for tensor in (args[0], args[4]) if not tensor.transpose(1, 2).is_contiguous()]
     elif "::" in name:
         trace.unseen(name, "extension", "its results are counted, and nothing that it allocates inside")
     elif temporaries is None and reduction is None and not _is_known(operator):
