@@ -13,7 +13,7 @@ func rulesFor(t results.Target, deviceVer, sms int, contextBytes int64) (torch.E
 	if err != nil {
 		return torch.Env{}, err
 	}
-	env := torch.Env{Release: release, CuDNN: t.CuDNN, DeviceVer: deviceVer, SMs: sms,
+	env := torch.Env{Release: release, CuDNN: t.CuDNN, DeviceVer: deviceVer, SMs: sms, Total: t.CapacityBytes,
 		Capacity: max(t.CapacityBytes-contextBytes, 0)}
 	env.Allocator = t.Allocator
 	env.CuDNNOff = t.CuDNN == targets.Off

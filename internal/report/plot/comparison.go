@@ -106,6 +106,9 @@ func (d *diff) pairedBars(r request) *canvas.Canvas {
 			bar.Label, bar.Joined = "", true
 		}
 		if e := d.marked(r, bar.ID); e != nil {
+			if e.of(r.metric()) == nil && e.changes[0].Metric == results.MetricTensorCores {
+				bar.Remark = "" // It would repeat the change.
+			}
 			bar.Remark = joinParts(string(e.way)+": "+e.brief(r.metric()), bar.Remark)
 			bar.Alarm, bar.Badge = bar.Alarm || e.way == worse, e.badge()
 		}

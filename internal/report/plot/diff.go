@@ -157,6 +157,9 @@ func (e *entry) of(m *metric) *results.Change {
 // brief spells the entry's change of the figure that is shown, or else its first: "workspace +23.0%".
 func (e *entry) brief(shown *metric) string {
 	change := cmp.Or(e.of(shown), &e.changes[0])
+	if uses, isTensorCores := change.New.(bool); isTensorCores {
+		return phrase.Either(uses, "gains ", "loses ") + words.Metric(change)
+	}
 	_, now := words.OldAndNew(change)
 	return words.Metric(change) + " " + cmp.Or(words.Amount(change), now)
 }
