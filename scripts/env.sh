@@ -25,8 +25,7 @@ wheels() {
 	environment uv uv
 	[ "$(cat "$deps/$name/.wheels" 2>/dev/null)" = "$*" ] && return
 	echo "Installing $* in $deps/$name" >&2
-	"$deps/uv/bin/uv" pip install --quiet --no-cache --python "$deps/$name/bin/python" "$@" >&2
-	# uv writes no bytecode. Where Python may not either, each test would spend seconds compiling PyTorch again.
-	env -u PYTHONDONTWRITEBYTECODE "$deps/$name/bin/python" -c 'import torch, torch._dynamo'
+	# Where Python may not write bytecode, each test would spend seconds compiling PyTorch again.
+	"$deps/uv/bin/uv" pip install --quiet --no-cache --compile-bytecode --python "$deps/$name/bin/python" "$@" >&2
 	echo "$*" >"$deps/$name/.wheels"
 }
