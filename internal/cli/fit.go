@@ -101,7 +101,8 @@ For a script, name one of its arguments and a range, and write {N} in its place.
 		if cmd.Flags().Changed("model") {
 			return fitModel(ctx, cmd, r, run, modelName)
 		}
-		flag := firstGiven(cmd, "train", "optimizer", "loss", "target", "amp", "checkpoint", "steps", "gpus", "time-limit")
+		flag := firstGiven(cmd, "train", "optimizer", "loss", "target", "amp", "checkpoint", "enable",
+			"steps", "gpus", "time-limit")
 		if flag != "" {
 			return input.Errorf("--%s needs --model, or a script after --", flag)
 		}

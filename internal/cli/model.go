@@ -55,7 +55,7 @@ a rehearsal, in which no kernel runs; on --device cuda:0 it is a measurement.`,
 	flags.Lookup("force").Usage = "replace the file of --export-cases or --snapshot if it exists"
 	flags.Lookup("runner").Usage = "torch as the `RUNNER` runs it in your own CUDA PyTorch, in place of the tracer"
 	flags.StringVar(&snapshot, "snapshot", "", "with --runner torch, write a .pickle `FILE` for PyTorch's memory viewer")
-	flags.BoolVar(&remedies, "remedies", false, "trace again with each remedy (default: when out of memory)")
+	flags.BoolVar(&remedies, "remedies", false, "trace again with each remedy (default: when it does not fit)")
 	flags.BoolVar(&allLayers, "all-layers", false, "list the layers that hold little too")
 	flags.BoolVar(&asJSON, "json", false, "print one JSON value")
 
@@ -97,7 +97,7 @@ a rehearsal, in which no kernel runs; on --device cuda:0 it is a measurement.`,
 		}
 		report = matched.Report
 		err = tracer.FindCliffs(ctx, report)
-		if err == nil && (remedies || report.OOM != nil && !flags.Changed("remedies")) {
+		if err == nil && (remedies || report.Fits != nil && !*report.Fits && !flags.Changed("remedies")) {
 			fmt.Fprintln(cmd.ErrOrStderr(), "tracing the remedies; --remedies=false skips them")
 			err = tracer.FindRemedies(ctx, report)
 		}

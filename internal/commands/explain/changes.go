@@ -8,13 +8,6 @@ import (
 	"github.com/convcliff/convcliff/results"
 )
 
-// These are the remedy package's, for repro.
-var (
-	TorchName       = remedy.TorchName
-	MemoryFormat    = remedy.MemoryFormat
-	InstalledCuDNNs = remedy.InstalledCuDNNs
-)
-
 // otherCases tries the remedies that are another case on the same target.
 func (c remedySearch) otherCases(ctx context.Context) ([]Remedy, error) {
 	own := c.record.Case

@@ -31,7 +31,10 @@ type Matched struct {
 func (m *Matched) Write(w io.Writer, allLayers bool) error {
 	if len(m.lines) > 0 {
 		d := doc.New(w, doc.Terminal)
-		d.List(append(m.lines, "")...)
+		for _, line := range m.lines {
+			d.List(wrap(line, terminalWidth(), 2, false)...)
+		}
+		d.List("")
 		if err := d.Flush(); err != nil {
 			return err
 		}

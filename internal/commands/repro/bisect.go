@@ -6,6 +6,7 @@ import (
 
 	"github.com/convcliff/convcliff/internal/commands/explain"
 	"github.com/convcliff/convcliff/internal/engine"
+	"github.com/convcliff/convcliff/internal/remedy"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/version"
 	"github.com/convcliff/convcliff/results"
@@ -180,7 +181,7 @@ func (r *Request) tryWhatIsHere(ctx context.Context, options engine.Options) err
 	options.Install = false
 	e := engine.New(options)
 	defer e.Close()
-	b, releases := r.bisection, explain.InstalledCuDNNs()
+	b, releases := r.bisection, remedy.InstalledCuDNNs()
 	if b.key == "torch" {
 		releases = nil
 		for _, release := range torch.Releases() {

@@ -9,6 +9,7 @@ import (
 	"github.com/convcliff/convcliff/internal/commands/explain"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/remedy"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/version"
 	"github.com/convcliff/convcliff/results"
@@ -242,7 +243,7 @@ func (r *Report) tryCuDNNs(ctx context.Context, b *engine.Engine) error {
 	if r.history != nil && r.axis == "cudnn" {
 		r.onCuDNNs = slices.Clone(r.line)
 	}
-	for _, cudnn := range explain.InstalledCuDNNs() {
+	for _, cudnn := range remedy.InstalledCuDNNs() {
 		if slices.ContainsFunc(r.onCuDNNs, func(o results.Record) bool { return o.Target.CuDNN == cudnn }) {
 			continue
 		}

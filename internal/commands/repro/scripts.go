@@ -10,6 +10,7 @@ import (
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/commands/explain"
 	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/remedy"
 	"github.com/convcliff/convcliff/internal/report/words"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/results"
@@ -48,7 +49,7 @@ func (r *Report) python() string {
 			{"name", literal(x.name)}, {"layer", "lambda: nn." + c.Layer()},
 			{"input", fmt.Sprintf("(%d, %d, %s)", c.Batch, c.InChannels, numbers(c.Size))},
 			{"small_input", fmt.Sprintf("(%d, %d, %s)", small.Batch, c.InChannels, numbers(small.Size))},
-			{"dtype", explain.TorchName(c.DType)}, {"memory_format", explain.MemoryFormat(c.Layout, c.Dims)},
+			{"dtype", remedy.TorchName(c.DType)}, {"memory_format", remedy.MemoryFormat(c.Layout, c.Dims)},
 			{"pass", literal(string(c.Pass))},
 			{"benchmark", word(c.Benchmark)}, {"deterministic", word(c.Deterministic)}, {"allow_tf32", word(c.TF32)},
 			{"allocator", strconv.QuoteToASCII(record.Target.Allocator)},
