@@ -18,6 +18,9 @@ environment() {
 	echo "$*" >"$prefix/.packages"
 }
 
+# linters makes $deps/lint.
+linters() { environment lint golangci-lint=2.12.2 ruff mypy; }
+
 # wheels NAME REQUIREMENT... adds packages from PyPI to an environment, unless it has these.
 wheels() {
 	local name=$1

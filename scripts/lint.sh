@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 . scripts/env.sh
-environment lint golangci-lint=2.12.2 ruff mypy
+linters
 export PATH=$deps/lint/bin:$PATH
 
 set -x

@@ -3,7 +3,9 @@
 set -euo pipefail
 . "$(dirname "$0")/env.sh"
 
-# Each build is named, since tests print its version. Those after 9.10.2 are wheels, which need pip or uv.
+# Each build is named, since tests print its version. Those after 9.10.2 are wheels, which uv unpacks faster than pip.
+environment uv uv
+PATH=$PATH:$deps/uv/bin
 "$1" cudnn install --cuda 12 8.9.7 9.10.2 9.12.0 9.17.1 9.20.0 9.24.1 >/dev/null
 "$1" cudnn install --cuda 13 9.28.1 >/dev/null # what the newest PyTorch ships
 
