@@ -5,6 +5,7 @@ cd "$(dirname "$0")/.."
 . scripts/env.sh
 linters
 export PATH=$deps/lint/bin:$PATH
+export GOGC=400 # The compiler and the linters then spend less time collecting garbage.
 
 set -x
 go mod tidy -diff
