@@ -28,7 +28,10 @@ wheels() {
 	environment uv uv
 	[ "$(cat "$deps/$name/.wheels" 2>/dev/null)" = "$*" ] && return
 	echo "Installing $* in $deps/$name" >&2
-	# Where Python may not write bytecode, each test would spend seconds compiling PyTorch again.
-	"$deps/uv/bin/uv" pip install --quiet --no-cache --compile-bytecode --python "$deps/$name/bin/python" "$@" >&2
+	"$deps/uv/bin/uv" pip install --quiet --no-cache --python "$deps/$name/bin/python" "$@" >&2
+	# uv writes no bytecode. Where Python may not either, each test would spend seconds compiling these again.
+	local modules='torch, torch._dynamo, torch._inductor.compile_fx'
+	[[ " $* " != *" monai "* ]] || modules+=', monai'
+	env -u PYTHONDONTWRITEBYTECODE "$deps/$name/bin/python" -W ignore -c "import $modules"
 	echo "$*" >"$deps/$name/.wheels"
 }

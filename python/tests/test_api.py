@@ -68,7 +68,7 @@ class Live(unittest.TestCase):
             self.assertEqual(report[key], from_file[key], key)
         self.assertIs(report.fits, True)
         self.assertEqual(report.target.device, "a100-40gb")
-        self.assertRegex(str(report), r"(?s)^live_module:Net: 2x3x64x64.*\nFits: ")
+        self.assertRegex(str(report), r"(?s)^Fits: .*\nlive_module:Net: 2x3x64x64")
         self.assertIn("data:image/svg+xml", report._repr_html_())
 
     def test_a_function_of_a_module_with_no_weights_yet_meets_the_guard_that_is_on(self):
