@@ -8,7 +8,6 @@ import (
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/report/cmdline"
 	"github.com/convcliff/convcliff/internal/search"
-	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/results"
 )
@@ -43,7 +42,7 @@ func (s *Tracer) FindCliffs(ctx context.Context, report *Report) error {
 		switch {
 		case l.Unsupported != "":
 			cliff = &Cliff{"on", l.Unsupported + ".", "refused"}
-		case l.isSqueezed(), l.Backend == results.BackendNative && l.Rule != nil && l.Rule.ID != torch.RuleDepthwise:
+		case l.losesPreferredPlan():
 			cliff = &Cliff{"on", l.Rule.Text, l.Rule.ID}
 		case !seen:
 			var err error

@@ -65,7 +65,6 @@ func (r *replayer) startAllocator(variables map[string]string) {
 	if text := env.Release.AllocatorIn(variables); env.Allocator == "" && text != "" && !env.Release.Bare() {
 		env.Allocator, r.badSettings = torch.NormalizeAllocator(text)
 	}
-	env.Total = r.target.CapacityBytes
 	*r.ledger, r.allocator = *torch.NewLedger(env), env.Allocator
 }
 
