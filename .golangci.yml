@@ -16,22 +16,22 @@ linters:
           deny:
             - {pkg: github.com/convcliff/convcliff/internal/cli, desc: "only main runs the command line"}
         commands:
-          files: ["$all", "!**/internal/cli/**", "!**/internal/commands/**", "!$test"]
+          files: ["$all", "!**/internal/cli/**", "!**/internal/{explain,fit,model,repro,selftest,watch}/**", "!$test"]
           deny:
-            - {pkg: github.com/convcliff/convcliff/internal/commands, desc: "only cli runs a command"}
+            - {pkg: github.com/convcliff/convcliff/internal/explain, desc: "only cli and other commands use a command"}
+            - {pkg: github.com/convcliff/convcliff/internal/fit, desc: "only cli and other commands use a command"}
+        last-commands:
+          files: ["$all", "!**/internal/cli/**", "!**/internal/model/**", "!$test"]
+          deny:
+            - {pkg: github.com/convcliff/convcliff/internal/model, desc: "only cli uses this command"}
+            - {pkg: github.com/convcliff/convcliff/internal/repro, desc: "only cli uses this command"}
+            - {pkg: github.com/convcliff/convcliff/internal/selftest, desc: "only cli uses this command"}
+            - {pkg: github.com/convcliff/convcliff/internal/watch, desc: "only cli uses this command"}
         faces:
-          files: ["**/internal/commands/**", "!$test"]
+          files: ["$all", "!$test"]
           deny:
-            - {pkg: github.com/convcliff/convcliff/bench, desc: "use engine and report/plot"}
-            - {pkg: github.com/convcliff/convcliff/plots, desc: "use engine and report/plot"}
-        among-commands:
-          files: ["**/internal/commands/**", "!$test"]
-          deny:
-            - {pkg: github.com/convcliff/convcliff/internal/commands/model, desc: "others build only on explain, fit and paste"}
-            - {pkg: github.com/convcliff/convcliff/internal/commands/repro, desc: "others build only on explain, fit and paste"}
-            - {pkg: github.com/convcliff/convcliff/internal/commands/selftest, desc: "others build only on explain, fit and paste"}
-            - {pkg: github.com/convcliff/convcliff/internal/commands/sweep, desc: "others build only on explain, fit and paste"}
-            - {pkg: github.com/convcliff/convcliff/internal/commands/watch, desc: "others build only on explain, fit and paste"}
+            - {pkg: github.com/convcliff/convcliff/bench, desc: "it is the users' name for engine"}
+            - {pkg: github.com/convcliff/convcliff/plots, desc: "it is the users' name for report/plot"}
         readers:
           files: ["**/internal/report/**", "**/results/*.go", "**/internal/torch/**", "!$test"]
           deny:

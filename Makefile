@@ -20,7 +20,7 @@ lint:
 	scripts/lint.sh
 
 bench: deps
-	go test -timeout 60m -run '^$$' -bench . -benchtime 3x -p 1 ./internal/cli ./internal/commands/explain ./internal/commands/model ./python
+	go test -timeout 60m -run '^$$' -bench . -benchtime 3x -p 1 ./internal/cli ./internal/explain ./internal/model ./python
 
 # How close the predictions come to figures from real GPUs.
 evidence: deps

@@ -5,7 +5,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // A key is one field of a case, as flags, specs and records name it.
@@ -71,7 +72,7 @@ func findKey(name string) (k *key, axis int) {
 func (c *Case) Set(name, text string) error {
 	k, axis := findKey(name)
 	if k == nil {
-		return input.Unknown("key", name, Keys())
+		return usererr.Unknown("key", name, Keys())
 	}
 	if axis >= 0 {
 		whole := k.shape(c).String()
@@ -87,7 +88,7 @@ func (c *Case) Set(name, text string) error {
 	}
 	isOneTuple := k.shape != nil && IsOneTuple(text)
 	if isOneTuple && k.name == "size" && c.Dims > 1 {
-		return wrong(name, "%s has 1 dimension, but the convolution has %d", input.Clip(text), c.Dims)
+		return wrong(name, "%s has 1 dimension, but the convolution has %d", phrase.Clip(text), c.Dims)
 	}
 	if err := k.set(c, text); err != nil {
 		return &Error{name, err.Error()}
@@ -148,19 +149,19 @@ func shapeKey(name string, at func(*Case) *Shape) key {
 
 func boolKey(name string, at func(*Case) *bool) key {
 	return field(name, at, strconv.FormatBool, func(text string) (bool, error) {
-		switch input.Fold(text) {
+		switch usererr.Fold(text) {
 		case "true", "yes", "on", "1":
 			return true, nil
 		case "false", "no", "off", "0":
 			return false, nil
 		}
-		return false, input.Unknown("value", text, []string{"true", "false"})
+		return false, usererr.Unknown("value", text, []string{"true", "false"})
 	})
 }
 
 func nameKey[T ~string](name string, values []T, aliases map[string]T, at func(*Case) *T) key {
 	return field(name, at, func(v T) string { return string(v) }, func(text string) (T, error) {
-		word := strings.TrimPrefix(input.Fold(text), "torch.")
+		word := strings.TrimPrefix(usererr.Fold(text), "torch.")
 		if slices.Contains(values, T(word)) {
 			return T(word), nil
 		}
@@ -171,14 +172,14 @@ func nameKey[T ~string](name string, values []T, aliases map[string]T, at func(*
 		for i, v := range values {
 			choices[i] = string(v)
 		}
-		return "", input.Unknown("value", text, choices)
+		return "", usererr.Unknown("value", text, choices)
 	})
 }
 
 func setDims(c *Case, text string) error {
 	n, err := parseCount(strings.TrimSuffix(strings.ToLower(strings.TrimSpace(text)), "d"))
 	if err != nil || n < 1 || n > MaxDims {
-		return input.Errorf("must be 1, 2 or 3, not %q", input.Clip(text))
+		return usererr.Errorf("must be 1, 2 or 3, not %q", phrase.Clip(text))
 	}
 	c.Dims = int(n)
 	return nil
@@ -192,15 +193,15 @@ func getPadding(c *Case) string {
 }
 
 func setPadding(c *Case, text string) error {
-	word := input.Fold(text)
+	word := usererr.Fold(text)
 	if word == "same" || word == "valid" {
 		c.Padding, c.PaddingSame = nil, word == "same"
 		return nil
 	}
 	shape, err := ParseShape(text)
 	if err != nil {
-		if near := input.Nearest(word, []string{"same", "valid"}); near != "" {
-			return input.Unknown("value", text, []string{"same", "valid", "a shape"})
+		if near := usererr.Nearest(word, []string{"same", "valid"}); near != "" {
+			return usererr.Unknown("value", text, []string{"same", "valid", "a shape"})
 		}
 		return err
 	}

@@ -8,7 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // MaxDims is the most spatial dimensions that a convolution can have.
@@ -31,7 +32,7 @@ func ParseShape(text string) (Shape, error) {
 	for i, part := range parts {
 		var err error
 		if shape[i], err = parseCount(part); err != nil {
-			return nil, input.Errorf("%w; a shape looks like 370x370x250", err)
+			return nil, usererr.Errorf("%w; a shape looks like 370x370x250", err)
 		}
 	}
 	return shape, nil
@@ -56,11 +57,11 @@ func parseCount(text string) (int64, error) {
 	n, err := strconv.ParseInt(strings.TrimSuffix(strings.TrimSuffix(text, ".00"), ".0"), 10, 64)
 	switch {
 	case errors.Is(err, strconv.ErrRange):
-		return 0, input.Errorf("%s is past the largest 64-bit integer", input.Clip(text))
+		return 0, usererr.Errorf("%s is past the largest 64-bit integer", phrase.Clip(text))
 	case err != nil:
-		return 0, input.Errorf("%q is not a whole number", input.Clip(text))
+		return 0, usererr.Errorf("%q is not a whole number", phrase.Clip(text))
 	case n < 0:
-		return 0, input.Errorf("%d is negative", n)
+		return 0, usererr.Errorf("%d is negative", n)
 	}
 	return n, nil
 }

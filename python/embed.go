@@ -1,5 +1,5 @@
-// Package python holds the source of convcliff's Python package, for the commands that print or run a part of it.
-// It is here because Go embeds only what is beside it, and is no part of the Go API that releases keep.
+// Package python holds the Python that convcliff carries: convcliff, which users import, and convcliff_worker,
+// which the command runs in their Python. It is here because Go embeds only what is beside it.
 package python
 
 import "embed"
@@ -9,7 +9,7 @@ import "embed"
 //go:embed convcliff/_slabs.py
 var Slabs string
 
-// Package holds the folder convcliff. Its guard needs nothing but PyTorch.
+// Files holds both packages. A worker unpacks them, so traced code can import convcliff without installing it.
 //
-//go:embed convcliff/*.py
-var Package embed.FS
+//go:embed convcliff/*.py convcliff_worker/*.py convcliff_worker/*/*.py
+var Files embed.FS

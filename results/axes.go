@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/internal/version"
 )
 
@@ -78,10 +78,10 @@ func (t *Table) Axes() []*Column { return t.axes(t.allRows()) }
 
 // Column returns the column of any key of the case or the target, whether it varies or not.
 func (t *Table) Column(key string) (*Column, error) {
-	if !IsKey(input.Fold(key), CaseKey, TargetKey) {
-		return nil, input.Unknown("key", key, identityKeys)
+	if !IsKey(usererr.Fold(key), CaseKey, TargetKey) {
+		return nil, usererr.Unknown("key", key, identityKeys)
 	}
-	return t.column(input.Fold(key), t.allRows()), nil
+	return t.column(usererr.Fold(key), t.allRows()), nil
 }
 
 // axes is Axes for some rows. The columns' At are by place among those rows.

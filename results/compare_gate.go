@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // A Gate decides whether a comparison may pass in CI.
@@ -50,7 +50,7 @@ func (g Gate) Validate() error {
 
 func (g Gate) metrics() ([]string, error) {
 	if !(g.Over >= 0) {
-		return nil, input.Errorf("the growth that is allowed must be 0 or more")
+		return nil, usererr.Errorf("the growth that is allowed must be 0 or more")
 	}
 	if len(g.On) == 0 {
 		return allMetrics, nil
@@ -60,9 +60,9 @@ func (g Gate) metrics() ([]string, error) {
 		short = append(short, strings.TrimSuffix(metric, "_bytes"))
 	}
 	for _, word := range g.On {
-		i := slices.Index(short, strings.TrimSuffix(input.Fold(word), "_bytes"))
+		i := slices.Index(short, strings.TrimSuffix(usererr.Fold(word), "_bytes"))
 		if i < 0 {
-			return nil, input.Unknown("metric", word, short)
+			return nil, usererr.Unknown("metric", word, short)
 		}
 		metrics = append(metrics, allMetrics[i])
 	}
@@ -138,7 +138,7 @@ func (m *Matching) judge(g Gate, metrics []string) Verdict {
 	for p, count := range m.classPairs() {
 		compared = compared || p.before.Status != Invalid
 		for _, reason := range p.doubts(metrics, len(g.On) > 0) {
-			doubts.AddMany(input.Printable(reason), count)
+			doubts.AddMany(phrase.Printable(reason), count)
 		}
 	}
 	v.Unchecked = append(doubts.Lines("case", -1), m.gaps()...)

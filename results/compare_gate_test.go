@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -65,7 +65,7 @@ func TestGateMissesNoCase(t *testing.T) {
 
 func TestGateRefusesBadSettings(t *testing.T) {
 	for _, g := range []results.Gate{{Over: -1}, {Over: math.NaN()}, {On: []string{"peek"}}} {
-		if !input.IsBad(g.Validate()) {
+		if !usererr.IsBad(g.Validate()) {
 			t.Errorf("%+v is accepted", g)
 		}
 	}

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/convcliff/convcliff/internal/host/cudnnlib"
 	"github.com/convcliff/convcliff/internal/report/words"
+	"github.com/convcliff/convcliff/internal/version"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -70,7 +70,7 @@ func TestHistories(t *testing.T) {
 		},
 		"past the known releases": {
 			[]results.Record{onCuDNN("9.98.0"), onCuDNN("9.99.0", doubled)},
-			[]string{"false cuDNN 9.99.0; not certain: convcliff knows no release after cuDNN " + cudnnlib.Newest().Version + " | none up to cuDNN 9.99.0"},
+			[]string{"false cuDNN 9.99.0; not certain: convcliff knows no release after cuDNN " + version.NewestCuDNN().Version + " | none up to cuDNN 9.99.0"},
 		},
 		"no release": {[]results.Record{onCuDNN("none"), onCuDNN("9.9.0", doubled)}, nil},
 	} {
@@ -110,10 +110,10 @@ func TestComparisonsKnowEveryCuDNNThatInstalls(t *testing.T) {
 		t.Fatal(err)
 	}
 	var want []string
-	for _, release := range cudnnlib.Releases() {
+	for _, release := range version.CuDNNReleases() {
 		want = append(want, release.Version)
 	}
 	if got := c.Histories[0].UntriedNewer; !slices.Equal(got, want) {
-		t.Errorf("results/compare_releases.go has %q, and cudnnlib %q", got, want)
+		t.Errorf("the untried releases are %q, want %q", got, want)
 	}
 }

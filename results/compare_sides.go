@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/warning"
 )
@@ -114,7 +113,7 @@ func (m *Matching) describe(c *Comparison) {
 			}
 		}
 		for _, text := range p.mismatches() {
-			mismatches.AddMany(input.Printable(text), count)
+			mismatches.AddMany(phrase.Printable(text), count)
 		}
 		for _, key := range targetKeys {
 			value := p.before.Get(key)
@@ -156,7 +155,7 @@ func (m *Matching) tallyWarnings(warnings *phrase.Tally) {
 			if texts := t.classes[t.classAt[at.row]].Warnings; len(texts) > 0 && !counted[t][at.row] {
 				counted[t][at.row] = true
 				for _, text := range texts {
-					warnings.Add(input.Printable(text))
+					warnings.Add(phrase.Printable(text))
 				}
 			}
 		}

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -213,7 +213,7 @@ func TestCompareByTakesVersionsInOrder(t *testing.T) {
 		t.Errorf("got %s, want %s", got, want)
 	}
 	for key, want := range map[string]string{"device": "these do: torch", "cudn": "cudnn"} {
-		if _, err := results.CompareBy(records, key); !input.IsBad(err) || !strings.Contains(err.Error(), want) {
+		if _, err := results.CompareBy(records, key); !usererr.IsBad(err) || !strings.Contains(err.Error(), want) {
 			t.Errorf("by %s: got %v", key, err)
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
 )
 
 // coverage is how much of one sweep has been read.
@@ -37,7 +37,7 @@ func (c *coverage) gaps() string {
 		return ""
 	}
 	text := fmt.Sprintf("sweep %s is incomplete: %d of its %d cases are here",
-		input.Printable(cmp.Or(c.Name, c.ID)), c.found, c.Total)
+		phrase.Printable(cmp.Or(c.Name, c.ID)), c.found, c.Total)
 	var missing []string
 	for shard := 0; shard < min(c.Shards, c.Total); shard++ {
 		if len(missing) == 20 {

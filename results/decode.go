@@ -18,7 +18,7 @@ import (
 	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
 )
 
 // maxDepth is how deep the JSON decoder lets values nest.
@@ -86,7 +86,7 @@ func decodeRow(columns map[string]map[string]jsontext.Value, label string) (Reco
 	}
 	record, err := decode(text)
 	if err != nil {
-		err = fmt.Errorf("row %q: %w", input.Clip(label), err)
+		err = fmt.Errorf("row %q: %w", phrase.Clip(label), err)
 	}
 	return record, err
 }
@@ -137,7 +137,7 @@ func describe(text []byte, err error) error {
 	if !isWrongType {
 		return errNotJSON
 	}
-	key := input.Clip(strings.Join(slices.Collect(wrongType.JSONPointer.Tokens()), "."))
+	key := phrase.Clip(strings.Join(slices.Collect(wrongType.JSONPointer.Tokens()), "."))
 	if errors.Is(wrongType, errRounded) {
 		return fmt.Errorf("%q has been rounded, as pandas and jq do past 2^53; use the original file", key)
 	}
@@ -204,9 +204,9 @@ func (r *Record) check() error {
 	case r.Case.InChannels == 0 && r.Target == Target{}:
 		return errors.New(`not a record: it has no "case"`)
 	case !slices.Contains(statuses, r.Status):
-		return fmt.Errorf("unknown status %q", input.Clip(string(r.Status)))
+		return fmt.Errorf("unknown status %q", phrase.Clip(string(r.Status)))
 	case !slices.Contains(evidences, r.Evidence):
-		return fmt.Errorf("unknown evidence %q", input.Clip(string(r.Evidence)))
+		return fmt.Errorf("unknown evidence %q", phrase.Clip(string(r.Evidence)))
 	case r.Sweep != nil && (r.Sweep.Index < 0 || r.Sweep.Shard < 0 || r.Sweep.Shard >= max(r.Sweep.Shards, 1)):
 		return errors.New("its place in the sweep is out of range")
 	}

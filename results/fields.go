@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // A Field is what a condition of [Where] can test: a key, one dimension of a shape, or a figure.
@@ -58,7 +58,7 @@ func findField(name string) (*Field, error) {
 			names = append(names, f.Name)
 		}
 	}
-	return nil, input.Unknown("key", name, names)
+	return nil, usererr.Unknown("key", name, names)
 }
 
 func keyFields() (list []*Field) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // mostLineWarnings is how many bad lines of one file are named.
@@ -69,7 +70,7 @@ func Open(how Reading, paths ...string) (_ *Table, warnings []string, err error)
 		}
 	}
 	if len(l.sweeps) == 0 {
-		return nil, nil, input.Errorf("no records in %s", strings.Join(slices.Concat(paths, l.warnings), "; "))
+		return nil, nil, usererr.Errorf("no records in %s", strings.Join(slices.Concat(paths, l.warnings), "; "))
 	}
 	if err := cmp.Or(l.store.flush(), l.merge()); err != nil {
 		return nil, nil, err
@@ -160,7 +161,7 @@ func (l *loader) read(path string) error {
 		}
 	}
 	if good == 0 && firstBad != nil && !firstBad.Torn {
-		return input.Errorf("%w; a results file has one JSON record a line, as `convcliff sweep -o` writes", firstBad)
+		return usererr.Errorf("%w; a results file has one JSON record a line, as `convcliff sweep -o` writes", firstBad)
 	}
 	if bad > 0 {
 		lines := phrase.Either(bad == 1, "a line", phrase.Count(bad, "line"))
@@ -197,7 +198,7 @@ func (l *loader) add(r scanned, name string) error {
 	if i := slices.IndexFunc(l.conditions, func(c condition) bool { return !c.holds(r.Record) }); i >= 0 {
 		key := l.conditions[i].key
 		if len(l.refused[i].Texts) <= mostValuesNamed {
-			l.refused[i].Add(input.Printable(input.Clip(r.Get(key))))
+			l.refused[i].Add(phrase.Printable(phrase.Clip(r.Get(key))))
 		}
 		if !IsKey(key, OutcomeKey) {
 			return nil
@@ -205,7 +206,7 @@ func (l *loader) add(r scanned, name string) error {
 		e.result |= 1 // It may yet replace an earlier record of its case, which must then go too.
 	}
 	if l.table.Len() == MaxRecords {
-		return input.Errorf("%s: there are more records than the limit of %s; choose some with --where",
+		return usererr.Errorf("%s: there are more records than the limit of %s; choose some with --where",
 			name, phrase.Number(MaxRecords))
 	}
 	if r.text == nil {
@@ -289,5 +290,5 @@ func (l *loader) nothingMeets(paths []string) error {
 	if len(values) > 0 {
 		text += "; " + l.conditions[last].key + " is " + strings.Join(values, ", ")
 	}
-	return input.Errorf("%s", text)
+	return usererr.Errorf("%s", text)
 }

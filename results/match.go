@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // A Matching is the rows of some tables, paired for comparing. It holds no whole record.
@@ -45,9 +45,9 @@ func Match(before, after *Table) (*Matching, error) {
 
 // MatchBy pairs the rows of one table as [CompareBy] does.
 func MatchBy(t *Table, key string) (*Matching, error) {
-	m := &Matching{by: input.Fold(key)}
+	m := &Matching{by: usererr.Fold(key)}
 	if !slices.Contains(identityKeys, m.by) {
-		return nil, input.Unknown("key", key, identityKeys)
+		return nil, usererr.Unknown("key", key, identityKeys)
 	}
 	column := t.column(m.by, t.allRows())
 	if len(column.Values) < 2 {
@@ -55,7 +55,7 @@ func MatchBy(t *Table, key string) (*Matching, error) {
 		for _, axis := range t.Axes() {
 			varying = append(varying, axis.Key)
 		}
-		return nil, input.Errorf("cannot compare by %s, which does not vary; %s",
+		return nil, usererr.Errorf("cannot compare by %s, which does not vary; %s",
 			m.by, phrase.Either(varying == nil, "no key does", "these do: "+strings.Join(varying, ", ")))
 	}
 	for _, value := range column.Values {
@@ -202,7 +202,7 @@ func (s side) distinct(key string) (seen phrase.Tally) {
 func few(values []string) string {
 	clipped := make([]string, len(values))
 	for i, value := range values {
-		clipped[i] = input.Printable(input.Clip(value))
+		clipped[i] = phrase.Printable(phrase.Clip(value))
 	}
 	return phrase.List(clipped, 4)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // maxLine is the longest record that is read, in bytes.
@@ -79,7 +80,7 @@ func scan(r io.Reader, name string, wantWhole func() bool) iter.Seq2[scanned, er
 			}
 			for record, err := range decodeAll(s.Bytes()) {
 				if _, newer := errors.AsType[newerFormat](err); newer {
-					yield(scanned{Record: &Record{}}, input.Errorf("%s:%d: %w", name, s.line, err))
+					yield(scanned{Record: &Record{}}, usererr.Errorf("%s:%d: %w", name, s.line, err))
 					return
 				}
 				if err != nil {
@@ -93,7 +94,7 @@ func scan(r io.Reader, name string, wantWhole func() bool) iter.Seq2[scanned, er
 		}
 		err := s.Err()
 		if errors.Is(err, bufio.ErrTooLong) {
-			err = input.Errorf("%s:%d: a record is longer than the limit of %s", name, s.passed+1, units.Bytes(maxLine))
+			err = usererr.Errorf("%s:%d: a record is longer than the limit of %s", name, s.passed+1, units.Bytes(maxLine))
 		}
 		if !found {
 			err = cmp.Or(text.WrongKind(input.Results), err)

@@ -6,7 +6,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/phrase"
 )
 
@@ -242,7 +241,7 @@ func (t *Table) Unchecked() []string {
 	var doubts phrase.Tally
 	for class, count := range t.Classes() {
 		for _, doubt := range class.Doubts() {
-			doubts.AddMany(input.Printable(doubt), count)
+			doubts.AddMany(phrase.Printable(doubt), count)
 		}
 	}
 	return append(doubts.Lines("case", t.Len()), t.gaps...)

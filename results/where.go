@@ -9,8 +9,9 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/internal/version"
 )
 
@@ -68,7 +69,7 @@ func parseConditions(texts []string) ([]condition, error) {
 		for _, part := range splitClauses(text) {
 			parsed, err := parseClause(part)
 			if err != nil {
-				return nil, input.Errorf("%q: %w", input.Clip(part), err)
+				return nil, usererr.Errorf("%q: %w", phrase.Clip(part), err)
 			}
 			c.clauses = append(c.clauses, parsed)
 			if c.key == "" || IsKey(parsed.field.Name, OutcomeKey) {
@@ -101,10 +102,10 @@ func splitClauses(text string) (parts []string) {
 func parseClause(text string) (clause, error) {
 	parts := clauseParts.FindStringSubmatch(text)
 	if parts == nil {
-		return clause{}, input.Errorf("write a condition as KEY=VALUE, or with one of != < <= > >=")
+		return clause{}, usererr.Errorf("write a condition as KEY=VALUE, or with one of != < <= > >=")
 	}
 	operator, value := parts[2], parts[3]
-	f, err := findField(input.Fold(parts[1]))
+	f, err := findField(usererr.Fold(parts[1]))
 	if err != nil {
 		return clause{}, err
 	}
@@ -139,7 +140,7 @@ func (f *Field) listItems(value string) []string {
 
 // equals returns the test for one item of a list.
 func (f *Field) equals(item string) (valueTest, error) {
-	word := strings.TrimPrefix(input.Fold(item), "torch.")
+	word := strings.TrimPrefix(usererr.Fold(item), "torch.")
 	spelled, isSpelling := f.Spellings[word]
 	from, to, isRange := strings.Cut(item, "..")
 	switch {
@@ -148,7 +149,7 @@ func (f *Field) equals(item string) (valueTest, error) {
 	case isSpelling:
 		return func(own string) bool { return compact(f.Name, own) == spelled }, nil
 	case f.Type == ChoiceField:
-		return nil, input.Unknown("value", item, slices.Compact(slices.Sorted(maps.Values(f.Spellings))))
+		return nil, usererr.Unknown("value", item, slices.Compact(slices.Sorted(maps.Values(f.Spellings))))
 	case f.Type == TextField, f.Type == VersionField && (word == "none" || word == "off"):
 		return func(own string) bool { return strings.EqualFold(own, item) }, nil
 	case f.Type == AlgorithmField:
@@ -177,7 +178,7 @@ func (f *Field) between(from, to string) (valueTest, error) {
 		return nil, err
 	}
 	if !below(from) {
-		return nil, input.Errorf("write a range as LOW..HIGH")
+		return nil, usererr.Errorf("write a range as LOW..HIGH")
 	}
 	return func(own string) bool {
 		isUneven := f.Type == ShapeField && strings.Contains(compact(f.Name, own), "x")
@@ -191,7 +192,7 @@ func (f *Field) bound(operator, text string) (valueTest, error) {
 	accepts := func(order int) bool { return order == 0 && takesEqual || order != 0 && (order < 0) == wantsBelow }
 	if f.Type == VersionField {
 		if !dotted.MatchString(text) {
-			return nil, input.Errorf("%q is not a version, such as 2.10", input.Clip(text))
+			return nil, usererr.Errorf("%q is not a version, such as 2.10", phrase.Clip(text))
 		}
 		return func(own string) bool {
 			if version.HasPrefix(own, text) {
@@ -227,7 +228,7 @@ func (f *Field) number(text string) (float64, error) {
 	case CountField, ShapeField:
 		shape, err := conv.ParseShape(text)
 		if err != nil || len(shape) != 1 {
-			return 0, input.Errorf("%q is not a whole number", input.Clip(text))
+			return 0, usererr.Errorf("%q is not a whole number", phrase.Clip(text))
 		}
 		return float64(shape[0]), nil
 	case BytesField:
@@ -236,10 +237,10 @@ func (f *Field) number(text string) (float64, error) {
 	case TimeField, NumberField:
 		parts := decimal.FindStringSubmatch(strings.ToLower(text))
 		if parts == nil || millisecondsIn[parts[2]] == 0 || f.Type == NumberField && parts[2] != "" {
-			return 0, input.Errorf("%q is not a %s", input.Clip(text), f.Type)
+			return 0, usererr.Errorf("%q is not a %s", phrase.Clip(text), f.Type)
 		}
 		n, err := strconv.ParseFloat(parts[1], 64)
 		return n * millisecondsIn[parts[2]], err
 	}
-	return 0, input.Errorf("%s has no order, so it takes only = and !=", f.Name)
+	return 0, usererr.Errorf("%s has no order, so it takes only = and !=", f.Name)
 }

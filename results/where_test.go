@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -37,7 +37,7 @@ func TestWhereCompares(t *testing.T) {
 		"device==a": "KEY=VALUE", "torch=new": "not a version", "time<2h": "not a time", "batch=1 oom": "whole number", "batch>": "whole number",
 		"batch=1 dtyp=fp16": `"dtyp=fp16": unknown key`, "torch=2.10..2.9": "LOW..HIGH",
 	} {
-		if _, err := results.Where(records, condition); !input.IsBad(err) || !strings.Contains(err.Error(), want) {
+		if _, err := results.Where(records, condition); !usererr.IsBad(err) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", condition, err, want)
 		}
 	}

@@ -12,12 +12,8 @@ go mod tidy -diff
 go vet ./...
 CGO_ENABLED=0 go build ./...
 CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build -gcflags='all=-N -l' ./... # Nothing runs it, so it is not optimised.
-scripts/apidiff.sh
 golangci-lint run --allow-serial-runners
 ruff check .
 ruff format --check .
-# Each of these folders is a program of its own.
-for package in $(find internal -name '*.py' -not -path '*/testdata/*' | cut -d/ -f1-3 | sort -u); do
-	find "$package" -name '*.py' -not -path '*/testdata/*' -exec mypy --cache-dir=/dev/null {} +
-done
-mypy --cache-dir=/dev/null python/convcliff python/build_hook.py
+mypy --cache-dir=/dev/null python/convcliff python/convcliff_worker python/build_hook.py
+mypy --cache-dir=/dev/null $(find internal -name '*.py' -not -path '*/testdata/*')

@@ -7,10 +7,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/convcliff/convcliff/bench"
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/report/cmdline"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // A block is one entry crossed with the axes: a product of settings.
@@ -116,12 +116,12 @@ func (b *block) checkDims() error {
 
 func (b *block) lacks(keys []string) error {
 	if b.where != "" {
-		return input.Errorf("%s: the case has no %s", b.where, strings.Join(keys, ", "))
+		return usererr.Errorf("%s: the case has no %s", b.where, strings.Join(keys, ", "))
 	}
 	for i, key := range keys {
 		keys[i] = cmdline.Flag(key)
 	}
-	return input.Errorf("a sweep needs %s, or a spec or preset that gives them", strings.Join(keys, ", "))
+	return usererr.Errorf("a sweep needs %s, or a spec or preset that gives them", strings.Join(keys, ", "))
 }
 
 // mayHaveDims reports whether a shape of n numbers could stand for a setting.
@@ -177,19 +177,19 @@ func (c *cursor) seek(index int, set func(key, text string) error) {
 }
 
 // jobs returns a function from an index in the block to its job.
-func (b *block) jobs() func(index int) bench.Job {
-	job := bench.Job{Case: conv.Default()}
+func (b *block) jobs() func(index int) engine.Job {
+	job := engine.Job{Case: conv.Default()}
 	cases, targets, perTarget := newCursor(b.cases), newCursor(b.target), b.cases.count()
 	hasTuples := slices.ContainsFunc(b.cases, func(one *setting) bool {
 		return slices.ContainsFunc(one.samples, conv.IsOneTuple)
 	})
-	return func(index int) bench.Job {
+	return func(index int) engine.Job {
 		if hasTuples { // They set the dimensions too, which must not reach the next case.
 			job.Case, cases = conv.Default(), newCursor(b.cases)
 		}
 		cases.seek(index%perTarget, job.Case.Set)
-		targets.seek(index/perTarget, job.Target.Set)
-		return bench.Job{Case: job.Case.Normalize(), Target: job.Target}
+		targets.seek(index/perTarget, job.Spec.Set)
+		return engine.Job{Case: job.Case.Normalize(), Spec: job.Spec}
 	}
 }
 

@@ -1,6 +1,6 @@
 package sweeps
 
-import "github.com/convcliff/convcliff/internal/input"
+import "github.com/convcliff/convcliff/internal/usererr"
 
 // Check returns the number of cases in the spec, or the first fault in it. It
 // does not look at the machine. Cases that are no convolution are a fault only if
@@ -14,7 +14,7 @@ func (s *Spec) Check() (total int, warnings []string, err error) {
 		}
 		total += b.count
 		if total > maxCases {
-			return 0, nil, input.Errorf("%s: the sweep has more cases than the limit of %d", b.where, maxCases)
+			return 0, nil, usererr.Errorf("%s: the sweep has more cases than the limit of %d", b.where, maxCases)
 		}
 	}
 	total = 0 // Ranges that overlap have fewer values than their outlines.

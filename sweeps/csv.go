@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // A sheet is a CSV file of cases.
@@ -26,7 +28,7 @@ func parseCSV(text []byte, file string) (*Spec, error) {
 	s := &sheet{file: file, text: text}
 	table, err := s.open()
 	if errors.Is(err, input.ErrNoHeader) {
-		return nil, input.Errorf("%s: no header found; a CSV of cases names a key in each column, "+
+		return nil, usererr.Errorf("%s: no header found; a CSV of cases names a key in each column, "+
 			"such as in_channels,out_channels,size,kernel", file)
 	} else if err != nil {
 		return nil, err
@@ -37,17 +39,17 @@ func parseCSV(text []byte, file string) (*Spec, error) {
 		case name == "" || isLabel(name) || strings.HasPrefix(name, "Unnamed: "):
 			key = ""
 		case err != nil:
-			return nil, input.Errorf("%s:%d: column %d: %w; a column headed name or comment is passed over",
+			return nil, usererr.Errorf("%s:%d: column %d: %w; a column headed name or comment is passed over",
 				file, table.HeaderLine, i+1, err)
 		case slices.Contains(s.keys, key):
-			return nil, input.Errorf("%s:%d: there are two columns for %s", file, table.HeaderLine, key)
+			return nil, usererr.Errorf("%s:%d: there are two columns for %s", file, table.HeaderLine, key)
 		}
 		s.keys = append(s.keys, key)
 	}
 	for range s.entries {
 		return &Spec{entries: s.entries, columns: s.keys}, nil
 	}
-	return nil, input.Errorf("%s has a header but no cases", file)
+	return nil, usererr.Errorf("%s has a header but no cases", file)
 }
 
 // open starts to read the sheet. Its header is the line that names the most keys.
@@ -105,14 +107,14 @@ func (s *sheet) entry(table *input.CSV, row input.Row, parsed []map[string]*sett
 			continue
 		}
 		if i >= len(s.keys) || i > 0 && table.Header[i] == "" {
-			return e, input.Errorf("%s: %q is in column %d, which has no heading; a value with %q in it needs quotes",
-				where, input.Clip(cell), i+1, table.Separator)
+			return e, usererr.Errorf("%s: %q is in column %d, which has no heading; a value with %q in it needs quotes",
+				where, phrase.Clip(cell), i+1, table.Separator)
 		}
 		if s.keys[i] == "" {
 			continue
 		}
 		if strings.Contains(cell, "\n") {
-			return e, input.Errorf("%s: a quotation mark in column %d is never closed", where, i+1)
+			return e, usererr.Errorf("%s: a quotation mark in column %d is never closed", where, i+1)
 		}
 		known := parsed[i][cell]
 		if known == nil {
@@ -144,7 +146,7 @@ func cellSetting(key, where, cell string) (*setting, error) {
 	if m := scientific.FindStringSubmatch(cell); m != nil {
 		exponent, _ := strconv.Atoi(m[3]) // It is two digits.
 		if exponent != len(m[2]) {
-			return nil, input.Errorf("%s: %s: %s may have been rounded; write all its digits", where, key, cell)
+			return nil, usererr.Errorf("%s: %s: %s may have been rounded; write all its digits", where, key, cell)
 		}
 		cell = m[1] + m[2]
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/logs"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 //go:embed presets/*.yaml
@@ -31,7 +32,7 @@ func Presets() []string {
 func Preset(name string) (*Spec, error) {
 	text, err := presets.ReadFile("presets/" + name + ".yaml")
 	if err != nil {
-		return nil, input.Unknown("preset", name, Presets())
+		return nil, usererr.Unknown("preset", name, Presets())
 	}
 	return parseYAML(text, "preset "+name)
 }
@@ -72,7 +73,7 @@ func Load(path string) (*Spec, error) {
 			return spec, logErr
 		}
 		if extensionOf(path) == ".log" {
-			err = input.Errorf("%w; for a log of convolutions, run the program with %s", err, logs.CuDNNLogging)
+			err = usererr.Errorf("%w; for a log of convolutions, run the program with %s", err, logs.CuDNNLogging)
 		}
 	}
 	return nil, cmp.Or(text.WrongKind(input.Spec, input.Table), err)
@@ -98,7 +99,7 @@ func parseSpec(source io.Reader, path string) (*Spec, error) {
 	}
 	switch {
 	case len(text) == 0:
-		return nil, input.Errorf("%s is empty", path)
+		return nil, usererr.Errorf("%s is empty", path)
 	case !isYAML:
 		return parseCSV(text, path)
 	case len(text) > maxYAML:

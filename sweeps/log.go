@@ -8,9 +8,9 @@ import (
 	"slices"
 
 	"github.com/convcliff/convcliff/internal/engine/targets"
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/logs"
 	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/internal/warning"
 	"github.com/convcliff/convcliff/results"
 )
@@ -86,7 +86,7 @@ func (s *Sweep) replaceUnusableCuDNN(ctx context.Context) {
 	}
 	err := s.firstTargetError(ctx)
 	bad, isOfTarget := errors.AsType[*targets.Error](err)
-	if !isOfTarget || bad.Key != "cudnn" || !input.IsBad(err) {
+	if !isOfTarget || bad.Key != "cudnn" || !usererr.IsBad(err) {
 		return // Prepare meets any other error again.
 	}
 	s.spec.axes = slices.DeleteFunc(slices.Clone(s.spec.axes), func(one *setting) bool { return one.key == "cudnn" })
@@ -99,7 +99,7 @@ func (s *Sweep) firstTargetError(ctx context.Context) error {
 	for b := range s.spec.blocks() { // Check has met any error.
 		job := b.jobs()
 		for i := 0; i < b.count; i += b.cases.count() {
-			if _, err := s.bench.Resolve(ctx, job(i).Target); err != nil {
+			if _, err := s.engine.Open(ctx, job(i).Spec); err != nil {
 				return err
 			}
 		}

@@ -9,8 +9,8 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/output"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // A resultsFile is a results file that this process alone writes.
@@ -30,17 +30,17 @@ func (o Options) CheckFile() error {
 		return nil
 	case errors.Is(err, fs.ErrNotExist):
 		if _, err := os.Stat(filepath.Dir(o.File)); err != nil {
-			return input.Errorf("cannot write %s: there is no folder %s", o.File, filepath.Dir(o.File))
+			return usererr.Errorf("cannot write %s: there is no folder %s", o.File, filepath.Dir(o.File))
 		}
 		return nil
 	case err != nil:
 		return err
 	case info.IsDir():
-		return input.Errorf("%s is a folder; name a file, such as %s", o.File, filepath.Join(o.File, "results.jsonl"))
+		return usererr.Errorf("%s is a folder; name a file, such as %s", o.File, filepath.Join(o.File, "results.jsonl"))
 	case !info.Mode().IsRegular() && o.Resume:
-		return input.Errorf("%s is not a plain file, so it cannot be resumed", o.File)
+		return usererr.Errorf("%s is not a plain file, so it cannot be resumed", o.File)
 	case info.Mode().IsRegular() && info.Size() > 0 && !o.Overwrite && !o.Resume:
-		return input.Errorf("%s exists; add --resume to finish it, or --force to replace it", o.File)
+		return usererr.Errorf("%s exists; add --resume to finish it, or --force to replace it", o.File)
 	}
 	return nil
 }

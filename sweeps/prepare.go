@@ -10,10 +10,10 @@ import (
 	"io"
 	"strings"
 
-	"github.com/convcliff/convcliff/bench"
 	"github.com/convcliff/convcliff/internal/devices"
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/engine/targets"
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -26,41 +26,41 @@ type Sweep struct {
 	// Warnings are those of [Spec.Check], and whether a log's own cuDNN had to be replaced.
 	Warnings []string
 
-	spec  Spec
-	bench *bench.Bench
+	spec   Spec
+	engine *engine.Engine
 	// asked gives, for each target that records hold, the one that was asked for.
-	asked map[results.Target]bench.Target
+	asked map[results.Target]engine.Spec
 	// lacksLoggedCuDNN is true if another cuDNN answers because the one that wrote the spec's log cannot.
 	lacksLoggedCuDNN bool
 }
 
 // Prepare checks a spec and resolves all its targets, so that nothing that can
 // be known at the start fails halfway. Later changes to the spec do not reach the sweep.
-func Prepare(ctx context.Context, b *bench.Bench, spec *Spec) (*Sweep, error) {
+func Prepare(ctx context.Context, b *engine.Engine, spec *Spec) (*Sweep, error) {
 	total, warnings, err := spec.Check()
 	if err != nil {
 		return nil, err
 	}
-	s := &Sweep{Total: total, Warnings: warnings, spec: *spec, bench: b, asked: map[results.Target]bench.Target{}}
+	s := &Sweep{Total: total, Warnings: warnings, spec: *spec, engine: b, asked: map[results.Target]engine.Spec{}}
 	s.replaceUnusableCuDNN(ctx)
 	id := sha256.New()
 	fmt.Fprintln(id, b.Options().AllPlans)
-	resolved := map[bench.Target]string{}
+	resolved := map[engine.Spec]string{}
 	for blk := range s.spec.blocks() {
 		blk.hashCases(id)
 		job, perTarget := blk.jobs(), blk.cases.count()
 		for i := 0; i < blk.count; i += perTarget {
-			target := job(i).Target
+			target := job(i).Spec
 			if resolved[target] == "" {
 				if len(resolved) >= maxTargets || blk.target.count() > maxTargets {
-					return nil, input.Errorf("the sweep has more targets than the limit of %d", maxTargets)
+					return nil, usererr.Errorf("the sweep has more targets than the limit of %d", maxTargets)
 				}
-				setup, err := b.Resolve(ctx, target)
+				setup, err := b.Open(ctx, target)
 				if err != nil {
 					return nil, blk.locate(err)
 				}
 				s.asked[usualTarget(setup)], resolved[target] = target,
-					identify(setup, targets.IsCUDA(target.Device) || setup.Target.Runner != "")
+					identify(setup, targets.IsCUDA(target.Device) || setup.Runner != "")
 			}
 			_, _ = io.WriteString(id, resolved[target]) // A hash takes all.
 		}
@@ -71,10 +71,10 @@ func Prepare(ctx context.Context, b *bench.Bench, spec *Spec) (*Sweep, error) {
 
 // identify spells all of a target that can change an answer. Files keep the IDs
 // made from it, so its text must stay the same for the same target.
-func identify(s bench.Setup, isLive bool) string {
+func identify(s *engine.Target, isLive bool) string {
 	t := usualTarget(s)
 	text := fmt.Sprintln(t.Device, t.Torch, t.CuDNN, t.CapacityBytes, t.Runner, t.API,
-		t.WorkspaceLimit, s.Env.CuDNNLoaded, s.DeviceVer)
+		t.WorkspaceLimit, s.Env.CuDNNLoaded, s.Profile.DeviceVer)
 	if t.Allocator != "" {
 		text += fmt.Sprintln("allocator", t.Allocator)
 	}
@@ -87,7 +87,7 @@ func identify(s bench.Setup, isLive bool) string {
 	return text
 }
 
-func usualTarget(s bench.Setup) results.Target {
+func usualTarget(s *engine.Target) results.Target {
 	return (&results.Record{Target: s.Target, Env: s.Env}).UsualTarget()
 }
 
@@ -117,7 +117,7 @@ func (b *block) locate(err error) error {
 
 // profileEdits spells what a profile says that changes answers, or is "" if the built-in profile of
 // its name says the same. It leaves out what differs between machines with one model of card.
-func profileEdits(s bench.Setup) string {
+func profileEdits(s *engine.Target) string {
 	spell := func(description []byte, contextBytes int64) string {
 		var keys map[string]any
 		_ = json.Unmarshal(description, &keys) // A resolved profile's description is valid.
@@ -126,7 +126,7 @@ func profileEdits(s bench.Setup) string {
 		}
 		return fmt.Sprintln(keys, contextBytes)
 	}
-	own := spell([]byte(s.DeviceJSON), s.ContextBytes)
+	own := spell(s.Profile.CuDNNJSON(), s.Profile.ContextBytes)
 	for _, known := range devices.All() {
 		if known.Name == s.Target.Device && spell(known.CuDNNJSON(), known.ContextBytes) == own {
 			return ""

@@ -10,10 +10,10 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/host/cudnnlib"
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/internal/version"
 )
 
@@ -73,7 +73,7 @@ func parseRange(key, text string) (*valueRange, error) {
 		r.oneTuple = conv.IsOneTuple(text)
 	}
 	if len(parts) > conv.MaxDims {
-		return nil, fmt.Errorf("%q has more than %d dimensions", input.Clip(text), conv.MaxDims)
+		return nil, fmt.Errorf("%q has more than %d dimensions", phrase.Clip(text), conv.MaxDims)
 	}
 	for _, part := range parts {
 		axis, err := parseProgression(strings.TrimSpace(part), isSize)
@@ -114,7 +114,7 @@ func parseProgression(text string, isSize bool) (p progression, err error) {
 	}
 	span, stepText, stepped := strings.Cut(text, ":")
 	lowText, highText, _ := strings.Cut(span, "..")
-	bad := func(err error) error { return fmt.Errorf("in the range %q, %w", input.Clip(text), err) }
+	bad := func(err error) error { return fmt.Errorf("in the range %q, %w", phrase.Clip(text), err) }
 	low, err := parse(lowText)
 	if err != nil {
 		return p, bad(err)
@@ -128,7 +128,7 @@ func parseProgression(text string, isSize bool) (p progression, err error) {
 	case isSize && !stepped:
 		return p, fmt.Errorf("the range %q needs a step, as in 8GiB..80GiB:8GiB", text)
 	}
-	if input.Fold(stepText) == "pow2" {
+	if usererr.Fold(stepText) == "pow2" {
 		lowest, highest := bits.Len64(uint64(max(low, 1)-1)), bits.Len64(uint64(high))-1
 		if lowest > highest {
 			return p, fmt.Errorf("the range %q holds no power of two", text)
@@ -180,15 +180,15 @@ var cudnnRange = regexp.MustCompile(`^(\d+(?:\.\d+)*) *\.\. *(\d+(?:\.\d+)*|late
 // cudnnsIn expands 9.10..9.20 to every known release from the first 9.10 to the last 9.20.
 func cudnnsIn(item string) (versions []string, err error) {
 	ends := cudnnRange.FindStringSubmatch(item)
-	first, last := ends[1], strings.Replace(ends[2], "latest", cudnnlib.Newest().Version, 1)
-	for _, r := range cudnnlib.Between(first, last) {
+	first, last := ends[1], strings.Replace(ends[2], "latest", version.NewestCuDNN().Version, 1)
+	for _, r := range version.CuDNNBetween(first, last) {
 		versions = append(versions, r.Version)
 	}
 	switch {
 	case versions == nil && version.Compare(first, last) > 0 && ends[2] != "latest":
 		return nil, fmt.Errorf("the range %q is reversed; write %s..%s", item, last, first)
 	case versions == nil:
-		return nil, fmt.Errorf("the range %q holds no known release; the newest is %s", item, cudnnlib.Newest().Version)
+		return nil, fmt.Errorf("the range %q holds no known release; the newest is %s", item, version.NewestCuDNN().Version)
 	}
 	return versions, nil
 }

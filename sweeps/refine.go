@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/convcliff/convcliff/bench"
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/search"
 	"github.com/convcliff/convcliff/results"
 )
@@ -23,7 +23,7 @@ func (r *run) refine(ctx context.Context) error {
 		}
 	}
 	for first := r.Total; len(spans) > 0; {
-		var jobs []bench.Job
+		var jobs []engine.Job
 		var indices []int
 		var middles []int64
 		spans = slices.DeleteFunc(spans, func(s search.Span) bool {
@@ -32,12 +32,12 @@ func (r *run) refine(ctx context.Context) error {
 				return true
 			}
 			if index := first + len(middles); r.kept[index] == nil {
-				jobs, indices = append(jobs, bench.Job{Case: s.At(middle), Target: r.asked[s.Target()]}), append(indices, index)
+				jobs, indices = append(jobs, engine.Job{Case: s.At(middle), Spec: r.asked[s.Target()]}), append(indices, index)
 			}
 			middles = append(middles, middle)
 			return false
 		})
-		err := r.bench.RunAll(ctx, slices.Values(jobs), func(records []results.Record) error {
+		err := r.engine.RunAll(ctx, slices.Values(jobs), func(records []results.Record) error {
 			return r.emit(records, func() int { index := indices[0]; indices = indices[1:]; return index })
 		})
 		if err != nil {

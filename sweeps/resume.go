@@ -7,7 +7,8 @@ import (
 	"io"
 	"os"
 
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -24,7 +25,7 @@ func (r *run) resume(ctx context.Context, out *resultsFile) error {
 	n, _ := f.ReadAt(head, 0) // A shorter file is judged by what it has.
 	head = bytes.TrimRight(head[:n], "\x00")
 	if !bytes.HasPrefix([]byte(start), head) {
-		return input.Errorf("%s is not a results file as a sweep writes it, so it cannot be resumed", r.File)
+		return usererr.Errorf("%s is not a results file as a sweep writes it, so it cannot be resumed", r.File)
 	}
 	torn := false
 	for record, err := range results.Read(f, r.File) {
@@ -57,18 +58,18 @@ func (r *run) foreign(record *results.Record) error {
 	case s != nil && s.ID == r.ID && (r.Shards < 1 || s.Shards == r.Shards && s.Shard == r.Shard):
 		return nil
 	case s != nil && s.ID == r.ID && s.Shards > 0:
-		return input.Errorf("cannot resume %s: it holds shard %d/%d, not %d/%d", r.File, s.Shard, s.Shards, r.Shard, r.Shards)
+		return usererr.Errorf("cannot resume %s: it holds shard %d/%d, not %d/%d", r.File, s.Shard, s.Shards, r.Shard, r.Shards)
 	case s != nil && s.ID == r.ID:
-		return input.Errorf("cannot resume %s: it is from the undivided sweep, not from shard %d/%d",
+		return usererr.Errorf("cannot resume %s: it is from the undivided sweep, not from shard %d/%d",
 			r.File, r.Shard, r.Shards)
 	case record.Evidence == results.Planned && record.Env.Planning != results.PlanningMethod:
-		return input.Errorf("cannot resume %s: convcliff %s planned it, and the same cuDNN may now give other plans; "+
-			"the file still opens, but sweep again into a new one", r.File, input.Printable(input.Clip(record.Env.Convcliff)))
+		return usererr.Errorf("cannot resume %s: convcliff %s planned it, and the same cuDNN may now give other plans; "+
+			"the file still opens, but sweep again into a new one", r.File, phrase.Printable(phrase.Clip(record.Env.Convcliff)))
 	case !sameTarget:
-		return input.Errorf("cannot resume %s: it is from another sweep, on another target (%s)",
-			r.File, input.Printable(record.Target.String()))
+		return usererr.Errorf("cannot resume %s: it is from another sweep, on another target (%s)",
+			r.File, phrase.Printable(record.Target.String()))
 	}
-	return input.Errorf("cannot resume %s: it is from another sweep; the cases, --plans, "+
+	return usererr.Errorf("cannot resume %s: it is from another sweep; the cases, --plans, "+
 		"the profile or the cuDNN that plans have changed", r.File)
 }
 

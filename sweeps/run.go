@@ -6,8 +6,8 @@ import (
 	"io"
 	"iter"
 
-	"github.com/convcliff/convcliff/bench"
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/engine"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -54,12 +54,12 @@ func (s *Sweep) RunCase(ctx context.Context, index int) (results.Record, error) 
 			continue
 		}
 		job := b.jobs()(within)
-		r, err := s.bench.Run(ctx, job.Case, job.Target)
+		r, err := s.engine.Run(ctx, job.Case, job.Spec)
 		r.Sweep = &results.Sweep{ID: s.ID, Name: s.spec.Name, Index: index, Total: s.Total}
 		s.addLog(&r)
 		return r, err
 	}
-	return results.Record{}, input.Errorf("there is no case %d of %d; cases count from 0", index, s.Total)
+	return results.Record{}, usererr.Errorf("there is no case %d of %d; cases count from 0", index, s.Total)
 }
 
 // A run is one call of Run.
@@ -77,12 +77,12 @@ type run struct {
 func (s *Sweep) Run(ctx context.Context, o Options) (err error) {
 	switch {
 	case o.Shards < 0 || o.Shard < 0 || o.Shard >= max(o.Shards, 1):
-		return input.Errorf("there is no shard %d of %d; shards count from 0", o.Shard, o.Shards)
+		return usererr.Errorf("there is no shard %d of %d; shards count from 0", o.Shard, o.Shards)
 	case o.Refine && o.Shards > 1:
-		return input.Errorf("a shard cannot be refined, since its neighbours are in other shards; " +
+		return usererr.Errorf("a shard cannot be refined, since its neighbours are in other shards; " +
 			"join the files with cat, and resume that with --refine")
 	case o.Resume && (o.Overwrite || o.File == ""):
-		return input.Errorf("resuming needs a file to finish, and cannot also overwrite it")
+		return usererr.Errorf("resuming needs a file to finish, and cannot also overwrite it")
 	}
 	r := &run{Sweep: s, Options: o, done: make(bitset, s.Total/64+1), kept: map[int]*results.Record{}}
 	if r.Warn == nil {
@@ -105,7 +105,7 @@ func (s *Sweep) Run(ctx context.Context, o Options) (err error) {
 		r.writer = results.NewWriter(r.Writer)
 	}
 	next := -1
-	err = s.bench.RunAll(ctx, r.jobs(), func(records []results.Record) error {
+	err = s.engine.RunAll(ctx, r.jobs(), func(records []results.Record) error {
 		return r.emit(records, func() int {
 			for next++; !r.wanted(next); {
 				next++
@@ -123,8 +123,8 @@ func (r *run) wanted(index int) bool {
 	return (r.Shards < 1 || index%r.Shards == r.Shard) && !r.done.has(index)
 }
 
-func (r *run) jobs() iter.Seq[bench.Job] {
-	return func(yield func(bench.Job) bool) {
+func (r *run) jobs() iter.Seq[engine.Job] {
+	return func(yield func(engine.Job) bool) {
 		first := 0
 		for b := range r.spec.blocks() { // Prepare has met any error.
 			job := b.jobs()

@@ -11,14 +11,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/convcliff/convcliff/bench"
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/engine"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/results"
 	"github.com/convcliff/convcliff/sweeps"
 )
 
 func Example() {
-	b := bench.New(bench.Options{})
+	b := engine.New(engine.Options{})
 	defer b.Close()
 	spec, err := sweeps.Preset("channel-cliff")
 	if err != nil {
@@ -45,7 +45,7 @@ func Example() {
 // prepared returns the channel-cliff preset under PyTorch 1.13's rules alone, with more settings.
 func prepared(t *testing.T, settings string) *sweeps.Sweep {
 	t.Helper()
-	b := bench.New(bench.Options{Python: "none"})
+	b := engine.New(engine.Options{Python: "none"})
 	t.Cleanup(b.Close)
 	spec, err := sweeps.Preset("channel-cliff")
 	for pair := range strings.FieldsSeq("torch=1.13 cudnn=none " + settings) {
@@ -119,7 +119,7 @@ func TestAFileThatIsNotOursIsLeftAlone(t *testing.T) {
 		{resume, made("device=a100-40gb", resume), "another target (a100-40gb"},
 		{sweeps.Options{Resume: true, Shards: 2}, made("", sweeps.Options{Shard: 1, Shards: 2}), "holds shard 1/2, not 0/2"},
 	} {
-		if after, err := runOver(t, sweep, c.o, []byte(c.text)); !input.IsBad(err) || !strings.Contains(err.Error(), c.want) || string(after) != c.text {
+		if after, err := runOver(t, sweep, c.o, []byte(c.text)); !usererr.IsBad(err) || !strings.Contains(err.Error(), c.want) || string(after) != c.text {
 			t.Errorf("want %q; got %v, and %d bytes from %d", c.want, err, len(after), len(c.text))
 		}
 	}

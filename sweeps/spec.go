@@ -12,11 +12,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/convcliff/convcliff/bench"
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/report/cmdline"
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // Limits on a sweep. Each is checked before anything is expanded.
@@ -78,7 +79,7 @@ type setting struct {
 
 // errorf returns bad input that names the setting's flag, or its file and line.
 func (s *setting) errorf(format string, args ...any) error {
-	return input.Errorf("%s: "+format, append([]any{s.origin()}, args...)...)
+	return usererr.Errorf("%s: "+format, append([]any{s.origin()}, args...)...)
 }
 
 func (s *setting) origin() string {
@@ -90,7 +91,7 @@ func (s *setting) origin() string {
 
 var (
 	caseKeys   = conv.Keys()
-	targetKeys = bench.TargetKeys()
+	targetKeys = engine.SpecKeys()
 	allKeys    = slices.Concat(caseKeys, targetKeys)
 )
 
@@ -110,14 +111,14 @@ var keysByName = func() map[string]string {
 }()
 
 // keyOf returns the key that a name stands for, or "".
-func keyOf(name string) string { return keysByName[input.Fold(name)] }
+func keyOf(name string) string { return keysByName[usererr.Fold(name)] }
 
 // knownKey is keyOf with an error that suggests a key.
 func knownKey(name string) (string, error) {
 	if key := keyOf(name); key != "" {
 		return key, nil
 	}
-	return "", cmp.Or(input.CheckUTF8(name), input.Unknown("key", name, allKeys))
+	return "", cmp.Or(input.CheckUTF8(name), usererr.Unknown("key", name, allKeys))
 }
 
 // Set gives a key of the case or the target these values, over whatever the spec

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/testkit/inputtest"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 func TestValues(t *testing.T) {
@@ -58,7 +58,7 @@ func TestBadValues(t *testing.T) {
 		"strde=1":                      `did you mean "stride"`,
 	} {
 		key, text, _ := strings.Cut(setting, "=")
-		if err := new(Spec).Set(key, text); !input.IsBad(err) || !strings.Contains(err.Error(), want) {
+		if err := new(Spec).Set(key, text); !usererr.IsBad(err) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v", setting, err)
 		}
 	}
@@ -81,7 +81,7 @@ func casesOf(spec *Spec) (cases []string, err error) {
 	for b := range spec.blocks() {
 		job := b.jobs()
 		for i := range b.count {
-			cases = append(cases, strings.TrimSpace(fmt.Sprint(job(i).Case, " ", job(i).Target.Torch)))
+			cases = append(cases, strings.TrimSpace(fmt.Sprint(job(i).Case, " ", job(i).Spec.Torch)))
 		}
 	}
 	return cases, nil
@@ -203,7 +203,7 @@ func TestBadFilesAreNamedWithTheirLine(t *testing.T) {
 		{"a.csv", header + "8,8,\"(9,)\",3x3\n", "a.csv:2: kernel: 3x3 has 2 dimensions, but the convolution has 1"},
 		{"a.csv", "8,8,9,3\n", "no header"},
 	} {
-		if _, err := expanded(t, c[0], c[1]); !input.IsBad(err) || !strings.Contains(err.Error(), c[2]) {
+		if _, err := expanded(t, c[0], c[1]); !usererr.IsBad(err) || !strings.Contains(err.Error(), c[2]) {
 			t.Errorf("want %s; got %.300v", c[2], err)
 		}
 	}
@@ -232,7 +232,7 @@ func FuzzSpecs(f *testing.F) {
 					continue
 				}
 			}
-			if err != nil && !input.IsBad(err) {
+			if err != nil && !usererr.IsBad(err) {
 				t.Errorf("not reported as bad input: %v", err)
 			}
 		}

@@ -9,9 +9,10 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/convcliff/convcliff/bench"
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/torch"
 )
 
@@ -37,7 +38,7 @@ func newSetting(key, where string, texts ...string) (*setting, error) {
 		for i, item := range items {
 			if i > 0 && len(item) == 3 && item[0] == '0' && isDigits(item) {
 				return nil, s.errorf("%q looks like a number with a thousands separator, but commas make a list; "+
-					"write digits only", input.Clip(text))
+					"write digits only", phrase.Clip(text))
 			}
 			if err := list.add(item); err != nil {
 				return nil, s.errorf("%w", err)
@@ -200,7 +201,7 @@ func canonical(key, text string) (string, error) {
 		return "", errors.New("a value is empty")
 	}
 	if slices.Contains(targetKeys, key) {
-		var t bench.Target
+		var t engine.Spec
 		err := t.Set(key, text)
 		if release, unknown := torch.Lookup(t.Torch); key == "torch" && unknown == nil {
 			text = release.Version

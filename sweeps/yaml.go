@@ -13,6 +13,8 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 const specFormat = 1
@@ -34,7 +36,7 @@ func parseYAML(text []byte, file string) (*Spec, error) {
 	var document, second yaml.Node
 	err := decoder.Decode(&document)
 	if errors.Is(err, io.EOF) {
-		return nil, input.Errorf("%s is empty", file)
+		return nil, usererr.Errorf("%s is empty", file)
 	} else if err != nil {
 		return nil, syntaxError(text, file, err)
 	}
@@ -43,7 +45,7 @@ func parseYAML(text []byte, file string) (*Spec, error) {
 		return nil, syntaxError(text, file, err)
 	}
 	if err == nil && second.Content[0].Tag != "!!null" {
-		return nil, input.Errorf("%s:%d: a spec is one YAML document, and a second starts here", file, second.Line)
+		return nil, usererr.Errorf("%s:%d: a spec is one YAML document, and a second starts here", file, second.Line)
 	}
 	r, root := &yamlReader{file: file}, document.Content[0]
 	if weigh(root, map[*yaml.Node]int{}) > maxSpelledOut {
@@ -63,13 +65,13 @@ func syntaxError(text []byte, file string, err error) error {
 	} else if slashComment.Match(text[:min(len(text), input.MaxLine)]) {
 		problem += "; a comment starts with #, not //"
 	}
-	return input.Errorf("%s:%s", file, problem)
+	return usererr.Errorf("%s:%s", file, problem)
 }
 
 func (r *yamlReader) where(n *yaml.Node) string { return r.file + ":" + strconv.Itoa(n.Line) }
 
 func (r *yamlReader) errorf(n *yaml.Node, format string, args ...any) error {
-	return input.Errorf("%s: %w", r.where(n), fmt.Errorf(format, args...))
+	return usererr.Errorf("%s: %w", r.where(n), fmt.Errorf(format, args...))
 }
 
 func (r *yamlReader) tooManyValues(n *yaml.Node) error {
@@ -93,7 +95,7 @@ func (r *yamlReader) spec(root *yaml.Node) (*Spec, error) {
 	}
 	var seen []string
 	for pair := range slices.Chunk(root.Content, 2) {
-		name, value := input.Fold(pair[0].Value), resolve(pair[1])
+		name, value := usererr.Fold(pair[0].Value), resolve(pair[1])
 		if slices.Contains(seen, name) {
 			return nil, r.errorf(pair[0], "%s is given twice", name)
 		}
@@ -101,13 +103,13 @@ func (r *yamlReader) spec(root *yaml.Node) (*Spec, error) {
 		var err error
 		switch name {
 		case "name":
-			spec.Name = input.Clip(strings.TrimSpace(value.Value))
+			spec.Name = phrase.Clip(strings.TrimSpace(value.Value))
 		case "description":
 			spec.Description = strings.TrimSpace(value.Value)
 		case "format":
 			if value.Value != strconv.Itoa(specFormat) {
 				err = r.errorf(value, "the spec is in format %q, and this convcliff reads format %d",
-					input.Clip(value.Value), specFormat)
+					phrase.Clip(value.Value), specFormat)
 			}
 		case "axes":
 			spec.axes, err = r.settings(value, false, 0)
@@ -115,7 +117,7 @@ func (r *yamlReader) spec(root *yaml.Node) (*Spec, error) {
 			err = r.cases(spec, value)
 		default:
 			choices := []string{"name", "description", "axes", "cases"}
-			err = r.errorf(pair[0], "%w", input.Unknown("key", pair[0].Value, choices))
+			err = r.errorf(pair[0], "%w", usererr.Unknown("key", pair[0].Value, choices))
 			if keyOf(name) != "" {
 				err = r.errorf(pair[0], "%s belongs under axes, or in an entry of cases", name)
 			}
@@ -207,7 +209,7 @@ func (r *yamlReader) setting(name, value *yaml.Node, inCase bool) (*setting, err
 	key, err := knownKey(name.Value)
 	if err != nil && value.Tag == "!!null" {
 		return nil, r.errorf(name, "%q has no key; inside { }, a value with commas needs [ ] or quotes",
-			input.Clip(name.Value))
+			phrase.Clip(name.Value))
 	} else if err != nil {
 		return nil, r.errorf(name, "%w", err)
 	}
@@ -274,5 +276,5 @@ func rising(texts []string) bool {
 // isLabel reports whether a key or a column only describes a case to its reader.
 func isLabel(name string) bool {
 	labels := []string{"#", "id", "name", "layer", "label", "comment", "note", "remark", "description"}
-	return slices.Contains(labels, strings.TrimSuffix(input.Fold(name), "s"))
+	return slices.Contains(labels, strings.TrimSuffix(usererr.Fold(name), "s"))
 }

@@ -7,7 +7,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 const (
@@ -41,7 +41,7 @@ func checkListed(text []byte, file string) error {
 				}
 			}
 			if listed > maxListed {
-				return input.Errorf("%s:%d: the spec's lists have more values than the limit of %d; "+
+				return usererr.Errorf("%s:%d: the spec's lists have more values than the limit of %d; "+
 					"write ranges, such as 1..4096", file, number, maxListed)
 			}
 		}

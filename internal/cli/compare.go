@@ -11,11 +11,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/report/plot"
 	"github.com/convcliff/convcliff/internal/report/text"
 	"github.com/convcliff/convcliff/internal/report/words"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -75,26 +76,26 @@ check everything: a stand-in cuDNN, an unknown workspace or release, a missing c
 func (f *compareFlags) check(cmd *cobra.Command, paths []string) error {
 	given := cmd.Flags().Changed
 	formats := []string{"table", "markdown", "csv", "json"}
-	f.format, f.gated = input.Fold(f.format), given("fail-over") || given("fail-on")
+	f.format, f.gated = usererr.Fold(f.format), given("fail-over") || given("fail-on")
 	switch {
 	case f.by == "" && len(paths) != 2:
-		return input.Errorf("compare takes two files, OLD and NEW, or any number with --by cudnn, torch or device")
+		return usererr.Errorf("compare takes two files, OLD and NEW, or any number with --by cudnn, torch or device")
 	case !slices.Contains(formats, f.format):
-		return input.Unknown("--format", f.format, formats)
+		return usererr.Unknown("--format", f.format, formats)
 	case f.json && given("format") && f.format != "json":
-		return input.Errorf("--json and --format %s ask for different things", f.format)
+		return usererr.Errorf("--json and --format %s ask for different things", f.format)
 	case f.top < 0:
-		return input.Errorf("--top must be 0 or more")
+		return usererr.Errorf("--top must be 0 or more")
 	case f.gate.AllowUnknown && !f.gated:
-		return input.Errorf("--allow-unknown is for a gate; add one with --fail-over")
+		return usererr.Errorf("--allow-unknown is for a gate; add one with --fail-over")
 	}
 	if given("fail-over") {
 		// A bare 0.1 could mean 10% or 0.1%.
 		number, percent := strings.CutSuffix(strings.TrimSpace(f.failOver), "%")
 		over, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
 		if err != nil || !(over >= 0) || math.IsInf(over, 0) || !percent && over != 0 {
-			return input.Errorf("--fail-over %q: write a percentage of 0 or more with its sign, such as 10%%",
-				input.Clip(f.failOver))
+			return usererr.Errorf("--fail-over %q: write a percentage of 0 or more with its sign, such as 10%%",
+				phrase.Clip(f.failOver))
 		}
 		f.gate.Over = over / 100
 	}

@@ -7,10 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/convcliff/convcliff/internal/commands/comparemodels"
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/model/compare"
 	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/report/text"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -21,13 +22,13 @@ func hasModelReport(paths []string) bool {
 // compareModels is compare on two files from `model --json`.
 func (f *compareFlags) compareModels(cmd *cobra.Command, paths []string) error {
 	if flag := firstGiven(cmd, "by", "where", "chart"); flag != "" {
-		return input.Errorf("--%s is for files of records; a model's reports are compared as OLD NEW", flag)
+		return usererr.Errorf("--%s is for files of records; a model's reports are compared as OLD NEW", flag)
 	}
 	if f.format == text.CSV {
-		return input.Errorf("--format csv is for files of records; a model's reports give table, markdown or json")
+		return usererr.Errorf("--format csv is for files of records; a model's reports give table, markdown or json")
 	}
-	before, oldErr := comparemodels.Read(paths[0])
-	after, newErr := comparemodels.Read(paths[1])
+	before, oldErr := compare.Read(paths[0])
+	after, newErr := compare.Read(paths[1])
 	if err := cmp.Or(oldErr, newErr); err != nil {
 		return err
 	}
@@ -35,7 +36,7 @@ func (f *compareFlags) compareModels(cmd *cobra.Command, paths []string) error {
 	if f.gated {
 		gate = &f.gate
 	}
-	c, err := comparemodels.Compare(before, after, gate)
+	c, err := compare.Compare(before, after, gate)
 	if err != nil {
 		return err
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/convcliff/convcliff/internal/host/cudnnlib"
 	"github.com/convcliff/convcliff/internal/host/python"
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 func cudnnCommand() *cobra.Command {
@@ -18,7 +18,7 @@ func cudnnCommand() *cobra.Command {
   convcliff cudnn install 9.10.2`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
-				return input.Unknown("command", args[0], []string{"list", "install"})
+				return usererr.Unknown("command", args[0], []string{"list", "install"})
 			}
 			return cmd.Help()
 		},
@@ -73,7 +73,7 @@ build, and changes none of your environments. NVIDIA's licence applies.`,
   convcliff cudnn install 9.28 --cuda 13`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) == 0 {
-				return input.Errorf("name a version, such as 9.10.2")
+				return usererr.Errorf("name a version, such as 9.10.2")
 			}
 			return nil
 		},

@@ -9,8 +9,8 @@ import (
 
 	"github.com/convcliff/convcliff/internal/devices"
 	"github.com/convcliff/convcliff/internal/engine/targets"
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/output"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 func devicesCommand() *cobra.Command {
@@ -38,7 +38,7 @@ that is not listed, give its compute capability and size: --device sm86-12gb.`,
 			}
 			switch {
 			case len(args) > 1 || len(args) == 1 && i >= 0 && !save:
-				return input.Errorf("give one profile, or with --save one GPU and one file")
+				return usererr.Errorf("give one profile, or with --save one GPU and one file")
 			case save:
 				return saveProfile(cmd, resolver, device, cmp.Or(args...), force)
 			case i < 0 && len(args) == 0 && asJSON:

@@ -11,12 +11,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/commands/explain"
-	"github.com/convcliff/convcliff/internal/commands/paste"
 	"github.com/convcliff/convcliff/internal/engine"
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/explain"
+	"github.com/convcliff/convcliff/internal/paste"
 	"github.com/convcliff/convcliff/internal/report/cmdline"
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -73,7 +73,7 @@ func (f *explainFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	if cmd.Flags().Changed("held") {
 		if in.Held, err = units.ParseBytes(f.held); err != nil {
-			return input.Errorf("--held: %w", err)
+			return usererr.Errorf("--held: %w", err)
 		}
 	}
 	given := in.Target

@@ -11,11 +11,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/commands/fit"
-	"github.com/convcliff/convcliff/internal/commands/model"
 	"github.com/convcliff/convcliff/internal/engine"
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/fit"
+	"github.com/convcliff/convcliff/internal/model"
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/search"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // A fitRequest is what fit's own flags come to.
@@ -72,7 +73,7 @@ For a script, name one of its arguments and a range, and write {N} in its place.
 		defer stop()
 		r.args = args
 		if vary == "" {
-			return input.Errorf("--vary is required; choose from %s", strings.Join(search.Keys(), ", "))
+			return usererr.Errorf("--vary is required; choose from %s", strings.Join(search.Keys(), ", "))
 		}
 		var argument model.Argument
 		if namesScript(cmd, args) {
@@ -81,11 +82,11 @@ For a script, name one of its arguments and a range, and write {N} in its place.
 			r.key, err = search.ParseKey(vary)
 		}
 		if err != nil {
-			return input.Errorf("--vary: %w", err)
+			return usererr.Errorf("--vary: %w", err)
 		}
 		if cmd.Flags().Changed("multiple-of") {
 			if r.multiple, err = conv.ParseShape(multiple); err != nil {
-				return input.Errorf("--multiple-of: %w", err)
+				return usererr.Errorf("--multiple-of: %w", err)
 			}
 		}
 		if namesScript(cmd, args) {
@@ -104,7 +105,7 @@ For a script, name one of its arguments and a range, and write {N} in its place.
 		flag := firstGiven(cmd, "train", "optimizer", "loss", "target", "amp", "checkpoint", "enable",
 			"steps", "gpus", "time-limit")
 		if flag != "" {
-			return input.Errorf("--%s needs --model, or a script after --", flag)
+			return usererr.Errorf("--%s needs --model, or a script after --", flag)
 		}
 		return fitLayer(ctx, cmd, r)
 	}
@@ -164,7 +165,7 @@ func fitModel(ctx context.Context, cmd *cobra.Command, r fitRequest, run *modelF
 		return err
 	}
 	if len(r.args) > 0 {
-		return input.Errorf("give a layer or --model, not both")
+		return usererr.Errorf("give a layer or --model, not both")
 	}
 	run.inputs = r.inputs
 	subject, request, err := run.forModel(cmd, r.keys, name)
@@ -195,7 +196,7 @@ func namesScript(cmd *cobra.Command, args []string) bool {
 func fitScript(ctx context.Context, cmd *cobra.Command, r fitRequest, run *modelFlags, argument model.Argument,
 	options *engine.Options, headroom string) error {
 	if cmd.Flags().Changed("model") {
-		return input.Errorf("--vary %s=... is for a script; with --model, vary batch or size", argument.Name)
+		return usererr.Errorf("--vary %s=... is for a script; with --model, vary batch or size", argument.Name)
 	}
 	if err := refuseLayerFlags(cmd, "a script"); err != nil {
 		return err
@@ -213,7 +214,7 @@ func fitScript(ctx context.Context, cmd *cobra.Command, r fitRequest, run *model
 		return err
 	}
 	open := func(s model.Subject) (*model.Tracer, error) {
-		fmt.Fprintln(cmd.ErrOrStderr(), "tracing", input.Printable(s.String()))
+		fmt.Fprintln(cmd.ErrOrStderr(), "tracing", phrase.Printable(s.String()))
 		return model.Open(ctx, r.engine, r.target, s)
 	}
 	answer, err := model.FitScript(ctx, open, script, request, argument, r.multiple)
@@ -226,7 +227,7 @@ func fitScript(ctx context.Context, cmd *cobra.Command, r fitRequest, run *model
 func refuseLayerFlags(cmd *cobra.Command, subject string) error {
 	forLayers := slices.DeleteFunc(conv.Keys(), func(key string) bool { return slices.Contains(modelKeys, key) })
 	if flag := firstGiven(cmd, append(forLayers, "layer", "keep-tensor-cores")...); flag != "" {
-		return input.Errorf("--%s is for one layer, not for %s", cmd.Flags().Lookup(flag).Name, subject)
+		return usererr.Errorf("--%s is for one layer, not for %s", cmd.Flags().Lookup(flag).Name, subject)
 	}
 	return nil
 }

@@ -12,9 +12,9 @@ import (
 	"github.com/convcliff/convcliff/internal/devices"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/engine/targets"
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/report/cmdline"
 	"github.com/convcliff/convcliff/internal/torch"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // keyHelp gives each key's line of help. The word in backquotes is its placeholder.
@@ -144,14 +144,14 @@ func (f keyFlags) apply(keys []string, set func(key, text string) error) error {
 			continue
 		}
 		if len(f[key].texts) > 1 {
-			return input.Errorf("%s is given %d times, and only a sweep takes several values",
+			return usererr.Errorf("%s is given %d times, and only a sweep takes several values",
 				cmdline.Flag(key), len(f[key].texts))
 		}
 		if err := set(key, f[key].texts[0]); err != nil {
 			if _, named := errors.AsType[*conv.Error](err); named {
 				return nameFlag(err)
 			}
-			return input.Errorf("%s: %w", cmdline.Flag(key), err)
+			return usererr.Errorf("%s: %w", cmdline.Flag(key), err)
 		}
 	}
 	return nil
@@ -164,7 +164,7 @@ func (f keyFlags) oneCase(base conv.Case) (conv.Case, error) {
 	}
 	for _, key := range []string{"in_channels", "out_channels", "size", "kernel"} {
 		if value := base.Get(key); !f.given(key) && (value == "" || value == "0") {
-			return base, input.Errorf("%s is required", cmdline.Flag(key))
+			return base, usererr.Errorf("%s is required", cmdline.Flag(key))
 		}
 	}
 	base = base.Normalize()
@@ -181,7 +181,7 @@ func (f keyFlags) oneTarget(base engine.Spec) (engine.Spec, error) {
 func nameFlag(err error) error {
 	switch e := err.(type) { //nolint:errorlint // A wrapped one already says where it is from.
 	case *conv.Error:
-		return input.Errorf("%s: %s", cmdline.Flag(e.Key), e.Problem)
+		return usererr.Errorf("%s: %s", cmdline.Flag(e.Key), e.Problem)
 	case *targets.Error:
 		return &targets.Error{Key: cmdline.Flag(e.Key), Err: e.Err}
 	}
@@ -214,9 +214,9 @@ func newEngine(cmd *cobra.Command, o *engine.Options) (*engine.Engine, error) {
 func checkEngineFlags(cmd *cobra.Command, o *engine.Options) error {
 	switch {
 	case o.Jobs < 0 || o.Jobs > 1024 || o.Jobs == 0 && cmd.Flags().Changed("jobs"):
-		return input.Errorf("--jobs: must be from 1 to 1024, not %d", o.Jobs)
+		return usererr.Errorf("--jobs: must be from 1 to 1024, not %d", o.Jobs)
 	case o.Timeout <= 0:
-		return input.Errorf("--timeout: must be above 0, not %v", o.Timeout)
+		return usererr.Errorf("--timeout: must be above 0, not %v", o.Timeout)
 	}
 	o.Log = cmd.ErrOrStderr()
 	return nil

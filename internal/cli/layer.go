@@ -7,9 +7,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/commands/paste"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/paste"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // layerFlags give one case: as keys, or as a pasted layer and its input, which keys then override.
@@ -37,7 +38,7 @@ func (f *layerFlags) read(cmd *cobra.Command, value string) (string, error) {
 // source returns what names the layer, in the argument or in --layer, or "".
 func (f *layerFlags) source(args []string) (string, error) {
 	if len(args) > 0 && f.layer != "" {
-		return "", input.Errorf("the layer is given twice, as an argument and with --layer")
+		return "", usererr.Errorf("the layer is given twice, as an argument and with --layer")
 	}
 	return f.layer + strings.Join(args, ""), nil
 }
@@ -63,7 +64,7 @@ func (f *layerFlags) pasted(cmd *cobra.Command, args []string) (conv.Case, error
 		return conv.Case{}, err
 	}
 	if layer.CuDNNOff && !f.keys.given("cudnn") {
-		return conv.Case{}, input.Errorf("the code turns cuDNN off; add --cudnn off")
+		return conv.Case{}, usererr.Errorf("the code turns cuDNN off; add --cudnn off")
 	}
 	warn(cmd, layer.Notes...)
 	if layer.Subclass != "" {
@@ -96,9 +97,9 @@ func (f *layerFlags) given() (paste.Given, error) {
 	given := paste.Given{Input: strings.Join(f.inputs, ""), Has: f.keys.given}
 	switch {
 	case len(f.inputs) > 1:
-		return given, input.Errorf("--input is given %d times, and a layer has one input", len(f.inputs))
+		return given, usererr.Errorf("--input is given %d times, and a layer has one input", len(f.inputs))
 	case len(f.inputs) == 1 && given.Input == "":
-		return given, input.Errorf("--input: the value is empty")
+		return given, usererr.Errorf("--input: the value is empty")
 	}
 	return given, nil
 }

@@ -6,11 +6,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/convcliff/convcliff/internal/commands/sweep"
+	"github.com/convcliff/convcliff/internal/cli/sweep"
 	"github.com/convcliff/convcliff/internal/engine"
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/output"
 	"github.com/convcliff/convcliff/internal/timeline"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/sweeps"
 )
 
@@ -36,11 +36,11 @@ func (f *measureFlags) adapt(cmd *cobra.Command, spec *sweeps.Spec, o *engine.Op
 	o.Measure = true
 	switch {
 	case o.MaxTime <= 0:
-		return input.Errorf("--max-time: must be above 0, not %v", o.MaxTime)
+		return usererr.Errorf("--max-time: must be above 0, not %v", o.MaxTime)
 	case o.TimelineInterval <= 0:
-		return input.Errorf("--interval: must be above 0, not %v", o.TimelineInterval)
+		return usererr.Errorf("--interval: must be above 0, not %v", o.TimelineInterval)
 	case cmd.Flags().Changed("interval") && o.Timeline == "":
-		return input.Errorf("--interval needs --timeline FILE")
+		return usererr.Errorf("--interval needs --timeline FILE")
 	}
 	machine := sweep.Machine{
 		NeedsGPU: o.Verify || o.Timeline != "", Insisted: cmd.Flags().Changed, Python: o.Python, Log: cmd.ErrOrStderr(),

@@ -11,11 +11,12 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/convcliff/convcliff/internal/commands/model"
 	"github.com/convcliff/convcliff/internal/engine"
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/model"
 	"github.com/convcliff/convcliff/internal/output"
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/cmdline"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 func modelCommand() *cobra.Command {
@@ -127,9 +128,9 @@ func checkSnapshot(path string, target engine.Spec, force bool) error {
 	case path == "":
 		return nil
 	case target.Runner == "":
-		return input.Errorf("--snapshot is PyTorch's own record of its allocator, and so needs --runner torch")
+		return usererr.Errorf("--snapshot is PyTorch's own record of its allocator, and so needs --runner torch")
 	case !slices.Contains([]string{".pickle", ".pkl"}, strings.ToLower(filepath.Ext(path))):
-		return input.Errorf("--snapshot: %s must end in .pickle", input.Printable(path))
+		return usererr.Errorf("--snapshot: %s must end in .pickle", phrase.Printable(path))
 	}
 	return output.Check(path, force)
 }
@@ -173,5 +174,5 @@ func modelArguments(cmd *cobra.Command, run *modelFlags, keys keyFlags,
 	case len(args) == 1:
 		return run.forModel(cmd, keys, args[0])
 	}
-	return model.Subject{}, model.Request{}, input.Errorf("name one model, as in net.py:Net, or one script after --")
+	return model.Subject{}, model.Request{}, usererr.Errorf("name one model, as in net.py:Net, or one script after --")
 }

@@ -6,11 +6,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/convcliff/convcliff/internal/commands/explain"
-	"github.com/convcliff/convcliff/internal/commands/model"
-	"github.com/convcliff/convcliff/internal/commands/paste"
 	"github.com/convcliff/convcliff/internal/engine"
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/explain"
+	"github.com/convcliff/convcliff/internal/model"
+	"github.com/convcliff/convcliff/internal/paste"
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // modelChecks are what `model` holds its run to: a pasted error, and a gate.
@@ -39,21 +40,21 @@ func addModelChecks(cmd *cobra.Command) *modelChecks {
 func (c *modelChecks) read(cmd *cobra.Command, target engine.Spec) error {
 	given := cmd.Flags().Changed
 	switch {
-	case given("fail-on") && input.Fold(c.failOn) != "oom":
-		return input.Unknown("--fail-on", c.failOn, []string{"oom"})
+	case given("fail-on") && usererr.Fold(c.failOn) != "oom":
+		return usererr.Unknown("--fail-on", c.failOn, []string{"oom"})
 	case c.allowUnknown && !given("fail-on"):
-		return input.Errorf("--allow-unknown is for a gate; add one with --fail-on oom")
+		return usererr.Errorf("--allow-unknown is for a gate; add one with --fail-on oom")
 	case !given("oom"):
 		return nil
 	case target.Runner != "":
-		return input.Errorf("--oom searches a trace under each release of PyTorch; leave out --runner")
+		return usererr.Errorf("--oom searches a trace under each release of PyTorch; leave out --runner")
 	}
 	failure, err := readError(cmd, new(paste.Source), c.oom)
 	if err != nil {
 		return err
 	}
 	if len(failure.log.OOMs) == 0 {
-		return input.Errorf("--oom: the error names no request for memory; `convcliff explain --oom` says what it means")
+		return usererr.Errorf("--oom: the error names no request for memory; `convcliff explain --oom` says what it means")
 	}
 	c.log = failure.log
 	return nil
@@ -90,7 +91,7 @@ func (c *modelChecks) gate(cmd *cobra.Command, report *model.Report) error {
 		return nil
 	}
 	if report.Fits != nil && !*report.Fits {
-		fmt.Fprintln(cmd.ErrOrStderr(), "convcliff: the gate failed:", input.Printable(report.Verdict()[0]))
+		fmt.Fprintln(cmd.ErrOrStderr(), "convcliff: the gate failed:", phrase.Printable(report.Verdict()[0]))
 		return exitStatus(3)
 	}
 	if reasons := report.WhyNotCertain(); len(reasons) > 0 && !c.allowUnknown {

@@ -9,8 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/commands/model"
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/model"
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // modelKeys are the keys of a case that also apply to a whole model.
@@ -55,35 +56,35 @@ func (m *modelFlags) forModel(cmd *cobra.Command, keys keyFlags,
 		return s, r, err
 	}
 	if len(m.inputs) == 0 {
-		return s, r, input.Errorf("--input is required: the shape of the model's input, such as 2x1x128x128")
+		return s, r, usererr.Errorf("--input is required: the shape of the model's input, such as 2x1x128x128")
 	}
 	if flag := firstGiven(cmd, "optimizer", "loss", "target", "checkpoint"); flag != "" && !m.train {
-		return s, r, input.Errorf("--%s needs --train", flag)
+		return s, r, usererr.Errorf("--%s needs --train", flag)
 	}
 	if flag := firstGiven(cmd, "gpus", "time-limit"); flag != "" {
-		return s, r, input.Errorf("--%s is for a script", flag)
+		return s, r, usererr.Errorf("--%s is for a script", flag)
 	}
 	for _, text := range m.inputs {
 		tensor, err := model.ParseTensor(text)
 		if err != nil {
-			return s, r, input.Errorf("--input: %w", err)
+			return s, r, usererr.Errorf("--input: %w", err)
 		}
 		r.Inputs = append(r.Inputs, tensor)
 	}
 	if m.target != "" {
 		r.Target = new(model.Tensor)
 		if *r.Target, err = model.ParseTensor(m.target); err != nil {
-			return s, r, input.Errorf("--target: %w", err)
+			return s, r, usererr.Errorf("--target: %w", err)
 		}
 	}
 	if m.loss != "" {
 		if s.Loss, err = model.ParseName(m.loss); err != nil {
-			return s, r, input.Errorf("--loss: %w", err)
+			return s, r, usererr.Errorf("--loss: %w", err)
 		}
 	}
-	r.Train, r.Optimizer = m.train, input.Fold(m.optimizer)
+	r.Train, r.Optimizer = m.train, usererr.Fold(m.optimizer)
 	if r.Optimizer != "" && !slices.Contains(model.Optimizers, r.Optimizer) {
-		return s, r, input.Unknown("optimizer", m.optimizer, model.Optimizers)
+		return s, r, usererr.Unknown("optimizer", m.optimizer, model.Optimizers)
 	}
 	err = m.apply(cmd, keys, &r)
 	return s, r, err
@@ -93,7 +94,7 @@ func (m *modelFlags) forModel(cmd *cobra.Command, keys keyFlags,
 func (m *modelFlags) forScript(cmd *cobra.Command, keys keyFlags,
 	words []string) (s model.Subject, r model.Request, err error) {
 	if flag := firstGiven(cmd, "input", "train", "optimizer", "loss", "target", "dtype"); flag != "" {
-		return s, r, input.Errorf("--%s is for a model such as net.py:Net; a script decides that itself", flag)
+		return s, r, usererr.Errorf("--%s is for a model such as net.py:Net; a script decides that itself", flag)
 	}
 	if s, err = model.ParseScript(words); err == nil {
 		err = m.apply(cmd, keys, &r)
@@ -117,15 +118,15 @@ func (m *modelFlags) apply(cmd *cobra.Command, keys keyFlags, r *model.Request) 
 	}
 	switch {
 	case m.steps < 1 && cmd.Flags().Changed("steps"):
-		return input.Errorf("--steps: must be at least 1, not %d", m.steps)
+		return usererr.Errorf("--steps: must be at least 1, not %d", m.steps)
 	case cmd.Flags().Changed("gpus") && (m.gpus < 1 || m.gpus > 999):
-		return input.Errorf("--gpus: must be from 1 to 999, not %d", m.gpus)
+		return usererr.Errorf("--gpus: must be from 1 to 999, not %d", m.gpus)
 	case m.timeLimit <= 0:
-		return input.Errorf("--time-limit: must be above 0, as in 5m")
+		return usererr.Errorf("--time-limit: must be above 0, as in 5m")
 	case c.Batch < 1:
-		return input.Errorf("--batch: must be at least 1, not %d", c.Batch)
+		return usererr.Errorf("--batch: must be at least 1, not %d", c.Batch)
 	case c.PaddingMode != conv.Zeros:
-		return input.Errorf("--padding-mode: a model's can only be changed to zeros")
+		return usererr.Errorf("--padding-mode: a model's can only be changed to zeros")
 	}
 	r.Steps = m.steps
 	r.Changes = model.Changes{
@@ -133,9 +134,9 @@ func (m *modelFlags) apply(cmd *cobra.Command, keys keyFlags, r *model.Request) 
 		ZeroPadding: keys.given("padding_mode"), Checkpoint: m.checkpoint,
 	}
 	for _, name := range m.enable {
-		name = input.Fold(name)
+		name = usererr.Fold(name)
 		if !slices.Contains(model.Switches, name) {
-			return input.Errorf("--enable: %w", input.Unknown("switch", name, model.Switches))
+			return usererr.Errorf("--enable: %w", usererr.Unknown("switch", name, model.Switches))
 		}
 		r.Changes.Enable = append(r.Changes.Enable, name)
 	}
@@ -147,7 +148,7 @@ func (m *modelFlags) apply(cmd *cobra.Command, keys keyFlags, r *model.Request) 
 	}
 	if cmd.Flags().Changed("amp") {
 		if c.Set("dtype", m.amp) != nil || c.DType.Bytes() != 2 {
-			return input.Errorf("--amp: must be fp16 or bf16, not %q", input.Clip(m.amp))
+			return usererr.Errorf("--amp: must be fp16 or bf16, not %q", phrase.Clip(m.amp))
 		}
 		r.Changes.AMP = c.DType
 	}

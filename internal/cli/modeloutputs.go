@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/convcliff/convcliff/internal/commands/model"
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/model"
 	"github.com/convcliff/convcliff/internal/output"
 	"github.com/convcliff/convcliff/internal/report/plot"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // modelOutputs are the files that `model` writes besides its report.
@@ -46,7 +46,7 @@ func (o *modelOutputs) check() error {
 	}
 	// The flag's value is easily forgotten, and then the model's own file would be next.
 	if !slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(filepath.Ext(o.cases))) {
-		return input.Errorf("--export-cases: %s must end in .yaml", o.cases)
+		return usererr.Errorf("--export-cases: %s must end in .yaml", o.cases)
 	}
 	return output.Check(o.cases, o.force)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/report/plot"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -33,7 +34,7 @@ on one chart. An existing OUT is replaced.`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			if output == "" {
-				return input.Errorf("name the file to write with -o: chart.svg, chart.png or report.html")
+				return usererr.Errorf("name the file to write with -o: chart.svg, chart.png or report.html")
 			}
 			output = input.ExpandHome(output)
 			if err := plot.CheckPath(output); err != nil {
@@ -71,11 +72,11 @@ func isTimeline(path string) bool {
 func plotTimelines(cmd *cobra.Command, output string, paths, where []string, options plot.Options) error {
 	for _, path := range paths {
 		if input.KindOf(path) == input.Results {
-			return input.Errorf("%s is no timeline, and cannot share a chart with one", path)
+			return usererr.Errorf("%s is no timeline, and cannot share a chart with one", path)
 		}
 	}
 	if len(where) > 0 {
-		return input.Errorf("--where picks records, and a timeline has none")
+		return usererr.Errorf("--where picks records, and a timeline has none")
 	}
 	warnings, err := plot.SaveTimelines(output, paths, options)
 	warn(cmd, warnings...)

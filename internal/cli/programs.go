@@ -13,8 +13,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/output"
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 func addProgramFlags(root *cobra.Command) {
@@ -50,7 +51,7 @@ type failure struct {
 func describeFailure(err error, started bool) failure {
 	lines := strings.Split(strings.TrimSpace(err.Error()), "\n")
 	for i, line := range lines {
-		lines[i] = input.Printable(line) // An error may quote someone else's file.
+		lines[i] = phrase.Printable(line) // An error may quote someone else's file.
 	}
 	message := strings.Join(lines, "\n")
 	switch {
@@ -58,7 +59,7 @@ func describeFailure(err error, started bool) failure {
 		return failure{"interrupted", "interrupted", 1}
 	case !started:
 		return failure{"usage", message, 2}
-	case input.IsBad(err):
+	case usererr.IsBad(err):
 		return failure{"bad_input", message, 2}
 	}
 	return failure{"failed", message, 1}

@@ -12,13 +12,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/commands/explain"
-	"github.com/convcliff/convcliff/internal/commands/paste"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/engine/targets"
+	"github.com/convcliff/convcliff/internal/explain"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/logs"
+	"github.com/convcliff/convcliff/internal/paste"
 	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -42,7 +43,7 @@ func readError(cmd *cobra.Command, texts *paste.Source, value string) (pastedErr
 	return pastedError{text, log}, nil
 }
 
-var errNoLayerNamed = input.Errorf("name the layer: paste it, as in 'Conv3d(64, 32, 3)' --input 1x64x370x370x250, " +
+var errNoLayerNamed = usererr.Errorf("name the layer: paste it, as in 'Conv3d(64, 32, 3)' --input 1x64x370x370x250, " +
 	"or give --in-channels, --out-channels, --size and --kernel")
 
 // An inquiry is a question whose case may be still open.
@@ -97,7 +98,7 @@ func (f *layerFlags) inquire(cmd *cobra.Command, args, where []string, failure p
 		}
 	}
 	if err == nil && len(where) > 0 && in.Program == nil {
-		err = input.Errorf("--where chooses among the records of a results file or the convolutions of a log, " +
+		err = usererr.Errorf("--where chooses among the records of a results file or the convolutions of a log, " +
 			"and neither is given")
 	}
 	return in, err
@@ -246,7 +247,7 @@ func (f *layerFlags) readProgram(cmd *cobra.Command, source string) (*logs.Log, 
 	}
 	file, err := os.Open(input.ExpandHome(source))
 	if err != nil {
-		return nil, input.Errorf("%w", err)
+		return nil, usererr.Errorf("%w", err)
 	}
 	defer file.Close()
 	return logs.Read(file, source)

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -16,7 +16,7 @@ const whereUsage = "keep records that meet a `CONDITION`: dtype=fp16,bf16, batch
 // caller closes it.
 func openTable(cmd *cobra.Command, how results.Reading, paths ...string) (*results.Table, error) {
 	if _, err := results.Where(nil, how.Where...); err != nil {
-		return nil, input.Errorf("--where %w", err)
+		return nil, usererr.Errorf("--where %w", err)
 	}
 	if how.Stdin == nil {
 		how.Stdin = cmd.InOrStdin()

@@ -16,13 +16,14 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/commands/explain"
-	"github.com/convcliff/convcliff/internal/commands/fit"
-	"github.com/convcliff/convcliff/internal/commands/model"
-	"github.com/convcliff/convcliff/internal/commands/selftest"
 	"github.com/convcliff/convcliff/internal/devices"
+	"github.com/convcliff/convcliff/internal/explain"
+	"github.com/convcliff/convcliff/internal/fit"
 	"github.com/convcliff/convcliff/internal/host/cudnnlib"
+	"github.com/convcliff/convcliff/internal/model"
+	"github.com/convcliff/convcliff/internal/model/compare"
 	"github.com/convcliff/convcliff/internal/report/text"
+	"github.com/convcliff/convcliff/internal/selftest"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -58,6 +59,7 @@ var jsonOutputs = map[string]any{
 	"record": results.Record{}, "cliff": results.Cliff{}, "compare": text.Comparison{},
 	"target": results.Target{}, "env": results.Env{}, "case": conv.Case{}, "step": results.Step{}, "change": results.Change{},
 	"explain": explain.Explanation{}, "fit": fit.LayerAnswer{}, "fit-model": model.Fit{}, "model": model.Report{},
+	"model-oom": model.Matched{}, "triage": explain.Triage{}, "compare-models": compare.Comparison{}, "error": failure{},
 	"selftest": selftest.Report{}, "devices": devices.Summary{}, "cudnn": cudnnlib.Library{},
 }
 

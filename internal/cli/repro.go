@@ -10,11 +10,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/commands/explain"
-	"github.com/convcliff/convcliff/internal/commands/repro"
 	"github.com/convcliff/convcliff/internal/engine"
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/explain"
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/cmdline"
+	"github.com/convcliff/convcliff/internal/repro"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -59,7 +60,7 @@ It advises against filing what is known, deliberate or already mended.`,
 		ctx, stop := interruptible(cmd)
 		defer stop()
 		if f.dir == "" {
-			return input.Errorf("-o is required: the folder to write the report to")
+			return usererr.Errorf("-o is required: the folder to write the report to")
 		}
 		folder := repro.Folder(f.dir)
 		if err := cmp.Or(inputsOf(cmd, args).Protect(folder.Paths()...), folder.Check(f.force)); err != nil {
@@ -106,13 +107,13 @@ func (f *reproFlags) request(ctx context.Context, cmd *cobra.Command, paths []st
 	how := results.Reading{Where: f.where}
 	switch {
 	case ofCliff && ofRegression:
-		return nil, input.Errorf("--cliff cannot go with --regression or --by")
+		return nil, usererr.Errorf("--cliff cannot go with --regression or --by")
 	case (ofCliff || ofRegression) && len(paths) == 0:
-		return nil, input.Errorf("--cliff, --regression and --by need a results file")
+		return nil, usererr.Errorf("--cliff, --regression and --by need a results file")
 	case ofCliff && f.cliff < 1, cmd.Flags().Changed("regression") && f.regression < 1:
-		return nil, input.Errorf("cliffs and regressions count from 1")
+		return nil, usererr.Errorf("cliffs and regressions count from 1")
 	case ofRegression && f.by == "" && len(paths) != 2:
-		return nil, input.Errorf("a regression needs two files, OLD and NEW, or --by KEY")
+		return nil, usererr.Errorf("a regression needs two files, OLD and NEW, or --by KEY")
 	case ofRegression:
 		var request *repro.Request
 		err := withMatching(cmd, how, f.by, paths, func(m *results.Matching) (err error) {
@@ -124,7 +125,7 @@ func (f *reproFlags) request(ctx context.Context, cmd *cobra.Command, paths []st
 		}
 		return request, f.keepToRecords(request)
 	case len(paths) > 1 && !ofCliff:
-		return nil, input.Errorf("several files need --cliff N or --by KEY")
+		return nil, usererr.Errorf("several files need --cliff N or --by KEY")
 	case ofCliff || len(paths) == 1 && f.texts.HoldsRecords(paths[0], cmd.InOrStdin()):
 		how.Stdin = f.texts.Again()
 		table, err := openTable(cmd, how, paths...)
@@ -164,7 +165,7 @@ func (f *reproFlags) takeRange() (*repro.Range, error) {
 		case err != nil:
 			return nil, err
 		case one != nil && found != nil:
-			return nil, input.Errorf("--cudnn and --torch are both ranges; give one release of one of them")
+			return nil, usererr.Errorf("--cudnn and --torch are both ranges; give one release of one of them")
 		case one != nil:
 			found, f.keys[key].texts = one, nil
 		}
@@ -175,11 +176,11 @@ func (f *reproFlags) takeRange() (*repro.Range, error) {
 // keepToRecords refuses flags that would change a case or a target from a file. --device may name its profile's file.
 func (f *reproFlags) keepToRecords(request *repro.Request) (err error) {
 	if f.layer != "" || len(f.inputs) > 0 {
-		return input.Errorf("--layer and --input cannot go with a cliff or a regression, whose cases are in the file")
+		return usererr.Errorf("--layer and --input cannot go with a cliff or a regression, whose cases are in the file")
 	}
 	for _, key := range slices.Concat(conv.Keys(), engine.SpecKeys()) {
 		if f.keys.given(key) && key != "device" {
-			return input.Errorf("%s cannot go with a cliff or a regression; --where %s=VALUE chooses among records",
+			return usererr.Errorf("%s cannot go with a cliff or a regression; --where %s=VALUE chooses among records",
 				cmdline.Flag(key), key)
 		}
 	}
@@ -188,8 +189,8 @@ func (f *reproFlags) keepToRecords(request *repro.Request) (err error) {
 			return err
 		}
 		if !q.IsOfRecord() {
-			return input.Errorf("--device must be a profile of the records' own GPU, %s",
-				input.Printable(q.Record.Target.Device))
+			return usererr.Errorf("--device must be a profile of the records' own GPU, %s",
+				phrase.Printable(q.Record.Target.Device))
 		}
 	}
 	return nil

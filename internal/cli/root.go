@@ -15,7 +15,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/internal/version"
 )
 
@@ -99,7 +100,7 @@ func suggestFlag(cmd *cobra.Command, err error) error {
 				names = append(names, f.Name)
 			}
 		})
-		if near := input.Nearest(name, names); near != "" {
+		if near := usererr.Nearest(name, names); near != "" {
 			return fmt.Errorf("%w; did you mean --%s?", err, near)
 		}
 	}
@@ -117,7 +118,7 @@ func interruptible(cmd *cobra.Command) (context.Context, context.CancelFunc) {
 // warn writes warnings to standard error.
 func warn(cmd *cobra.Command, texts ...string) {
 	for _, text := range texts {
-		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", input.Printable(text))
+		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", phrase.Printable(text))
 	}
 }
 

@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/convcliff/convcliff/internal/commands/selftest"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/output"
+	"github.com/convcliff/convcliff/internal/selftest"
 )
 
 func selftestCommand() *cobra.Command {

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/report/text"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -26,11 +26,11 @@ repeated cases are dropped, and missing shards are named. "-" is standard input.
   convcliff show big.shard-*.jsonl --format jsonl > big.jsonl`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			format = input.Fold(format)
+			format = usererr.Fold(format)
 			if !slices.Contains(showFormats, format) {
-				return input.Errorf("--format: %w", input.Unknown("format", format, showFormats))
+				return usererr.Errorf("--format: %w", usererr.Unknown("format", format, showFormats))
 			} else if asJSON && cmd.Flags().Changed("format") {
-				return input.Errorf("give --json or --format, not both")
+				return usererr.Errorf("give --json or --format, not both")
 			}
 			if asJSON {
 				format = text.JSON

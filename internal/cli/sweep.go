@@ -11,13 +11,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/convcliff/convcliff/bench"
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/commands/sweep"
+	"github.com/convcliff/convcliff/internal/cli/sweep"
 	"github.com/convcliff/convcliff/internal/engine"
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/output"
 	"github.com/convcliff/convcliff/internal/report/plot"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/results"
 	"github.com/convcliff/convcliff/sweeps"
 )
@@ -108,7 +107,7 @@ func (f *sweepFlags) sweep(cmd *cobra.Command, args []string) error {
 	if err := checkEngineFlags(cmd, f.options); err != nil {
 		return err
 	}
-	b := bench.New(bench.Options(*f.options))
+	b := engine.New(*f.options)
 	defer b.Close()
 	prepared, err := sweeps.Prepare(ctx, b, spec)
 	if err != nil {
@@ -138,7 +137,7 @@ func (f *sweepFlags) runAndReport(ctx context.Context, cmd *cobra.Command, prepa
 	if err == nil {
 		return f.print(cmd, report)
 	}
-	if progress := sweep.Progress(prepared, f.run); progress != "" && !input.IsBad(err) {
+	if progress := sweep.Progress(prepared, f.run); progress != "" && !usererr.IsBad(err) {
 		fmt.Fprintln(cmd.ErrOrStderr(), progress)
 	}
 	return err
@@ -188,7 +187,7 @@ func (f *sweepFlags) checkChart() error {
 		return nil
 	}
 	if err := plot.CheckPath(f.chart); err != nil {
-		return input.Errorf("--chart: %w", err)
+		return usererr.Errorf("--chart: %w", err)
 	}
 	if err := output.Check(f.chart, f.run.Overwrite || f.run.Resume); err != nil {
 		return fmt.Errorf("--chart: %w", err)
@@ -199,7 +198,7 @@ func (f *sweepFlags) checkChart() error {
 // readOptions checks the flags that are not keys.
 func (f *sweepFlags) readOptions(cmd *cobra.Command) error {
 	if f.plans != "chosen" && f.plans != "all" {
-		return input.Errorf("--plans: %w", input.Unknown("value", f.plans, []string{"chosen", "all"}))
+		return usererr.Errorf("--plans: %w", usererr.Unknown("value", f.plans, []string{"chosen", "all"}))
 	}
 	f.options.AllPlans = f.plans == "all"
 	if cmd.Flags().Changed("shard") {
@@ -208,14 +207,14 @@ func (f *sweepFlags) readOptions(cmd *cobra.Command) error {
 		f.run.Shard, errIndex = strconv.Atoi(index)
 		f.run.Shards, errCount = strconv.Atoi(count)
 		if errIndex != nil || errCount != nil || f.run.Shard < 0 || f.run.Shard >= f.run.Shards {
-			return input.Errorf("--shard: write I/N with I from 0 to N-1, such as 0/4, not %q", f.shard)
+			return usererr.Errorf("--shard: write I/N with I from 0 to N-1, such as 0/4, not %q", f.shard)
 		}
 	}
 	switch {
 	case f.run.Resume && f.run.Overwrite:
-		return input.Errorf("--resume keeps the file and --force replaces it; give one of them")
+		return usererr.Errorf("--resume keeps the file and --force replaces it; give one of them")
 	case f.run.Resume && (f.run.File == "" || f.run.File == "-"):
-		return input.Errorf("--resume needs -o FILE, the file to finish")
+		return usererr.Errorf("--resume needs -o FILE, the file to finish")
 	case f.run.File == "-":
 		f.run.File, f.run.Writer = "", cmd.OutOrStdout()
 	}
@@ -227,9 +226,9 @@ func (f *sweepFlags) readOptions(cmd *cobra.Command) error {
 func (f *sweepFlags) spec(args []string) (spec *sweeps.Spec, err error) {
 	switch {
 	case slices.Contains(args, "true") || slices.Contains(args, "false"):
-		return nil, input.Errorf("a switch takes its value after an equals sign, as in --bias=false")
+		return nil, usererr.Errorf("a switch takes its value after an equals sign, as in --bias=false")
 	case len(args) > 1:
-		return nil, input.Errorf("a sweep takes one preset or file, not %q; a flag's values are joined by commas, "+
+		return nil, usererr.Errorf("a sweep takes one preset or file, not %q; a flag's values are joined by commas, "+
 			"with no spaces", args)
 	case len(args) == 0:
 		spec = &sweeps.Spec{}

@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/convcliff/convcliff/internal/cli/slurm"
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/output"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/sweeps"
 )
 
@@ -41,7 +41,7 @@ func addSlurmFlags(cmd *cobra.Command) *slurmFlags {
 func (*slurmFlags) refuseAlone(cmd *cobra.Command) error {
 	for _, name := range append([]string{"sbatch"}, sbatchFlags...) {
 		if cmd.Flags().Changed(name) {
-			return input.Errorf("--%s is for sbatch, and needs --slurm N", name)
+			return usererr.Errorf("--%s is for sbatch, and needs --slurm N", name)
 		}
 	}
 	return nil
@@ -50,7 +50,7 @@ func (*slurmFlags) refuseAlone(cmd *cobra.Command) error {
 func (f *sweepFlags) submit(ctx context.Context, cmd *cobra.Command, args []string, spec *sweeps.Spec) error {
 	for _, name := range []string{"shard", "refine", "chart"} {
 		if cmd.Flags().Changed(name) {
-			return input.Errorf("--%s does not go with --slurm, which gives each task one shard", name)
+			return usererr.Errorf("--%s does not go with --slurm, which gives each task one shard", name)
 		}
 	}
 	total, warnings, err := spec.Check()
@@ -58,9 +58,9 @@ func (f *sweepFlags) submit(ctx context.Context, cmd *cobra.Command, args []stri
 	case err != nil:
 		return err
 	case f.run.File == "":
-		return input.Errorf("--slurm needs -o FILE, from which the shards' files are named")
+		return usererr.Errorf("--slurm needs -o FILE, from which the shards' files are named")
 	case f.slurm.tasks < 1 || f.slurm.tasks > total:
-		return input.Errorf("--slurm: must be from 1 to the number of cases, %d, not %d", total, f.slurm.tasks)
+		return usererr.Errorf("--slurm: must be from 1 to the number of cases, %d, not %d", total, f.slurm.tasks)
 	}
 	warn(cmd, warnings...)
 	array, err := f.array(cmd, args)

@@ -3,8 +3,8 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/convcliff/convcliff/internal/commands/watch"
 	"github.com/convcliff/convcliff/internal/timeline"
+	"github.com/convcliff/convcliff/internal/watch"
 )
 
 func watchCommand() *cobra.Command {

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/internal/version"
 )
 
@@ -93,10 +93,10 @@ func (p Profile) Plannable(cudnnVersion string) error {
 	var why string
 	switch {
 	case a.FirstPlans == "":
-		return input.Errorf("no cuDNN is known to plan for %s (compute capability %s) without a GPU; "+
+		return usererr.Errorf("no cuDNN is known to plan for %s (compute capability %s) without a GPU; "+
 			"measure on the card with --device cuda:0", p.Name, p.Capability())
 	case p.DeviceVer/100 == 10 && p.SMs < 16:
-		return input.Errorf("cuDNN crashes when it plans for a Blackwell GPU with under 16 SMs, and %s has %d",
+		return usererr.Errorf("cuDNN crashes when it plans for a Blackwell GPU with under 16 SMs, and %s has %d",
 			p.Name, p.SMs)
 	case strings.TrimSpace(cudnnVersion) == "9":
 		return nil
@@ -109,7 +109,7 @@ func (p Profile) Plannable(cudnnVersion string) error {
 	default:
 		return nil
 	}
-	return input.Errorf("cuDNN %s %s; use --cudnn %s", cudnnVersion, why, a.Suggested)
+	return usererr.Errorf("cuDNN %s %s; use --cudnn %s", cudnnVersion, why, a.Suggested)
 }
 
 // PlanningDoubt returns a warning for plans by a cuDNN that passes Plannable, or "" if there is none.

@@ -6,8 +6,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // capabilityAndSize matches "sm86-12gb", "sm_86-11.6gib-28sms" and "8.6:12gib:28". It also matches
@@ -25,7 +26,7 @@ const (
 // perhaps its SM count. The parts are the match of capabilityAndSize.
 func fromCapability(text string, parts []string) (Profile, error) {
 	bad := func(format string, args ...any) (Profile, error) {
-		return Profile{}, input.Errorf("%q: %s", input.Clip(text), fmt.Sprintf(format, args...))
+		return Profile{}, usererr.Errorf("%q: %s", phrase.Clip(text), fmt.Sprintf(format, args...))
 	}
 	sm, _ := strconv.Atoi(strings.Join(parts[1:5], "")) // Only digits match.
 	a := architectureOf(10 * sm)

@@ -3,9 +3,9 @@ package devices_test
 import (
 	"testing"
 
-	"github.com/convcliff/convcliff/bench"
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/devices"
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/host/dl"
 	"github.com/convcliff/convcliff/internal/testkit/testenv"
 	"github.com/convcliff/convcliff/results"
@@ -42,7 +42,7 @@ func checkPlans(t *testing.T, version string, names []string) {
 	library := testenv.CuDNN(t, version)
 	c := conv.New(32, 32, conv.Shape{64, 64, 64}, conv.Shape{3})
 	c.DType, c.Pass, c.Padding = conv.FP16, conv.Train, conv.Shape{1}
-	b := bench.New(bench.Options{Python: "none", Jobs: 1})
+	b := engine.New(engine.Options{Python: "none", Jobs: 1})
 	defer b.Close()
 	for _, name := range names {
 		p, err := devices.Load(name)
@@ -52,7 +52,7 @@ func checkPlans(t *testing.T, version string, names []string) {
 		if p.Plannable(version) != nil {
 			continue
 		}
-		r, err := b.Run(t.Context(), c, bench.Target{Device: name, Torch: "none", CuDNN: library})
+		r, err := b.Run(t.Context(), c, engine.Spec{Device: name, Torch: "none", CuDNN: library})
 		hasTensorCores := p.DeviceVer >= 700
 		if err != nil || r.Evidence != results.Planned || r.TensorCores == nil || *r.TensorCores != hasTensorCores {
 			t.Errorf("%s on cuDNN %s: %s %s %s, %v", name, version, r.Status, r.Reason, r.Algorithm, err)

@@ -8,7 +8,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/units"
 )
 
@@ -73,7 +73,7 @@ func describe(data []byte) (Profile, error) {
 			return Profile{}, fmt.Errorf("%q is missing", n.key)
 		} else if given && (json.Unmarshal(text, &value) != nil || value < n.least || value > n.most) {
 			return Profile{}, fmt.Errorf("%q is %s, and must be a whole number from %d to %d",
-				n.key, input.Printable(input.Clip(string(text))), n.least, n.most)
+				n.key, phrase.Printable(phrase.Clip(string(text))), n.least, n.most)
 		}
 		values[n.key], keys[n.key] = value, fmt.Append(nil, value)
 	}
@@ -91,7 +91,7 @@ func describe(data []byte) (Profile, error) {
 		}
 	}
 	text, err := json.Marshal(keys)
-	p.GPU = input.Printable(p.GPU)
+	p.GPU = phrase.Printable(p.GPU)
 	p.SMs = int(values["multiProcessorCount"])
 	p.TotalBytes = values["totalGlobalMem"]
 	p.cudnn = string(text)

@@ -11,7 +11,9 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // Default names the profile that is assumed when none is named and no GPU is present.
@@ -96,7 +98,7 @@ func loadName(name string) (Profile, error) {
 	case 1:
 		return cards[0].profile, nil
 	default:
-		return Profile{}, input.Errorf("%q comes in several sizes; write %s", input.Clip(name), joinNames(cards))
+		return Profile{}, usererr.Errorf("%q comes in several sizes; write %s", phrase.Clip(name), joinNames(cards))
 	}
 }
 
@@ -108,7 +110,7 @@ func loadFile(path string) (Profile, error) {
 	}
 	p, err := parse(data)
 	if err != nil {
-		return Profile{}, cmp.Or(input.WrongKind(path, input.Profile), input.Errorf("%s: %w", path, err))
+		return Profile{}, cmp.Or(input.WrongKind(path, input.Profile), usererr.Errorf("%s: %w", path, err))
 	}
 	p.Path = path
 	return p.named(), nil

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 func load(t *testing.T, name string) Profile {
@@ -120,7 +120,7 @@ func TestPlannable(t *testing.T) {
 	} {
 		name, version, _ := strings.Cut(pair, " ")
 		err := load(t, name).Plannable(version)
-		if (err == nil) != (want == "") || err != nil && (!input.IsBad(err) || !strings.Contains(err.Error(), want)) {
+		if (err == nil) != (want == "") || err != nil && (!usererr.IsBad(err) || !strings.Contains(err.Error(), want)) {
 			t.Errorf("%s: %v, want %q", pair, err, want)
 		}
 	}
@@ -157,7 +157,7 @@ func TestBadFiles(t *testing.T) {
 		{`"isTccDriver":0`, `"isTccDriver":"no"`, "whole number"},
 	} {
 		path := save(t, []byte(strings.Replace(good.String(), edit[0], edit[1], 1)))
-		if _, err := Load(path); !input.IsBad(err) || !strings.Contains(err.Error(), path) || !strings.Contains(err.Error(), edit[2]) {
+		if _, err := Load(path); !usererr.IsBad(err) || !strings.Contains(err.Error(), path) || !strings.Contains(err.Error(), edit[2]) {
 			t.Errorf("%s: got %v, want %q", edit[1], err, edit[2])
 		}
 	}

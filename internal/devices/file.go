@@ -10,7 +10,8 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // format is the version of the profile file that this package reads and writes.
@@ -81,7 +82,7 @@ func parse(data []byte) (Profile, error) {
 		}
 		for _, key := range slices.Sorted(maps.Keys(keys)) {
 			if !slices.Contains(fileKeys, key) {
-				return Profile{}, input.Unknown("key", key, fileKeys)
+				return Profile{}, usererr.Unknown("key", key, fileKeys)
 			}
 		}
 		if f.CuDNN == nil {
@@ -94,13 +95,13 @@ func parse(data []byte) (Profile, error) {
 	}
 	if f.Name != "" && !validName.MatchString(f.Name) {
 		return Profile{}, fmt.Errorf("the name %q must be one word of letters, digits, dots, hyphens and underscores",
-			input.Clip(f.Name))
+			phrase.Clip(f.Name))
 	}
 	p.Name = f.Name
-	p.TotalSource = input.Printable(cmp.Or(f.TotalSource, "the profile's file"))
+	p.TotalSource = phrase.Printable(cmp.Or(f.TotalSource, "the profile's file"))
 	p.ContextBytes, p.ContextSource = assumedContext, assumedContextSource
 	if f.ContextBytes != nil {
-		p.ContextBytes, p.ContextSource = *f.ContextBytes, input.Printable(cmp.Or(f.ContextSource, "the profile's file"))
+		p.ContextBytes, p.ContextSource = *f.ContextBytes, phrase.Printable(cmp.Or(f.ContextSource, "the profile's file"))
 	}
 	if p.ContextBytes < 0 || p.ContextBytes >= p.TotalBytes {
 		return Profile{}, fmt.Errorf("context_bytes is %d, and must be from 0 to below totalGlobalMem (%d)",

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 func TestEveryCardComesBackFromItsNames(t *testing.T) {
@@ -116,7 +116,7 @@ func TestNamesThatAreRefused(t *testing.T) {
 		"sm86-99999999999tib": "past the largest",
 	} {
 		got, err := Load(name)
-		if !input.IsBad(err) || !strings.Contains(err.Error(), want) {
+		if !usererr.IsBad(err) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q is %q, with the error %v; want %q", name, got.Name, err, want)
 		}
 	}

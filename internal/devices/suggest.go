@@ -7,7 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // families tells a card's capability from the words of its name. The first that matches holds.
@@ -44,29 +45,29 @@ func unknownCard(name string) error {
 	words := letterOForZero.ReplaceAllStringFunc(strings.Join(s.words, " "), func(digits string) string {
 		return strings.ReplaceAll(digits, "o", "0")
 	})
-	unknown := fmt.Sprintf("unknown device %q", input.Clip(name))
+	unknown := fmt.Sprintf("unknown device %q", phrase.Clip(name))
 	a, known := familyOf(words)
 	if !known {
-		return input.Errorf("%s; name a card that `convcliff devices` lists, a profile's file or cuda:0, "+
+		return usererr.Errorf("%s; name a card that `convcliff devices` lists, a profile's file or cuda:0, "+
 			"or give a compute capability and a size, as in sm86-12gb", unknown)
 	}
 	example := fmt.Sprintf("sm%d-%sgb", a.DeviceVer/10, cmp.Or(s.sizeGB, "8"))
 	describeIt := fmt.Sprintf("give its compute capability, which by its name is %s (%s), and its size, as in %s",
 		a.Capability(), a.Name, example)
 	if laptopPart.MatchString(words) {
-		return input.Errorf("%s; a laptop part has other memory and SMs than the desktop card, so %s",
+		return usererr.Errorf("%s; a laptop part has other memory and SMs than the desktop card, so %s",
 			unknown, describeIt)
 	}
 	relatives := relativesOf(words, a)
 	if relatives == nil {
-		return input.Errorf("%s; %s", unknown, describeIt)
+		return usererr.Errorf("%s; %s", unknown, describeIt)
 	}
-	nearest := input.Nearest(name, relatives)
+	nearest := usererr.Nearest(name, relatives)
 	if nearest != "" {
 		relatives = []string{nearest}
 	}
 	choices := strings.Join(relatives, `" or "`)
-	return input.Errorf(`%s; did you mean "%s"? For another card, %s`, unknown, choices, describeIt)
+	return usererr.Errorf(`%s; did you mean "%s"? For another card, %s`, unknown, choices, describeIt)
 }
 
 func familyOf(words string) (Architecture, bool) {

@@ -19,19 +19,36 @@ import (
 	"github.com/convcliff/convcliff/results"
 )
 
-// Options are bench.Options, which documents them. The two convert into each other.
+// Options configure an Engine. The zero value of each field is its default.
 type Options struct {
-	Jobs             int
-	Timeout          time.Duration
-	AllPlans         bool
-	Python           string
-	Install          bool
-	CuDNNLog         string
-	Log              io.Writer
-	Measure          bool
-	Verify           bool
-	MaxTime          time.Duration
-	Timeline         string
+	// Jobs is how many workers plan at once. The default is one for each core, up to 8.
+	Jobs int
+	// Timeout is how long cuDNN may take over planning one case, or over one call
+	// on a GPU. The default is two minutes.
+	Timeout time.Duration
+	// AllPlans records every candidate plan too, and when measuring times each.
+	AllPlans bool
+	// Python names the Python whose PyTorch and cuDNN are the defaults, or is "none".
+	// The default is $CONVCLIFF_PYTHON, or else the active one.
+	Python string
+	// Install fetches a cuDNN that a target needs into the user's cache.
+	Install bool
+	// CuDNNLog is a file for cuDNN's own log of the calls. Set Jobs to 1 with it.
+	CuDNNLog string
+	// Log receives the progress of installs, and warnings that belong to no record.
+	Log io.Writer
+
+	// Measure runs the cases whose target names a real device. Without it nothing is
+	// ever run on a GPU, and "cuda:0" is planned for like a profile.
+	Measure bool
+	// Verify checks some of each measured result against a reference computed on the CPU.
+	Verify bool
+	// MaxTime ends the sampling of a plan whose time stays noisy. The default is five seconds.
+	MaxTime time.Duration
+	// Timeline is a file to which each measured case's use of GPU memory over time is
+	// appended: CSV if its name ends in .csv, else JSON Lines.
+	Timeline string
+	// TimelineInterval is the time between its readings. The default is a millisecond.
 	TimelineInterval time.Duration
 }
 

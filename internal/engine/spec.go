@@ -5,19 +5,43 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/engine/targets"
-	"github.com/convcliff/convcliff/internal/host/cudnnlib"
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/usererr"
+	"github.com/convcliff/convcliff/internal/version"
 )
 
-// A Spec is a target as a user says it. It is bench.Target, which documents it, and the two convert into each other.
+// A Spec is a target, which is what a case runs on, as a user says it. The zero value of each
+// field is its default.
 type Spec struct {
-	Device, Torch, CuDNN string
-	Memory               int64
-	WorkspaceLimit       string
-	Runner, API, Python  string
-	Allocator            string
+	// Device is a profile's name or file, or a real device: "cuda:0", "cpu", or cards
+	// of one model that share the cases, "cuda:0+cuda:1" or "cuda:all". A real one is
+	// measured on only with [Options.Measure]. The default is planned for, never
+	// measured on: this machine's first GPU, or else "a100-80gb".
+	Device string
+	// Torch is the release whose rules apply ("1.13", "2.9.0"), or "none" for bare
+	// cuDNN. The default is the active Python's, or else the newest known.
+	Torch string
+	// CuDNN is a version ("9.20"), a prefix, the library's path, "none" to ask no cuDNN,
+	// or "off" for torch.backends.cudnn.enabled = False. The default
+	// is the active Python's when Torch is too, or else what Torch ships.
+	CuDNN string
+	// Memory is the capacity in bytes. The default is the device's.
+	Memory int64
+	// WorkspaceLimit is the largest cuDNN workspace allowed, such as "1GiB" or "0".
+	// The default is no limit.
+	WorkspaceLimit string
+	// Runner is what runs a measured case: "cudnn", or "torch" for the Python's own
+	// PyTorch. The default is "cudnn", and on the CPU "torch". With a profile as the
+	// Device, "torch" rehearses: that PyTorch runs the case over a stand-in for the GPU.
+	Runner string
+	// API is the one of cuDNN's that the cudnn runner calls: "backend" or "legacy",
+	// which also times every algorithm. The default is the one that Torch calls.
+	API string
+	// Python takes the place of [Options.Python].
+	Python string
+	// Allocator holds settings of PyTorch's allocator, as PYTORCH_CUDA_ALLOC_CONF does. The default is none.
+	Allocator string
 }
 
 const (
@@ -30,10 +54,10 @@ const (
 )
 
 func oneOf(to *string, what, text string, choices ...string) error {
-	if !slices.Contains(choices, input.Fold(text)) {
-		return input.Unknown(what, text, choices)
+	if !slices.Contains(choices, usererr.Fold(text)) {
+		return usererr.Unknown(what, text, choices)
 	}
-	*to = input.Fold(text)
+	*to = usererr.Fold(text)
 	return nil
 }
 
@@ -47,7 +71,7 @@ func SpecKeys() []string {
 func (s *Spec) Set(key, text string) error {
 	text = strings.TrimSpace(text)
 	if text == "" {
-		return input.Errorf("the value is empty")
+		return usererr.Errorf("the value is empty")
 	}
 	if strings.EqualFold(text, targets.None) || strings.EqualFold(text, targets.Off) {
 		text = strings.ToLower(text)
@@ -80,7 +104,7 @@ func (s *Spec) Set(key, text string) error {
 		if text == installed {
 			s.CuDNN = ""
 		} else if strings.EqualFold(text, latest) {
-			s.CuDNN = cudnnlib.Newest().Version
+			s.CuDNN = version.NewestCuDNN().Version
 		}
 	case "allocator":
 		if text == targets.None {
@@ -93,9 +117,9 @@ func (s *Spec) Set(key, text string) error {
 	case "memory":
 		size, err := units.ParseBytes(text)
 		if err != nil {
-			return input.Errorf("%w", err)
+			return usererr.Errorf("%w", err)
 		} else if size < units.MiB {
-			return input.Errorf("%s is only %s; give a unit, as in 24GiB", text, units.Bytes(size))
+			return usererr.Errorf("%s is only %s; give a unit, as in 24GiB", text, units.Bytes(size))
 		}
 		s.Memory = size
 	case "workspace_limit":
@@ -104,11 +128,11 @@ func (s *Spec) Set(key, text string) error {
 			return nil
 		}
 		if _, err := units.ParseBytes(text); err != nil {
-			return input.Errorf("%w", err)
+			return usererr.Errorf("%w", err)
 		}
 		s.WorkspaceLimit = text
 	default:
-		return input.Unknown("key", key, SpecKeys())
+		return usererr.Unknown("key", key, SpecKeys())
 	}
 	return nil
 }

@@ -14,9 +14,9 @@ import (
 	"github.com/convcliff/convcliff/internal/devices"
 	"github.com/convcliff/convcliff/internal/engine/planner"
 	"github.com/convcliff/convcliff/internal/engine/targets"
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/internal/version"
 	"github.com/convcliff/convcliff/internal/warning"
 	"github.com/convcliff/convcliff/results"
@@ -107,13 +107,13 @@ func (e *Engine) openPlanned(ctx context.Context, resolver *targets.Resolver, sp
 }
 
 func badKey(key, format string, args ...any) error {
-	return &targets.Error{Key: key, Err: input.Errorf(format, args...)}
+	return &targets.Error{Key: key, Err: usererr.Errorf(format, args...)}
 }
 
 func newTarget(spec Spec, r targets.Resolved) (*Target, error) {
 	capacity := cmp.Or(spec.Memory, r.Profile.TotalBytes)
 	if capacity < 0 {
-		return nil, input.Errorf("memory: %d is negative", capacity)
+		return nil, usererr.Errorf("memory: %d is negative", capacity)
 	}
 	t := &Target{
 		Target: results.Target{Device: r.Profile.Name, Torch: r.Release.Version, CuDNN: r.CuDNN, CapacityBytes: capacity},
@@ -131,7 +131,7 @@ func newTarget(spec Spec, r targets.Resolved) (*Target, error) {
 	if spec.WorkspaceLimit != "" {
 		limit, err := units.ParseBytes(spec.WorkspaceLimit)
 		if err != nil {
-			return nil, input.Errorf("workspace_limit: %w", err)
+			return nil, usererr.Errorf("workspace_limit: %w", err)
 		}
 		t.WorkspaceLimit = json.Number(strconv.FormatInt(limit, 10))
 	}

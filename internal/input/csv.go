@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // maxTitle is how many lines may stand above a header, which must also be within headSize.
@@ -124,7 +125,7 @@ func (c *CSV) Next() (Row, error) {
 		row := Row{Line: c.HeaderLine + line, Cells: cells, Ended: c.feed.lines.Ended}
 		if row.Line < c.feed.lines.Number {
 			if column := slices.IndexFunc(cells, c.swallowsRows); column >= 0 {
-				return Row{}, Errorf("%s:%d: a quotation mark in column %d is never closed",
+				return Row{}, usererr.Errorf("%s:%d: a quotation mark in column %d is never closed",
 					c.feed.lines.name, row.Line, column+1)
 			}
 		}
@@ -161,7 +162,7 @@ func (f *lineFeed) Read(p []byte) (int, error) {
 			f.rowBytes += len(line) + 1
 		}
 		if f.rowBytes > MaxLine {
-			return 0, Errorf("%s:%d: the row is longer than the limit of %s; is a quotation mark never closed?",
+			return 0, usererr.Errorf("%s:%d: the row is longer than the limit of %s; is a quotation mark never closed?",
 				f.lines.name, f.rowLine, units.Bytes(MaxLine))
 		}
 		f.pending.Write(line)

@@ -1,3 +1,5 @@
+// Package input reads users' files. [Open] and [NewReader] turn a path into decoded text, unpacking gzip on the way.
+// [Lines] and [CSV] split that text, and [Kind] says what sort of file it is, so that an error can name a mix-up.
 package input
 
 import (
@@ -8,18 +10,19 @@ import (
 	"os"
 
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // Open opens a file that the user named. A missing file or a folder is bad input.
 func Open(path string) (*os.File, error) {
 	f, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, Errorf("%s: no such file", path)
+		return nil, usererr.Errorf("%s: no such file", path)
 	} else if err != nil {
 		return nil, err
 	}
 	if info, err := f.Stat(); err == nil && info.IsDir() {
-		return nil, errors.Join(Errorf("%s is a folder, not a file", path), f.Close())
+		return nil, errors.Join(usererr.Errorf("%s is a folder, not a file", path), f.Close())
 	}
 	return f, nil
 }
@@ -102,5 +105,5 @@ func rewinder(r io.Reader) func() error {
 
 // TooLarge returns the error for a file whose text is past its limit.
 func TooLarge(name string, limit int64) error {
-	return Errorf("%s is larger than the limit of %s", name, units.Bytes(limit))
+	return usererr.Errorf("%s is larger than the limit of %s", name, units.Bytes(limit))
 }

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // Results and timelines have no limit on their length, so a small gzip file could keep a reader
@@ -75,7 +76,7 @@ func (g *gzipReader) fillWindow() (err error) {
 	}
 	if (g.taken()-start)*maxPacking < packingWindow {
 		g.window.Reset()
-		return Errorf("%s unpacks to more than the limit of %d times its size; if that is right, "+
+		return usererr.Errorf("%s unpacks to more than the limit of %d times its size; if that is right, "+
 			"unpack it with gunzip first", g.name, maxPacking)
 	}
 	return nil
@@ -91,7 +92,7 @@ func (g *gzipReader) explain(err error) error {
 	case errors.Is(err, io.EOF) || ofTheDisk:
 		return err
 	case errors.Is(err, io.ErrUnexpectedEOF):
-		return Errorf("%s is a gzip file that is cut short; `gunzip <` gives what is left of it", g.name)
+		return usererr.Errorf("%s is a gzip file that is cut short; `gunzip <` gives what is left of it", g.name)
 	}
-	return Errorf("%s is a gzip file that is damaged", g.name)
+	return usererr.Errorf("%s is a gzip file that is damaged", g.name)
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/units"
 )
 
@@ -80,7 +81,7 @@ var (
 // ReadHeading reads the name of a column: "memory.used [MiB]", "Elapsed (s)", "gpu1_mem_gb".
 func ReadHeading(name string) Heading {
 	h := Heading{Card: -1}
-	name = binaryUnit.ReplaceAllString(Clip(name), " $1${2}ib")
+	name = binaryUnit.ReplaceAllString(phrase.Clip(name), " $1${2}ib")
 	name = strings.ToLower(wordBreak.ReplaceAllString(name, "$1$3 $2$4"))
 	var words []string
 	for _, word := range headingWord.FindAllString(name, -1) {

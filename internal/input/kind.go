@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // headSize is how much of a file's start tells its kind.
@@ -114,9 +115,9 @@ func find(formats []format, h *head) *format {
 
 func (f *format) mistakenFor(name string, wanted Kind) error {
 	if f.advice == "" {
-		return Errorf("%s is %s, not %s", name, f.kind, wanted)
+		return usererr.Errorf("%s is %s, not %s", name, f.kind, wanted)
 	}
-	return Errorf("%s is %s, not %s; %s", name, f.kind, wanted, f.advice)
+	return usererr.Errorf("%s is %s, not %s; %s", name, f.kind, wanted, f.advice)
 }
 
 // A head is the start of a file, in the forms that formats look at.
@@ -144,7 +145,7 @@ func keysOf(object []byte) (keys []string) {
 	for err == nil && decoder.PeekKind() == '"' {
 		var key jsontext.Token
 		if key, err = decoder.ReadToken(); err == nil {
-			keys = append(keys, Fold(key.String()))
+			keys = append(keys, usererr.Fold(key.String()))
 			err = decoder.SkipValue()
 		}
 	}
@@ -185,7 +186,7 @@ func withColumns(names ...string) func(*head) bool {
 	return withHeader(func(headings []string) bool {
 		folded := make([]string, len(headings))
 		for i, heading := range headings {
-			folded[i] = Fold(heading)
+			folded[i] = usererr.Fold(heading)
 		}
 		return hasAll(folded, names)
 	})

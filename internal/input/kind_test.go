@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 func TestEveryFormatIsNamed(t *testing.T) {
@@ -82,7 +84,7 @@ func TestEveryFormatIsNamed(t *testing.T) {
 	for text, want := range samples {
 		named[identify(newHead([]byte(text)))] = true
 		err := NewReader(strings.NewReader(text), "f").WrongKind("what was wanted")
-		if !IsBad(err) || !strings.HasPrefix(err.Error(), "f is "+want) {
+		if !usererr.IsBad(err) || !strings.HasPrefix(err.Error(), "f is "+want) {
 			t.Errorf("%q: got %v, want %s", text, err, want)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // MaxLine is the longest line of a CSV file or a timeline, in bytes.
@@ -79,7 +80,7 @@ func (l *Lines) split(data []byte, atEOF bool) (advance int, line []byte, err er
 }
 
 func tooLong(name string, line int) error {
-	return Errorf("%s:%d: the line is longer than the limit of %s", name, line, units.Bytes(MaxLine))
+	return usererr.Errorf("%s:%d: the line is longer than the limit of %s", name, line, units.Bytes(MaxLine))
 }
 
 // CheckLines finds a line past [MaxLine] without visiting those above it.

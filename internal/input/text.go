@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	xunicode "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // A Reader gives a user's file as UTF-8 text, unpacked if it is gzip. Bytes that are
@@ -56,7 +58,7 @@ func (r *Reader) Read(p []byte) (int, error) {
 		return 0, r.err
 	}
 	n, err := r.text.Read(p)
-	if err != nil && !errors.Is(err, io.EOF) && !IsBad(err) {
+	if err != nil && !errors.Is(err, io.EOF) && !usererr.IsBad(err) {
 		err = fmt.Errorf("read %s: %w", r.name, err)
 	}
 	return n, err
@@ -105,7 +107,7 @@ func (r *recorder) Read(p []byte) (int, error) {
 // CheckUTF8 returns bad input if a key or a value from a [Reader] had bytes that were not UTF-8.
 func CheckUTF8(text string) error {
 	if strings.ContainsRune(text, utf8.RuneError) {
-		return Errorf("%q has bytes that are not UTF-8; save the file as UTF-8", Clip(text))
+		return usererr.Errorf("%q has bytes that are not UTF-8; save the file as UTF-8", phrase.Clip(text))
 	}
 	return nil
 }
@@ -147,16 +149,4 @@ func Tidy(text []byte) []byte {
 		text = text[length:]
 	}
 	return tidy
-}
-
-// Printable replaces what could move a terminal's cursor, break a line or
-// reorder text with a space. Text from a file passes through it before it is shown.
-func Printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		movesText := unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
-		if movesText || r == 0xfffe || r == 0xffff {
-			return ' '
-		}
-		return r
-	}, text)
 }

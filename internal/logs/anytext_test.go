@@ -8,8 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 func samples(t testing.TB) []string {
@@ -20,7 +21,7 @@ func samples(t testing.TB) []string {
 // checkResult holds what Read gives for any text to its contract, and returns all the words of it.
 func checkResult(t *testing.T, log *Log, err error) string {
 	t.Helper()
-	if err != nil && !input.IsBad(err) && !errors.Is(err, ErrNotALog) {
+	if err != nil && !usererr.IsBad(err) && !errors.Is(err, ErrNotALog) {
 		t.Fatalf("the error is not bad input: %v", err)
 	}
 	words := strings.Join(spell(log, err), " ")
@@ -32,7 +33,7 @@ func checkResult(t *testing.T, log *Log, err error) string {
 			}
 		}
 	}
-	if input.Printable(words) != words {
+	if phrase.Printable(words) != words {
 		t.Fatalf("%q", words)
 	}
 	return words

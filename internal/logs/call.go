@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/phrase"
 )
 
@@ -58,7 +57,7 @@ func (c *call) String() string {
 	if c.pass != "" {
 		text = "the " + string(c.pass)
 	}
-	spell := func(t tensor) string { return input.Clip(t.dims.String()) }
+	spell := func(t tensor) string { return phrase.Clip(t.dims.String()) }
 	switch {
 	case len(c.x.dims) > 0:
 		text += fmt.Sprintf(" of %s %s", c.x.dtype, spell(c.x))

@@ -15,6 +15,7 @@ import (
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // A Format is one of the forms that are read. Records keep it, so it never changes.
@@ -167,7 +168,7 @@ func Read(r io.Reader, name string) (*Log, error) {
 	}
 	log, err := readLines(text, name)
 	if errors.Is(err, ErrNotALog) && Is(kind) {
-		return nil, input.Errorf("%s starts like %s, but no convolution can be read from it", name, kind)
+		return nil, usererr.Errorf("%s starts like %s, but no convolution can be read from it", name, kind)
 	}
 	return log, err
 }

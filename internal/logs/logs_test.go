@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // spell gives a line for each convolution and note, or the error.
@@ -41,7 +42,7 @@ func spell(log *Log, err error) []string {
 func expect(t *testing.T, text string, want ...string) *Log {
 	t.Helper()
 	log, err := Read(strings.NewReader(text), "f")
-	if err != nil && !input.IsBad(err) {
+	if err != nil && !usererr.IsBad(err) {
 		t.Errorf("the error is not bad input: %v", err)
 	}
 	if diff := cmp.Diff(want, spell(log, err)); diff != "" {

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/devices"
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // Limits on what is kept of a log.
@@ -22,7 +22,7 @@ const (
 )
 
 func tooMany(name string) error {
-	return input.Errorf("%s has more distinct convolutions than the limit of %d", name, maxConvolutions)
+	return usererr.Errorf("%s has more distinct convolutions than the limit of %d", name, maxConvolutions)
 }
 
 // A tally gathers what one reader finds.
@@ -181,7 +181,7 @@ func (t *tally) finish(name string) (*Log, error) {
 	for _, warning := range log.Warnings {
 		text += "\n  " + warning
 	}
-	return nil, input.Errorf("%s", text)
+	return nil, usererr.Errorf("%s", text)
 }
 
 // A card is a GPU as a log describes it.
@@ -198,7 +198,7 @@ func (c card) device() string {
 	alike := slices.DeleteFunc(slices.Clone(devices.All()), func(p devices.Profile) bool {
 		return p.DeviceVer != c.deviceVer || p.SMs != c.sms || distance(p) > p.TotalBytes/20
 	})
-	ownName := devices.NameOf(input.Clip(c.name), c.totalBytes)
+	ownName := devices.NameOf(phrase.Clip(c.name), c.totalBytes)
 	if slices.ContainsFunc(alike, func(p devices.Profile) bool { return p.Name == ownName }) {
 		return ownName
 	}

@@ -7,8 +7,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // maxEvent is the most of a trace that is held at once: one event, or one string outside the events.
@@ -47,7 +47,7 @@ type traceSplitter struct {
 func (s *traceSplitter) Read(p []byte) (int, error) {
 	room := maxEvent - (s.read - s.decoder.InputOffset())
 	if room <= 0 {
-		s.err = input.Errorf("%s has an event longer than the limit of %s", s.name, units.Bytes(maxEvent))
+		s.err = usererr.Errorf("%s has an event longer than the limit of %s", s.name, units.Bytes(maxEvent))
 		return 0, s.err
 	}
 	n, err := s.text.Read(p[:min(int64(len(p)), room)])

@@ -9,7 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // A Folder is a set of files that belong together, such as a bug report.
@@ -34,11 +34,11 @@ func (f Folder) Paths() []string {
 // Check refuses a folder that has one of the names already, unless they may be replaced.
 func (f Folder) Check(replace bool) error {
 	if info, err := os.Stat(f.Dir); err == nil && !info.IsDir() {
-		return input.Errorf("%s is a file, and a report needs a folder", f.Dir)
+		return usererr.Errorf("%s is a file, and a report needs a folder", f.Dir)
 	}
 	for _, path := range f.Paths() {
 		if _, err := os.Lstat(path); err == nil && !replace {
-			return input.Errorf("%s exists; choose another folder, or add --force to replace the report there", path)
+			return usererr.Errorf("%s exists; choose another folder, or add --force to replace the report there", path)
 		}
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // Inputs are the files that a command reads. The zero value has none.
@@ -53,13 +54,13 @@ func (in *Inputs) Protect(outputs ...string) error {
 		}
 		for i, file := range in.files {
 			if err == nil && os.SameFile(info, file) {
-				return input.Errorf("%s would replace %s, which this command reads; choose another name",
+				return usererr.Errorf("%s would replace %s, which this command reads; choose another name",
 					path, describe(in.names[i], path))
 			}
 		}
 		whole, _ := filepath.Abs(behindLinks(path)) // With no working folder, nothing can be written anyway.
 		if seen[whole] {
-			return input.Errorf("two outputs name the same file, %s", path)
+			return usererr.Errorf("two outputs name the same file, %s", path)
 		}
 		seen[whole] = true
 	}

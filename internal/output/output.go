@@ -14,7 +14,7 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // Check refuses, before long work, a path that could not be written, or that exists unless it
@@ -24,11 +24,11 @@ func Check(path string, replace bool) error {
 	switch {
 	case err != nil:
 	case info.IsDir():
-		return input.Errorf("%s is a folder, not a file", path)
+		return usererr.Errorf("%s is a folder, not a file", path)
 	case !info.Mode().IsRegular():
 		return nil
 	case !replace:
-		return input.Errorf("%s exists; choose another name, or add --force to replace it", path)
+		return usererr.Errorf("%s exists; choose another name, or add --force to replace it", path)
 	}
 	d, err := newDraft(path)
 	if err != nil {
@@ -98,9 +98,9 @@ func newDraft(path string) (*draft, error) {
 	file, err := os.OpenFile(hiddenBeside(final), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	switch {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
-		return nil, input.Errorf("cannot write %s: there is no folder %s", path, filepath.Dir(path))
+		return nil, usererr.Errorf("cannot write %s: there is no folder %s", path, filepath.Dir(path))
 	case err != nil:
-		return nil, input.Errorf("cannot write %s: %w", path, errors.Unwrap(err))
+		return nil, usererr.Errorf("cannot write %s: %w", path, errors.Unwrap(err))
 	}
 	return &draft{file, final}, nil
 }

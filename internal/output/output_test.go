@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 func put(t *testing.T, path, text string) string {
@@ -71,7 +71,7 @@ func TestAnInputIsKnownUnderAnyName(t *testing.T) {
 	var in Inputs
 	in.Add(path, "no such file", dir)
 	for _, outputs := range [][]string{{path}, {soft}, {hard}, {dir + "/../" + filepath.Base(dir) + "/a"}, {dir + "/b", dir + "/./b"}} {
-		if err := in.Protect(outputs...); !input.IsBad(err) {
+		if err := in.Protect(outputs...); !usererr.IsBad(err) {
 			t.Errorf("%q: %v", outputs, err)
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/phrase"
 )
 
@@ -27,7 +26,7 @@ type Module struct {
 }
 
 func (m Module) comment() string {
-	return phrase.Either(m.Model == "", "", "  # model is your "+input.Printable(m.Model))
+	return phrase.Either(m.Model == "", "", "  # model is your "+phrase.Printable(m.Model))
 }
 
 // CheckpointBlocks recomputes modules in backward. Those of one model must be next to each other.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/engine"
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -31,7 +31,7 @@ type Line struct {
 func NewLine(target *engine.Target, c conv.Case, key string, multiple conv.Shape) (Line, error) {
 	like, err := conv.ParseShape(c.Get(key))
 	if err != nil {
-		return Line{}, input.Errorf("--vary: a convolution in %d dimensions has no %s; they count from size.0", c.Dims, key)
+		return Line{}, usererr.Errorf("--vary: a convolution in %d dimensions has no %s; they count from size.0", c.Dims, key)
 	}
 	l := Line{Key: key, base: c, target: target, Planned: map[int64]*results.Record{}}
 	if l.Scale, err = NewScale(like, multiple); err == nil && strings.HasSuffix(key, "_channels") && c.Groups > 1 {

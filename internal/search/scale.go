@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // Keys returns what can be varied.
@@ -19,10 +19,10 @@ func Keys() []string {
 
 // ParseKey returns the one of [Keys] that text names.
 func ParseKey(text string) (string, error) {
-	if key := input.Fold(strings.TrimLeft(text, "-")); slices.Contains(Keys(), key) {
+	if key := usererr.Fold(strings.TrimLeft(text, "-")); slices.Contains(Keys(), key) {
 		return key, nil
 	}
-	return "", input.Unknown("key", text, Keys())
+	return "", usererr.Unknown("key", text, Keys())
 }
 
 // largest bounds every number on a scale, so that no product of a step overflows.
@@ -40,17 +40,17 @@ type Scale struct {
 func NewScale(like, multiple conv.Shape) (Scale, error) {
 	switch {
 	case len(like) == 0 || slices.Min(like) < 1:
-		return Scale{}, input.Errorf("cannot scale the value %v", like)
+		return Scale{}, usererr.Errorf("cannot scale the value %v", like)
 	case len(multiple) == 0:
 		multiple = conv.Shape{1}
 	case slices.Min(multiple) < 1 || slices.Max(multiple) > largest:
-		return Scale{}, input.Errorf("--multiple-of: must be from 1 to 2^40, not %v", multiple)
+		return Scale{}, usererr.Errorf("--multiple-of: must be from 1 to 2^40, not %v", multiple)
 	}
 	if len(multiple) == 1 {
 		multiple = slices.Repeat(multiple, len(like))
 	}
 	if len(multiple) != len(like) {
-		return Scale{}, input.Errorf("--multiple-of: %v has %d numbers, but what is varied has %d",
+		return Scale{}, usererr.Errorf("--multiple-of: %v has %d numbers, but what is varied has %d",
 			multiple, len(multiple), len(like))
 	}
 	s := Scale{like: like, multiple: multiple}

@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 var (
@@ -91,7 +92,7 @@ func TestBadFiles(t *testing.T) {
 		`{"time_ms":1,"used_bytes":9,"total_bytes":8}`: "more than total_bytes",
 		"# a note\n" + `{"time_ms":1,"used_bytes":9}`:  "f:1: this line is not one whole JSON object",
 	} {
-		if _, _, err := Read(strings.NewReader(text), "f"); !input.IsBad(err) || !strings.Contains(err.Error(), want) {
+		if _, _, err := Read(strings.NewReader(text), "f"); !usererr.IsBad(err) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
 	}

@@ -11,6 +11,8 @@ import (
 	"unique"
 
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // A memoryLog is a CSV file from nvidia-smi or a script. It is read whole before
@@ -42,7 +44,7 @@ func (c *collector) readLog(table *input.CSV) error {
 		return nil
 	}
 	if !slices.ContainsFunc(log.used, (*column).hasReading) {
-		return input.Errorf("%s holds no samples: %q has no figure in any row", c.file, log.used[0].name)
+		return usererr.Errorf("%s holds no samples: %q has no figure in any row", c.file, log.used[0].name)
 	}
 	assumed, err := settleSizes(slices.Concat(log.used, log.totals))
 	if err != nil {
@@ -74,7 +76,7 @@ func (c *collector) newLog(table *input.CSV) (*memoryLog, error) {
 	byRole := map[input.Role][]*column{}
 	for place, name := range table.Header {
 		heading := input.ReadHeading(name)
-		one := &column{Heading: heading, name: input.Clip(name), place: place}
+		one := &column{Heading: heading, name: phrase.Clip(name), place: place}
 		byRole[heading.Role] = append(byRole[heading.Role], one)
 	}
 	best := func(role input.Role) *column {
@@ -202,7 +204,7 @@ func (l *memoryLog) add(cells []string) error {
 		c.values = append(c.values, values[i])
 	}
 	for _, c := range l.textColumns() {
-		text := input.Printable(input.Clip(cells[c.place]))
+		text := phrase.Printable(phrase.Clip(cells[c.place]))
 		if strings.HasPrefix(text, "[") { // "[N/A]"
 			text = ""
 		}
@@ -214,7 +216,7 @@ func (l *memoryLog) add(cells []string) error {
 // addLog makes the series. cards has the number of each row's card.
 func (c *collector) addLog(l *memoryLog, cards []int, assumed []string) error {
 	if l.time.highest() > mostMS {
-		return input.Errorf("%s: the times in %q span more than 300 years", c.file, l.time.name)
+		return usererr.Errorf("%s: the times in %q span more than 300 years", c.file, l.time.name)
 	}
 	missing, part := 0, 0
 	for row, at := range l.time.values {
@@ -235,7 +237,7 @@ func (c *collector) addLog(l *memoryLog, cards []int, assumed []string) error {
 				missing++
 				continue
 			case bytes > mostBytes || total > mostBytes || total > 0 && bytes > total:
-				return input.Errorf("%s: %q is more than the card holds, %s into the log; is its unit right?",
+				return usererr.Errorf("%s: %q is more than the card holds, %s into the log; is its unit right?",
 					c.file, used.name, Span(at))
 			}
 			if used.Card >= 0 {

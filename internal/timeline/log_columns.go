@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/units"
 )
 
@@ -42,10 +43,10 @@ func (c *column) number(cell string, known map[string]float64, separator rune) (
 		return math.NaN(), nil
 	case err != nil && strings.Contains(cell, ","):
 		return 0, fmt.Errorf("%q in %q has a comma, which may mark thousands or decimals; write it like 1500 or 1.5",
-			input.Clip(cell), c.name)
+			phrase.Clip(cell), c.name)
 	case err != nil || value < 0 || unit != "" && known[unit] == 0:
 		return 0, cmp.Or(input.CheckUTF8(cell), fmt.Errorf("%q cannot be %q; it is a number, 0 or more",
-			c.name, input.Clip(cell)))
+			c.name, phrase.Clip(cell)))
 	case strings.Contains(digits, "E+"):
 		return 0, rounded(strconv.Quote(c.name), cell)
 	case unit == "":
@@ -90,7 +91,7 @@ func (c *column) time(cell string, separator rune) (float64, error) {
 	if err != nil {
 		return 0, cmp.Or(input.CheckUTF8(cell), fmt.Errorf(
 			"%q cannot be %q; a time is a number, or like 2026-03-04 10:00:00.5, with the year first and the seconds",
-			c.name, input.Clip(cell)))
+			c.name, phrase.Clip(cell)))
 	}
 	c.Unit = "ms"
 	ms := float64(at.Unix())*1e3 + float64(at.Nanosecond())/1e6

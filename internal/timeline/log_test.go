@@ -8,6 +8,7 @@ import (
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/testkit/inputtest"
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // sketch spells series as "label name/total: ms=MiB ms=MiB; ...".
@@ -115,7 +116,7 @@ func TestBadMemoryLogs(t *testing.T) {
 		"in_channels,memory,size\n1,2,3\n":        "f is a sweep's spec, not a timeline",
 		`{"format":1,"case":{}}`:                  "f is a results file, not a timeline",
 	} {
-		if _, _, err := Read(strings.NewReader(text), "f"); !input.IsBad(err) || !strings.Contains(err.Error(), want) {
+		if _, _, err := Read(strings.NewReader(text), "f"); !usererr.IsBad(err) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
 	}
@@ -152,7 +153,7 @@ func FuzzRead(f *testing.F) {
 	f.Add("time_ms,used_bytes\n1,2\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		series, _, err := Read(strings.NewReader(text), "f")
-		if err != nil && !input.IsBad(err) {
+		if err != nil && !usererr.IsBad(err) {
 			t.Errorf("not reported as bad input: %v", err)
 		}
 		for _, s := range series {

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // Load reads timeline files, and returns their series in order of appearance.
@@ -37,7 +38,7 @@ func Read(r io.Reader, name string) (series []Series, warnings []string, err err
 	c := &collector{file: name, index: map[Track]int{}}
 	err = c.read(text)
 	if err == nil && len(c.series) == 0 {
-		err = input.Errorf("%s holds no samples", name)
+		err = usererr.Errorf("%s holds no samples", name)
 	}
 	if err != nil {
 		return nil, nil, cmp.Or(text.WrongKind(input.Timeline, input.Table), err)
@@ -71,7 +72,7 @@ func (c *collector) read(text io.Reader) error {
 	case len(head) < headSize && len(bytes.TrimSpace(head)) == 0:
 		return nil
 	case jsonArray.Match(head):
-		return input.Errorf("%s is a JSON array, and a timeline has one object a line; `jq -c '.[]'` converts it",
+		return usererr.Errorf("%s is a JSON array, and a timeline has one object a line; `jq -c '.[]'` converts it",
 			c.file)
 	case jsonRow.Match(head):
 		return c.readJSON(input.NewLines(buffered, c.file))
@@ -79,7 +80,7 @@ func (c *collector) read(text io.Reader) error {
 	table, err := input.NewCSV(buffered, c.file, rateHeader)
 	switch {
 	case errors.Is(err, input.ErrNoHeader):
-		return input.Errorf("%s has no column of used memory; a timeline has one, such as used_bytes, "+
+		return usererr.Errorf("%s has no column of used memory; a timeline has one, such as used_bytes, "+
 			"memory.used [MiB] or gpu0_mib, and one of time, such as time_ms, time_s or timestamp", c.file)
 	case err != nil:
 		return err
@@ -129,5 +130,5 @@ func (c *collector) warnOfCut(line int) {
 }
 
 func (c *collector) errorAt(line int, err error) error {
-	return input.Errorf("%s:%d: %w", c.file, line, err)
+	return usererr.Errorf("%s:%d: %w", c.file, line, err)
 }

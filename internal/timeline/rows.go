@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // A row holds the text of each key of one line of our own format.
@@ -71,7 +73,7 @@ func isOwnHeader(headings []string) bool {
 func foldAll(headings []string) []string {
 	keys := make([]string, len(headings))
 	for i, heading := range headings {
-		keys[i] = input.Fold(heading)
+		keys[i] = usererr.Fold(heading)
 	}
 	return keys
 }
@@ -105,7 +107,7 @@ func (c *collector) readCSV(table *input.CSV) error {
 	}
 }
 
-func isUsedBytes(cell string) bool { return len(cell) < 16 && input.Fold(cell) == "used_bytes" }
+func isUsedBytes(cell string) bool { return len(cell) < 16 && usererr.Fold(cell) == "used_bytes" }
 
 // withDecimalPoint mends a number from a file whose cells end in semicolons, where the comma is the decimal mark.
 func withDecimalPoint(number string, separator rune) string {
@@ -183,7 +185,7 @@ func (r row) sample() (Sample, error) {
 			err = cmp.Or(err, fmt.Errorf("%s is missing", key))
 		case bad != nil || !(0 <= value && value <= most) || whole && value != math.Trunc(value):
 			err = cmp.Or(err, input.CheckUTF8(text),
-				fmt.Errorf("%s cannot be %q; it is a plain number, 0 or more", key, input.Clip(text)))
+				fmt.Errorf("%s cannot be %q; it is a plain number, 0 or more", key, phrase.Clip(text)))
 		case whole && strings.ContainsAny(text, "eE"):
 			err = cmp.Or(err, rounded(key, text))
 		}
@@ -194,7 +196,7 @@ func (r row) sample() (Sample, error) {
 		return Sample{}, fmt.Errorf("format %.0f is newer than this convcliff reads (%d); update convcliff",
 			version, Format)
 	}
-	text := func(key string) string { return strings.TrimSpace(input.Printable(r[key])) }
+	text := func(key string) string { return strings.TrimSpace(phrase.Printable(r[key])) }
 	s := Sample{
 		Point{TimeMS: number("time_ms", mostMS, false), UsedBytes: int64(number("used_bytes", mostBytes, true))},
 		Track{
@@ -210,5 +212,5 @@ func (r row) sample() (Sample, error) {
 }
 
 func rounded(key, text string) error {
-	return fmt.Errorf("%s is %s, which a spreadsheet has rounded; use the original file", key, input.Clip(text))
+	return fmt.Errorf("%s is %s, which a spreadsheet has rounded; use the original file", key, phrase.Clip(text))
 }

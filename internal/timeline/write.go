@@ -14,7 +14,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 var columns = []string{"format", "time_ms", "used_bytes", "run", "started",
@@ -38,14 +39,14 @@ func Create(path string, overwrite bool) (*Writer, error) {
 		flags = os.O_WRONLY | os.O_CREATE | os.O_TRUNC
 	}
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return nil, input.Errorf("%s is a folder, not a file", path)
+		return nil, usererr.Errorf("%s is a folder, not a file", path)
 	}
 	f, err := os.OpenFile(path, flags, 0o666)
 	switch {
 	case errors.Is(err, fs.ErrExist):
-		return nil, input.Errorf("%s exists; choose another name, or overwrite it with --force", path)
+		return nil, usererr.Errorf("%s exists; choose another name, or overwrite it with --force", path)
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, input.Errorf("cannot write %s: there is no folder %s", path, filepath.Dir(path))
+		return nil, usererr.Errorf("cannot write %s: there is no folder %s", path, filepath.Dir(path))
 	case err != nil:
 		return nil, err
 	}
@@ -86,7 +87,7 @@ func (w *Writer) Write(s Sample) error {
 	if w.flushing == nil {
 		w.flushing = time.AfterFunc(time.Second, func() { _ = w.flush() }) // The buffer keeps an error for Close.
 	}
-	s.Run, s.Name = input.Printable(s.Run), input.Printable(s.Name)
+	s.Run, s.Name = phrase.Printable(s.Run), phrase.Printable(s.Name)
 	return w.encode(s)
 }
 

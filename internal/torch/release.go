@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/internal/version"
-
-	"github.com/convcliff/convcliff/internal/input"
 )
 
 // None is the Version of the release that stands for bare cuDNN: no gate, no
@@ -52,7 +52,7 @@ func Lookup(name string) (Release, error) {
 	}
 	m := versionText.FindStringSubmatch(word)
 	if m == nil {
-		return Release{}, input.Unknown("PyTorch release", name, names())
+		return Release{}, usererr.Unknown("PyTorch release", name, names())
 	}
 	var n [3]int
 	for i := range n {
@@ -72,11 +72,11 @@ func Lookup(name string) (Release, error) {
 			r.Version, r.Assumed = spell(first+n[2]), true
 			return r, nil
 		case at < wanted:
-			return Release{}, input.Unknown("PyTorch release", name, names())
+			return Release{}, usererr.Unknown("PyTorch release", name, names())
 		}
 	}
-	return Release{}, input.Errorf("PyTorch %s is older than the oldest known release; try 1.13, or none for bare cuDNN",
-		input.Clip(word))
+	return Release{}, usererr.Errorf("PyTorch %s is older than the oldest known release; try 1.13, or none for bare cuDNN",
+		phrase.Clip(word))
 }
 
 // names lists each minor release once, and None.

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/internal/version"
 )
 
@@ -39,7 +39,7 @@ func TestLookupRefuses(t *testing.T) {
 		"1.12.1": "try 1.13", "0.4": "try 1.13", "nome": `did you mean "none"`, "2,10": `did you mean "2.10"`,
 		"": "choose from 1.13, 2.0", "2": "choose from", "1.20": "unknown PyTorch release", "2.99999999999999999999": "unknown PyTorch release",
 	} {
-		if _, err := Lookup(name); !input.IsBad(err) || !strings.Contains(err.Error(), want) {
+		if _, err := Lookup(name); !usererr.IsBad(err) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: %v, want %q", name, err, want)
 		}
 	}

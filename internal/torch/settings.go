@@ -9,8 +9,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/internal/warning"
 )
 
@@ -161,7 +162,7 @@ var (
 func NormalizeAllocator(text string) (string, error) {
 	text = strings.TrimSuffix(strings.Join(strings.Fields(text), ""), ",")
 	if !allocatorText.MatchString(text) {
-		return "", input.Errorf("%q is no list of settings such as expandable_segments:True", input.Clip(text))
+		return "", usererr.Errorf("%q is no list of settings such as expandable_segments:True", phrase.Clip(text))
 	}
 	for _, pair := range oneSetting.FindAllStringSubmatch(text, -1) {
 		set := options[pair[1]].set
@@ -170,7 +171,7 @@ func NormalizeAllocator(text string) (string, error) {
 		}
 		err := set(new(settings), pair[2])
 		if err != nil && !errors.Is(err, errNotReplayed) {
-			return "", input.Errorf("%s %v, not %s", pair[1], err, input.Clip(pair[2]))
+			return "", usererr.Errorf("%s %v, not %s", pair[1], err, phrase.Clip(pair[2]))
 		}
 	}
 	return text, nil

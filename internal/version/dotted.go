@@ -59,3 +59,14 @@ func leadingNumber(part string) int {
 	}
 	return n
 }
+
+// WithoutBuild turns "9.10.2.21" into "9.10.2", and leaves shorter versions alone.
+func WithoutBuild(version string) string {
+	parts := strings.Split(version, ".")
+	return strings.Join(parts[:min(len(parts), 3)], ".")
+}
+
+// Before reports whether every release that starts with a prefix is older than limit.
+func Before(prefix, limit string) bool {
+	return Compare(prefix, limit) < 0 && !HasPrefix(limit, prefix)
+}

@@ -1,4 +1,4 @@
-// Package version holds convcliff's version, which every record carries.
+// Package version compares dotted versions, lists cuDNN's releases, and holds convcliff's own version.
 package version
 
 // Number is the version of this source.

@@ -14,8 +14,9 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/cmdline"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // An Array is a sweep to be run in shards.
@@ -83,14 +84,14 @@ func (a Array) shellName(shard string) string {
 func (a Array) Script() (string, error) {
 	for _, word := range slices.Concat([]string{a.Dir, a.Output}, a.Options, a.Command, a.Environment) {
 		if strings.ContainsFunc(word, unicode.IsControl) {
-			return "", input.Errorf("%q has a control character, which cannot stand in a batch script", input.Clip(word))
+			return "", usererr.Errorf("%q has a control character, which cannot stand in a batch script", phrase.Clip(word))
 		}
 	}
 	var b strings.Builder
 	b.WriteString("#!/bin/sh\n")
 	for _, option := range a.allOptions() {
 		if !strings.HasPrefix(option, "-") {
-			return "", input.Errorf("%q is not an option of sbatch; write it as --name=value", option)
+			return "", usererr.Errorf("%q is not an option of sbatch; write it as --name=value", option)
 		}
 		fmt.Fprintf(&b, "#SBATCH %s\n", directive(option))
 	}

@@ -16,7 +16,8 @@ import (
 
 	"github.com/convcliff/convcliff/internal/host/cublaslt"
 	"github.com/convcliff/convcliff/internal/host/cudnnlib"
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 //go:generate go run ./generate
@@ -107,8 +108,8 @@ func installed(ctx context.Context) (string, error) {
 	}
 	folder := filepath.Join(cache, "rehearsal", buildName())
 	if strings.ContainsAny(folder, ":;") {
-		return "", input.Errorf("libraries cannot be loaded from %s, whose name has a colon or a semicolon; "+
-			"set CONVCLIFF_CACHE to another folder", input.Printable(cache))
+		return "", usererr.Errorf("libraries cannot be loaded from %s, whose name has a colon or a semicolon; "+
+			"set CONVCLIFF_CACHE to another folder", phrase.Printable(cache))
 	}
 	if holdsLibrary(folder) {
 		return folder, nil

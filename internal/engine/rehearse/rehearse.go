@@ -6,7 +6,6 @@ package rehearse
 import (
 	"cmp"
 	"context"
-	"embed"
 	"fmt"
 	"os"
 	"runtime"
@@ -15,15 +14,10 @@ import (
 	"github.com/convcliff/convcliff/internal/devices"
 	"github.com/convcliff/convcliff/internal/host/cudnnlib"
 	"github.com/convcliff/convcliff/internal/host/python"
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/internal/version"
 	"github.com/convcliff/convcliff/internal/warning"
 )
-
-// Module holds convcliff_standin.py, through which our Python programs hear from the stand-in.
-//
-//go:embed convcliff_standin.py
-var Module embed.FS
 
 const (
 	firstTorch, firstDeviceless = "2.8", "9.8"
@@ -49,7 +43,7 @@ func CheckBuild(py python.Env) error {
 	default:
 		return nil
 	}
-	return input.Errorf("%s; %s", why, whatWorks)
+	return usererr.Errorf("%s; %s", why, whatWorks)
 }
 
 // Check says why a Python cannot rehearse for a card, if it cannot, and what works.
@@ -59,14 +53,14 @@ func Check(py python.Env, card devices.Profile) error {
 	}
 	library, found := cudnnlib.OfPython(py)
 	if !found {
-		return input.Errorf("no cuDNN was found beside PyTorch %s in %s; %s", py.Torch, py.Path, whatWorks)
+		return usererr.Errorf("no cuDNN was found beside PyTorch %s in %s; %s", py.Torch, py.Path, whatWorks)
 	}
 	if version.Compare(library.Version, firstDeviceless) < 0 {
-		return input.Errorf("PyTorch %s in %s has cuDNN %s, and only %s and later plan without a GPU; %s",
+		return usererr.Errorf("PyTorch %s in %s has cuDNN %s, and only %s and later plan without a GPU; %s",
 			py.Torch, py.Path, library.Version, firstDeviceless, whatWorks)
 	}
 	if card.Plannable(library.Version) != nil && card.Plannable(card.SuggestedCuDNN()) == nil {
-		return input.Errorf("PyTorch %s has cuDNN %s, which cannot plan for %s; "+
+		return usererr.Errorf("PyTorch %s has cuDNN %s, which cannot plan for %s; "+
 			"rehearse with a PyTorch that has cuDNN %s, or leave out --runner to plan",
 			py.Torch, library.Version, card.Name, card.SuggestedCuDNN())
 	}

@@ -8,8 +8,8 @@ import (
 
 	"github.com/convcliff/convcliff/internal/devices"
 	"github.com/convcliff/convcliff/internal/host/python"
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/testkit/testenv"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 func TestDeclarationsMatchNVIDIAs(t *testing.T) {
@@ -70,7 +70,7 @@ func TestCheckSaysWhatWorks(t *testing.T) {
 		"no cuDNN was found": {Path: "/p", Torch: "2.10.0", TorchCUDA: "12.8"},
 	} {
 		err := Check(py, card)
-		if !input.IsBad(err) || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "2.8 or later") {
+		if !usererr.IsBad(err) || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "2.8 or later") {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

@@ -14,7 +14,8 @@ import (
 	"github.com/convcliff/convcliff/internal/devices"
 	"github.com/convcliff/convcliff/internal/engine/measure"
 	"github.com/convcliff/convcliff/internal/host/cuda"
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // Names of real devices.
@@ -43,7 +44,7 @@ func Ordinals(device string) ([]int, error) {
 	for part := range strings.SplitSeq(strings.ReplaceAll(device, ",", "+"), "+") {
 		n, err := strconv.ParseUint(strings.TrimPrefix(strings.TrimSpace(part), "cuda:"), 10, 16)
 		if err != nil {
-			return nil, input.Errorf("%q names no GPU; write cuda:0, cuda:0,cuda:1 or cuda:all", input.Clip(device))
+			return nil, usererr.Errorf("%q names no GPU; write cuda:0, cuda:0,cuda:1 or cuda:all", phrase.Clip(device))
 		}
 		ordinals = append(ordinals, int(n))
 	}
@@ -145,16 +146,16 @@ func (r *Resolver) Pools(ctx context.Context, names ...string) ([]Pool, error) {
 func noSuchGPU(ordinal, count int) error {
 	text := fmt.Sprintf("there is no cuda:%d; the last GPU is cuda:%d", ordinal, count-1)
 	if visible, set := os.LookupEnv("CUDA_VISIBLE_DEVICES"); set {
-		text += fmt.Sprintf(", since those of CUDA_VISIBLE_DEVICES=%s are numbered from 0", input.Clip(visible))
+		text += fmt.Sprintf(", since those of CUDA_VISIBLE_DEVICES=%s are numbered from 0", phrase.Clip(visible))
 	}
-	return input.Errorf("%s", text)
+	return usererr.Errorf("%s", text)
 }
 
 // Pool returns the GPUs of one name, which must be of one model.
 func (r *Resolver) Pool(ctx context.Context, name string) (Pool, error) {
 	pools, err := r.Pools(ctx, name)
 	if err == nil && len(pools) > 1 {
-		err = input.Errorf("%s mixes %s (%v) and %s (%v); name cards of one model",
+		err = usererr.Errorf("%s mixes %s (%v) and %s (%v); name cards of one model",
 			name, pools[0].Profile.Name, pools[0], pools[1].Profile.Name, pools[1])
 	}
 	if err != nil {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/convcliff/convcliff/internal/host/cudnnlib"
 	"github.com/convcliff/convcliff/internal/host/dl"
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/internal/version"
 	"github.com/convcliff/convcliff/internal/warning"
 )
@@ -45,7 +45,7 @@ func (r *Resolver) obtain(ctx context.Context, cudnn string) (cudnnlib.Library, 
 		}
 		slices.SortFunc(have, version.Compare)
 		return cudnnlib.Library{},
-			input.Errorf("cuDNN %s is not installed (found: %s); add --install, or run `convcliff cudnn install %[1]s`",
+			usererr.Errorf("cuDNN %s is not installed (found: %s); add --install, or run `convcliff cudnn install %[1]s`",
 				cudnn, cmp.Or(strings.Join(slices.Compact(have), ", "), "none"))
 	}
 	if err := r.tried[cudnn]; err != nil {

@@ -7,7 +7,7 @@ import (
 	"github.com/convcliff/convcliff/internal/devices"
 	"github.com/convcliff/convcliff/internal/host/cuda"
 	"github.com/convcliff/convcliff/internal/host/cudnnlib"
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/internal/version"
 	"github.com/convcliff/convcliff/internal/warning"
 )
@@ -21,9 +21,9 @@ func (r *Resolver) ResolveLive(ctx context.Context, pool Pool, torchName, cudnn 
 	}
 	switch cudnn {
 	case None:
-		err = input.Errorf("measuring on a GPU needs a cuDNN; leave it out, or name one")
+		err = usererr.Errorf("measuring on a GPU needs a cuDNN; leave it out, or name one")
 	case Off:
-		err = input.Errorf("only PyTorch can run with cuDNN off; add --runner torch, or plan for a profile")
+		err = usererr.Errorf("only PyTorch can run with cuDNN off; add --runner torch, or plan for a profile")
 	case "":
 		err = r.chooseToRun(ctx, &t, pool, fromPython)
 	default:
@@ -42,9 +42,9 @@ func supports(card devices.Profile, cudnn string) error {
 	first, dropped := card.Architecture().FirstKernels, card.Architecture().Dropped
 	switch {
 	case dropped != "" && version.Compare(cudnn, dropped) >= 0:
-		return input.Errorf("cuDNN %s does not support %s, which was dropped in %s", cudnn, card.Name, dropped)
+		return usererr.Errorf("cuDNN %s does not support %s, which was dropped in %s", cudnn, card.Name, dropped)
 	case version.Compare(cudnn+".99", first) < 0:
-		return input.Errorf("cuDNN %s is older than %s, which needs %s or later", cudnn, card.Name, first)
+		return usererr.Errorf("cuDNN %s is older than %s, which needs %s or later", cudnn, card.Name, first)
 	}
 	return nil
 }
@@ -52,7 +52,7 @@ func supports(card devices.Profile, cudnn string) error {
 // runs says why a library cannot run on the pool, where its files tell.
 func (p Pool) runs(lib cudnnlib.Library) error {
 	if lib.CUDA > p.CUDA/1000 {
-		return input.Errorf("cuDNN %s is built for CUDA %d, and the driver supports only CUDA %s; update the driver, "+
+		return usererr.Errorf("cuDNN %s is built for CUDA %d, and the driver supports only CUDA %s; update the driver, "+
 			"or name a CUDA %d build with --cudnn",
 			lib.Version, lib.CUDA, cuda.Version(p.CUDA), p.CUDA/1000)
 	}
@@ -91,9 +91,9 @@ func (r *Resolver) chooseToRun(ctx context.Context, t *Resolved, pool Pool, from
 	}
 	switch {
 	case t.Library.Path == "" && refused != nil:
-		return input.Errorf("no installed cuDNN runs on this card and driver, and --install may fetch one: %w", refused)
+		return usererr.Errorf("no installed cuDNN runs on this card and driver, and --install may fetch one: %w", refused)
 	case t.Library.Path == "":
-		return input.Errorf("measuring on a GPU needs a cuDNN, and none is installed; add --install, " +
+		return usererr.Errorf("measuring on a GPU needs a cuDNN, and none is installed; add --install, " +
 			"or name one with --cudnn")
 	case t.Release.Bare():
 		t.CuDNN = t.Library.Version

@@ -12,8 +12,8 @@ import (
 	"github.com/convcliff/convcliff/internal/engine/measure"
 	"github.com/convcliff/convcliff/internal/host/cudnnlib"
 	"github.com/convcliff/convcliff/internal/host/python"
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/torch"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/internal/warning"
 )
 
@@ -125,7 +125,7 @@ func (r *Resolver) ResolveOn(ctx context.Context, profile devices.Profile, torch
 
 func (t *Resolved) checkOff() error {
 	if t.Release.Bare() {
-		return &Error{"cudnn", input.Errorf("off is a setting of PyTorch's, and the target has no PyTorch")}
+		return &Error{"cudnn", usererr.Errorf("off is a setting of PyTorch's, and the target has no PyTorch")}
 	}
 	return nil
 }

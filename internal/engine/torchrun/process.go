@@ -2,19 +2,15 @@ package torchrun
 
 import (
 	"context"
-	"embed"
 	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
 
-	"github.com/convcliff/convcliff/internal/engine/rehearse"
 	"github.com/convcliff/convcliff/internal/host/python"
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
+	pythonsource "github.com/convcliff/convcliff/python"
 )
-
-//go:embed *.py
-var scripts embed.FS
 
 // A Setup is where a Runner runs, and how.
 type Setup struct {
@@ -40,7 +36,8 @@ func (s Setup) program() python.Program {
 	// The profiler's chatter would bury a crash's last words.
 	env := append(s.Environment(), "KINETO_LOG_LEVEL=5")
 	return python.Program{
-		Files: scripts, Shared: rehearse.Module, Prepare: func(string) ([]string, error) { return env, nil },
+		Files: pythonsource.Files, Main: "convcliff_worker/run_layer.py",
+		Prepare: func(string) ([]string, error) { return env, nil },
 	}
 }
 
@@ -53,7 +50,7 @@ func exchange(ctx context.Context, p *python.Process, timeout time.Duration, req
 	}
 	var failed struct{ Error string }
 	if json.Unmarshal(line, &failed) == nil && failed.Error != "" {
-		return fmt.Errorf("%.500s", input.Printable(failed.Error))
+		return fmt.Errorf("%.500s", phrase.Printable(failed.Error))
 	}
 	return json.Unmarshal(line, reply)
 }

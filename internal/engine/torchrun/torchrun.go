@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/convcliff/convcliff/internal/host/python"
+	"github.com/convcliff/convcliff/internal/usererr"
 
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/version"
 	"github.com/convcliff/convcliff/results"
@@ -40,13 +40,13 @@ func Start(ctx context.Context, py python.Env, setup Setup) (*Runner, error) {
 	device := setup.Device
 	switch {
 	case !deviceName.MatchString(device):
-		return nil, input.Errorf("PyTorch runs on a real device, such as cuda:0 or cpu, and not on %q", input.Clip(device))
+		return nil, usererr.Errorf("PyTorch runs on a real device, such as cuda:0 or cpu, and not on %q", phrase.Clip(device))
 	case py.Path == "":
-		return nil, input.Errorf("running cases in PyTorch needs a Python; name one with --python")
+		return nil, usererr.Errorf("running cases in PyTorch needs a Python; name one with --python")
 	case py.Torch == "":
-		return nil, input.Errorf("%s has no PyTorch; name another Python with --python", py.Path)
+		return nil, usererr.Errorf("%s has no PyTorch; name another Python with --python", py.Path)
 	case version.Compare(py.Torch, "1.13") < 0:
-		return nil, input.Errorf("%s has PyTorch %s, and running cases needs 1.13 or later", py.Path, py.Torch)
+		return nil, usererr.Errorf("%s has PyTorch %s, and running cases needs 1.13 or later", py.Path, py.Torch)
 	}
 	r := &Runner{python: py.Path, setup: setup}
 	if err := r.start(ctx); err != nil {

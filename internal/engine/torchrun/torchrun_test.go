@@ -11,8 +11,8 @@ import (
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/host/python"
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/testkit/testenv"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -221,12 +221,12 @@ func TestStartSaysWhatIsMissing(t *testing.T) {
 	for want, py := range map[string]python.Env{
 		"needs a Python": {}, "has no PyTorch": {Path: "/p"}, "1.13 or later": {Path: "/p", Torch: "1.9.1+cu111"},
 	} {
-		if _, err := Start(t.Context(), py, Setup{Device: "cpu"}); !input.IsBad(err) || !strings.Contains(err.Error(), want) {
+		if _, err := Start(t.Context(), py, Setup{Device: "cpu"}); !usererr.IsBad(err) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
 	py := environment(t, "1.13")
-	if _, err := Start(t.Context(), py, Setup{Device: "a100-80gb"}); !input.IsBad(err) {
+	if _, err := Start(t.Context(), py, Setup{Device: "a100-80gb"}); !usererr.IsBad(err) {
 		t.Errorf("a profile gave %v", err)
 	}
 	if _, err := Start(t.Context(), py, Setup{Device: "cuda:0"}); err == nil || !strings.Contains(err.Error(), "built without CUDA") {

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
 )
 
 // Tail keeps the end of a program's output, in bounded memory. Its zero value
@@ -25,7 +25,7 @@ func (t *Tail) String() string { return string(t.text) }
 func (t *Tail) Lines(n int) []string {
 	var lines []string
 	for line := range strings.Lines(t.String()) {
-		line = strings.TrimSpace(input.Printable(line))
+		line = strings.TrimSpace(phrase.Printable(line))
 		if line != "" {
 			lines = append(lines, fmt.Sprintf("%.300s", line))
 		}

@@ -90,7 +90,7 @@ func (l *Library) learn(fuller string) bool {
 	if !version.HasPrefix(fuller, l.Version) {
 		return false
 	}
-	l.Version = withoutBuild(fuller)
+	l.Version = version.WithoutBuild(fuller)
 	if l.Version != fuller {
 		l.Build = fuller
 	}

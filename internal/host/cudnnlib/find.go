@@ -7,10 +7,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/convcliff/convcliff/internal/host/python"
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/internal/version"
 )
 
@@ -103,16 +104,16 @@ func At(prefixOrFile string) (Library, error) {
 	path := input.ExpandHome(prefixOrFile)
 	info, err := os.Stat(path)
 	if err != nil {
-		return Library{}, input.Errorf("%s: no such file or folder", input.Printable(path))
+		return Library{}, usererr.Errorf("%s: no such file or folder", phrase.Printable(path))
 	}
 	if libs := under(path, FromPath); len(libs) > 0 {
 		return libs[0], nil
 	}
 	if info.IsDir() {
-		return Library{}, input.Errorf("%s holds no libcudnn.so.9 or libcudnn.so.8", input.Printable(path))
+		return Library{}, usererr.Errorf("%s holds no libcudnn.so.9 or libcudnn.so.8", phrase.Printable(path))
 	}
-	return Library{}, input.Errorf("%s is not cuDNN's main library; name libcudnn.so.9, libcudnn.so.8 or their folder",
-		input.Printable(path))
+	return Library{}, usererr.Errorf("%s is not cuDNN's main library; name libcudnn.so.9, libcudnn.so.8 or their folder",
+		phrase.Printable(path))
 }
 
 // Match returns the library of that version: "9.20" matches 9.20.x and never
@@ -129,15 +130,9 @@ func Match(libs []Library, wanted string) (Library, bool) {
 
 func (l Library) is(wanted string) bool {
 	if l.Build == "" {
-		wanted = withoutBuild(wanted)
+		wanted = version.WithoutBuild(wanted)
 	}
 	return wanted != "" && (l.Build == wanted || version.HasPrefix(l.Version, wanted))
-}
-
-// withoutBuild turns "9.10.2.21" into "9.10.2", and leaves shorter versions alone.
-func withoutBuild(version string) string {
-	parts := strings.Split(version, ".")
-	return strings.Join(parts[:min(len(parts), 3)], ".")
 }
 
 // Cache returns the folder of convcliff's cache, which need not exist.

@@ -10,8 +10,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/convcliff/convcliff/internal/host/python"
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/testkit/testenv"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // tree makes files under root. "a -> b" is a link, and "a = text" has contents.
@@ -93,7 +93,7 @@ func TestFindOrderAndVersions(t *testing.T) {
 		}
 	}
 	for name, text := range map[string]string{"missing": "no such", "usr": "holds no", "conda/lib/libcublasLt.so.13": "not cuDNN's main"} {
-		if _, err := At(root + "/" + name); !input.IsBad(err) || !strings.Contains(err.Error(), text) {
+		if _, err := At(root + "/" + name); !usererr.IsBad(err) || !strings.Contains(err.Error(), text) {
 			t.Errorf("At(%s): %v", name, err)
 		}
 	}

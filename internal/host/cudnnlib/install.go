@@ -15,7 +15,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/usererr"
+	"github.com/convcliff/convcliff/internal/version"
 )
 
 var versionText = regexp.MustCompile(`^[1-9]\d?(\.(0|[1-9]\d{0,3})){0,3}$`)
@@ -36,28 +38,28 @@ func Install(ctx context.Context, version string, log io.Writer) (Library, error
 const AnyCUDA = 0
 
 // InstallFor is [Install] for only the build for one major version of CUDA.
-func InstallFor(ctx context.Context, version string, cuda int, log io.Writer) (Library, error) {
-	if !IsVersion(version) {
-		return Library{}, input.Errorf("%q is not a cuDNN version; write it like 9.10.2 or 9.20", input.Clip(version))
+func InstallFor(ctx context.Context, wanted string, cuda int, log io.Writer) (Library, error) {
+	if !IsVersion(wanted) {
+		return Library{}, usererr.Errorf("%q is not a cuDNN version; write it like 9.10.2 or 9.20", phrase.Clip(wanted))
 	}
-	if before(version, "8") {
-		return Library{}, input.Errorf("cuDNN %s is too old: convcliff plans with 9.8 or later, "+
-			"and measures with 8 or later", version)
+	if version.Before(wanted, "8") {
+		return Library{}, usererr.Errorf("cuDNN %s is too old: convcliff plans with 9.8 or later, "+
+			"and measures with 8 or later", wanted)
 	}
-	majors := cudaMajors(version)
+	majors := cudaMajors(wanted)
 	if cuda != AnyCUDA {
 		if !slices.Contains(majors, cuda) {
-			return Library{}, input.Errorf("cuDNN %s has no build for CUDA %d; try CUDA %d", version, cuda, majors[0])
+			return Library{}, usererr.Errorf("cuDNN %s has no build for CUDA %d; try CUDA %d", wanted, cuda, majors[0])
 		}
 		majors = []int{cuda}
 	}
-	if lib, found := inCache(version, cuda); found {
+	if lib, found := inCache(wanted, cuda); found {
 		return lib, nil
 	}
 	if runtime.GOOS != "linux" {
 		return Library{}, fmt.Errorf("convcliff runs cuDNN only on Linux, and this is %s", runtime.GOOS)
 	}
-	tries := attempts(version, majors)
+	tries := attempts(wanted, majors)
 	if len(tries) == 0 {
 		return Library{}, errors.New("installing cuDNN needs micromamba, mamba, conda, uv or pip, and none is on PATH")
 	}
@@ -71,15 +73,15 @@ func InstallFor(ctx context.Context, version string, cuda int, log io.Writer) (L
 		return Library{}, err
 	}
 	defer lock.Close()
-	if lib, found := inCache(version, cuda); found {
+	if lib, found := inCache(wanted, cuda); found {
 		return lib, nil
 	}
 
 	var failures strings.Builder
 	for _, try := range tries {
 		fmt.Fprintf(log, "Asking %s for cuDNN %s, built for CUDA %d (a download of up to 2 GiB)\n",
-			try.tool, version, try.cuda)
-		lib, err := installWith(ctx, try, version, root)
+			try.tool, wanted, try.cuda)
+		lib, err := installWith(ctx, try, wanted, root)
 		if err == nil {
 			fmt.Fprintf(log, "Installed cuDNN %s\n", lib.Version)
 			if try.cuda >= 13 && cuda == AnyCUDA {
@@ -91,7 +93,7 @@ func InstallFor(ctx context.Context, version string, cuda int, log io.Writer) (L
 		}
 		fmt.Fprintf(&failures, "\n  %s, CUDA %d: %v", try.tool, try.cuda, err)
 	}
-	return Library{}, fmt.Errorf("could not install cuDNN %s:%s", version, failures.String())
+	return Library{}, fmt.Errorf("could not install cuDNN %s:%s", wanted, failures.String())
 }
 
 func inCache(version string, cuda int) (Library, bool) {

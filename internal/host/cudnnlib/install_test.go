@@ -15,8 +15,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/testkit/testenv"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // wheel makes a wheel that holds one empty library.
@@ -167,7 +167,7 @@ func TestInterruptedInstallLeavesNothing(t *testing.T) {
 func TestInstallRefusals(t *testing.T) {
 	t.Setenv("PATH", machine(t))
 	for _, version := range []string{"", "latest", "9.", "9.010", "--help", "../9", "9.20 x", "7.6"} {
-		if _, err := Install(t.Context(), version, io.Discard); !input.IsBad(err) {
+		if _, err := Install(t.Context(), version, io.Discard); !usererr.IsBad(err) {
 			t.Errorf("%q: %v", version, err)
 		}
 	}

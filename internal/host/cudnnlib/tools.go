@@ -29,10 +29,10 @@ type attempt struct {
 // It goes by ranges, so that it holds for releases newer than those that are known.
 func cudaMajors(release string) []int {
 	var majors []int
-	if !before(release, "8.8") {
+	if !version.Before(release, "8.8") {
 		majors = append(majors, 12)
 	}
-	if !before(release, "9.12") {
+	if !version.Before(release, "9.12") {
 		majors = append(majors, 13)
 	}
 	if version.Compare(release, "9.11") < 0 {
@@ -65,11 +65,6 @@ func attempts(version string, majors []int) []attempt {
 	return tries
 }
 
-// before reports whether every release that starts with a prefix is older than limit.
-func before(prefix, limit string) bool {
-	return version.Compare(prefix, limit) < 0 && !version.HasPrefix(limit, prefix)
-}
-
 func findTool(names ...string) string {
 	for _, name := range names {
 		if _, err := exec.LookPath(name); err == nil {
@@ -79,12 +74,12 @@ func findTool(names ...string) string {
 	return ""
 }
 
-func condaPackages(version string, cuda int) []string {
+func condaPackages(wanted string, cuda int) []string {
 	name := "libcudnn"
-	if before(version, "9.10.1") {
+	if version.Before(wanted, "9.10.1") {
 		name = "cudnn"
 	}
-	packages := []string{name + "=" + version, fmt.Sprintf("cuda-version=%d", cuda)}
+	packages := []string{name + "=" + wanted, fmt.Sprintf("cuda-version=%d", cuda)}
 	if cuda == 11 {
 		return append(packages, "cudatoolkit")
 	}

@@ -18,10 +18,10 @@ import (
 
 // A Program is Python code of ours, to be run in a user's Python.
 type Program struct {
-	// Files are unpacked to a folder, in which main.py is run. Its one argument is the process's Folder.
+	// Files are unpacked to a folder, which is first on the module path.
 	Files fs.FS
-	// Shared, if set, holds modules that other programs have too. They are unpacked beside Files.
-	Shared fs.FS
+	// Main is the one of the Files that is run. Its one argument is the process's Folder.
+	Main string
 	// Prepare, if set, may fill the process's Folder, and returns what to add to the environment.
 	Prepare func(folder string) (env []string, err error)
 	// Log gets all that Python prints. If it is nil, only the last words are kept.
@@ -79,8 +79,8 @@ func Start(python string, program Program) (_ *Process, err error) {
 	}()
 	code := filepath.Join(p.Folder, "code")
 	err = os.CopyFS(code, program.Files)
-	if err == nil && program.Shared != nil {
-		err = os.CopyFS(code, program.Shared)
+	if err == nil {
+		err = os.Rename(filepath.Join(code, program.Main), filepath.Join(code, "main.py"))
 	}
 	if err != nil {
 		return nil, err

@@ -17,6 +17,8 @@ import (
 	"time"
 
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // Env is a Python environment. The zero value means that there is none.
@@ -52,7 +54,7 @@ func Find(flag string) (Env, error) {
 	if name == "" {
 		name, origin = os.Getenv("CONVCLIFF_PYTHON"), "CONVCLIFF_PYTHON"
 	}
-	if input.Fold(name) == "none" {
+	if usererr.Fold(name) == "none" {
 		return Env{}, nil
 	}
 	if name == "" {
@@ -65,7 +67,7 @@ func Find(flag string) (Env, error) {
 	}
 	env, err := inspect(program(name))
 	if err != nil {
-		return Env{}, input.Errorf("%s %s: %w", origin, input.Printable(name), err)
+		return Env{}, usererr.Errorf("%s %s: %w", origin, phrase.Printable(name), err)
 	}
 	return env, nil
 }
@@ -113,7 +115,7 @@ func inspect(name string) (Env, error) {
 	case len(fields) < 3 && err != nil:
 		said := strings.TrimSpace(stderr.String())
 		said = said[strings.LastIndexByte(said, '\n')+1:]
-		return Env{}, fmt.Errorf("it does not run as Python 3: %s", input.Printable(input.Clip(cmp.Or(said, err.Error()))))
+		return Env{}, fmt.Errorf("it does not run as Python 3: %s", phrase.Printable(phrase.Clip(cmp.Or(said, err.Error()))))
 	case len(fields) < 3:
 		return Env{}, errors.New("it does not answer as Python 3")
 	}

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/testkit/testenv"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 func write(t *testing.T, path, text string) string {
@@ -100,7 +100,7 @@ func TestOrderOfChoice(t *testing.T) {
 		"python3": "3.99 is not installed", "python9": "no such program", bin: "no bin/python",
 		write(t, bin+"/quiet", "#!/bin/sh\n"): "does not answer as Python 3",
 	} {
-		if _, err := Find(name); !input.IsBad(err) || !strings.Contains(err.Error(), "--python "+name) || !strings.Contains(err.Error(), want) {
+		if _, err := Find(name); !usererr.IsBad(err) || !strings.Contains(err.Error(), "--python "+name) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", name, err, want)
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/image/math/fixed"
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
 )
 
 // A Font is a size in pixels, a weight and a colour of the Go typeface.
@@ -133,7 +133,7 @@ func (f Font) prefix(text string, width float64) string {
 // clean makes text one printable line, with single spaces as SVG shows them.
 func clean(text string) string {
 	const longest = 4000 // more than any paragraph holds
-	text = input.Printable(strings.ToValidUTF8(text[:min(len(text), longest)], "?"))
+	text = phrase.Printable(strings.ToValidUTF8(text[:min(len(text), longest)], "?"))
 	return strings.Join(strings.Fields(norm.NFC.String(text)), " ") // The fonts have no combining accents.
 }
 

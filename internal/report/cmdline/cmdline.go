@@ -7,7 +7,7 @@ import (
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/devices"
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/results"
@@ -95,7 +95,7 @@ func Quote(text string) string {
 	if plainWord.MatchString(text) {
 		return text
 	}
-	return "'" + strings.ReplaceAll(input.Printable(text), "'", `'\''`) + "'"
+	return "'" + strings.ReplaceAll(phrase.Printable(text), "'", `'\''`) + "'"
 }
 
 // Join quotes each argument, and joins them into a shell line.

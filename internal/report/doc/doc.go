@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/phrase"
 )
 
@@ -42,7 +41,7 @@ func (d *Doc) escape(text string) string {
 	if d.Style == Markdown {
 		return EscapeMarkdown(text)
 	}
-	return input.Printable(text)
+	return phrase.Printable(text)
 }
 
 // write adds lines that are ready to be shown.
@@ -148,7 +147,7 @@ func (d *Doc) Section(title string, t *Table, lines ...string) {
 
 // Command adds a line of shell that has been quoted.
 func (d *Doc) Command(line string) {
-	d.block(phrase.Either(d.Style == Markdown, "    ", "") + input.Printable(line))
+	d.block(phrase.Either(d.Style == Markdown, "    ", "") + phrase.Printable(line))
 }
 
 // Code adds lines of a program: in Markdown, in a fence that nothing in them can close.

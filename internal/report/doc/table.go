@@ -8,7 +8,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/phrase"
 )
 
@@ -60,9 +59,9 @@ func (t *Table) Text(w io.Writer) error {
 		for i, cell := range row {
 			gap := strings.Repeat(" ", widths[i]-utf8.RuneCountInString(cell))
 			if t.Columns[i].Right {
-				line.WriteString(gap + input.Printable(cell) + "  ")
+				line.WriteString(gap + phrase.Printable(cell) + "  ")
 			} else {
-				line.WriteString(input.Printable(cell) + gap + "  ")
+				line.WriteString(phrase.Printable(cell) + gap + "  ")
 			}
 		}
 		_, _ = out.WriteString(strings.TrimRight(line.String(), " ") + "\n") // Flush reports it.
@@ -105,7 +104,7 @@ func NewCSV(w io.Writer, columns ...string) CSV {
 func (c CSV) Add(cells ...string) {
 	safe := make([]string, len(cells))
 	for i, cell := range cells {
-		safe[i] = input.Printable(cell)
+		safe[i] = phrase.Printable(cell)
 		if start := strings.TrimSpace(safe[i]); start != "" && strings.ContainsAny(start[:1], "=+-@") &&
 			!plainNumber.MatchString(start) {
 			safe[i] = "'" + safe[i]
@@ -131,7 +130,7 @@ var (
 
 // EscapeMarkdown returns text as one line of Markdown that shows just that text.
 func EscapeMarkdown(text string) string {
-	text = markup.Replace(input.Printable(text))
+	text = markup.Replace(phrase.Printable(text))
 	if !strings.Contains(text, "_") {
 		return text
 	}

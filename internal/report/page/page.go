@@ -17,7 +17,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/canvas"
 )
 
@@ -60,7 +60,7 @@ const plainLimit = 1 << 20
 
 // Write writes the whole file.
 func (p Page) Write(w io.Writer) error {
-	layout, err := template.New("page").Funcs(template.FuncMap{"plain": input.Printable, "svg": inlineSVG}).Parse(source)
+	layout, err := template.New("page").Funcs(template.FuncMap{"plain": phrase.Printable, "svg": inlineSVG}).Parse(source)
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,7 @@
 package page
 
 import (
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -38,7 +38,7 @@ func gather(length int, textOf func(row int) string) texts {
 		if !seen {
 			place = int32(len(t.Distinct))
 			places[text] = place
-			t.Distinct = append(t.Distinct, input.Printable(text))
+			t.Distinct = append(t.Distinct, phrase.Printable(text))
 		}
 		t.At[row] = place
 	}

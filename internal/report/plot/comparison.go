@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/output"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/canvas"
 	"github.com/convcliff/convcliff/internal/report/chart"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -21,7 +21,7 @@ func SaveComparison(path string, c *results.Comparison, o Options) error {
 		return err
 	}
 	if o.Kind != "" || len(o.By) > 0 {
-		return input.Errorf("a comparison's sides are its series, and decide its kind of chart")
+		return usererr.Errorf("a comparison's sides are its series, and decide its kind of chart")
 	}
 	d, err := newDiff(c)
 	if err != nil {
@@ -32,7 +32,7 @@ func SaveComparison(path string, c *results.Comparison, o Options) error {
 		return err
 	}
 	if r.kind != "" {
-		return input.Errorf("a comparison's y must be a figure, and %s is a key", o.Y)
+		return usererr.Errorf("a comparison's y must be a figure, and %s is a key", o.Y)
 	}
 	r.title = cmp.Or(r.title, d.headline())
 	if extension(path) == ".html" {

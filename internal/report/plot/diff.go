@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/chart"
 	"github.com/convcliff/convcliff/internal/report/words"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -74,7 +74,7 @@ func newDiff(c *results.Comparison) (*diff, error) {
 	}
 	v, err := newView(places)
 	if err != nil {
-		return nil, input.Errorf("there is nothing to draw, since no matched case is a valid convolution")
+		return nil, usererr.Errorf("there is nothing to draw, since no matched case is a valid convolution")
 	}
 	v.records, v.all, v.whole = records, records, results.TableOf(records)
 	v.axes = append(without(v.axes, side), side)

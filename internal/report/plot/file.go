@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/output"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // CheckPath returns the error that [Save] would give for the path alone: an
@@ -15,10 +15,10 @@ import (
 // Call it before long work. It leaves nothing behind.
 func CheckPath(path string) error {
 	if !slices.Contains([]string{".svg", ".png", ".html"}, extension(path)) {
-		return input.Errorf("cannot tell a format from %q: end it in .svg or .png for a chart, or .html for a report", path)
+		return usererr.Errorf("cannot tell a format from %q: end it in .svg or .png for a chart, or .html for a report", path)
 	}
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return input.Errorf("cannot write %s: it is a folder or a device, not a file", path)
+		return usererr.Errorf("cannot write %s: it is a folder or a device, not a file", path)
 	}
 	return output.Check(path, true)
 }

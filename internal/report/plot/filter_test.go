@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/convcliff/convcliff/bench"
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -131,7 +131,7 @@ func (b browser) wantTheRowsOfWhere(records []results.Record, filters []string) 
 }
 
 func TestPageFiltersAsWhereDoes(t *testing.T) {
-	sweep := planned(t, "channel-cliff", bench.Options{}, "torch=1.13", "in_channels=32,62,63,64", "out_channels=3,32,64", "size=64,16x64x64,370x370x250")
+	sweep := planned(t, "channel-cliff", engine.Options{}, "torch=1.13", "in_channels=32,62,63,64", "out_channels=3,32,64", "size=64,16x64x64,370x370x250")
 	mixed := across(across(grid(3, 2, nil), "cudnn", "9.1.0", "9.10.2", "none"), "dtype", "fp16", "fp32")
 	for i := range mixed {
 		switch r := &mixed[i]; i % 5 {

@@ -6,10 +6,10 @@ import (
 	"math"
 	"slices"
 
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/canvas"
 	"github.com/convcliff/convcliff/internal/report/chart"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -38,7 +38,7 @@ func (v *view) heatChart(r request) (*canvas.Canvas, error) {
 		h.y = r.by[0]
 	}
 	if h.x == nil || h.y == nil {
-		return nil, input.Errorf("a heat map needs two keys that vary; here %s does",
+		return nil, usererr.Errorf("a heat map needs two keys that vary; here %s does",
 			cmp.Or(phrase.List(keysOf(v.axes), 4), "none"))
 	}
 	h.columns, h.tall = min(len(h.x.Values), mostColumns), min(len(h.y.Values), mostRows)

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/convcliff/convcliff/bench"
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/report/canvas"
 	"github.com/convcliff/convcliff/internal/testkit/testenv"
 	"github.com/convcliff/convcliff/results"
@@ -21,7 +21,7 @@ import (
 const hostile = `=1+1</text></script><img src=x onerror="document.title='run'">&amp;<!--`
 
 // planned runs a preset, or with "" only the settings, on real cuDNN 9.10.2 unless they name another.
-func planned(t *testing.T, preset string, options bench.Options, settings ...string) (records []results.Record) {
+func planned(t *testing.T, preset string, options engine.Options, settings ...string) (records []results.Record) {
 	t.Helper()
 	testenv.CuDNN(t, "9.10.2")
 	spec, err := new(sweeps.Spec), error(nil)
@@ -34,7 +34,7 @@ func planned(t *testing.T, preset string, options bench.Options, settings ...str
 		must(t, spec.Set(key, values))
 	}
 	options.Python = "none"
-	b := bench.New(options)
+	b := engine.New(options)
 	defer b.Close()
 	sweep, err := sweeps.Prepare(t.Context(), b, spec)
 	must(t, err)

@@ -6,11 +6,11 @@ import (
 	"math"
 	"slices"
 
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/canvas"
 	"github.com/convcliff/convcliff/internal/report/chart"
 	"github.com/convcliff/convcliff/internal/report/words"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -29,7 +29,7 @@ func (v *view) historyChart(r request) (*canvas.Canvas, error) {
 		r.x = v.upgrades()[0].side
 	}
 	if r.x == nil {
-		return nil, input.Errorf("a history needs cases on two or more versions of torch or cudnn, or another key as x")
+		return nil, usererr.Errorf("a history needs cases on two or more versions of torch or cudnn, or another key as x")
 	}
 	d := v.diffAlong(r.x)
 	cases := groupAsListed(v.rows, v.others(r.x))

@@ -10,7 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -74,7 +74,7 @@ func TestNoLabelOverlapsOrIsCutOff(t *testing.T) {
 		for _, o.Kind = range append(kinds, "") {
 			if c, err := tryDraw(records, o); err == nil {
 				checked(t, c)
-			} else if !input.IsBad(err) {
+			} else if !usererr.IsBad(err) {
 				t.Fatalf("%+v: %v", o, err)
 			}
 		}

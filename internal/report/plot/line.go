@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/canvas"
 	"github.com/convcliff/convcliff/internal/report/chart"
 	"github.com/convcliff/convcliff/internal/report/words"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -46,7 +46,7 @@ type series struct {
 func (v *view) lineChart(r request) (*canvas.Canvas, error) {
 	r.x = cmp.Or(r.x, v.anyAxis(r.by...))
 	if r.x == nil {
-		return nil, input.Errorf("a line needs a key that varies, and here none is left; the kind bars needs none")
+		return nil, usererr.Errorf("a line needs a key that varies, and here none is left; the kind bars needs none")
 	}
 	l := &lines{view: v, request: r}
 	if err := l.arrange(nil); err != nil {
@@ -102,7 +102,7 @@ func (l *lines) arrange(scores []float64) error {
 	across := l.others(append([]*results.Column{l.x}, by...)...)
 	members := results.Group(l.rows, by)
 	if len(members) > chart.MaxSeries {
-		return input.Errorf("%s would make %d series, and %d can be told apart; keep fewer records, or draw a heat map",
+		return usererr.Errorf("%s would make %d series, and %d can be told apart; keep fewer records, or draw a heat map",
 			strings.Join(keysOf(by), " and "), len(members), chart.MaxSeries)
 	}
 	place := make([]int, len(l.records))

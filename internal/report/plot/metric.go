@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/report/chart"
 	"github.com/convcliff/convcliff/internal/report/words"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -71,7 +71,7 @@ func (v *view) has(m *metric) bool {
 func (v *view) parseMetrics(list string) ([]*metric, error) {
 	var found []*metric
 	for word := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' }) {
-		name := input.Fold(word)
+		name := usererr.Fold(word)
 		if slices.Contains([]string{"time_ms", "time.median_ms"}, name) {
 			name = duration.Name
 		}
@@ -81,10 +81,10 @@ func (v *view) parseMetrics(list string) ([]*metric, error) {
 			for _, m := range metrics {
 				names = append(names, m.Name)
 			}
-			return nil, input.Unknown("figure", word, names)
+			return nil, usererr.Unknown("figure", word, names)
 		}
 		if !v.has(metrics[i]) {
-			return nil, input.Errorf("no record has a figure for %s: %s", metrics[i].Name, metrics[i].Absent)
+			return nil, usererr.Errorf("no record has a figure for %s: %s", metrics[i].Name, metrics[i].Absent)
 		}
 		if !slices.Contains(found, metrics[i]) {
 			found = append(found, metrics[i])

@@ -3,11 +3,11 @@ package plot
 import (
 	"fmt"
 
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/output"
 	"github.com/convcliff/convcliff/internal/report/canvas"
 	"github.com/convcliff/convcliff/internal/report/chart"
 	"github.com/convcliff/convcliff/internal/report/page"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -68,7 +68,7 @@ var stackColors = [...]canvas.Color{
 // SaveModel writes a model's chart for .svg or .png, and all of its report for .html.
 func SaveModel(path string, p *Model) error {
 	if len(p.Points) == 0 {
-		return input.Errorf("there is nothing to draw in %s: nothing was put on the GPU", path)
+		return usererr.Errorf("there is nothing to draw in %s: nothing was put on the GPU", path)
 	}
 	if extension(path) != ".html" {
 		return saveImage(path, modelChart(p, chart.Wide))

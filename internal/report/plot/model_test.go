@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/report/canvas"
 	"github.com/convcliff/convcliff/internal/report/chart"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // spikyModel has a workspace that lives for one of n allocations.
@@ -68,7 +68,7 @@ func TestSaveModel(t *testing.T) {
 			t.Errorf("%s lacks %q, or holds a name unescaped: %v", name, want, err)
 		}
 	}
-	if err := SaveModel(filepath.Join(t.TempDir(), "m.svg"), &Model{}); !input.IsBad(err) {
+	if err := SaveModel(filepath.Join(t.TempDir(), "m.svg"), &Model{}); !usererr.IsBad(err) {
 		t.Errorf("an empty picture: %v", err)
 	}
 }

@@ -8,13 +8,13 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
-	"github.com/convcliff/convcliff/bench"
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/results"
 )
 
 func TestPageOfASweep(t *testing.T) {
 	b := startBrowser(t)
-	b.openRecords(planned(t, "channel-cliff", bench.Options{}))
+	b.openRecords(planned(t, "channel-cliff", engine.Options{}))
 	b.want("#findings", "10 of 82 cases run out of memory.", "Cliff at in_channels 62 → 63 (PyTorch 1.13.1)", "does not call cuDNN", "without tensor cores", "in place of 8.5.0")
 	b.want("#findings", "Not checked: PyTorch 1.13.1 calls cuDNN's legacy API", "!Not checked in the comparison")
 	b.want("footer", "72 planned")

@@ -8,11 +8,11 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/canvas"
 	"github.com/convcliff/convcliff/internal/report/chart"
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -26,7 +26,7 @@ const (
 func (v *view) plansChart(r request) (*canvas.Canvas, error) {
 	rows := slices.DeleteFunc(slices.Clone(v.rows), func(row int) bool { return !hasPlans(&v.records[row]) })
 	if len(rows) == 0 {
-		return nil, input.Errorf("no record lists its plans; sweep with --plans all")
+		return nil, usererr.Errorf("no record lists its plans; sweep with --plans all")
 	}
 	var omitted []string
 	if len(rows) > mostPlanCases {

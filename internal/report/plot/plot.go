@@ -4,11 +4,11 @@ package plot
 import (
 	"slices"
 
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/output"
 	"github.com/convcliff/convcliff/internal/report/canvas"
 	"github.com/convcliff/convcliff/internal/report/chart"
 	"github.com/convcliff/convcliff/internal/report/page"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -70,12 +70,12 @@ func (r request) width() float64 {
 }
 
 func (v *view) request(o Options) (r request, err error) {
-	r = request{kind: input.Fold(o.Kind), scale: input.Fold(o.Scale), title: o.Title}
+	r = request{kind: usererr.Fold(o.Kind), scale: usererr.Fold(o.Scale), title: o.Title}
 	if r.kind != "" && !slices.Contains(kinds, r.kind) {
-		return r, input.Unknown("kind of chart", o.Kind, kinds)
+		return r, usererr.Unknown("kind of chart", o.Kind, kinds)
 	}
 	if r.scale != "" && r.scale != "linear" && r.scale != "log" {
-		return r, input.Unknown("scale", o.Scale, []string{"linear", "log"})
+		return r, usererr.Unknown("scale", o.Scale, []string{"linear", "log"})
 	}
 	if o.X != "" {
 		if r.x, err = v.dimension(o.X); err != nil {
@@ -83,9 +83,9 @@ func (v *view) request(o Options) (r request, err error) {
 		}
 	}
 	by := o.By
-	if o.Y != "" && results.IsKey(input.Fold(o.Y), results.CaseKey, results.TargetKey) {
+	if o.Y != "" && results.IsKey(usererr.Fold(o.Y), results.CaseKey, results.TargetKey) {
 		if r.kind != "" && r.kind != "heatmap" {
-			return r, input.Errorf("y is the key %s, which makes a heat map, and the kind is %s", o.Y, r.kind)
+			return r, usererr.Errorf("y is the key %s, which makes a heat map, and the kind is %s", o.Y, r.kind)
 		}
 		r.kind, by = "heatmap", append([]string{o.Y}, by...)
 	} else if r.metrics, err = v.parseMetrics(o.Y); err != nil {
@@ -97,7 +97,7 @@ func (v *view) request(o Options) (r request, err error) {
 			return r, err
 		}
 		if r.x != nil && r.x.Key == d.Key {
-			return r, input.Errorf("%s is along the bottom, so it cannot also tell series or rows apart", d.Key)
+			return r, usererr.Errorf("%s is along the bottom, so it cannot also tell series or rows apart", d.Key)
 		}
 		r.by = append(without(r.by, d), d)
 	}

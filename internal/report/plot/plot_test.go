@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/report/chart"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -119,7 +119,7 @@ func TestBadOptions(t *testing.T) {
 		{line[:1], Options{Kind: "line"}, "a key that varies"},
 		{grid(9, 9, nil), Options{By: []string{"size.0"}}, "would make 9 series"},
 	} {
-		if _, err := tryDraw(c.records, c.options); !input.IsBad(err) || !strings.Contains(err.Error(), c.want) {
+		if _, err := tryDraw(c.records, c.options); !usererr.IsBad(err) || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%+v: got %v, want bad input with %q", c.options, err, c.want)
 		}
 	}
@@ -184,7 +184,7 @@ func TestCheckPath(t *testing.T) {
 	dir := t.TempDir()
 	must(t, os.Mkdir(filepath.Join(dir, "folder.svg"), 0o700))
 	for name, want := range map[string]string{"a.jpg": ".svg or .png", "a": ".svg or .png", "no/a.svg": "there is no folder", "folder.svg": "not a file"} {
-		if err := CheckPath(filepath.Join(dir, name)); !input.IsBad(err) || !strings.Contains(err.Error(), want) {
+		if err := CheckPath(filepath.Join(dir, name)); !usererr.IsBad(err) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", name, err, want)
 		}
 	}

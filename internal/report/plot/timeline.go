@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/output"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/canvas"
@@ -14,6 +13,7 @@ import (
 	"github.com/convcliff/convcliff/internal/report/page"
 	"github.com/convcliff/convcliff/internal/timeline"
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // SaveTimelines draws the GPU memory over time that `convcliff watch`, `sweep --timeline`,
@@ -24,7 +24,7 @@ func SaveTimelines(path string, files []string, o Options) (warnings []string, e
 		return nil, err
 	}
 	if o.Kind != "" || o.X != "" || o.Y != "" || len(o.By) > 0 {
-		return nil, input.Errorf("a timeline is always used memory over time, with a series for each run and GPU; " +
+		return nil, usererr.Errorf("a timeline is always used memory over time, with a series for each run and GPU; " +
 			"it takes only a title and a scale")
 	}
 	r, err := new(view).request(o)
@@ -36,7 +36,7 @@ func SaveTimelines(path string, files []string, o Options) (warnings []string, e
 		return warnings, err
 	}
 	if len(series) == 0 {
-		return warnings, input.Errorf("there are no timelines to draw")
+		return warnings, usererr.Errorf("there are no timelines to draw")
 	}
 	if extension(path) != ".html" {
 		return warnings, saveImage(path, timelineChart(series, r))

@@ -6,9 +6,9 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/testkit/inputtest"
 	"github.com/convcliff/convcliff/internal/timeline"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // sawtooth is a made-up run of 60 steps in a minute, whose floor rises by leak bytes a step.
@@ -39,7 +39,7 @@ func TestTimelineHasEveryRun(t *testing.T) {
 	must(t, err)
 	wantText(t, svgText(t, string(svg)), "peaks at 10.69 GiB", "steady Peak 4.00 GiB", "The floor is not rising", "The floor is rising", hostile,
 		"Test GPU holds 16.00 GiB", "in seconds", "Evidence: measured")
-	if _, err := SaveTimelines(path, files, Options{X: "batch"}); !input.IsBad(err) {
+	if _, err := SaveTimelines(path, files, Options{X: "batch"}); !usererr.IsBad(err) {
 		t.Errorf("an x for a timeline gave %v", err)
 	}
 }

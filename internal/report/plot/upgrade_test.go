@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/convcliff/convcliff/bench"
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/report/text"
 	"github.com/convcliff/convcliff/internal/testkit/testenv"
@@ -40,7 +40,7 @@ func (b browser) wantTheRegressionsOf(c *results.Comparison) {
 func TestPageOfAnUpgrade(t *testing.T) {
 	testenv.CuDNN(t, "9.17")
 	testenv.CuDNN(t, "9.20")
-	records := planned(t, "nnunet-3d", bench.Options{}, "cudnn=9.17,9.20")
+	records := planned(t, "nnunet-3d", engine.Options{}, "cudnn=9.17,9.20")
 	c, err := results.CompareBy(records, "cudnn")
 	must(t, err)
 	b := startBrowser(t)

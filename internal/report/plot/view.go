@@ -6,7 +6,8 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -26,7 +27,7 @@ type view struct {
 
 func newView(records []results.Record) (*view, error) {
 	if len(records) == 0 {
-		return nil, input.Errorf("there are no records to draw")
+		return nil, usererr.Errorf("there are no records to draw")
 	}
 	v := &view{records: records, all: records, varied: map[string]bool{}, diffs: map[string]*diff{}}
 	isInvalid := func(r results.Record) bool { return r.Status == results.Invalid }
@@ -37,12 +38,12 @@ func newView(records []results.Record) (*view, error) {
 		v.records = v.all[:len(valid)]
 	}
 	if len(v.records) == 0 {
-		return nil, input.Errorf("there is nothing to draw, since every record is invalid: %s",
-			input.Printable(records[0].Reason))
+		return nil, usererr.Errorf("there is nothing to draw, since every record is invalid: %s",
+			phrase.Printable(records[0].Reason))
 	}
 	for row := range v.records {
 		if err := v.records[row].Case.Validate(); err != nil {
-			return nil, input.Errorf("cannot draw record %d: %w", row, err)
+			return nil, usererr.Errorf("cannot draw record %d: %w", row, err)
 		}
 		v.rows = append(v.rows, row)
 	}
@@ -66,13 +67,13 @@ func (v *view) any(test func(*results.Record) bool) bool {
 
 // dimension returns a key that the user named. It need not be an axis: it may follow one, or not vary.
 func (v *view) dimension(word string) (*results.Column, error) {
-	key := input.Fold(word)
+	key := usererr.Fold(word)
 	if i := slices.IndexFunc(v.axes, func(d *results.Column) bool { return d.Key == key }); i >= 0 {
 		return v.axes[i], nil
 	}
 	column, err := v.table.Column(word)
 	if err == nil && len(column.Values) == 1 && len(v.axes) > 0 {
-		return nil, input.Errorf("%s is the same in every record; what varies is %s", key, strings.Join(keysOf(v.axes), ", "))
+		return nil, usererr.Errorf("%s is the same in every record; what varies is %s", key, strings.Join(keysOf(v.axes), ", "))
 	}
 	return column, err
 }

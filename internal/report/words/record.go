@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/units"
@@ -83,11 +82,11 @@ func Meaning(e results.Evidence, gpu, cudnn string) string {
 func Algorithm(r *results.Record) string {
 	switch {
 	case r.Backend == results.BackendNative:
-		return "PyTorch's own " + input.Printable(string(r.Algorithm))
+		return "PyTorch's own " + phrase.Printable(string(r.Algorithm))
 	case r.Algorithm == "":
 		return "an unknown cuDNN plan"
 	}
-	name := "cuDNN " + input.Printable(r.Engine())
+	name := "cuDNN " + phrase.Printable(r.Engine())
 	if r.RuleID() == torch.RuleWorkspaceMemory {
 		name += " (not its first choice)"
 	}

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // Gzip returns text packed.
@@ -49,7 +49,7 @@ func Refuses(t testing.TB, want string, read func() error) {
 	runtime.ReadMemStats(&before)
 	err := read()
 	runtime.ReadMemStats(&after)
-	if !input.IsBad(err) || !strings.Contains(err.Error(), want) {
+	if !usererr.IsBad(err) || !strings.Contains(err.Error(), want) {
 		t.Errorf("want %q; got %.300v", want, err)
 	}
 	if allocated := after.TotalAlloc - before.TotalAlloc; allocated > mostAllocated {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/convcliff/convcliff/internal/commands/model"
 	"github.com/convcliff/convcliff/internal/engine"
+	"github.com/convcliff/convcliff/internal/model"
 )
 
 // findings runs testdata/models.py, and returns the peaks that it printed, and then what the report says of them all.

@@ -18,8 +18,8 @@ import (
 	"testing"
 
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/commands/model"
 	"github.com/convcliff/convcliff/internal/engine"
+	"github.com/convcliff/convcliff/internal/model"
 	"github.com/convcliff/convcliff/internal/testkit/testenv"
 )
 

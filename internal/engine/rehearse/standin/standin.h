@@ -42,7 +42,7 @@ PRIVATE extern struct card card;
 // attribute returns a figure of the card, by the number that the runtime and the driver both have for it.
 PRIVATE int attribute(int which);
 
-// tell passes a JSON object to the listener, if there is one. convcliff_standin.py lists them.
+// tell passes a JSON object to the listener, if there is one. common/standin.py lists them.
 PRIVATE void tell(const char *message);
 #define TELL_UNKNOWN(what) tell("{\"type\":\"unknown\",\"name\":\"" what "\"}")
 

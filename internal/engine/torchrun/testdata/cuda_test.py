@@ -11,9 +11,8 @@ from unittest import mock
 
 import torch
 
-sys.path[:0] = [".", "../rehearse"]
-import convcliff_devices  # noqa: E402
-import convcliff_runner  # noqa: E402
+sys.path[:0] = ["../../../python"]
+from convcliff_worker.layer import devices, server  # noqa: E402
 
 GIB = 1 << 30
 CASE = dict(batch=1, in_channels=2, out_channels=3, groups=1, dims=2, size=[6, 6], kernel=[3, 3], stride=[1, 1])
@@ -41,7 +40,7 @@ class CudaTest(unittest.TestCase):
         self.patch(torch.cuda, "Stream")
         self.patch(torch.version, "cuda", new="12.8")
         self.patch(torch, "manual_seed", autospec=True)
-        self.runner = convcliff_runner.Runner()
+        self.runner = server.Runner()
         self.hello = self.runner.hello({"device": "cuda:1", "rehearsal": False})
         self.device = self.runner.device
         self.device.name = "cpu"
@@ -94,11 +93,11 @@ class CudaTest(unittest.TestCase):
 
     def test_no_such_card(self):
         with self.assertRaisesRegex(RuntimeError, "there is no cuda:2: PyTorch sees 2"):
-            convcliff_devices.Cuda("cuda:2", False)
+            devices.Cuda("cuda:2", False)
 
     def judge(self, message):
         self.device.name = "cuda:1"
-        answer = convcliff_runner.judge(RuntimeError(message), self.device)
+        answer = server.judge(RuntimeError(message), self.device)
         return answer["status"], answer.get("failure")
 
     def test_errors(self):

@@ -1,0 +1,225 @@
+package explain
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/convcliff/convcliff/internal/engine"
+	"github.com/convcliff/convcliff/internal/engine/targets"
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/remedy"
+	"github.com/convcliff/convcliff/internal/search"
+	"github.com/convcliff/convcliff/internal/torch"
+	"github.com/convcliff/convcliff/internal/usererr"
+	"github.com/convcliff/convcliff/internal/version"
+	"github.com/convcliff/convcliff/results"
+)
+
+// A Remedy is a change that was planned, and helps.
+type Remedy struct {
+	Kind      remedy.Kind  `json:"kind"`
+	Text      string       `json:"text"`
+	PeakBytes *int64       `json:"peak_bytes"`
+	PeakIs    results.Text `json:"peak_is"`
+	Fits      *bool        `json:"fits"` // nil where a workspace is unknown
+	// For a split, these are of its first part; TensorCores needs every part.
+	Backend     results.Text `json:"backend"`
+	Algorithm   results.Text `json:"algorithm"`
+	TensorCores *bool        `json:"tensor_cores"`
+	// ChangesOutput is false where the result differs by rounding at most.
+	ChangesOutput bool `json:"changes_output"`
+	// How is the line to write or run, and Code the Python function that it calls, if any.
+	How  string `json:"how,omitempty"`
+	Code string `json:"code,omitempty"`
+
+	Target   results.Target   `json:"target"`
+	Evidence results.Evidence `json:"evidence"`
+	Warnings []string         `json:"warnings"`
+
+	record results.Record
+}
+
+func remedyOf(c remedy.Change) Remedy {
+	return Remedy{Kind: c.Kind, Text: phrase.Capital(c.Text), ChangesOutput: c.ChangesOutput,
+		How: cmp.Or(c.ForLayer, c.Shell)}
+}
+
+// with returns the remedy with a record's figures.
+func (r Remedy) with(record results.Record) Remedy {
+	r.record = record
+	r.PeakBytes = record.PeakBytes
+	r.PeakIs = record.PeakIs
+	r.Target = record.Target
+	r.Evidence = record.Evidence
+	r.Backend, r.Algorithm, r.TensorCores = record.Backend, record.Algorithm, record.TensorCores
+	r.Warnings = append([]string{}, record.Warnings...)
+	if record.PeakIs != results.PeakAtLeast {
+		r.Fits = new(record.Status == results.OK)
+	}
+	return r
+}
+
+func (r Remedy) keepsTensorCores() bool { return r.TensorCores != nil && *r.TensorCores }
+
+func (r Remedy) rank() remedy.Rank {
+	return remedy.Rank{Unknown: r.Fits == nil, ChangesOutput: r.ChangesOutput, Slower: !r.keepsTensorCores(),
+		NeedsInstalling: remedy.NeedsInstalling(r.Kind), PeakBytes: *r.PeakBytes}
+}
+
+func better(a, b Remedy) int { return a.rank().Compare(b.rank()) }
+
+// A remedySearch tries remedies on one subject.
+type remedySearch struct {
+	subject
+	// short is set if memory is known to have run out, even where the record fits.
+	short      bool
+	onReleases releasePlans
+}
+
+// isSound reports whether a record runs, and meets nothing that is known to go wrong on its target.
+func isSound(r *results.Record) bool { return remedy.OutcomeOf(r).IsSound() }
+
+// cures reports whether a record runs where the subject's does not, or gets back what that lost.
+func (c remedySearch) cures(r *results.Record) bool {
+	own := c.record
+	switch {
+	case !isSound(r):
+		return false
+	case !isSound(own):
+		return true
+	case own.Backend == results.BackendNative:
+		return r.Backend == results.BackendCuDNN && (r.HasTensorCores() || lower(r, own))
+	case own.LacksTensorCores() && r.HasTensorCores():
+		return true
+	}
+	asGood := r.HasTensorCores() || !own.HasTensorCores() && r.Case.DType == own.Case.DType
+	return own.Rule != nil && r.Rule == nil && asGood
+}
+
+// helps is cures, or else a peak that is clearly lower, where memory is the trouble.
+func (c remedySearch) helps(r *results.Record) bool {
+	// Where the case runs, memory is not worth its tensor cores.
+	notWorthIt := !c.short && (Diagnose(c.record, c.target).Trouble == NoTensorCores ||
+		c.record.HasTensorCores() && !r.HasTensorCores())
+	sameKind := (r.PeakIs == results.PeakAtLeast) == (c.record.PeakIs == results.PeakAtLeast)
+	return c.cures(r) || isSound(r) && !notWorthIt && sameKind && lower(r, c.record)
+}
+
+func lower(a, b *results.Record) bool {
+	saved := orZero(b.PeakBytes) - orZero(a.PeakBytes)
+	return saved >= notableBytes && saved >= orZero(b.PeakBytes)/10
+}
+
+func (c remedySearch) remedies(ctx context.Context) ([]Remedy, error) {
+	list := []Remedy{}
+	if c.record.Target.CuDNN == targets.Off {
+		on := c.target.Spec
+		on.CuDNN = ""
+		found, err := c.try(ctx, []Remedy{remedyOf(remedy.CuDNNOn)}, []engine.Job{{Case: c.record.Case, Spec: on}})
+		if err != nil {
+			return nil, err
+		}
+		list = append(list, found...)
+	}
+	for _, trial := range []func(context.Context) ([]Remedy, error){c.otherCases,
+		c.splits, c.smallerBatch, c.otherTorch, c.otherCuDNN} {
+		found, err := trial(ctx)
+		if err != nil {
+			return nil, err
+		}
+		list = append(list, found...)
+	}
+	slices.SortStableFunc(list, better)
+	return list, nil
+}
+
+// try plans each remedy's job, and returns those that help.
+func (c remedySearch) try(ctx context.Context, list []Remedy, jobs []engine.Job) (kept []Remedy, err error) {
+	for i, job := range jobs {
+		r, err := c.target.Engine().Run(ctx, job.Case, job.Spec)
+		if err != nil {
+			return nil, err
+		}
+		if c.helps(&r) {
+			kept = append(kept, list[i].with(r))
+		}
+	}
+	return kept, nil
+}
+
+// smallerBatch offers the largest batch that cures. Any batch lowers the peak, which alone is no news.
+func (c remedySearch) smallerBatch(ctx context.Context) ([]Remedy, error) {
+	line, err := search.NewLine(c.target, c.record.Case, "batch", nil)
+	if err != nil || c.record.Case.Batch == 1 {
+		return nil, err
+	}
+	probe := func(steps []int64) ([]search.Finding, error) {
+		if err := line.Plan(ctx, steps...); err != nil {
+			return nil, err
+		}
+		r := line.Planned[steps[0]]
+		if c.short && c.record.Status == results.OK {
+			return []search.Finding{{Fits: c.helps(r)}}, nil
+		}
+		// Near the limit, a batch runs only by giving up cuDNN's first plan. So it must be planned as a batch of 1 is.
+		return []search.Finding{{Fits: c.cures(r) && r.RuleID() == line.Planned[1].RuleID()}}, nil
+	}
+	last := min(c.record.Case.Batch-1, line.Last)
+	found, err := search.Search{Scale: line.Scale, Last: last, Seeds: []int64{1}, Probe: probe}.Run()
+	if err != nil || found.Value == 0 {
+		return nil, err
+	}
+	return []Remedy{remedyOf(remedy.ToBatch(found.Value)).with(*line.Planned[found.Value])}, nil
+}
+
+// otherTorch offers the best release that helps, and the nearest.
+func (c remedySearch) otherTorch(context.Context) ([]Remedy, error) {
+	records, err := c.onReleases.records()
+	var list []Remedy
+	for _, r := range slices.Backward(records) {
+		// A release is not worth changing for what only a stand-in's plan shows.
+		standIn := r.Backend == c.record.Backend && r.Substituted()
+		if r.Target.Torch != c.record.Target.Torch && !standIn && c.helps(&r) {
+			change := remedy.ToRelease(r.Target.Torch)
+			change.Text += withCuDNN(&r)
+			list = append(list, remedyOf(change).with(r))
+		}
+	}
+	if len(list) == 0 {
+		return nil, err
+	}
+	nearest := 0 // The list is newest first: take the oldest that is newer, or else the newest.
+	for i, r := range list {
+		if version.Compare(r.Target.Torch, c.record.Target.Torch) > 0 {
+			nearest = i
+		}
+	}
+	if best := slices.MinFunc(list, better); best.Text != list[nearest].Text {
+		return []Remedy{best, list[nearest]}, err
+	}
+	return list[nearest : nearest+1], err
+}
+
+func withCuDNN(r *results.Record) string {
+	if r.Backend != results.BackendCuDNN || r.Target.CuDNN == targets.None {
+		return ""
+	}
+	return " with its cuDNN " + r.Target.CuDNN
+}
+
+// otherCuDNN tries the newest and the oldest installed cuDNN that this PyTorch would load.
+func (c remedySearch) otherCuDNN(ctx context.Context) ([]Remedy, error) {
+	own := c.record
+	reachesCuDNN := func(env torch.Env) bool { return !torch.Run(own.Case, env, nil).Native }
+	for _, cudnn := range remedy.OtherCuDNNs(c.target, reachesCuDNN) {
+		t := c.target.Spec
+		t.Torch, t.CuDNN = own.Target.Torch, cudnn
+		change := remedyOf(remedy.ToCuDNN(c.target, cudnn))
+		kept, err := c.try(ctx, []Remedy{change}, []engine.Job{{Case: own.Case, Spec: t}})
+		if kept != nil || err != nil && !usererr.IsBad(err) {
+			return kept, err // A cuDNN that cannot plan for this GPU is bad input, and no remedy.
+		}
+	}
+	return nil, nil
+}

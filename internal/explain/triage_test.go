@@ -1,0 +1,122 @@
+package explain
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/convcliff/convcliff/internal/engine"
+	"github.com/convcliff/convcliff/internal/paste"
+)
+
+// oomOf words an error on a card of 24 GiB. The figures are in GiB.
+func oomOf(request, free, allocated, cached float64, between string) string {
+	return fmt.Sprintf("CUDA out of memory. Tried to allocate %.2f GiB. GPU 0 has a total capacity of 24.00 GiB of which "+
+		"%.2f GiB is free. %sOf the allocated memory %.2f GiB is allocated by PyTorch, and %.2f GiB is reserved by PyTorch "+
+		"but unallocated.\n", request, free, between, allocated, cached)
+}
+
+func inCall(code string) string { return "  File \"a.py\", line 1, in f\n    return " + code + "\n" }
+
+var triaged = map[string]string{
+	oomOf(5, 2, 15, 6, ""):         "fragmentation certain",
+	oomOf(5, 3, 17, 3, ""):         "fragmentation likely",
+	oomOf(0.02, 0.01, 23, 0.2, ""): "too_much likely", // A small cache would not have saved a full card.
+	oomOf(5, 3, 20, 0.5, ""):       "too_much certain",
+	oomOf(30, 3, 10, 10, ""):       "too_much certain",
+	oomOf(2, 1, 3, 0, "Process 7 has 19.00 GiB memory in use. This process has 4.00 GiB memory in use. "):  "other_process certain",
+	oomOf(9, 1, 19, 0, "Process 7 has 3.00 GiB memory in use. This process has 20.00 GiB memory in use. "): "too_much certain",
+	oomOf(2, 1, 22, 0, "Process 7 has 23.00 GiB memory in use. "):                                          "too_much certain",
+	oomOf(2, 1, 3, 0, "This process has 4.00 GiB memory in use. "):                                         "other_process likely",
+	oomOf(2, 1, 3, 0, ""): "other_process likely",
+	oomOf(2, 1, 3, 0, "This process has 23.00 GiB memory in use. "): "outside_allocator likely",
+	oomOf(2, 12, 11, 0, "12.00 GiB allowed; "):                      "memory_fraction certain",
+	oomOf(2, 12, 11, 0, ""):                                         "unexplained certain",
+	"Tried to allocate 2.00 GiB":                                    "unexplained certain",
+
+	"Currently allocated : 2.00 GiB\nRequested : 256.00 MiB\nDevice limit : 6.00 GiB\nFree (according to CUDA): 0 bytes": "unexplained certain",
+
+	"torch==2.9.1\n" + inCall("F.conv3d(") + oomOf(18, 14, 9, 0, ""):                               "column_buffer likely, too_much certain",
+	"torch==2.9.1\nnvidia-cudnn-cu12==9.16.0.29\n" + inCall("F.conv3d(") + oomOf(18, 14, 9, 0, ""): "too_much certain",
+	"torch==2.10.0\n" + inCall("F.conv3d(") + oomOf(18, 14, 9, 0, ""):                              "too_much certain",
+	"torch==2.9.1\n" + inCall("F.conv2d(") + oomOf(18, 14, 9, 0, ""):                               "too_much certain",
+	inCall("F.conv3d(") + oomOf(18, 14, 9, 0, ""):                                                  "too_much certain, column_buffer possible",
+	"torch==2.3.1\n" + inCall("F.conv2d(") + oomOf(108, 14, 9, 0, ""):                              "column_buffer likely, too_much certain",
+	"torch==2.3.1\n" + inCall("torch.softmax(x)") + oomOf(108, 14, 9, 0, ""):                       "not_convolution certain, too_much certain",
+	"torch==2.9.1\n" + inCall("F.conv3d(") + "HIP out of memory. Tried to allocate 18.00 GiB":      "not_cuda certain",
+
+	"torch==2.11.0\nGPU 0: Tesla V100-SXM2-32GB\nGET was unable to find an engine":                "card_dropped likely, no_engine certain",
+	"memory allocation failed with OOM on device 0 while trying to allocate 4294967296 bytes":     "recovered certain",
+	"UserWarning: Plan failed with a cudnnException: cudnn_status: CUDNN_STATUS_NOT_SUPPORTED ()": "harmless_warning certain",
+}
+
+func TestTriage(t *testing.T) {
+	for text, want := range triaged {
+		triage, err := TriageOf(paste.ReadLog(text), engine.Spec{}, "LOG")
+		if err != nil {
+			t.Fatal(err)
+		}
+		var got []string
+		for _, f := range triage.Message.Details {
+			got = append(got, fmt.Sprint(f.Code, " ", f.Certainty))
+		}
+		if strings.Join(got, ", ") != want {
+			t.Errorf("%s\ngives %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestACuDNNThatIsNotHereIsLeftOutWithAWarning(t *testing.T) {
+	b := newBench(t)
+	for version, want := range map[string]string{"9.20.0": "9.20.0", "9.10.2": "", "9.99.0": ""} {
+		stated := Stated{Torch: "2.9.1", CuDNN: version}
+		spec, warnings, err := stated.Complete(t.Context(), b, engine.Spec{})
+		isDoubted := len(warnings) > 0 && len(stated.Doubts(engine.Spec{}, spec)) > 0
+		if err != nil || spec.CuDNN != want || isDoubted != (version == "9.99.0") {
+			t.Errorf("%s gives %+v, %q, %v", version, spec, warnings, err)
+		}
+	}
+}
+
+func TestAnErrorIsAccountedForOnlyByAPlanThatFailsSo(t *testing.T) {
+	b := engine.New(engine.Options{Python: "none"})
+	defer b.Close()
+	const small = "in_channels=4 out_channels=4 size=8x8x8 kernel=3 padding=1 cudnn=none "
+	const missing = `"replication_pad3d_cuda" not implemented for 'BFloat16'`
+	for _, c := range []struct {
+		settings, message string
+		isAccounted       bool
+	}{
+		{small + "padding_mode=replicate dtype=bf16 torch=2.1.2", missing, true},
+		{small + "padding_mode=replicate dtype=bf16 torch=2.2", missing, false},
+		{small, "CUDA error: an illegal memory access was encountered", false},
+		{small, "Plan failed with a cudnnException: CUDNN_STATUS_NOT_SUPPORTED", true},
+	} {
+		e := explained(t, b, c.settings, c.message)
+		if strings.Contains(strings.Join(e.Unchecked, ""), "cannot account") == c.isAccounted {
+			t.Errorf("%s with %s: got %q", c.settings, c.message, e.Unchecked)
+		}
+	}
+}
+
+// Any text with an error gives a finding, and a report with no control characters.
+func FuzzTriage(f *testing.F) {
+	for text := range triaged {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		log := paste.ReadLog(text)
+		if log.Check() != nil {
+			return
+		}
+		triage, err := TriageOf(log, engine.Spec{}, "LOG")
+		if err != nil {
+			t.Fatal(err)
+		}
+		var report strings.Builder
+		err = triage.WriteText(&report)
+		if err != nil || len(triage.Message.Findings) == 0 || strings.ContainsAny(report.String(), "\x1b\r$`") {
+			t.Fatalf("got %q, %v", report.String(), err)
+		}
+	})
+}

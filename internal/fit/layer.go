@@ -1,0 +1,143 @@
+// Package fit finds the largest batch, channel count or size at which a convolution runs.
+package fit
+
+import (
+	"context"
+	"slices"
+
+	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/engine"
+	"github.com/convcliff/convcliff/internal/search"
+	"github.com/convcliff/convcliff/internal/torch"
+	"github.com/convcliff/convcliff/internal/usererr"
+	"github.com/convcliff/convcliff/results"
+)
+
+// A Question asks how far one key of a convolution can grow.
+type Question struct {
+	Case   conv.Case // normalised; for size, its own gives the proportions
+	Target engine.Spec
+	Key    string // one of search.Keys
+	// Multiple restricts the values. Channels are multiples of the groups as well.
+	Multiple        conv.Shape
+	KeepTensorCores bool
+}
+
+// A Limit is where one condition stops holding. R is the record of a layer, or the report of a model.
+type Limit[R any] struct {
+	// Value is the last before the first failure, or nil if the smallest value fails.
+	Value        *results.Value `json:"value"`
+	FirstFailure *results.Value `json:"first_failure"`
+	// FitsBeyond lists the values tried past the first failure that fit.
+	FitsBeyond    []results.Value `json:"fits_beyond"`
+	Record        *R              `json:"record"`         // of Value
+	FailureRecord *R              `json:"failure_record"` // of FirstFailure
+}
+
+// NewLimit returns the limit that a search found. recordAt gives the record of a step, and nil for 0.
+func NewLimit[R any](r search.Result, s search.Scale, recordAt func(step int64) *R) Limit[R] {
+	limit := Limit[R]{Record: recordAt(r.Value), FailureRecord: recordAt(r.FirstFailure)}
+	limit.Value, limit.FirstFailure, limit.FitsBeyond = r.Values(s)
+	return limit
+}
+
+// An Answer holds the largest value that runs at all, and the largest that gets cuDNN's first plans.
+type Answer[R any] struct {
+	Key string `json:"key"`
+	Limit[R]
+	// Fits is nil where a workspace is unknown, so that Value is only an upper bound.
+	Fits *bool `json:"fits"`
+	// Preferred is nil if no cuDNN can say.
+	Preferred *Limit[R]        `json:"preferred"`
+	Tried     int              `json:"tried"` // how many values were planned
+	Target    results.Target   `json:"target"`
+	Evidence  results.Evidence `json:"evidence"`
+	Warnings  []string         `json:"warnings"`
+	// Unchecked says why the answer may not be the target's own.
+	Unchecked []string `json:"unchecked"`
+}
+
+// A LayerAnswer is the answer for one convolution.
+type LayerAnswer struct {
+	Answer[results.Record]
+	KeepTensorCores bool `json:"keep_tensor_cores"`
+}
+
+// Layer answers a question about one convolution.
+func Layer(ctx context.Context, b *engine.Engine, q Question) (LayerAnswer, error) {
+	target, err := b.Open(ctx, q.Target)
+	if err != nil {
+		return LayerAnswer{}, err
+	}
+	if q.KeepTensorCores && target.Library == "" {
+		return LayerAnswer{}, usererr.Errorf("--keep-tensor-cores needs a cuDNN to say which plans use them; add --install")
+	}
+	line, err := search.NewLine(target, q.Case, q.Key, q.Multiple)
+	if err != nil {
+		return LayerAnswer{}, err
+	}
+	planned := line.Planned
+	largest := func(holds func(*results.Record) bool) (Limit[results.Record], error) {
+		seeds := line.Seeds()
+		for step := range planned {
+			seeds = append(seeds, step)
+		}
+		r, err := search.Search{
+			Scale: line.Scale, First: line.First, Last: line.Last, Seeds: seeds, Thorough: true, SkipLeading: true,
+			Probe: func(steps []int64) ([]search.Finding, error) {
+				if err := line.Plan(ctx, steps...); err != nil {
+					return nil, err
+				}
+				findings := make([]search.Finding, len(steps))
+				for i, step := range steps {
+					r := planned[step]
+					findings[i] = search.Finding{Fits: holds(r) &&
+						(!q.KeepTensorCores || r.HasTensorCores()), Skip: r.Status == results.Invalid}
+				}
+				return findings, nil
+			},
+		}.Run()
+		return NewLimit(r, line.Scale, func(step int64) *results.Record { return planned[step] }), err
+	}
+
+	a := LayerAnswer{Answer[results.Record]{Key: q.Key, Target: target.Target}, q.KeepTensorCores}
+	if a.Limit, err = largest(func(r *results.Record) bool { return r.Status == results.OK }); err != nil {
+		return LayerAnswer{}, err
+	}
+	if target.Library != "" {
+		preferred, err := largest(Preferred)
+		if err != nil {
+			return LayerAnswer{}, err
+		}
+		a.Preferred = &preferred
+	}
+	a.sumUp(len(planned))
+	return a, nil
+}
+
+// Preferred reports whether a case runs with the first plan that cuDNN ranks and the target allows.
+func Preferred(r *results.Record) bool {
+	return r.Status == results.OK && r.Backend == results.BackendCuDNN && r.RuleID() != torch.RuleWorkspaceMemory
+}
+
+func (a *LayerAnswer) sumUp(tried int) {
+	a.Tried, a.Warnings, a.Evidence = tried, []string{}, results.Derived
+	if a.Record == nil || a.Record.PeakIs != results.PeakAtLeast {
+		a.Fits = new(a.Record != nil)
+	}
+	records := []*results.Record{a.Record, a.FailureRecord}
+	if a.Preferred != nil {
+		records = append(records, a.Preferred.Record)
+	}
+	for _, r := range slices.Backward(records) {
+		if r != nil {
+			a.Evidence = r.Evidence
+			a.Warnings = append(a.Warnings, r.Warnings...)
+			a.Unchecked = append(a.Unchecked, r.Doubts()...)
+		}
+	}
+	slices.Sort(a.Unchecked)
+	a.Unchecked = append([]string{}, slices.Compact(a.Unchecked)...)
+	slices.Sort(a.Warnings)
+	a.Warnings = slices.Compact(a.Warnings)
+}

@@ -1,0 +1,140 @@
+// Package compare compares two saved reports of `convcliff model`, and names the layers that changed.
+//
+// What is worse, and what fails a gate, is left to package results: the whole run
+// and each convolution are put to it as records.
+package compare
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/convcliff/convcliff/internal/report/words"
+	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/usererr"
+	"github.com/convcliff/convcliff/results"
+)
+
+// A Comparison is what changed from one report to another. It is the JSON of `compare` on two reports.
+type Comparison struct {
+	Old Run `json:"old"`
+	New Run `json:"new"`
+	// Changes are those of the whole run: its status and its peak.
+	Changes []Change `json:"changes"`
+	// Layers are those that changed: the ones that got worse first, and then by how many bytes moved.
+	Layers    []Layer  `json:"layers"`
+	Unchecked []string `json:"unchecked"`
+	// Gate is nil unless one was asked for.
+	Gate *Verdict `json:"gate"`
+}
+
+// A Verdict is a gate's answer.
+type Verdict struct {
+	Passed bool `json:"passed"`
+	// Failures counts the changes that fail it.
+	Failures int `json:"failures"`
+}
+
+// A Change is one metric that differs.
+type Change struct {
+	// Metric is one that records are compared on, or for a layer also "case", "output_bytes" or "held_bytes".
+	Metric string `json:"metric"`
+	// Direction is "worse", "better" or "unclear".
+	Direction string `json:"direction"`
+	Old       any    `json:"old"`
+	New       any    `json:"new"`
+	Text      string `json:"text"`
+	FailsGate bool   `json:"fails_gate"`
+}
+
+// The directions.
+const (
+	worse   = "worse"
+	better  = "better"
+	unclear = "unclear"
+)
+
+// Compare compares two reports. The gate may be nil.
+func Compare(before, after *Saved, gate *results.Gate) (*Comparison, error) {
+	c := &Comparison{Old: before.Run, New: after.Run, Unchecked: []string{}}
+	var err error
+	if c.Changes, _, err = changesOf(before.record(), after.record(), gate); err != nil {
+		return nil, err
+	}
+	if c.Layers, err = changedLayers(before, after, gate); err != nil {
+		return nil, err
+	}
+	for _, doubt := range before.doubts() {
+		c.Unchecked = append(c.Unchecked, "the old report: "+doubt)
+	}
+	for _, doubt := range after.doubts() {
+		c.Unchecked = append(c.Unchecked, "the new report: "+doubt)
+	}
+	if gate == nil {
+		return c, nil
+	}
+	if slices.ContainsFunc(gate.On, isTime) {
+		c.Unchecked = append(c.Unchecked, "a model's report has no time")
+	}
+	c.Gate = &Verdict{Failures: failuresIn(c.Changes)}
+	for _, l := range c.Layers {
+		c.Gate.Failures += failuresIn(l.Changes)
+	}
+	c.Gate.Passed = c.Gate.Failures == 0 && (gate.AllowUnknown || len(c.Unchecked) == 0)
+	return c, nil
+}
+
+func isTime(metric string) bool { return usererr.Fold(metric) == results.MetricTime }
+
+func failuresIn(changes []Change) (count int) {
+	for _, change := range changes {
+		if change.FailsGate {
+			count++
+		}
+	}
+	return count
+}
+
+// changesOf compares two records, and gives the cause of their differences.
+func changesOf(before, after results.Record, gate *results.Gate) (changes []Change, cause string, _ error) {
+	compared, err := results.Compare([]results.Record{before}, []results.Record{after})
+	if err != nil {
+		return nil, "", err
+	}
+	var verdict results.Verdict
+	if gate != nil {
+		if verdict, err = compared.Check(*gate); err != nil {
+			return nil, "", err
+		}
+	}
+	changes = []Change{}
+	add := func(direction string, found []results.Change) {
+		for _, change := range found {
+			isThis := func(f results.Change) bool { return f.Metric == change.Metric && f.Step == change.Step }
+			changes = append(changes, Change{
+				Metric: change.Metric, Direction: direction, Old: change.Old, New: change.New,
+				Text: words.Summary([]results.Change{change}), FailsGate: slices.ContainsFunc(verdict.Failures, isThis),
+			})
+			cause = cmp.Or(cause, change.Cause)
+		}
+	}
+	add(worse, compared.Regressions)
+	add(better, compared.Improvements)
+	add(unclear, compared.Unclear)
+	return changes, cause, nil
+}
+
+// sizeChange returns the change of one of a layer's own sizes, or none if it moved by under 1 MiB.
+// The gate leaves these to the peak.
+func sizeChange(metric, name string, old, now int64) []Change {
+	if distance(old, now) < units.MiB {
+		return nil
+	}
+	direction := worse
+	if now < old {
+		direction = better
+	}
+	text := name + " " + units.Bytes(old) + " → " + units.Bytes(now)
+	return []Change{{Metric: metric, Direction: direction, Old: old, New: now, Text: text}}
+}
+
+func distance(a, b int64) int64 { return max(a-b, b-a) }

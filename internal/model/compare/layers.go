@@ -1,0 +1,124 @@
+package compare
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/results"
+)
+
+// A Layer is one convolution, or all else that one module does, in two reports.
+type Layer struct {
+	Module string `json:"module"`
+	Class  string `json:"class"`
+	Where  string `json:"where"`
+	// Old is nil for a layer that was added, and New for one that was removed.
+	Old     *Figures `json:"old"`
+	New     *Figures `json:"new"`
+	Changes []Change `json:"changes"`
+	// Cause says why a convolution is computed in another way.
+	Cause results.Text `json:"cause"`
+
+	name string
+}
+
+// A layerKey pairs layers. It has no line, since lines move whenever the code is edited.
+type layerKey struct {
+	module, class string
+	// convolution counts a module's convolutions from 1, and is 0 for its other work.
+	convolution int
+}
+
+// keyedLayers returns a report's layers by key, and the keys in order.
+func keyedLayers(report *Saved) (map[layerKey]*savedLayer, []layerKey) {
+	byKey, convolutions := map[layerKey]*savedLayer{}, map[layerKey]int{}
+	var keys []layerKey
+	for _, l := range report.Layers {
+		key := layerKey{module: l.Module, class: l.Class}
+		if l.Case != nil {
+			convolutions[key]++
+			key.convolution = convolutions[key]
+		}
+		if first := byKey[key]; first != nil {
+			first.HeldBytes += l.HeldBytes
+			first.OutputBytes = max(first.OutputBytes, l.OutputBytes)
+			continue
+		}
+		byKey[key], keys = &l, append(keys, key)
+	}
+	return byKey, keys
+}
+
+func changedLayers(before, after *Saved, gate *results.Gate) ([]Layer, error) {
+	older, oldKeys := keyedLayers(before)
+	newer, keys := keyedLayers(after)
+	keys = append(keys, slices.DeleteFunc(oldKeys, func(key layerKey) bool { return newer[key] != nil })...)
+	layers := []Layer{}
+	for _, key := range keys {
+		old, now := older[key], newer[key]
+		named := cmp.Or(now, old)
+		l := Layer{Module: named.Module, Class: named.Class, Where: named.Where, name: named.name(), Changes: []Change{}}
+		if old != nil {
+			l.Old = &old.Figures
+		}
+		if now != nil {
+			l.New = &now.Figures
+		}
+		if old != nil && now != nil && key.convolution > 0 {
+			changes, cause, err := changesOf(before.recordOf(old), after.recordOf(now), gate)
+			if err != nil {
+				return nil, err
+			}
+			l.Changes, l.Cause = append(caseChange(old, now), changes...), results.Text(cause)
+		}
+		was, is := l.sides()
+		l.Changes = append(l.Changes, sizeChange("output_bytes", "output", was.OutputBytes, is.OutputBytes)...)
+		l.Changes = append(l.Changes, sizeChange("held_bytes", "held for backward", was.HeldBytes, is.HeldBytes)...)
+		convolutionCameOrWent := key.convolution > 0 && (old == nil || now == nil)
+		if len(l.Changes) > 0 || convolutionCameOrWent {
+			layers = append(layers, l)
+		}
+	}
+	slices.SortStableFunc(layers, func(a, b Layer) int {
+		return cmp.Or(cmp.Compare(b.severity(), a.severity()), cmp.Compare(b.bytesMoved(), a.bytesMoved()))
+	})
+	return layers, nil
+}
+
+// caseChange names the keys in which two convolutions differ, if they do.
+func caseChange(old, now *savedLayer) []Change {
+	var parts []string
+	for _, key := range conv.Keys() {
+		if was, is := old.Case.Get(key), now.Case.Get(key); was != is {
+			parts = append(parts, key+" "+was+" → "+is)
+		}
+	}
+	if len(parts) == 0 {
+		return []Change{}
+	}
+	return []Change{{Metric: "case", Direction: unclear, Old: old.Case, New: now.Case, Text: strings.Join(parts, ", ")}}
+}
+
+// sides returns the old and the new figures, which are zero where the layer is absent.
+func (l *Layer) sides() (old, now *Figures) {
+	return cmp.Or(l.Old, &Figures{}), cmp.Or(l.New, &Figures{})
+}
+
+func (l *Layer) severity() int {
+	switch {
+	case failuresIn(l.Changes) > 0:
+		return 2
+	case slices.ContainsFunc(l.Changes, func(c Change) bool { return c.Direction == worse }):
+		return 1
+	}
+	return 0
+}
+
+func (l *Layer) bytesMoved() int64 {
+	old, now := l.sides()
+	workspace := func(f *Figures) int64 { return *cmp.Or(f.WorkspaceBytes, new(int64)) }
+	return max(distance(old.OutputBytes, now.OutputBytes), distance(old.HeldBytes, now.HeldBytes)) +
+		distance(workspace(old), workspace(now))
+}

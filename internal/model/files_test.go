@@ -1,0 +1,197 @@
+package model
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/convcliff/convcliff/internal/testkit/testenv"
+)
+
+func writeFile(t *testing.T, path, text string) {
+	t.Helper()
+	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o644)); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// describeTree returns the mode of all that is under a folder, with each file's time and contents.
+func describeTree(t *testing.T, root string) map[string]string {
+	t.Helper()
+	tree := map[string]string{}
+	err := filepath.Walk(root, func(path string, info fs.FileInfo, err error) error {
+		if err != nil {
+			return err
+		}
+		tree[path] = info.Mode().String()
+		if info.Mode().IsRegular() {
+			text, err := os.ReadFile(path)
+			tree[path] += fmt.Sprintf(" %v %.40q", info.ModTime(), text)
+			return err
+		}
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return tree
+}
+
+// enterWorkFolder makes ROOT/work the working folder and ROOT/link a link to it, and gives each cache a path under ROOT.
+func enterWorkFolder(t *testing.T, caches map[string]string) (root string) {
+	root = t.TempDir()
+	work := filepath.Join(root, "work")
+	if err := errors.Join(os.Mkdir(work, 0o755), os.Symlink("work", filepath.Join(root, "link"))); err != nil {
+		t.Fatal(err)
+	}
+	t.Chdir(work)
+	for _, variable := range []string{"HF_HOME", "HF_HUB_CACHE", "TORCH_HOME", "XDG_CACHE_HOME"} {
+		t.Setenv(variable, "") // This has the old value restored.
+		if err := os.Unsetenv(variable); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for variable, path := range caches {
+		t.Setenv(variable, filepath.Join(root, path))
+	}
+	return root
+}
+
+// hideLandlock has the tracer take this for a machine whose system calls it does not know.
+func hideLandlock(t *testing.T) {
+	folder := t.TempDir()
+	writeFile(t, filepath.Join(folder, "sitecustomize.py"), "import platform\nplatform.machine = lambda: 'other'\n")
+	t.Setenv("PYTHONPATH", folder)
+}
+
+func warns(r *Report, text string) bool {
+	return slices.ContainsFunc(r.Warnings, func(warning string) bool { return strings.Contains(warning, text) })
+}
+
+func TestNoFileChanges(t *testing.T) {
+	script, err := filepath.Abs("testdata/writers.py")
+	if err != nil {
+		t.Fatal(err)
+	}
+	everyCache := func(path string) map[string]string {
+		return map[string]string{"HF_HOME": path, "TORCH_HOME": path, "XDG_CACHE_HOME": path, "TMPDIR": path}
+	}
+	// Where the system has no Landlock, the report must say so, and only Python's writes are tried.
+	var hasLandlock bool
+	for _, c := range []struct {
+		name, release string
+		caches        map[string]string
+		hub           string // where that puts torch.hub's folder
+		noLandlock    bool
+	}{
+		{"caches elsewhere", "1.13", map[string]string{"XDG_CACHE_HOME": "cache"}, "cache/torch/hub", false},
+		{"caches in the working folder", releases[len(releases)-1], everyCache("work"), "work/hub", false},
+		{"caches in its parent", "1.13", everyCache("."), "hub", false},
+		{"caches in a link to it", "2.10", everyCache("link"), "work/hub", false},
+		{"no Landlock", "2.10", everyCache("work"), "work/hub", true},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			if c.noLandlock {
+				hideLandlock(t)
+			}
+			root := enterWorkFolder(t, c.caches)
+			for name := range strings.FieldsSeq(`best.pt last.pt log.txt old.pt older.pt scores.npy runs/a.pt moved/a.pt
+				u/best.pt u/linked.pt u/hard.pt u/by_descriptor.pt u/other.pt u/cut.pt u/weights.safetensors`) {
+				writeFile(t, name, "real")
+			}
+			writeFile(t, filepath.Join(root, c.hub, "checkpoints", "pretrained.pth"), "real")
+			if err := os.Symlink("u", "shortcut"); err != nil {
+				t.Fatal(err)
+			}
+			before := describeTree(t, root)
+
+			command := script
+			if hasLandlock && !c.noLandlock {
+				command += " compiled"
+			}
+			f := open(t, c.release, bare, command)
+			report := f.run(Request{})
+			f.run(Request{}) // Each run starts from the real files.
+			output := f.output()
+			if strings.Count(output, "saw its own changes") != 2 || !warns(report, "not kept: best.pt") {
+				t.Errorf("warnings %q, output:\n%s", report.Warnings, output)
+			}
+			hasLandlock = !warns(report, "no Landlock")
+			if c.noLandlock && hasLandlock {
+				t.Errorf("warnings %q", report.Warnings)
+			}
+			if _, err := os.Stat(f.process.Folder); err == nil {
+				t.Errorf("%s is left behind", f.process.Folder)
+			}
+			if diff := cmp.Diff(before, describeTree(t, root)); diff != "" {
+				t.Error(diff)
+			}
+		})
+	}
+}
+
+func TestDownloadsAreKeptAndReplaceNothing(t *testing.T) {
+	script, err := filepath.Abs("testdata/downloads.py")
+	if err != nil {
+		t.Fatal(err)
+	}
+	commit := strings.Repeat("c", 40)
+	var fetched atomic.Int64
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasPrefix(r.URL.Path, "/api/") {
+			http.NotFound(w, r)
+			return
+		}
+		if r.Method == http.MethodGet {
+			fetched.Add(1)
+		}
+		w.Header().Set("X-Repo-Commit", commit)
+		w.Header().Set("ETag", `"tag"`)
+		http.ServeContent(w, r, "", time.Time{}, strings.NewReader("downloaded"))
+	}))
+	defer server.Close()
+	t.Setenv("HF_ENDPOINT", server.URL)
+	t.Setenv("HF_HUB_OFFLINE", "0")
+	t.Setenv("HOME", t.TempDir())
+	enterWorkFolder(t, map[string]string{"HF_HOME": "work", "TORCH_HOME": "link"})
+	writeFile(t, "hub/old.pth", "real")
+
+	f := open(t, "2.10", bare, script)
+	// The second run finds two of the four files in the caches.
+	for _, want := range []int64{4, 2} {
+		f.run(Request{})
+		if got := fetched.Swap(0); got != want {
+			t.Errorf("%d files were fetched, want %d", got, want)
+		}
+	}
+	for path, want := range map[string]string{
+		"hub/models--test--net/snapshots/" + commit + "/weights.bin": "downloaded",
+		"hub/models--test--net/refs/main":                            commit,
+		"hub/new.pth":                                                "downloaded",
+		"hub/old.pth":                                                "real",
+		"../data/data.zip":                                           "", // This folder is no cache.
+	} {
+		if got, err := os.ReadFile(path); string(got) != want {
+			t.Errorf("%s holds %.40q, want %q: %v", path, got, want, err)
+		}
+	}
+}
+
+func TestTheOverlayActsLikeRealFiles(t *testing.T) {
+	cmd := exec.CommandContext(t.Context(), testenv.Python(t, "2.10"), "testdata/random_files.py", "../../python", t.TempDir(), "10")
+	if output, err := cmd.CombinedOutput(); err != nil {
+		t.Errorf("%v\n%s", err, output)
+	}
+}

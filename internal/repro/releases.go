@@ -1,0 +1,89 @@
+package repro
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"regexp"
+
+	"github.com/convcliff/convcliff/internal/engine"
+	"github.com/convcliff/convcliff/internal/explain"
+	"github.com/convcliff/convcliff/internal/host/cudnnlib"
+	"github.com/convcliff/convcliff/internal/usererr"
+	"github.com/convcliff/convcliff/internal/version"
+	"github.com/convcliff/convcliff/results"
+)
+
+// A Range is a good release and a later, bad one, as the user wrote them.
+type Range struct {
+	Key       string // "cudnn" or "torch"
+	Good, Bad string
+}
+
+var rangeSeparator = regexp.MustCompile(`\s*(\.\.|,)\s*`)
+
+// ParseRange reads "9.17..9.20" or "9.17,9.20". It returns nil for one release, or for a path.
+func ParseRange(key, text string) (*Range, error) {
+	parts := rangeSeparator.Split(text, -1)
+	for _, part := range parts {
+		isRelease := key == "torch" || part == "" || part == "latest" || cudnnlib.IsVersion(part)
+		if !isRelease {
+			return nil, nil
+		}
+	}
+	switch {
+	case len(parts) < 2 || text == "..":
+		return nil, nil
+	case len(parts) > 2 || parts[0] == "" || parts[1] == "":
+		return nil, usererr.Errorf("--%s: give one release, or a good one and a bad one as GOOD..BAD", key)
+	}
+	return &Range{Key: key, Good: parts[0], Bad: parts[1]}, nil
+}
+
+// OfReleases asks for the report of a case that got worse between two releases.
+func OfReleases(ctx context.Context, e *engine.Engine, q explain.Question, releases Range) (*Request, error) {
+	key := releases.Key
+	var records [2]results.Record
+	var warnings []string
+	for i, release := range []string{releases.Good, releases.Bad} {
+		spec := q.Target
+		err := spec.Set(key, release)
+		if err != nil {
+			return nil, usererr.Errorf("--%s: %w", key, err)
+		}
+		if spec, warnings, err = q.Stated.Complete(ctx, e, spec); err != nil {
+			return nil, err
+		}
+		if records[i], err = e.Run(ctx, q.Case, spec); err != nil {
+			return nil, err
+		}
+	}
+	older, newer := records[0].Get(key), records[1].Get(key)
+	if version.Compare(older, newer) >= 0 {
+		return nil, usererr.Errorf("--%s: write the older, good release first; %s is not before %s", key, older, newer)
+	}
+	m, err := results.MatchBy(results.TableOf(records[:]), key)
+	if err != nil {
+		return nil, err
+	}
+	c, err := m.Comparison(1)
+	if err != nil {
+		return nil, err
+	}
+	if c.Counts.Worse == 0 {
+		doubt := ""
+		if len(c.Unchecked) > 0 {
+			doubt = fmt.Sprintf(", as far as could be told: %s", c.Unchecked[0])
+		}
+		return nil, usererr.Errorf("the case is no worse with %s than with %s%s", c.Sides[1], older, doubt)
+	}
+	r, err := OfRegression(m, 1)
+	if err != nil {
+		return nil, err
+	}
+	// It may be a profile's file, which records know only by its name.
+	device := cmp.Or(q.Target.Device, r.Bad.Target.Device)
+	r.Good.Target.Device, r.Bad.Target.Device = device, device
+	r.Bad.Program, r.Warnings = q.Program, warnings
+	return r, nil
+}

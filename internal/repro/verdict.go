@@ -1,0 +1,201 @@
+package repro
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/convcliff/convcliff/internal/explain"
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/report/words"
+	"github.com/convcliff/convcliff/internal/torch"
+	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/version"
+	"github.com/convcliff/convcliff/results"
+)
+
+// Destination says where the report belongs, and gives that tracker's address, or "".
+func (r *Report) Destination() (text, address string) {
+	if o := r.objection(); o != nil {
+		return "Nowhere: do not file this. " + o.text, o.address()
+	}
+	if doubts := r.doubtsOfLog(); r.Owner == "" && doubts != "" {
+		return "Nowhere yet: planning finds no fault of PyTorch's or cuDNN's, but may not show what the program does: " +
+			doubts + ".", ""
+	}
+	if t := r.explanation.Trouble; r.good == nil && (t == explain.Workspace || t == explain.Copies) &&
+		r.bad.record.Status == results.OK {
+		return "With " + words.Owner(r.Owner) +
+			", if anywhere. The case runs and no cliff is near it, so the extra memory may be by design.", ""
+	}
+	switch r.Owner {
+	case explain.PyTorch:
+		return "PyTorch's issue tracker. The fault is in PyTorch's own choices, not in cuDNN.",
+			"https://github.com/pytorch/pytorch/issues"
+	case explain.CuDNN:
+		return "NVIDIA's cuDNN team. The plan and its workspace are cuDNN's choice, which repro.c shows with no framework.",
+			"https://developer.nvidia.com/bugs"
+	}
+	if r.explanation.Trouble == explain.NoTrouble {
+		return "Nowhere yet: planning finds no fault in this case. If it misbehaves on a GPU, " +
+			"add what repro.py prints there.", ""
+	}
+	return "Nowhere: the case asks for more than it is given, and neither PyTorch nor cuDNN is at fault.", ""
+}
+
+// firstBad says in which release a regression began, and why any that may have been the one was not tried.
+func (r *Report) firstBad() string {
+	text := []string{words.FirstBad(r.axis, r.history) + "."}
+	if r.history.Bad.Pinned {
+		text = append(text, "The last good one is "+r.history.Bad.From+".")
+	}
+	for _, release := range r.history.Bad.Untried {
+		if why, skipped := r.request.bisection.skipped[release]; skipped {
+			firstLine, _, _ := strings.Cut(why, "\n")
+			text = append(text, fmt.Sprintf("%s was skipped: %s.", release, strings.TrimSuffix(anonymous(firstLine), ":")))
+		}
+	}
+	return strings.Join(text, " ")
+}
+
+// Newest says whether the newest releases are still affected, or returns "" if there is no fault.
+func (r *Report) Newest() string {
+	if r.Owner == "" {
+		return ""
+	}
+	var text []string
+	if r.isOfTime() {
+		text = append(text, "A time needs a GPU, so what follows compares only plans and workspaces.")
+	}
+	if n := len(r.onCuDNNs); n > 0 {
+		newest := &r.onCuDNNs[n-1]
+		text = append(text, r.judge("cuDNN "+newest.Target.CuDNN+", the newest tried,", newest))
+		known := version.NewestCuDNN().Version
+		if version.Compare(known, newest.Target.CuDNN) > 0 && r.bad.target.Profile.Plannable(known) == nil {
+			text = append(text, "cuDNN "+known+" exists, and was not tried.")
+		}
+	}
+	if runs := r.explanation.Releases; len(runs) > 0 && (r.Owner == explain.PyTorch || len(r.onCuDNNs) == 0) {
+		newest := &runs[len(runs)-1].Record
+		text = append(text, r.judge("PyTorch "+newest.Target.Torch+", the newest known,", newest))
+	}
+	if len(text) == 0 {
+		return "Unknown: no cuDNN that can plan for this GPU is installed."
+	}
+	return strings.Join(text, " ")
+}
+
+func (r *Report) judge(who string, record *results.Record) string {
+	switch {
+	case record.Status != results.OK:
+		return fmt.Sprintf("%s is still affected: %s (%s).", who, words.Outcome(record), words.Known(record))
+	case r.affects(record):
+		who += " is still affected"
+	default:
+		who += " is not affected"
+	}
+	return fmt.Sprintf("%s: it runs with %s, at a peak of %s (%s).",
+		who, words.Algorithm(record), words.Peak(record), words.Known(record))
+}
+
+// title names the fault in a line.
+func (r *Report) title() string {
+	bad := &r.bad.record
+	layer := fmt.Sprintf("%s %s", bad.Case.DType, bad.Case.Layer())
+	var what string
+	switch d := explain.Diagnose(bad, r.bad.target); {
+	case d.Trouble == explain.Native:
+		what = fmt.Sprintf("falls back to %s, with a column buffer of %s", bad.Algorithm, units.Bytes(*bad.WorkspaceBytes))
+	case d.Trouble == explain.Refused:
+		what = map[results.Status]string{results.Crashed: "crashes cuDNN", results.Timeout: "hangs cuDNN"}[bad.Status]
+		if what == "" {
+			what = "is not supported"
+		}
+	case bad.Status == results.OOM:
+		what = "runs out of memory"
+	case r.knownFault() != nil:
+		what = "may " + r.knownFault().Symptom
+	case d.Trouble == explain.NoTensorCores || r.good != nil && r.good.record.HasTensorCores() && bad.LacksTensorCores():
+		what = "gets no tensor cores"
+	case d.Trouble == explain.LaterPlan && (r.Owner != explain.CuDNN || bad.RuleID() != torch.RuleErratum):
+		what = "cannot take cuDNN's first plan"
+	case r.isOfTime():
+		what = fmt.Sprintf("takes %.4g ms against %.4g ms", bad.Time.MedianMS, r.good.record.Time.MedianMS)
+	case d.Trouble != explain.Copies && bad.WorkspaceBytes != nil && r.Owner != "":
+		what = "needs a workspace of " + units.Bytes(*bad.WorkspaceBytes)
+	default:
+		what = "peaks at " + words.Peak(bad)
+	}
+	return fmt.Sprintf("%s on %dx%dx%v %s (%s)",
+		layer, bad.Case.Batch, bad.Case.InChannels, bad.Case.Size, what, r.culprit())
+}
+
+func (r *Report) culprit() string {
+	bad := &r.bad.record
+	if loaded := bad.Env.CuDNNLoaded; r.Owner == explain.CuDNN && loaded != "" {
+		return fmt.Sprintf("cuDNN %s, %s", loaded, bad.Target.Device)
+	}
+	return bad.Target.String()
+}
+
+// difference names what parts the good case from the bad: "in_channels goes from 62 to 63".
+func (r *Report) difference() string {
+	keys := []string{r.axis}
+	if r.axis == "" {
+		keys = results.Keys(results.TargetKey)
+	}
+	var parts []string
+	for _, key := range keys {
+		if a, b := r.good.record.Get(key), r.bad.record.Get(key); a != b {
+			name := cmp.Or(results.Product(key), key)
+			parts = append(parts, fmt.Sprintf("%s goes from %s to %s", name, a, b))
+		}
+	}
+	if parts == nil {
+		return "From the old run to the new"
+	}
+	return "When " + strings.Join(parts, " and ")
+}
+
+// expected says what a user would expect in place of the bad case's figures.
+func (r *Report) expected() string {
+	switch {
+	case r.Owner == "":
+		return ""
+	case r.good != nil && r.good.record.Status == results.OK:
+		good := &r.good.record
+		text := fmt.Sprintf("Figures in line with the good case: a peak near %s, with %s",
+			words.Peak(good), words.Algorithm(good))
+		if good.Time != nil {
+			text += fmt.Sprintf(", in about %.4g ms", good.Time.MedianMS)
+		}
+		return text + "."
+	case r.explanation.Trouble == explain.NoTensorCores:
+		return "A plan that uses tensor cores."
+	case r.explanation.Trouble == explain.Refused:
+		return "A plan, or an error that the caller can handle."
+	}
+	return fmt.Sprintf("A peak nearer to the %s that the tensors take.", units.Bytes(r.bad.record.Case.TensorBytes()))
+}
+
+// Summary returns the report's opening lines, for a terminal.
+func (r *Report) Summary() string {
+	destination, address := r.Destination()
+	lines := []string{r.title(), strings.TrimSpace("Where it belongs: " + destination + " " + address)}
+	if r.history != nil {
+		lines = append(lines, "First bad: "+r.firstBad())
+		if r.history.Mended != nil {
+			lines = append(lines, "First mended: "+words.FirstMended(r.axis, r.history)+".")
+		}
+	}
+	if newest := r.Newest(); newest != "" {
+		lines = append(lines, "Newest releases: "+newest)
+	}
+	if r.request.couldBisect && len(r.history.Bad.Untried) > 0 {
+		lines = append(lines, "With --install, convcliff fetches a few of the releases between, to find the first bad one.")
+	}
+	for i := range lines {
+		lines[i] = phrase.Printable(lines[i]) + "\n"
+	}
+	return strings.Join(lines, "")
+}

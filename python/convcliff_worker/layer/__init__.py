@@ -1,0 +1,1 @@
+"""Runs and times one convolution in PyTorch: `server` reads a case, `layer` builds it, and `devices` measures it."""

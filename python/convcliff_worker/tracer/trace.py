@@ -1,0 +1,191 @@
+"""The state of a trace, and the events that it writes: operators with what they allocate, and frees."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import sys
+import threading
+from typing import Any, ContextManager, Dict, Iterable, Iterator, NamedTuple, NoReturn
+
+from convcliff_worker.runner.channel import Channel
+from convcliff_worker.runner.pytorch import Tensor, torch
+from convcliff_worker.runner.run import Run
+from convcliff_worker.runner.sites import running_line
+
+from .api import Operator, arguments
+from .storages import Storage, Storages
+
+_CUDA_LIBRARIES = re.compile(rb"lib(?:c10_cuda|torch_cuda|cudart)\.so")
+_CUDA_COMPILERS = ("cupy", "pycuda", "numba.cuda")
+
+
+class Card(NamedTuple):
+    """The GPU that the traced code is told it has."""
+
+    name: str
+    major: int
+    minor: int
+    memory: int
+    multiprocessors: int
+    cudnn: int  # Its version, or 0.
+
+
+class _Thread(threading.local):
+    plain = False
+    untraced = False
+    autocast = False  # Whether CUDA's is on. PyTorch's own flag always reads as off below autograd.
+    placing = ""  # Where the running call asked for its result: "cuda", "meta", or "" for beside its inputs.
+    kind = ""  # What the tensors being made are for, if the caller knows.
+
+
+class Trace(Run):
+    tracebacks_end_at = "_record"  # Below it are the meta kernels.
+
+    def __init__(self, channel: Channel, setup: dict[str, Any]) -> None:
+        super().__init__(channel, setup["folder"])
+        channel.before_send = self.send_frees
+        self.card = Card(**setup["device"])
+        self.thread = _Thread()
+        self.storages = Storages()
+        self.operator_count = 0
+        self.errors_raised = 0  # Of out-of-memory.
+        self.default_to_gpu = False  # Set by torch.set_default_tensor_type.
+        self.weight_casts: dict[
+            int, tuple[Tensor, Tensor]
+        ] = {}  # The weight is kept too, so that its id stays its own.
+        self.known_results: dict[Any, Any] = {}  # Most meta kernels take far longer than a look-up.
+        self.gives_channels_last: dict[str, bool] = {}  # By the convolution's description.
+        self.site_of_weight: dict[int, int] = {}  # By the id of a convolution's weight's storage.
+        self.has_process_group = False
+        self.library = torch.library.Library("aten", "IMPL")  # Our kernels last as long as it does.
+        self.modes: list[Any] = []  # PyTorch crashes on popping a mode that only its own stack refers to.
+        self.modules_at_start: set[str] = set()
+        self._has_allocator = False
+        self._cublas_config = ""
+        self._named_as_unseen: set[tuple[str, str]] = set()
+        self._maybe_in_place: tuple[dict[str, Any], int, Storage] | None = None
+
+    @contextlib.contextmanager
+    def setting(self, **values: Any) -> Iterator[None]:
+        """Sets attributes of `thread` for a block."""
+        before = {name: getattr(self.thread, name) for name in values}
+        vars(self.thread).update(values)
+        try:
+            yield
+        finally:
+            vars(self.thread).update(before)
+
+    @contextlib.contextmanager
+    def plain(self, **values: Any) -> Iterator[None]:
+        """A block in which tensors show their real device, and subclasses have no say."""
+        with self.setting(plain=True, **values), torch._C.DisableTorchFunction():
+            yield
+
+    def untraced(self) -> ContextManager[None]:
+        """A `plain` block whose operators are not recorded."""
+        return self.plain(untraced=True)
+
+    def making(self, kind: str) -> ContextManager[None]:
+        return self.setting(kind=kind)
+
+    def any_on_gpu(self, members: Iterable[Tensor]) -> bool:
+        with self.plain():
+            return any(map(self.storages.on_gpu, members))
+
+    def label(self, kind: str, members: Iterable[Tensor | None]) -> None:
+        with self.channel.lock, self.plain():
+            self.send_frees()
+            ids = []
+            for tensor in members:
+                storage = None if tensor is None else self.storages.find(tensor)
+                if storage is not None and storage.on_gpu and storage.kind != kind:
+                    storage.kind = kind
+                    ids.append(storage.id)
+            if ids:
+                self.channel.queue({"type": "kind", "kind": kind, "ids": ids})
+
+    def send_frees(self) -> None:
+        """Reports what has been freed. It must come before anything else is sent, and needs the channel's lock."""
+        freed = self.storages.take_freed()
+        if self._maybe_in_place is not None:
+            event, old_id, new = self._maybe_in_place
+            self._maybe_in_place = None
+            if old_id in freed and new.id not in freed:
+                freed.remove(old_id)
+                new.id = old_id
+                del event["new"]
+        if freed:
+            self.channel.queue({"type": "free", "ids": freed})
+
+    def start_allocator(self) -> None:
+        """Sends the allocator's settings, which PyTorch reads once, when the GPU is first used."""
+        if not self._has_allocator:
+            self._has_allocator = True
+            variables = {name: value for name, value in os.environ.items() if name.endswith("_ALLOC_CONF")}
+            self.channel.queue({"type": "allocator", "variables": variables})
+
+    def _send_cublas_config(self) -> None:
+        """Follows the variable that sizes cuBLAS's workspace. MONAI sets it when it is imported."""
+        config = os.environ.get("CUBLAS_WORKSPACE_CONFIG", "")
+        if config != self._cublas_config:
+            self._cublas_config = config
+            self.channel.queue({"type": "cublas", "text": config})
+
+    def send_operator(self, name: str, new: list[Storage], kind: str, details: dict[str, Any]) -> dict[str, Any]:
+        """Records an operator and its new storages, after a `send_frees`, and returns the event."""
+        self.start_allocator()
+        self._send_cublas_config()
+        self.operator_count += 1
+        phase = "recompute" if self.phase == "backward" and torch.is_grad_enabled() else self.phase
+        site = self.sites.of_operator(phase == "backward")
+        event = {"type": "op", "name": name, "phase": phase, "site": site, **details}
+        if new:
+            event["new"] = [{"id": storage.id, "bytes": storage.size} for storage in new]
+        if kind:
+            event["kind"] = kind
+            for storage in new:
+                storage.kind = kind
+        self.channel.queue(event)
+        return event
+
+    def may_overwrite(self, event: dict[str, Any], old: Storage, new: Storage) -> None:
+        """Turns the last operator into one in place, should its input be freed before anything else happens."""
+        self._maybe_in_place = event, old.id, new
+
+    def unseen(self, name: str, reason: str, text: str = "", each_line: bool = False) -> None:
+        """Names what the trace cannot show, once or once for each line. The reason is one of unseen.go's."""
+        key = name, running_line() if each_line else ""
+        if key not in self._named_as_unseen:
+            self._named_as_unseen.add(key)
+            with self.channel.lock:
+                self.send_frees()
+                site = self.sites.of_operator(self.phase == "backward")
+                self.channel.queue({"type": "unseen", "name": name, "reason": reason, "text": text, "site": site})
+
+    def finish(self, stopped: str = "", error: dict[str, Any] | None = None) -> NoReturn:
+        """First names compiled modules that use CUDA. Unless they register operators, their calls pass us by."""
+        with self.channel.lock:
+            for name, module in list(sys.modules.items()):
+                if name not in self.modules_at_start and not name.startswith("torch.") and _uses_cuda(name, module):
+                    text = "this module can allocate on the GPU by itself, which is not counted"
+                    self.channel.send("unseen", name=name, reason="extension", text=text)
+            super().finish(stopped, error)
+
+
+def _uses_cuda(name: str, module: Any) -> bool:
+    path = getattr(module, "__dict__", {}).get("__file__") or ""
+    if path.endswith(".so"):
+        with contextlib.suppress(OSError), open(path, "rb") as file:
+            return _CUDA_LIBRARIES.search(file.read(4 << 20)) is not None
+    return name in _CUDA_COMPILERS
+
+
+class Call(Dict[str, Any]):
+    """An operator's arguments by name, with the trace that it is part of."""
+
+    def __init__(self, trace: Trace, operator: Operator, args: Any, kwargs: Any, details: dict[str, Any]) -> None:
+        super().__init__(arguments(operator, args, kwargs))
+        self.trace = trace
+        self.details = details  # More keys for the operator's event.
