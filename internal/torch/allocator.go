@@ -169,6 +169,22 @@ func (a *allocator) alloc(bytes int64, force bool) (r ref, fits bool) {
 	return r, fits
 }
 
+// charge returns what a request would add to the allocated bytes, and changes nothing.
+func (a *allocator) charge(bytes int64) int64 {
+	if bytes <= 0 || a.exact {
+		return bytes
+	}
+	size := a.settings.round(bytes)
+	whole := a.settings.segment(size)
+	if r := a.bestCached(size); r != 0 {
+		whole = a.blocks[r].size
+	}
+	if a.settings.splits(size, whole-size) {
+		return size
+	}
+	return whole
+}
+
 // find returns a block of at least the size from the cache, or else from the driver, or else no block.
 func (a *allocator) find(size int64) ref {
 	r := a.takeCached(size)
@@ -186,11 +202,19 @@ func (a *allocator) find(size int64) ref {
 	return r
 }
 
-// takeCached returns the cached block that best fits a size, or no block.
+// takeCached takes the block that best fits a size out of the cache. It may be no block.
 func (a *allocator) takeCached(size int64) ref {
 	if size > smallSize {
 		a.largeRequests++
 	}
+	r := a.bestCached(size)
+	if r != 0 {
+		a.uncache(r)
+	}
+	return r
+}
+
+func (a *allocator) bestCached(size int64) ref {
 	s, pool := a.settings, *a.pool(size <= smallSize)
 	at := a.search(pool, &block{size: size})
 	if at == len(pool) {
@@ -205,7 +229,6 @@ func (a *allocator) takeCached(size int64) ref {
 			return 0
 		}
 	}
-	a.uncache(r)
 	return r
 }
 

@@ -25,10 +25,10 @@ var (
 	}
 )
 
-func (l *Ledger) isErratum(p *conv.Problem, engine int64) bool {
-	for _, e := range l.rules.errata {
-		if e.engine == engine && e.pass == p.Pass && e.cudnn.has(l.env.Release.builtAgainst()) &&
-			(!e.only3D || p.Dims == 3) && (e.deviceVer == 0 || e.deviceVer == l.env.DeviceVer) {
+func (e *Env) isErratum(p *conv.Problem, engine int64) bool {
+	for _, row := range e.Release.rules.errata {
+		if row.engine == engine && row.pass == p.Pass && row.cudnn.has(e.Release.builtAgainst()) &&
+			(!row.only3D || p.Dims == 3) && (row.deviceVer == 0 || row.deviceVer == e.DeviceVer) {
 			return true
 		}
 	}

@@ -191,7 +191,7 @@ func Hazards(env Env, dims int) (ids []string) {
 	loaded := cmp.Or(ordinal(env.CuDNN), ordinal(env.Release.CuDNN))
 	for _, f := range faults {
 		applies := f.cudnn.has(loaded) && (!f.only3D || dims == 3) && (f.deviceVer == 0 || f.deviceVer == env.DeviceVer)
-		avoided := vetoes && f.vetoed || l.isErratum(&conv.Problem{Pass: f.pass, Dims: dims}, f.engine)
+		avoided := vetoes && f.vetoed || env.isErratum(&conv.Problem{Pass: f.pass, Dims: dims}, f.engine)
 		if f.engine != noEngine && applies && !avoided {
 			ids = append(ids, f.ID)
 		}

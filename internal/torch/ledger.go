@@ -83,13 +83,16 @@ type Ledger struct {
 	peak, peakReserved, trialPeak int64
 	peakAt                        int // len(log) at the peak
 	atLeast                       bool
+	peakRange                     Range
+	benchmarked                   bool // a convolution has run under cudnn.benchmark
 	failure                       *Failure
 
 	cudnnOff         bool
-	hasCuBLAS        [2]bool              // on the main thread, and on autograd's
-	hasCuBLASLt      [2]bool              // likewise
-	cublasConfigured *int64               // the size that CUBLAS_WORKSPACE_CONFIG gives, or nil
-	ranks            map[conv.Problem]int // PyTorch's plan cache, where it matters
+	hasCuBLAS        [2]bool                      // on the main thread, and on autograd's
+	hasCuBLASLt      [2]bool                      // likewise
+	cublasConfigured *int64                       // the size that CUBLAS_WORKSPACE_CONFIG gives, or nil
+	ranks            map[conv.Problem]int         // PyTorch's plan cache, where it matters
+	candidates       map[conv.Problem][]Candidate // of the problems that cudnn.benchmark has timed
 }
 
 // NewLedger returns the ledger of a fresh process. env.Release must come from this package.
@@ -150,6 +153,7 @@ func (l *Ledger) notePeak() {
 		l.peak, l.peakAt = now, len(l.log)
 	}
 	l.peakReserved = max(l.peakReserved, l.Reserved())
+	l.peakRange = Range{Low: max(l.peakRange.Low, now), High: max(l.peakRange.High, now)}
 }
 
 // Free frees a buffer. It does nothing for the zero ID, or one already freed.
@@ -194,6 +198,7 @@ func (l *Ledger) IgnoredSettings() warning.List {
 // ResetPeak is torch.cuda.reset_peak_memory_stats().
 func (l *Ledger) ResetPeak() {
 	l.peak, l.peakAt, l.peakReserved, l.trialPeak = l.Allocated(), len(l.log), l.Reserved(), 0
+	l.peakRange = Range{l.peak, l.peak}
 }
 
 // Allocated is torch.cuda.memory_allocated().

@@ -69,6 +69,7 @@ type sizes struct{ x, w, y, b product }
 
 func (l *Ledger) operator(c *conv.Case, plans Planner) operator {
 	l.cudnnOff = l.cudnnOff || l.env.CuDNNOff
+	l.benchmarked = l.benchmarked || c.Benchmark
 	o := operator{
 		Ledger: l, plans: plans, problem: c.Problem(conv.Forward),
 		dims: c.Dims, transposed: c.Transposed, bias: c.Bias, benchmark: c.Benchmark,

@@ -16,11 +16,18 @@ func (o *operator) plan(p *conv.Problem, rank int) (Plan, Answer) {
 // execute runs one pass on cuDNN, and notes the known faults of the plan that it takes.
 func (o *operator) execute(pass conv.Pass, p *conv.Problem, name string) Step {
 	refusedBefore := o.Unsupported != ""
-	step, engine := o.takePlan(pass, p, name)
+	run := o.takePlan
+	if o.benchmark {
+		run = o.race
+	}
+	step, engine := run(pass, p, name)
 	if !refusedBefore && o.Unsupported != "" {
 		o.CuDNNRefuses = true
 	}
 	o.noteFaults(&step, engine)
+	for _, candidate := range step.Candidates { // Any of them may win.
+		o.noteFaults(&step, candidate.Engine)
+	}
 	return step
 }
 
@@ -28,11 +35,7 @@ func (o *operator) execute(pass conv.Pass, p *conv.Problem, name string) Step {
 // frees that workspace. If none fits, it takes the one that needs least.
 func (o *operator) takePlan(pass conv.Pass, p *conv.Problem, name string) (step Step, engine int64) {
 	step, engine = Step{Pass: pass, Problem: *p, Rank: -1}, noEngine
-	cached, seen := o.ranks[*p]
-	if o.benchmark && !seen {
-		o.trial(p)
-	}
-	if cached > 0 {
+	if cached := o.ranks[*p]; cached > 0 {
 		if plan, answer := o.plan(p, cached); answer == Found && o.tryWorkspace(name, plan.Workspace) {
 			step.Rank, step.Workspace, step.Known = cached, plan.Workspace, true
 			return step, plan.Engine
@@ -52,7 +55,7 @@ func (o *operator) takePlan(pass conv.Pass, p *conv.Problem, name string) (step 
 		if answer != Found {
 			break
 		}
-		rule := o.forbids(p, plan)
+		rule := o.env.forbids(p, plan)
 		if rule == "" {
 			if !step.Known || plan.Workspace < step.Workspace {
 				step.Rank, step.Workspace, step.Known, engine = rank, plan.Workspace, true, plan.Engine
@@ -88,11 +91,11 @@ func (o *operator) takePlan(pass conv.Pass, p *conv.Problem, name string) (step 
 }
 
 // forbids returns the ID of the rule that bars a plan whatever memory is free, or "".
-func (o *operator) forbids(p *conv.Problem, plan Plan) string {
-	if o.isErratum(p, plan.Engine) {
+func (e *Env) forbids(p *conv.Problem, plan Plan) string {
+	if e.isErratum(p, plan.Engine) {
 		return RuleErratum
 	}
-	if limit := o.env.WorkspaceLimit; limit != nil && plan.Workspace > *limit {
+	if limit := e.WorkspaceLimit; limit != nil && plan.Workspace > *limit {
 		return RuleWorkspaceLimit
 	}
 	return ""
@@ -109,7 +112,7 @@ func (o *operator) tryWorkspace(name string, bytes int64) bool {
 
 // took puts a step's plan in the cache, and says why it is not the first.
 func (o *operator) took(step *Step, first Plan, rule string) {
-	if step.Rank > 0 || o.benchmark || o.ranks != nil {
+	if step.Rank > 0 || o.ranks != nil {
 		if o.ranks == nil {
 			o.ranks = map[conv.Problem]int{}
 		}
@@ -134,30 +137,4 @@ func (o *operator) took(step *Step, first Plan, rule string) {
 			"which does not fit beside %s of tensors, so PyTorch takes a later plan.",
 			step.Pass, units.Bytes(first.Workspace), units.Bytes(o.Allocated()))
 	}
-}
-
-// trial notes the peak of cudnn.benchmark's first call, which holds the
-// largest workspace that seems to fit, halved until it does.
-func (o *operator) trial(p *conv.Problem) {
-	room, largest := o.heap.largestRoom(), int64(0)
-	for rank := 0; ; rank++ {
-		plan, answer := o.plan(p, rank)
-		if answer == Unknown {
-			return
-		}
-		if answer != Found {
-			break
-		}
-		if plan.Workspace <= room && o.forbids(p, plan) == "" {
-			largest = max(largest, plan.Workspace)
-		}
-	}
-	for ; ; largest /= 2 {
-		if r, fits := o.heap.alloc(largest, false); fits {
-			o.trialPeak = max(o.trialPeak, o.Allocated())
-			o.heap.free(r)
-			break
-		}
-	}
-	o.EmptyCache()
 }

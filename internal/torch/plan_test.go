@@ -1,6 +1,7 @@
 package torch
 
 import (
+	"reflect"
 	"strings"
 	"testing"
 
@@ -70,7 +71,7 @@ func TestUnknownWorkspacesDoNotStopLaterPasses(t *testing.T) {
 		t.Fatalf("%+v", out)
 	}
 	for i, pass := range []conv.Pass{conv.Forward, conv.DataGrad, conv.WeightGrad} {
-		if want := (Step{Pass: pass, Problem: c.Problem(pass), Rank: -1}); out.Steps[i] != want || asked[i] != want.Problem {
+		if want := (Step{Pass: pass, Problem: c.Problem(pass), Rank: -1}); !reflect.DeepEqual(out.Steps[i], want) || asked[i] != want.Problem {
 			t.Errorf("step %+v, want %+v", out.Steps[i], want)
 		}
 	}

@@ -22,6 +22,7 @@ func Run(c conv.Case, env Env, plans Planner) Outcome {
 	return Outcome{
 		Choice: o.Choice, Allocations: l.Allocations(),
 		Peak: l.Peak(), Reserved: l.PeakReserved(), TrialPeak: l.TrialPeak(), AtLeast: l.AtLeast(), OOM: l.Failure(),
+		PeakRange: l.PeakRange(),
 	}
 }
 

@@ -79,6 +79,8 @@ type Step struct {
 	Rank      int   // of the plan taken; -1 if native, unknown or unsupported
 	Workspace int64 // cuDNN's workspace, or the native column buffer
 	Known     bool  // whether Workspace is
+	// Candidates are the plans of which cudnn.benchmark keeps the fastest, or nil. Rank is only the first that fits.
+	Candidates []Candidate
 }
 
 // A Choice is how a convolution is computed.
@@ -104,6 +106,8 @@ type Outcome struct {
 	// TrialPeak is the peak of the first call under cudnn.benchmark. It is 0 if
 	// there is no trial, or the candidates are unknown.
 	TrialPeak int64
+	// PeakRange is what [Ledger.PeakRange] gives.
+	PeakRange *Range
 	AtLeast   bool     // a workspace is unknown, or a size passes int64
 	OOM       *Failure // nil if it fits
 }

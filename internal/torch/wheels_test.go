@@ -62,7 +62,7 @@ func enginesPassedOver(t *testing.T, env Env, question string) string {
 	l := NewLedger(env)
 	var engines []string
 	for engine := range 100 {
-		if l.isErratum(&p, int64(engine)) {
+		if l.env.isErratum(&p, int64(engine)) {
 			engines = append(engines, strconv.Itoa(engine))
 		}
 	}
