@@ -1,13 +1,15 @@
-// Package warning gives each warning a code, so that verdicts never have to read its sentence.
+// Package warning carries warnings and doubts from where they arise to where they are shown.
+//
+// A warning is something to know before trusting a figure. A doubt is a reason why a verdict may be wrong, and so
+// stops a gate from passing. Code that finds either adds it to a [List], with a [Code], so that no logic has to read
+// its sentence. An answer embeds [Notes], which takes in the lists and gives the JSON keys "warnings" and "unchecked".
 package warning
-
-import (
-	"fmt"
-	"slices"
-)
 
 // A Code names a kind of warning. Records keep it, so a released one never changes.
 type Code = string
+
+// Other is the code of a warning or doubt that no logic asks about, and that no record keeps.
+const Other Code = ""
 
 // The codes. docs/records.md explains each.
 const (
@@ -66,37 +68,3 @@ var reaches = map[Code]Reach{
 // ReachOf returns what a code leaves unchecked. A substitute or a missing cuDNN
 // has no reach here, since a record's own keys tell of those in every format.
 func ReachOf(code Code) Reach { return reaches[code] }
-
-// A Warning is something to know before trusting a figure.
-type Warning struct {
-	Code Code
-	Text string
-}
-
-// New returns a warning whose text is formatted as by fmt.Sprintf.
-func New(code Code, format string, args ...any) Warning {
-	return Warning{code, fmt.Sprintf(format, args...)}
-}
-
-// A List holds distinct warnings in the order that they came. The zero List is empty.
-type List []Warning
-
-// Add appends a warning, formatted as by fmt.Sprintf, unless the list has it.
-func (l *List) Add(code Code, format string, args ...any) { l.Join(New(code, format, args...)) }
-
-// Join appends the warnings that the list lacks. It never writes into an array that another List shares.
-func (l *List) Join(more ...Warning) {
-	for _, w := range more {
-		if !slices.Contains(*l, w) {
-			*l = append(slices.Clip(*l), w)
-		}
-	}
-}
-
-// Split returns the texts and the codes, as records hold them. Both are nil for an empty list.
-func (l List) Split() (texts, codes []string) {
-	for _, w := range l {
-		texts, codes = append(texts, w.Text), append(codes, w.Code)
-	}
-	return texts, codes
-}

@@ -1,18 +1,47 @@
-// Package doc builds documents for a terminal or as Markdown, and tables for those and as CSV.
-// What it is given may come from someone else's file, and stays plain text in each.
+// Package doc holds an answer as a [Document], and writes that for a terminal, as Markdown or as HTML.
+//
+// An answer adds its headings, fields, tables and code to a document once, and knows nothing of widths or escaping.
+// Each writer then walks the same blocks. What a document is given may come from someone else's file, and stays
+// plain text in each. [CSV] is apart: it streams rows, for tables that are too long to hold.
 package doc
 
 import (
-	"bufio"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/phrase"
 )
 
-// A Style is a way to write a document.
+// A Document is a list of blocks. The zero Document is empty and ready to use.
+type Document struct{ blocks []block }
+
+type kind int
+
+const (
+	gap kind = iota
+	heading
+	title
+	paragraph
+	markup
+	field
+	list
+	entry
+	table
+	code
+)
+
+// A block is what one method of [Document] adds.
+type block struct {
+	kind  kind
+	level int    // a heading's level, or an entry's number
+	label string // a field's label, or the language of code
+	text  string
+	items []string // a list's items, an entry's details, or the texts for markup
+	table *Table
+}
+
+// A Style is a way to write a document for people to read as text.
 type Style int
 
 // The styles.
@@ -21,119 +50,77 @@ const (
 	Markdown
 )
 
-// A Doc is a document under way. It keeps the first error for [Doc.Flush].
-type Doc struct {
-	Style
-	out *bufio.Writer
-	// indent starts each line of the current section.
-	indent string
-	// started is whether anything has been written, and gap whether a blank line comes before the next.
-	started, gap bool
-}
-
-// New starts a document.
-func New(w io.Writer, style Style) *Doc { return &Doc{Style: style, out: bufio.NewWriter(w)} }
-
-// Flush writes out what is buffered.
-func (d *Doc) Flush() error { return d.out.Flush() }
-
-func (d *Doc) escape(text string) string {
-	if d.Style == Markdown {
-		return EscapeMarkdown(text)
+// Write writes the document. For [Terminal], it keeps within the [Width] of w.
+func (d *Document) Write(w io.Writer, style Style) error {
+	text := ""
+	if style == Markdown {
+		text = d.Markdown()
+	} else {
+		text = d.Text(Width(w))
 	}
-	return phrase.Printable(text)
+	_, err := io.WriteString(w, text)
+	return err
 }
 
-// write adds lines that are ready to be shown.
-func (d *Doc) write(text string) {
-	if d.gap && d.started {
-		_ = d.out.WriteByte('\n') // Flush reports errors.
-	}
-	d.started, d.gap = true, false
-	for line := range strings.SplitSeq(strings.TrimSuffix(text, "\n"), "\n") {
-		if line != "" {
-			line = d.indent + line
-		}
-		_, _ = d.out.WriteString(line + "\n")
-	}
-}
+func (d *Document) add(b block) { d.blocks = append(d.blocks, b) }
 
-// block is write, with the blank lines around it that Markdown needs.
-func (d *Doc) block(text string) {
-	d.gap = d.gap || d.Style == Markdown
-	d.write(text)
-	d.gap = d.Style == Markdown
-}
+// Append adds all of another document.
+func (d *Document) Append(more *Document) { d.blocks = append(d.blocks, more.blocks...) }
 
 // Gap puts one blank line before whatever comes next, and ends the current section.
-func (d *Doc) Gap() { d.gap, d.indent = true, "" }
+func (d *Document) Gap() { d.add(block{kind: gap}) }
 
-// Heading starts a section, which a terminal indents. In Markdown, level 1 is the largest.
-func (d *Doc) Heading(level int, text string) {
-	d.Gap()
-	if d.Style == Markdown {
-		d.block(strings.Repeat("#", level) + " " + d.escape(text))
-		return
-	}
-	d.write(d.escape(text))
-	d.indent = "  "
+// Heading starts a section, which a terminal indents. Level 1 is the largest.
+func (d *Document) Heading(level int, text string) {
+	d.add(block{kind: heading, level: level, text: text})
 }
 
 // Title is a heading under which nothing is indented.
-func (d *Doc) Title(level int, text string) {
-	d.Heading(level, text)
-	d.indent = ""
+func (d *Document) Title(level int, text string) { d.add(block{kind: title, level: level, text: text}) }
+
+// Line adds a paragraph, formatted as by fmt.Sprintf. A terminal never breaks what stands between backticks.
+func (d *Document) Line(format string, args ...any) {
+	d.add(block{kind: paragraph, text: fmt.Sprintf(format, args...)})
 }
 
-// Line adds a line, which in Markdown is a paragraph. It is formatted as by fmt.Sprintf.
-func (d *Doc) Line(format string, args ...any) { d.block(d.escape(fmt.Sprintf(format, args...))) }
+// Markup is Line for a format that has Markdown of its own, which the other writers show as it is.
+// Only the texts are escaped.
+func (d *Document) Markup(format string, texts ...string) {
+	d.add(block{kind: markup, text: format, items: texts})
+}
 
-// Markup is Line for a format that has Markdown of its own. Only the texts are escaped.
-func (d *Doc) Markup(format string, texts ...string) {
+func fillIn(format string, texts []string, escape func(string) string) string {
 	args := make([]any, len(texts))
 	for i, text := range texts {
-		args[i] = d.escape(text)
+		args[i] = escape(text)
 	}
-	d.block(fmt.Sprintf(format, args...))
+	return fmt.Sprintf(format, args...)
 }
 
-// Field adds a line that starts with a label, aligned with those of other fields.
-func (d *Doc) Field(label, text string) { d.Line("%-8s%s", label+":", text) }
+// Field adds a paragraph that starts with a label, unless its text is "".
+func (d *Document) Field(label, text string) {
+	if text != "" {
+		d.add(block{kind: field, label: label, text: text})
+	}
+}
 
-// List adds a line for each item, with a bullet in Markdown.
-func (d *Doc) List(items ...string) {
+// List adds a line for each item. Markdown and HTML give each a bullet.
+func (d *Document) List(items ...string) {
 	if len(items) > 0 {
-		d.block(d.bullets("", items))
+		d.add(block{kind: list, items: items})
 	}
 }
 
 // Numbered adds an entry of a numbered list, with its details beneath it.
-func (d *Doc) Numbered(number int, text string, details ...string) {
-	label := strconv.Itoa(number) + ". "
-	d.block(label + d.escape(text) + "\n" + d.bullets(strings.Repeat(" ", len(label)), details))
+func (d *Document) Numbered(number int, text string, details ...string) {
+	d.add(block{kind: entry, level: number, text: text, items: details})
 }
 
-func (d *Doc) bullets(indent string, items []string) string {
-	var text strings.Builder
-	for _, item := range items {
-		text.WriteString(indent + phrase.Either(d.Style == Markdown, "- ", "") + d.escape(item) + "\n")
-	}
-	return text.String()
-}
-
-// Table adds a table.
-func (d *Doc) Table(t *Table) {
-	var text strings.Builder
-	if d.Style == Markdown {
-		_ = t.Markdown(&text) // A Builder cannot fail.
-	} else {
-		_ = t.Text(&text)
-	}
-	d.block(text.String())
-}
+// Table adds a table, which must not change afterwards.
+func (d *Document) Table(t *Table) { d.add(block{kind: table, table: t}) }
 
 // Section adds a heading, a table and some lines, unless the table is nil or empty and there are no lines.
-func (d *Doc) Section(title string, t *Table, lines ...string) {
+func (d *Document) Section(title string, t *Table, lines ...string) {
 	hasRows := t != nil && len(t.Rows) > 0
 	if !hasRows && len(lines) == 0 {
 		return
@@ -145,20 +132,12 @@ func (d *Doc) Section(title string, t *Table, lines ...string) {
 	d.List(lines...)
 }
 
-// Command adds a line of shell that has been quoted.
-func (d *Doc) Command(line string) {
-	d.block(phrase.Either(d.Style == Markdown, "    ", "") + phrase.Printable(line))
-}
+// Command adds a line of shell that has been quoted, unless it is "". No writer breaks it.
+func (d *Document) Command(line string) { d.Code("sh", phrase.Printable(line)) }
 
-// Code adds lines of a program: in Markdown, in a fence that nothing in them can close.
-func (d *Doc) Code(language, code string) {
-	code = strings.TrimRight(code, "\n")
-	if d.Style == Markdown {
-		fence := "```"
-		for strings.Contains(code, fence) {
-			fence += "`"
-		}
-		code = fence + language + "\n" + code + "\n" + fence
+// Code adds lines of a program, unless there are none. No writer breaks them.
+func (d *Document) Code(language, text string) {
+	if text != "" {
+		d.add(block{kind: code, label: language, text: strings.TrimRight(text, "\n")})
 	}
-	d.block(code)
 }

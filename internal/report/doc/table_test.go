@@ -17,13 +17,16 @@ func TestCellsStayText(t *testing.T) {
 		}
 		return out.Flush()
 	}
+	var d Document
+	d.Table(table)
+	asMarkdown := func(w io.Writer) error { return d.Write(w, Markdown) }
 	for name, c := range map[string]struct {
 		write func(io.Writer) error
 		want  string
 	}{
 		"text":     {table.Text, "in_channels        n\n=SUM(A1)         -12\n<b>|[x](y) _z_     3\n"},
 		"csv":      {asCSV, "in_channels,n\n'=SUM(A1),-12\n<b>|[x](y) _z_ ,3\n"},
-		"markdown": {table.Markdown, "| in_channels | n |\n| --- | --: |\n| =SUM(A1) | -12 |\n| &lt;b&gt;\\|\\[x\\](y) \\_z\\_  | 3 |\n"},
+		"markdown": {asMarkdown, "| in_channels | n |\n| --- | --: |\n| =SUM(A1) | -12 |\n| &lt;b&gt;\\|\\[x\\](y) \\_z\\_  | 3 |\n"},
 	} {
 		var got strings.Builder
 		if err := c.write(&got); err != nil || got.String() != c.want {

@@ -1,0 +1,228 @@
+package doc
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/term"
+
+	"github.com/convcliff/convcliff/internal/phrase"
+)
+
+// Width returns $COLUMNS, or else the width of the terminal that w is. It is 0, for no limit, for a pipe or a file.
+func Width(w io.Writer) int {
+	const narrowest = 60
+	width, err := strconv.Atoi(os.Getenv("COLUMNS"))
+	if file, isFile := w.(*os.File); err != nil && isFile {
+		width, _, err = term.GetSize(int(file.Fd()))
+	}
+	if err != nil || width <= 0 {
+		return 0
+	}
+	return max(width, narrowest)
+}
+
+// Text returns the document for a terminal of a width, or with lines of any length for 0.
+// Code, commands and single words stay whole, even if they are wider.
+func (d *Document) Text(width int) string {
+	t := terminal{width: width}
+	for i := range d.blocks {
+		t.write(&d.blocks[i])
+	}
+	return t.out.String()
+}
+
+// A terminal is the state of [Document.Text].
+type terminal struct {
+	out    strings.Builder
+	width  int
+	indent string // starts each line of the current section
+	under  string // indents code and commands further, beneath the text that they belong to
+	gap    bool   // whether a blank line comes before the next
+}
+
+func (t *terminal) write(b *block) {
+	under := "  "
+	switch b.kind {
+	case gap:
+		t.gap, t.indent, under = true, "", ""
+	case heading, title:
+		t.gap, t.indent, under = true, "", ""
+		t.prose("", "", b.text)
+		t.indent = phrase.Either(b.kind == heading, "  ", "")
+	case paragraph:
+		t.prose("", "  ", b.text)
+	case markup:
+		t.prose("", "  ", fillIn(b.text, b.items, strings.Clone))
+	case field:
+		under = spaces(8)
+		t.prose(fmt.Sprintf("%-7s ", b.label+":"), under, b.text)
+	case list:
+		for _, item := range b.items {
+			t.prose("", "  ", item)
+		}
+	case entry:
+		label := fmt.Sprintf("%d. ", b.level)
+		under = spaces(len(label))
+		t.prose(label, under, b.text)
+		for _, item := range b.items {
+			t.prose(under, under+"  ", item)
+		}
+	case table:
+		t.table(b.table)
+	case code:
+		under = t.under
+		for line := range strings.SplitSeq(b.text, "\n") {
+			t.line(under + phrase.Printable(line))
+		}
+	}
+	t.under = under
+}
+
+func (t *terminal) line(text string) {
+	if t.gap && t.out.Len() > 0 {
+		t.out.WriteByte('\n')
+	}
+	t.gap = false
+	t.out.WriteString(strings.TrimRight(t.indent+text, " ") + "\n")
+}
+
+// prose writes a text between words. Its first line starts with first, and the others with rest.
+func (t *terminal) prose(first, rest, text string) {
+	for _, line := range wrap(first, rest, phrase.Printable(text), max(t.width-len(t.indent), 0)) {
+		t.line(line)
+	}
+}
+
+func wrap(first, rest, text string, width int) (lines []string) {
+	if width == 0 || length(first+text) <= width {
+		return []string{first + text}
+	}
+	words := wordsOf(text)
+	line := first + words[0]
+	for _, word := range words[1:] {
+		if word == "" || length(line)+1+length(word) <= width {
+			line += " " + word
+		} else {
+			lines, line = append(lines, strings.TrimRight(line, " ")), rest+word
+		}
+	}
+	return append(lines, line)
+}
+
+// sizeUnits stay on the line of the number before them.
+var sizeUnits = []string{"KiB", "MiB", "GiB", "TiB"}
+
+// wordsOf splits a text at the spaces where a line may end: not between backticks, nor before a size's unit.
+func wordsOf(text string) (words []string) {
+	isPaired := strings.Count(text, "`")%2 == 0
+	for word := range strings.SplitSeq(text, " ") {
+		last := len(words) - 1
+		isUnit := slices.Contains(sizeUnits, strings.TrimRight(word, ".,;:)"))
+		if last >= 0 && (isUnit || isPaired && strings.Count(words[last], "`")%2 == 1) {
+			words[last] += " " + word
+		} else {
+			words = append(words, word)
+		}
+	}
+	return words
+}
+
+func length(text string) int { return utf8.RuneCountInString(text) }
+
+func spaces(n int) string { return strings.Repeat(" ", max(n, 0)) }
+
+func (t *terminal) table(whole *Table) {
+	shown, widths := whole.narrowed(max(t.width-len(t.indent), 0))
+	cells := make([][]string, len(widths)) // the lines of each cell of one row
+	for _, row := range append([][]string{shown.heading()}, shown.Rows...) {
+		height := 1
+		for i, cell := range row {
+			if slices.Contains(shown.Shorten, shown.Columns[i].Name) {
+				cell = shorten(cell, widths[i])
+			}
+			cells[i] = wrap("", " ", phrase.Printable(cell), widths[i])
+			height = max(height, len(cells[i]))
+		}
+		for n := range height {
+			var line strings.Builder
+			for i := range row {
+				text := ""
+				if n < len(cells[i]) {
+					text = cells[i][n]
+				}
+				padding := spaces(widths[i] - length(text))
+				line.WriteString(phrase.Either(shown.Columns[i].Right, padding+text, text+padding) + "  ")
+			}
+			t.line(line.String())
+		}
+	}
+}
+
+// narrowed returns the columns to show in a width, and the width of each. They may still come to more.
+func (t *Table) narrowed(width int) (*Table, []int) {
+	widths, least := t.widths()
+	excess := 2*(len(widths)-1) - width
+	for _, w := range widths {
+		excess += w
+	}
+	for ; width > 0 && excess > 0; excess-- {
+		widest := -1
+		for i := range widths {
+			if widths[i] > least[i] && (widest < 0 || widths[i] > widths[widest]) {
+				widest = i
+			}
+		}
+		if widest < 0 {
+			break
+		}
+		widths[widest]--
+	}
+	for _, name := range t.Drop {
+		if i := slices.Index(t.heading(), name); width > 0 && excess > 0 && i >= 0 {
+			return t.without(i).narrowed(width)
+		}
+	}
+	return t, widths
+}
+
+// widths returns each column's full width, and the least that it can be given. A column of figures is never narrowed.
+func (t *Table) widths() (full, least []int) {
+	const wrapped, shortened = 12, 24
+	full, least = make([]int, len(t.Columns)), make([]int, len(t.Columns))
+	for i, c := range t.Columns {
+		full[i] = length(c.Name)
+		for _, row := range t.Rows {
+			full[i] = max(full[i], length(row[i]))
+		}
+		switch {
+		case slices.Contains(t.Shorten, c.Name):
+			least[i] = shortened
+		case c.Right || full[i] <= wrapped || slices.Contains(t.Drop, c.Name):
+			least[i] = full[i]
+		default:
+			least[i] = wrapped
+			for _, row := range t.Rows {
+				for _, word := range wordsOf(row[i]) {
+					least[i] = max(least[i], length(word)+1)
+				}
+			}
+		}
+	}
+	return full, least
+}
+
+// shorten cuts the middle out of a text that is longer than width. It keeps more of the end, where names differ.
+func shorten(text string, width int) string {
+	runes := []rune(text)
+	if len(runes) <= width {
+		return text
+	}
+	start := width / 4
+	return string(runes[:start]) + "…" + string(runes[len(runes)-(width-start-1):])
+}

@@ -1,0 +1,17 @@
+package words
+
+import "strings"
+
+// Qualify returns a verdict with its doubts: "Fits as planned, but cannot tell for certain, since …".
+// The verdict is a clause with no full stop, and so is the result. With no doubts, it is returned as it is.
+func Qualify(verdict string, doubts []string) string {
+	if len(doubts) == 0 {
+		return verdict
+	}
+	return verdict + " as planned, but cannot tell for certain, since " + strings.Join(doubts, "; ")
+}
+
+// CannotTell is the sentence for a question that doubts leave with no verdict: "Cannot tell whether it runs: …."
+func CannotTell(whether string, doubts []string) string {
+	return "Cannot tell whether " + whether + ": " + strings.Join(doubts, "; ") + "."
+}
