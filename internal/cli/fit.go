@@ -14,6 +14,8 @@ import (
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/fit"
 	"github.com/convcliff/convcliff/internal/model"
+	"github.com/convcliff/convcliff/internal/model/advice"
+	"github.com/convcliff/convcliff/internal/model/trace"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/search"
 	"github.com/convcliff/convcliff/internal/usererr"
@@ -75,9 +77,9 @@ For a script, name one of its arguments and a range, and write {N} in its place.
 		if vary == "" {
 			return usererr.Errorf("--vary is required; choose from %s", strings.Join(search.Keys(), ", "))
 		}
-		var argument model.Argument
+		var argument advice.Argument
 		if namesScript(cmd, args) {
-			argument, err = model.ParseArgument(vary)
+			argument, err = advice.ParseArgument(vary)
 		} else {
 			r.key, err = search.ParseKey(vary)
 		}
@@ -170,17 +172,17 @@ func fitModel(ctx context.Context, cmd *cobra.Command, r fitRequest, run *modelF
 	run.inputs = r.inputs
 	subject, request, err := run.forModel(cmd, r.keys, name)
 	if err == nil {
-		err = model.CheckFitKey(r.key, request)
+		err = advice.CheckFitKey(r.key, request)
 	}
 	if err != nil {
 		return err
 	}
-	tracer, err := model.Open(ctx, r.engine, r.target, subject)
+	tracer, err := model.Open(ctx, r.engine, r.target, subject, "")
 	if err != nil {
 		return nameFlag(err)
 	}
 	defer tracer.Close()
-	answer, err := tracer.Fit(ctx, request, r.key, r.multiple)
+	answer, err := advice.FitModel(ctx, tracer, request, r.key, r.multiple)
 	if err != nil {
 		return err
 	}
@@ -193,7 +195,7 @@ func namesScript(cmd *cobra.Command, args []string) bool {
 	return strings.Contains(vary, "=") || cmd.ArgsLenAtDash() == 0 && len(args) > 1
 }
 
-func fitScript(ctx context.Context, cmd *cobra.Command, r fitRequest, run *modelFlags, argument model.Argument,
+func fitScript(ctx context.Context, cmd *cobra.Command, r fitRequest, run *modelFlags, argument advice.Argument,
 	options *engine.Options, headroom string) error {
 	if cmd.Flags().Changed("model") {
 		return usererr.Errorf("--vary %s=... is for a script; with --model, vary batch or size", argument.Name)
@@ -213,11 +215,11 @@ func fitScript(ctx context.Context, cmd *cobra.Command, r fitRequest, run *model
 	if err := r.settleTarget(ctx, headroom); err != nil {
 		return err
 	}
-	open := func(s model.Subject) (*model.Tracer, error) {
+	open := func(s trace.Subject) (model.Runner, error) {
 		fmt.Fprintln(cmd.ErrOrStderr(), "tracing", phrase.Printable(s.String()))
-		return model.Open(ctx, r.engine, r.target, s)
+		return model.Open(ctx, r.engine, r.target, s, "")
 	}
-	answer, err := model.FitScript(ctx, open, script, request, argument, r.multiple)
+	answer, err := advice.FitScript(ctx, open, script, request, argument, r.multiple)
 	if err != nil {
 		return nameFlag(err)
 	}
@@ -232,7 +234,7 @@ func refuseLayerFlags(cmd *cobra.Command, subject string) error {
 	return nil
 }
 
-func (r *fitRequest) printModel(cmd *cobra.Command, answer *model.Fit) error {
+func (r *fitRequest) printModel(cmd *cobra.Command, answer *advice.Fit) error {
 	warn(cmd, answer.Warnings...)
 	if r.json {
 		return printJSON(cmd, answer)

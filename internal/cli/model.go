@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -13,6 +12,8 @@ import (
 
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/model"
+	"github.com/convcliff/convcliff/internal/model/advice"
+	"github.com/convcliff/convcliff/internal/model/trace"
 	"github.com/convcliff/convcliff/internal/output"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/cmdline"
@@ -83,33 +84,33 @@ a rehearsal, in which no kernel runs; on --device cuda:0 it is a measurement.`,
 		if target, err = checks.complete(ctx, b, target); err != nil {
 			return nameFlag(err)
 		}
-		tracer, err := openModel(ctx, b, target, subject, snapshot)
+		runner, err := model.Open(ctx, b, target, subject, snapshot)
 		if err != nil {
 			return nameFlag(err)
 		}
-		defer tracer.Close()
-		report, err := tracer.Run(ctx, request)
+		defer runner.Close()
+		first, err := runner.Run(ctx, request)
 		if err != nil {
 			return err
 		}
-		matched, err := checks.match(ctx, tracer, report)
+		matched, err := checks.match(ctx, first)
 		if err != nil {
 			return err
 		}
-		report = matched.Report
-		err = tracer.FindCliffs(ctx, report)
-		if err == nil && (remedies || report.Fits != nil && !*report.Fits && !flags.Changed("remedies")) {
+		result := matched.Run
+		err = advice.FindCliffs(ctx, result)
+		if err == nil && (remedies || result.Fits != nil && !*result.Fits && !flags.Changed("remedies")) {
 			fmt.Fprintln(cmd.ErrOrStderr(), "tracing the remedies; --remedies=false skips them")
-			err = tracer.FindRemedies(ctx, report)
+			err = advice.FindRemedies(ctx, result)
 		}
 		if err != nil {
 			return err
 		}
-		if tracer.RehearsalWouldHelp(report) {
-			report.Rehearse = rehearsalCommand(cmd, args)
+		if result.RehearsalWouldHelp() {
+			result.Rehearse = rehearsalCommand(cmd, args)
 		}
-		filesErr := files.write(report) // They come first, since a closed pipe ends the program at its first output.
-		warn(cmd, report.Warnings...)
+		filesErr := files.write(result) // They come first, since a closed pipe ends the program at its first output.
+		warn(cmd, result.Warnings...)
 		if asJSON {
 			err = printJSON(cmd, matched)
 		} else {
@@ -118,7 +119,7 @@ a rehearsal, in which no kernel runs; on --device cuda:0 it is a measurement.`,
 		if err = cmp.Or(err, filesErr); err != nil {
 			return err
 		}
-		return checks.gate(cmd, report)
+		return checks.gate(cmd, result)
 	}
 	return cmd
 }
@@ -133,14 +134,6 @@ func checkSnapshot(path string, target engine.Spec, force bool) error {
 		return usererr.Errorf("--snapshot: %s must end in .pickle", phrase.Printable(path))
 	}
 	return output.Check(path, force)
-}
-
-func openModel(ctx context.Context, b *engine.Engine, target engine.Spec, subject model.Subject,
-	snapshot string) (*model.Tracer, error) {
-	if target.Runner == "" {
-		return model.Open(ctx, b, target, subject)
-	}
-	return model.OpenInPyTorch(ctx, b, target, subject, snapshot)
 }
 
 // rehearsalCommand spells the running command with the torch runner, and without its files.
@@ -166,7 +159,7 @@ func rehearsalCommand(cmd *cobra.Command, args []string) string {
 
 // modelArguments tells a model's name from a script's command line.
 func modelArguments(cmd *cobra.Command, run *modelFlags, keys keyFlags,
-	args []string) (model.Subject, model.Request, error) {
+	args []string) (trace.Subject, trace.Request, error) {
 	dash := cmd.ArgsLenAtDash()
 	switch {
 	case dash == 0, dash < 0 && len(args) > 0 && strings.HasSuffix(args[0], ".py") && len(run.inputs) == 0:
@@ -174,5 +167,5 @@ func modelArguments(cmd *cobra.Command, run *modelFlags, keys keyFlags,
 	case len(args) == 1:
 		return run.forModel(cmd, keys, args[0])
 	}
-	return model.Subject{}, model.Request{}, usererr.Errorf("name one model, as in net.py:Net, or one script after --")
+	return trace.Subject{}, trace.Request{}, usererr.Errorf("name one model, as in net.py:Net, or one script after --")
 }

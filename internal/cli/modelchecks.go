@@ -9,6 +9,7 @@ import (
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/explain"
 	"github.com/convcliff/convcliff/internal/model"
+	"github.com/convcliff/convcliff/internal/model/advice"
 	"github.com/convcliff/convcliff/internal/paste"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/usererr"
@@ -72,11 +73,11 @@ func (c *modelChecks) complete(ctx context.Context, e *engine.Engine, given engi
 }
 
 // match looks for the error's request in a run.
-func (c *modelChecks) match(ctx context.Context, tracer *model.Tracer, report *model.Report) (*model.Matched, error) {
+func (c *modelChecks) match(ctx context.Context, run *model.Run) (*advice.Matched, error) {
 	if c.log == nil {
-		return &model.Matched{Report: report}, nil
+		return &advice.Matched{Report: run.Report, Run: run}, nil
 	}
-	matched, err := tracer.FindMatch(ctx, report, c.log)
+	matched, err := advice.FindMatch(ctx, run, c.log)
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +87,7 @@ func (c *modelChecks) match(ctx context.Context, tracer *model.Tracer, report *m
 }
 
 // gate returns the error with which --fail-on ends the command, or nil.
-func (c *modelChecks) gate(cmd *cobra.Command, report *model.Report) error {
+func (c *modelChecks) gate(cmd *cobra.Command, report *model.Run) error {
 	if c.failOn == "" {
 		return nil
 	}

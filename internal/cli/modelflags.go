@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/model"
+	"github.com/convcliff/convcliff/internal/model/trace"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/usererr"
 )
@@ -31,28 +31,28 @@ func addModelFlags(cmd *cobra.Command) *modelFlags {
 	flags := cmd.Flags()
 	flags.BoolVar(&m.train, "train", false, "run a loss, backward and an optimizer, in place of inference")
 	flags.StringVar(&m.optimizer, "optimizer", "",
-		"the `OPTIMIZER`: "+strings.Join(model.Optimizers, ", ")+" (default adam)")
+		"the `OPTIMIZER`: "+strings.Join(trace.Optimizers, ", ")+" (default adam)")
 	flags.StringVar(&m.loss, "loss", "",
 		"the loss of (output, target), as `FILE:FUNCTION` (default: MSE over all outputs)")
 	flags.StringVar(&m.target, "target", "", "the target's `SHAPE`, as --input (default: the output's)")
 	flags.StringVar(&m.amp, "amp", "", "autocast to this `TYPE`: fp16 or bf16")
 	flags.StringSliceVar(&m.checkpoint, "checkpoint", nil,
 		"checkpoint the modules with these dotted `NAMES`, in which * stands for one part")
-	flags.StringSliceVar(&m.enable, "enable", nil, "turn on these `SWITCHES`: "+strings.Join(model.Switches, ", "))
+	flags.StringSliceVar(&m.enable, "enable", nil, "turn on these `SWITCHES`: "+strings.Join(trace.Switches, ", "))
 	flags.IntVar(&m.steps, "steps", 0, "trace at most `N` steps (default: 2 with --train, 10 for a script that trains)")
 	flags.IntVar(&m.gpus, "gpus", 0, "let a script see `N` GPUs, and report on the first (default: 1, or torchrun's)")
-	flags.DurationVar(&m.timeLimit, "time-limit", model.DefaultSeconds*time.Second,
+	flags.DurationVar(&m.timeLimit, "time-limit", trace.DefaultSeconds*time.Second,
 		"stop a script's trace this `TIME` after its first work on the GPU")
-	complete(cmd, "optimizer", model.Optimizers...)
-	complete(cmd, "enable", model.Switches...)
+	complete(cmd, "optimizer", trace.Optimizers...)
+	complete(cmd, "enable", trace.Switches...)
 	complete(cmd, "amp", "fp16", "bf16")
 	return &m
 }
 
 // forModel returns the subject and the request for a model's name, such as net.py:Net.
 func (m *modelFlags) forModel(cmd *cobra.Command, keys keyFlags,
-	name string) (s model.Subject, r model.Request, err error) {
-	if s.Model, err = model.ParseName(name); err != nil {
+	name string) (s trace.Subject, r trace.Request, err error) {
+	if s.Model, err = trace.ParseName(name); err != nil {
 		return s, r, err
 	}
 	if len(m.inputs) == 0 {
@@ -65,26 +65,26 @@ func (m *modelFlags) forModel(cmd *cobra.Command, keys keyFlags,
 		return s, r, usererr.Errorf("--%s is for a script", flag)
 	}
 	for _, text := range m.inputs {
-		tensor, err := model.ParseTensor(text)
+		tensor, err := trace.ParseTensor(text)
 		if err != nil {
 			return s, r, usererr.Errorf("--input: %w", err)
 		}
 		r.Inputs = append(r.Inputs, tensor)
 	}
 	if m.target != "" {
-		r.Target = new(model.Tensor)
-		if *r.Target, err = model.ParseTensor(m.target); err != nil {
+		r.Target = new(trace.Tensor)
+		if *r.Target, err = trace.ParseTensor(m.target); err != nil {
 			return s, r, usererr.Errorf("--target: %w", err)
 		}
 	}
 	if m.loss != "" {
-		if s.Loss, err = model.ParseName(m.loss); err != nil {
+		if s.Loss, err = trace.ParseName(m.loss); err != nil {
 			return s, r, usererr.Errorf("--loss: %w", err)
 		}
 	}
 	r.Train, r.Optimizer = m.train, usererr.Fold(m.optimizer)
-	if r.Optimizer != "" && !slices.Contains(model.Optimizers, r.Optimizer) {
-		return s, r, usererr.Unknown("optimizer", m.optimizer, model.Optimizers)
+	if r.Optimizer != "" && !slices.Contains(trace.Optimizers, r.Optimizer) {
+		return s, r, usererr.Unknown("optimizer", m.optimizer, trace.Optimizers)
 	}
 	err = m.apply(cmd, keys, &r)
 	return s, r, err
@@ -92,11 +92,11 @@ func (m *modelFlags) forModel(cmd *cobra.Command, keys keyFlags,
 
 // forScript returns the subject and the request for a script's command line.
 func (m *modelFlags) forScript(cmd *cobra.Command, keys keyFlags,
-	words []string) (s model.Subject, r model.Request, err error) {
+	words []string) (s trace.Subject, r trace.Request, err error) {
 	if flag := firstGiven(cmd, "input", "train", "optimizer", "loss", "target", "dtype"); flag != "" {
 		return s, r, usererr.Errorf("--%s is for a model such as net.py:Net; a script decides that itself", flag)
 	}
-	if s, err = model.ParseScript(words); err == nil {
+	if s, err = trace.ParseScript(words); err == nil {
 		err = m.apply(cmd, keys, &r)
 	}
 	s.GPUs, r.Seconds = cmp.Or(m.gpus, s.GPUs), m.timeLimit.Seconds()
@@ -111,7 +111,7 @@ func firstGiven(cmd *cobra.Command, flags ...string) string {
 }
 
 // apply sets what holds for models and scripts alike.
-func (m *modelFlags) apply(cmd *cobra.Command, keys keyFlags, r *model.Request) error {
+func (m *modelFlags) apply(cmd *cobra.Command, keys keyFlags, r *trace.Request) error {
 	c := conv.Default()
 	if err := keys.apply(modelKeys, c.Set); err != nil {
 		return err
@@ -129,14 +129,14 @@ func (m *modelFlags) apply(cmd *cobra.Command, keys keyFlags, r *model.Request) 
 		return usererr.Errorf("--padding-mode: a model's can only be changed to zeros")
 	}
 	r.Steps = m.steps
-	r.Changes = model.Changes{
+	r.Changes = trace.Changes{
 		ChannelsLast: c.Layout == conv.ChannelsLast, Benchmark: c.Benchmark,
 		ZeroPadding: keys.given("padding_mode"), Checkpoint: m.checkpoint,
 	}
 	for _, name := range m.enable {
 		name = usererr.Fold(name)
-		if !slices.Contains(model.Switches, name) {
-			return usererr.Errorf("--enable: %w", usererr.Unknown("switch", name, model.Switches))
+		if !slices.Contains(trace.Switches, name) {
+			return usererr.Errorf("--enable: %w", usererr.Unknown("switch", name, trace.Switches))
 		}
 		r.Changes.Enable = append(r.Changes.Enable, name)
 	}

@@ -51,13 +51,13 @@ func (o *modelOutputs) check() error {
 	return output.Check(o.cases, o.force)
 }
 
-func (o *modelOutputs) write(report *model.Report) error {
+func (o *modelOutputs) write(run *model.Run) error {
 	var failures []error
 	for _, path := range o.pictures() {
-		failures = append(failures, plot.SaveModel(path, report.Picture()))
+		failures = append(failures, plot.SaveModel(path, run.Picture()))
 	}
 	if o.cases != "" {
-		spec, err := report.Spec()
+		spec, err := run.ExportCases()
 		if err == nil {
 			err = output.WriteBytes(o.cases, spec)
 		}

@@ -20,8 +20,9 @@ import (
 	"github.com/convcliff/convcliff/internal/explain"
 	"github.com/convcliff/convcliff/internal/fit"
 	"github.com/convcliff/convcliff/internal/host/cudnnlib"
-	"github.com/convcliff/convcliff/internal/model"
+	"github.com/convcliff/convcliff/internal/model/advice"
 	"github.com/convcliff/convcliff/internal/model/compare"
+	"github.com/convcliff/convcliff/internal/model/report"
 	"github.com/convcliff/convcliff/internal/report/text"
 	"github.com/convcliff/convcliff/internal/selftest"
 	"github.com/convcliff/convcliff/results"
@@ -58,8 +59,8 @@ func TestReleasedFlagsAndKeysRemain(t *testing.T) {
 var jsonOutputs = map[string]any{
 	"record": results.Record{}, "cliff": results.Cliff{}, "compare": text.Comparison{},
 	"target": results.Target{}, "env": results.Env{}, "case": conv.Case{}, "step": results.Step{}, "change": results.Change{},
-	"explain": explain.Explanation{}, "fit": fit.LayerAnswer{}, "fit-model": model.Fit{}, "model": model.Report{},
-	"model-oom": model.Matched{}, "triage": explain.Triage{}, "compare-models": compare.Comparison{}, "error": failure{},
+	"explain": explain.Explanation{}, "fit": fit.LayerAnswer{}, "fit-model": advice.Fit{}, "model": report.Report{},
+	"model-oom": advice.Matched{}, "triage": explain.Triage{}, "compare-models": compare.Comparison{}, "error": failure{},
 	"selftest": selftest.Report{}, "devices": devices.Summary{}, "cudnn": cudnnlib.Library{},
 }
 

@@ -1,4 +1,4 @@
-package model
+package model_test
 
 import (
 	"fmt"
@@ -12,6 +12,8 @@ import (
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/engine"
+	"github.com/convcliff/convcliff/internal/model/report"
+	"github.com/convcliff/convcliff/internal/model/trace"
 	"github.com/convcliff/convcliff/internal/units"
 )
 
@@ -19,7 +21,7 @@ func TestTheTraceBehavesLikeCUDA(t *testing.T) {
 	for _, release := range releases {
 		t.Run(release, func(t *testing.T) {
 			f := open(t, release, bare, "testdata/like_cuda.py")
-			f.run(Request{Steps: 1000})
+			f.run(trace.Request{Steps: 1000})
 			if output := f.output(); !strings.Contains(output, "all checks passed") {
 				t.Error(output)
 			}
@@ -68,7 +70,7 @@ func compareLayers(t *testing.T, release string) (exact, all int) {
 		t.Fatal(err)
 	}
 	f := open(t, release, engine.Spec{CuDNN: "none"}, "testdata/cuda/layers.py")
-	report := f.run(Request{Steps: 1000})
+	run := f.run(trace.Request{Steps: 1000})
 	got, want := rows(f.output(), "layer"), rows(string(recorded), "layer")
 	if len(got) != len(want) {
 		t.Fatalf("%d layers were traced, and %d recorded", len(got), len(want))
@@ -85,7 +87,7 @@ func compareLayers(t *testing.T, release string) (exact, all int) {
 			exact++
 		case !known || got[i][1] != want[i][1]:
 			t.Errorf("after forward, its peak, after backward, its peak:\n got %v\nwant %v", got[i], want[i])
-		case operator != "" && !slices.ContainsFunc(report.Unseen, func(u Unseen) bool { return u.Name == operator }):
+		case operator != "" && !slices.ContainsFunc(run.Unseen, func(u report.Unseen) bool { return u.Name == operator }):
 			t.Errorf("%s differs, and the report does not name %s", name, operator)
 		}
 	}
@@ -110,7 +112,7 @@ func TestABiasGoesThroughCuBLASLt(t *testing.T) {
 	} {
 		f := open(t, "2.10", engine.Spec{Torch: c.rules, CuDNN: "none"}, "torch:lambda x, *rest: "+c.function)
 		for shapes, want := range c.want {
-			workspace := f.run(Request{Inputs: inputs(t, strings.Fields(shapes)...)}).AtPeak.Of(Workspace)
+			workspace := f.run(trace.Request{Inputs: inputs(t, strings.Fields(shapes)...)}).AtPeak.Of(report.Workspace)
 			if want && workspace != cublas+units.MiB || !want && workspace != cublas {
 				t.Errorf("%s on %s, by the rules of %s: %d B of workspace", c.function, shapes, c.rules, workspace)
 			}
@@ -123,15 +125,9 @@ func TestLayoutsFollowTheBackEnd(t *testing.T) {
 	for dtype, want := range map[conv.DType][]bool{conv.FP16: {true, true}, conv.BF16: {true, false}} {
 		// PyTorch 1.13 gives bf16 to its own kernels, whose results are contiguous.
 		f := open(t, "1.13", engine.Spec{CuDNN: "none"}, chain)
-		request := Request{Inputs: inputs(t, "2x8x16x16x16"), DType: dtype, Changes: Changes{ChannelsLast: true}}
-		var run trace
-		run.places = map[int]place{}
-		f.process.Send(request.withDefaults(f.subject))
-		if err := f.record(t.Context(), &run, "exit"); err != nil {
-			t.Fatal(err)
-		}
+		request := trace.Request{Inputs: inputs(t, "2x8x16x16x16"), DType: dtype, Changes: trace.Changes{ChannelsLast: true}}
 		var got []bool
-		for _, e := range run.ofType("op") {
+		for _, e := range f.run(request).Trace.OfType(trace.Op) {
 			if e.Conv != nil {
 				got = append(got, e.Conv.Input.ChannelsLast)
 			}
@@ -144,17 +140,17 @@ func TestLayoutsFollowTheBackEnd(t *testing.T) {
 
 func TestWhatIsUnseenIsNamed(t *testing.T) {
 	const path = "testdata/unseen.py"
-	report := open(t, "2.10", bare, path+":Selective").run(Request{Inputs: inputs(t, "64x64")})
+	run := open(t, "2.10", bare, path+":Selective").run(trace.Request{Inputs: inputs(t, "64x64")})
 	var got [][3]string
-	for _, u := range report.Unseen {
+	for _, u := range run.Unseen {
 		got = append(got, [3]string{u.Name, u.Reason, string(u.Where)})
 	}
 	last := lineOf(t, path, "x[x > 0]")
 	for _, want := range [][3]string{
 		{"mine::fused", "extension", lineOf(t, path, "mine.fused(")},
-		{"truth value of a tensor", unseenValue, lineOf(t, path, "if (x")},
-		{"indexing by a mask", unseenShape, last},
-		{"sort", unseenScratch, last},
+		{"truth value of a tensor", report.UnseenValue, lineOf(t, path, "if (x")},
+		{"indexing by a mask", report.UnseenShape, last},
+		{"sort", report.UnseenScratch, last},
 	} {
 		if !slices.Contains(got, want) {
 			t.Errorf("%v is not among %v", want, got)
@@ -162,7 +158,7 @@ func TestWhatIsUnseenIsNamed(t *testing.T) {
 	}
 
 	f := open(t, "2.10", bare, path+":opaque")
-	if _, err := f.Run(t.Context(), Request{Inputs: inputs(t, "64x64")}); err == nil || !strings.Contains(err.Error(), "no meta kernel for mine::opaque") {
+	if _, err := f.Run(t.Context(), trace.Request{Inputs: inputs(t, "64x64")}); err == nil || !strings.Contains(err.Error(), "no meta kernel for mine::opaque") {
 		t.Errorf("an operator with only a CUDA kernel: %v", err)
 	}
 }

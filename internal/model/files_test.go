@@ -1,4 +1,4 @@
-package model
+package model_test
 
 import (
 	"errors"
@@ -17,6 +17,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/convcliff/convcliff/internal/model"
+	"github.com/convcliff/convcliff/internal/model/trace"
 	"github.com/convcliff/convcliff/internal/testkit/testenv"
 )
 
@@ -76,7 +78,7 @@ func hideLandlock(t *testing.T) {
 	t.Setenv("PYTHONPATH", folder)
 }
 
-func warns(r *Report, text string) bool {
+func warns(r *model.Run, text string) bool {
 	return slices.ContainsFunc(r.Warnings, func(warning string) bool { return strings.Contains(warning, text) })
 }
 
@@ -122,18 +124,18 @@ func TestNoFileChanges(t *testing.T) {
 				command += " compiled"
 			}
 			f := open(t, c.release, bare, command)
-			report := f.run(Request{})
-			f.run(Request{}) // Each run starts from the real files.
+			run := f.run(trace.Request{})
+			f.run(trace.Request{}) // Each run starts from the real files.
 			output := f.output()
-			if strings.Count(output, "saw its own changes") != 2 || !warns(report, "not kept: best.pt") {
-				t.Errorf("warnings %q, output:\n%s", report.Warnings, output)
+			if strings.Count(output, "saw its own changes") != 2 || !warns(run, "not kept: best.pt") {
+				t.Errorf("warnings %q, output:\n%s", run.Warnings, output)
 			}
-			hasLandlock = !warns(report, "no Landlock")
+			hasLandlock = !warns(run, "no Landlock")
 			if c.noLandlock && hasLandlock {
-				t.Errorf("warnings %q", report.Warnings)
+				t.Errorf("warnings %q", run.Warnings)
 			}
-			if _, err := os.Stat(f.process.Folder); err == nil {
-				t.Errorf("%s is left behind", f.process.Folder)
+			if _, err := os.Stat(f.Runner.(*model.Tracer).Folder()); err == nil {
+				t.Errorf("%s is left behind", f.Runner.(*model.Tracer).Folder())
 			}
 			if diff := cmp.Diff(before, describeTree(t, root)); diff != "" {
 				t.Error(diff)
@@ -171,7 +173,7 @@ func TestDownloadsAreKeptAndReplaceNothing(t *testing.T) {
 	f := open(t, "2.10", bare, script)
 	// The second run finds two of the four files in the caches.
 	for _, want := range []int64{4, 2} {
-		f.run(Request{})
+		f.run(trace.Request{})
 		if got := fetched.Swap(0); got != want {
 			t.Errorf("%d files were fetched, want %d", got, want)
 		}

@@ -1,4 +1,4 @@
-package model
+package model_test
 
 import (
 	"strconv"
@@ -6,13 +6,15 @@ import (
 	"testing"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/model/advice"
+	"github.com/convcliff/convcliff/internal/model/trace"
 )
 
 func TestFitFindsTheEdge(t *testing.T) {
 	f := open(t, "2.10", planned(t, "rtx-3090"), "testdata/monai_nets.py:dynunet")
-	request := Request{Inputs: inputs(t, "2x1x128x160x112"), Train: true, Changes: Changes{AMP: conv.FP16}}
-	fit := func(key string, multiple conv.Shape) *Fit {
-		answer, err := f.Fit(t.Context(), request, key, multiple)
+	request := trace.Request{Inputs: inputs(t, "2x1x128x160x112"), Train: true, Changes: trace.Changes{AMP: conv.FP16}}
+	fit := func(key string, multiple conv.Shape) *advice.Fit {
+		answer, err := advice.FitModel(t.Context(), f, request, key, multiple)
 		if err != nil || answer.Value == nil || answer.FirstFailure == nil {
 			t.Fatalf("%s: %+v, %v", key, answer, err)
 		}

@@ -1,4 +1,4 @@
-package model
+package model_test
 
 import (
 	"bytes"
@@ -9,6 +9,9 @@ import (
 	"testing"
 
 	"github.com/convcliff/convcliff/internal/engine"
+	"github.com/convcliff/convcliff/internal/model"
+	"github.com/convcliff/convcliff/internal/model/report"
+	"github.com/convcliff/convcliff/internal/model/trace"
 	"github.com/convcliff/convcliff/internal/testkit/testenv"
 )
 
@@ -34,7 +37,7 @@ func planned(t testing.TB, device string) engine.Spec {
 
 // A fixture is a tracer, with what its Python printed.
 type fixture struct {
-	*Tracer
+	model.Runner
 	t   testing.TB
 	log bytes.Buffer
 }
@@ -42,12 +45,12 @@ type fixture struct {
 // open loads a model such as "net.py:Net", or a script's command line.
 func open(t testing.TB, release string, target engine.Spec, subject string) *fixture {
 	t.Helper()
-	var s Subject
+	var s trace.Subject
 	var err error
 	if strings.Contains(subject, ":") {
-		s.Model, err = ParseName(subject)
+		s.Model, err = trace.ParseName(subject)
 	} else {
-		s, err = ParseScript(strings.Fields(subject))
+		s, err = trace.ParseScript(strings.Fields(subject))
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -55,26 +58,26 @@ func open(t testing.TB, release string, target engine.Spec, subject string) *fix
 	return openSubject(t, release, target, s)
 }
 
-func openSubject(t testing.TB, release string, target engine.Spec, s Subject) *fixture {
+func openSubject(t testing.TB, release string, target engine.Spec, s trace.Subject) *fixture {
 	t.Helper()
 	var err error
 	f := &fixture{t: t}
 	b := engine.New(engine.Options{Python: testenv.Python(t, release), Log: &f.log, Jobs: 1})
 	t.Cleanup(b.Close)
-	if f.Tracer, err = Open(t.Context(), b, target, s); err != nil {
+	if f.Runner, err = model.Open(t.Context(), b, target, s, ""); err != nil {
 		t.Fatalf("%v\n%s", err, &f.log)
 	}
 	t.Cleanup(f.Close)
 	return f
 }
 
-func (f *fixture) run(r Request) *Report {
+func (f *fixture) run(r trace.Request) *model.Run {
 	f.t.Helper()
-	report, err := f.Run(f.t.Context(), r)
+	run, err := f.Run(f.t.Context(), r)
 	if err != nil {
 		f.t.Fatalf("%v\n%s", err, f.output())
 	}
-	return report
+	return run
 }
 
 // output ends the tracer, and returns all that it printed.
@@ -83,10 +86,10 @@ func (f *fixture) output() string {
 	return f.log.String()
 }
 
-func inputs(t testing.TB, shapes ...string) (list []Tensor) {
+func inputs(t testing.TB, shapes ...string) (list []trace.Tensor) {
 	t.Helper()
 	for _, shape := range shapes {
-		tensor, err := ParseTensor(shape)
+		tensor, err := trace.ParseTensor(shape)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -95,8 +98,8 @@ func inputs(t testing.TB, shapes ...string) (list []Tensor) {
 	return list
 }
 
-func firstConvolution(r *Report) *Layer {
-	return r.Layers[slices.IndexFunc(r.Layers, func(l *Layer) bool { return l.Convolution != nil })]
+func firstConvolution(r *model.Run) *report.Layer {
+	return r.Layers[slices.IndexFunc(r.Layers, func(l *report.Layer) bool { return l.Convolution != nil })]
 }
 
 // lineOf returns "path:N" for the first line of a file that holds the text.
@@ -119,3 +122,5 @@ func rows(output, first string) (list [][]string) {
 	}
 	return list
 }
+
+func fits(r report.Remedy) bool { return r.Fits != nil && *r.Fits }

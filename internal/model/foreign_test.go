@@ -1,4 +1,4 @@
-package model
+package model_test
 
 import (
 	"os/exec"
@@ -8,6 +8,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/model/advice"
+	"github.com/convcliff/convcliff/internal/model/report"
+	"github.com/convcliff/convcliff/internal/model/trace"
 	"github.com/convcliff/convcliff/internal/testkit/testenv"
 	"github.com/convcliff/convcliff/results"
 )
@@ -32,11 +35,11 @@ func TestForeignModels(t *testing.T) {
 		m := foreign[index]
 		t.Run(m.name, func(t *testing.T) {
 			f := open(t, "2.10", planned(t, "a100-80gb"), m.name)
-			report := f.run(Request{Inputs: inputs(t, m.input), Train: true, Changes: Changes{AMP: m.amp}})
-			if report.Fits == nil || !*report.Fits || report.Evidence != results.Planned || len(report.Growth) > 0 {
-				t.Errorf("%q, %s, growth %v", report.Verdict(), report.Evidence, report.Growth)
+			run := f.run(trace.Request{Inputs: inputs(t, m.input), Train: true, Changes: trace.Changes{AMP: m.amp}})
+			if run.Fits == nil || !*run.Fits || run.Evidence != results.Planned || len(run.Growth) > 0 {
+				t.Errorf("%q, %s, growth %v", run.Verdict(), run.Evidence, run.Growth)
 			}
-			layers := slices.DeleteFunc(report.Layers, func(l *Layer) bool { return l.Convolution == nil })
+			layers := slices.DeleteFunc(run.Layers, func(l *report.Layer) bool { return l.Convolution == nil })
 			if len(layers) != m.convolutions {
 				t.Errorf("%d convolutions, want %d", len(layers), m.convolutions)
 			}
@@ -46,8 +49,8 @@ func TestForeignModels(t *testing.T) {
 				}
 			}
 			// Adam keeps two moments.
-			if last := report.Timeline.Points[len(report.Timeline.Points)-1]; last.Of(Gradients) != 4*m.parameters || last.Of(OptimizerState) != 8*m.parameters {
-				t.Errorf("%d B of gradients and %d B of state, for %d parameters", last.Of(Gradients), last.Of(OptimizerState), m.parameters)
+			if last := run.Timeline.Points[len(run.Timeline.Points)-1]; last.Of(report.Gradients) != 4*m.parameters || last.Of(report.OptimizerState) != 8*m.parameters {
+				t.Errorf("%d B of gradients and %d B of state, for %d parameters", last.Of(report.Gradients), last.Of(report.OptimizerState), m.parameters)
 			}
 		})
 	}
@@ -59,8 +62,8 @@ func BenchmarkForeignModels(b *testing.B) {
 		b.Run(m.name, func(b *testing.B) {
 			for b.Loop() {
 				f := open(b, "2.10", planned(b, "a100-80gb"), m.name)
-				report := f.run(Request{Inputs: inputs(b, m.input), Train: true, Changes: Changes{AMP: m.amp}})
-				if err := f.FindCliffs(b.Context(), report); err != nil {
+				run := f.run(trace.Request{Inputs: inputs(b, m.input), Train: true, Changes: trace.Changes{AMP: m.amp}})
+				if err := advice.FindCliffs(b.Context(), run); err != nil {
 					b.Fatal(err)
 				}
 				f.Close()
@@ -78,7 +81,7 @@ func TestLiveBytesAgreeWithARealCPURun(t *testing.T) {
 		t.Fatalf("the real run: %v\n%s", err, output)
 	}
 	f := open(t, "2.10", bare, "testdata/live.py cuda "+models)
-	f.run(Request{})
+	f.run(trace.Request{})
 	if diff := cmp.Diff(want, rows(f.output(), "live")); diff != "" {
 		t.Errorf("live bytes after each module and each weight's gradient (-real +traced):\n%s", diff)
 	}

@@ -1,10 +1,11 @@
-package model
+package model_test
 
 import (
 	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/convcliff/convcliff/internal/model/trace"
 	"github.com/convcliff/convcliff/internal/units"
 )
 
@@ -19,11 +20,11 @@ func TestATraceSeesTheGuard(t *testing.T) {
 			target := planned(t, "a100-80gb")
 			target.Torch = c.rules
 			f := open(t, c.installed, target, "testdata/guarded.py "+c.channels)
-			report := f.run(Request{})
+			run := f.run(trace.Request{})
 			output := f.output()
 			forward, _ := strconv.ParseInt(rows(output, "forward")[0][0], 10, 64)
-			if forward == 0 || report.PeakBytes > 16*units.GiB || !strings.Contains(output, c.logged) {
-				t.Errorf("the peak is %s, and the script printed:\n%s", units.Bytes(report.PeakBytes), output)
+			if forward == 0 || run.PeakBytes > 16*units.GiB || !strings.Contains(output, c.logged) {
+				t.Errorf("the peak is %s, and the script printed:\n%s", units.Bytes(run.PeakBytes), output)
 			}
 		})
 	}

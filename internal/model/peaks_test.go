@@ -1,4 +1,4 @@
-package model
+package model_test
 
 import (
 	"bytes"
@@ -11,6 +11,9 @@ import (
 	"testing"
 
 	"github.com/convcliff/convcliff/internal/engine"
+	"github.com/convcliff/convcliff/internal/model"
+	"github.com/convcliff/convcliff/internal/model/replay"
+	"github.com/convcliff/convcliff/internal/model/trace"
 	"github.com/convcliff/convcliff/internal/testkit/testenv"
 )
 
@@ -35,7 +38,7 @@ func BenchmarkPeaksOfPublicModels(b *testing.B) {
 	c := newPeakCheck(b, names)
 	for _, name := range names {
 		b.Run(name, func(b *testing.B) {
-			var run *trace
+			var run *model.Run
 			for b.Loop() {
 				run = c.traceModel(b, name)
 			}
@@ -70,29 +73,27 @@ func newPeakCheck(t testing.TB, names []string) *peakCheck {
 	return &peakCheck{open(t, peaksRelease, engine.Spec{Device: peaksGPU}, subject), choice, string(output)}
 }
 
-func (c *peakCheck) traceModel(t testing.TB, name string) *trace {
+func (c *peakCheck) traceModel(t testing.TB, name string) *model.Run {
 	if err := os.WriteFile(c.choice, []byte(name), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	run, err := c.tracer.trace(t.Context(), Request{Inputs: []Tensor{}}.withDefaults(c.tracer.subject))
-	if err != nil {
-		t.Fatalf("%s: %v\n%s", name, err, c.tracer.output())
-	}
-	return run
+	return c.tracer.run(trace.Request{Inputs: []trace.Tensor{}})
 }
 
 // compare fails unless the most allocated and the most reserved are within 0.5% of the rehearsal's,
 // with and without expandable segments. It returns the largest of the four gaps, in percent.
-func (c *peakCheck) compare(t testing.TB, name string, run *trace) (worst float64) {
+func (c *peakCheck) compare(t testing.TB, name string, run *model.Run) (worst float64) {
 	rehearsed := rows(c.rehearsed, name)
 	if len(rehearsed) != 2 {
 		t.Fatalf("the rehearsal printed:\n%s", c.rehearsed)
 	}
 	for i, allocator := range []string{"expandable_segments:False", "expandable_segments:True"} {
-		run.ofType("allocator")[0].Variables = map[string]string{"PYTORCH_CUDA_ALLOC_CONF": allocator}
-		r := newReplayer(t.Context(), c.tracer.target, false)
-		r.catchUp(run.events)
-		for j, got := range []int64{r.ledger.Peak(), r.ledger.PeakReserved()} {
+		run.Trace.OfType(trace.Allocator)[0].Variables = map[string]string{"PYTORCH_CUDA_ALLOC_CONF": allocator}
+		r, err := replay.Count(t.Context(), run.Planned, run.Trace)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for j, got := range []int64{r.PeakBytes, r.ReservedBytes} {
 			want, err := strconv.ParseInt(rehearsed[i][j], 10, 64)
 			if err != nil {
 				t.Fatal(err)

@@ -1,4 +1,4 @@
-package model
+package model_test
 
 import (
 	"slices"
@@ -7,33 +7,35 @@ import (
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/engine"
+	"github.com/convcliff/convcliff/internal/model/advice"
+	"github.com/convcliff/convcliff/internal/model/trace"
 	"github.com/convcliff/convcliff/internal/report/plot"
 )
 
 func TestPictureSaysWhatTheTerminalSays(t *testing.T) {
 	f := open(t, "1.13", engine.Spec{Device: "rtx-3090", CuDNN: "none"}, "testdata/half_unet.py:HalfUNet")
-	report := f.run(Request{Inputs: inputs(t, "128x1x256x256"), Train: true, Steps: 1})
-	if report.OOM == nil {
-		t.Fatalf("it must run out of memory: %q", report.Verdict())
+	run := f.run(trace.Request{Inputs: inputs(t, "128x1x256x256"), Train: true, Steps: 1})
+	if run.OOM == nil {
+		t.Fatalf("it must run out of memory: %q", run.Verdict())
 	}
 	// With no cuDNN, whether a smaller batch fits is unknown.
-	if err := (remedySearch{f.Tracer, report}).halveBatch(t.Context(), nil); err != nil {
+	if err := advice.FindRemedies(t.Context(), run); err != nil {
 		t.Fatal(err)
 	}
-	picture := report.Picture()
+	picture := run.Picture()
 
-	if first := picture.Findings[0]; first.Lead+" "+first.Text != strings.Join(report.Verdict(), " ") {
-		t.Errorf("the first finding is %+v, and the verdict %q", first, report.Verdict())
+	if first := picture.Findings[0]; first.Lead+" "+first.Text != strings.Join(run.Verdict(), " ") {
+		t.Errorf("the first finding is %+v, and the verdict %q", first, run.Verdict())
 	}
 	isUnknownRemedy := func(f plot.ModelFinding) bool {
 		return f.Lead == "Unknown whether this fits:" && strings.Contains(f.Text, "at least") && f.Code != ""
 	}
 	if !slices.ContainsFunc(picture.Findings, isUnknownRemedy) {
-		t.Errorf("the findings are %+v, for the remedies %+v", picture.Findings, report.Remedies)
+		t.Errorf("the findings are %+v, for the remedies %+v", picture.Findings, run.Remedies)
 	}
 	marked := picture.Owners[picture.Marks[0].Point]
-	if name := picture.Layers[marked].Name; name != report.OOM.Module {
-		t.Errorf("the failure's mark opens %s, and the run fails in %s", name, report.OOM.Module)
+	if name := picture.Layers[marked].Name; name != run.OOM.Module {
+		t.Errorf("the failure's mark opens %s, and the run fails in %s", name, run.OOM.Module)
 	}
 	for row, layer := range picture.Layers {
 		if (layer.Failure != "") != (row == marked) || layer.What == "" {
@@ -44,7 +46,7 @@ func TestPictureSaysWhatTheTerminalSays(t *testing.T) {
 
 func TestPictureShowsARefusedOperator(t *testing.T) {
 	f := open(t, "2.10", engine.Spec{Torch: "2.10", CuDNN: "none"}, "testdata/operators.py:by_channels")
-	picture := f.run(Request{Inputs: inputs(t, "32x64x512x512"), DType: conv.FP16, Changes: Changes{ChannelsLast: true}}).Picture()
+	picture := f.run(trace.Request{Inputs: inputs(t, "32x64x512x512"), DType: conv.FP16, Changes: trace.Changes{ChannelsLast: true}}).Picture()
 	isMarked := func(l plot.ModelLayer) bool {
 		return l.Failure != "" && strings.Contains(l.What, "upsample_bilinear2d")
 	}

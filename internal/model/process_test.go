@@ -1,4 +1,4 @@
-package model
+package model_test
 
 import (
 	"bufio"
@@ -17,6 +17,8 @@ import (
 	"time"
 
 	"github.com/convcliff/convcliff/internal/engine"
+	"github.com/convcliff/convcliff/internal/model"
+	"github.com/convcliff/convcliff/internal/model/trace"
 	"github.com/convcliff/convcliff/internal/testkit/testenv"
 	pythonsource "github.com/convcliff/convcliff/python"
 )
@@ -25,12 +27,12 @@ import (
 func traceDaemons(ctx context.Context, python string, log *os.File, argument string) error {
 	b := engine.New(engine.Options{Python: python, Log: log})
 	defer b.Close()
-	s, err := Open(ctx, b, bare, Subject{Script: []string{"testdata/daemons.py", argument}})
+	s, err := model.Open(ctx, b, bare, trace.Subject{Script: []string{"testdata/daemons.py", argument}}, "")
 	if err != nil {
 		return err
 	}
 	defer s.Close()
-	_, err = s.Run(ctx, Request{})
+	_, err = s.Run(ctx, trace.Request{})
 	return err
 }
 
@@ -95,7 +97,7 @@ func TestHowPythonEndedIsTold(t *testing.T) {
 	b := engine.New(engine.Options{Python: testenv.Python(t, "1.13")})
 	defer b.Close()
 	for expression, want := range map[string]string{"_exit(7)": "exit status 7", "kill(getpid(), 9)": "signal: killed"} {
-		_, err := Open(t.Context(), b, bare, Subject{Model: &Name{"os", expression}})
+		_, err := model.Open(t.Context(), b, bare, trace.Subject{Model: &trace.Name{Source: "os", Expression: expression}}, "")
 		if !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("after %s: %v", expression, err)
 		}

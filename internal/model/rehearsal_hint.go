@@ -7,7 +7,7 @@ import (
 	"github.com/convcliff/convcliff/internal/engine/rehearse"
 	"github.com/convcliff/convcliff/internal/engine/targets"
 	"github.com/convcliff/convcliff/internal/host/cudnnlib"
-	"github.com/convcliff/convcliff/internal/host/python"
+	"github.com/convcliff/convcliff/internal/model/report"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/version"
 )
@@ -15,24 +15,21 @@ import (
 // alsoUnseenInRehearsal holds the beginnings of the names of what a rehearsal does no better than a trace.
 var alsoUnseenInRehearsal = []string{"torch.distributed", "DataParallel", "cuda:", "cudnn_", "_cudnn_", "recurrent"}
 
-func (u Unseen) isSeenInRehearsal() bool {
-	needsValues := u.Reason == unseenValue || u.Reason == unseenShape
-	return !needsValues && !slices.ContainsFunc(alsoUnseenInRehearsal,
+func isSeenInRehearsal(u report.Unseen) bool {
+	return !u.NeedsValues() && !slices.ContainsFunc(alsoUnseenInRehearsal,
 		func(start string) bool { return strings.HasPrefix(u.Name, start) })
 }
 
 // RehearsalWouldHelp reports whether a trace met something that a rehearsal gets right,
 // and its Python can rehearse the same target.
-func (s *Tracer) RehearsalWouldHelp(report *Report) bool {
-	t := s.target
-	if s.observe != nil || targets.IsCUDA(t.Spec.Device) || t.Spec.WorkspaceLimit != "" ||
-		!slices.ContainsFunc(report.Unseen, Unseen.isSeenInRehearsal) {
+func (r *Run) RehearsalWouldHelp() bool {
+	tracer, isTracer := r.Runner.(*Tracer)
+	t := r.Planned
+	if !isTracer || targets.IsCUDA(t.Spec.Device) || t.Spec.WorkspaceLimit != "" ||
+		!slices.ContainsFunc(r.Unseen, isSeenInRehearsal) || rehearse.Check(tracer.python, t.Profile) != nil {
 		return false
 	}
-	py, err := python.Find(s.python)
-	if err != nil || rehearse.Check(py, t.Profile) != nil {
-		return false
-	}
+	py := tracer.python
 	own, _ := cudnnlib.OfPython(py)
 	hasOwnCuDNN := t.Spec.CuDNN == "" || t.Rules.CuDNNOff || version.HasPrefix(own.Version, t.Spec.CuDNN)
 	installed, err := torch.Lookup(py.Torch)

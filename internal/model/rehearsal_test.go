@@ -1,4 +1,4 @@
-package model
+package model_test
 
 import (
 	"fmt"
@@ -9,36 +9,28 @@ import (
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/engine"
-	"github.com/convcliff/convcliff/internal/testkit/testenv"
+	"github.com/convcliff/convcliff/internal/model/report"
+	"github.com/convcliff/convcliff/internal/model/trace"
 	"github.com/convcliff/convcliff/results"
 )
 
 // openRehearsal is open, for the torch runner on an A100.
-func openRehearsal(t testing.TB, release string, s Subject) *fixture {
+func openRehearsal(t testing.TB, release string, s trace.Subject) *fixture {
 	t.Helper()
-	f := &fixture{t: t}
-	b := engine.New(engine.Options{Python: testenv.Python(t, release), Log: &f.log, Jobs: 1})
-	t.Cleanup(b.Close)
-	var err error
-	f.Tracer, err = OpenInPyTorch(t.Context(), b, engine.Spec{Device: "a100-80gb", Runner: "torch"}, s, "")
-	if err != nil {
-		t.Fatalf("%v\n%s", err, &f.log)
-	}
-	t.Cleanup(f.Close)
-	return f
+	return openSubject(t, release, engine.Spec{Device: "a100-80gb", Runner: "torch"}, s)
 }
 
 // The figures are a real A100's, from pytorch/pytorch issue 95024.
 func TestARehearsalMatchesARealA100(t *testing.T) {
 	t.Parallel()
-	f := openRehearsal(t, "cuda-2.10", Subject{Model: &Name{"torch.nn", "Conv3d(64, 32, 3, padding=1)"}})
-	request := Request{Inputs: inputs(t, "1x64x361x370x251"), DType: conv.FP16}
+	f := openRehearsal(t, "cuda-2.10", trace.Subject{Model: &trace.Name{Source: "torch.nn", Expression: "Conv3d(64, 32, 3, padding=1)"}})
+	request := trace.Request{Inputs: inputs(t, "1x64x361x370x251"), DType: conv.FP16}
 	r := f.run(request)
 	layer := firstConvolution(r)
 	if r.PeakBytes != 12874233344 || r.ReservedBytes != 12880707584 || *layer.WorkspaceBytes != 6437116048 {
 		t.Errorf("peak %d, reserved %d, workspace %d", r.PeakBytes, r.ReservedBytes, *layer.WorkspaceBytes)
 	}
-	if r.Evidence != results.Rehearsed || r.Env.GPU != "" || !*r.Fits || r.AtPeak.Of(Workspace) != 6437116048 ||
+	if r.Evidence != results.Rehearsed || r.Env.GPU != "" || !*r.Fits || r.AtPeak.Of(report.Workspace) != 6437116048 ||
 		r.PeakAt.Allocation != "workspace" || !strings.HasPrefix(string(layer.Algorithm), "eng") {
 		t.Errorf("%+v\n%+v", r, layer.Convolution)
 	}
@@ -49,7 +41,7 @@ func TestARehearsalMatchesARealA100(t *testing.T) {
 		t.Errorf("with cudnn.benchmark: peak %d, trials %d, %q", tried.PeakBytes, tried.TrialPeakBytes, tried.Unchecked)
 	}
 
-	r = f.run(Request{Inputs: inputs(t, "16x64x361x370x251"), DType: conv.FP16})
+	r = f.run(trace.Request{Inputs: inputs(t, "16x64x361x370x251"), DType: conv.FP16})
 	if *r.Fits || r.OOM.Operator != "convolution" || r.PeakIs != results.PeakAtLeast ||
 		!strings.HasPrefix(r.Error, "CUDA out of memory. Tried to allocate 31.97 GiB") {
 		t.Errorf("%+v: %s", r.OOM, r.Error)
@@ -58,8 +50,8 @@ func TestARehearsalMatchesARealA100(t *testing.T) {
 
 func TestARehearsalMeetsPyTorchsOwnLimits(t *testing.T) {
 	t.Parallel()
-	f := openRehearsal(t, "cuda-2.10", Subject{Model: &Name{"torch.nn", "Upsample(scale_factor=2, mode='bilinear')"}})
-	r := f.run(Request{Inputs: inputs(t, "1x64x4096x4096"), DType: conv.FP16, Changes: Changes{ChannelsLast: true}})
+	f := openRehearsal(t, "cuda-2.10", trace.Subject{Model: &trace.Name{Source: "torch.nn", Expression: "Upsample(scale_factor=2, mode='bilinear')"}})
+	r := f.run(trace.Request{Inputs: inputs(t, "1x64x4096x4096"), DType: conv.FP16, Changes: trace.Changes{ChannelsLast: true}})
 	if *r.Fits || r.Refused == nil || r.Refused.Operator != "upsample_bilinear2d" || !strings.Contains(r.Refused.Reason, "INT_MAX") {
 		t.Errorf("refused: %+v", r.Refused)
 	}
@@ -68,8 +60,8 @@ func TestARehearsalMeetsPyTorchsOwnLimits(t *testing.T) {
 func TestARehearsedScript(t *testing.T) {
 	t.Parallel()
 	const path = "testdata/rehearsed.py"
-	f := openRehearsal(t, "2.16", Subject{Script: []string{path}})
-	r := f.run(Request{Steps: 3})
+	f := openRehearsal(t, "2.16", trace.Subject{Script: []string{path}})
+	r := f.run(trace.Request{Steps: 3})
 	output := f.output()
 	peaks := rows(output, "peak")
 	if len(peaks) != 3 || r.Steps != 3 || r.Target.Allocator != "expandable_segments:True" {
@@ -84,7 +76,7 @@ func TestARehearsedScript(t *testing.T) {
 	if _, err := os.Stat("rehearsed.pt"); err == nil || !strings.Contains(strings.Join(r.Warnings, "\n"), "not kept: rehearsed.pt") {
 		t.Errorf("the checkpoint was written, or not named: %q", r.Warnings)
 	}
-	if !slices.ContainsFunc(r.Growth, func(g Growth) bool { return g.Where == lineOf(t, path, "The leak") }) {
+	if !slices.ContainsFunc(r.Growth, func(g report.Growth) bool { return g.Where == lineOf(t, path, "The leak") }) {
 		t.Errorf("growth: %+v", r.Growth)
 	}
 	first := firstConvolution(r)
@@ -109,21 +101,21 @@ func TestARehearsedScript(t *testing.T) {
 func BenchmarkRehearsal(b *testing.B) {
 	for _, m := range foreign {
 		b.Run(m.name, func(b *testing.B) {
-			name, err := ParseName(m.name)
+			name, err := trace.ParseName(m.name)
 			if err != nil {
 				b.Fatal(err)
 			}
 			seconds := func(start func() *fixture) float64 {
 				before := b.Elapsed()
 				f := start()
-				f.run(Request{Inputs: inputs(b, m.input), Train: true, Changes: Changes{AMP: m.amp}})
+				f.run(trace.Request{Inputs: inputs(b, m.input), Train: true, Changes: trace.Changes{AMP: m.amp}})
 				f.Close()
 				return (b.Elapsed() - before).Seconds()
 			}
 			var traced, rehearsed float64
 			for b.Loop() {
 				traced += seconds(func() *fixture { return open(b, "cuda-2.10", engine.Spec{Device: "a100-80gb"}, m.name) })
-				rehearsed += seconds(func() *fixture { return openRehearsal(b, "cuda-2.10", Subject{Model: name}) })
+				rehearsed += seconds(func() *fixture { return openRehearsal(b, "cuda-2.10", trace.Subject{Model: name}) })
 			}
 			b.ReportMetric(rehearsed/traced, "rehearsal/trace")
 			if rehearsed > 2*traced {

@@ -1,4 +1,4 @@
-package model
+package model_test
 
 import (
 	"fmt"
@@ -13,33 +13,37 @@ import (
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/engine"
+	"github.com/convcliff/convcliff/internal/model"
+	"github.com/convcliff/convcliff/internal/model/advice"
+	"github.com/convcliff/convcliff/internal/model/report"
+	"github.com/convcliff/convcliff/internal/model/trace"
 	"github.com/convcliff/convcliff/internal/remedy"
 	"github.com/convcliff/convcliff/internal/units"
 )
 
-func (f *fixture) cured(r Request) *Report {
+func (f *fixture) cured(r trace.Request) *model.Run {
 	f.t.Helper()
-	report := f.run(r)
-	if err := f.FindCliffs(f.t.Context(), report); err != nil {
+	run := f.run(r)
+	if err := advice.FindCliffs(f.t.Context(), run); err != nil {
 		f.t.Fatal(err)
 	}
-	if err := f.FindRemedies(f.t.Context(), report); err != nil {
+	if err := advice.FindRemedies(f.t.Context(), run); err != nil {
 		f.t.Fatal(err)
 	}
-	return report
+	return run
 }
 
-func remedyWith(t *testing.T, report *Report, flags string) Remedy {
+func remedyWith(t *testing.T, run *model.Run, flags string) report.Remedy {
 	t.Helper()
-	i := slices.IndexFunc(report.Remedies, func(r Remedy) bool { return strings.HasPrefix(r.Flags, flags) })
+	i := slices.IndexFunc(run.Remedies, func(r report.Remedy) bool { return strings.HasPrefix(r.Flags, flags) })
 	if i < 0 {
-		t.Fatalf("no remedy has %s: %+v", flags, report.Remedies)
+		t.Fatalf("no remedy has %s: %+v", flags, run.Remedies)
 	}
-	return report.Remedies[i]
+	return run.Remedies[i]
 }
 
 // checkCode pastes each remedy's code into a user's program, at its %s, and wants the promised peak of that.
-func checkCode(t *testing.T, target engine.Spec, program string, remedies ...Remedy) {
+func checkCode(t *testing.T, target engine.Spec, program string, remedies ...report.Remedy) {
 	t.Helper()
 	testdata, _ := filepath.Abs("testdata")
 	path := filepath.Join(t.TempDir(), "program.py")
@@ -53,8 +57,8 @@ func checkCode(t *testing.T, target engine.Spec, program string, remedies ...Rem
 	f := open(t, "1.13", target, path)
 	for _, r := range remedies {
 		write(r.Code)
-		if got := f.run(Request{}); math.Abs(float64(got.PeakBytes)/float64(r.peak())-1) > 0.001 || *got.Fits != r.fits() {
-			t.Errorf("%s promises %d, fits %t; its code gives %d: %q\n%s", r.Text, r.peak(), r.fits(), got.PeakBytes, got.Verdict(), r.Code)
+		if got := f.run(trace.Request{}); math.Abs(float64(got.PeakBytes)/float64(*r.PeakBytes)-1) > 0.001 || *got.Fits != fits(r) {
+			t.Errorf("%s promises %d, fits %t; its code gives %d: %q\n%s", r.Text, *r.PeakBytes, fits(r), got.PeakBytes, got.Verdict(), r.Code)
 		}
 	}
 }
@@ -63,10 +67,10 @@ func TestTheCodeOfATrainingRemedyGivesItsPeak(t *testing.T) {
 	target := planned(t, "a100-80gb")
 	target.Torch, target.Memory = "2.10", 2*units.GiB
 	f := open(t, "1.13", target, "testdata/curable.py:Trained")
-	report := f.cured(Request{Inputs: inputs(t, "2x16x128x128x128"), Train: true, Optimizer: "sgd", Steps: 1})
-	var remedies []Remedy
+	run := f.cured(trace.Request{Inputs: inputs(t, "2x16x128x128x128"), Train: true, Optimizer: "sgd", Steps: 1})
+	var remedies []report.Remedy
 	for _, flags := range []string{"--amp", "--layout", "--padding-mode", "--checkpoint", "--enable gradient_checkpointing", "--batch 1"} {
-		remedies = append(remedies, remedyWith(t, report, flags))
+		remedies = append(remedies, remedyWith(t, run, flags))
 	}
 	checkCode(t, target, `import torch, curable
 model, x, y, loss = curable.Trained().cuda(), torch.empty(2, 16, 128, 128, 128, device="cuda"), None, None
@@ -86,11 +90,11 @@ loss.backward()
 func TestAVideoDecoderGetsItsCauseAndCures(t *testing.T) {
 	target := engine.Spec{Device: "rtx-4090", Torch: "2.9.1", CuDNN: planned(t, "").CuDNN}
 	f := open(t, "1.13", target, "testdata/curable.py:AutoencoderWithALongName().decode")
-	report := f.cured(Request{Inputs: inputs(t, "2x32x16x720x1280"), DType: conv.BF16})
-	tiling, guard, release := remedyWith(t, report, "--enable tiling"), remedyWith(t, report, "--enable guard"), remedyWith(t, report, "--torch 2.10.0")
-	if !tiling.mayCure() || !tiling.ChangesOutput || !guard.mayCure() || release.Code != "pip install torch==2.10.0" ||
-		report.Cure == nil || report.Cure.ChangesOutput {
-		t.Errorf("the cure is %+v, of %+v", report.Cure, report.Remedies)
+	run := f.cured(trace.Request{Inputs: inputs(t, "2x32x16x720x1280"), DType: conv.BF16})
+	tiling, guard, release := remedyWith(t, run, "--enable tiling"), remedyWith(t, run, "--enable guard"), remedyWith(t, run, "--torch 2.10.0")
+	if !tiling.MayCure() || !tiling.ChangesOutput || !guard.MayCure() || release.Code != "pip install torch==2.10.0" ||
+		run.Cure == nil || run.Cure.ChangesOutput {
+		t.Errorf("the cure is %+v, of %+v", run.Cure, run.Remedies)
 	}
 	checkCode(t, target, `import torch, curable
 model = curable.AutoencoderWithALongName().to("cuda", torch.bfloat16)
@@ -98,20 +102,16 @@ x = torch.empty(2, 32, 16, 720, 1280, device="cuda", dtype=torch.bfloat16)
 %s
 with torch.no_grad():
     model.decode(x)
-`, tiling, guard, remedyWith(t, report, "--enable slicing"), remedyWith(t, report, "--layout"))
+`, tiling, guard, remedyWith(t, run, "--enable slicing"), remedyWith(t, run, "--layout"))
 
-	upgraded, err := f.on(t.Context(), target.UnderRelease("2.10.0"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	if traced, err := upgraded.Run(t.Context(), report.request); err != nil || traced.PeakBytes != release.peak() {
-		t.Errorf("a replay under 2.10 peaks at %d, and a trace gives %+v, %v", release.peak(), traced, err)
+	if traced, err := run.Again(t.Context(), run.Trace.Request, target.UnderRelease("2.10.0")); err != nil || traced.PeakBytes != *release.PeakBytes {
+		t.Errorf("a replay under 2.10 peaks at %d, and a trace gives %+v, %v", *release.PeakBytes, traced, err)
 	}
 
 	for _, width := range []int{80, 120} {
 		t.Setenv("COLUMNS", fmt.Sprint(width))
 		var out strings.Builder
-		if err := report.Write(&out, false); err != nil {
+		if err := run.Write(&out, false); err != nil {
 			t.Fatal(err)
 		}
 		lines := strings.Split(out.String(), "\n")
@@ -140,12 +140,12 @@ take(12)
 	}
 	for release, setting := range map[string]string{"2.10": "expandable_segments:True", "2.0": "max_split_size_mb:128"} {
 		target := engine.Spec{Device: "rtx-4090", Torch: release, CuDNN: "none"}
-		report := open(t, "1.13", target, path).cured(Request{})
-		if report.Cause != fragmented || report.Cure == nil || report.Cure.Flags != "--allocator "+setting {
-			t.Fatalf("%s: %s The remedies are %+v", release, report.Cause, report.Remedies)
+		run := open(t, "1.13", target, path).cured(trace.Request{})
+		if !strings.HasPrefix(string(run.Cause), "The tensors alone would fit") || run.Cure == nil || run.Cure.Flags != "--allocator "+setting {
+			t.Fatalf("%s: %s The remedies are %+v", release, run.Cause, run.Remedies)
 		}
 		if release == "2.10" {
-			checkCode(t, target, program, *report.Cure)
+			checkCode(t, target, program, *run.Cure)
 		}
 	}
 }
@@ -154,17 +154,17 @@ func TestNoCureIsRefusedOrFaulty(t *testing.T) {
 	target := planned(t, "a100-80gb")
 	target.Torch, target.Memory = "2.10", 10*units.GiB
 	f := open(t, "1.13", target, "testdata/curable.py:refused_in_channels_last")
-	report := f.cured(Request{Inputs: inputs(t, "33x64x512x512"), DType: conv.FP16})
-	if r := remedyWith(t, report, "--layout"); r.fits() || *r.Cures || !strings.Contains(r.Obstacle, "refuses upsample_bilinear2d") {
+	run := f.cured(trace.Request{Inputs: inputs(t, "33x64x512x512"), DType: conv.FP16})
+	if r := remedyWith(t, run, "--layout"); fits(r) || *r.Cures || !strings.Contains(r.Obstacle, "refuses upsample_bilinear2d") {
 		t.Errorf("channels-last: %+v", r)
 	}
 
 	target = planned(t, "a100-80gb")
 	target.Torch, target.Memory = "2.9.1", 8*units.GiB
 	f = open(t, "1.13", target, "torch.nn:Conv3d(192,192,3)")
-	report = f.cured(Request{Inputs: inputs(t, "1x192x6x362x642"), DType: conv.BF16})
-	r := remedyWith(t, report, "--layout")
-	if !r.fits() || *r.Cures || !strings.Contains(r.Obstacle, "wrong output") || report.Cure == nil || report.Cure.Kind == remedy.Layout {
-		t.Errorf("channels-last is %+v, and the cure %+v", r, report.Cure)
+	run = f.cured(trace.Request{Inputs: inputs(t, "1x192x6x362x642"), DType: conv.BF16})
+	r := remedyWith(t, run, "--layout")
+	if !fits(r) || *r.Cures || !strings.Contains(r.Obstacle, "wrong output") || run.Cure == nil || run.Cure.Kind == remedy.Layout {
+		t.Errorf("channels-last is %+v, and the cure %+v", r, run.Cure)
 	}
 }

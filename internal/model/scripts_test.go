@@ -1,4 +1,4 @@
-package model
+package model_test
 
 import (
 	"os"
@@ -8,22 +8,25 @@ import (
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/engine"
+	"github.com/convcliff/convcliff/internal/model"
+	"github.com/convcliff/convcliff/internal/model/report"
+	"github.com/convcliff/convcliff/internal/model/trace"
 )
 
 func TestAnOrdinaryScriptRunsUnchanged(t *testing.T) {
 	for _, release := range oldestAndNewest {
 		t.Run(release, func(t *testing.T) {
 			f := open(t, release, engine.Spec{Device: "rtx-3090", CuDNN: "none"}, "python testdata/train.py --workers 2 --accumulate 2")
-			report := f.run(Request{Steps: 3})
-			smaller := f.run(Request{Steps: 1, Quiet: true, Changes: Changes{Batch: 2}})
+			run := f.run(trace.Request{Steps: 3})
+			smaller := f.run(trace.Request{Steps: 1, Quiet: true, Changes: trace.Changes{Batch: 2}})
 			output := f.output()
 			if len(rows(output, "step:")) != 3 || !strings.Contains(output, "RTX 3090 23\n") || strings.Count(output, "validated epoch") != 1 {
 				t.Errorf("want 3 steps and then validation, got:\n%s", output)
 			}
-			if len(report.Growth) > 0 || report.Steps != 3 || strings.Contains(strings.Join(report.Warnings, ""), "failed") {
-				t.Errorf("%d steps, growth %v, warnings %q", report.Steps, report.Growth, report.Warnings)
+			if len(run.Growth) > 0 || run.Steps != 3 || strings.Contains(strings.Join(run.Warnings, ""), "failed") {
+				t.Errorf("%d steps, growth %v, warnings %q", run.Steps, run.Growth, run.Warnings)
 			}
-			for batch, r := range map[int64]*Report{8: report, 2: smaller} {
+			for batch, r := range map[int64]*model.Run{8: run, 2: smaller} {
 				if l := firstConvolution(r); l.Case.Batch != batch || l.Case.DType != conv.FP16 || l.Module != "Sequential.0" {
 					t.Errorf("the first convolution is %s: %v", l.Module, l.Case)
 				}
@@ -39,23 +42,23 @@ func TestADistributedGAN(t *testing.T) {
 	for _, release := range oldestAndNewest {
 		t.Run(release, func(t *testing.T) {
 			f := open(t, release, bare, "torchrun --nproc_per_node 4 testdata/gan.py")
-			report := f.run(Request{Steps: 3})
-			if output := f.output(); len(rows(output, "rank")) != 3 || report.Steps != 3 || len(report.Growth) > 0 {
-				t.Errorf("%d steps, growth %v:\n%s", report.Steps, report.Growth, output)
+			run := f.run(trace.Request{Steps: 3})
+			if output := f.output(); len(rows(output, "rank")) != 3 || run.Steps != 3 || len(run.Growth) > 0 {
+				t.Errorf("%d steps, growth %v:\n%s", run.Steps, run.Growth, output)
 			}
-			if !slices.ContainsFunc(report.Unseen, func(u Unseen) bool { return u.Name == "torch.distributed" }) {
-				t.Errorf("unseen: %v", report.Unseen)
+			if !slices.ContainsFunc(run.Unseen, func(u report.Unseen) bool { return u.Name == "torch.distributed" }) {
+				t.Errorf("unseen: %v", run.Unseen)
 			}
 		})
 	}
 }
 
 func TestDataParallelGivesTheFirstGPUItsShare(t *testing.T) {
-	f := openSubject(t, "1.13", bare, Subject{Script: []string{"testdata/data_parallel.py"}, GPUs: 4})
-	report := f.run(Request{})
+	f := openSubject(t, "1.13", bare, trace.Subject{Script: []string{"testdata/data_parallel.py"}, GPUs: 4})
+	run := f.run(trace.Request{})
 	// A batch of 10 goes to all four GPUs, and then to the two that the script names.
 	var shares []int64
-	for _, l := range report.Layers {
+	for _, l := range run.Layers {
 		if l.Convolution != nil {
 			shares = append(shares, l.Case.Batch)
 		}
@@ -63,36 +66,36 @@ func TestDataParallelGivesTheFirstGPUItsShare(t *testing.T) {
 	if output := f.output(); !slices.Equal(shares, []int64{3, 5}) || output != "GPUs 4\ngathered 10\ngathered 10\n" {
 		t.Errorf("the first GPU's batches are %v:\n%s", shares, output)
 	}
-	if !slices.ContainsFunc(report.Unseen, func(u Unseen) bool { return u.Name == "DataParallel" }) {
-		t.Errorf("unseen: %v", report.Unseen)
+	if !slices.ContainsFunc(run.Unseen, func(u report.Unseen) bool { return u.Name == "DataParallel" }) {
+		t.Errorf("unseen: %v", run.Unseen)
 	}
 }
 
 // nnU-Net keeps its labels in int16.
 func TestATargetMayBeInt16(t *testing.T) {
-	f := openSubject(t, "1.13", bare, Subject{
-		Model: &Name{"torch.nn", "Conv2d(1, 3, 1)"},
-		Loss:  &Name{"torch.nn.functional", "lambda scores, labels: cross_entropy(scores, labels.long())"},
+	f := openSubject(t, "1.13", bare, trace.Subject{
+		Model: &trace.Name{Source: "torch.nn", Expression: "Conv2d(1, 3, 1)"},
+		Loss:  &trace.Name{Source: "torch.nn.functional", Expression: "lambda scores, labels: cross_entropy(scores, labels.long())"},
 	})
 	tensors := inputs(t, "2x1x64x64", "2x64x64:int16")
-	report := f.run(Request{Inputs: tensors[:1], Target: &tensors[1], Train: true})
-	if got := report.AtPeak.Of(Inputs); got != 2*64*64*(4+2) {
+	run := f.run(trace.Request{Inputs: tensors[:1], Target: &tensors[1], Train: true})
+	if got := run.AtPeak.Of(report.Inputs); got != 2*64*64*(4+2) {
 		t.Errorf("the input and the target have %d B", got)
 	}
 }
 
 func TestAMONAIPipeline(t *testing.T) {
 	f := open(t, "2.10", bare, "testdata/monai_train.py")
-	report := f.run(Request{Steps: 2})
+	run := f.run(trace.Request{Steps: 2})
 	if output := f.output(); len(rows(output, "loss")) != 2 || len(rows(output, "dice")) != 1 {
-		t.Errorf("want 2 steps and then validation, got %q:\n%s", report.Warnings, output)
+		t.Errorf("want 2 steps and then validation, got %q:\n%s", run.Warnings, output)
 	}
 }
 
 func TestFlagsChangeAScriptFromOutside(t *testing.T) {
 	f := open(t, "1.13", bare, "testdata/discriminator.py replicate")
-	report := f.run(Request{Steps: 1, Changes: Changes{AMP: conv.FP16, ChannelsLast: true, ZeroPadding: true, Benchmark: true}})
-	for _, l := range report.Layers {
+	run := f.run(trace.Request{Steps: 1, Changes: trace.Changes{AMP: conv.FP16, ChannelsLast: true, ZeroPadding: true, Benchmark: true}})
+	for _, l := range run.Layers {
 		if l.Convolution == nil {
 			continue
 		}
@@ -100,7 +103,7 @@ func TestFlagsChangeAScriptFromOutside(t *testing.T) {
 			t.Errorf("%s is %v", l.Module, c)
 		}
 	}
-	if report.Steps != 1 || len(report.Layers) < 5 {
-		t.Errorf("%d steps, %d layers", report.Steps, len(report.Layers))
+	if run.Steps != 1 || len(run.Layers) < 5 {
+		t.Errorf("%d steps, %d layers", run.Steps, len(run.Layers))
 	}
 }

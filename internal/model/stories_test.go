@@ -1,4 +1,4 @@
-package model
+package model_test
 
 import (
 	"math"
@@ -10,6 +10,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/model/advice"
+	"github.com/convcliff/convcliff/internal/model/report"
+	"github.com/convcliff/convcliff/internal/model/trace"
 	"github.com/convcliff/convcliff/internal/remedy"
 	"github.com/convcliff/convcliff/internal/units"
 )
@@ -21,11 +24,11 @@ func TestPaddingModeDoublesADiscriminator(t *testing.T) {
 		"zeros":     {0.251, 1.892, 3.533, 3.943, 4.353, 4.456, 4.559, 4.584, 4.610},
 		"replicate": {0.251, 3.716, 7.179, 8.064, 8.949, 9.180, 9.411, 9.475, 9.538},
 	}
-	held := map[string]Breakdown{}
+	held := map[string]report.Breakdown{}
 	for mode, want := range reported {
 		f := open(t, "2.10", planned(t, "a100-80gb"), "testdata/discriminator.py "+mode)
-		report := f.run(Request{})
-		held[mode] = report.HeldForBackward
+		run := f.run(trace.Request{})
+		held[mode] = run.HeldForBackward
 		got := strings.Fields(f.output())
 		if len(got) != len(want) {
 			t.Fatalf("%s: the script printed %q", mode, got)
@@ -35,15 +38,15 @@ func TestPaddingModeDoublesADiscriminator(t *testing.T) {
 				t.Errorf("%s, figure %d: %.3f GiB, want %.3f", mode, i, bytes/units.GiB, want[i])
 			}
 		}
-		if first := firstConvolution(report).Case; first.PaddingMode != conv.PaddingMode(mode) || first.Size.String() != "3x256x640" {
+		if first := firstConvolution(run).Case; first.PaddingMode != conv.PaddingMode(mode) || first.Size.String() != "3x256x640" {
 			t.Errorf("%s: the first layer is %v", mode, first)
 		}
 	}
 	with, without := held["replicate"], held["zeros"]
-	if gap := float64(with.Of(PaddedCopies)) / units.GiB; math.Abs(gap/(9.538-4.610)-1) > 0.005 || without.Of(PaddedCopies) != 0 {
-		t.Errorf("padded copies hold %.3f GiB, and %d B with zeros", gap, without.Of(PaddedCopies))
+	if gap := float64(with.Of(report.PaddedCopies)) / units.GiB; math.Abs(gap/(9.538-4.610)-1) > 0.005 || without.Of(report.PaddedCopies) != 0 {
+		t.Errorf("padded copies hold %.3f GiB, and %d B with zeros", gap, without.Of(report.PaddedCopies))
 	}
-	if with.Total()-with.Of(PaddedCopies) != without.Total() {
+	if with.Total()-with.Of(report.PaddedCopies) != without.Total() {
 		t.Errorf("the modes differ in more than padded copies: %v and %v", with, without)
 	}
 }
@@ -52,13 +55,13 @@ func TestZeroPaddingIsARemedy(t *testing.T) {
 	target := planned(t, "a100-80gb")
 	target.Memory = 4 * units.GiB
 	f := open(t, "2.10", target, "testdata/discriminator.py:discriminator")
-	report := f.run(Request{Inputs: inputs(t, "16x3x3x256x640"), Train: true})
-	if err := f.FindRemedies(t.Context(), report); err != nil {
+	run := f.run(trace.Request{Inputs: inputs(t, "16x3x3x256x640"), Train: true})
+	if err := advice.FindRemedies(t.Context(), run); err != nil {
 		t.Fatal(err)
 	}
-	works := func(r Remedy) bool { return r.Flags == "--padding-mode zeros" && r.fits() }
-	if report.OOM == nil || !slices.ContainsFunc(report.Remedies, works) {
-		t.Errorf("OOM %v, remedies %+v", report.OOM, report.Remedies)
+	works := func(r report.Remedy) bool { return r.Flags == "--padding-mode zeros" && fits(r) }
+	if run.OOM == nil || !slices.ContainsFunc(run.Remedies, works) {
+		t.Errorf("OOM %v, remedies %+v", run.OOM, run.Remedies)
 	}
 }
 
@@ -66,39 +69,39 @@ func TestHalfUNetCannotTrainIn24GiB(t *testing.T) {
 	for _, release := range releases {
 		t.Run(release, func(t *testing.T) {
 			f := open(t, release, planned(t, "rtx-3090"), "testdata/half_unet.py:HalfUNet")
-			request := Request{Inputs: inputs(t, "128x1x256x256")}
-			if report := f.run(request); report.OOM != nil || report.Fits == nil || !*report.Fits {
-				t.Errorf("inference: %q", report.Verdict())
+			request := trace.Request{Inputs: inputs(t, "128x1x256x256")}
+			if run := f.run(request); run.OOM != nil || run.Fits == nil || !*run.Fits {
+				t.Errorf("inference: %q", run.Verdict())
 			}
 
 			request.Train = true
-			report := f.run(request)
-			if report.OOM == nil || *report.Fits {
-				t.Fatalf("training: %q", report.Verdict())
+			run := f.run(request)
+			if run.OOM == nil || *run.Fits {
+				t.Fatalf("training: %q", run.Verdict())
 			}
 			where := lineOf(t, "testdata/half_unet.py", "up(x)")
-			want := Moment{Operator: "upsample_bilinear2d", Allocation: "output", Module: "up.2", Class: "Upsample", Where: where, Phase: forward, Step: 1}
-			if diff := cmp.Diff(want, report.OOM.Moment); diff != "" {
+			want := report.Moment{Operator: "upsample_bilinear2d", Allocation: "output", Module: "up.2", Class: "Upsample", Where: where, Phase: trace.Forward, Step: 1}
+			if diff := cmp.Diff(want, run.OOM.Moment); diff != "" {
 				t.Error(diff)
 			}
-			if report.OOM.RequestedBytes != 2*units.GiB || units.Bytes(report.OOM.AllocatedBytes) != "21.72 GiB" {
-				t.Errorf("it asks for %d with %d allocated", report.OOM.RequestedBytes, report.OOM.AllocatedBytes)
+			if run.OOM.RequestedBytes != 2*units.GiB || units.Bytes(run.OOM.AllocatedBytes) != "21.72 GiB" {
+				t.Errorf("it asks for %d with %d allocated", run.OOM.RequestedBytes, run.OOM.AllocatedBytes)
 			}
-			if report.AtPeak.Total() != report.PeakBytes || report.AtPeak.Of(Rounding) < 0 || len(report.Growth) > 0 {
-				t.Errorf("at the peak of %d: %v; growth %v", report.PeakBytes, report.AtPeak, report.Growth)
+			if run.AtPeak.Total() != run.PeakBytes || run.AtPeak.Of(report.Rounding) < 0 || len(run.Growth) > 0 {
+				t.Errorf("at the peak of %d: %v; growth %v", run.PeakBytes, run.AtPeak, run.Growth)
 			}
 
-			if err := f.FindRemedies(t.Context(), report); err != nil {
+			if err := advice.FindRemedies(t.Context(), run); err != nil {
 				t.Fatal(err)
 			}
-			fits := map[string]bool{}
+			fitting := map[string]bool{}
 			for _, flag := range []string{"--batch", "--checkpoint", "--amp", "--layout"} {
-				isAlone := func(r Remedy) bool { return strings.HasPrefix(r.Flags, flag) && r.Kind != remedy.Combined }
-				fits[flag] = slices.ContainsFunc(report.Remedies, func(r Remedy) bool { return isAlone(r) && r.fits() })
+				isAlone := func(r report.Remedy) bool { return strings.HasPrefix(r.Flags, flag) && r.Kind != remedy.Combined }
+				fitting[flag] = slices.ContainsFunc(run.Remedies, func(r report.Remedy) bool { return isAlone(r) && fits(r) })
 			}
 			// PyTorch 1.13 does not autocast the upsampling to fp32, so there mixed precision is enough.
-			if diff := cmp.Diff(map[string]bool{"--batch": true, "--checkpoint": true, "--amp": release == "1.13", "--layout": false}, fits); diff != "" {
-				t.Errorf("%s\n%+v", diff, report.Remedies)
+			if diff := cmp.Diff(map[string]bool{"--batch": true, "--checkpoint": true, "--amp": release == "1.13", "--layout": false}, fitting); diff != "" {
+				t.Errorf("%s\n%+v", diff, run.Remedies)
 			}
 		})
 	}
@@ -106,14 +109,14 @@ func TestHalfUNetCannotTrainIn24GiB(t *testing.T) {
 
 func TestALayerPastThe32BitLimitGetsALayersCures(t *testing.T) {
 	f := open(t, "1.13", planned(t, "a100-80gb"), "torch.nn:Conv3d(64,32,3,padding=1)")
-	report := f.cured(Request{Inputs: inputs(t, "1x64x370x370x250"), DType: conv.FP16})
+	run := f.cured(trace.Request{Inputs: inputs(t, "1x64x370x370x250"), DType: conv.FP16})
 	for _, flags := range []string{"--enable guard", "--torch 2.8.0"} {
-		if r := remedyWith(t, report, flags); !r.mayCure() || r.peak() > 12*units.GiB {
+		if r := remedyWith(t, run, flags); !r.MayCure() || *r.PeakBytes > 12*units.GiB {
 			t.Errorf("%+v", r)
 		}
 	}
-	if !strings.Contains(string(report.Cause), "32-bit limit") {
-		t.Errorf("the cause is %q", report.Cause)
+	if !strings.Contains(string(run.Cause), "32-bit limit") {
+		t.Errorf("the cause is %q", run.Cause)
 	}
 }
 
@@ -131,13 +134,13 @@ func TestGrowth(t *testing.T) {
 		{"1.13", "train.py --leak validation --accumulate 3", "kept.append", "_softmax", 8 * 3 * 16 * 16 * 16 * 4},
 	} {
 		t.Run(c.script, func(t *testing.T) {
-			want := []Growth{}
+			want := []report.Growth{}
 			if c.bytes > 0 {
-				want = append(want, Growth{lineOf(t, "testdata/"+strings.Fields(c.script)[0], c.line), c.bytes, c.operator})
+				want = append(want, report.Growth{Where: lineOf(t, "testdata/"+strings.Fields(c.script)[0], c.line), BytesPerStep: c.bytes, Operator: c.operator})
 			}
-			report := open(t, c.release, bare, "testdata/"+c.script).run(Request{Steps: 4})
-			if diff := cmp.Diff(want, report.Growth); diff != "" || report.Steps != 4 {
-				t.Errorf("%d steps; growth: %s", report.Steps, diff)
+			run := open(t, c.release, bare, "testdata/"+c.script).run(trace.Request{Steps: 4})
+			if diff := cmp.Diff(want, run.Growth); diff != "" || run.Steps != 4 {
+				t.Errorf("%d steps; growth: %s", run.Steps, diff)
 			}
 		})
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/model"
+	"github.com/convcliff/convcliff/internal/model/trace"
 )
 
 // findings runs testdata/models.py, and returns the peaks that it printed, and then what the report says of them all.
@@ -18,18 +19,12 @@ func findings(t *testing.T, python string, spec engine.Spec) (lines []string) {
 	var log bytes.Buffer
 	e := engine.New(engine.Options{Python: python, Log: &log, Jobs: 1})
 	defer e.Close()
-	subject := model.Subject{Script: []string{"testdata/models.py"}}
-	var tracer *model.Tracer
-	var err error
-	if spec.Runner == "" {
-		tracer, err = model.Open(t.Context(), e, spec, subject)
-	} else {
-		tracer, err = model.OpenInPyTorch(t.Context(), e, spec, subject, "")
-	}
+	subject := trace.Subject{Script: []string{"testdata/models.py"}}
+	tracer, err := model.Open(t.Context(), e, spec, subject, "")
 	if err != nil {
 		t.Fatalf("%v\n%s", err, &log)
 	}
-	report, err := tracer.Run(t.Context(), model.Request{})
+	report, err := tracer.Run(t.Context(), trace.Request{})
 	tracer.Close()
 	if err != nil {
 		t.Fatalf("%v\n%s", err, &log)

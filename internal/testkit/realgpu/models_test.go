@@ -20,6 +20,7 @@ import (
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/model"
+	"github.com/convcliff/convcliff/internal/model/trace"
 	"github.com/convcliff/convcliff/internal/testkit/testenv"
 )
 
@@ -110,18 +111,18 @@ func traceRows(t *testing.T, network string, target engine.Spec, dtype conv.DTyp
 	var log bytes.Buffer
 	b := engine.New(engine.Options{Python: testenv.Python(t, "2.10"), Log: &log, Jobs: 1})
 	defer b.Close()
-	subject := model.Subject{Model: &model.Name{Source: "testdata/nets.py", Expression: network}}
-	tracer, err := model.Open(t.Context(), b, target, subject)
+	subject := trace.Subject{Model: &trace.Name{Source: "testdata/nets.py", Expression: network}}
+	tracer, err := model.Open(t.Context(), b, target, subject, "")
 	if err != nil {
 		t.Fatalf("%v\n%s", err, &log)
 	}
 	defer tracer.Close()
 	for _, r := range rows {
-		input, err := model.ParseTensor(r["input"])
+		input, err := trace.ParseTensor(r["input"])
 		if err != nil {
 			t.Fatal(err)
 		}
-		report, err := tracer.Run(t.Context(), model.Request{Inputs: []model.Tensor{input}, DType: dtype, Steps: 2})
+		report, err := tracer.Run(t.Context(), trace.Request{Inputs: []trace.Tensor{input}, DType: dtype, Steps: 2})
 		if err != nil {
 			t.Fatalf("%v: %v", r, err)
 		}

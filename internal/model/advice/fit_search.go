@@ -1,0 +1,126 @@
+package advice
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/fit"
+	"github.com/convcliff/convcliff/internal/model"
+	"github.com/convcliff/convcliff/internal/model/report"
+	"github.com/convcliff/convcliff/internal/model/trace"
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/search"
+	"github.com/convcliff/convcliff/internal/usererr"
+)
+
+var errRefused = errors.New("the traced code refuses a value")
+
+// A fitSearch runs a model or a script at the values that searches ask for, each only once.
+type fitSearch struct {
+	noun string // "model" or "script"
+	run  func(value conv.Shape) (*model.Run, error)
+	// givesUp reports whether the value that was just refused ends the search, with errRefused.
+	givesUp func() bool
+
+	reports    map[string]*report.Report // by value; nil for one that was refused
+	steps      map[int64]bool            // those of the last scale that were asked for
+	refused    []string                  // a clause for each
+	firstFault error
+}
+
+func newFitSearch(noun string, run func(value conv.Shape) (*model.Run, error)) *fitSearch {
+	return &fitSearch{noun: noun, run: run, givesUp: func() bool { return false }, reports: map[string]*report.Report{}}
+}
+
+// fits counts a run that may fit as one that does, which makes the answer an upper bound.
+func fits(r *report.Report) bool { return r.Fits == nil || *r.Fits }
+
+// keepsPreferredPlans reports whether a run fits with the first plan of cuDNN's for each convolution.
+func keepsPreferredPlans(r *report.Report) bool {
+	return fits(r) && !slices.ContainsFunc(r.Layers, (*report.Layer).LosesPreferredPlan)
+}
+
+// largest runs a search, which lacks only its Probe, for the last value at which a condition holds.
+func (f *fitSearch) largest(along search.Search, holds func(*report.Report) bool) (fit.Limit[report.Report], error) {
+	f.steps = map[int64]bool{}
+	along.Probe = func(steps []int64) ([]search.Finding, error) {
+		findings := make([]search.Finding, len(steps))
+		for i, step := range steps {
+			f.steps[step] = true
+			r, err := f.reportAt(along.Scale.At(step))
+			if err != nil {
+				return nil, err
+			}
+			findings[i].Skip = r == nil
+			if r != nil {
+				findings[i].Fits = holds(r)
+				findings[i].Load = float64(r.PeakBytes) / float64(r.UsableBytes)
+			}
+		}
+		return findings, nil
+	}
+	result, err := along.Run()
+	return fit.NewLimit(result, along.Scale, func(step int64) *report.Report {
+		if step == 0 {
+			return nil
+		}
+		return f.reports[along.Scale.At(step).String()]
+	}), err
+}
+
+// reportAt returns the report of a value, or nil if the traced code refuses it.
+func (f *fitSearch) reportAt(value conv.Shape) (*report.Report, error) {
+	if r, known := f.reports[value.String()]; known {
+		return r, nil
+	}
+	run, err := f.run(value)
+	if err != nil && !usererr.IsBad(err) {
+		return nil, err
+	}
+	if err == nil {
+		f.reports[value.String()] = run.Report
+		return run.Report, nil
+	}
+	f.reports[value.String()] = nil
+	how := "fails: " + phrase.Clip(err.Error())
+	if fault, raised := errors.AsType[*trace.Fault](err); raised {
+		how = "raises " + phrase.Clip(fault.Exception())
+	}
+	f.refused = append(f.refused, fmt.Sprintf("at %v the %s %s", value, f.noun, how))
+	f.firstFault = cmp.Or(f.firstFault, err)
+	if f.givesUp() {
+		return nil, errRefused
+	}
+	return nil, nil
+}
+
+// answer completes the limit that the last search found. Some value must have run.
+func (f *fitSearch) answer(key string, along search.Search, limit fit.Limit[report.Report], warnings []string) (*Fit, error) {
+	a := &Fit{noun: f.noun}
+	a.Key, a.Limit, a.Fits = key, limit, new(false)
+	if limit.Record != nil {
+		a.Fits = limit.Record.Fits
+	}
+	if a.Fits != nil && *a.Fits {
+		along.Seeds = slices.Collect(maps.Keys(f.steps))
+		preferred, err := f.largest(along, keepsPreferredPlans)
+		if err != nil {
+			return nil, err
+		}
+		a.Preferred = &preferred
+	}
+	if len(f.refused) > 0 {
+		warnings = append(warnings, fmt.Sprintf("%d values were passed over; %s", len(f.refused), f.refused[0]))
+	}
+	shown := cmp.Or(limit.Record, limit.FailureRecord)
+	if shown == nil {
+		return nil, f.firstFault
+	}
+	a.Tried, a.Target, a.Evidence, a.Unchecked = len(f.reports), shown.Target, shown.Evidence, shown.Unchecked
+	a.Warnings = append(slices.Clone(shown.Warnings), warnings...)
+	return a, nil
+}

@@ -1,0 +1,206 @@
+package advice
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/convcliff/convcliff/internal/engine"
+	"github.com/convcliff/convcliff/internal/engine/targets"
+	"github.com/convcliff/convcliff/internal/explain"
+	"github.com/convcliff/convcliff/internal/model"
+	"github.com/convcliff/convcliff/internal/model/replay"
+	"github.com/convcliff/convcliff/internal/model/report"
+	"github.com/convcliff/convcliff/internal/model/trace"
+	"github.com/convcliff/convcliff/internal/paste"
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/report/doc"
+	"github.com/convcliff/convcliff/internal/torch"
+	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/usererr"
+)
+
+// Matched is a report, with what it shows of an out-of-memory message. It is the JSON of `model`.
+type Matched struct {
+	*report.Report
+	// Run is the one that the report is of, which may be under another release than the one that was traced.
+	Run *model.Run `json:"-"`
+	// Match is nil if there is no message, or nothing on the report's target makes its request.
+	Match *Match `json:"match"`
+
+	lines []string
+}
+
+// Write is [Report.Write], after the answer to the message.
+func (m *Matched) Write(w io.Writer, allLayers bool) error {
+	if len(m.lines) > 0 {
+		d := doc.New(w, doc.Terminal)
+		for _, line := range m.lines {
+			d.List(report.Wrap(line)...)
+		}
+		d.List("")
+		if err := d.Flush(); err != nil {
+			return err
+		}
+	}
+	return m.Report.Write(w, allLayers)
+}
+
+// A Match is the allocation of a run that an out-of-memory message asks for.
+type Match struct {
+	report.Moment
+	Bytes int64 `json:"bytes"` // unrounded
+	// Releases are the PyTorch releases under which that module makes this request.
+	Releases []string `json:"releases"`
+	// Others name the other modules and lines that make it too.
+	Others []string `json:"others"`
+}
+
+// placeOf names where an allocation is: by its module, or else its line.
+func placeOf(c replay.Allocation) string { return cmp.Or(c.Module, c.Where, c.Class) }
+
+// candidatesFor returns the allocations of a trace on a target that print as a message's request, in order.
+func candidatesFor(ctx context.Context, oom paste.OOM, t *trace.Trace, target *engine.Target) []replay.Allocation {
+	// When cuDNN's workspace does not fit, PyTorch only warns, and tries the next plan.
+	return replay.Allocations(ctx, target, t,
+		func(a torch.Allocation) bool { return oom.AsksFor(a) && (a.Launch == nil || oom.Recovered) })
+}
+
+// contradicts reports whether a traceback ends in another kind of call than the candidate's.
+func contradicts(c replay.Allocation, call paste.Call) bool {
+	return call.Kind == paste.ConvolutionCall && !c.InConvolution || call.Kind == paste.OtherCall && c.InConvolution
+}
+
+// FindMatch looks in a report's run for the request of a log's message. Where the target names no release and
+// only others make that request, it returns the run under the likeliest of them.
+func FindMatch(ctx context.Context, run *model.Run, log *paste.Log) (*Matched, error) {
+	for _, oom := range log.OOMs {
+		if matched, err := matchOnTarget(ctx, run, oom); matched != nil || err != nil {
+			return matched, err
+		}
+	}
+	for _, oom := range log.OOMs {
+		if matched, err := matchOnOtherReleases(ctx, run, oom); matched != nil || err != nil {
+			return matched, err
+		}
+	}
+	line := fmt.Sprintf("Nothing in this run asks for the message's %v, under any known PyTorch. "+
+		"Its input, batch or type may differ from the failing run's, or the trace may not see it.", log.OOMs[0].Requested)
+	return &Matched{Report: run.Report, Run: run, lines: []string{line}}, ctx.Err()
+}
+
+// matchOnTarget returns nil if nothing in the report's run makes the request.
+func matchOnTarget(ctx context.Context, run *model.Run, oom paste.OOM) (*Matched, error) {
+	found := candidatesFor(ctx, oom, run.Trace, run.Planned)
+	if len(found) == 0 {
+		return nil, nil
+	}
+	best := slices.MinFunc(found, likelier(oom, run))
+	_, releases, err := underEachRelease(ctx, oom, run, placeOf(best))
+	match := newMatch(best, found, releases)
+	return &Matched{run.Report, run, match, match.describe(oom, best)}, err
+}
+
+// matchOnOtherReleases returns nil if no release makes the request.
+func matchOnOtherReleases(ctx context.Context, run *model.Run, oom paste.OOM) (*Matched, error) {
+	found, releases, err := underEachRelease(ctx, oom, run, "")
+	if err != nil || len(found) == 0 {
+		return nil, err
+	}
+	if run.Planned.Spec.Torch == "" {
+		spec := run.Planned.Spec
+		spec.Torch = explain.Likeliest(oom, releases)
+		if run, err = run.On(ctx, spec); err != nil {
+			return nil, err
+		}
+		if matched, err := matchOnTarget(ctx, run, oom); matched != nil || err != nil {
+			matched.lines = append(matched.lines, "PyTorch "+spec.Torch+" is assumed; --torch names yours.")
+			return matched, err
+		}
+	}
+	best := slices.MinFunc(found, likelier(oom, run))
+	line := fmt.Sprintf("Nothing asks for the message's %v under PyTorch %s. The %s of %v does under %s.",
+		oom.Requested, run.Target.Torch, best.Allocation, best.Moment, explain.Ranges(releases))
+	return &Matched{Report: run.Report, Run: run, lines: []string{line}}, nil
+}
+
+// underEachRelease returns the candidates at a place, or at any for "", and the releases that have one.
+// PyTorch's rules alone decide that, so no cuDNN is asked.
+func underEachRelease(ctx context.Context, oom paste.OOM, run *model.Run,
+	place string) (all []replay.Allocation, releases []string, _ error) {
+	for _, release := range torch.Releases() {
+		spec := run.Planned.Spec
+		spec.Torch = release.Version
+		if spec.CuDNN != targets.Off {
+			spec.CuDNN = targets.None
+		}
+		target, err := run.Planned.Engine().Open(ctx, spec)
+		if usererr.IsBad(err) {
+			continue // It lacks one of the allocator's settings.
+		} else if err != nil {
+			return nil, nil, err
+		}
+		found := slices.DeleteFunc(candidatesFor(ctx, oom, run.Trace, target),
+			func(c replay.Allocation) bool { return place != "" && placeOf(c) != place })
+		if len(found) > 0 {
+			all, releases = append(all, found...), append(releases, release.Version)
+		}
+	}
+	return all, releases, nil
+}
+
+// likelier orders candidates: those of the traceback's kind of call first, and then by how near they come to what
+// the message says was allocated. If it does not say, the one at which the run fails comes next.
+func likelier(oom paste.OOM, run *model.Run) func(a, b replay.Allocation) int {
+	rank := func(c replay.Allocation) (mismatches, distance int64) {
+		if contradicts(c, oom.Call) {
+			mismatches += 2
+		}
+		if oom.Allocated.Known() {
+			return mismatches, max(c.Before-oom.Allocated.Bytes(), oom.Allocated.Bytes()-c.Before)
+		}
+		if run.OOM == nil || run.OOM.Moment != c.Moment {
+			mismatches++
+		}
+		return mismatches, 0
+	}
+	return func(a, b replay.Allocation) int {
+		aMismatches, aDistance := rank(a)
+		bMismatches, bDistance := rank(b)
+		return cmp.Or(cmp.Compare(aMismatches, bMismatches), cmp.Compare(aDistance, bDistance))
+	}
+}
+
+func newMatch(best replay.Allocation, all []replay.Allocation, releases []string) *Match {
+	var others phrase.Tally
+	for _, c := range all {
+		if placeOf(c) != placeOf(best) {
+			others.Add(placeOf(c))
+		}
+	}
+	return &Match{best.Moment, best.Request.Bytes, append([]string{}, releases...), append([]string{}, others.Texts...)}
+}
+
+// describe returns the sentences that report a match.
+func (m *Match) describe(oom paste.OOM, c replay.Allocation) []string {
+	lines := []string{fmt.Sprintf("The message's %v is the %s of %v.", oom.Requested, m.Allocation, m.Moment)}
+	say := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
+	if len(m.Releases) > 0 {
+		say("It asks for that under PyTorch %s.", explain.Ranges(m.Releases))
+	}
+	switch {
+	case oom.FitsAnySmallBuffer():
+		say("That says little: the allocator asks for that much for any small buffer, so the GPU was full already.")
+	case len(m.Others) > 0:
+		say("That is the likeliest; the same request comes from %s.", phrase.List(m.Others, 4))
+	}
+	if contradicts(c, oom.Call) {
+		say("But the traceback ends in %s, so it may be a tensor of the same size that this run lacks.", oom.Call.Name)
+	}
+	if oom.Allocated.Known() {
+		say("The message has %v allocated by then, and this run about %s.", oom.Allocated, units.Bytes(c.Before))
+	}
+	return lines
+}

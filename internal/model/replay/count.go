@@ -1,0 +1,153 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/engine"
+	"github.com/convcliff/convcliff/internal/model/report"
+	"github.com/convcliff/convcliff/internal/model/trace"
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/torch"
+	"github.com/convcliff/convcliff/internal/usererr"
+	"github.com/convcliff/convcliff/internal/warning"
+	"github.com/convcliff/convcliff/results"
+)
+
+// Counted is a report, with what advice needs to know of how it came about.
+type Counted struct {
+	*report.Report
+	// Rules are the target's, with the allocator's settings that were in force.
+	Rules torch.Env
+	// Shortages holds, for a convolution that lacked memory, the first call that did.
+	Shortages map[*report.Layer]*Shortage
+}
+
+// Count plays a trace on a target, and reports what the ledger gives.
+func Count(ctx context.Context, target *engine.Target, t *trace.Trace) (*Counted, error) {
+	r := play(ctx, target, t)
+	if r.badSettings != nil {
+		return nil, usererr.Errorf("the allocator's settings in the environment: %w", r.badSettings)
+	}
+	whole := r.program.Record(conv.Case{})
+	run := &Counted{Rules: target.Rules, Report: &report.Report{
+		Target: target.Target, Env: whole.Env, Evidence: whole.Evidence, Timeline: r.timeline(),
+		PeakBytes: r.ledger.Peak(), PeakIs: results.PeakComputed, ReservedBytes: r.ledger.PeakReserved(),
+		TrialPeakBytes: r.ledger.TrialPeak(), UsableBytes: r.ledger.Usable(), Expandable: r.ledger.Expandable(),
+		Refused: r.firstRefusal(),
+	}}
+	run.Target.Allocator, run.Rules.Allocator = r.allocator, r.allocator
+	r.addLayers(run, func(l *report.Layer, calls []torch.Choice) results.Record {
+		record := r.program.Record(l.Case, calls...)
+		record.Target.Allocator = r.allocator
+		return record
+	})
+	doubts := whole.Doubts()
+	for _, w := range r.ledger.IgnoredSettings() {
+		if warning.ReachOf(w.Code) == warning.Everything {
+			doubts = append(doubts, w.Text)
+		}
+	}
+	for _, l := range run.Convolutions() {
+		if l.Record.Evidence == results.Planned {
+			run.Evidence, run.Env = l.Record.Evidence, l.Record.Env
+		}
+		doubts = append(doubts, l.Record.Doubts()...)
+	}
+	if r.ledger.AtLeast() || len(run.Unsupported()) > 0 {
+		run.PeakIs = results.PeakAtLeast
+	} else {
+		run.Fits = new(true)
+	}
+	if f := r.ledger.Failure(); f != nil {
+		run.OOM = &report.OOM{RequestedBytes: f.Requested, AllocatedBytes: f.Allocated,
+			Moment: r.momentOf(run.Timeline.Failure)}
+	}
+	r.complete(run.Report, doubts)
+	return run, cmp.Or(ctx.Err(), r.program.Err())
+}
+
+// complete adds to a report all that does not depend on who counted the bytes. The report has its target, layers,
+// peaks and failure, and doubts are those of the counting.
+func (r *replayer) complete(run *report.Report, doubts []string) {
+	t := r.trace
+	run.Steps, run.Coverage, run.Remedies = len(r.steps)+1, t.Coverage, []report.Remedy{}
+	run.Subject, run.Run = t.Subject.String(), t.Describe(run.Steps)
+	run.Growth, run.Unseen, run.Caught = r.growth(), r.unseen(), r.caught()
+	for _, b := range r.buffers {
+		if b.held {
+			run.HeldForBackward[b.kind.Index()] += b.bytes
+		}
+	}
+	if len(r.buffers) > 0 {
+		run.PeakAt = new(r.momentOf(run.Timeline.Peak))
+		run.AtPeak = run.Timeline.Points[run.Timeline.Peak]
+		run.AtPeak[report.Rounding.Index()] = run.PeakBytes - run.AtPeak.Total()
+	}
+	if run.OOM != nil || run.Refused != nil || len(run.Unsupported()) > 0 {
+		run.Fits = new(false)
+	}
+	var unchecked phrase.Tally
+	unchecked.AddAll(append(t.Gaps(), doubts...))
+	run.Unchecked, run.Warnings = append([]string{}, unchecked.Texts...), r.warnings(run.Layers)
+	run.Close, run.Cause = run.IsClose(), results.Text(run.FindCause())
+}
+
+// momentOf says where a buffer, given by its index, was allocated.
+func (r *replayer) momentOf(buffer int) report.Moment {
+	return r.moment(r.buffers[buffer].born, r.buffers[buffer].name)
+}
+
+func (r *replayer) moment(event int, allocation string) report.Moment {
+	e := &r.trace.Events[event]
+	p := r.trace.Places[e.Site]
+	m := report.Moment{
+		Operator: e.Name, Allocation: allocation,
+		Module: p.Module, Class: p.Class, Where: p.Line, Phase: e.Phase, Step: stepAt(r.steps, event),
+	}
+	if p.Caller != p.Line {
+		m.CalledFrom = p.Caller
+	}
+	return m
+}
+
+// caught lists the out-of-memory errors that the code recovered from.
+func (r *replayer) caught() []report.OOM {
+	list := []report.OOM{}
+	for moment := range r.trace.Events {
+		if f := r.trace.Events[moment].Failure; f != nil {
+			list = append(list,
+				report.OOM{RequestedBytes: f.Requested, AllocatedBytes: f.Allocated, Moment: r.moment(moment, f.Allocation)})
+		}
+	}
+	return list
+}
+
+// An Allocation is one request for memory in a run.
+type Allocation struct {
+	report.Moment
+	Request torch.Allocation
+	// Before is what was allocated when it was asked for.
+	Before        int64
+	InConvolution bool
+}
+
+// Allocations plays a trace on a target, and returns the requests that wanted accepts, in order.
+func Allocations(ctx context.Context, target *engine.Target, t *trace.Trace,
+	wanted func(torch.Allocation) bool) (found []Allocation) {
+	r := play(ctx, target, t)
+	var allocated int64
+	freedBefore := map[int]int64{}
+	for i, a := range r.ledger.Allocations()[:len(r.buffers)] {
+		allocated -= freedBefore[i]
+		if wanted(a) {
+			found = append(found, Allocation{r.momentOf(i), a, allocated, t.Events[r.buffers[i].born].Conv != nil})
+		}
+		allocated += a.Bytes
+		if a.FreedBefore != 0 {
+			freedBefore[a.FreedBefore] += a.Bytes
+		}
+	}
+	return found
+}

@@ -1,0 +1,116 @@
+package replay
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/convcliff/convcliff/internal/model/report"
+	"github.com/convcliff/convcliff/internal/model/trace"
+)
+
+// A loop is the moments at which one loop came round, with no optimizer's step between unless it is that optimizer's.
+type loop struct {
+	turns     []int
+	optimizer bool
+}
+
+func findLoops(events []trace.Event) (loops []*loop) {
+	open := map[int]*loop{}
+	for i := range events {
+		e := &events[i]
+		if e.Type != trace.Turn {
+			continue
+		}
+		if e.Optimizer {
+			maps.DeleteFunc(open, func(_ int, l *loop) bool { return !l.optimizer })
+		}
+		if open[e.Loop] == nil {
+			open[e.Loop] = &loop{optimizer: e.Optimizer}
+			loops = append(loops, open[e.Loop])
+		}
+		open[e.Loop].turns = append(open[e.Loop].turns, i)
+	}
+	return loops
+}
+
+// stepStarts returns the moments at which the second and later steps start, by the loop that best stands for the run.
+// What follows an optimizer's last step, such as validation, belongs to that step.
+func stepStarts(events []trace.Event, loops []*loop) []int {
+	var main *loop
+	for _, l := range loops {
+		if main == nil || l.optimizer && !main.optimizer || l.optimizer == main.optimizer && len(l.turns) > len(main.turns) {
+			main = l
+		}
+	}
+	switch {
+	case main == nil:
+		return nil
+	case main.optimizer:
+		return main.turns[:len(main.turns)-1]
+	}
+	starts := main.turns[1:]
+	if n := len(starts); n > 0 && !trace.HasOperator(events[starts[n-1]:]) {
+		return starts[:n-1]
+	}
+	return starts
+}
+
+func stepAt(starts []int, moment int) int {
+	before, _ := slices.BinarySearch(starts, moment)
+	return before + 1
+}
+
+// growth lists the lines whose live memory rose in each of some loop's last two turns, the most first.
+// The loop that the tracer writes has no warm-up beyond its first step, so there one turn is enough.
+func (r *replayer) growth() []report.Growth {
+	t, ownLoop := r.trace, r.trace.Subject.Model != nil
+	found := map[string]report.Growth{}
+	for _, l := range findLoops(t.Events) {
+		turns := l.turns[max(len(l.turns)-3, 0):]
+		if len(turns) < 3 && (len(turns) < 2 || !ownLoop || !l.optimizer) {
+			continue
+		}
+		if !l.optimizer && !ownLoop && t.Stopped == "" {
+			continue // It ran to its end, so what it gathered is in the peak, and is no leak.
+		}
+		first, last := r.rise(t, turns[0], turns[1]), r.rise(t, turns[len(turns)-2], turns[len(turns)-1])
+		for where, g := range last {
+			g.BytesPerStep = min(g.BytesPerStep, first[where].BytesPerStep)
+			if g.BytesPerStep > found[where].BytesPerStep {
+				found[where] = g
+			}
+		}
+	}
+	list := slices.AppendSeq([]report.Growth{}, maps.Values(found))
+	slices.SortFunc(list, func(a, b report.Growth) int {
+		return cmp.Or(cmp.Compare(b.BytesPerStep, a.BytesPerStep), cmp.Compare(a.Where, b.Where))
+	})
+	return list
+}
+
+// rise returns by how much each line's live memory changed between two moments.
+func (r *replayer) rise(t *trace.Trace, from, to int) map[string]report.Growth {
+	type source struct{ where, operator string }
+	changes := map[source]int64{}
+	for i := range r.buffers {
+		if b := &r.buffers[i]; b.result && b.aliveAt(from) != b.aliveAt(to) {
+			e, bytes := &t.Events[b.born], b.bytes
+			if b.aliveAt(from) {
+				bytes = -bytes
+			}
+			changes[source{t.Places[e.Site].Caller, e.Name}] += bytes
+		}
+	}
+	lines := map[string]report.Growth{}
+	for s, bytes := range changes {
+		g := lines[s.where]
+		if order := cmp.Compare(bytes, changes[source{s.where, g.Operator}]); order > 0 ||
+			order == 0 && s.operator < g.Operator {
+			g.Operator = s.operator
+		}
+		g.Where, g.BytesPerStep = s.where, g.BytesPerStep+bytes
+		lines[s.where] = g
+	}
+	return lines
+}

@@ -1,0 +1,94 @@
+package replay
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/convcliff/convcliff/internal/model/report"
+	"github.com/convcliff/convcliff/internal/model/trace"
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/results"
+)
+
+// firstRefusal returns nil if PyTorch takes every operator.
+func (r *replayer) firstRefusal() *report.Refusal {
+	t := r.trace
+	convolutions := map[int]string{}
+	for _, c := range r.calls {
+		convolutions[c.moment] = c.choice.Unsupported
+	}
+	for moment := range t.Events {
+		e := &t.Events[moment]
+		reason := convolutions[moment]
+		if e.Sizes != nil && e.Type == trace.Op {
+			reason = r.target.Rules.Release.Refuses(e.Call())
+		}
+		if reason != "" {
+			return &report.Refusal{Operator: e.Name, Where: t.Places[e.Site].Line, Reason: reason}
+		}
+	}
+	return nil
+}
+
+// unseen lists what Python could not count exactly, and the convolutions that the ledger could not take as they are.
+func (r *replayer) unseen() []report.Unseen {
+	t, list := r.trace, r.trace.Unseen()
+	for _, c := range r.calls {
+		if c.err == nil {
+			continue
+		}
+		e := &t.Events[c.moment]
+		u := report.Unseen{Name: e.Name, Reason: report.UnseenApproximate,
+			Text:  "only its results are counted: " + c.err.Error(),
+			Where: results.Text(t.Places[e.Site].Line)}
+		if !slices.ContainsFunc(list, func(other report.Unseen) bool { return other.Name == u.Name && other.Text == u.Text }) {
+			list = append(list, u)
+		}
+	}
+	return list
+}
+
+func (r *replayer) warnings(layers []*report.Layer) []string {
+	t := r.trace
+	var warnings phrase.Tally
+	add := warnings.Add
+	texts, _ := r.target.Warnings.Split()
+	warnings.AddAll(texts)
+	texts, _ = r.ledger.IgnoredSettings().Split()
+	warnings.AddAll(texts)
+	for _, l := range layers {
+		if l.Convolution == nil {
+			continue
+		}
+		warnings.AddAll(l.Record.Warnings)
+		if l.Record.Status == results.Crashed || l.Record.Status == results.Timeout {
+			add(fmt.Sprintf("the workspace of %s is unknown: %s", l.Case.Layer(), l.Record.Reason))
+		}
+	}
+	for _, e := range t.OfType(trace.Warning) {
+		add(e.Text)
+	}
+	for _, e := range t.OfType(trace.Early) {
+		add("the periodic test at " + e.Name + " was made true early, so that the code behind it is traced")
+	}
+	if len(r.buffers) == 0 {
+		add("nothing was put on the GPU; a script must move its model there, with .cuda() or .to(device)")
+	}
+	var files []string
+	for _, e := range t.OfType(trace.File) {
+		if len(files) < 4 && !slices.Contains(files, e.Name) {
+			files = append(files, e.Name)
+		}
+	}
+	if len(files) > 3 {
+		files[3] = "others"
+	}
+	if len(files) > 0 {
+		add("what the traced code did to files was not kept: " + strings.Join(files, ", "))
+	}
+	if len(t.OfType(trace.Unconfined)) > 0 {
+		add("this system has no Landlock, so files that compiled libraries or other programs wrote were really written")
+	}
+	return append([]string{}, warnings.Texts...)
+}

@@ -1,0 +1,49 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/usererr"
+)
+
+// Spec returns the run's distinct convolutions, in order, as a sweep's spec. given holds the keys of the target
+// that the user gave, with their values.
+func (r *Report) Spec(given [][2]string) ([]byte, error) {
+	var cases []string
+	modules := map[string][]string{}
+	for _, l := range r.Layers {
+		if l.Convolution == nil {
+			continue
+		}
+		var pairs []string
+		for _, setting := range l.Case.Settings() {
+			pairs = append(pairs, setting[0]+": "+setting[1])
+		}
+		entry := strings.Join(pairs, ", ")
+		if modules[entry] == nil {
+			cases = append(cases, entry)
+		}
+		if !slices.Contains(modules[entry], l.Name()) {
+			modules[entry] = append(modules[entry], l.Name())
+		}
+	}
+	if len(cases) == 0 {
+		return nil, usererr.Errorf("%s runs no convolution, so there are no cases to export", r.Subject)
+	}
+	spec := fmt.Appendf(nil, "# %s\nname: %s\n", phrase.Printable(r.Run), strconv.Quote(r.Subject))
+	// Only what was asked for is pinned, so that the spec can be swept with another Python.
+	axes := "axes:\n"
+	for _, setting := range given {
+		spec = fmt.Appendf(spec, "%s  %s: %s\n", axes, setting[0], strconv.Quote(setting[1]))
+		axes = ""
+	}
+	spec = append(spec, "cases:\n"...)
+	for _, entry := range cases {
+		spec = fmt.Appendf(spec, "  - {name: %s, %s}\n", strconv.Quote(phrase.Printable(SomeOf(modules[entry]))), entry)
+	}
+	return spec, nil
+}

@@ -1,0 +1,157 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/report/doc"
+	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/results"
+)
+
+// alike holds layers that do the same to tensors of one size, or meet one kind of cliff. The first stands for all.
+type alike []*Layer
+
+// groupBy gathers layers by a key, in the order of each key's first layer.
+func groupBy(layers []*Layer, key func(*Layer) string) (groups []alike) {
+	index := map[string]int{}
+	for _, l := range layers {
+		k := key(l)
+		if _, seen := index[k]; !seen {
+			index[k], groups = len(groups), append(groups, nil)
+		}
+		groups[index[k]] = append(groups[index[k]], l)
+	}
+	return groups
+}
+
+func (a alike) sum(bytes func(*Layer) int64) (total int64) {
+	for _, l := range a {
+		total += bytes(l)
+	}
+	return total
+}
+
+func (a alike) held() int64   { return a.sum(func(l *Layer) int64 { return l.HeldBytes }) }
+func (a alike) atPeak() int64 { return a.sum(func(l *Layer) int64 { return l.AtPeakBytes }) }
+
+// weight is how much memory the layers account for.
+func (a alike) weight() int64 {
+	if a[0].Convolution == nil {
+		return max(a.held(), a.atPeak())
+	}
+	return max(a.held(), a.atPeak(), a[0].OutputBytes+a[0].workspace())
+}
+
+// shownLayers returns the rows of the table in the run's order: every layer, or else the largest groups.
+func (r *Report) shownLayers(all bool) (groups []alike) {
+	const mostRows = 12
+	if all {
+		return groupBy(r.Layers, func(l *Layer) string { return fmt.Sprintf("%p", l) })
+	}
+	groups = groupBy(r.Layers, func(l *Layer) string {
+		if l.Convolution != nil {
+			return l.Explain + l.engines()
+		}
+		return fmt.Sprint(l.Class, l.Where, l.Operators, l.OutputBytes)
+	})
+	holdsLittle := func(a alike) bool { return a[0].Convolution == nil && a.weight() < r.PeakBytes/100 }
+	groups = slices.DeleteFunc(groups, holdsLittle)
+	largest := slices.Clone(groups)
+	slices.SortStableFunc(largest, func(a, b alike) int { return cmp.Compare(b.weight(), a.weight()) })
+	largest = largest[:min(len(largest), mostRows)]
+	return slices.DeleteFunc(groups, func(a alike) bool {
+		return !slices.ContainsFunc(largest, func(b alike) bool { return a[0] == b[0] })
+	})
+}
+
+func (r *Report) layerSection(all bool) section {
+	s := section{
+		Title: "Layers",
+		Table: doc.NewTable("layer", ">alike", "what", "input", ">output", ">held", ">at the peak", "algorithm",
+			">workspace", "cliff"),
+		Fitting: fitting{shortened: []string{"layer", "what"},
+			dropped: []string{"output", "algorithm", "what", "input", "alike", "cliff"}},
+	}
+	left := len(r.Layers)
+	for _, group := range r.shownLayers(all) {
+		left -= len(group)
+		l := group[0]
+		var in, algorithm, workspace, cliff string
+		what := l.What()
+		if l.Convolution != nil {
+			in, algorithm, workspace = l.input(), l.engines(), "unknown"
+			if l.WorkspaceBytes != nil {
+				workspace = units.Bytes(*l.WorkspaceBytes)
+			}
+			if l.Cliff != nil {
+				cliff = l.Cliff.Side
+			}
+		} else if l.Module == "" || l.IsBlock ||
+			!strings.Contains(l.Module, ".") && l.Module == l.Class {
+			what += " (" + l.Where + ")"
+		}
+		others := phrase.Either(len(group) > 1, fmt.Sprintf("+%d", len(group)-1), "")
+		s.Table.Add(l.Name(), others, what, in, size(l.OutputBytes), size(group.held()), size(group.atPeak()),
+			algorithm, workspace, cliff)
+	}
+	if left > 0 {
+		s.Lines = []string{fmt.Sprintf("%d more hold less; --all-layers lists every layer by itself.", left)}
+	}
+	return s
+}
+
+func (v *Convolution) input() string {
+	return fmt.Sprintf("%dx%dx%v %s", v.Case.Batch, v.Case.InChannels, v.Case.Size, v.Case.DType)
+}
+
+// engines spells the algorithm of each pass, without knobs: "eng47 eng25 eng1".
+func (v *Convolution) engines() string {
+	var names []string
+	for _, step := range v.Steps {
+		name := results.EngineOf(string(step.Algorithm))
+		if v.Backend == results.BackendCuDNN || len(names) == 0 {
+			names = append(names, cmp.Or(name, "?"))
+		}
+	}
+	return strings.Join(names, " ")
+}
+
+// A flagged is the costliest of the convolutions that are on, or near, one kind of cliff, with the names of them all.
+type flagged struct {
+	*Layer
+	names []string
+}
+
+// lead is "enc.0 and 3 more layers: on a cliff."
+func (f flagged) lead() string {
+	names := f.names[0]
+	if len(f.names) > 1 {
+		names += " and " + phrase.Count(len(f.names)-1, "more layer")
+	}
+	return fmt.Sprintf("%s: %s a cliff.", names, f.Cliff.Side)
+}
+
+func (r *Report) flaggedLayers() (list []flagged) {
+	layers := slices.DeleteFunc(r.Convolutions(), func(l *Layer) bool { return l.Cliff == nil })
+	for _, group := range groupBy(layers, func(l *Layer) string { return l.Cliff.Side + l.Cliff.Reason }) {
+		slices.SortStableFunc(group, func(a, b *Layer) int { return cmp.Compare(b.workspace(), a.workspace()) })
+		var names phrase.Tally
+		for _, l := range group {
+			names.Add(l.Name())
+		}
+		list = append(list, flagged{group[0], names.Texts})
+	}
+	return list
+}
+
+func (r *Report) cliffSection() section {
+	s := section{Title: "Cliffs"}
+	for _, f := range r.flaggedLayers() {
+		s.Lines = append(s.Lines, f.lead()+" "+f.Cliff.Text, commandIndent+f.Explain)
+	}
+	return s
+}

@@ -1,0 +1,111 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/remedy"
+	"github.com/convcliff/convcliff/internal/units"
+)
+
+// A Remedy is a change, and what trying the run again with it gave.
+type Remedy struct {
+	Kind remedy.Kind `json:"kind"`
+	Text string      `json:"text"`
+	// Flags ask for the same run, when added to the command line or put in the place of their namesakes.
+	Flags string `json:"flags"`
+	// Code makes the change in the user's own program. It is Python, or the one shell line that installs something.
+	Code          string `json:"code"`
+	ChangesOutput bool   `json:"changes_output"`
+
+	PeakBytes *int64 `json:"peak_bytes"` // nil if the changed run failed
+	Fits      *bool  `json:"fits"`
+	// Cures is whether it fits and meets no known fault. It is nil while a workspace is unknown.
+	Cures *bool `json:"cures"`
+	// Obstacle says why it is no cure, unless that is plain from its peak or its error.
+	Obstacle  string   `json:"obstacle,omitempty"`
+	Error     string   `json:"error,omitempty"`
+	Unchecked []string `json:"unchecked"`
+
+	// AtLeast is set if its peak is a lower bound.
+	AtLeast bool `json:"-"`
+	// Helps is set if it lowers the peak, or takes something else out of the run's way.
+	Helps bool `json:"-"`
+}
+
+// MayCure reports whether it helps, and nothing is known against it.
+func (r Remedy) MayCure() bool { return r.Helps && (r.Cures == nil || *r.Cures) }
+
+// spellPeak is "2.50 GiB", or "at least 2.50 GiB". The remedy must have a peak.
+func (r Remedy) spellPeak() string {
+	return phrase.Either(r.AtLeast, "at least ", "") + units.Bytes(*r.PeakBytes)
+}
+
+// sentence says what a remedy gave, with any doubt that its run does not share with the report's.
+func (r Remedy) sentence(known []string) string {
+	text := phrase.Capital(r.Text) + ": "
+	switch {
+	case r.PeakBytes == nil:
+		return text + "it fails with " + r.Error
+	case r.Obstacle != "":
+		return text + r.spellPeak() + ", but " + r.Obstacle + "."
+	case r.Cures == nil:
+		text += r.spellPeak() + "; whether that fits is unknown"
+	case !*r.Cures:
+		return text + r.spellPeak() + ", which is too much."
+	default:
+		text += "it fits, with a peak of " + r.spellPeak()
+	}
+	text += phrase.Either(r.ChangesOutput, ", and changes the output.", ".")
+	isKnown := func(doubt string) bool { return slices.Contains(known, doubt) }
+	doubts := slices.DeleteFunc(slices.Clone(r.Unchecked), isKnown)
+	if len(doubts) > 0 && r.Cures != nil {
+		text += " But " + strings.Join(doubts, "; ") + "."
+	}
+	return text
+}
+
+// cureLine tells of the best cure, or that there is none. It is "" for a run that needs none.
+func (r *Report) cureLine() string {
+	switch {
+	case r.Cure != nil:
+		return r.Cure.sentence(r.Unchecked)
+	case r.Outcome().IsSound():
+		return ""
+	case r.Cures == nil:
+		return "Add --remedies to look for one."
+	}
+	return "No remedy that was tried makes it fit."
+}
+
+// cureSection lists the cures, each with the flags that check it and the code that makes it.
+func (r *Report) cureSection() section {
+	s := section{Title: "Remedies, each tried again, the best first"}
+	for i, cure := range r.Cures {
+		s.Lines = append(s.Lines, fmt.Sprintf("%d. %s (%s)", i+1, cure.sentence(r.Unchecked), cure.Flags))
+		for line := range strings.SplitSeq(cure.Code, "\n") {
+			s.Lines = append(s.Lines, codeIndent+line)
+		}
+	}
+	return s
+}
+
+func (r *Report) failedRemedySection() section {
+	s := section{Title: "Tried, and no cure"}
+	for _, remedy := range r.Remedies {
+		if !remedy.MayCure() {
+			s.Lines = append(s.Lines, remedy.shortfall())
+		}
+	}
+	return s
+}
+
+// shortfall says why a remedy is no cure.
+func (r Remedy) shortfall() string {
+	if !r.Helps && (r.Cures == nil || *r.Cures) {
+		return fmt.Sprintf("%s: %s, which is no gain. (%s)", phrase.Capital(r.Text), r.spellPeak(), r.Flags)
+	}
+	return fmt.Sprintf("%s (%s)", r.sentence(nil), r.Flags)
+}

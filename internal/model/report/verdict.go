@@ -1,0 +1,67 @@
+package report
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/convcliff/convcliff/internal/remedy"
+	"github.com/convcliff/convcliff/results"
+)
+
+// WhyNotCertain lists why a run that is not known to fail cannot be said to fit. It is empty for a certain fit.
+func (r *Report) WhyNotCertain() []string {
+	reasons := slices.Clone(r.Unchecked)
+	if r.Fits == nil && len(reasons) == 0 {
+		reasons = append(reasons, "a workspace is unknown")
+	}
+	if r.stepsLeft() < endless {
+		reasons = append(reasons, "memory grows from step to step")
+	}
+	return reasons
+}
+
+// closeShare is the share of the usable memory from which a fit is close.
+const closeShare = 0.97
+
+// IsClose reports whether a run fits with so little to spare that what is not counted could tip it.
+func (r *Report) IsClose() bool {
+	return r.Fits != nil && *r.Fits && float64(r.PeakBytes) >= closeShare*float64(r.UsableBytes)
+}
+
+// A Growth is memory that one line allocates in every step, and that is not freed.
+type Growth struct {
+	Where        string `json:"where"`
+	BytesPerStep int64  `json:"bytes_per_step"`
+	Operator     string `json:"operator"` // the one that adds most
+}
+
+// endless is more steps than a run takes.
+const endless = 10_000_000
+
+func (r *Report) totalGrowth() (total int64) {
+	for _, g := range r.Growth {
+		total += g.BytesPerStep
+	}
+	return total
+}
+
+// stepsLeft returns how many more steps the growth leaves room for.
+func (r *Report) stepsLeft() int64 {
+	if len(r.Growth) == 0 {
+		return endless
+	}
+	return (r.UsableBytes - r.PeakBytes) / r.totalGrowth()
+}
+
+// Outcome gathers what the rule for a cure asks about.
+func (r *Report) Outcome() remedy.Outcome {
+	o := remedy.Outcome{OutOfMemory: r.OOM != nil, AtLeast: r.PeakIs == results.PeakAtLeast}
+	if r.Refused != nil {
+		o.Refusal = "PyTorch refuses " + r.Refused.Operator + ": " + r.Refused.Reason
+	}
+	for _, l := range r.Convolutions() {
+		o.Refusal = cmp.Or(o.Refusal, l.Unsupported)
+		o.Hazard = cmp.Or(o.Hazard, remedy.OutcomeOf(&l.Record).Hazard)
+	}
+	return o
+}

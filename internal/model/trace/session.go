@@ -1,0 +1,161 @@
+package trace
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/convcliff/convcliff/internal/host/python"
+	"github.com/convcliff/convcliff/internal/usererr"
+	pythonsource "github.com/convcliff/convcliff/python"
+)
+
+// A Session holds one subject loaded in Python, to be run as often as needed. It is for one goroutine.
+type Session struct {
+	process *python.Process
+	python  string
+	prelude Trace // what loading the subject did; each trace continues it
+}
+
+// A Ledger answers the running code's questions, from its trace so far.
+type Ledger interface {
+	// GivesChannelsLast reports the layout of a convolution's results.
+	GivesChannelsLast(*Convolution) bool
+	// Figures returns what torch.cuda's memory functions do.
+	Figures() map[string]int64
+	// FailLastOperator returns PyTorch's message if the last operator is the first that does not fit,
+	// and makes that event one of type Caught. Otherwise it returns "".
+	FailLastOperator() string
+}
+
+// StartSession starts the Python at a path, and sends all that it prints to log. environment returns the variables to add
+// for a process that may write in a folder. The caller closes the session.
+func StartSession(path string, environment func(folder string) []string, log io.Writer) (*Session, error) {
+	prepare := func(folder string) ([]string, error) {
+		temporary := filepath.Join(folder, "tmp")
+		return append(environment(folder),
+			"PYTHONUNBUFFERED=1", "WANDB_MODE=disabled", // Its few steps are no experiment to log.
+			"MPLBACKEND=Agg", "MPLCONFIGDIR="+filepath.Join(folder, "matplotlib"), "TMPDIR="+temporary,
+		), os.Mkdir(temporary, 0o700)
+	}
+	process, err := python.Start(path, python.Program{
+		Files: pythonsource.Files, Main: "convcliff_worker/run_model.py", Prepare: prepare, Log: log, Supervises: true,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("start Python: %w", err)
+	}
+	return &Session{process: process, python: path}, nil
+}
+
+// Close ends Python, and deletes whatever the traced code wrote.
+func (s *Session) Close() { s.process.Close() }
+
+// Folder returns the folder in which Python leaves its files.
+func (s *Session) Folder() string { return s.process.Folder }
+
+// Settings tell Python of the target. The tracer reads the first two, and a run in real PyTorch the rest.
+type Settings struct {
+	// Device is what torch.cuda is to say of the GPU.
+	Device map[string]any `json:"device"`
+	// Rules are the PyTorch release and the cuDNN by which convcliff.guard() is to decide.
+	Rules []any `json:"rules"`
+
+	Rehearsal bool `json:"rehearsal"`
+	// LimitBytes is what the allocator is held to on a real GPU, or 0.
+	LimitBytes int64 `json:"limit_bytes"`
+	CuDNNOff   bool  `json:"cudnn_off"`
+	Snapshot   bool  `json:"snapshot"`
+}
+
+// Load loads the subject. It comes once, before any Run.
+func (s *Session) Load(ctx context.Context, subject Subject, settings Settings, ledgerOf func(*Trace) Ledger) error {
+	s.prelude = Trace{Subject: subject, Places: map[int]Place{}}
+	s.process.Send(struct {
+		Subject
+		Settings
+		Folder string `json:"folder"`
+	}{subject, settings, s.Folder()})
+	return cmp.Or(ctx.Err(), s.record(ctx, &s.prelude, ledgerOf(&s.prelude), ended))
+}
+
+// Run runs a request. An exception in the user's code is a *[Fault].
+func (s *Session) Run(ctx context.Context, request Request, ledgerOf func(*Trace) Ledger) (*Trace, error) {
+	request = request.withDefaults(s.prelude.Subject)
+	run := func(sent Request) (*Trace, error) {
+		t := &Trace{Subject: s.prelude.Subject, Request: request,
+			Events: slices.Clone(s.prelude.Events), Places: maps.Clone(s.prelude.Places)}
+		s.process.Send(sent)
+		return t, s.record(ctx, t, ledgerOf(t), exited)
+	}
+	t, err := run(request)
+	// Where the code does not recover, what matters is the first failure and the whole need.
+	if t.gaveUp() || usererr.IsBad(err) && len(t.OfType(Caught)) > 0 {
+		again := request
+		again.GrantsAll, again.Quiet = true, true
+		t, err = run(again)
+	}
+	if err != nil {
+		return nil, cmp.Or(ctx.Err(), err)
+	}
+	t.putTargetFirst()
+	return t, nil
+}
+
+// record adds Python's events to t, and answers its questions, up to an event of the last type.
+func (s *Session) record(ctx context.Context, t *Trace, ledger Ledger, last Type) error {
+	var end *Event
+	for {
+		e, err := s.receive(ctx)
+		if err != nil {
+			return err
+		}
+		switch e.Type {
+		case site:
+			t.Places[e.Site] = *e.Place
+		case askLayout:
+			answer := Layout{e.Conv, ledger.GivesChannelsLast(e.Conv)}
+			t.Layouts = append(t.Layouts, answer)
+			s.process.Send(map[string]bool{"channels_last": answer.ChannelsLast})
+		case askMemory:
+			s.process.Send(ledger.Figures())
+		case askFailure:
+			t.MayCatch = true
+			s.process.Send(ledger.FailLastOperator())
+		case askToKeep:
+			s.process.Send(keepDownloads(e.Files))
+		case ended:
+			end, t.Stopped, t.Coverage = &e, e.Stopped, e.Coverage
+		case exited:
+			if end == nil {
+				return fmt.Errorf("the traced code ended Python (%s); a CUDA extension does that if it reads a tensor, "+
+					"which here has no memory", e.Text)
+			}
+		default:
+			t.Events = append(t.Events, e)
+		}
+		if e.Type == last {
+			return end.Error.toError(t)
+		}
+	}
+}
+
+func (s *Session) receive(ctx context.Context) (e Event, _ error) {
+	line, err := s.process.Receive(ctx, 0)
+	if gone, ok := errors.AsType[*python.Ended](err); ok {
+		return e, fmt.Errorf("%s ended while it loaded the model (%v)", s.python, gone.State)
+	}
+	if err == nil {
+		err = json.Unmarshal(line, &e)
+	}
+	if err != nil {
+		return e, fmt.Errorf("read the trace: %w", err)
+	}
+	return e, nil
+}

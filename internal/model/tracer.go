@@ -1,0 +1,133 @@
+package model
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/convcliff/convcliff/internal/engine"
+	"github.com/convcliff/convcliff/internal/host/python"
+	"github.com/convcliff/convcliff/internal/model/replay"
+	"github.com/convcliff/convcliff/internal/model/trace"
+	"github.com/convcliff/convcliff/internal/usererr"
+	"github.com/convcliff/convcliff/internal/version"
+)
+
+// A Tracer runs a subject on tensors that have no memory. Unlike real PyTorch, it can answer for any target.
+type Tracer struct {
+	*trace.Session
+	target *engine.Target
+	python python.Env
+}
+
+func openTracer(ctx context.Context, e *engine.Engine, spec engine.Spec, subject trace.Subject) (Runner, error) {
+	env, err := python.Find(e.Options().Python)
+	if err != nil {
+		return nil, err
+	}
+	if env.Path == "" {
+		return nil, usererr.Errorf("tracing a model needs a Python with PyTorch, and there is no Python; " +
+			"activate the model's environment, or name its Python with --python")
+	}
+	// The traced code takes no real GPU, and hides no module in TorchScript.
+	environment := func(string) []string { return []string{"CUDA_VISIBLE_DEVICES=", "PYTORCH_JIT=0"} }
+	s := &Tracer{python: env}
+	// Python imports PyTorch while cuDNN loads.
+	if s.Session, err = trace.StartSession(env.Path, environment, e.Options().Log); err != nil {
+		return nil, err
+	}
+	if s.target, err = e.Open(ctx, spec); err == nil {
+		settings := trace.Settings{Device: s.describeDevice(), Rules: s.describeRules()}
+		err = s.Load(ctx, subject, settings, replay.Live(ctx, s.target))
+	}
+	if err != nil {
+		s.Close()
+		return nil, cmp.Or(ctx.Err(), err)
+	}
+	return s, nil
+}
+
+// describeDevice returns what torch.cuda is to say of the GPU.
+func (s *Tracer) describeDevice() map[string]any {
+	t, card := s.target, s.target.Profile
+	return map[string]any{
+		"name": cmp.Or(card.GPU, t.Device), "major": card.DeviceVer / 100, "minor": card.DeviceVer % 100 / 10,
+		"memory": t.CapacityBytes, "multiprocessors": card.SMs, "cudnn": version.CuDNNNumber(t.CuDNN),
+	}
+}
+
+// describeRules returns the PyTorch release and the cuDNN by which convcliff.guard() is to decide.
+func (s *Tracer) describeRules() []any {
+	rules := s.target.Rules
+	cudnn := cmp.Or(version.CuDNNNumber(rules.CuDNN), version.CuDNNNumber(rules.Release.CuDNN))
+	if rules.CuDNNOff {
+		cudnn = 0
+	}
+	return []any{rules.Release.Version, cudnn}
+}
+
+// Run traces the subject, and counts the trace on the target.
+func (s *Tracer) Run(ctx context.Context, request trace.Request) (*Run, error) {
+	request.Changes.GuardRules = s.describeRules()
+	t, err := s.Session.Run(ctx, request, replay.Live(ctx, s.target))
+	if err != nil {
+		return nil, err
+	}
+	return s.count(ctx, t)
+}
+
+func (s *Tracer) count(ctx context.Context, t *trace.Trace) (*Run, error) {
+	counted, err := replay.Count(ctx, s.target, t)
+	return &Run{counted, t, s, s.target}, err
+}
+
+// CanRetarget reports whether the run's runner can answer for other targets. Real PyTorch is its own target.
+func (r *Run) CanRetarget() bool {
+	_, isTracer := r.Runner.(*Tracer)
+	return isTracer
+}
+
+// tracerOn returns a tracer that shares the run's Python, and counts for another target.
+func (r *Run) tracerOn(ctx context.Context, spec engine.Spec) (*Tracer, error) {
+	own, isTracer := r.Runner.(*Tracer)
+	if !isTracer {
+		return nil, usererr.Errorf("a run in real PyTorch cannot be replayed on another target")
+	}
+	target, err := own.target.Engine().Open(ctx, spec)
+	return &Tracer{own.Session, target, own.python}, err
+}
+
+// Again runs the subject again, with another request and perhaps another target. The code's output is dropped.
+func (r *Run) Again(ctx context.Context, request trace.Request, spec engine.Spec) (_ *Run, err error) {
+	runner := r.Runner
+	if spec != r.Planned.Spec {
+		if runner, err = r.tracerOn(ctx, spec); err != nil {
+			return nil, err
+		}
+	}
+	request.Quiet = true
+	return runner.Run(ctx, request)
+}
+
+// On returns the same run on another target. It needs no Python, unless the code would have gone another way
+// there: with a convolution's result in another layout, other slabs, or other errors to catch.
+func (r *Run) On(ctx context.Context, spec engine.Spec) (*Run, error) {
+	other, err := r.tracerOn(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	t := r.Trace
+	hasOtherLayouts := slices.ContainsFunc(t.Layouts,
+		func(told trace.Layout) bool {
+			return told.Conv.GivesChannelsLast(other.target.Rules) != told.ChannelsLast
+		})
+	hasOtherRules := other.target.Torch != r.Target.Torch || other.target.CuDNN != r.Target.CuDNN
+	hasOtherSlabs := hasOtherRules && t.IsGuarded()
+	if len(r.Caught) == 0 && !hasOtherSlabs && !hasOtherLayouts {
+		replayed, err := other.count(ctx, t)
+		if err != nil || replayed.OOM == nil || !t.MayCatch {
+			return replayed, err
+		}
+	}
+	return r.Again(ctx, t.Request, spec)
+}
