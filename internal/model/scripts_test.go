@@ -2,6 +2,7 @@ package model_test
 
 import (
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"github.com/convcliff/convcliff/internal/model"
 	"github.com/convcliff/convcliff/internal/model/report"
 	"github.com/convcliff/convcliff/internal/model/trace"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 func TestAnOrdinaryScriptRunsUnchanged(t *testing.T) {
@@ -105,5 +107,20 @@ func TestFlagsChangeAScriptFromOutside(t *testing.T) {
 	}
 	if run.Steps != 1 || len(run.Layers) < 5 {
 		t.Errorf("%d steps, %d layers", run.Steps, len(run.Layers))
+	}
+}
+
+func TestEnablingTF32IsRefusedWhereConvolutionsHaveIt(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "precision.py")
+	const script = `import torch
+torch.backends.cudnn.rnn.fp32_precision = "ieee"
+torch.nn.Conv2d(1, 1, 1).cuda()(torch.empty(1, 1, 4, 4, device="cuda"))
+`
+	if err := os.WriteFile(path, []byte(script), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	_, err := open(t, "2.10", bare, path).Run(t.Context(), trace.Request{Changes: trace.Changes{Enable: []string{"tf32"}}})
+	if !usererr.IsBad(err) || !strings.HasPrefix(err.Error(), "--enable tf32 changed nothing") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -43,8 +43,13 @@ class Cliff(NamedTuple):
     largest: int  # The elements of the input or the output, whichever has more.
 
 
-traced: tuple[str, int] | None = None
-"""The PyTorch release and the cuDNN that a trace by `convcliff model` stands for, in place of the installed ones."""
+_rules: tuple[str, int] | None = None
+
+
+def use_rules(release: str, cudnn: int) -> None:
+    """Makes the guard decide for the PyTorch and the cuDNN that a trace stands for, in place of the installed ones."""
+    global _rules
+    _rules = release, cudnn
 
 
 def vetoes_of(release: str, cudnn: int | None, capability: int) -> Vetoes:
@@ -65,7 +70,7 @@ def vetoes_of(release: str, cudnn: int | None, capability: int) -> Vetoes:
 def _vetoes_on(device: Any) -> tuple[bool, ...]:
     if device.type != "cuda":
         return tuple(Vetoes(everything=True))
-    release, cudnn = traced or (torch.__version__, torch.backends.cudnn.version())
+    release, cudnn = _rules or (torch.__version__, torch.backends.cudnn.version())
     return tuple(vetoes_of(release, cudnn, torch.cuda.get_device_capability(device)[0]))
 
 
@@ -85,6 +90,14 @@ def _is_kept_from_cudnn(call: ConvCall, x: torch.Tensor, weight: torch.Tensor, d
     if not (half_3d or dilated):
         return False
     return dtype == torch.float64 or all(suggest_memory_format(t) == torch.contiguous_format for t in (x, weight))
+
+
+def allows_tf32() -> bool:
+    """Says whether convolutions may use TF32."""
+    try:
+        return bool(torch.backends.cudnn.allow_tf32)
+    except RuntimeError:  # From 2.9 the old switch cannot be read once the new one has been set.
+        return bool(torch.backends.cudnn.conv.fp32_precision == "tf32")
 
 
 def is_deterministic() -> bool:

@@ -18,7 +18,7 @@ import torch
 from torch._prims_common import suggest_memory_format
 
 from . import _guard
-from ._cliffs import is_deterministic
+from ._cliffs import allows_tf32, is_deterministic
 from ._command import make_error
 
 _MODULE = "live_module"  # Reports name a live module as live_module:Net.
@@ -52,17 +52,10 @@ def flags_of_layer(layer: Any, of_input: Mapping[str, Any]) -> dict[str, Any]:
     return {"dtype": of_input.get("dtype") or layer.weight.dtype, "layout": layout}
 
 
-def _allows_tf32() -> bool:
-    try:
-        return bool(torch.backends.cudnn.allow_tf32)
-    except RuntimeError:  # From 2.9 the old switch cannot be read once the new one has been set.
-        return bool(torch.backends.cudnn.conv.fp32_precision == "tf32")
-
-
 def flags_of_process() -> dict[str, Any]:
     """Returns this process's torch.backends.cudnn settings, as a layer's flags."""
     cudnn = torch.backends.cudnn
-    switches = {"benchmark": cudnn.benchmark, "deterministic": is_deterministic(), "tf32": _allows_tf32()}
+    switches = {"benchmark": cudnn.benchmark, "deterministic": is_deterministic(), "tf32": allows_tf32()}
     return {**switches, "cudnn": None if cudnn.enabled else "off"}
 
 

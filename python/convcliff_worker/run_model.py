@@ -27,11 +27,9 @@ def main() -> None:
     if [int(number) for number in re.findall(r"\d+", version)[:2]] < [1, 13]:
         advice = "; trace with a newer one, and give this one's rules with --torch"
         refuse("PyTorch " + version + " is older than 1.13, which tracing needs" + advice)
-    importlib.import_module("convcliff")  # The traced code gets this copy, whose guard knows the command's rules.
-    if os.environ.pop("CONVCLIFF_IN_PYTORCH", ""):
-        importlib.import_module("convcliff_worker.rehearsal.startup").serve()
-    start = importlib.import_module("convcliff_worker.tracer.startup").start
-    importlib.import_module("convcliff_worker.runner.server").serve(start)
+    is_real = bool(os.environ.pop("CONVCLIFF_IN_PYTORCH", ""))
+    startup = importlib.import_module("convcliff_worker." + ("rehearsal" if is_real else "tracer") + ".startup")
+    importlib.import_module("convcliff_worker.runner.server").serve(startup.start, loads_once=not is_real)
 
 
 if __name__ == "__main__":

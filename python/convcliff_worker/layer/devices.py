@@ -13,6 +13,7 @@ from typing import Any, Callable, Iterator
 import torch
 
 from convcliff_worker.common import standin
+from convcliff_worker.common.pytorch import allocator_settings
 
 MIB = 1 << 20
 
@@ -125,7 +126,7 @@ class Cuda(Cpu):
             "total_bytes": self.card.total_memory,
             "free_bytes": torch.cuda.mem_get_info(self.index)[0],
             "cudnn_number": torch.backends.cudnn.version(),
-            "allocator_config": os.getenv("PYTORCH_CUDA_ALLOC_CONF") or os.getenv("PYTORCH_ALLOC_CONF"),
+            "allocator_config": allocator_settings() or None,
             "lacks_kernels": not standin.has_kernels(self.card.major, self.card.minor),
         }
 

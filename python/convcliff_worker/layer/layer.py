@@ -7,7 +7,7 @@ from typing import Any, Callable, Iterator
 
 import torch
 
-DTYPES = {"fp16": torch.float16, "bf16": torch.bfloat16, "fp32": torch.float32, "fp64": torch.float64}
+from convcliff_worker.common.pytorch import DTYPES
 
 
 class Layer:

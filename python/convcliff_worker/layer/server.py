@@ -16,13 +16,14 @@ from typing import IO, Any
 
 import torch
 
+from convcliff_worker.common.pytorch import NO_PLAN
+
 from .devices import Cpu, Cuda
 from .layer import Layer
 
 SIZE = r"([\d.]+) (bytes|[KMG]iB)"
 UNITS = {"bytes": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30}
 OUT_OF_MEMORY = re.compile(r"out of memory|can't allocate memory|not enough memory|bad_alloc|ALLOC(ATION)?_FAILED")
-NO_PLAN = re.compile(r"unable to find (an engine|a valid cuDNN algorithm)", re.IGNORECASE)
 BROKEN = re.compile(r"CUDA error|STATUS_(EXECUTION_FAILED|INTERNAL_ERROR|NOT_INITIALIZED|MAPPING_ERROR)")
 HARMLESS = re.compile(r"invalid (configuration )?argument|STATUS_NOT_SUPPORTED")
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import functools
 from typing import Any
 
+from convcliff_worker.common.pytorch import layout_of
 from convcliff_worker.runner.pytorch import torch
-from convcliff_worker.tracer.api import layout_of
 
 from .profile import Scope
 
@@ -20,16 +20,6 @@ def _operand(sizes: tuple[int, ...], strides: tuple[int, ...]) -> dict[str, Any]
     return {"shape": sizes, "channels_last": layout != torch.contiguous_format}
 
 
-def own_padding(module: Any) -> dict[str, Any]:
-    """Describes the padding that a module does in a copy, before it calls a convolution."""
-    if not isinstance(module, torch.nn.modules.conv._ConvNd):
-        return {}
-    if module.padding_mode == "zeros" and module.padding != "same":
-        return {}
-    sides = list(module._reversed_padding_repeated_twice)
-    return {"padding_mode": module.padding_mode, "before": sides[-2::-2], "after": sides[::-2]}
-
-
 def _kernel(event: Any) -> str:
     """Returns the name of the innermost operator that computes a convolution, such as "slow_conv_dilated3d"."""
     for child in event.children:
@@ -39,7 +29,7 @@ def _kernel(event: Any) -> str:
 
 
 class Call:
-    """One call, forward or backward. `observed` is what rehearsal_report.go reads of it."""
+    """One call, forward or backward. `observed` is what replay/observed.go reads of it."""
 
     def __init__(self, scope: Scope, arguments: list[Any], flags: dict[str, bool], padding: dict[str, Any]) -> None:
         """A forward call updates flags with cuDNN's switches, and a backward call is taken to have the same."""

@@ -14,6 +14,7 @@ import traceback
 from typing import Any, Iterable, Iterator, NoReturn
 
 from convcliff_worker.common import standin
+from convcliff_worker.common.pytorch import NO_PLAN, allocator_settings, own_padding
 from convcliff_worker.runner.channel import Channel
 from convcliff_worker.runner.errors import BadRequest
 from convcliff_worker.runner.patching import Function, patch
@@ -21,11 +22,9 @@ from convcliff_worker.runner.pytorch import Tensor, torch
 from convcliff_worker.runner.run import Run
 from convcliff_worker.runner.sites import running_lines, show_line
 
-from .convolution import own_padding
 from .events import Event, Events
 from .profile import MARK, Profile
 
-_NO_PLAN = re.compile(r"unable to find (an engine|a valid cuDNN algorithm)", re.IGNORECASE)
 # How PyTorch says that a tensor is too large for a kernel, whatever the memory.
 _LIMIT = re.compile(r"INT_MAX|32.?bit|invalid configuration argument|is too large|STATUS_NOT_SUPPORTED", re.IGNORECASE)
 _record_memory_history = torch.cuda.memory._record_memory_history
@@ -43,7 +42,6 @@ def _address(tensor: Tensor | None) -> int:
 class Recording(Run):
     def __init__(self, channel: Channel, setup: dict[str, Any]) -> None:
         super().__init__(channel, setup["folder"])
-        self.has_process_group = False
         self._setup = setup
         self._profile = Profile()
         self._marked: list[Event] = []
@@ -147,10 +145,10 @@ class Recording(Run):
     def fail(self, error: BaseException) -> NoReturn:
         message = str(error).strip().partition("\n")[0]
         # When no plan's workspace fits, PyTorch hides the allocator's errors behind one of its own.
-        if self._refusals and ("out of memory" in str(error) or _NO_PLAN.search(message)):
+        if self._refusals and ("out of memory" in str(error) or NO_PLAN.search(message)):
             self._out_of_memory = message
             self.stop("ran out of memory", error)
-        if isinstance(error, RuntimeError) and (_LIMIT.search(message) or _NO_PLAN.search(message)):
+        if isinstance(error, RuntimeError) and (_LIMIT.search(message) or NO_PLAN.search(message)):
             frames = traceback.walk_tb(error.__traceback__)
             lines = [show_line(frame.f_code.co_filename, number) for frame, number in frames]
             where = next(filter(None, reversed(lines)), self.sites.fallback_line)
@@ -219,6 +217,6 @@ class Recording(Run):
             "calls": [call.observed for call in events.calls.values() if call.observed["ids"]],
             "gpu": card.name if card else "",
             "lacks_kernels": card is not None and not standin.has_kernels(card.major, card.minor),
-            "allocator": os.getenv("PYTORCH_CUDA_ALLOC_CONF") or os.getenv("PYTORCH_ALLOC_CONF") or "",
+            "allocator": allocator_settings(),
             "cudnn_number": torch.backends.cudnn.version() or 0,
         }

@@ -8,11 +8,11 @@ import importlib
 import itertools
 from typing import Any
 
+from convcliff_worker.common.pytorch import DTYPES
+
 from .patching import Function
 from .pytorch import Tensor, channels_last, map_tensors, torch
 from .switches import Switches
-
-DTYPES = {"fp16": torch.float16, "bf16": torch.bfloat16, "fp32": torch.float32, "fp64": torch.float64}
 
 # Why a change that was asked for was never made, by its key.
 _UNAPPLIED = {

@@ -1,4 +1,4 @@
-"""The pipe to convcliff: one JSON object a line, each way. event.go describes the messages."""
+"""The pipe to convcliff: one JSON object a line, each way. trace/event.go describes the messages."""
 
 from __future__ import annotations
 

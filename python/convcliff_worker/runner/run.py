@@ -40,6 +40,7 @@ class Run(abc.ABC):
         self.steps = Steps(channel, self.stop)
         self.coverage = Coverage(channel, self.sites, self.steps)
         self.gpus = 1  # How many the code sees. It runs as the first rank, on the first.
+        self.has_process_group = False
         self.raises_oom = False  # Whether out-of-memory is raised in code that may catch it.
         self.changes = Changes({})
         self.files = FileGuard(folder, lambda path: channel.send("file", name=shorten(path)), self._keep_downloads)
@@ -61,6 +62,10 @@ class Run(abc.ABC):
     @abc.abstractmethod
     def making(self, kind: str) -> ContextManager[None]:
         """Returns a block whose new tensors are of one kind."""
+
+    @abc.abstractmethod
+    def unseen(self, name: str, reason: str, text: str = "") -> None:
+        """Names something that is not counted exactly. The reason is one of unseen.go's."""
 
     def patch(self, owner: Any, name: str, replacement: Function) -> None:
         """Replaces owner.name. The replacement is called with this run, the original, and then the arguments."""

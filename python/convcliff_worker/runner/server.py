@@ -16,9 +16,19 @@ from .run import Run, flush_output
 from .script import Script
 from .target import Target
 
+Start = Callable[[Channel, "dict[str, Any]"], Run]
+
+
+def _load(start: Start, channel: Channel, setup: dict[str, Any]) -> tuple[Run, Script | Target]:
+    run = start(channel, setup)
+    try:
+        torch.manual_seed(0)
+        return run, Target(run, setup) if setup.get("model") else Script(run, setup)
+    except BaseException as error:
+        run.fail(error)
+
 
 def _answer(run: Run, subject: Script | Target, request: dict[str, Any]) -> NoReturn:
-    run.channel.claim()
     if request.get("quiet"):
         nowhere = os.open(os.devnull, os.O_WRONLY)
         os.dup2(nowhere, 1)
@@ -31,19 +41,17 @@ def _answer(run: Run, subject: Script | Target, request: dict[str, Any]) -> NoRe
     run.finish()
 
 
-def serve(start: Callable[[Channel, dict[str, Any]], Run]) -> NoReturn:
-    """Serves convcliff. start gets its first message, and returns a run that is installed in PyTorch."""
+def serve(start: Start, loads_once: bool) -> NoReturn:
+    """Serves convcliff. start gets its first message, and returns the run that watches the user's code.
+
+    A process that has used CUDA cannot fork, so without loads_once each request loads the subject anew.
+    """
     channel = Channel()
     setup = channel.receive()
     sys.path[0] = os.getcwd()
     sys.argv = [setup["model"]["source"]] if setup.get("model") else sys.argv[:1]
     faulthandler.enable(all_threads=False)
-    run = start(channel, setup)
-    torch.manual_seed(0)
-    try:
-        subject = Target(run, setup) if setup.get("model") else Script(run, setup)
-    except BaseException as error:
-        run.fail(error)
+    loaded = _load(start, channel, setup) if loads_once else None
     gc.freeze()
     channel.send("end")
     while True:
@@ -56,7 +64,9 @@ def serve(start: Callable[[Channel, dict[str, Any]], Run]) -> NoReturn:
             warnings.simplefilter("ignore", DeprecationWarning)  # Libraries' idle threads are no danger here.
             child = os.fork()
         if child == 0:
-            _answer(run, subject, request)
+            channel.claim()
+            _answer(*(loaded or _load(start, channel, setup)), request)
+        setup["snapshot"] = False  # Only the first run's is wanted.
         status = os.waitpid(child, 0)[1]
         was_killed = os.WIFSIGNALED(status)
         how = signal.Signals(os.WTERMSIG(status)).name if was_killed else f"status {os.WEXITSTATUS(status)}"

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-import importlib
 import sys
 from typing import Any
+
+import convcliff
+from convcliff._cliffs import allows_tf32, is_deterministic, use_rules
 
 from .channel import Channel
 from .patching import Function, patch
@@ -32,9 +34,9 @@ class Switches:
         self._channel = Channel()  # Its events say what there is, and need no place among the run's.
         self._told_of_guard = False
         if rules:
-            vars(importlib.import_module("convcliff._cliffs"))["traced"] = tuple(rules)
+            use_rules(*rules)
         if "guard" in wanted:
-            importlib.import_module("convcliff").guard()
+            convcliff.guard()
         # A method such as a VAE's decode reads its switches before any module is called.
         patch(torch.nn.Module, "_apply", self._move)
 
@@ -52,10 +54,10 @@ class Switches:
         if "cudnn" in self._wanted and not cudnn.enabled:
             cudnn.enabled = True
             self._applied.add("cudnn")
-        if "tf32" in self._wanted and not _allows_tf32():
+        if "tf32" in self._wanted and not allows_tf32():
             cudnn.allow_tf32 = True
             self._applied.add("tf32")
-        if "nondeterministic" in self._wanted and (cudnn.deterministic or torch.are_deterministic_algorithms_enabled()):
+        if "nondeterministic" in self._wanted and is_deterministic():
             cudnn.deterministic = False
             torch.use_deterministic_algorithms(False)
             self._applied.add("nondeterministic")
@@ -93,10 +95,3 @@ class Switches:
                 with contextlib.suppress(NotImplementedError, ValueError, AssertionError):
                     getattr(module, method)()
                     self._applied.add(name)
-
-
-def _allows_tf32() -> bool:
-    try:
-        return bool(torch.backends.cudnn.allow_tf32)
-    except RuntimeError:  # From 2.9 the old switch cannot be read once the new one has been set.
-        return False

@@ -7,8 +7,10 @@ import functools
 import inspect
 from typing import Any
 
+from convcliff_worker.common.pytorch import DTYPES
+
 from . import loading
-from .changes import DTYPES, Changes
+from .changes import Changes
 from .errors import BadRequest
 from .pytorch import CUDA, Tensor, map_tensors, tensors, torch
 from .run import Run

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import importlib
 from typing import Any, Iterable
 
 from convcliff_worker.runner.pytorch import RELEASE, Tensor, torch
@@ -23,11 +22,6 @@ def storage_of(tensor: Tensor) -> Any:
 def bytes_of(tensor: Tensor) -> int:
     """Returns the size of a dense copy."""
     return int(tensor.numel() * tensor.element_size())
-
-
-def layout_of(tensor: Tensor) -> Any:
-    """Returns the memory format that PyTorch would read from the strides."""
-    return importlib.import_module("torch._prims_common").suggest_memory_format(tensor)
 
 
 def empty(shape: Iterable[int], dtype: Any, layout: Any = torch.contiguous_format) -> Tensor:

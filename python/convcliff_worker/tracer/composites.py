@@ -7,10 +7,11 @@ from __future__ import annotations
 
 from typing import Any, Callable
 
+from convcliff_worker.common.pytorch import layout_of
 from convcliff_worker.runner.patching import Function
 from convcliff_worker.runner.pytorch import RELEASE, Tensor, map_tensors, torch
 
-from .api import aten, layout_of
+from .api import aten
 from .trace import Call
 
 _HALF = (torch.float16, torch.bfloat16)

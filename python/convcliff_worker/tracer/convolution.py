@@ -5,10 +5,12 @@ from __future__ import annotations
 import json
 from typing import Any
 
+from convcliff._cliffs import allows_tf32, is_deterministic
+from convcliff_worker.common.pytorch import layout_of, own_padding
 from convcliff_worker.runner.pytorch import Tensor, channels_last, torch
 from convcliff_worker.runner.sites import KNOWS_NODES
 
-from .api import empty, layout_of
+from .api import empty
 from .trace import Call, Trace
 
 
@@ -37,18 +39,10 @@ def _describe(call: Call) -> dict[str, Any]:
         "groups": call["groups"],
         "cudnn_off": not flags.enabled,
         "benchmark": flags.benchmark,
-        "deterministic": flags.deterministic or torch.are_deterministic_algorithms_enabled(),
-        "tf32": _allows_tf32(),
+        "deterministic": is_deterministic(),
+        "tf32": allows_tf32(),
         **own_flags,
     }
-
-
-def _allows_tf32() -> bool:
-    flags = torch.backends.cudnn
-    try:
-        return bool(flags.allow_tf32)
-    except RuntimeError:  # From 2.9 the old switch cannot be read once the new one has been set.
-        return bool(flags.conv.fp32_precision == "tf32")
 
 
 def _layout(trace: Trace, described: dict[str, Any], dimensions: int) -> Any:
@@ -95,12 +89,8 @@ def _output_size(described: dict[str, Any]) -> list[int]:
 def _own_padding(trace: Trace, weight: Tensor) -> dict[str, Any]:
     """Describes the padding that the running module has already done in a copy."""
     module = trace.sites.thread.calls[-1].module if trace.sites.thread.calls else None
-    if not isinstance(module, torch.nn.modules.conv._ConvNd) or len(module.kernel_size) != weight.dim() - 2:
-        return {}
-    if module.padding_mode == "zeros" and module.padding != "same":
-        return {}
-    sides = list(module._reversed_padding_repeated_twice)
-    return {"padding_mode": module.padding_mode, "before": sides[-2::-2], "after": sides[::-2]}
+    padding = own_padding(module)
+    return padding if len(padding.get("before", ())) == weight.dim() - 2 else {}
 
 
 def forward(call: Call) -> Tensor:

@@ -6,10 +6,11 @@ import importlib
 import re
 from typing import Any, NamedTuple
 
+from convcliff_worker.common.pytorch import layout_of
 from convcliff_worker.runner.pytorch import RELEASE, Tensor, tensors, torch
 
 from . import autocast, kernels, oom, scratch, shapes, values
-from .api import Operator, full_name, has_kernel, is_composite, layout_of, short_name
+from .api import Operator, full_name, has_kernel, is_composite, short_name
 from .storages import Storage
 from .trace import Trace
 

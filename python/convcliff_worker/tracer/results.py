@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Any, Callable
 
+from convcliff_worker.common.pytorch import layout_of
 from convcliff_worker.runner.pytorch import RELEASE, Tensor, torch
 
 from . import convolution, values
-from .api import bytes_of, empty, layout_of, storage_of
+from .api import bytes_of, empty, storage_of
 from .trace import Call
 
 Maker = Callable[[Call], Any]

@@ -6,9 +6,10 @@ import functools
 import os
 from typing import Any
 
+from convcliff_worker.common.pytorch import layout_of
 from convcliff_worker.runner.pytorch import Tensor, torch
 
-from .api import Operator, arguments, bytes_of, layout_of, short_name
+from .api import Operator, arguments, bytes_of, short_name
 from .trace import Trace
 
 

@@ -9,11 +9,12 @@ import threading
 import warnings
 from typing import Any
 
-from convcliff_worker.runner import hooks
+from convcliff._cliffs import use_rules
+from convcliff_worker.runner import distributed, hooks
 from convcliff_worker.runner.channel import Channel
 from convcliff_worker.runner.patching import Function
 
-from . import autocast, checkpoints, cuda, devices, dispatch, distributed, kernels
+from . import autocast, checkpoints, cuda, devices, dispatch, kernels
 from .trace import Trace
 
 
@@ -27,7 +28,7 @@ def start(channel: Channel, setup: dict[str, Any]) -> Trace:
     for name in ("torch._dynamo", "torch.utils.checkpoint"):
         with contextlib.suppress(ImportError):
             importlib.import_module(name)
-    vars(importlib.import_module("convcliff._cliffs"))["traced"] = tuple(setup["rules"])  # For convcliff.guard().
+    use_rules(*setup["rules"])  # For convcliff.guard().
     trace = Trace(channel, setup)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")

@@ -58,7 +58,6 @@ class Trace(Run):
         self.known_results: dict[Any, Any] = {}  # Most meta kernels take far longer than a look-up.
         self.gives_channels_last: dict[str, bool] = {}  # By the convolution's description.
         self.site_of_weight: dict[int, int] = {}  # By the id of a convolution's weight's storage.
-        self.has_process_group = False
         self.library = torch.library.Library("aten", "IMPL")  # Our kernels last as long as it does.
         self.modes: list[Any] = []  # PyTorch crashes on popping a mode that only its own stack refers to.
         self.modules_at_start: set[str] = set()

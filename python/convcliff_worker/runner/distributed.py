@@ -8,10 +8,9 @@ import os
 import types
 from typing import Any, Iterator
 
-from convcliff_worker.runner.patching import Function
-from convcliff_worker.runner.pytorch import Tensor, map_tensors, tensors, torch
-
-from .trace import Trace
+from .patching import Function
+from .pytorch import Tensor, map_tensors, tensors, torch
+from .run import Run
 
 _Module: Any = torch.nn.Module
 
@@ -47,16 +46,16 @@ class DistributedDataParallel(_Module):
         yield
 
 
-def _as_gradients(trace: Trace, original: Function, *args: Any) -> None:
-    with trace.making("gradients"):
+def _as_gradients(run: Run, original: Function, *args: Any) -> None:
+    with run.making("gradients"):
         original(*args)
 
 
-def _start(trace: Trace, *_: Any, world_size: int = -1, **__: Any) -> None:
-    trace.has_process_group = True
-    ranks = world_size if world_size > 0 else int(os.environ.get("WORLD_SIZE", trace.gpus))
+def _start(run: Run, *_: Any, world_size: int = -1, **__: Any) -> None:
+    run.has_process_group = True
+    ranks = world_size if world_size > 0 else int(os.environ.get("WORLD_SIZE", run.gpus))
     torch.distributed.get_world_size = lambda *_, **__: ranks
-    trace.unseen("torch.distributed", "approximate", f"traced as rank 0 of {ranks}, without NCCL's buffers")
+    run.unseen("torch.distributed", "approximate", f"traced as rank 0 of {ranks}, without NCCL's buffers")
 
 
 def _done(*_: Any, async_op: bool = False, **__: Any) -> Any:
@@ -77,11 +76,11 @@ def _spawn(function: Any, args: tuple[Any, ...] = (), *_: Any, **__: Any) -> Non
     function(0, *args)
 
 
-def _on_one_gpu(trace: Trace, init: Any, self: Any, module: Any, device_ids: Any = None, *_: Any, **__: Any) -> None:
+def _on_one_gpu(run: Run, init: Any, self: Any, module: Any, device_ids: Any = None, *_: Any, **__: Any) -> None:
     init(self, module, [0])
-    self.shares = trace.gpus if device_ids is None else len(device_ids)
+    self.shares = run.gpus if device_ids is None else len(device_ids)
     if self.shares > 1:
-        trace.unseen(
+        run.unseen(
             "DataParallel", "approximate", f"traced on the first of {self.shares} GPUs, with its share of the batch"
         )
 
@@ -108,15 +107,15 @@ def _forward_on_gpu(self: Any, *args: Any, **kwargs: Any) -> Any:
     return self.module(*args, **kwargs)
 
 
-def install(trace: Trace) -> None:
-    trace.patch(torch.nn.DataParallel, "__init__", _on_one_gpu)
+def install(run: Run) -> None:
+    run.patch(torch.nn.DataParallel, "__init__", _on_one_gpu)
     torch.nn.DataParallel.forward = _forward_a_share
-    trace.patch(DistributedDataParallel, "_make_buckets", _as_gradients)
+    run.patch(DistributedDataParallel, "_make_buckets", _as_gradients)
     collectives = "all_reduce barrier broadcast broadcast_object_list destroy_process_group new_group reduce"
     answers: dict[str, Any] = {
         **dict.fromkeys(collectives.split(), _done),
-        "init_process_group": functools.partial(_start, trace),
-        "is_initialized": lambda: trace.has_process_group,
+        "init_process_group": functools.partial(_start, run),
+        "is_initialized": lambda: run.has_process_group,
         "get_rank": lambda *_, **__: 0,
         "get_world_size": lambda *_, **__: 1,
         "get_backend": lambda *_, **__: "nccl",
