@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -12,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/convcliff/convcliff/internal/phrase"
-	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/report/plot"
 	"github.com/convcliff/convcliff/internal/report/text"
 	"github.com/convcliff/convcliff/internal/report/words"
@@ -41,7 +39,7 @@ Given two reports from 'model --json', it names the layers that changed.
 
 With --fail-over it is a gate for CI. It exits 3 on growth past the limit, and on
 any loss of tensor cores, of cuDNN or of the status ok. It exits 1 if it could not
-check everything: a stand-in cuDNN, an unknown workspace or release, a missing case.`,
+check everything: a substitute cuDNN, an unknown workspace or release, a missing case.`,
 		Example: `  convcliff compare old.jsonl new.jsonl --chart change.png
   convcliff compare versions.jsonl --by cudnn --format markdown
   convcliff compare baseline.jsonl new.jsonl --fail-over 10% --fail-on peak,status`,
@@ -138,7 +136,7 @@ func withMatching(cmd *cobra.Command, how results.Reading, by string,
 }
 
 func (f *compareFlags) report(cmd *cobra.Command, m *results.Matching) error {
-	style, isPage := text.Styles[f.format]
+	_, isPage := text.Styles[f.format]
 	most := math.MaxInt
 	if isPage && !f.json && f.top > 0 {
 		most = f.top
@@ -157,31 +155,16 @@ func (f *compareFlags) report(cmd *cobra.Command, m *results.Matching) error {
 	}
 	chartErr := f.draw(m) // It comes first, since a closed pipe ends the program at its first output.
 	warn(cmd, c.Warnings...)
-	switch out := cmd.OutOrStdout(); {
-	case f.json || f.format == text.JSON:
-		err = printJSON(cmd, report)
-	case f.format == text.CSV:
-		err = report.CSV(out)
-	default:
-		d := doc.New(out, style)
-		report.Write(d)
-		err = d.Flush()
+	if f.format == text.CSV {
+		err = report.CSV(cmd.OutOrStdout())
+	} else {
+		err = printAnswer(cmd, report)
 	}
-	err = cmp.Or(err, chartErr)
-	switch {
-	case err != nil || !f.gated || report.Gate.Passed:
+	if err = cmp.Or(err, chartErr); err != nil || !f.gated {
 		return err
-	case report.Gate.FailedCases == 0:
-		return gateCannotTell(report.Gate.Unchecked)
 	}
-	fmt.Fprintln(cmd.ErrOrStderr(), "convcliff: the gate", words.Gate(*report.Gate))
-	return exitStatus(3)
-}
-
-// gateCannotTell is the error of a gate that found no failure, but could not check everything.
-func gateCannotTell(unchecked []string) error {
-	return errors.New("the gate could not check everything: " + strings.Join(unchecked, "; ") +
-		"; --allow-unknown accepts that")
+	failure := phrase.Either(report.Gate.FailedCases > 0, words.Gate(*report.Gate), "")
+	return finishGate(cmd, failure, report.Gate.Unchecked, f.gate.AllowUnknown)
 }
 
 func (f *compareFlags) draw(m *results.Matching) error {

@@ -2,14 +2,13 @@ package cli
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/model/compare"
-	"github.com/convcliff/convcliff/internal/report/doc"
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/text"
 	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/results"
@@ -40,19 +39,8 @@ func (f *compareFlags) compareModels(cmd *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
-	if f.json || f.format == text.JSON {
-		err = printJSON(cmd, c)
-	} else {
-		d := doc.New(cmd.OutOrStdout(), text.Styles[f.format])
-		c.Write(d, f.top)
-		err = d.Flush()
-	}
-	switch {
-	case err != nil || !f.gated || c.Gate.Passed:
+	if err := printAnswer(cmd, compare.Listing{Comparison: c, Top: f.top}); err != nil || !f.gated {
 		return err
-	case c.Gate.Failures == 0:
-		return gateCannotTell(c.Unchecked)
 	}
-	fmt.Fprintln(cmd.ErrOrStderr(), "convcliff: the gate", c.GateText())
-	return exitStatus(3)
+	return finishGate(cmd, phrase.Either(c.Gate.Failures > 0, c.GateText(), ""), c.Unchecked, f.gate.AllowUnknown)
 }

@@ -3,7 +3,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -15,7 +14,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/internal/version"
 )
@@ -115,24 +113,10 @@ func interruptible(cmd *cobra.Command) (context.Context, context.CancelFunc) {
 	return ctx, stop
 }
 
-// warn writes warnings to standard error.
-func warn(cmd *cobra.Command, texts ...string) {
-	for _, text := range texts {
-		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", phrase.Printable(text))
-	}
-}
-
 // printJSON writes the one JSON value of a command's --json.
 func printJSON(cmd *cobra.Command, value any) error {
 	if err := saveText(cmd, value); err != nil {
 		return err
 	}
 	return encodeJSON(cmd.OutOrStdout(), value)
-}
-
-func encodeJSON(w io.Writer, value any) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // writeLogged gives what a program's own log says of the case, which a maintainer trusts more than a plan.
-func (r *Report) writeLogged(p *doc.Doc) {
+func (r *Report) writeLogged(p *doc.Document) {
 	if r.fromLog == nil {
 		return
 	}
@@ -21,7 +21,7 @@ func (r *Report) writeLogged(p *doc.Doc) {
 	}
 	p.Table(t)
 	if doubts := r.doubtsOfLog(); doubts != "" {
-		p.Markup("Planning may not show what the program does: %s.", doubts)
+		p.Line("Planning may not show what the program does: %s.", doubts)
 	}
 }
 

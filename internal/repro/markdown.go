@@ -17,8 +17,7 @@ import (
 
 // markdown returns report.md. files are the names of all that is written.
 func (r *Report) markdown(files []string) string {
-	var text strings.Builder
-	p := doc.New(&text, doc.Markdown)
+	p := new(doc.Document)
 	e, bad := r.explanation, &r.bad.record
 	p.Title(1, r.title())
 	destination, address := r.Destination()
@@ -27,34 +26,30 @@ func (r *Report) markdown(files []string) string {
 	}
 	p.Markup("**Where this belongs:** %s"+address, destination)
 	if r.history != nil {
-		p.Markup("**First bad:** %s", r.firstBad())
+		p.Field("First bad", r.firstBad())
 		if r.history.Mended != nil {
-			p.Markup("**First mended:** %s.", words.FirstMended(r.axis, r.history))
+			p.Field("First mended", words.FirstMended(r.axis, r.history)+".")
 		}
 	}
-	if newest := r.Newest(); newest != "" {
-		p.Markup("**Newest releases:** %s", newest)
-	}
+	p.Field("Newest releases", r.Newest())
 
 	p.Title(2, "What happens")
 	if r.good != nil {
-		p.Markup("%s: %s.", r.difference(), words.Change(&r.good.record, bad))
+		p.Line("%s: %s.", r.difference(), words.Change(&r.good.record, bad))
 	}
-	if expected := r.expected(); expected != "" {
-		p.Markup("**Expected:** %s", expected)
-	}
-	p.Markup("**Observed:** %s", words.Headline(bad))
+	p.Field("Expected", r.expected())
+	p.Field("Observed", words.Headline(bad))
 	p.Table(r.figures())
-	p.Markup("%s", r.evidence())
+	p.Line("%s", r.evidence())
 	if slices.Contains(files, "chart.png") {
 		p.Markup("![The figures around the case](chart.png)")
 	}
 	r.writeLogged(p)
 
 	p.Title(2, "Cause")
-	p.Markup("%s", r.cause())
+	p.Line("%s", r.cause())
 	if len(e.Allocations) > 0 {
-		p.Markup("Its allocations, in order:")
+		p.Line("Its allocations, in order:")
 		p.Table(e.AllocationTable())
 	}
 	r.writeReleases(p)
@@ -63,18 +58,17 @@ func (r *Report) markdown(files []string) string {
 	r.writeEnvironment(p)
 	p.Title(2, "Making this report again")
 	p.Code("sh", r.command(slices.Contains(files, "device.json")))
-	_ = p.Flush() // A Builder cannot fail.
-	return text.String()
+	return p.Markdown()
 }
 
-func (r *Report) writeWorkarounds(p *doc.Doc) {
+func (r *Report) writeWorkarounds(p *doc.Document) {
 	e, back := r.explanation, r.wayBack()
 	if back == nil && len(e.Remedies) == 0 {
 		return
 	}
 	p.Title(2, "Workarounds")
 	if back != nil {
-		p.Markup("Go back to %s, where the case runs with %s, at a peak of %s.",
+		p.Line("Go back to %s, where the case runs with %s, at a peak of %s.",
 			results.NameValue(r.axis, back.Get(r.axis)), words.Algorithm(back), words.Peak(back))
 	}
 	if len(e.Remedies) == 0 {
@@ -84,9 +78,7 @@ func (r *Report) writeWorkarounds(p *doc.Doc) {
 	if how := e.Instructions(); how != "" {
 		p.Markup("<details><summary>How to apply them</summary>")
 		p.Code("text", how)
-		if functions := e.Functions(); functions != "" {
-			p.Code("python", functions)
-		}
+		p.Code("python", e.Functions())
 		p.Markup("</details>")
 	}
 }
@@ -128,7 +120,7 @@ func (r *Report) evidence() string {
 	return strings.Join(text, " ")
 }
 
-func (r *Report) writeReleases(p *doc.Doc) {
+func (r *Report) writeReleases(p *doc.Document) {
 	if r.Owner == "" || len(r.onCuDNNs)+len(r.explanation.Releases) == 0 {
 		return
 	}
@@ -143,12 +135,12 @@ func (r *Report) writeReleases(p *doc.Doc) {
 		p.Table(t)
 	}
 	if len(r.explanation.Releases) > 0 {
-		p.Markup("Each PyTorch with the cuDNN in its default wheel:")
+		p.Line("Each PyTorch with the cuDNN in its default wheel:")
 		p.Table(r.explanation.ReleaseTable())
 	}
 }
 
-func (r *Report) writeSteps(p *doc.Doc, files []string) {
+func (r *Report) writeSteps(p *doc.Document, files []string) {
 	p.Title(2, "To reproduce")
 	p.Markup("`repro.py` needs only PyTorch. It runs each case in a fresh process, " +
 		"and prints the peak in bytes and synchronised times, with the first call apart.")

@@ -38,7 +38,7 @@ func TestMeasuredRecordsKeepTheirTimes(t *testing.T) {
 		t.Fatal(err)
 	}
 	_, files = written(t, b, request)
-	wantIn(t, files["report.md"], "takes 5 ms against 2 ms", "From the old run to the new: median 2 ms → 5 ms", "convcliff repro old.jsonl new.jsonl")
+	wantIn(t, files["report.md"], "takes 5 ms against 2 ms", "From the old run to the new: time 2.000 ms → 5.000 ms (2.5×)", "convcliff repro old.jsonl new.jsonl")
 }
 
 func TestAProfileThatIsNotBuiltInGoesWithTheReport(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"github.com/convcliff/convcliff/internal/report/words"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/internal/version"
+	"github.com/convcliff/convcliff/internal/warning"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -82,7 +83,7 @@ func cudnnNumber(text string) string {
 	return text
 }
 
-func (r *Report) writeEnvironment(p *doc.Doc) {
+func (r *Report) writeEnvironment(p *doc.Document) {
 	p.Title(2, "Environment")
 	p.Table(merged(r.sideBySide(func(x *reportCase) [][2]string {
 		record, t, env := &x.record, x.record.Target, x.record.Env
@@ -99,14 +100,12 @@ func (r *Report) writeEnvironment(p *doc.Doc) {
 			{"cudnn.allow_tf32", strconv.FormatBool(record.Case.TF32)},
 		}
 	})))
-	var warnings []string
+	var warnings warning.Set
 	for _, x := range r.cases {
-		for _, warning := range x.record.Warnings {
-			if !slices.Contains(warnings, warning) {
-				warnings = append(warnings, warning)
-				p.Markup("Note: %s.", warning)
-			}
-		}
+		warnings.Add(x.record.Warnings...)
+	}
+	for _, text := range warnings {
+		p.Line("Note: %s.", text)
 	}
 	if r.objection() != nil {
 		return

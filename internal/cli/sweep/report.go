@@ -103,7 +103,7 @@ func (r *Report) Warnings() []string { return text.Warnings(r.table) }
 
 // Write writes the table of records, or a summary of a long one, and the cliffs.
 func (r *Report) Write(w io.Writer) error {
-	d := doc.New(w, doc.Terminal)
+	d := new(doc.Document)
 	if r.Count > r.table.Len() {
 		d.Line("This sums up only the first %d of %d cases.", r.table.Len(), r.Count)
 	}
@@ -127,7 +127,7 @@ func (r *Report) Write(w io.Writer) error {
 			return err
 		}
 	}
-	return d.Flush()
+	return d.Write(w, doc.Terminal)
 }
 
 // Progress says how far the file of a run that stopped has got, or is "" if it cannot be resumed.

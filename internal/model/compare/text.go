@@ -12,8 +12,15 @@ import (
 	"github.com/convcliff/convcliff/results"
 )
 
-// Write writes the comparison, with at most top layers, or all for 0.
-func (c *Comparison) Write(d *doc.Doc, top int) {
+// A Listing is a comparison whose document lists at most Top layers, or all for 0. Its JSON is the comparison's.
+type Listing struct {
+	*Comparison
+	Top int `json:"-"`
+}
+
+// Document returns the comparison in words.
+func (c Listing) Document() *doc.Document {
+	d := new(doc.Document)
 	d.Title(2, c.headline())
 	d.List("Old: "+c.Old.describe(), "New: "+c.New.describe())
 	if f := c.New.OOM; f != nil {
@@ -21,8 +28,8 @@ func (c *Comparison) Write(d *doc.Doc, top int) {
 			cmp.Or(f.Module, "the model"), f.Where, units.Bytes(f.RequestedBytes))
 	}
 	shown := c.Layers
-	if top > 0 {
-		shown = shown[:min(top, len(shown))]
+	if c.Top > 0 {
+		shown = shown[:min(c.Top, len(shown))]
 	}
 	if len(shown) > 0 {
 		d.Heading(3, "Layers that changed")
@@ -37,6 +44,7 @@ func (c *Comparison) Write(d *doc.Doc, top int) {
 	if c.Gate != nil {
 		d.Title(3, "Gate: "+c.GateText())
 	}
+	return d
 }
 
 // GateText says in a few words what the gate decided.

@@ -29,6 +29,8 @@ const (
 	entry
 	table
 	code
+	onTerminal
+	onPage
 )
 
 // A block is what one method of [Document] adds.
@@ -39,6 +41,7 @@ type block struct {
 	text  string
 	items []string // a list's items, an entry's details, or the texts for markup
 	table *Table
+	more  *Document // for onTerminal and onPage
 }
 
 // A Style is a way to write a document for people to read as text.
@@ -66,6 +69,25 @@ func (d *Document) add(b block) { d.blocks = append(d.blocks, b) }
 
 // Append adds all of another document.
 func (d *Document) Append(more *Document) { d.blocks = append(d.blocks, more.blocks...) }
+
+// OnTerminal adds another document, which Markdown and HTML leave out.
+func (d *Document) OnTerminal(more *Document) { d.add(block{kind: onTerminal, more: more}) }
+
+// OnPage adds another document, which only Markdown and HTML show.
+func (d *Document) OnPage(more *Document) { d.add(block{kind: onPage, more: more}) }
+
+// blocksWith returns the blocks that a writer shows, given its kind: onTerminal or onPage.
+func (d *Document) blocksWith(own kind) (shown []block) {
+	for _, b := range d.blocks {
+		switch {
+		case b.more == nil:
+			shown = append(shown, b)
+		case b.kind == own:
+			shown = append(shown, b.more.blocksWith(own)...)
+		}
+	}
+	return shown
+}
 
 // Gap puts one blank line before whatever comes next, and ends the current section.
 func (d *Document) Gap() { d.add(block{kind: gap}) }

@@ -12,7 +12,7 @@ import (
 // HTML returns the document as elements for the body of a page.
 func (d *Document) HTML() template.HTML {
 	var text strings.Builder
-	for _, b := range d.blocks {
+	for _, b := range d.blocksWith(onPage) {
 		text.WriteString(b.html())
 	}
 	return template.HTML(text.String()) // Every text has been escaped.

@@ -11,7 +11,7 @@ import (
 // Markdown returns the document as GitHub's Markdown.
 func (d *Document) Markdown() string {
 	var parts []string
-	for _, b := range d.blocks {
+	for _, b := range d.blocksWith(onPage) {
 		if b.kind != gap {
 			parts = append(parts, b.markdown())
 		}

@@ -31,8 +31,8 @@ func Width(w io.Writer) int {
 // Code, commands and single words stay whole, even if they are wider.
 func (d *Document) Text(width int) string {
 	t := terminal{width: width}
-	for i := range d.blocks {
-		t.write(&d.blocks[i])
+	for _, b := range d.blocksWith(onTerminal) {
+		t.write(&b)
 	}
 	return t.out.String()
 }

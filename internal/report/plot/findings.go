@@ -46,12 +46,9 @@ func (v *view) overview() []page.Finding {
 	switch {
 	case full > 0:
 		f.Lead = v.share(full, "runs out of memory", "run out of memory") + "."
-	case sure > 0 && len(unchecked) > 0:
-		f.Lead = v.share(sure, "fits", "fit") + " as planned, but cannot tell for certain: " +
-			strings.Join(unchecked, "; ") + "."
-		unchecked = nil
 	case sure > 0:
-		f.Lead = v.share(sure, "fits", "fit") + "."
+		f.Lead = words.Qualify(v.share(sure, "fits", "fit"), unchecked) + "."
+		unchecked = nil
 	default:
 		f.Lead = "No case is known to fit."
 	}

@@ -17,39 +17,7 @@ func (n *note) headline() string {
 	if m.where != "" {
 		place += " (" + m.where + ")"
 	}
-	return place + ": " + strings.Join(effects(m.Before, m.After, m.Kinds), ", ")
-}
-
-// effects says what changes from a to b, in a few words for each kind.
-func effects(a, b *results.Record, kinds []results.Kind) (parts []string) {
-	figures := func(m *metric) string {
-		x, _ := m.Of(a)
-		y, _ := m.Of(b)
-		return fmt.Sprintf("%s %s → %s (%s)", m.Name, m.spell(a), m.spell(b), amount(y/x))
-	}
-	for _, kind := range kinds {
-		switch {
-		case kind == results.KindMemory:
-			parts = append(parts, figures(peak))
-		case kind == results.KindTime:
-			parts = append(parts, figures(duration))
-		case kind == results.KindBackend && b.Backend == results.BackendCuDNN:
-			parts = append(parts, "moves to cuDNN")
-		case kind == results.KindBackend && a.Backend == results.BackendCuDNN:
-			parts = append(parts, "leaves cuDNN")
-		case kind == results.KindBackend:
-			parts = append(parts, "changes back end")
-		case kind == results.KindTensorCores && *b.TensorCores:
-			parts = append(parts, "gains tensor cores")
-		case kind == results.KindTensorCores:
-			parts = append(parts, "loses tensor cores")
-		case b.Status == results.OK:
-			parts = append(parts, "no longer "+words.Status(a.Status))
-		default:
-			parts = append(parts, words.Status(b.Status))
-		}
-	}
-	return parts
+	return place + ": " + words.Effects(m.Before, m.After, m.Kinds)
 }
 
 // amount spells a ratio as compare does: "9.5×", "-49.4%".

@@ -163,7 +163,7 @@ func cliffTable(marks []*mark) *page.Table {
 	addFigureColumn(t, peak, func(row int) *results.Record { return marks[row].Before }).Name = "peak before"
 	addFigureColumn(t, peak, func(row int) *results.Record { return marks[row].After }).Name = "peak after"
 	add("what changes", page.Prose, func(m *mark) string {
-		return strings.Join(effects(m.Before, m.After, m.Kinds), ", ")
+		return words.Effects(m.Before, m.After, m.Kinds)
 	})
 	add("cause", page.Prose, func(m *mark) string { return m.Cause })
 	add(explainHeading, page.Command, func(m *mark) string { return cmdline.Explain(m.After) })

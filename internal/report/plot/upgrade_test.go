@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/convcliff/convcliff/internal/engine"
-	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/report/text"
 	"github.com/convcliff/convcliff/internal/testkit/testenv"
 	"github.com/convcliff/convcliff/results"
@@ -16,11 +15,7 @@ import (
 // wantTheRegressionsOf checks that the page opens with the regressions that compare prints, word for word.
 func (b browser) wantTheRegressionsOf(c *results.Comparison) {
 	b.Helper()
-	var printed strings.Builder
-	d := doc.New(&printed, doc.Terminal)
-	text.Comparison{Comparison: c}.Write(d)
-	must(b, d.Flush())
-	_, list, _ := strings.Cut(printed.String(), "\nRegressions\n")
+	_, list, _ := strings.Cut(text.Comparison{Comparison: c}.Document().Text(0), "\nRegressions\n")
 	list, _, _ = strings.Cut(list, "\n\n")
 
 	shown := eval[string](b, `(() => {

@@ -11,14 +11,14 @@ import (
 	"github.com/convcliff/convcliff/results"
 )
 
-// Cliffs writes a table's first few cliffs, numbered from 1, each with its figures and cause.
-func Cliffs(d *doc.Doc, t *results.Table, most int) error {
-	cliffs, unchecked := t.Cliffs(), strings.Join(t.Unchecked(), "; ")
+// Cliffs adds a table's first few cliffs, numbered from 1, each with its figures and cause.
+func Cliffs(d *doc.Document, t *results.Table, most int) error {
+	cliffs, unchecked := t.Cliffs(), t.Unchecked()
 	switch {
 	case cliffs.Len() > 0:
 		d.Line("%s:", phrase.Count(cliffs.Len(), "cliff"))
-	case unchecked != "":
-		d.Line("Cannot tell whether there are cliffs: %s.", unchecked)
+	case len(unchecked) > 0:
+		d.Line("%s", words.CannotTell("there are cliffs", unchecked))
 	default:
 		d.Line("No cliffs.")
 	}
@@ -34,8 +34,8 @@ func Cliffs(d *doc.Doc, t *results.Table, most int) error {
 	if cliffs.Len() > most {
 		d.Line("%d more; `convcliff show --cliffs` lists them all.", cliffs.Len()-most)
 	}
-	if cliffs.Len() > 0 && unchecked != "" {
-		d.Line("Cannot tell whether these are all, or all real: %s.", unchecked)
+	if cliffs.Len() > 0 && len(unchecked) > 0 {
+		d.Line("%s", words.CannotTell("these are all, or all real", unchecked))
 	}
 	return nil
 }

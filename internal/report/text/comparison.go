@@ -20,8 +20,9 @@ type Comparison struct {
 	Gate *results.Verdict `json:"gate"`
 }
 
-// Write writes the comparison, whose lists may have been cut short. Markdown has the warnings too.
-func (r Comparison) Write(d *doc.Doc) {
+// Document returns the comparison, whose lists may have been cut short.
+func (r Comparison) Document() *doc.Document {
+	d := new(doc.Document)
 	d.Title(2, words.ComparisonHeadline(r.Comparison))
 	d.Line("%s", r.basis())
 	r.writeChanges(d, "Regressions", r.Regressions, r.Counts.Worse)
@@ -36,18 +37,19 @@ func (r Comparison) Write(d *doc.Doc) {
 		d.Heading(3, "To look into the worst")
 		d.Command(cmdline.Explain(r.Regressions[0].After))
 	}
-	if d.Style == doc.Markdown {
-		d.Section("Warnings", nil, r.Warnings...)
-	}
+	var warnings doc.Document
+	warnings.Section("Warnings", nil, r.Warnings...)
+	d.OnPage(&warnings) // A terminal gets them on standard error.
 	if r.Gate == nil {
 		d.Section("Not checked", nil, r.Unchecked...)
-		return
+	} else {
+		d.Section("Not checked", nil, r.Gate.Unchecked...)
+		d.Title(3, "Gate: "+words.Gate(*r.Gate))
 	}
-	d.Section("Not checked", nil, r.Gate.Unchecked...)
-	d.Title(3, "Gate: "+words.Gate(*r.Gate))
+	return d
 }
 
-func writeList[T any](d *doc.Doc, title string, shown []T, all int, spell func(T) string) {
+func writeList[T any](d *doc.Document, title string, shown []T, all int, spell func(T) string) {
 	lines := make([]string, len(shown))
 	for i, item := range shown {
 		lines[i] = spell(item)
@@ -56,7 +58,7 @@ func writeList[T any](d *doc.Doc, title string, shown []T, all int, spell func(T
 	writeRest(d, all-len(shown))
 }
 
-func writeRest(d *doc.Doc, left int) {
+func writeRest(d *doc.Document, left int) {
 	if left > 0 {
 		d.Line("and %d more; --top 0 lists all", left)
 	}
@@ -79,19 +81,19 @@ func (r Comparison) basis() string {
 }
 
 // writeChanges numbers the pairs, as `repro --regression` takes them.
-func (r Comparison) writeChanges(d *doc.Doc, title string, changes []results.Change, all int) {
+func (r Comparison) writeChanges(d *doc.Document, title string, changes []results.Change, all int) {
 	groups := results.ByPair(changes)
 	if len(groups) == 0 {
 		return
 	}
 	d.Heading(3, title)
-	if d.Style == doc.Markdown {
-		d.Table(r.changeTable(groups))
-	} else {
-		for n, group := range groups {
-			d.Numbered(n+1, words.PairPlace(r.Comparison, &group[0]), r.details(group)...)
-		}
+	var list, table doc.Document
+	for n, group := range groups {
+		list.Numbered(n+1, words.PairPlace(r.Comparison, &group[0]), r.details(group)...)
 	}
+	table.Table(r.changeTable(groups))
+	d.OnTerminal(&list)
+	d.OnPage(&table)
 	writeRest(d, all-len(groups))
 }
 

@@ -1,4 +1,5 @@
-// Package text lays out records, cliffs and comparisons: for a terminal, as Markdown and as CSV.
+// Package text lays out records, cliffs and comparisons. For people it adds them to a [doc.Document], which its
+// caller writes in any style. For programs it streams them as CSV or JSON, a record at a time.
 package text
 
 import (
@@ -16,8 +17,8 @@ import (
 	"github.com/convcliff/convcliff/results"
 )
 
-// Records writes what the records share, a row for each, and why any of them failed.
-func Records(d *doc.Doc, records []results.Record) {
+// Records adds what the records share, a row for each, and why any of them failed.
+func Records(d *doc.Document, records []results.Record) {
 	keys := varied(results.TableOf(records))
 	records = withRefinedInPlace(records, keys)
 	fromLog := slices.ContainsFunc(records, func(r results.Record) bool { return r.Logged != nil })
@@ -210,7 +211,7 @@ func place(r *results.Record, row int, keys []string) string {
 }
 
 // writePlans lists one record's candidates, or else its steps.
-func writePlans(d *doc.Doc, r *results.Record) {
+func writePlans(d *doc.Document, r *results.Record) {
 	plans := r.Plans
 	for _, step := range r.Steps {
 		if r.Plans == nil && step.WorkspaceBytes != nil {

@@ -46,9 +46,9 @@ func ShowRecords(w io.Writer, t *results.Table, format string) error {
 	if err != nil {
 		return err
 	}
-	d := doc.New(w, Styles[format])
-	Records(d, records)
-	return d.Flush()
+	var d doc.Document
+	Records(&d, records)
+	return d.Write(w, Styles[format])
 }
 
 // ShowCliffs writes all of a table's cliffs in a format.
@@ -70,9 +70,9 @@ func ShowCliffs(w io.Writer, t *results.Table, format string) error {
 		}
 		return out.Flush()
 	}
-	d := doc.New(w, Styles[format])
-	err := Cliffs(d, t, math.MaxInt)
-	return cmp.Or(err, d.Flush())
+	var d doc.Document
+	err := Cliffs(&d, t, math.MaxInt)
+	return cmp.Or(err, d.Write(w, Styles[format]))
 }
 
 // writeJSONList writes an indented list, an item at a time.

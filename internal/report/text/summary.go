@@ -26,8 +26,8 @@ func Warnings(t *results.Table) (lines []string) {
 	return lines
 }
 
-// Summary writes what stands in for a long table. highest is the record with the highest peak, or nil.
-func Summary(d *doc.Doc, t *results.Table, highest *results.Record) {
+// Summary adds a few lines in place of a long table. highest is the record with the highest peak, or nil.
+func Summary(d *doc.Document, t *results.Table, highest *results.Record) {
 	var statuses, backends, evidence phrase.Tally
 	withoutTensorCores := 0
 	for class, count := range t.Classes() {

@@ -46,9 +46,11 @@ func ComparisonHeadline(c *results.Comparison) string {
 	return text
 }
 
+var keyInWords = strings.NewReplacer("_bytes", "", "_", " ", "backend", "back end")
+
 // Metric names a change's metric as people say it.
 func Metric(c *results.Change) string {
-	name := strings.NewReplacer("_bytes", "", "_", " ", "backend", "back end").Replace(c.Metric)
+	name := keyInWords.Replace(c.Metric)
 	if c.Step != "" {
 		name += " (" + string(c.Step) + ")"
 	}
@@ -100,12 +102,12 @@ func Summary(changes []results.Change) string {
 // CliffChange says what became of a cliff, and why.
 func CliffChange(c *results.Comparison, change results.CliffChange) string {
 	cliff := cmp.Or(change.New, change.Old)
-	text := fmt.Sprintf("%s (%s)", cliff, nature(cliff))
+	text := fmt.Sprintf("%s (%s)", cliff, cliffKinds(cliff))
 	switch change.Change {
 	case "moved":
 		text += fmt.Sprintf("; it was at %s → %s", change.Old.From, change.Old.To)
 	case "changed":
-		text += "; it was (" + nature(change.Old) + ")"
+		text += "; it was (" + cliffKinds(change.Old) + ")"
 	}
 	if len(c.Sides) > 2 {
 		text += ", with " + c.Sides[change.Side+1]
@@ -113,10 +115,11 @@ func CliffChange(c *results.Comparison, change results.CliffChange) string {
 	return change.Change + ": " + text
 }
 
-func nature(c *results.Cliff) string {
+// cliffKinds is "memory 9.55×, back end".
+func cliffKinds(c *results.Cliff) string {
 	var words []string
 	for _, kind := range c.Kinds {
-		word := strings.NewReplacer("_", " ", "backend", "back end").Replace(string(kind))
+		word := keyInWords.Replace(string(kind))
 		if c.Ratio != nil && (kind == results.KindMemory ||
 			kind == results.KindTime && !slices.Contains(c.Kinds, results.KindMemory)) {
 			word += fmt.Sprintf(" %.2f×", *c.Ratio)

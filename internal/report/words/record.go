@@ -1,4 +1,5 @@
-// Package words spells records and comparisons: the one vocabulary of tables, reports and charts.
+// Package words is the one vocabulary of tables, reports and charts. Each function takes a record, a comparison or a
+// verdict's doubts, and returns plain text, which its caller puts into a document or onto a chart.
 package words
 
 import (
@@ -142,7 +143,7 @@ func TensorCores(r *results.Record) string {
 	return "no tensor cores"
 }
 
-// Known says how a record's figures are known, and names a cuDNN that stood in: "planned by cuDNN 9.10.2 for 8.5.0".
+// Known says how a record's figures are known, and names a substitute cuDNN: "planned by cuDNN 9.10.2 for 8.5.0".
 func Known(r *results.Record) string {
 	if r.Substituted() && r.Evidence == results.Planned {
 		return fmt.Sprintf("planned by cuDNN %s for %s", r.Env.CuDNNLoaded, r.Target.CuDNN)
@@ -174,7 +175,7 @@ func Headline(r *results.Record) string {
 	if fault := KnownFault(r); fault != nil {
 		text = "It may " + fault.Symptom + ". It fits, with a peak of "
 	} else if doubts := r.Doubts(); len(doubts) > 0 {
-		text = "Cannot tell whether it runs: " + strings.Join(doubts, "; ") + ". As planned it fits, with a peak of "
+		text = CannotTell("it runs", doubts) + " As planned it fits, with a peak of "
 	}
 	text += Peak(r) + " of " + units.Bytes(r.Target.CapacityBytes)
 	if r.Time != nil {
@@ -184,35 +185,6 @@ func Headline(r *results.Record) string {
 		text += "; cudnn.benchmark's first call takes up to " + units.Bytes(*r.TrialPeakBytes)
 	}
 	return text + "."
-}
-
-// Change says in a few words how two records differ.
-func Change(a, b *results.Record) string {
-	var parts []string
-	differ := func(x, y string) {
-		if x != y {
-			parts = append(parts, x+" → "+y)
-		}
-	}
-	differ(Outcome(a), Outcome(b))
-	if a.PeakBytes != nil && b.PeakBytes != nil && Peak(a) != Peak(b) {
-		parts = append(parts, fmt.Sprintf("peak %s → %s", Peak(a), Peak(b)))
-	}
-	if a.Time != nil && b.Time != nil {
-		parts = append(parts, fmt.Sprintf("median %.4g ms → %.4g ms", a.Time.MedianMS, b.Time.MedianMS))
-	}
-	if a.Backend != b.Backend && a.Backend != "" && b.Backend != "" {
-		names := map[results.Text]string{results.BackendCuDNN: "cuDNN", results.BackendNative: "PyTorch's kernel"}
-		differ(names[a.Backend], names[b.Backend])
-	} else if a.TensorCores != nil && b.TensorCores != nil && *a.TensorCores != *b.TensorCores {
-		parts = append(parts, phrase.Either(*b.TensorCores, "gains tensor cores", "loses tensor cores"))
-	} else if a.Algorithm != "" && b.Algorithm != "" {
-		differ(a.Engine(), b.Engine())
-	}
-	if parts == nil && a.WorkspaceBytes != nil && b.WorkspaceBytes != nil {
-		return fmt.Sprintf("workspace %d → %d bytes", *a.WorkspaceBytes, *b.WorkspaceBytes)
-	}
-	return strings.Join(parts, ", ")
 }
 
 // Values spells values, and leaves out the middle of a long list.

@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/convcliff/convcliff/internal/output"
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/report/doc"
+	"github.com/convcliff/convcliff/internal/report/text"
+	"github.com/convcliff/convcliff/internal/usererr"
+)
+
+// An answer is what a command found. Its JSON is for programs, and its document for people.
+type answer interface{ Document() *doc.Document }
+
+// printAnswer writes an answer to standard output, in the form that the command's --json or --format asks for.
+// A document is followed by the warnings, on standard error, so that its verdict is the first line. JSON holds them.
+func printAnswer(cmd *cobra.Command, a answer, warnings ...string) error {
+	// A flag that the command lacks gives its zero value.
+	asJSON, _ := cmd.Flags().GetBool("json")
+	format, _ := cmd.Flags().GetString("format")
+	textFile, _ := cmd.Flags().GetString("text-file")
+	out := cmd.OutOrStdout()
+	if format = usererr.Fold(format); !asJSON && format != text.JSON {
+		defer warn(cmd, warnings...)
+		return a.Document().Write(out, text.Styles[format])
+	}
+	if textFile != "" {
+		if err := output.Check(textFile, false); err != nil {
+			return err
+		}
+		if err := output.WriteBytes(textFile, []byte(a.Document().Text(doc.Width(out)))); err != nil {
+			return err
+		}
+	}
+	return encodeJSON(out, a)
+}
+
+func encodeJSON(w io.Writer, value any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// warn writes warnings to standard error.
+func warn(cmd *cobra.Command, texts ...string) {
+	for _, text := range texts {
+		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", phrase.Printable(text))
+	}
+}
+
+// finishGate returns the error that ends a command with a gate: exit 3 for a failure, else exit 1 for doubts that
+// are not allowed, else nil. failure completes "the gate …", as "failed, on 2 cases" does, and is "" for none.
+func finishGate(cmd *cobra.Command, failure string, doubts []string, allowUnknown bool) error {
+	switch {
+	case failure != "":
+		fmt.Fprintln(cmd.ErrOrStderr(), "convcliff: the gate", phrase.Printable(failure))
+		return exitStatus(3)
+	case len(doubts) > 0 && !allowUnknown:
+		return gateCannotTell(doubts)
+	}
+	return nil
+}
+
+func gateCannotTell(doubts []string) error {
+	return errors.New("the gate could not check everything: " + strings.Join(doubts, "; ") +
+		"; --allow-unknown accepts that")
+}
