@@ -52,6 +52,11 @@ func TestWhatIsACliff(t *testing.T) {
 	timed := func(samples ...float64) func(*results.Record) {
 		return func(r *results.Record) { r.Time = &results.Time{MedianMS: samples[len(samples)/2], SamplesMS: samples} }
 	}
+	raced := func(low, high int64) func(*results.Record) {
+		return func(r *results.Record) {
+			r.PeakLowBytes, r.PeakHighBytes = new(low*r.Case.TensorBytes()), new(high*r.Case.TensorBytes())
+		}
+	}
 	const next = "in_channels=33"
 	type pair = []results.Record
 	for name, c := range map[string]struct {
@@ -64,6 +69,9 @@ func TestWhatIsACliff(t *testing.T) {
 		"a few MiB":          {pair{made(t, "size=8", 1), made(t, "size=9", 9)}, ""},
 		"a lower bound":      {pair{made(t, "", 1, bound), made(t, next, 9)}, ""},
 		"noise":              {pair{made(t, "", 1, timed(1, 1, 9)), made(t, next, 1, timed(1, 3, 9))}, ""},
+		"a winner may undo":  {pair{made(t, "", 2), made(t, next, 9, raced(2, 9))}, ""},
+		"a winner may match": {pair{made(t, "", 2, raced(1, 9)), made(t, next, 9)}, ""},
+		"no winner undoes":   {pair{made(t, "", 2, raced(1, 3)), made(t, next, 9, raced(8, 12))}, "in_channels 32 → 33 [memory]"},
 		"a jump":             {pair{made(t, next, 9), made(t, "", 2)}, "in_channels 32 → 33 [memory]"},
 		"a fall":             {pair{made(t, "", 2), made(t, next, 1, plain)}, "in_channels 32 → 33 [memory tensor_cores]"},
 		"full":               {pair{made(t, "", 2), made(t, "batch=2", 2, full)}, "batch 1 → 2 [status]"},

@@ -15,7 +15,7 @@ const jumpFactor = 1.5
 // That is a change of back end, tensor cores or status; or a peak or a time that
 // rises 1.5 times more than both the tensors and the work did, or falls 1.5 times
 // more than both. A peak must move by 16 MiB, and a time by 0.02 ms with
-// significance. The cliff's At is empty.
+// significance. Under cudnn.benchmark that must hold whichever candidates win. The cliff's At is empty.
 func Between(axis string, before, after *Record) (Cliff, bool) {
 	a, b := rowOf(before), rowOf(after)
 	kinds := kindsBetween(&a, &b)
@@ -83,15 +83,17 @@ func areComparable(a, b *row, figure int) bool {
 	return a.figures[figure] > 0 && b.figures[figure] > 0 && f.IsLowerBound(a.class) == f.IsLowerBound(b.class)
 }
 
-// jumps reports whether a figure moves far more than the cases explain.
+// jumps reports whether a figure moves far more than the cases explain, wherever in its bounds it lies.
 func jumps(a, b *row, figure int) bool {
-	x, y := a.figures[figure], b.figures[figure]
-	if !areComparable(a, b, figure) || math.Abs(y-x) < figures[figure].cliffFloor {
+	if !areComparable(a, b, figure) {
 		return false
 	}
-	tensors, work := b.tensorBytes/a.tensorBytes, b.flops/a.flops
-	steep := y/x >= jumpFactor*max(1, tensors, work) || y/x*jumpFactor <= min(1, tensors, work)
-	return steep && (figure != timeFigure || timesDiffer(a.time, b.time))
+	lowA, highA := a.bounds(figure)
+	lowB, highB := b.bounds(figure)
+	tensors, work, floor := b.tensorBytes/a.tensorBytes, b.flops/a.flops, figures[figure].cliffFloor
+	rises := math.Abs(lowB-highA) >= floor && lowB/highA >= jumpFactor*max(1, tensors, work)
+	falls := math.Abs(highB-lowA) >= floor && highB/lowA*jumpFactor <= min(1, tensors, work)
+	return (rises || falls) && (figure != timeFigure || timesDiffer(a.time, b.time))
 }
 
 // ratioAcross returns the peak after over the peak before, or the time's at a cliff in time only. It may be nil.

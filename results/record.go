@@ -38,8 +38,11 @@ type Record struct {
 	// Algorithm is cuDNN's plan, "eng47{k2=2,k6=1}", or the native kernel's name.
 	Algorithm Text `json:"algorithm"`
 	// Notes describe the algorithm in plain words, such as "tensor cores" or "FFT".
-	Notes       []string `json:"notes,omitempty"`
-	TensorCores *bool    `json:"tensor_cores"`
+	Notes []string `json:"notes,omitempty"`
+	// TensorCores says whether the plan uses them. Where cudnn.benchmark's winner was not timed, it says whether
+	// any candidate does, and TensorCoreCandidate names that one if Algorithm does not.
+	TensorCores         *bool `json:"tensor_cores"`
+	TensorCoreCandidate Text  `json:"tensor_core_candidate,omitempty"`
 	// WorkspaceBytes is the scratch that the algorithm requests, unrounded:
 	// cuDNN's workspace or the native column buffer.
 	WorkspaceBytes *int64 `json:"workspace_bytes"`
@@ -47,6 +50,10 @@ type Record struct {
 	// runs the pass once. For OOM it is the least that the pass would need.
 	PeakBytes *int64 `json:"peak_bytes"`
 	PeakIs    Text   `json:"peak_is"` // PeakObserved, PeakComputed or PeakAtLeast
+	// PeakHighBytes is the peak under cudnn.benchmark if the candidates with the largest workspaces win, and
+	// PeakLowBytes if those with the smallest do. Both are nil without it, and PeakLowBytes where plans were timed.
+	PeakHighBytes *int64 `json:"peak_high_bytes"`
+	PeakLowBytes  *int64 `json:"peak_low_bytes,omitempty"`
 	// ReservedBytes is the most that the allocator holds from the driver.
 	ReservedBytes *int64 `json:"reserved_bytes,omitempty"`
 	// TrialPeakBytes is the peak of the first call under cudnn.benchmark.
@@ -147,6 +154,9 @@ type Env struct {
 	UsualCapacityBytes int64 `json:"usual_capacity_bytes,omitempty"`
 	// ProfileFile is the name of the file that described the card, without its folder, or "" if none did.
 	ProfileFile string `json:"profile_file,omitempty"`
+	// Variables lists the environment variables that were set and change plans, as "NAME=VALUE NAME=VALUE".
+	// The record's warnings say which were applied.
+	Variables string `json:"variables,omitempty"`
 	Hardware
 }
 
@@ -217,6 +227,8 @@ type Step struct {
 	TensorCores    *bool     `json:"tensor_cores"`
 	WorkspaceBytes *int64    `json:"workspace_bytes"`
 	Time           *Time     `json:"time,omitempty"`
+	// TensorCoreCandidate is as in a [Record].
+	TensorCoreCandidate Text `json:"tensor_core_candidate,omitempty"`
 }
 
 // A Plan is one candidate for one pass. A pass's plans are in the order of cuDNN's ranking.

@@ -17,6 +17,8 @@ type row struct {
 	figures            [len(figures)]float64
 	tensorBytes, flops float64
 	time               *Time
+	// peaks holds what [Record.PeakRange] gives, or zeros where the peak is the only one.
+	peaks [2]float64
 }
 
 func rowOf(r *Record) row {
@@ -27,10 +29,31 @@ func rowOf(r *Record) row {
 			w.figures[i] = value
 		}
 	}
+	if low, high := r.PeakRange(); low < high {
+		w.peaks = [2]float64{float64(low), float64(high)}
+	}
 	if r.Status != Invalid {
 		w.tensorBytes, w.flops = float64(r.Case.TensorBytes()), r.Case.FLOPs()
 	}
 	return w
+}
+
+// PeakRange returns the lowest and the highest peak that the winners of cudnn.benchmark can give, where they are not
+// known. Otherwise both are the peak, or 0 if that is unknown.
+func (r *Record) PeakRange() (low, high int64) {
+	if r.PeakLowBytes != nil && r.PeakHighBytes != nil {
+		return *r.PeakLowBytes, *r.PeakHighBytes
+	}
+	peak := max(sizeOrMinusOne(r.PeakBytes), 0)
+	return peak, peak
+}
+
+// bounds returns the least and the most that a figure can be.
+func (w *row) bounds(figure int) (low, high float64) {
+	if figure == peakFigure && w.peaks[1] > 0 {
+		return w.peaks[0], w.peaks[1]
+	}
+	return w.figures[figure], w.figures[figure]
 }
 
 func (w *row) has(figure int) bool { return !math.IsNaN(w.figures[figure]) }

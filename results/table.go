@@ -26,6 +26,7 @@ type Table struct {
 	figures [len(figures)][]float64 // nil for one that no record has
 	work    [][2]float64            // the tensors' bytes, and the operations
 	times   []*Time                 // nil if no record has one
+	peaks   [][2]float64            // nil if no record has a range
 
 	classNumbers map[classKey]int32
 	scratch      []byte
@@ -120,6 +121,12 @@ func (t *Table) Add(r *Record, handle int64) {
 	if t.times != nil {
 		t.times = append(t.times, r.Time)
 	}
+	if t.peaks == nil && w.peaks[1] > 0 {
+		t.peaks = make([][2]float64, before)
+	}
+	if t.peaks != nil {
+		t.peaks = append(t.peaks, w.peaks)
+	}
 	t.classAt = append(t.classAt, class)
 	t.work = append(t.work, [2]float64{w.tensorBytes, w.flops})
 	t.handles = append(t.handles, handle)
@@ -178,6 +185,9 @@ func (t *Table) row(i int32) row {
 	if t.times != nil {
 		w.time = t.times[i]
 	}
+	if t.peaks != nil {
+		w.peaks = t.peaks[i]
+	}
 	return w
 }
 
@@ -194,6 +204,7 @@ func (t *Table) keep(rows []int32) {
 	t.handles = pick(t.handles, rows)
 	t.classAt = pick(t.classAt, rows)
 	t.work = pick(t.work, rows)
+	t.peaks = pick(t.peaks, rows)
 	t.times = pick(t.times, rows)
 	for i := range t.figures {
 		t.figures[i] = pick(t.figures[i], rows)

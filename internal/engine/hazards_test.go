@@ -30,8 +30,7 @@ func TestACrashCostsOneCase(t *testing.T) {
 	}
 }
 
-func TestTheEnvironmentChangesNoAnswer(t *testing.T) {
-	t.Setenv("NVIDIA_TF32_OVERRIDE", "0")
+func TestTheEnvironmentNeverReachesAPlanningWorker(t *testing.T) {
 	t.Setenv("CUDNN_LIB_CONFIG", "GRAPH_JIT_ONLY")
 	t.Setenv("CUDNN_LOGLEVEL_DBG", "3")
 	t.Setenv("CUDNN_LOGDEST_DBG", "stdout")

@@ -107,7 +107,7 @@ func keepLargest(steps []results.Step, step results.Step) []results.Step {
 func (p *Program) Record(c conv.Case, calls ...torch.Choice) results.Record {
 	r := p.describe(c, calls...)
 	recordMemory(&r, &torch.Outcome{Peak: p.Peak(), Reserved: p.PeakReserved(),
-		TrialPeak: p.TrialPeak(), AtLeast: p.AtLeast()})
+		TrialPeak: p.TrialPeak(), PeakRange: p.PeakRange(), AtLeast: p.AtLeast()})
 	if r.Status == results.OK {
 		p.target.recordOOM(&r, p.Failure())
 	}

@@ -77,6 +77,9 @@ func (t *Target) recordOutcome(r *results.Record, o *torch.Outcome, plansOf plan
 	}
 	summarize(r, steps)
 	recordMemory(r, o)
+	if t.timesPlans() {
+		r.PeakLowBytes = nil
+	}
 	t.recordOOM(r, o.OOM)
 }
 
@@ -119,6 +122,9 @@ func (t *Target) recordStep(r *results.Record, choice *torch.Choice,
 	}
 	plan := &plansOf(taken)[taken.Rank]
 	step.Algorithm, step.Notes, step.TensorCores = results.Text(plan.Name), plan.Notes(), new(plan.TensorCores)
+	if !t.timesPlans() {
+		recordCandidate(&step, taken, plansOf)
+	}
 	if plan.RuntimeCompiled && (t.live == nil || t.live.rehearsal != nil) {
 		warn(r, warning.Warning{Code: warning.RuntimeCompiled,
 			Text: "the plan is compiled at run time, which cannot be tried without a GPU and could still fail there"})
@@ -155,7 +161,7 @@ func summarize(r *results.Record, steps []results.Step) {
 		return
 	}
 	largest := steps[0]
-	r.TensorCores = largest.TensorCores
+	r.TensorCores, r.TensorCoreCandidate = largest.TensorCores, largest.TensorCoreCandidate
 	for _, step := range steps[1:] {
 		if *step.WorkspaceBytes > *largest.WorkspaceBytes {
 			largest = step
@@ -163,6 +169,7 @@ func summarize(r *results.Record, steps []results.Step) {
 		if step.TensorCores != nil && !*step.TensorCores {
 			r.TensorCores = step.TensorCores
 		}
+		r.TensorCoreCandidate = cmp.Or(r.TensorCoreCandidate, step.TensorCoreCandidate)
 	}
 	r.Algorithm, r.Notes, r.WorkspaceBytes = largest.Algorithm, largest.Notes, largest.WorkspaceBytes
 }
@@ -186,6 +193,7 @@ func recordMemory(r *results.Record, o *torch.Outcome) {
 	if o.AtLeast {
 		r.PeakIs = results.PeakAtLeast
 	}
+	recordRange(r, o.PeakRange)
 	if o.TrialPeak > 0 {
 		r.TrialPeakBytes = new(o.TrialPeak)
 	}

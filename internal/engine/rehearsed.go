@@ -96,9 +96,6 @@ func (t *Target) recordPlans(r *results.Record, plans []rehearse.Plan) {
 		taken[step.Problem.Pass] = plan
 	}
 	summarize(r, steps)
-	if r.Case.Benchmark {
-		warn(r, warning.New(warning.RunIncomplete, "%s", rehearse.NoWinner))
-	}
 
 	// The known faults go by the plan, so the rules are shown these.
 	outcome := torch.Run(r.Case, t.Rules, func(p conv.Problem, rank int) (torch.Plan, torch.Answer) {

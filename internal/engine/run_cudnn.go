@@ -74,6 +74,7 @@ func (e *Engine) runCuDNN(ctx context.Context, t *Target, slot *deviceSlot, r *r
 		Capacity: torch.Unlimited, WorkspaceLimit: -1,
 		Legacy: t.live.legacy, AllPlans: e.options.AllPlans || t.API == apiLegacy, Verify: e.options.Verify,
 		TimeLimit: e.options.MaxTime, Timeline: e.timelineInterval(), Label: timelineLabel(r),
+		Variables: t.Rules.Variables,
 	}
 	if t.live.capped {
 		job.Capacity = t.reservable()

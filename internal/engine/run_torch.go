@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -55,16 +56,17 @@ func (e *Engine) openTorchRunner(ctx context.Context, resolver *targets.Resolver
 	if err != nil {
 		return nil, err
 	}
-	resolved := targets.Resolved{Profile: l.pool.Profile, CuDNN: cmp.Or(w.Hello.CuDNN, targets.None),
-		Warnings: e.torchWarnings(w, spec)}
+	release, err := torch.Lookup(w.Hello.Torch)
+	if err != nil {
+		return nil, &targets.Error{Key: "python", Err: err}
+	}
+	resolved := targets.Resolved{Profile: l.pool.Profile, Release: release, CuDNN: cmp.Or(w.Hello.CuDNN, targets.None),
+		Warnings: e.torchWarnings(w, spec, release)}
 	if l.rehearsal != nil {
 		resolved.Warnings.Join(rehearsalWarnings(l.pool.Profile, w.Hello)...)
 	}
 	if slot.ordinal == cpuOrdinal {
 		resolved.Profile.Name, resolved.Profile.TotalBytes = targets.CPU, w.Hello.TotalBytes
-	}
-	if resolved.Release, err = torch.Lookup(w.Hello.Torch); err != nil {
-		return nil, &targets.Error{Key: "python", Err: err}
 	}
 	if err := checkOwnVersions(spec, l.python.Path, w.Hello.Torch, resolved.CuDNN); err != nil {
 		return nil, err
@@ -96,15 +98,22 @@ func (e *Engine) openTorchRunner(ctx context.Context, resolver *targets.Resolver
 	return t, nil
 }
 
-func (e *Engine) torchWarnings(w *torchWorker, spec Spec) (warnings warning.List) {
+func (e *Engine) torchWarnings(w *torchWorker, spec Spec, release torch.Release) (warnings warning.List) {
 	if e.options.Verify || e.options.AllPlans {
 		warnings.Add(warning.OptionIgnored, "only the cudnn runner verifies results and lists plans")
 	}
 	if w.blind != nil {
 		warnings.Add(warning.NVMLMissing, "the device's own peak, its clocks and its timeline are unknown: %v", w.blind)
 	}
-	if w.Hello.AllocatorConfig != spec.Allocator {
-		warnings.Add(warning.AllocatorSet, "the allocator is set to %s, which changes its peaks", w.Hello.AllocatorConfig)
+	inherited := torch.Env{Release: release, Variables: torch.VariablesIn(os.Environ())}
+	if spec.Allocator == "" {
+		warnings.Join(inherited.UnreadAllocator()...)
+		if text := release.AllocatorIn(inherited.Variables); text != "" {
+			warnings.Add(warning.AllocatorSet, "the allocator is set to %s, which changes its peaks", text)
+		}
+	}
+	for _, setting := range inherited.Variables.PlanSettings(release) {
+		warnings.Join(torch.VariableApplied(setting))
 	}
 	return warnings
 }
@@ -130,6 +139,9 @@ func (e *Engine) runTorch(ctx context.Context, t *Target, slot *deviceSlot, r *r
 	seen := w.monitor.End()
 	if err == nil {
 		t.recordTorch(r, &result)
+	}
+	if err == nil && t.live.rehearsal != nil {
+		err = e.addPlannedRace(ctx, t.Spec, r)
 	}
 	return seen, err
 }

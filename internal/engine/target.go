@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -137,6 +138,8 @@ func newTarget(spec Spec, r targets.Resolved) (*Target, error) {
 	}
 	var err error
 	t.Rules, err = rulesFor(t.Target, r.Profile.DeviceVer, r.Profile.SMs, r.Profile.ContextBytes)
+	t.Rules.Variables = torch.VariablesIn(os.Environ())
+	t.Env.Variables = strings.Join(t.Rules.Variables.PlanSettings(r.Release), " ")
 	return t, err
 }
 

@@ -64,11 +64,13 @@ var faults = []*Fault{
 		},
 	},
 	{
-		ID: "cudnn-8-wide-batch", Symptom: "run some 60 times slower",
-		Where:  "cuDNN 8.9 on an input of over 2³¹−1 elements",
+		ID: "cudnn-8-wide-batch", Symptom: "run 6 to 60 times slower",
+		Where:  "cuDNN 8.9 on a 16-bit input of over 2³¹−1 elements",
 		Source: "pytorch/pytorch#128936",
 		cudnn:  span{8_009_000, 9_000_000}, pass: conv.Forward, engine: noEngine,
-		when: func(o *operator) bool { return o.x.elements() > maxIndex && !o.rules.legacyAPI },
+		when: func(o *operator) bool {
+			return o.x.elements() > maxIndex && o.problem.DType.Bytes() == 2 && !o.rules.legacyAPI
+		},
 	},
 }
 

@@ -188,6 +188,7 @@ func (l *Ledger) Expandable() bool { return l.heap.settings.expandable }
 // IgnoredSettings returns a warning for each of the allocator's settings that has had no effect.
 func (l *Ledger) IgnoredSettings() warning.List {
 	ignored := l.ignored
+	ignored.Join(l.env.UnreadAllocator()...)
 	if l.heap.settings.gcThreshold > 0 && l.heap.allowed == Unlimited {
 		ignored.Add(warning.OptionIgnored, "garbage_collection_threshold changes nothing, "+
 			"since PyTorch collects only in a process that sets its memory fraction")

@@ -42,10 +42,17 @@ type limit struct {
 
 const maxUnsigned = 1<<32 - 1
 
-// limits were found by testdata/probes/limits.py. Those of padding are in pad.go.
+// oldestProbed is the oldest release that testdata/probes/limits.py has run on.
+const oldestProbed = "2.2.0"
+
+// limits were found by that probe, but for those that end before it, which are from public reports. Those of padding
+// are in pad.go.
 var limits = []limit{
 	{kernel: "upsample_nearest1d", counts: outputs, most: maxIndex},
 	{kernel: "upsample_nearest1d_backward", counts: inputs, most: maxIndex},
+	// pytorch/pytorch#81665 and huggingface/diffusers#3643
+	{kernel: "upsample_nearest2d", counts: inputs, most: maxIndex - 1, lastFrom: 4, until: "2.1.0"},
+	{kernel: "upsample_nearest2d", counts: outputs, most: maxIndex - 1, lastFrom: 4, until: "2.1.0"},
 	{kernel: "upsample_nearest2d_backward", counts: inputs, most: maxIndex - 1, lastFrom: 4},
 	{kernel: "upsample_nearest2d_backward", counts: outputs, most: maxIndex - 1, lastFrom: 4},
 	{kernel: "upsample_nearest2d_backward", counts: inputs, most: maxIndex, until: "2.4.0"},
@@ -90,6 +97,12 @@ func (r Release) Refuses(c Call) string {
 		}
 	}
 	return ""
+}
+
+// MayRefuse reports whether a call is large enough for a limit, in a release whose own limits were not probed.
+func (r Release) MayRefuse(c Call) bool {
+	isLarge := len(c.Input) >= 2 && len(c.Output) >= 2 && max(c.Input.Volume(), c.Output.Volume()) >= maxIndex
+	return isLarge && !r.Bare() && ordinal(r.Version) < ordinal(oldestProbed)
 }
 
 func (l limit) holdsIn(r Release) bool {

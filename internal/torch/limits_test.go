@@ -33,3 +33,21 @@ func TestLimitsAreTheRealOnes(t *testing.T) {
 		}
 	})
 }
+
+func TestReleasesOlderThanTheProbesHaveTheirOwnLimitOrADoubt(t *testing.T) {
+	upsample := func(batch int64) Call {
+		return Call{"upsample_nearest2d", conv.Shape{batch, 64, 512, 512}, conv.Shape{batch, 64, 1024, 1024}, true}
+	}
+	for name, want := range map[string]struct{ refuses, mayRefuse bool }{
+		"1.13": {true, true}, "2.0": {true, true}, "2.1": {false, true}, "2.2": {false, false},
+	} {
+		release := newEnv(t, name).Release
+		if why := release.Refuses(upsample(32)); (why != "") != want.refuses ||
+			release.MayRefuse(upsample(32)) != want.mayRefuse {
+			t.Errorf("%s: %q, want %+v", name, why, want)
+		}
+		if release.Refuses(upsample(31)) != "" || release.MayRefuse(upsample(31)) {
+			t.Errorf("%s objects to a batch of 31", name)
+		}
+	}
+}

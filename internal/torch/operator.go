@@ -75,6 +75,7 @@ func (l *Ledger) operator(c *conv.Case, plans Planner) operator {
 		dims: c.Dims, transposed: c.Transposed, bias: c.Bias, benchmark: c.Benchmark,
 	}
 	o.Warnings = l.IgnoredSettings()
+	o.problem.NoTensorCores = o.problem.NoTensorCores || l.env.forbidsTF32(c.DType)
 	p, e := &o.problem, c.DType.Bytes()
 	o.x = product{p.Batch, p.InChannels, conv.Shape(p.Size[:p.Dims]).Volume(), e}
 	o.y = product{p.Batch, p.OutChannels, conv.Shape(p.Output[:p.Dims]).Volume(), e}

@@ -24,6 +24,7 @@ func (o *operator) execute(pass conv.Pass, p *conv.Problem, name string) Step {
 	if !refusedBefore && o.Unsupported != "" {
 		o.CuDNNRefuses = true
 	}
+	o.noteVariables()
 	o.noteFaults(&step, engine)
 	for _, candidate := range step.Candidates { // Any of them may win.
 		o.noteFaults(&step, candidate.Engine)

@@ -177,15 +177,6 @@ func NormalizeAllocator(text string) (string, error) {
 	return text, nil
 }
 
-// AllocatorIn returns the allocator's settings that the release takes from some environment variables, or "".
-func (r Release) AllocatorIn(variables map[string]string) string {
-	text, isSet := variables["PYTORCH_CUDA_ALLOC_CONF"]
-	if !isSet && r.rules.readsAllocConf {
-		return variables["PYTORCH_ALLOC_CONF"]
-	}
-	return text
-}
-
 // readSettings returns the allocator's settings in an environment, and a warning for each that is left out.
 func readSettings(env *Env) (*settings, warning.List) {
 	if env.Allocator == "" {

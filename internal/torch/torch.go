@@ -39,6 +39,8 @@ type Env struct {
 	WorkspaceLimit *int64 // the largest cuDNN workspace allowed, or nil
 	// Allocator is PYTORCH_CUDA_ALLOC_CONF, as [NormalizeAllocator] gives it, or "".
 	Allocator string
+	// Variables are the process's, as [VariablesIn] picks them. Allocator is not taken from them.
+	Variables Variables
 }
 
 // A Plan is one of cuDNN's ways to compute a problem.

@@ -40,6 +40,8 @@ const (
 	PlanPassedOver   Code = "plan-passed-over"
 	RulesDiffer      Code = "rules-differ"
 	RoundedMessage   Code = "rounded-message"
+	VariableApplied  Code = "variable-applied"
+	VariableIgnored  Code = "variable-ignored"
 	RunIncomplete    Code = "run-incomplete"
 )
 
@@ -63,6 +65,7 @@ var reaches = map[Code]Reach{
 	LogIncomplete:    Everything,
 	NVRTCMissing:     Plans,
 	EnginesDropped:   Plans,
+	VariableIgnored:  Plans,
 }
 
 // ReachOf returns what a code leaves unchecked. A substitute or a missing cuDNN

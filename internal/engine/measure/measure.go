@@ -38,9 +38,10 @@ type About struct {
 // A Job is a valid case, and how to run it.
 type Job struct {
 	Case conv.Case
-	// These four are what PyTorch's rules see.
+	// These are what PyTorch's rules see.
 	Torch, CuDNN   string
 	DeviceVer, SMs int
+	Variables      torch.Variables
 	// Capacity caps what may be reserved. The card's free memory does too.
 	Capacity       int64
 	WorkspaceLimit int64 // or negative

@@ -33,7 +33,7 @@ func (c *card) run(job *Job) (Result, error) {
 		return Result{}, err
 	}
 	r.env = torch.Env{Release: release, CuDNN: job.CuDNN, DeviceVer: job.DeviceVer,
-		SMs: job.SMs, Capacity: min(job.Capacity, r.result.FreeBytes)}
+		SMs: job.SMs, Variables: job.Variables, Capacity: min(job.Capacity, r.result.FreeBytes)}
 	if job.WorkspaceLimit >= 0 {
 		r.env.WorkspaceLimit = &job.WorkspaceLimit
 	}

@@ -76,9 +76,6 @@ func Environment(ctx context.Context, py python.Env, card devices.Profile, capac
 	return Stage{Card: card, TotalBytes: cmp.Or(capacity, card.TotalBytes), CUDA: py.TorchCUDA}.Environment(ctx)
 }
 
-// NoWinner says what a rehearsal does in place of autotuning.
-const NoWinner = "nothing is timed in a rehearsal, so the first candidate stands for the winner of autotuning"
-
 // NoKernels warns of a PyTorch that was not built for a card, which the stand-in's launches do not notice.
 func NoKernels(torchBuild string, card devices.Profile) warning.Warning {
 	return warning.New(warning.CardUnsupported, `PyTorch %s was not built for %s (compute capability %s), `+

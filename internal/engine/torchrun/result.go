@@ -19,8 +19,6 @@ type Hello struct {
 	// TotalBytes is the device's memory. FreeBytes is what was free with the context made, or 0 on the CPU.
 	TotalBytes int64 `json:"total_bytes"`
 	FreeBytes  int64 `json:"free_bytes"`
-	// AllocatorConfig is the user's PYTORCH_CUDA_ALLOC_CONF, which changes peaks.
-	AllocatorConfig string `json:"allocator_config"`
 	// LacksKernels is set if the PyTorch was not built for the GPU.
 	LacksKernels bool `json:"lacks_kernels"`
 }

@@ -13,7 +13,6 @@ from typing import Any, Callable, Iterator
 import torch
 
 from convcliff_worker.common import standin
-from convcliff_worker.common.pytorch import allocator_settings
 
 MIB = 1 << 20
 
@@ -126,7 +125,6 @@ class Cuda(Cpu):
             "total_bytes": self.card.total_memory,
             "free_bytes": torch.cuda.mem_get_info(self.index)[0],
             "cudnn_number": torch.backends.cudnn.version(),
-            "allocator_config": allocator_settings() or None,
             "lacks_kernels": not standin.has_kernels(self.card.major, self.card.minor),
         }
 
