@@ -184,6 +184,12 @@ func (m *Matching) changesOf(ranked []rankedPair, way direction, most int) ([]Ch
 	return changes, nil
 }
 
+// Changes lists the differences between any two records, whether or not they are of one case.
+func Changes(before, after *Record) (regressions, improvements, others []Change) {
+	p := Pair{Before: before, After: after}
+	return p.changes(worse), p.changes(better), p.changes(unclear)
+}
+
 // changes lists a pair's differences in one direction.
 func (p Pair) changes(way direction) (changes []Change) {
 	a, b := rowOf(p.Before), rowOf(p.After)

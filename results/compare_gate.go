@@ -1,7 +1,6 @@
 package results
 
 import (
-	"math"
 	"slices"
 	"strings"
 
@@ -94,15 +93,17 @@ func (m *Matching) Check(g Gate, c *Comparison) (Verdict, error) {
 	}
 	v := m.judge(g, metrics)
 	for _, change := range c.Regressions {
-		growth := math.Inf(1)
-		if change.Ratio != nil {
-			growth = *change.Ratio - 1
-		}
-		if slices.Contains(metrics, change.Metric) && g.isPast(growth) {
+		if g.FailsOn(change) {
 			v.Failures = append(v.Failures, change)
 		}
 	}
 	return v, nil
+}
+
+// FailsOn reports whether a change for the worse fails a valid gate.
+func (g Gate) FailsOn(regression Change) bool {
+	metrics, _ := g.metrics()
+	return slices.Contains(metrics, regression.Metric) && (regression.Ratio == nil || g.isPast(*regression.Ratio-1))
 }
 
 // isPast has a margin, which keeps growth of exactly 10% from passing 0.1 by a rounding error.

@@ -1,13 +1,14 @@
 // Package compare compares two saved reports of `convcliff model`, and names the layers that changed.
 //
-// What is worse, and what fails a gate, is left to package results: the whole run
-// and each convolution are put to it as records.
+// Layers are paired by their names. Package results then says what is worse, and what fails a gate,
+// for the whole run and for each pair of convolutions.
 package compare
 
 import (
 	"cmp"
 	"slices"
 
+	"github.com/convcliff/convcliff/internal/model/report"
 	"github.com/convcliff/convcliff/internal/report/words"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/internal/usererr"
@@ -53,24 +54,19 @@ const (
 	unclear = "unclear"
 )
 
-// Compare compares two reports. The gate may be nil.
-func Compare(before, after *Saved, gate *results.Gate) (*Comparison, error) {
-	c := &Comparison{Old: before.Run, New: after.Run, Unchecked: []string{}}
-	var err error
-	if c.Changes, _, err = changesOf(before.record(), after.record(), gate); err != nil {
-		return nil, err
-	}
-	if c.Layers, err = changedLayers(before, after, gate); err != nil {
-		return nil, err
-	}
-	for _, doubt := range before.doubts() {
+// Compare compares two reports. The gate is nil, or valid.
+func Compare(before, after *report.Report, gate *results.Gate) *Comparison {
+	c := &Comparison{Old: runOf(before), New: runOf(after), Unchecked: []string{}}
+	c.Changes, _ = changesOf(c.Old.record(), c.New.record(), gate)
+	c.Layers = changedLayers(before, after, gate)
+	for _, doubt := range c.Old.doubts() {
 		c.Unchecked = append(c.Unchecked, "the old report: "+doubt)
 	}
-	for _, doubt := range after.doubts() {
+	for _, doubt := range c.New.doubts() {
 		c.Unchecked = append(c.Unchecked, "the new report: "+doubt)
 	}
 	if gate == nil {
-		return c, nil
+		return c
 	}
 	if slices.ContainsFunc(gate.On, isTime) {
 		c.Unchecked = append(c.Unchecked, "a model's report has no time")
@@ -80,7 +76,7 @@ func Compare(before, after *Saved, gate *results.Gate) (*Comparison, error) {
 		c.Gate.Failures += failuresIn(l.Changes)
 	}
 	c.Gate.Passed = c.Gate.Failures == 0 && (gate.AllowUnknown || len(c.Unchecked) == 0)
-	return c, nil
+	return c
 }
 
 func isTime(metric string) bool { return usererr.Fold(metric) == results.MetricTime }
@@ -95,32 +91,23 @@ func failuresIn(changes []Change) (count int) {
 }
 
 // changesOf compares two records, and gives the cause of their differences.
-func changesOf(before, after results.Record, gate *results.Gate) (changes []Change, cause string, _ error) {
-	compared, err := results.Compare([]results.Record{before}, []results.Record{after})
-	if err != nil {
-		return nil, "", err
-	}
-	var verdict results.Verdict
-	if gate != nil {
-		if verdict, err = compared.Check(*gate); err != nil {
-			return nil, "", err
-		}
-	}
+func changesOf(before, after *results.Record, gate *results.Gate) (changes []Change, cause string) {
 	changes = []Change{}
 	add := func(direction string, found []results.Change) {
 		for _, change := range found {
-			isThis := func(f results.Change) bool { return f.Metric == change.Metric && f.Step == change.Step }
 			changes = append(changes, Change{
 				Metric: change.Metric, Direction: direction, Old: change.Old, New: change.New,
-				Text: words.Summary([]results.Change{change}), FailsGate: slices.ContainsFunc(verdict.Failures, isThis),
+				Text:      words.Summary([]results.Change{change}),
+				FailsGate: direction == worse && gate != nil && gate.FailsOn(change),
 			})
 			cause = cmp.Or(cause, change.Cause)
 		}
 	}
-	add(worse, compared.Regressions)
-	add(better, compared.Improvements)
-	add(unclear, compared.Unclear)
-	return changes, cause, nil
+	regressions, improvements, others := results.Changes(before, after)
+	add(worse, regressions)
+	add(better, improvements)
+	add(unclear, others)
+	return changes, cause
 }
 
 // sizeChange returns the change of one of a layer's own sizes, or none if it moved by under 1 MiB.

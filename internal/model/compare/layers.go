@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/model/report"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -32,12 +33,12 @@ type layerKey struct {
 }
 
 // keyedLayers returns a report's layers by key, and the keys in order.
-func keyedLayers(report *Saved) (map[layerKey]*savedLayer, []layerKey) {
-	byKey, convolutions := map[layerKey]*savedLayer{}, map[layerKey]int{}
+func keyedLayers(r *report.Report) (map[layerKey]*report.Layer, []layerKey) {
+	byKey, convolutions := map[layerKey]*report.Layer{}, map[layerKey]int{}
 	var keys []layerKey
-	for _, l := range report.Layers {
+	for _, l := range r.Layers {
 		key := layerKey{module: l.Module, class: l.Class}
-		if l.Case != nil {
+		if l.Convolution != nil {
 			convolutions[key]++
 			key.convolution = convolutions[key]
 		}
@@ -46,12 +47,12 @@ func keyedLayers(report *Saved) (map[layerKey]*savedLayer, []layerKey) {
 			first.OutputBytes = max(first.OutputBytes, l.OutputBytes)
 			continue
 		}
-		byKey[key], keys = &l, append(keys, key)
+		byKey[key], keys = new(*l), append(keys, key)
 	}
 	return byKey, keys
 }
 
-func changedLayers(before, after *Saved, gate *results.Gate) ([]Layer, error) {
+func changedLayers(before, after *report.Report, gate *results.Gate) []Layer {
 	older, oldKeys := keyedLayers(before)
 	newer, keys := keyedLayers(after)
 	keys = append(keys, slices.DeleteFunc(oldKeys, func(key layerKey) bool { return newer[key] != nil })...)
@@ -59,18 +60,10 @@ func changedLayers(before, after *Saved, gate *results.Gate) ([]Layer, error) {
 	for _, key := range keys {
 		old, now := older[key], newer[key]
 		named := cmp.Or(now, old)
-		l := Layer{Module: named.Module, Class: named.Class, Where: named.Where, name: named.name(), Changes: []Change{}}
-		if old != nil {
-			l.Old = &old.Figures
-		}
-		if now != nil {
-			l.New = &now.Figures
-		}
+		l := Layer{Module: named.Module, Class: named.Class, Where: named.Where, Old: figuresOf(old), New: figuresOf(now),
+			Changes: []Change{}, name: cmp.Or(named.Module, named.Class, named.Where, "-")}
 		if old != nil && now != nil && key.convolution > 0 {
-			changes, cause, err := changesOf(before.recordOf(old), after.recordOf(now), gate)
-			if err != nil {
-				return nil, err
-			}
+			changes, cause := changesOf(recordOf(before, old), recordOf(after, now), gate)
 			l.Changes, l.Cause = append(caseChange(old, now), changes...), results.Text(cause)
 		}
 		was, is := l.sides()
@@ -84,11 +77,11 @@ func changedLayers(before, after *Saved, gate *results.Gate) ([]Layer, error) {
 	slices.SortStableFunc(layers, func(a, b Layer) int {
 		return cmp.Or(cmp.Compare(b.severity(), a.severity()), cmp.Compare(b.bytesMoved(), a.bytesMoved()))
 	})
-	return layers, nil
+	return layers
 }
 
 // caseChange names the keys in which two convolutions differ, if they do.
-func caseChange(old, now *savedLayer) []Change {
+func caseChange(old, now *report.Layer) []Change {
 	var parts []string
 	for _, key := range conv.Keys() {
 		if was, is := old.Case.Get(key), now.Case.Get(key); was != is {
