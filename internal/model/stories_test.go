@@ -1,7 +1,11 @@
 package model_test
 
 import (
+	"bytes"
+	"compress/gzip"
+	"errors"
 	"math"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -9,11 +13,14 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"encoding/json"
+
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/model/advice"
 	"github.com/convcliff/convcliff/internal/model/report"
 	"github.com/convcliff/convcliff/internal/model/trace"
 	"github.com/convcliff/convcliff/internal/remedy"
+	"github.com/convcliff/convcliff/internal/testkit/testenv"
 	"github.com/convcliff/convcliff/internal/units"
 )
 
@@ -79,6 +86,9 @@ func TestHalfUNetCannotTrainIn24GiB(t *testing.T) {
 			if run.OOM == nil || *run.Fits {
 				t.Fatalf("training: %q", run.Verdict())
 			}
+			if testenv.Updating() && release == "2.10" {
+				saveTrace(t, "replay/testdata/half_unet.json.gz", run.Trace)
+			}
 			where := lineOf(t, "testdata/half_unet.py", "up(x)")
 			want := report.Moment{Operator: "upsample_bilinear2d", Allocation: "output", Module: "up.2", Class: "Upsample", Where: where, Phase: trace.Forward, Step: 1}
 			if diff := cmp.Diff(want, run.OOM.Moment); diff != "" {
@@ -143,5 +153,14 @@ func TestGrowth(t *testing.T) {
 				t.Errorf("%d steps; growth: %s", run.Steps, diff)
 			}
 		})
+	}
+}
+
+// saveTrace writes a trace for the tests of package replay, which need no Python.
+func saveTrace(t *testing.T, path string, recorded *trace.Trace) {
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	if err := errors.Join(json.NewEncoder(w).Encode(recorded), w.Close(), os.WriteFile(path, packed.Bytes(), 0o644)); err != nil {
+		t.Fatal(err)
 	}
 }
