@@ -8,6 +8,7 @@ import (
 
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/model/compare"
+	"github.com/convcliff/convcliff/internal/model/report"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/text"
 	"github.com/convcliff/convcliff/internal/usererr"
@@ -26,8 +27,8 @@ func (f *compareFlags) compareModels(cmd *cobra.Command, paths []string) error {
 	if f.format == text.CSV {
 		return usererr.Errorf("--format csv is for files of records; a model's reports give table, markdown or json")
 	}
-	before, oldErr := compare.Read(paths[0])
-	after, newErr := compare.Read(paths[1])
+	before, oldErr := report.Read(paths[0])
+	after, newErr := report.Read(paths[1])
 	if err := cmp.Or(oldErr, newErr); err != nil {
 		return err
 	}
@@ -35,10 +36,7 @@ func (f *compareFlags) compareModels(cmd *cobra.Command, paths []string) error {
 	if f.gated {
 		gate = &f.gate
 	}
-	c, err := compare.Compare(before, after, gate)
-	if err != nil {
-		return err
-	}
+	c := compare.Compare(before, after, gate)
 	if err := printAnswer(cmd, compare.Listing{Comparison: c, Top: f.top}); err != nil || !f.gated {
 		return err
 	}

@@ -60,6 +60,7 @@ func (r *Run) doubts() []string {
 // record returns the run's status and peak, in the form that package results compares.
 func (r *Run) record() *results.Record {
 	record := &results.Record{
+		Case:   conv.Default(), // A whole run has no one case.
 		Target: r.Target, Env: r.Env, Evidence: r.Evidence, Status: results.OK, PeakBytes: r.PeakBytes, PeakIs: r.PeakIs,
 	}
 	if r.OOM != nil {

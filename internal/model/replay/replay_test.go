@@ -85,7 +85,7 @@ func TestAModuleCalledFromTwoLinesIsOneConvolution(t *testing.T) {
 	b.Free(b.Conv("up", "net.py:3", c))
 	b.Conv("up", "net.py:4", c)
 	run := count(t, engine.Spec{Device: "a100-80gb", Torch: "1.13"}, &b.Trace)
-	if len(run.Layers) != 1 || run.OOM == nil || run.OOM.RequestedBytes != 118281600000 || !strings.Contains(string(run.Cause), "32-bit limit") {
+	if len(run.Layers) != 1 || run.OOM == nil || units.Bytes(run.OOM.RequestedBytes) != "110.16 GiB" || !strings.Contains(string(run.Cause), "32-bit limit") {
 		t.Errorf("%d layers, failure %+v, cause %q", len(run.Layers), run.OOM, run.Cause)
 	}
 }
