@@ -21,7 +21,7 @@ import (
 )
 
 func modelCommand() *cobra.Command {
-	var asJSON, allLayers, remedies bool
+	var allLayers, remedies bool
 	var snapshot string
 	cmd := &cobra.Command{
 		Use:   "model FILE:MODEL --input SHAPE [flags]\n  convcliff model [flags] -- SCRIPT [ARGS...]",
@@ -59,7 +59,7 @@ a rehearsal, in which no kernel runs; on --device cuda:0 it is a measurement.`,
 	flags.StringVar(&snapshot, "snapshot", "", "with --runner torch, write a .pickle `FILE` for PyTorch's memory viewer")
 	flags.BoolVar(&remedies, "remedies", false, "trace again with each remedy (default: when it does not fit)")
 	flags.BoolVar(&allLayers, "all-layers", false, "list the layers that hold little too")
-	flags.BoolVar(&asJSON, "json", false, "print one JSON value")
+	flags.Bool("json", false, "print one JSON value")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		subject, request, err := modelArguments(cmd, run, keys, args)
@@ -109,14 +109,10 @@ a rehearsal, in which no kernel runs; on --device cuda:0 it is a measurement.`,
 		if result.RehearsalWouldHelp() {
 			result.Rehearse = rehearsalCommand(cmd, args)
 		}
-		filesErr := files.write(result) // They come first, since a closed pipe ends the program at its first output.
+		filesErr := files.write(matched) // They come first, since a closed pipe ends the program at its first output.
 		warn(cmd, result.Warnings...)
-		if asJSON {
-			err = printJSON(cmd, matched)
-		} else {
-			err = matched.Write(cmd.OutOrStdout(), allLayers)
-		}
-		if err = cmp.Or(err, filesErr); err != nil {
+		matched.AllLayers = allLayers
+		if err = cmp.Or(printAnswer(cmd, matched), filesErr); err != nil {
 			return err
 		}
 		return checks.gate(cmd, result)
@@ -136,11 +132,12 @@ func checkSnapshot(path string, target engine.Spec, force bool) error {
 	return output.Check(path, force)
 }
 
-// rehearsalCommand spells the running command with the torch runner, and without its files.
+// rehearsalCommand spells the running command with the torch runner, and without the flags that direct its output.
 func rehearsalCommand(cmd *cobra.Command, args []string) string {
 	words := []string{"convcliff", "model", "--runner", "torch"}
 	cmd.Flags().Visit(func(flag *pflag.Flag) {
-		if slices.Contains([]string{"chart", "report", "output", "export-cases", "force", "json", "oom"}, flag.Name) {
+		isForPrograms := cmd.Root().PersistentFlags().Lookup(flag.Name) != nil
+		if isForPrograms || slices.Contains(append([]string{"force", "json", "oom"}, outputFlags...), flag.Name) {
 			return
 		}
 		values := []string{flag.Value.String()}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/convcliff/convcliff/internal/model"
+	"github.com/convcliff/convcliff/internal/model/advice"
 	"github.com/convcliff/convcliff/internal/output"
 	"github.com/convcliff/convcliff/internal/report/plot"
 	"github.com/convcliff/convcliff/internal/usererr"
@@ -51,13 +51,13 @@ func (o *modelOutputs) check() error {
 	return output.Check(o.cases, o.force)
 }
 
-func (o *modelOutputs) write(run *model.Run) error {
+func (o *modelOutputs) write(matched *advice.Matched) error {
 	var failures []error
 	for _, path := range o.pictures() {
-		failures = append(failures, plot.SaveModel(path, run.Picture()))
+		failures = append(failures, plot.SaveModel(path, matched.Picture()))
 	}
 	if o.cases != "" {
-		spec, err := run.ExportCases()
+		spec, err := matched.Run.ExportCases()
 		if err == nil {
 			err = output.WriteBytes(o.cases, spec)
 		}

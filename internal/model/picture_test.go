@@ -1,6 +1,7 @@
 package model_test
 
 import (
+	"html"
 	"slices"
 	"strings"
 	"testing"
@@ -24,14 +25,11 @@ func TestPictureSaysWhatTheTerminalSays(t *testing.T) {
 	}
 	picture := run.Picture()
 
-	if first := picture.Findings[0]; first.Lead+" "+first.Text != strings.Join(run.Verdict(), " ") {
-		t.Errorf("the first finding is %+v, and the verdict %q", first, run.Verdict())
-	}
-	isUnknownRemedy := func(f plot.ModelFinding) bool {
-		return f.Lead == "Unknown whether this fits:" && strings.Contains(f.Text, "at least") && f.Code != ""
-	}
-	if !slices.ContainsFunc(picture.Findings, isUnknownRemedy) {
-		t.Errorf("the findings are %+v, for the remedies %+v", picture.Findings, run.Remedies)
+	page := string(picture.Findings.HTML())
+	for _, want := range append(run.Verdict(), "whether that fits is unknown", "<pre>") {
+		if !strings.Contains(html.UnescapeString(page), want) {
+			t.Errorf("no %q in the findings:\n%s", want, page)
+		}
 	}
 	marked := picture.Owners[picture.Marks[0].Point]
 	if name := picture.Layers[marked].Name; name != run.OOM.Module {
@@ -50,7 +48,7 @@ func TestPictureShowsARefusedOperator(t *testing.T) {
 	isMarked := func(l plot.ModelLayer) bool {
 		return l.Failure != "" && strings.Contains(l.What, "upsample_bilinear2d")
 	}
-	if picture.Title != "Cannot run: upsample_bilinear2d would be refused" || !slices.ContainsFunc(picture.Layers, isMarked) {
+	if picture.Title != "Cannot run: PyTorch refuses upsample_bilinear2d" || !slices.ContainsFunc(picture.Layers, isMarked) {
 		t.Errorf("the title is %q, and the layers %+v", picture.Title, picture.Layers)
 	}
 }

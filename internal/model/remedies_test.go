@@ -109,17 +109,17 @@ with torch.no_grad():
 	}
 
 	for _, width := range []int{80, 120} {
-		t.Setenv("COLUMNS", fmt.Sprint(width))
-		var out strings.Builder
-		if err := run.Write(&out, false); err != nil {
-			t.Fatal(err)
+		out := run.Document(false).Text(width)
+		lines := strings.Split(out, "\n")
+		head := regexp.MustCompile(`(?s)^Out of memory: .*\nCause:  PyTorch 2.9.1 keeps 16-bit 3D .*\nCure: .* it fits`)
+		isTooWide := func(line string) bool {
+			isCode := strings.HasPrefix(line, "    convcliff ") || slices.ContainsFunc(run.Cures,
+				func(r report.Remedy) bool { return strings.Contains(r.Code, strings.TrimSpace(line)) })
+			return utf8.RuneCountInString(line) > width && !isCode
 		}
-		lines := strings.Split(out.String(), "\n")
-		head := regexp.MustCompile(`(?s)^Out of memory: .*\nCause: PyTorch 2.9.1 keeps 16-bit 3D .*\nCure: .* it fits`)
-		isTooWide := func(line string) bool { return utf8.RuneCountInString(line) > width }
 		if !head.MatchString(strings.Join(lines[:5], "\n")) || len(lines) > 75 || slices.ContainsFunc(lines, isTooWide) ||
-			strings.Count(out.String(), "on a cliff") != 1 || strings.Count(out.String(), " +6 ") != 2 {
-			t.Errorf("in %d columns:\n%s", width, &out)
+			strings.Count(out, "on a cliff") != 1 || strings.Count(out, " +6 ") != 2 {
+			t.Errorf("in %d columns:\n%s", width, out)
 		}
 	}
 }

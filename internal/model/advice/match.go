@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/convcliff/convcliff/internal/engine"
@@ -17,6 +16,7 @@ import (
 	"github.com/convcliff/convcliff/internal/paste"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/doc"
+	"github.com/convcliff/convcliff/internal/report/plot"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/internal/usererr"
@@ -30,22 +30,28 @@ type Matched struct {
 	// Match is nil if there is no message, or nothing on the report's target makes its request.
 	Match *Match `json:"match"`
 
+	// AllLayers makes the document list every layer.
+	AllLayers bool `json:"-"`
+
 	lines []string
 }
 
-// Write is [Report.Write], after the answer to the message.
-func (m *Matched) Write(w io.Writer, allLayers bool) error {
-	if len(m.lines) > 0 {
-		d := doc.New(w, doc.Terminal)
-		for _, line := range m.lines {
-			d.List(report.Wrap(line)...)
-		}
-		d.List("")
-		if err := d.Flush(); err != nil {
-			return err
-		}
-	}
-	return m.Report.Write(w, allLayers)
+// Document returns the answer to the message, and then the report.
+func (m *Matched) Document() *doc.Document { return m.before(m.Report.Document(m.AllLayers)) }
+
+// Picture is the report's, whose page starts with the answer to the message too.
+func (m *Matched) Picture() *plot.Model {
+	p := m.Report.Picture()
+	p.Findings = m.before(p.Findings)
+	return p
+}
+
+func (m *Matched) before(rest *doc.Document) *doc.Document {
+	d := new(doc.Document)
+	d.List(m.lines...)
+	d.Gap()
+	d.Append(rest)
+	return d
 }
 
 // A Match is the allocation of a run that an out-of-memory message asks for.
@@ -100,7 +106,7 @@ func matchOnTarget(ctx context.Context, run *model.Run, oom paste.OOM) (*Matched
 	best := slices.MinFunc(found, likelier(oom, run))
 	_, releases, err := underEachRelease(ctx, oom, run, placeOf(best))
 	match := newMatch(best, found, releases)
-	return &Matched{run.Report, run, match, match.describe(oom, best)}, err
+	return &Matched{Report: run.Report, Run: run, Match: match, lines: match.describe(oom, best)}, err
 }
 
 // matchOnOtherReleases returns nil if no release makes the request.

@@ -68,14 +68,10 @@ func (r *Report) shownLayers(all bool) (groups []alike) {
 	})
 }
 
-func (r *Report) layerSection(all bool) section {
-	s := section{
-		Title: "Layers",
-		Table: doc.NewTable("layer", ">alike", "what", "input", ">output", ">held", ">at the peak", "algorithm",
-			">workspace", "cliff"),
-		Fitting: fitting{shortened: []string{"layer", "what"},
-			dropped: []string{"output", "algorithm", "what", "input", "alike", "cliff"}},
-	}
+func (r *Report) addLayers(d *doc.Document, all bool) {
+	t := doc.NewTable("layer", ">alike", "what", "input", ">output", ">held", ">at the peak", "algorithm",
+		">workspace", "cliff")
+	t.Shorten, t.Drop = []string{"layer", "what"}, []string{"output", "algorithm", "what", "input", "alike", "cliff"}
 	left := len(r.Layers)
 	for _, group := range r.shownLayers(all) {
 		left -= len(group)
@@ -95,13 +91,14 @@ func (r *Report) layerSection(all bool) section {
 			what += " (" + l.Where + ")"
 		}
 		others := phrase.Either(len(group) > 1, fmt.Sprintf("+%d", len(group)-1), "")
-		s.Table.Add(l.Name(), others, what, in, size(l.OutputBytes), size(group.held()), size(group.atPeak()),
+		t.Add(l.Name(), others, what, in, size(l.OutputBytes), size(group.held()), size(group.atPeak()),
 			algorithm, workspace, cliff)
 	}
+	var rest []string
 	if left > 0 {
-		s.Lines = []string{fmt.Sprintf("%d more hold less; --all-layers lists every layer by itself.", left)}
+		rest = []string{fmt.Sprintf("%d more hold less; --all-layers lists every layer by itself.", left)}
 	}
-	return s
+	d.Section("Layers", t.WithoutEmptyColumns(), rest...)
 }
 
 func (v *Convolution) input() string {
@@ -120,38 +117,19 @@ func (v *Convolution) engines() string {
 	return strings.Join(names, " ")
 }
 
-// A flagged is the costliest of the convolutions that are on, or near, one kind of cliff, with the names of them all.
-type flagged struct {
-	*Layer
-	names []string
-}
-
-// lead is "enc.0 and 3 more layers: on a cliff."
-func (f flagged) lead() string {
-	names := f.names[0]
-	if len(f.names) > 1 {
-		names += " and " + phrase.Count(len(f.names)-1, "more layer")
-	}
-	return fmt.Sprintf("%s: %s a cliff.", names, f.Cliff.Side)
-}
-
-func (r *Report) flaggedLayers() (list []flagged) {
+// addCliffs tells of each kind of cliff once, by the convolution on or near it that has the largest workspace.
+func (r *Report) addCliffs(d *doc.Document) {
 	layers := slices.DeleteFunc(r.Convolutions(), func(l *Layer) bool { return l.Cliff == nil })
+	if len(layers) > 0 {
+		d.Heading(3, "Cliffs")
+	}
 	for _, group := range groupBy(layers, func(l *Layer) string { return l.Cliff.Side + l.Cliff.Reason }) {
-		slices.SortStableFunc(group, func(a, b *Layer) int { return cmp.Compare(b.workspace(), a.workspace()) })
-		var names phrase.Tally
-		for _, l := range group {
-			names.Add(l.Name())
+		worst := slices.MaxFunc(group, func(a, b *Layer) int { return cmp.Compare(a.workspace(), b.workspace()) })
+		names := worst.Name()
+		if others := len(groupBy(group, (*Layer).Name)) - 1; others > 0 {
+			names += " and " + phrase.Count(others, "more layer")
 		}
-		list = append(list, flagged{group[0], names.Texts})
+		d.Line("%s: %s a cliff. %s", names, worst.Cliff.Side, worst.Cliff.Text)
+		d.Command(worst.Explain)
 	}
-	return list
-}
-
-func (r *Report) cliffSection() section {
-	s := section{Title: "Cliffs"}
-	for _, f := range r.flaggedLayers() {
-		s.Lines = append(s.Lines, f.lead()+" "+f.Cliff.Text, commandIndent+f.Explain)
-	}
-	return s
 }

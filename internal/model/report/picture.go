@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/report/plot"
 	"github.com/convcliff/convcliff/internal/report/words"
 	"github.com/convcliff/convcliff/internal/units"
@@ -17,8 +17,9 @@ import (
 func (r *Report) Picture() *plot.Model {
 	t := &r.Timeline
 	p := &plot.Model{
-		Title: "Memory peaks at " + r.Peak(), Subtitle: r.Subject + ": " + r.Run,
-		Spans: t.Spans, Limit: r.UsableBytes, LimitText: r.Target.Device + " has " + units.Bytes(r.UsableBytes) + " usable",
+		Title:    strings.TrimSuffix(cmp.Or(r.failure(), "Memory peaks at "+r.Peak()), "."),
+		Subtitle: r.Subject + ": " + r.Run,
+		Spans:    t.Spans, Limit: r.UsableBytes, LimitText: r.Target.Device + " has " + units.Bytes(r.UsableBytes) + " usable",
 	}
 	const drawn = len(Kinds) - 1 // all but Rounding
 	for _, kind := range Kinds[:drawn] {
@@ -28,13 +29,6 @@ func (r *Report) Picture() *plot.Model {
 		p.Points = append(p.Points, t.Points[i][:drawn])
 	}
 	p.Owners = t.Owners
-	if refused := r.Unsupported(); len(refused) > 0 {
-		p.Title = "Cannot run: " + refused[0].Name() + " would be refused"
-	} else if r.Refused != nil {
-		p.Title = "Cannot run: " + r.Refused.Operator + " would be refused"
-	} else if r.OOM != nil {
-		p.Title = fmt.Sprintf("Out of memory: the run needs %s, and there is %s", r.Peak(), units.Bytes(r.UsableBytes))
-	}
 	if r.OOM != nil {
 		p.Marks = append(p.Marks, plot.ModelMark{Point: t.Failure, Alarm: true, Headline: "It fails in " + r.OOM.String(),
 			Text: fmt.Sprintf("It asks for %s with %s already allocated. What follows is drawn as if the request were granted.",
@@ -45,14 +39,21 @@ func (r *Report) Picture() *plot.Model {
 			plot.ModelMark{Point: t.Peak, Headline: "The peak is in " + r.PeakAt.String(),
 				Text: r.AtPeak.largest(len(Kinds)) + "."})
 	}
-	p.Caption = []string{r.Basis() + ". Traced with no GPU; the scale along the bottom counts allocations, not time."}
+	how := "Traced with no GPU"
+	switch r.Evidence {
+	case results.Rehearsed:
+		how = "Rehearsed in real PyTorch, with no kernel run"
+	case results.Measured:
+		how = "Run on the GPU"
+	}
+	p.Caption = []string{r.Basis() + ". " + how + "; the scale along the bottom counts allocations, not time."}
 	for _, warning := range r.Warnings {
 		p.Caption = append(p.Caption, "Warning: "+warning+".")
 	}
-	for _, line := range r.unseenSection().Lines {
+	for _, line := range r.UnseenLines() {
 		p.Caption = append(p.Caption, "Not seen: "+line+".")
 	}
-	p.Findings, p.Layers = r.findings(), r.rows()
+	p.Findings, p.Layers = r.documentWith(new(doc.Document)), r.rows()
 	return p
 }
 
@@ -67,38 +68,6 @@ func (b *Breakdown) largest(count int) string {
 		parts[i] = fmt.Sprintf("%s of %v", units.Bytes(b.Of(kind)), kind)
 	}
 	return strings.Join(parts, ", ")
-}
-
-func (r *Report) findings() []plot.ModelFinding {
-	verdict := r.Verdict()
-	list := []plot.ModelFinding{{Lead: verdict[0], Text: strings.Join(verdict[1:], " ")}}
-	add := func(lead, text, code string) {
-		if text != "" {
-			list = append(list, plot.ModelFinding{Lead: lead, Text: text, Code: code})
-		}
-	}
-	add("Not checked:", phrase.Sentence(strings.Join(r.Unchecked, "; ")), "")
-	if !r.IsFragmented() { // The verdict says that.
-		add("Cause:", string(r.Cause), "")
-	}
-	for _, cure := range r.Cures {
-		add(phrase.Either(cure.Cures == nil, "Unknown whether this fits:", "A cure:"), cure.sentence(r.Unchecked), cure.Code)
-	}
-	for _, line := range r.failedRemedySection().Lines {
-		add("No cure:", line, "")
-	}
-	if r.HeldForBackward.Total() > 0 {
-		add("Held for backward:", r.HeldForBackward.largest(len(Kinds))+".", "")
-	}
-	for _, g := range r.Growth[:min(len(r.Growth), 5)] {
-		text := fmt.Sprintf("%s adds %s each step, by %s.", g.Where, units.Bytes(g.BytesPerStep), g.Operator)
-		add("Memory grows:", text, "")
-	}
-	add("", strings.Join(r.growthSection().Lines, " "), "")
-	for _, f := range r.flaggedLayers() {
-		add(f.lead(), f.Cliff.Text, f.Explain)
-	}
-	return list
 }
 
 func (r *Report) rows() []plot.ModelLayer {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/remedy"
+	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/units"
 )
 
@@ -80,26 +81,22 @@ func (r *Report) cureLine() string {
 	return "No remedy that was tried makes it fit."
 }
 
-// cureSection lists the cures, each with the flags that check it and the code that makes it.
-func (r *Report) cureSection() section {
-	s := section{Title: "Remedies, each tried again, the best first"}
-	for i, cure := range r.Cures {
-		s.Lines = append(s.Lines, fmt.Sprintf("%d. %s (%s)", i+1, cure.sentence(r.Unchecked), cure.Flags))
-		for line := range strings.SplitSeq(cure.Code, "\n") {
-			s.Lines = append(s.Lines, codeIndent+line)
-		}
+// addRemedies lists the cures, each with the flags that check it and the code that makes it, and then the others.
+func (r *Report) addRemedies(d *doc.Document) {
+	if len(r.Cures) > 0 {
+		d.Heading(3, "Remedies, each tried again, the best first")
 	}
-	return s
-}
-
-func (r *Report) failedRemedySection() section {
-	s := section{Title: "Tried, and no cure"}
+	for i, cure := range r.Cures {
+		d.Numbered(i+1, fmt.Sprintf("%s (%s)", cure.sentence(r.Unchecked), cure.Flags))
+		d.Code("python", cure.Code)
+	}
+	var failed []string
 	for _, remedy := range r.Remedies {
 		if !remedy.MayCure() {
-			s.Lines = append(s.Lines, remedy.shortfall())
+			failed = append(failed, remedy.shortfall())
 		}
 	}
-	return s
+	d.Section("Tried, and no cure", nil, failed...)
 }
 
 // shortfall says why a remedy is no cure.

@@ -19,6 +19,7 @@ import (
 
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/canvas"
+	"github.com/convcliff/convcliff/internal/report/doc"
 )
 
 // A Page is a report. Any part but the title may be empty, and the parts are shown in this order.
@@ -26,6 +27,7 @@ type Page struct {
 	Title, Subtitle string
 	Leading         []*Table
 	Findings        []Finding
+	Document        *doc.Document
 	Charts          []Chart
 	// Tables come after the charts. The ID of each chart's spot is a row of the last, or -1 for none.
 	Tables []*Table
@@ -33,11 +35,7 @@ type Page struct {
 }
 
 // A Finding is a sentence in bold, and more after it.
-type Finding struct {
-	Lead, Text string
-	// Code is lines of a program or of shell, which get a block and a button to copy them.
-	Code string
-}
+type Finding struct{ Lead, Text string }
 
 // A Chart is one chart drawn twice: for a desk's screen and paper, and for a phone.
 type Chart struct{ Wide, Narrow *canvas.Canvas }

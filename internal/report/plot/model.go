@@ -6,6 +6,7 @@ import (
 	"github.com/convcliff/convcliff/internal/output"
 	"github.com/convcliff/convcliff/internal/report/canvas"
 	"github.com/convcliff/convcliff/internal/report/chart"
+	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/report/page"
 	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/results"
@@ -14,7 +15,8 @@ import (
 // A Model is a model's report, ready to be drawn. Sizes are in bytes.
 type Model struct {
 	Title, Subtitle string
-	Caption         []string // paragraphs
+	// Caption holds paragraphs. A page repeats only the first, since its findings have the others.
+	Caption []string
 
 	// Kinds names the bands of the stack, from the bottom. Each keeps its colour by its place.
 	Kinds []string
@@ -28,7 +30,8 @@ type Model struct {
 	Limit     int64
 	LimitText string
 
-	Findings []ModelFinding
+	// Findings are the report in words, for its page.
+	Findings *doc.Document
 	Layers   []ModelLayer
 }
 
@@ -45,9 +48,6 @@ type ModelMark struct {
 	Alarm          bool
 	Headline, Text string
 }
-
-// A ModelFinding is a few words in bold, more after them, and perhaps a block of code.
-type ModelFinding = page.Finding
 
 // A ModelLayer is a row of the table. Its texts may be empty.
 type ModelLayer struct {
@@ -74,9 +74,9 @@ func SaveModel(path string, p *Model) error {
 		return saveImage(path, modelChart(p, chart.Wide))
 	}
 	report := page.Page{
-		Title: p.Title, Subtitle: p.Subtitle, Findings: p.Findings,
+		Title: p.Title, Subtitle: p.Subtitle, Document: p.Findings,
 		Charts: []page.Chart{{Wide: modelChart(p, chart.Wide), Narrow: modelChart(p, chart.Narrow)}},
-		Tables: []*page.Table{layerTable(p.Layers)}, Footer: p.Caption,
+		Tables: []*page.Table{layerTable(p.Layers)}, Footer: p.Caption[:min(len(p.Caption), 1)],
 	}
 	return output.Write(path, report.Write)
 }

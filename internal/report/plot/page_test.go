@@ -9,6 +9,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/convcliff/convcliff/internal/engine"
+	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -201,7 +202,8 @@ func TestPageOfAModel(t *testing.T) {
 	p.Owners[failure] = len(p.Layers) - 1
 	p.Marks = slices.Insert(p.Marks, 0, ModelMark{Point: failure, Alarm: true, Headline: "It fails"})
 	const code = "if x < 1:\n    model.half()"
-	p.Findings = []ModelFinding{{Lead: "A remedy that fits:", Code: code}}
+	p.Findings = new(doc.Document)
+	p.Findings.Code("python", code)
 	b := startBrowser(t)
 	b.open(func(path string) error { return SaveModel(path, p) })
 	b.want("#layers tr.alarm", "up.1.conv out of memory")

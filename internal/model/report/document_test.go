@@ -1,0 +1,37 @@
+package report
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/convcliff/convcliff/results"
+)
+
+func TestADoubtIsInEveryFormOfAReportOnce(t *testing.T) {
+	const doubt = "the moon is full"
+	for name, r := range map[string]*Report{
+		"fits":    {Fits: new(true)},
+		"unknown": {},
+		"fails":   {Fits: new(false), OOM: &OOM{}, Timeline: Timeline{Owners: []int{-1}}},
+	} {
+		r.UsableBytes, r.Unchecked = 1<<30, []string{doubt}
+		d := r.Document(false)
+		for _, form := range []string{d.Text(0), d.Markdown(), string(r.Picture().Findings.HTML())} {
+			if strings.Count(form, doubt) != 1 {
+				t.Errorf("%s:\n%s", name, form)
+			}
+		}
+	}
+}
+
+func TestTheCaptionSaysHowTheRunIsKnown(t *testing.T) {
+	for evidence, want := range map[results.Evidence]string{
+		results.Planned: "Traced with no GPU", results.Derived: "Traced with no GPU",
+		results.Rehearsed: "Rehearsed in real PyTorch", results.Measured: "Run on the GPU",
+	} {
+		r := Report{Evidence: evidence}
+		if got := r.Picture().Caption[0]; !strings.Contains(got, want) {
+			t.Errorf("%s: %s", evidence, got)
+		}
+	}
+}
