@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/cudnn"
@@ -114,9 +113,7 @@ func Diagnose(r *results.Record, target *engine.Target) Diagnosis {
 	return say(NoTrouble, "", "%s %s", verdict, needs(r))
 }
 
-func cannotTell(doubts []string) string {
-	return "Cannot tell whether anything is amiss: " + strings.Join(doubts, "; ") + "."
-}
+func cannotTell(doubts []string) string { return words.CannotTell("anything is amiss", doubts) }
 
 // needs says what a record that runs takes.
 func needs(r *results.Record) string {

@@ -13,6 +13,7 @@ import (
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/internal/version"
+	"github.com/convcliff/convcliff/internal/warning"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -35,7 +36,7 @@ type Remedy struct {
 
 	Target   results.Target   `json:"target"`
 	Evidence results.Evidence `json:"evidence"`
-	Warnings []string         `json:"warnings"`
+	Warnings warning.Set      `json:"warnings"`
 
 	record results.Record
 }
@@ -53,7 +54,7 @@ func (r Remedy) with(record results.Record) Remedy {
 	r.Target = record.Target
 	r.Evidence = record.Evidence
 	r.Backend, r.Algorithm, r.TensorCores = record.Backend, record.Algorithm, record.TensorCores
-	r.Warnings = append([]string{}, record.Warnings...)
+	r.Warnings = record.Warnings
 	if record.PeakIs != results.PeakAtLeast {
 		r.Fits = new(record.Status == results.OK)
 	}
@@ -99,7 +100,7 @@ func (c remedySearch) cures(r *results.Record) bool {
 
 // helps is cures, or else a peak that is clearly lower, where memory is the trouble.
 func (c remedySearch) helps(r *results.Record) bool {
-	// Where the case runs, memory is not worth its tensor cores.
+	// If the case fits, do not trade tensor cores for memory.
 	notWorthIt := !c.short && (Diagnose(c.record, c.target).Trouble == NoTensorCores ||
 		c.record.HasTensorCores() && !r.HasTensorCores())
 	sameKind := (r.PeakIs == results.PeakAtLeast) == (c.record.PeakIs == results.PeakAtLeast)
@@ -178,7 +179,7 @@ func (c remedySearch) otherTorch(context.Context) ([]Remedy, error) {
 	records, err := c.onReleases.records()
 	var list []Remedy
 	for _, r := range slices.Backward(records) {
-		// A release is not worth changing for what only a stand-in's plan shows.
+		// A release is not worth changing for what only a substitute cuDNN's plan shows.
 		standIn := r.Backend == c.record.Backend && r.Substituted()
 		if r.Target.Torch != c.record.Target.Torch && !standIn && c.helps(&r) {
 			change := remedy.ToRelease(r.Target.Torch)

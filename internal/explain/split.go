@@ -2,25 +2,16 @@ package explain
 
 import (
 	"context"
-	_ "embed" // the Python functions
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/remedy"
 	"github.com/convcliff/convcliff/internal/torch"
-	"github.com/convcliff/convcliff/python"
 	"github.com/convcliff/convcliff/results"
 )
-
-// slabsCode is the guard's own module, less its first paragraph.
-var _, slabsCode, _ = strings.Cut(python.Slabs, "\n\n")
-
-//go:embed splits/channels.py
-var channelsCode string
 
 // A split is one of the Python functions with its arguments.
 type split struct {

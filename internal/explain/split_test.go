@@ -25,6 +25,13 @@ func runPython(t *testing.T, version, script string, stdin []byte) []string {
 	return strings.Fields(string(out))
 }
 
+func TestFunctionsHaveTheImportsOfEach(t *testing.T) {
+	e := Explanation{Remedies: []Remedy{{Code: "import os\nimport re\n\n\na()\n"}, {}, {Code: "import re\nimport sys\n\n\nb()\n"}}}
+	if got, want := e.Functions(), "import os\nimport re\nimport sys\n\n\na()\n\n\nb()\n"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestSplitsEqualThePlainLayer(t *testing.T) {
 	printed := (&Explanation{Remedies: []Remedy{{Code: channelsCode}, {Code: slabsCode}}}).Functions()
 	for _, version := range []string{"1.13", "2.10"} {

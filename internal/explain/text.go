@@ -166,7 +166,7 @@ func (e *Explanation) ReleaseTable() *doc.Table {
 	for _, run := range e.Releases {
 		r, known := &run.Record, words.Known(&run.Record)
 		if run.StandIn && run.From != run.To {
-			known = "planned, some by a stand-in cuDNN"
+			known = "planned, some by a substitute cuDNN"
 		}
 		t.Add(run.Span(), phrase.YesNo(run.Affected), words.Outcome(r), words.Peak(r), words.Algorithm(r), r.RuleID(), known)
 	}
@@ -181,19 +181,4 @@ func (e *Explanation) Instructions() (text string) {
 		}
 	}
 	return text
-}
-
-// Functions returns the Python that the remedies call, as one module, or "".
-func (e *Explanation) Functions() string {
-	var imports, bodies string
-	for _, r := range e.Remedies {
-		if head, body, found := strings.Cut(r.Code, "\n\n\n"); found {
-			// One function needs more imports than the others, and its list has theirs.
-			imports, bodies = max(imports, head), bodies+"\n\n"+body
-		}
-	}
-	if bodies == "" {
-		return ""
-	}
-	return imports + "\n" + bodies
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/convcliff/convcliff/internal/report/words"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/internal/usererr"
+	"github.com/convcliff/convcliff/internal/warning"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -22,8 +23,8 @@ type Comparison struct {
 	// Changes are those of the whole run: its status and its peak.
 	Changes []Change `json:"changes"`
 	// Layers are those that changed: the ones that got worse first, and then by how many bytes moved.
-	Layers    []Layer  `json:"layers"`
-	Unchecked []string `json:"unchecked"`
+	Layers    []Layer     `json:"layers"`
+	Unchecked warning.Set `json:"unchecked"`
 	// Gate is nil unless one was asked for.
 	Gate *Verdict `json:"gate"`
 }
@@ -56,20 +57,20 @@ const (
 
 // Compare compares two reports. The gate is nil, or valid.
 func Compare(before, after *report.Report, gate *results.Gate) *Comparison {
-	c := &Comparison{Old: runOf(before), New: runOf(after), Unchecked: []string{}}
+	c := &Comparison{Old: runOf(before), New: runOf(after)}
 	c.Changes, _ = changesOf(c.Old.record(), c.New.record(), gate)
 	c.Layers = changedLayers(before, after, gate)
 	for _, doubt := range c.Old.doubts() {
-		c.Unchecked = append(c.Unchecked, "the old report: "+doubt)
+		c.Unchecked.Add("the old report: " + doubt)
 	}
 	for _, doubt := range c.New.doubts() {
-		c.Unchecked = append(c.Unchecked, "the new report: "+doubt)
+		c.Unchecked.Add("the new report: " + doubt)
 	}
 	if gate == nil {
 		return c
 	}
 	if slices.ContainsFunc(gate.On, isTime) {
-		c.Unchecked = append(c.Unchecked, "a model's report has no time")
+		c.Unchecked.Add("a model's report has no time")
 	}
 	c.Gate = &Verdict{Failures: failuresIn(c.Changes)}
 	for _, l := range c.Layers {

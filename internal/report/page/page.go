@@ -1,6 +1,7 @@
 // Package page writes a report as one HTML file that needs no network: findings,
 // charts that describe a point on hover, and tables to sort and filter.
-// All that it is given stays text.
+// Package plot fills in a [Page], and [Page.Write] puts it through one template, with the style, the scripts and
+// the tables' data inline. All that it is given stays text.
 package page
 
 import (

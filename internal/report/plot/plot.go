@@ -1,4 +1,7 @@
 // Package plot draws records, comparisons, timelines and models. Package plots is its public face.
+//
+// Records become a view, which finds their axes and cliffs. A kind of chart is chosen for it, and laid out with
+// package chart on a canvas. That is saved as SVG or PNG, or goes into a page with the findings and the tables.
 package plot
 
 import (
