@@ -30,7 +30,8 @@ func modelCommand() *cobra.Command {
 memory, and replay the trace with cuDNN's own workspaces for the target GPU.
 
 MODEL is a class, a function or an expression, in a file or a module. A script runs
-unchanged: its output goes to standard error, and the files that it writes are dropped.
+unchanged: its output goes to standard error, the files that it writes are dropped,
+and what it tries to send is held back. It can download.
 
 With --runner torch, your own CUDA build of PyTorch runs it. For a described GPU that is
 a rehearsal, in which no kernel runs; on --device cuda:0 it is a measurement.`,

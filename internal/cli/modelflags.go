@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/host/sandbox"
 	"github.com/convcliff/convcliff/internal/model/trace"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/usererr"
@@ -24,6 +25,7 @@ type modelFlags struct {
 	optimizer, amp, loss, target string
 	steps, gpus                  int
 	timeLimit                    time.Duration
+	sandbox                      sandbox.Options
 }
 
 func addModelFlags(cmd *cobra.Command) *modelFlags {
@@ -43,6 +45,10 @@ func addModelFlags(cmd *cobra.Command) *modelFlags {
 	flags.IntVar(&m.gpus, "gpus", 0, "let a script see `N` GPUs, and report on the first (default: 1, or torchrun's)")
 	flags.DurationVar(&m.timeLimit, "time-limit", trace.DefaultSeconds*time.Second,
 		"stop a script's trace this `TIME` after its first work on the GPU")
+	flags.BoolVar(&m.sandbox.AllowNetwork, "allow-network", false,
+		"let the code send data, placeholders included (default: it can only download)")
+	flags.BoolVar(&m.sandbox.AllowWrites, "allow-writes", false,
+		"let the code's compiled libraries and child programs change real files")
 	complete(cmd, "optimizer", trace.Optimizers...)
 	complete(cmd, "enable", trace.Switches...)
 	complete(cmd, "amp", "fp16", "bf16")
@@ -86,6 +92,7 @@ func (m *modelFlags) forModel(cmd *cobra.Command, keys keyFlags,
 	if r.Optimizer != "" && !slices.Contains(trace.Optimizers, r.Optimizer) {
 		return s, r, usererr.Unknown("optimizer", m.optimizer, trace.Optimizers)
 	}
+	s.Sandbox = m.sandbox
 	err = m.apply(cmd, keys, &r)
 	return s, r, err
 }
@@ -99,6 +106,7 @@ func (m *modelFlags) forScript(cmd *cobra.Command, keys keyFlags,
 	if s, err = trace.ParseScript(words); err == nil {
 		err = m.apply(cmd, keys, &r)
 	}
+	s.Sandbox = m.sandbox
 	s.GPUs, r.Seconds = cmp.Or(m.gpus, s.GPUs), m.timeLimit.Seconds()
 	return s, r, err
 }

@@ -17,9 +17,12 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/model"
 	"github.com/convcliff/convcliff/internal/model/trace"
+	"github.com/convcliff/convcliff/internal/testkit/system"
 	"github.com/convcliff/convcliff/internal/testkit/testenv"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 func writeFile(t *testing.T, path, text string) {
@@ -71,13 +74,6 @@ func enterWorkFolder(t *testing.T, caches map[string]string) (root string) {
 	return root
 }
 
-// hideLandlock has the tracer take this for a machine whose system calls it does not know.
-func hideLandlock(t *testing.T) {
-	folder := t.TempDir()
-	writeFile(t, filepath.Join(folder, "sitecustomize.py"), "import platform\nplatform.machine = lambda: 'other'\n")
-	t.Setenv("PYTHONPATH", folder)
-}
-
 func warns(r *model.Run, text string) bool {
 	return slices.ContainsFunc(r.Warnings, func(warning string) bool { return strings.Contains(warning, text) })
 }
@@ -90,24 +86,21 @@ func TestNoFileChanges(t *testing.T) {
 	everyCache := func(path string) map[string]string {
 		return map[string]string{"HF_HOME": path, "TORCH_HOME": path, "XDG_CACHE_HOME": path, "TMPDIR": path}
 	}
-	// Where the system has no Landlock, the report must say so, and only Python's writes are tried.
-	var hasLandlock bool
+	type lacking = []system.Feature
 	for _, c := range []struct {
-		name, release string
-		caches        map[string]string
-		hub           string // where that puts torch.hub's folder
-		noLandlock    bool
+		release string
+		caches  map[string]string
+		hub     string // where that puts torch.hub's folder
+		lacks   lacking
+		child   string // what becomes of a child program's write, if that is tried
 	}{
-		{"caches elsewhere", "1.13", map[string]string{"XDG_CACHE_HOME": "cache"}, "cache/torch/hub", false},
-		{"caches in the working folder", releases[len(releases)-1], everyCache("work"), "work/hub", false},
-		{"caches in its parent", "1.13", everyCache("."), "hub", false},
-		{"caches in a link to it", "2.10", everyCache("link"), "work/hub", false},
-		{"no Landlock", "2.10", everyCache("work"), "work/hub", true},
+		{"1.13", map[string]string{"XDG_CACHE_HOME": "cache"}, "cache/torch/hub", lacking{system.Namespaces}, "refusal"},
+		{releases[len(releases)-1], everyCache("work"), "work/hub", nil, map[bool]string{true: "copies"}[os.Geteuid() == 0]},
+		// This user's overlay cannot rename a folder, so the script is run again with Python's mirror.
+		{"1.13", everyCache("."), "hub", lacking{system.Root}, ""},
+		{"2.10", everyCache("link"), "work/hub", lacking{system.Root, system.Overlays, system.Seccomp}, "refusal"},
 	} {
-		t.Run(c.name, func(t *testing.T) {
-			if c.noLandlock {
-				hideLandlock(t)
-			}
+		system.Without(t, c.lacks, func(t *testing.T) {
 			root := enterWorkFolder(t, c.caches)
 			for name := range strings.FieldsSeq(`best.pt last.pt log.txt old.pt older.pt scores.npy runs/a.pt moved/a.pt
 				u/best.pt u/linked.pt u/hard.pt u/by_descriptor.pt u/other.pt u/cut.pt u/weights.safetensors`) {
@@ -119,19 +112,15 @@ func TestNoFileChanges(t *testing.T) {
 			}
 			before := describeTree(t, root)
 
-			command := script
-			if hasLandlock && !c.noLandlock {
-				command += " compiled"
-			}
-			f := open(t, c.release, bare, command)
+			f := open(t, c.release, bare, script+" "+c.child)
 			run := f.run(trace.Request{})
 			f.run(trace.Request{}) // Each run starts from the real files.
 			output := f.output()
-			if strings.Count(output, "saw its own changes") != 2 || !warns(run, "not kept: best.pt") {
+			if strings.Count(output, "saw its own changes") != 2 || !slices.Contains(run.Trace.Effects.Changed, "best.pt") ||
+				!warns(run, "was not kept: ") {
 				t.Errorf("warnings %q, output:\n%s", run.Warnings, output)
 			}
-			hasLandlock = !warns(run, "no Landlock")
-			if c.noLandlock && hasLandlock {
+			if slices.Contains(c.lacks, system.Namespaces) && !warns(run, "refused to let the traced code change u/best.pt") {
 				t.Errorf("warnings %q", run.Warnings)
 			}
 			if _, err := os.Stat(f.Runner.(*model.Tracer).Folder()); err == nil {
@@ -145,6 +134,11 @@ func TestNoFileChanges(t *testing.T) {
 }
 
 func TestDownloadsAreKeptAndReplaceNothing(t *testing.T) {
+	system.Without(t, []system.Feature{system.Root}, testDownloads)
+	system.Without(t, []system.Feature{system.Root, system.Namespaces}, testDownloads)
+}
+
+func testDownloads(t *testing.T) {
 	script, err := filepath.Abs("testdata/downloads.py")
 	if err != nil {
 		t.Fatal(err)
@@ -189,6 +183,17 @@ func TestDownloadsAreKeptAndReplaceNothing(t *testing.T) {
 			t.Errorf("%s holds %.40q, want %q: %v", path, got, want, err)
 		}
 	}
+}
+
+func TestASystemWithNoProtectionIsRefused(t *testing.T) {
+	system.Without(t, []system.Feature{system.Namespaces, system.Seccomp}, func(t *testing.T) {
+		b := engine.New(engine.Options{Python: testenv.Python(t, "1.13")})
+		defer b.Close()
+		_, err := model.Open(t.Context(), b, bare, trace.Subject{Script: []string{"testdata/train.py"}}, "")
+		if !usererr.IsBad(err) || !strings.Contains(err.Error(), "with --allow-writes --allow-network") {
+			t.Errorf("got %v", err)
+		}
+	})
 }
 
 func TestTheOverlayActsLikeRealFiles(t *testing.T) {

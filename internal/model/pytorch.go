@@ -32,7 +32,7 @@ func openPyTorch(ctx context.Context, e *engine.Engine, spec engine.Spec, subjec
 		return nil, err
 	}
 	r := &pyTorchRunner{torch: pyTorch, snapshot: snapshot}
-	if r.Session, err = trace.StartSession(pyTorch.Python.Path, r.environment, e.Options().Log); err != nil {
+	if r.Session, err = trace.StartSession(pyTorch.Python.Path, subject, r.environment, e.Options().Log); err != nil {
 		return nil, err
 	}
 	settings := trace.Settings{

@@ -33,7 +33,7 @@ func openTracer(ctx context.Context, e *engine.Engine, spec engine.Spec, subject
 	environment := func(string) []string { return []string{"CUDA_VISIBLE_DEVICES=", "PYTORCH_JIT=0"} }
 	s := &Tracer{python: env}
 	// Python imports PyTorch while cuDNN loads.
-	if s.Session, err = trace.StartSession(env.Path, environment, e.Options().Log); err != nil {
+	if s.Session, err = trace.StartSession(env.Path, subject, environment, e.Options().Log); err != nil {
 		return nil, err
 	}
 	if s.target, err = e.Open(ctx, spec); err == nil {

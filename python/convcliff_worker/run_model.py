@@ -18,7 +18,6 @@ def refuse(text: str) -> None:
 def main() -> None:
     if tuple(sys.version_info) < (3, 8):
         refuse(sys.executable + " is older than Python 3.8, which tracing needs; name another with --python")
-    importlib.import_module("convcliff_worker.runner.supervisor").fork_and_supervise(sys.argv[1])
     try:
         version = importlib.import_module("torch").__version__
     except Exception as error:

@@ -2,6 +2,7 @@
 package child
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"os/exec"
@@ -14,7 +15,7 @@ import (
 // it. The caller must call kill, which ends the whole group, and cmd.Wait. On
 // Linux the group also ends when this process does, however that ends.
 //
-// Start sets cmd.SysProcAttr, and appends one file to cmd.ExtraFiles.
+// Start sets cmd.SysProcAttr.Setpgid, and appends one file to cmd.ExtraFiles.
 func Start(cmd *exec.Cmd) (kill func(), err error) {
 	return start(cmd, syscall.SIGKILL)
 }
@@ -38,7 +39,8 @@ func start(cmd *exec.Cmd, whenOrphaned syscall.Signal) (kill func(), err error) 
 	}
 	defer theirs.Close()
 	cmd.ExtraFiles = append(cmd.ExtraFiles, theirs)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.SysProcAttr = cmp.Or(cmd.SysProcAttr, &syscall.SysProcAttr{})
+	cmd.SysProcAttr.Setpgid = true
 	if err := cmd.Start(); err != nil {
 		return nil, errors.Join(err, ours.Close())
 	}

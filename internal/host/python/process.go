@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/convcliff/convcliff/internal/host/child"
+	"github.com/convcliff/convcliff/internal/host/sandbox"
 )
 
 // A Program is Python code of ours, to be run in a user's Python.
@@ -26,8 +27,10 @@ type Program struct {
 	Prepare func(folder string) (env []string, err error)
 	// Log gets all that Python prints. If it is nil, only the last words are kept.
 	Log io.Writer
-	// Supervises is whether the program ends its own descendants on SIGTERM. Any other is killed outright.
-	Supervises bool
+	// Sandbox, if set, confines the program, which can then really write only in the process's Folder.
+	Sandbox *sandbox.Options
+	// Arguments are those of the user's code that the program will run. The sandbox looks for paths among them.
+	Arguments []string
 }
 
 // A Process is a running Program. It reads JSON lines on descriptor 3 and writes them to descriptor 4,
@@ -35,9 +38,12 @@ type Program struct {
 type Process struct {
 	// Folder is the process's own, and is deleted by Close.
 	Folder string
+	// Sandbox is nil unless the Program asked for one.
+	Sandbox *sandbox.Box
 
-	cmd               *exec.Cmd
-	stop              func() // ends Python and all that it started
+	isStarted         bool
+	state             *os.ProcessState // set once ended is closed
+	stop              func()           // ends Python and all that it started
 	ended             chan struct{}
 	requests, replies *os.File
 	lines             *bufio.Reader
@@ -96,10 +102,10 @@ func Start(python string, program Program) (_ *Process, err error) {
 		}
 		cmd.Env = append(cmd.Env, more...)
 	}
-	return p, p.start(cmd, program)
+	return p, p.start(ctx, cmd, program)
 }
 
-func (p *Process) start(cmd *exec.Cmd, program Program) error {
+func (p *Process) start(ctx context.Context, cmd *exec.Cmd, program Program) error {
 	requests, replies, release, err := child.Pipes(cmd)
 	if err != nil {
 		return err
@@ -111,18 +117,25 @@ func (p *Process) start(cmd *exec.Cmd, program Program) error {
 		cmd.Stdout = &p.output
 	}
 	cmd.Stderr = cmd.Stdout
-	start := child.Start
-	if program.Supervises {
-		start = child.StartSupervisor
+	var wait func() *os.ProcessState
+	if program.Sandbox != nil {
+		p.Sandbox, err = sandbox.Start(ctx, cmd, p.Folder, *program.Sandbox, program.Arguments...)
+		wait = p.Sandbox.Wait
+	} else {
+		var killGroup func()
+		killGroup, err = child.Start(cmd)
+		wait = func() *os.ProcessState {
+			_ = cmd.Wait() // How it ended is in ProcessState.
+			killGroup()
+			return cmd.ProcessState
+		}
 	}
-	killGroup, err := start(cmd)
 	if err != nil {
 		return err
 	}
-	p.cmd = cmd
+	p.isStarted = true
 	go func() {
-		_ = cmd.Wait() // How it ended is in ProcessState.
-		killGroup()
+		p.state = wait()
 		close(p.ended)
 		p.limitReading()
 	}()
@@ -158,7 +171,7 @@ func (p *Process) Receive(ctx context.Context, timeout time.Duration) ([]byte, e
 		p.stop()
 		<-p.ended
 	}
-	ended := &Ended{State: p.cmd.ProcessState}
+	ended := &Ended{State: p.state}
 	if said := p.output.Lines(1); len(said) > 0 {
 		ended.LastLine = said[0]
 	}
@@ -185,7 +198,7 @@ func (p *Process) limitReading() {
 // Close ends the process and all that it started, and deletes its folder.
 func (p *Process) Close() {
 	p.stop()
-	if p.cmd != nil {
+	if p.isStarted {
 		<-p.ended
 	}
 	p.requests.Close()

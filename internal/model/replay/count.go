@@ -90,6 +90,7 @@ func (r *replayer) complete(run *report.Report, doubts []string) {
 	}
 	var unchecked phrase.Tally
 	unchecked.AddAll(append(t.Gaps(), doubts...))
+	run.HeldBack = append([]string{}, r.trace.Effects.HeldBack...)
 	run.Unchecked, run.Warnings = append([]string{}, unchecked.Texts...), r.warnings(run.Layers)
 	run.Close, run.Cause = run.IsClose(), results.Text(run.FindCause())
 }

@@ -3,7 +3,6 @@ package replay
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/convcliff/convcliff/internal/model/report"
 	"github.com/convcliff/convcliff/internal/model/trace"
@@ -75,20 +74,14 @@ func (r *replayer) warnings(layers []*report.Layer) []string {
 	if len(r.buffers) == 0 {
 		add("nothing was put on the GPU; a script must move its model there, with .cuda() or .to(device)")
 	}
-	var files []string
-	for _, e := range t.OfType(trace.File) {
-		if len(files) < 4 && !slices.Contains(files, e.Name) {
-			files = append(files, e.Name)
-		}
+	if files := t.Effects.Changed; len(files) > 0 {
+		add("what the traced code did to files was not kept: " + phrase.List(files, 3))
 	}
-	if len(files) > 3 {
-		files[3] = "others"
+	if files := t.Effects.Refused; len(files) > 0 {
+		add("convcliff refused to let the traced code change " + phrase.List(files, 3) + "; --allow-writes lets it")
 	}
-	if len(files) > 0 {
-		add("what the traced code did to files was not kept: " + strings.Join(files, ", "))
-	}
-	if len(t.OfType(trace.Unconfined)) > 0 {
-		add("this system has no Landlock, so files that compiled libraries or other programs wrote were really written")
+	if sent := t.Effects.HeldBack; len(sent) > 0 {
+		add("what the traced code tried to send was held back: " + phrase.List(sent, 5))
 	}
 	return append([]string{}, warnings.Texts...)
 }

@@ -50,6 +50,8 @@ type Report struct {
 	Unseen   []Unseen `json:"unseen"`
 	Remedies []Remedy `json:"remedies"`
 	Warnings []string `json:"warnings"`
+	// HeldBack lists the requests and connections of the code that were not let out.
+	HeldBack []string `json:"held_back"`
 	// Unchecked says why the verdict may not be the target's own.
 	Unchecked []string `json:"unchecked"`
 	// Error is PyTorch's own message, where it really ran out of memory.

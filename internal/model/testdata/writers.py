@@ -1,11 +1,8 @@
 """Tries each usual way to change the files in its working folder, and checks that it sees its own changes."""
 
-import contextlib
-import ctypes
 import glob
 import gzip
 import importlib.util
-import io
 import os
 import pickle
 import shutil
@@ -14,6 +11,7 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+import types
 from pathlib import Path
 
 import numpy as np
@@ -96,15 +94,14 @@ if importlib.util.find_spec("safetensors"):
     save_file(model.state_dict(), "u/weights.safetensors")
     assert load_file("u/weights.safetensors")["weight"].shape == (64, 64)
 
-if sys.argv[1:] == ["compiled"]:
-    libc = ctypes.CDLL(None)
-    for path in ("u/best.pt", "u/new.pt", f"{checkpoints}/pretrained.pth"):
-        assert libc.creat(path.encode(), 0o644) < 0
-        assert libc.rename(b"log.txt", path.encode()) < 0 and libc.unlink(path.encode()) < 0
-        for command in ('cp log.txt "$0"', 'echo >> "$0"', 'ln "$0" "$TMPDIR/link" && echo > "$TMPDIR/link"'):
-            assert subprocess.run(["sh", "-c", command, path], capture_output=True).returncode != 0
-        with contextlib.suppress(OSError):
-            io.FileIO(path, "w")
-    with contextlib.suppress(sqlite3.Error):
-        sqlite3.connect("u/new.db").execute("create table scores (loss)")
+# MLflow and Optuna keep their runs so.
+with sqlite3.connect("mlflow.db") as database:
+    database.execute("create table runs (loss)")
+
+if sys.argv[1:] == ["copies"]:
+    assert isinstance(os.stat, types.BuiltinFunctionType), "a scan of files would be slow"
+    subprocess.run(["cp", "log.txt", "u/best.pt"], check=True)
+    assert Path("u/best.pt").read_text() == "realmore"
+if sys.argv[1:] == ["refusal"]:
+    assert subprocess.run(["cp", "log.txt", "u/best.pt"]).returncode != 0
 print("saw its own changes")

@@ -8,20 +8,20 @@ import (
 	"path/filepath"
 )
 
-// A download is a file or a link that the traced code fetched for one of its
-// caches. That code can write only in the tracer's folder, so we add it.
+// A download is a file or a link that the traced code fetched for one of its caches.
+// That code can write only to copies, so we add it.
 type download struct {
-	From string `json:"from"` // in the tracer's folder
-	To   string `json:"to"`   // in the cache
+	From string `json:"from"` // as the code sees it
+	To   string `json:"to"`   // in the real cache
 }
 
-// keepDownloads adds downloads to their caches, in order, and returns the paths
-// that it made. The tracer goes on reading the others from its own folder, and reports them as not kept.
-func keepDownloads(downloads []download) []string {
+// keepDownloads adds downloads to their caches, in order, and returns the paths that it made.
+// The code goes on reading the others from its copies.
+func (s *Session) keepDownloads(downloads []download) []string {
 	kept := []string{}
 	for _, d := range downloads {
-		if d.keep() == nil {
-			kept = append(kept, d.To)
+		if d.From = s.process.Sandbox.Path(d.From); d.keep() == nil {
+			kept, s.kept[d.To] = append(kept, d.To), true
 		}
 	}
 	return kept

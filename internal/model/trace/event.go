@@ -29,8 +29,7 @@ const (
 	Loader     Type = "loader"      // Batch: a DataLoader was made
 	Switch     Type = "switch"      // Name, Text, Place: a module has one of Switches, as the method Text
 	Guard      Type = "guard"       // convcliff.guard() is on
-	File       Type = "file"        // Name: a file would have been written or removed
-	Unconfined Type = "unconfined"  // the system cannot stop compiled code from writing files
+	File       Type = "file"        // Name: a change to a file went to Python's mirror
 	Unseen     Type = "unseen"      // Name, Reason, Text, Site: something that is not counted exactly
 	Warning    Type = "warning"     // Text
 )

@@ -45,7 +45,7 @@ func (f *failure) toError(t *Trace) error {
 		return nil
 	}
 	if f.Text != "" {
-		return usererr.Errorf("%s", phrase.Printable(f.Text))
+		return usererr.Errorf("%s", strings.Join(append([]string{phrase.Printable(f.Text)}, t.sandboxHints(f.Text)...), "\n"))
 	}
 	fault := &Fault{Subject: t.Subject.String(), Traceback: f.Traceback}
 	hint := func(format string, args ...any) { fault.Hints = append(fault.Hints, "\n"+fmt.Sprintf(format, args...)) }
@@ -53,14 +53,14 @@ func (f *failure) toError(t *Trace) error {
 	switch {
 	case f.Untraceable:
 		return fmt.Errorf("%w", fault)
-	case strings.Contains(exception, "Permission denied"):
-		hint("A trace may not change files. It cannot redirect the writes of compiled libraries and other programs, " +
-			"so it refuses them.")
 	case strings.Contains(exception, "Could not run '"):
 		hint("This operator has no meta kernel, and so cannot be traced.")
 	case strings.Contains(exception, "CUDA") || strings.Contains(exception, "is_cuda"):
 		hint("If this comes from a CUDA extension: it cannot run without a GPU, " +
 			"unless it is an operator with a torch.library.register_fake.")
+	}
+	for _, advice := range t.sandboxHints(f.Traceback) {
+		hint("%s", advice)
 	}
 	for _, u := range t.Unseen() {
 		if u.NeedsValues() {

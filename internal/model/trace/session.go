@@ -22,6 +22,9 @@ type Session struct {
 	process *python.Process
 	python  string
 	prelude Trace // what loading the subject did; each trace continues it
+
+	kept      map[string]bool // the downloads that were added to real caches
+	hasMirror bool            // see useMirror
 }
 
 // A Ledger answers the running code's questions, from its trace so far.
@@ -35,23 +38,34 @@ type Ledger interface {
 	FailLastOperator() string
 }
 
-// StartSession starts the Python at a path, and sends all that it prints to log. environment returns the variables to add
-// for a process that may write in a folder. The caller closes the session.
-func StartSession(path string, environment func(folder string) []string, log io.Writer) (*Session, error) {
+// StartSession starts the Python at a path, in a sandbox for the subject, and sends all that it prints to log.
+// environment returns the variables to add for a process that may write in a folder. The caller closes the session.
+func StartSession(path string, subject Subject, environment func(folder string) []string,
+	log io.Writer) (*Session, error) {
 	prepare := func(folder string) ([]string, error) {
 		temporary := filepath.Join(folder, "tmp")
 		return append(environment(folder),
-			"PYTHONUNBUFFERED=1", "WANDB_MODE=disabled", // Its few steps are no experiment to log.
+			"HF_HUB_DISABLE_XET=1", "HF_HUB_ENABLE_HF_TRANSFER=0", // These two download in ways of their own.
+			"HF_HUB_DISABLE_TELEMETRY=1", "PYTHONDONTWRITEBYTECODE=1", "PYTHONUNBUFFERED=1",
+			"WANDB_MODE=disabled", // Its few steps are no experiment to log.
 			"MPLBACKEND=Agg", "MPLCONFIGDIR="+filepath.Join(folder, "matplotlib"), "TMPDIR="+temporary,
 		), os.Mkdir(temporary, 0o700)
 	}
 	process, err := python.Start(path, python.Program{
-		Files: pythonsource.Files, Main: "convcliff_worker/run_model.py", Prepare: prepare, Log: log, Supervises: true,
+		Files: pythonsource.Files, Main: "convcliff_worker/run_model.py", Prepare: prepare, Log: log,
+		Sandbox: &subject.Sandbox, Arguments: subject.Script,
 	})
 	if err != nil {
-		return nil, fmt.Errorf("start Python: %w", err)
+		return nil, explainUnprotected(fmt.Errorf("start Python: %w", err))
 	}
-	return &Session{process: process, python: path}, nil
+	s := &Session{process: process, python: path, kept: map[string]bool{}}
+	if !process.Sandbox.Copies {
+		if err := s.useMirror(); err != nil {
+			s.Close()
+			return nil, err
+		}
+	}
+	return s, nil
 }
 
 // Close ends Python, and deletes whatever the traced code wrote.
@@ -90,11 +104,20 @@ func (s *Session) Run(ctx context.Context, request Request, ledgerOf func(*Trace
 	request = request.withDefaults(s.prelude.Subject)
 	run := func(sent Request) (*Trace, error) {
 		t := &Trace{Subject: s.prelude.Subject, Request: request,
-			Events: slices.Clone(s.prelude.Events), Places: maps.Clone(s.prelude.Places)}
+			Events: slices.Clone(s.prelude.Events), Places: maps.Clone(s.prelude.Places), Effects: s.prelude.Effects}
+		// Each run starts from the real files, unless the model wrote some as it loaded: it may need those.
+		if len(s.prelude.Effects.Changed) == 0 {
+			if err := s.process.Sandbox.Reset(); err != nil {
+				return t, err
+			}
+		}
 		s.process.Send(sent)
 		return t, s.record(ctx, t, ledgerOf(t), exited)
 	}
 	t, err := run(request)
+	if !s.hasMirror && metRefusedWrite(t, err) && s.useMirror() == nil {
+		t, err = run(request)
+	}
 	// Where the code does not recover, what matters is the first failure and the whole need.
 	if t.gaveUp() || usererr.IsBad(err) && len(t.OfType(Caught)) > 0 {
 		again := request
@@ -129,7 +152,7 @@ func (s *Session) record(ctx context.Context, t *Trace, ledger Ledger, last Type
 			t.MayCatch = true
 			s.process.Send(ledger.FailLastOperator())
 		case askToKeep:
-			s.process.Send(keepDownloads(e.Files))
+			s.process.Send(s.keepDownloads(e.Files))
 		case ended:
 			end, t.Stopped, t.Coverage = &e, e.Stopped, e.Coverage
 		case exited:
@@ -141,6 +164,7 @@ func (s *Session) record(ctx context.Context, t *Trace, ledger Ledger, last Type
 			t.Events = append(t.Events, e)
 		}
 		if e.Type == last {
+			s.addEffects(t)
 			return end.Error.toError(t)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/host/sandbox"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/cmdline"
@@ -64,6 +65,8 @@ type Subject struct {
 	GPUs int `json:"gpus"`
 	// Python is the interpreter that the script's command line named, if it was not just the active one.
 	Python string `json:"-"`
+	// Sandbox says what the code may do outside its run. By default it may only download.
+	Sandbox sandbox.Options `json:"-"`
 }
 
 var (

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/convcliff/convcliff/internal/host/sandbox"
 	"github.com/convcliff/convcliff/internal/model/report"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/results"
@@ -23,6 +24,8 @@ type Trace struct {
 	// Stopped says how the run was cut short, or is "".
 	Stopped  string
 	Coverage report.Coverage
+	// Effects are what the code tried to do outside its run. Files are named without their absolute paths.
+	Effects sandbox.Effects
 
 	// Layouts and MayCatch tell where the code's path depends on the target: the layouts that it was told,
 	// and whether it ran an operator at a place where it may catch out-of-memory.

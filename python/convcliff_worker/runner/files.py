@@ -1,23 +1,19 @@
-"""Keeps the user's code from changing files, since what it would save is made of placeholders.
+"""Python's part in keeping the user's files as they were. The protection itself is internal/host/sandbox's.
 
-No real folder is open to it, not even a cache: a cache may be anywhere, and hold anything. `redirect` sends its
-writes to an `overlay`, and `landlock` refuses those that pass Python by. So that weights are downloaded only once,
-convcliff itself adds to the caches what a known download function has written, and replaces nothing there.
+Where the sandbox can only refuse a write, convcliff asks for a *mirror*: `redirect` then sends Python's own writes to
+an `overlay`, so that the script can go on. Either way all writes are dropped, in caches too. So that weights are
+downloaded only once, convcliff adds to the caches what a known download function has fetched, and replaces nothing.
 """
 
 from __future__ import annotations
 
 import importlib
 import os
-import stat
-import sys
 import tempfile
 import threading
 import urllib.parse
-from os import unlink as _unlink
-from typing import Any, Callable
+from typing import Any, Callable, Iterator
 
-from . import landlock
 from .overlay import Overlay, file_type, is_within
 from .patching import Function, ImportPatcher
 from .redirect import Redirection
@@ -34,13 +30,12 @@ _CACHE_VARIABLES = ("XDG_CACHE_HOME", "HF_HOME", "HF_HUB_CACHE", "HUGGINGFACE_HU
 
 
 class _Download(threading.local):
-    written: list[str] | None = None
-    """The paths that this thread's running download has written, if there is one."""
+    is_running = False
 
 
 class FileGuard:
     def __init__(self, folder: str, on_dropped: Callable[[str], None], keep: Callable[[Any], list[str]]) -> None:
-        """folder is ours, and holds TMPDIR. on_dropped is told of each path whose change will be lost.
+        """folder is ours, and holds TMPDIR. on_dropped is told of each path whose change goes to the mirror.
 
         keep gets a list of {"from", "to"}, copies each file unless "to" exists, and returns the paths that it made.
         """
@@ -48,77 +43,80 @@ class FileGuard:
         self._on_dropped = on_dropped
         self._keep = keep
         self._download = _Download()
+        self._has_mirror = False
 
-    def install(self) -> bool:
-        """Starts to guard. Returns False if compiled code and other programs can still write."""
-        scratch = self._overlay.scratch
-        os.environ.update(
-            HF_MODULES_CACHE=os.path.join(scratch, "modules"),  # Python cannot import from the mirror.
-            HF_HUB_DISABLE_XET="1",  # These two download in compiled code.
-            HF_HUB_ENABLE_HF_TRANSFER="0",
-        )
-        sys.dont_write_bytecode = True
-        imports = ImportPatcher()
+    def install(self) -> None:
+        self._imports = ImportPatcher()
         for module, name in _DOWNLOADERS:
-            imports.patch(module, name, self._run_download)
-        is_confined = landlock.confine_to([scratch, "/dev", "/proc"])
-        Redirection(self._overlay, self._note_change).install(imports)
-        return is_confined
+            self._imports.patch(module, name, self._run_download)
+        self._start_mirror_if_asked()
 
-    def start_afresh(self) -> None:
-        """Starts a new mirror, so that a run does not resume from what an earlier one saved."""
-        self._overlay.root = os.path.join(tempfile.mkdtemp(dir=self._overlay.scratch), "files")
+    def start_run(self) -> None:
+        """Starts a new mirror, so that a run does not resume from what an earlier one saved.
+
+        A model that wrote files as it loaded keeps its mirror, since it may need them.
+        """
+        if not self._has_mirror or not file_type(self._overlay.root):
+            self._overlay.root = os.path.join(tempfile.mkdtemp(dir=self._overlay.scratch), "files")
+        self._start_mirror_if_asked()
+
+    def _start_mirror_if_asked(self) -> None:
+        if not self._has_mirror and os.path.exists(os.path.join(self._overlay.scratch, "use-mirror")):
+            self._has_mirror = True
+            os.environ["HF_MODULES_CACHE"] = os.path.join(self._overlay.scratch, "modules")  # No import sees a mirror.
+            Redirection(self._overlay, self._note_change).install(self._imports)
 
     def _note_change(self, full: str) -> None:
-        if self._overlay.in_mirror(full) == full:
-            return
-        if self._download.written is None:
+        if self._overlay.in_mirror(full) != full and not self._download.is_running:
             self._on_dropped(full)
-        else:
-            self._download.written.append(full)
 
     def _run_download(self, original: Function, *args: Any, **kwargs: Any) -> Any:
-        is_nested = self._download.written is not None
-        if is_nested or kwargs.get("local_dir") or any(map(self._is_url_of_own_file, [*args, *kwargs.values()])):
+        is_local = any(map(_is_file_url, [*args, *kwargs.values()]))  # The script may have saved that file.
+        if self._download.is_running or kwargs.get("local_dir") or is_local:
             return original(*args, **kwargs)
-        written = self._download.written = []
+        with tempfile.TemporaryFile(dir=self._overlay.scratch) as clock:  # Files' times lag behind time.time().
+            began = os.fstat(clock.fileno()).st_ctime_ns
+        self._download.is_running = True
         try:
             result = original(*args, **kwargs)
         finally:
-            self._download.written = None
-        self._keep_downloaded(written, self._caches(kwargs.get("cache_dir")))
+            self._download.is_running = False
+        # Each function returns where it has put things, alone or first in a tuple, or else was told that.
+        place = result[0] if isinstance(result, tuple) else result or kwargs.get("dst") or args[1]
+        if isinstance(place, (str, os.PathLike)):
+            fetched = dict.fromkeys(self._files_at(self._overlay.resolve(place, follow=False)))
+            self._keep_in_caches([full for full in fetched if os.lstat(full).st_ctime_ns >= began], kwargs)
         return result
 
-    def _is_url_of_own_file(self, argument: Any) -> bool:
-        if not isinstance(argument, str) or not argument.startswith("file:"):
-            return False
-        path = urllib.parse.unquote(urllib.parse.urlparse(argument).path)
-        return is_within(self._overlay.locate(self._overlay.resolve(path)), self._overlay.scratch)
+    def _files_at(self, full: str) -> Iterator[str]:
+        """Yields a file or a folder's files, each link after what it points to."""
+        if os.path.islink(full):
+            target = os.path.join(os.path.dirname(full), os.readlink(full))
+            if os.path.isfile(target):
+                yield from self._files_at(self._overlay.resolve(target, follow=False))
+            yield full
+        elif os.path.isdir(full):
+            for name in os.listdir(full):
+                yield from self._files_at(os.path.join(full, name))
+        elif os.path.isfile(full):
+            yield full
 
-    def _caches(self, named: Any) -> list[str]:
-        folders = [named, importlib.import_module("torch.hub").get_dir(), "~/.cache"]
-        folders += map(os.environ.get, _CACHE_VARIABLES)
-        return [self._overlay.resolve(os.path.expanduser(folder)) for folder in folders if folder]
-
-    def _keep_downloaded(self, written: list[str], caches: list[str]) -> None:
-        """Has new files put in the real caches at once, where compiled code can read them too."""
+    def _keep_in_caches(self, files: list[str], arguments: dict[str, Any]) -> None:
         overlay = self._overlay
-        unpacked = [
-            os.path.join(folder, name) for top in written for folder, _, names in os.walk(top) for name in names
-        ]
-        files = [full for full in dict.fromkeys(written + unpacked) if self._is_worth_keeping(full)]
+        # A Hugging Face repository's refs say which of its snapshots a branch is.
+        for repository in {full.rpartition("/snapshots/")[0] for full in files} - {""}:
+            files = [*files, *self._files_at(os.path.join(repository, "refs"))]
+        folders = [arguments.get("cache_dir"), importlib.import_module("torch.hub").get_dir(), "~/.cache"]
+        folders += map(os.environ.get, _CACHE_VARIABLES)
+        caches = [overlay.resolve(os.path.expanduser(folder)) for folder in folders if folder]
         cached = [full for full in files if any(is_within(full, cache) for cache in caches)]
-        cached = [full for full in cached if overlay.origin(full) == full]  # Not in place of what was removed or moved.
-        kept = self._keep([{"from": overlay.in_mirror(full), "to": full} for full in cached]) if cached else []
-        for full in files:
+        kept = self._keep([{"from": overlay.locate(full), "to": full} for full in cached]) if cached else []
+        for full in files if self._has_mirror else ():
             if full in kept:
-                _unlink(overlay.in_mirror(full))
+                overlay.show_real(full)  # Compiled code can read it there too.
             else:
-                self._on_dropped(full)
+                self._note_change(full)
 
-    def _is_worth_keeping(self, full: str) -> bool:
-        place = self._overlay.in_mirror(full)
-        if file_type(place) not in (stat.S_IFREG, stat.S_IFLNK):
-            return False
-        is_lock = full.endswith(".lock") and os.lstat(place).st_size == 0
-        return not is_lock
+
+def _is_file_url(argument: Any) -> bool:
+    return isinstance(argument, str) and urllib.parse.urlparse(argument).scheme == "file"

@@ -150,5 +150,4 @@ def install(run: Run) -> None:
     run.patch(torch.utils.data.dataloader._BaseDataLoaderIter, "__next__", _next_batch)
     patch_backward(run, _run_backward)
     patch(warnings, "formatwarning", _format_warning)
-    if not run.files.install():
-        run.channel.send("unconfined")
+    run.files.install()

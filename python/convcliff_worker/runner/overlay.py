@@ -14,6 +14,7 @@ from typing import Any, Callable
 
 # The real functions, which `redirect` replaces.
 _open, _stat, _lstat, _listdir, _mkdir, _readlink = open, os.stat, os.lstat, os.listdir, os.mkdir, os.readlink
+_unlink = os.unlink
 
 _MOST_LINKS = 40
 
@@ -143,6 +144,11 @@ class Overlay:
             with _open(source, "rb") as old, _open(mirror, "wb") as new:
                 shutil.copyfileobj(old, new)
         return mirror
+
+    def show_real(self, full: str) -> None:
+        """Drops the mirror's file, if the real one at the same path then shows."""
+        if self.origin(full) == full:
+            _unlink(self.in_mirror(full))
 
     def move_origins(self, source: str, destination: str | None) -> None:
         """Shows the real files of one path at another, or with None nowhere."""

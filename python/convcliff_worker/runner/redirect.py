@@ -1,4 +1,7 @@
-"""Makes Python's file functions, and those of a few compiled libraries, work on an `Overlay`."""
+"""Makes Python's file functions, and those of a few compiled libraries, work on an `Overlay`.
+
+It is only for where the sandbox has no copies of its own to write to, as in most containers.
+"""
 
 from __future__ import annotations
 
@@ -110,6 +113,8 @@ class Redirection:
         patch(shutil, "rmtree", self._rmtree)
         for module, name in _OPENS:
             patch(sys.modules.get(module), name, self._open)
+        for module in ("sqlite3", "sqlite3.dbapi2"):
+            imports.patch(module, "connect", functools.partial(_change_argument, self._for_database, 0, "database"))
         for table, change in ((_COMPILED_READERS, self._overlay.for_reading), (_COMPILED_WRITERS, self._for_writing)):
             for module, name, position, keyword in table:
                 imports.patch(module, name, functools.partial(_change_argument, change, position, keyword))
@@ -133,6 +138,10 @@ class Redirection:
         else:
             self._on_change(full)
         return place
+
+    def _for_database(self, name: Any) -> Any:
+        is_file = is_path(name) and not os.fsdecode(name).startswith((":memory:", "file:"))
+        return self._for_writing(name, keep=True) if is_file else name
 
     def _check_absent(self, path: Any, dir_fd: int | None) -> str:
         """Returns the full path of something that must not exist yet."""
@@ -233,25 +242,10 @@ class Redirection:
         # A file in the mirror replaces another at once, as readers may count on.
         if self._type(destination) and (is_folder or self._type(destination) == stat.S_IFDIR or not file_type(old)):
             (os.rmdir if is_folder else os.unlink)(destination)
-        try:
-            if file_type(old):
-                original(old, new)
-            self._overlay.move_origins(source, destination)
-        except OSError as error:
-            if error.errno != errno.EXDEV:  # Landlock's first version forbids every move between folders.
-                raise
-            self._copy_and_remove(source, destination)
+        if file_type(old):
+            original(old, new)
+        self._overlay.move_origins(source, destination)
         self._on_change(destination)
-
-    def _copy_and_remove(self, source: str, destination: str) -> None:
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(destination)
-        if self._type(source) == stat.S_IFDIR:
-            shutil.copytree(source, destination, symlinks=True)
-            shutil.rmtree(source)
-        else:
-            shutil.copy2(source, destination, follow_symlinks=False)
-            os.unlink(source)
 
     def _listdir(self, original: Function, path: Any = ".") -> Any:
         names = self._overlay.changed_listing(path) if is_path(path) else None

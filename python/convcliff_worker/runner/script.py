@@ -25,7 +25,6 @@ class Script:
 
     def execute(self, request: dict[str, Any]) -> None:
         run = self._run
-        run.files.start_afresh()
         run.steps.limit = request["steps"]
         run.steps.limits_inference = not request.get("whole_inference")
         run.steps.seconds = request["seconds"]

@@ -34,6 +34,7 @@ def _answer(run: Run, subject: Script | Target, request: dict[str, Any]) -> NoRe
         os.dup2(nowhere, 1)
         os.dup2(nowhere, 2)
     try:
+        run.files.start_run()
         run.raises_oom = not request.get("grants_all")
         subject.execute(request)
     except BaseException as error:
@@ -52,6 +53,7 @@ def serve(start: Start, loads_once: bool) -> NoReturn:
     sys.argv = [setup["model"]["source"]] if setup.get("model") else sys.argv[:1]
     faulthandler.enable(all_threads=False)
     loaded = _load(start, channel, setup) if loads_once else None
+    working_folder = os.getcwd()
     gc.freeze()
     channel.send("end")
     while True:
@@ -65,6 +67,7 @@ def serve(start: Start, loads_once: bool) -> NoReturn:
             child = os.fork()
         if child == 0:
             channel.claim()
+            os.chdir(working_folder)  # The sandbox has new copies for each run, and we are still in the old ones.
             _answer(*(loaded or _load(start, channel, setup)), request)
         setup["snapshot"] = False  # Only the first run's is wanted.
         status = os.waitpid(child, 0)[1]
