@@ -151,6 +151,16 @@ func TestGuard(t *testing.T) {
 	}
 }
 
+func TestTheGuardUnderTransforms(t *testing.T) {
+	testFile(t, "test_guard.py") // It has the helpers.
+	for _, release := range []string{"1.13", "2.10", "2.16"} {
+		t.Run(release, func(t *testing.T) {
+			t.Parallel()
+			run(t, fromSource(t, testenv.Python(t, release), testFile(t, "test_guard_transforms.py")))
+		})
+	}
+}
+
 // The target is under 10 µs more for a call that is not split.
 func BenchmarkGuardOnACallThatIsNotSplit(b *testing.B) {
 	for _, release := range []string{"1.13", "2.16"} {

@@ -66,9 +66,12 @@ def _overlap(whole: torch.Tensor, slab: torch.Tensor, dim: int, start: int) -> T
     return whole, slab
 
 
-def _zeros(like: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
+def _zeros(like: torch.Tensor, shape: Sequence[int], maker: Any = None) -> torch.Tensor:
     # The layout must stay: PyTorch keeps some layouts from cuDNN, where it has a faulty engine.
-    return torch.zeros_like(like.new_empty(()).expand(*shape), memory_format=suggest_memory_format(like))
+    element = (like if maker is None else maker).new_empty((), dtype=like.dtype)
+    if suggest_memory_format(like) == torch.contiguous_format:
+        return torch.zeros_like(element.expand(*shape))
+    return torch.zeros_like(element.expand(shape[0], *shape[2:], shape[1])).movedim(-1, 1)  # vmap has no other way.
 
 
 def _cut(whole: torch.Tensor, shape: List[int], dim: int, rows: range) -> torch.Tensor:
@@ -121,21 +124,22 @@ class _SlabConvolution(torch.autograd.Function):
         if call.transposed:
             settings["output_padding"] = output_padding
         convolve = getattr(torch, f"conv{'_transpose' * call.transposed}{len(padding)}d")
-        y = None
+        y: Any = None
         for x_rows, y_rows in ctx.rows:
             # Autocast would keep the cast of a weight that is not detached, and here it has no gradient.
             part = convolve(_cut_input(call, x, dim, x_rows), weight.detach(), **settings)
             y = _zeros(part, shape) if y is None else y
             _add(y, part, dim, y_rows)
             del part
-        return y
+        return y.detach()  # Autograd would not let a view be changed in place.
 
     @staticmethod
     def backward(ctx: Any, gy: torch.Tensor) -> Tuple[Any, ...]:
         (x, weight), call, dim = ctx.saved_tensors, ctx.call, ctx.dim
         wanted = [*ctx.needs_input_grad[:2], False]
-        gx = _zeros(x, x.shape) if wanted[0] else None
-        gw = torch.zeros_like(weight, dtype=torch.promote_types(weight.dtype, torch.float32)) if wanted[1] else None
+        # Both are made from gy, since a vectorized jacobian gives many at once.
+        gx = _zeros(x, x.shape, gy) if wanted[0] else None
+        gw = gy.new_zeros(weight.shape, dtype=torch.promote_types(weight.dtype, torch.float32)) if wanted[1] else None
         for x_rows, y_rows in ctx.rows:
             # The types differ under autocast.
             operands = _cut(gy, list(gy.shape), dim, y_rows), _cut_input(call, x, dim, x_rows).to(gy.dtype)
