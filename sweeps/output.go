@@ -17,8 +17,9 @@ import (
 type resultsFile struct {
 	file *os.File
 	lock *flock.Flock // nil for a device or a pipe
-	// backup holds the file that this one replaces, until this one has a record.
-	backup *output.Backup
+	// While an old file is being replaced, file is its replacement, and old keeps other sweeps from them both.
+	replacement output.Replacement
+	old         *resultsFile
 }
 
 // CheckFile returns the error that Run would give for o.File as it is now, so
@@ -47,21 +48,24 @@ func (o Options) CheckFile() error {
 
 func openResultsFile(o Options) (*resultsFile, error) {
 	out, err := openAndLock(o)
-	if err != nil || !o.Overwrite || out.lock == nil {
+	if err != nil || out.lock == nil {
 		return out, err
 	}
-	// The lock on the old file shows that no other sweep is writing it.
-	defer func() { _ = out.close() }()
-	backup, err := output.SetAside(o.File)
-	if err != nil {
-		return nil, err
+	replacement := output.Replace(o.File)
+	if o.Resume {
+		replacement = output.Continue(o.File)
 	}
-	replacement, err := openAndLock(o)
-	if err != nil {
-		return nil, errors.Join(err, backup.Restore())
+	if replacement.Path == o.File {
+		return out, nil
 	}
-	replacement.backup = backup
-	return replacement, nil
+	if err := replacement.Start(); err != nil {
+		return nil, errors.Join(err, out.close(false))
+	}
+	file, err := os.OpenFile(replacement.Path, os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return nil, errors.Join(err, replacement.End(false), out.close(false))
+	}
+	return &resultsFile{file: file, replacement: replacement, old: out}, nil
 }
 
 func openAndLock(o Options) (*resultsFile, error) {
@@ -86,23 +90,19 @@ func openAndLock(o Options) (*resultsFile, error) {
 		return nil, errors.Join(fmt.Errorf("another sweep is writing %s", o.File), file.Close())
 	}
 	if err := o.CheckFile(); err != nil { // A sweep may have come and gone before the lock was ours.
-		return nil, errors.Join(err, out.close())
+		return nil, errors.Join(err, out.close(false))
 	}
 	return out, nil
 }
 
-// Write appends records. Once the first are in the file, the one that it replaces is gone.
-func (f *resultsFile) Write(lines []byte) (int, error) {
-	n, err := f.file.Write(lines)
-	if err == nil {
-		err = f.backup.Discard()
+// close ends the writing. A replacement that is whole takes the old file's place.
+func (f *resultsFile) close(isWhole bool) error {
+	switch {
+	case f.old != nil:
+		err := errors.Join(f.file.Sync(), f.file.Close())
+		return errors.Join(err, f.replacement.End(isWhole && err == nil), f.old.close(false))
+	case f.lock != nil:
+		return errors.Join(f.file.Sync(), f.file.Close(), f.lock.Unlock())
 	}
-	return n, err
-}
-
-func (f *resultsFile) close() error {
-	if f.lock == nil {
-		return f.file.Close()
-	}
-	return errors.Join(f.file.Sync(), f.file.Close(), f.backup.Restore(), f.lock.Unlock())
+	return f.file.Close()
 }

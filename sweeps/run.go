@@ -16,7 +16,8 @@ type Options struct {
 	// File is where records are written, as they come and in case order. It must
 	// not exist, unless Overwrite or Resume is set. No two sweeps can write one file.
 	File string
-	// Overwrite replaces File, once the sweep has its first records.
+	// Overwrite replaces File, once the sweep is whole. Until then the records go
+	// to a file beside it, NAME.convcliff-partial.jsonl, which Resume can finish.
 	Overwrite bool
 	// Resume runs only the cases that File lacks, if it exists, and appends them.
 	// A file from another sweep or shard is refused, and left as it is.
@@ -93,13 +94,14 @@ func (s *Sweep) Run(ctx context.Context, o Options) (err error) {
 		if openErr != nil {
 			return openErr
 		}
-		defer func() { err = errors.Join(err, out.close()) }()
+		defer func() { err = errors.Join(err, out.close(err == nil)) }()
+		r.File = out.file.Name()
 		if o.Resume {
 			if err := r.resume(ctx, out); err != nil {
 				return err
 			}
 		}
-		r.Writer = out
+		r.Writer = out.file
 	}
 	if r.Writer != nil {
 		r.writer = results.NewWriter(r.Writer)

@@ -125,6 +125,26 @@ func TestAFileThatIsNotOursIsLeftAlone(t *testing.T) {
 	}
 }
 
+func TestTheOldResultsStayUntilTheNewAreWhole(t *testing.T) {
+	sweep, dir := prepared(t, ""), t.TempDir()
+	o := sweeps.Options{File: filepath.Join(dir, "out.jsonl"), Overwrite: true}
+	want, _ := runOver(t, sweep, o, nil)
+	if err := os.WriteFile(o.File, []byte("old"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	o.Each = func(*results.Record, bool) {
+		if text, _ := os.ReadFile(o.File); string(text) != "old" {
+			t.Fatalf("while the sweep runs, the file holds %.20q", text)
+		}
+	}
+	err := sweep.Run(t.Context(), o)
+	got, _ := os.ReadFile(o.File)
+	files, _ := os.ReadDir(dir)
+	if info, _ := os.Stat(o.File); err != nil || string(got) != string(want) || len(files) != 1 || info.Mode().Perm() != 0o600 {
+		t.Errorf("%v; %d bytes for %d, with %v, in %v", err, len(got), len(want), info.Mode(), files)
+	}
+}
+
 func TestTwoSweepsCannotWriteOneFile(t *testing.T) {
 	sweep, file := prepared(t, "in_channels=32"), filepath.Join(t.TempDir(), "out.jsonl")
 	var second error

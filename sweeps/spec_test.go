@@ -130,7 +130,9 @@ func TestFilesAsUsersSaveThem(t *testing.T) {
 		"packed.csv.gz":  inputtest.Gzip(clean),
 		"pandas.csv":     ",name,in_channels,out_channels,size,kernel_size,bias\n0,a,3.0,8,\"(32, 40)\",3,\n1,b,8,8,\"[16, 20]\",\"(1, 3)\",False\n",
 		"list.json":      "[\n\t{\"in_channels\": 3, \"out_channels\": 8, \"size\": [32, 40], \"kernel\": 3},\n\t{\"In Channels\": 8, \"out_channels\": 8, \"size\": \"16×20\", \"kernel\": [1, 3], \"bias\": false}]",
-		"spec":           "\xef\xbb\xbf# ours\r\nAxes:\r\n  out-channels: 8\r\nCases:\r\n- {in_channels: 3, size: 32X40, kernel: 3}\r\n\r\n- {in_channels: 8, size: 16x20, kernel: 1x3, bias: No}\r\n",
+		"escapes.json": `{"description": "\ud83d\udd2c \/ \udd2c", "axes": null, "cases"` + "\n" + `: [{"name": "#1", "in_channels": 3, "out_channels": 8, "size": "32\u00d740", "kernel": 3},` +
+			`{"in_channels":8,"out_channels":8,"size":[16,20],"kernel":[1,3],"bias":false}]}`,
+		"spec": "\xef\xbb\xbf# ours\r\nAxes:\r\n  out-channels: 8\r\nCases:\r\n- {in_channels: 3, size: 32X40, kernel: 3}\r\n\r\n- {in_channels: 8, size: 16x20, kernel: 1x3, bias: No}\r\n",
 	} {
 		if got, err := expanded(t, name, text); err != nil || !slices.Equal(got, want) {
 			t.Errorf("%s: %q, %v", name, got, err)

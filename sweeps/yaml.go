@@ -32,6 +32,22 @@ func parseYAML(text []byte, file string) (*Spec, error) {
 	if err := checkListed(text, file); err != nil {
 		return nil, err
 	}
+	root := parseJSON(text)
+	if root == nil {
+		var err error
+		if root, err = parseDocument(text, file); err != nil {
+			return nil, err
+		}
+	}
+	r := &yamlReader{file: file}
+	if weigh(root, map[*yaml.Node]int{}) > maxSpelledOut {
+		return nil, r.tooManyValues(root)
+	}
+	return r.spec(root)
+}
+
+// parseDocument returns the root of the one YAML document in text.
+func parseDocument(text []byte, file string) (*yaml.Node, error) {
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	var document, second yaml.Node
 	err := decoder.Decode(&document)
@@ -47,11 +63,7 @@ func parseYAML(text []byte, file string) (*Spec, error) {
 	if err == nil && second.Content[0].Tag != "!!null" {
 		return nil, usererr.Errorf("%s:%d: a spec is one YAML document, and a second starts here", file, second.Line)
 	}
-	r, root := &yamlReader{file: file}, document.Content[0]
-	if weigh(root, map[*yaml.Node]int{}) > maxSpelledOut {
-		return nil, r.tooManyValues(root)
-	}
-	return r.spec(root)
+	return document.Content[0], nil
 }
 
 // syntaxError adds the file to the parser's error, and the likely cause.

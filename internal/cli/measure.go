@@ -16,8 +16,9 @@ import (
 
 // measureFlags holds sweep's flags for measuring on a GPU.
 type measureFlags struct {
-	options        *engine.Options
-	addsToTimeline bool
+	options *engine.Options
+	// timeline keeps the file of --timeline that --force replaces, until the sweep is whole.
+	timeline output.Replacement
 }
 
 func addMeasureFlags(cmd *cobra.Command, o *engine.Options) *measureFlags {
@@ -52,23 +53,25 @@ func (f *measureFlags) adapt(cmd *cobra.Command, spec *sweeps.Spec, o *engine.Op
 }
 
 // checkTimeline refuses before the sweep a timeline that could not be written, or would join another's.
+// It points the engine at the file to write.
 func (f *measureFlags) checkTimeline(cmd *cobra.Command) error {
 	path := f.options.Timeline
 	if path == "" {
 		return nil
 	}
 	flag := func(name string) string { return cmd.Flags().Lookup(name).Value.String() }
-	f.addsToTimeline = flag("resume") == "true" || flag("shard") != ""
-	if err := output.Check(path, f.addsToTimeline || flag("force") == "true"); err != nil {
+	addsToIt := flag("resume") == "true" || flag("shard") != ""
+	if err := output.Check(path, addsToIt || flag("force") == "true"); err != nil {
 		return fmt.Errorf("--timeline: %w", err)
 	}
-	return nil
-}
-
-// setTimelineAside moves away the timeline that --force replaces.
-func (f *measureFlags) setTimelineAside() (*output.Backup, error) {
-	if f.addsToTimeline {
-		return nil, nil
+	switch {
+	case flag("shard") != "": // No shard knows when all are done, so they share the file itself.
+		return nil
+	case addsToIt:
+		f.timeline = output.Continue(path)
+	default:
+		f.timeline = output.Replace(path)
 	}
-	return output.SetAside(f.options.Timeline)
+	f.options.Timeline = f.timeline.Path
+	return nil
 }

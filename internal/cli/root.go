@@ -6,10 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -54,8 +51,13 @@ func (e exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(e)
 // usage or input, or what a command asks for with exitStatus.
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root, started := newRoot(), false
+	release := func() {}
+	defer func() { release() }()
 	root.PersistentPreRunE = func(cmd *cobra.Command, args []string) error {
 		started = true
+		if cmd.Name() != "watch" { // It passes signals on to its program.
+			release = tidyBeforeSignalsKill()
+		}
 		return prepareFiles(cmd, args)
 	}
 	root.SetArgs(append([]string{}, args...))
@@ -103,14 +105,6 @@ func suggestFlag(cmd *cobra.Command, err error) error {
 		}
 	}
 	return err
-}
-
-// interruptible returns a context that Ctrl-C or SIGTERM cancels, so that a
-// command can stop its children and close its files. A second signal kills.
-func interruptible(cmd *cobra.Command) (context.Context, context.CancelFunc) {
-	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop)
-	return ctx, stop
 }
 
 // printJSON writes the one JSON value of a command's --json.

@@ -14,10 +14,10 @@ import (
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/cli/sweep"
 	"github.com/convcliff/convcliff/internal/engine"
+	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/output"
 	"github.com/convcliff/convcliff/internal/report/plot"
 	"github.com/convcliff/convcliff/internal/usererr"
-	"github.com/convcliff/convcliff/results"
 	"github.com/convcliff/convcliff/sweeps"
 )
 
@@ -84,7 +84,7 @@ func (f *sweepFlags) sweep(cmd *cobra.Command, args []string) error {
 	if err := f.readOptions(cmd); err != nil {
 		return err
 	}
-	spec, err := f.spec(args)
+	spec, err := input.Await(ctx, func() (*sweeps.Spec, error) { return f.spec(args) })
 	if err != nil {
 		return err
 	}
@@ -122,17 +122,13 @@ func (f *sweepFlags) sweep(cmd *cobra.Command, args []string) error {
 }
 
 func (f *sweepFlags) runAndReport(ctx context.Context, cmd *cobra.Command, prepared *sweeps.Sweep) error {
-	oldTimeline, err := f.measure.setTimelineAside()
-	if err != nil {
+	if err := f.measure.timeline.Start(); err != nil {
 		return err
 	}
 	report := sweep.NewReport(ctx, prepared, f.run, f.chart != "", cmd.ErrOrStderr())
-	f.run.Each = func(r *results.Record, resumed bool) {
-		_ = oldTimeline.Discard() // What is left is a hidden file.
-		report.Add(r, resumed)
-	}
-	err = prepared.Run(ctx, f.run)
-	err = errors.Join(err, oldTimeline.Restore())
+	f.run.Each = report.Add
+	err := prepared.Run(ctx, f.run)
+	err = errors.Join(err, f.measure.timeline.End(err == nil))
 	report.End()
 	if err == nil {
 		return f.print(cmd, report)

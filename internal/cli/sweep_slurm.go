@@ -72,15 +72,21 @@ func (f *sweepFlags) submit(ctx context.Context, cmd *cobra.Command, args []stri
 		fmt.Fprint(cmd.OutOrStdout(), script)
 		return err
 	}
-	oldShards, err := f.setShardsAside(array, inputsOf(cmd, args))
+	replacements, err := f.replaceShards(array, inputsOf(cmd, args))
 	if err != nil {
 		return err
 	}
-	id, err := array.Submit(ctx)
-	if err != nil {
-		return errors.Join(err, oldShards.Restore())
+	for _, r := range replacements {
+		err = errors.Join(err, r.Start())
 	}
-	if err := oldShards.Discard(); err != nil {
+	var id string
+	if err == nil {
+		id, err = array.Submit(ctx)
+	}
+	if err != nil {
+		for _, r := range replacements {
+			err = errors.Join(err, r.End(false))
+		}
 		return err
 	}
 	fmt.Fprintln(cmd.OutOrStdout(), id)
@@ -117,9 +123,9 @@ func (f *sweepFlags) array(cmd *cobra.Command, args []string) (slurm.Array, erro
 	return a, errors.Join(errSelf, errDir)
 }
 
-// setShardsAside applies --force to the shards' files, since the tasks themselves always resume.
-func (f *sweepFlags) setShardsAside(array slurm.Array, inputs *output.Inputs) (*output.Backup, error) {
-	var files []string
+// replaceShards applies --force to the shards' files. Tasks always resume, so each finishes its file's replacement.
+func (f *sweepFlags) replaceShards(array slurm.Array, inputs *output.Inputs) ([]output.Replacement, error) {
+	var replacements []output.Replacement
 	for shard := range array.Shards {
 		o := f.run
 		o.File = array.File(shard)
@@ -127,8 +133,8 @@ func (f *sweepFlags) setShardsAside(array slurm.Array, inputs *output.Inputs) (*
 			return nil, err
 		}
 		if o.Overwrite {
-			files = append(files, o.File)
+			replacements = append(replacements, output.Replace(o.File))
 		}
 	}
-	return output.SetAside(files...)
+	return replacements, nil
 }

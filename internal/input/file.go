@@ -3,6 +3,7 @@
 package input
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -35,6 +36,24 @@ func ReadFile(path string, limit int64) ([]byte, error) {
 	}
 	defer f.Close()
 	return ReadAll(f, path, limit)
+}
+
+// Await returns what read returns, or the context's error as soon as there is one. A read from a terminal or a pipe
+// cannot be cancelled, so read is left running: it must start no process and write no file.
+func Await[T any](ctx context.Context, read func() (T, error)) (T, error) {
+	var value, none T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		value, err = read()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return value, err
+	case <-ctx.Done():
+		return none, ctx.Err()
+	}
 }
 
 // mostUnmeasured is how much text is held before it is known to be within its limit.

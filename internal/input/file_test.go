@@ -20,7 +20,7 @@ func TestTextDecodes(t *testing.T) {
 		"a\xd7b": "a\xd7b", "": "", "a": "a",
 	} {
 		for _, file := range []string{raw, inputtest.Gzip(raw), inputtest.Gzip("") + inputtest.Gzip(raw)} {
-			got, err := io.ReadAll(input.Text(iotest.OneByteReader(strings.NewReader(file))))
+			got, err := io.ReadAll(input.NewReader(iotest.OneByteReader(strings.NewReader(file)), "f"))
 			if string(got) != want || err != nil {
 				t.Errorf("%q gave %q, %v", file, got, err)
 			}

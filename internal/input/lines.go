@@ -13,6 +13,9 @@ import (
 // MaxLine is the longest line of a CSV file or a timeline, in bytes.
 const MaxLine = 1 * units.MiB
 
+// maxSkipped is the longest line that is passed over. With no limit, a file such as /dev/zero would never end.
+const maxSkipped = 64 * units.MiB
+
 // Lines reads text a line at a time, whatever its line ends.
 type Lines struct {
 	// Number is that of the current line, from 1.
@@ -23,7 +26,8 @@ type Lines struct {
 	SkipsLong bool
 	Skipped   int
 
-	isSkipping bool // The current line's start has been dropped.
+	dropped  int // how much of the current line's start has been passed over
+	searched int // how much of the scanner's buffer is known to have no line end
 
 	name    string
 	source  *errorKeeper
@@ -45,7 +49,7 @@ func (l *Lines) Next() ([]byte, error) {
 	if !l.scanner.Scan() {
 		err := l.scanner.Err()
 		if errors.Is(err, bufio.ErrTooLong) {
-			err = tooLong(l.name, l.Number+1)
+			err = tooLong(l.name, l.Number+1, MaxLine)
 		}
 		if err == nil {
 			err = io.EOF
@@ -64,23 +68,31 @@ func (l *Lines) Next() ([]byte, error) {
 
 // split is the [bufio.SplitFunc]: scanLine, but for what SkipsLong drops.
 func (l *Lines) split(data []byte, atEOF bool) (advance int, line []byte, err error) {
-	advance, line = scanLine(data, atEOF)
+	if advance, _ = scanLine(data[l.searched:], atEOF); advance > 0 || atEOF && len(data) > 0 {
+		advance += l.searched
+		line = data[:advance]
+	}
+	l.searched = 0
 	switch {
 	case line == nil && l.SkipsLong && len(data) >= MaxLine:
-		if !l.isSkipping {
+		if l.dropped == 0 {
 			l.Skipped++
 		}
-		l.isSkipping = true
-		return len(data) - len(lineEnds[0]), nil, nil // What is left may start the line's ending.
-	case line != nil && l.isSkipping:
-		l.isSkipping = false
+		advance = len(data) - len(lineEnds[0]) // What is left may start the line's ending.
+		if l.dropped += advance; l.dropped > maxSkipped {
+			return 0, nil, tooLong(l.name, l.Number+1, maxSkipped)
+		}
+	case line == nil:
+		l.searched = max(len(data)-len(lineEnds[0]), 0)
+	case l.dropped > 0:
+		l.dropped = 0
 		line = line[len(bytes.TrimRight(line, "\r\n")):]
 	}
 	return advance, line, nil
 }
 
-func tooLong(name string, line int) error {
-	return usererr.Errorf("%s:%d: the line is longer than the limit of %s", name, line, units.Bytes(MaxLine))
+func tooLong(name string, line int, limit int64) error {
+	return usererr.Errorf("%s:%d: the line is longer than the limit of %s", name, line, units.Bytes(limit))
 }
 
 // CheckLines finds a line past [MaxLine] without visiting those above it.
@@ -92,7 +104,7 @@ func CheckLines(text []byte, name string) error {
 			if above == 0 {
 				above = bytes.Count(text[:start], []byte("\r"))
 			}
-			return tooLong(name, above+1)
+			return tooLong(name, above+1, MaxLine)
 		}
 		start += end + 1
 	}

@@ -31,9 +31,6 @@ type Reader struct {
 // NewReader returns the text of r, which messages call name.
 func NewReader(r io.Reader, name string) *Reader { return &Reader{name: name, source: r} }
 
-// Text is [NewReader] for input that has no name.
-func Text(r io.Reader) io.Reader { return NewReader(r, "the input") }
-
 // decode is the one place where bytes become text: UTF-8, unless a byte-order mark says UTF-16.
 func decode(r io.Reader) io.Reader {
 	return transform.NewReader(r, xunicode.BOMOverride(transform.Nop))

@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 	"syscall"
 
 	"github.com/convcliff/convcliff/internal/usererr"
@@ -88,14 +89,27 @@ func behindLinks(path string) string {
 	return path
 }
 
-// hiddenBeside returns an unused name in the folder of a file.
-func hiddenBeside(path string) string {
-	return filepath.Join(filepath.Dir(path), ".convcliff-"+rand.Text())
+// started holds the name of every draft that was made. Few are, and those that are finished are gone from the disk.
+var started struct {
+	sync.Mutex
+	names []string
+}
+
+// Abandon removes the files that are half written, and lets no more be started. It is for a program about to end.
+func Abandon() {
+	started.Lock()
+	for _, name := range started.names {
+		_ = os.Remove(name)
+	}
 }
 
 func newDraft(path string) (*draft, error) {
 	final := behindLinks(path)
-	file, err := os.OpenFile(hiddenBeside(final), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	hidden := filepath.Join(filepath.Dir(final), ".convcliff-"+rand.Text())
+	started.Lock()
+	defer started.Unlock()
+	started.names = append(started.names, hidden)
+	file, err := os.OpenFile(hidden, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	switch {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
 		return nil, usererr.Errorf("cannot write %s: there is no folder %s", path, filepath.Dir(path))

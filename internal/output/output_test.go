@@ -80,20 +80,25 @@ func TestAnInputIsKnownUnderAnyName(t *testing.T) {
 	}
 }
 
-func TestABackupIsRestoredOrDiscarded(t *testing.T) {
+func TestAReplacementLiesBesideTheOldFileUntilItIsWhole(t *testing.T) {
 	dir := t.TempDir()
-	path := put(t, filepath.Join(dir, "a"), "old")
-	for _, c := range []struct {
-		end  func(*Backup) error
-		want string
-	}{{(*Backup).Restore, "a=old"}, {(*Backup).Discard, "a=new"}} {
-		backup, err := SetAside(path, filepath.Join(dir, "missing"))
-		put(t, path, "new")
-		if err = errors.Join(err, c.end(backup), backup.Restore()); err != nil {
+	path := put(t, filepath.Join(dir, "a.csv"), "old")
+	step := func(r Replacement, text string, isWhole bool, want ...string) {
+		t.Helper()
+		err := r.Start()
+		if text != "" {
+			put(t, r.Path, text)
+		}
+		if err = errors.Join(err, r.End(isWhole)); err != nil {
 			t.Fatal(err)
 		}
-		holds(t, dir, c.want)
+		holds(t, dir, want...)
 	}
+	step(Replace(path), "", false, "a.csv=old")
+	step(Replace(path), "half", false, "a.convcliff-partial.csv=half", "a.csv=old")
+	step(Continue(path), "", false, "a.convcliff-partial.csv=half", "a.csv=old")
+	step(Continue(path), "new", true, "a.csv=new")
+	step(Continue(path), "more", false, "a.csv=more")
 }
 
 func TestAFolderLosesOnlyWhatWasWrittenThere(t *testing.T) {

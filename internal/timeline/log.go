@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"unicode"
 	"unique"
 
 	"github.com/convcliff/convcliff/internal/input"
@@ -150,10 +151,9 @@ func (c *collector) readLogRows(l *memoryLog, table *input.CSV) error {
 			afterHeader = true
 			continue
 		}
-		// A number that is cut short is still a number. Only its length gives it away.
 		rows, lastCell := l.rows(), row.Cells[len(row.Cells)-1]
 		mayBeCut := !row.Ended && rows > 0
-		if mayBeCut && len(lastCell) < len(lastCellAbove) && l.reads(len(row.Cells)-1) {
+		if mayBeCut && l.isCut(len(row.Cells)-1, lastCell, lastCellAbove) {
 			c.warnOfCut(row.Line)
 			return nil
 		}
@@ -169,6 +169,20 @@ func (c *collector) readLogRows(l *memoryLog, table *input.CSV) error {
 		}
 		afterHeader, lastCellAbove = false, lastCell
 	}
+}
+
+// isCut reports whether the last cell of a row with no line end shows that it was cut short. Scripts and
+// editors often leave out the last line end, so a reading that is merely shorter than the one above is whole.
+func (l *memoryLog) isCut(place int, cell, above string) bool {
+	hasUnit := func(cell string) bool { return strings.TrimRightFunc(cell, unicode.IsLetter) != cell }
+	isReading := slices.ContainsFunc(l.used, func(c *column) bool { return c.place == place })
+	switch {
+	case !l.reads(place) || cell == above:
+		return false
+	case isReading && hasUnit(above) && !hasUnit(cell) && !noValue.MatchString(above):
+		return !noValue.MatchString(cell) || cell == ""
+	}
+	return strings.HasPrefix(above, cell) && (!isReading || l.fromSMI)
 }
 
 func (l *memoryLog) textColumns() []*column {

@@ -57,6 +57,12 @@ func TestMemoryLogs(t *testing.T) {
 		},
 		{smi + at + "0.000, T4, 1\n" + at + "0.004, L4, 2\n", "f, GPU 0 T4: 0=1; f, GPU 1 L4: 4=2", nil},
 		{smi + at + "0.000, T4, 14000\n" + at + "1.000, T4, 140", "f T4: 0=14000", []string{"f:3: the last line is cut short"}},
+		{smi + at + "0.000, T4, 14000\n" + at + "1.000, T4, 900", "f T4: 0=14000 1000=900", nil},
+		{smi + at + "0.000, T4, 900 MiB\n" + at + "1.000, T4, 14", "f T4: 0=900", []string{"f:3: the last line is cut short"}},
+		{"time_s,mem_gib\n0,1.25\n2,23.125\n3,78.5", "f: 0=1280 2000=23680 3000=80384", nil},
+		{"time_s,mem_mib\n0,100\n1,10", "f: 0=100 1000=10", nil},
+		{"mem_mib,time_s\n1,0.25\n9,0.5", "f: 0=1 250=9", nil},
+		{"time_s,used_mib,total_mib\n0,500,900\n1,600,90", "f/900: 0=500", []string{"f:3: the last line is cut short"}},
 		{
 			"time,cuda:0-usage\n0.001,500.0\n0.002,1200.5\n0.5,14000.0\n", "f: 0=500 1=1200.5 499=14000",
 			[]string{`"cuda:0-usage" names no unit, and is read as MiB`, `"time" names no unit, and is read as seconds`},

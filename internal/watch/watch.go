@@ -65,15 +65,16 @@ func Run(o Options) (status int, err error) {
 
 	var emit func(timeline.Sample) error
 	finish := func() error { return nil }
-	var old *output.Backup // It is kept until the program has run.
-	if o.Output != "" && o.Overwrite {
-		if old, err = output.SetAside(o.Output); err != nil {
+	replacement, isWhole := output.Replacement{Path: o.Output}, false
+	if o.Output != "" {
+		if o.Overwrite {
+			replacement = output.Replace(o.Output)
+		}
+		if err := replacement.Start(); err != nil {
 			return 0, err
 		}
-		defer func() { _ = old.Restore() }() // What is left is a hidden file.
-	}
-	if o.Output != "" {
-		file, err := timeline.Create(o.Output, o.Overwrite)
+		defer func() { err = errors.Join(err, replacement.End(isWhole)) }()
+		file, err := timeline.Create(replacement.Path, o.Overwrite)
 		if err != nil {
 			return 0, err
 		}
@@ -91,12 +92,12 @@ func Run(o Options) (status int, err error) {
 	summaries, missed := sampler.Stop()
 	writeErr := finish()
 	if runErr != nil {
-		if info, err := os.Lstat(o.Output); err == nil && info.Mode().IsRegular() { // It is ours, and holds nothing of use.
-			_ = os.Remove(o.Output)
+		if info, err := os.Lstat(replacement.Path); err == nil && info.Mode().IsRegular() {
+			_ = os.Remove(replacement.Path) // It is ours, and holds nothing of use.
 		}
 		return 0, usererr.Errorf("cannot run %s: %w", o.Command[0], runErr)
 	}
-	writeErr = errors.Join(writeErr, old.Discard())
+	isWhole = writeErr == nil
 	for _, s := range summaries {
 		fmt.Fprintln(o.Stderr, report(s))
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
+	"github.com/convcliff/convcliff/internal/output"
 	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/report/text"
 	"github.com/convcliff/convcliff/results"
@@ -132,7 +133,8 @@ func (r *Report) Write(w io.Writer) error {
 
 // Progress says how far the file of a run that stopped has got, or is "" if it cannot be resumed.
 func Progress(s *sweeps.Sweep, run sweeps.Options) string {
-	file, err := os.Open(run.File)
+	path := output.Continue(run.File).Path
+	file, err := os.Open(path)
 	if err != nil {
 		return ""
 	}
@@ -141,7 +143,7 @@ func Progress(s *sweeps.Sweep, run sweeps.Options) string {
 		return ""
 	}
 	count := 0
-	for r, err := range results.Read(file, run.File) {
+	for r, err := range results.Read(file, path) {
 		if err != nil {
 			continue
 		}
@@ -149,6 +151,13 @@ func Progress(s *sweeps.Sweep, run sweeps.Options) string {
 			return ""
 		}
 		count++
+	}
+	if path != run.File {
+		return fmt.Sprintf("%s is as it was, and %d of %d cases are in %s; "+
+			"the same command with --resume and no --force finishes that and replaces it.",
+			run.File, count, s.Cases(run), path)
+	} else if run.Overwrite && count == s.Cases(run) { // It is the old file: no new record was written.
+		return ""
 	}
 	return fmt.Sprintf("%d of %d cases are in %s; the same command with --resume finishes it.",
 		count, s.Cases(run), run.File)
