@@ -69,7 +69,7 @@ func (p *Profile) approximateTotal(how string) {
 	p.assume("the memory of %s, %s, is %s", p.Name, units.Bytes(p.TotalBytes), p.TotalSource)
 }
 
-// Load returns a built-in card by any of its names, or a card given by its capability and size,
+// Load returns a built-in card or slice by any of its names, or a card given by its capability and size,
 // or else reads a file. A name that loads wins over a file of that name. But for a file's, the
 // profile's Name loads to the same profile. Every error is bad input.
 func Load(nameOrPath string) (Profile, error) {
@@ -91,6 +91,9 @@ func loadName(name string) (Profile, error) {
 	parts := capabilityAndSize.FindStringSubmatch(strings.ToLower(strings.TrimSpace(name)))
 	if parts != nil {
 		return fromCapability(name, parts)
+	}
+	if parts = sliceName.FindStringSubmatch(strings.TrimSpace(name)); parts != nil {
+		return loadSlice(parts)
 	}
 	switch cards := cardsCalled(name); len(cards) {
 	case 0:

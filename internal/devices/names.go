@@ -132,9 +132,14 @@ func slug(name string) string {
 }
 
 // NameOf returns the name for a live card, given the name and total that CUDA reports: a built-in
-// profile's if the card is of that model and within 5% of its memory. Any other card, a slice (MIG)
-// too, gets its own name in the same style, such as "rtx-3050", which Load takes for no other card.
+// profile's if the card is of that model and within 5% of its memory, or is a known slice (MIG). Any
+// other gets its own name in the same style, such as "rtx-3050", which Load takes for no other card.
 func NameOf(gpu string, totalBytes int64) string {
+	if parts := sliceName.FindStringSubmatch(gpu); parts != nil {
+		if p, err := loadSlice(parts); err == nil {
+			return p.Name
+		}
+	}
 	for _, c := range cardsByKey()[spellingOf(gpu).model()] {
 		p := c.profile
 		if max(totalBytes-p.TotalBytes, p.TotalBytes-totalBytes) <= p.TotalBytes/20 {

@@ -89,7 +89,6 @@ func TestNamesThatAreRefused(t *testing.T) {
 		"4070M":                              "a laptop part",
 		"RTX 4070 笔记本":                       "unknown device",
 		"ASUS ROG Strix G16 RTX 4070":        "unknown device",
-		"NVIDIA A100-SXM4-80GB MIG 3g.40gb":  "unknown device",
 		"NVIDIA A10-12Q":                     "unknown device",
 
 		"a100-80bg":           `did you mean "a100-80gb"?`,
@@ -190,7 +189,7 @@ func TestNameOf(t *testing.T) {
 		{"NVIDIA GeForce RTX 3060", 5938, "rtx-3060-5938mib"},
 		{"NVIDIA GeForce RTX 4070 Laptop GPU", 7940, "rtx-4070-laptop-gpu"},
 		{"NVIDIA GeForce RTX 3050", 7966, "rtx-3050"},
-		{"NVIDIA A100-SXM4-80GB MIG 3g.40gb", 40192, "a100-sxm4-80gb-mig-3g-40gb"},
+		{"NVIDIA A100-SXM4-80GB MIG 3g.40gb", 40192, "a100-80gb-mig-3g-40gb"},
 		{"NVIDIA GeForce RTX 4090", 48519, "rtx-4090-48519mib"},
 	} {
 		got := NameOf(card.gpu, card.mib*units.MiB)
