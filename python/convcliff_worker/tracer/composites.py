@@ -9,12 +9,11 @@ from typing import Any, Callable
 
 from convcliff_worker.common.pytorch import layout_of
 from convcliff_worker.runner.patching import Function
-from convcliff_worker.runner.pytorch import RELEASE, Tensor, map_tensors, torch
+from convcliff_worker.runner.pytorch import Tensor, map_tensors, torch
 
+from . import attention
 from .api import aten
 from .trace import Call
-
-_HALF = (torch.float16, torch.bfloat16)
 
 
 def _dropout(call: Call, usual: Function) -> Tensor:
@@ -69,55 +68,6 @@ def _one_hot(call: Call, _: Function) -> Tensor:
     return labels.new_zeros([*labels.shape, classes]).scatter_(-1, labels.unsqueeze(-1), 1)
 
 
-def _attention_kernel(call: Call) -> str:
-    query, key, value, mask = call["query"], call["key"], call["value"], call["attn_mask"]
-    inputs, switches = (query, key, value), torch.backends.cuda
-    if any(x.dim() != 4 or x.stride(-1) != 1 or x.shape[0] != query.shape[0] or not x.numel() for x in inputs):
-        return "math"
-    same_heads, width = query.shape[1] == key.shape[1], query.shape[-1]
-    if (
-        switches.flash_sdp_enabled()
-        and call.trace.card.major >= 8
-        and query.dtype in _HALF
-        and mask is None
-        and width == value.shape[-1] <= (256 if RELEASE >= (2, 2) else 128)
-        and (same_heads or call.get("enable_gqa"))
-        and not (call["is_causal"] and query.shape[2] != key.shape[2])
-    ):
-        return "flash"
-    dtypes = (torch.float32, *_HALF) if call.trace.card.major >= 8 else (torch.float32, torch.float16)
-    alignment = 16 // query.element_size()
-    aligned = width % alignment == 0 and value.shape[-1] % alignment == 0
-    usable = switches.mem_efficient_sdp_enabled() and query.dtype in dtypes and same_heads and aligned
-    return "efficient" if usable else "math"
-
-
-def _attention(call: Call, usual: Function) -> Tensor:
-    """The fused kernels never hold the matrix of scores."""
-    kernel = _attention_kernel(call)
-    if kernel == "math":
-        return usual()
-    if RELEASE < (2, 1):
-        call.trace.unseen("scaled_dot_product_attention", "approximate", "traced unfused, which needs more memory")
-        return usual()
-    inputs, mask = [call["query"], call["key"], call["value"]], call["attn_mask"]
-    options = call["dropout_p"], call["is_causal"]
-    if kernel == "flash":
-        width = inputs[0].shape[-1]
-        inputs = [aten.constant_pad_nd(x, [0, -width % 8]) if width % 8 else x for x in inputs]
-        output = aten._scaled_dot_product_flash_attention(*inputs, *options)[0]
-        return output[..., :width] if width % 8 else output
-    if mask is not None:
-        if mask.dtype == torch.bool:
-            mask = torch.zeros_like(mask, dtype=inputs[0].dtype).masked_fill_(mask.logical_not(), float("-inf"))
-        length = mask.shape[-1]
-        if length % 8:
-            mask = aten.constant_pad_nd(mask, [0, -length % 8])[..., :length]
-        mask = mask.expand(*inputs[0].shape[:3], inputs[1].shape[2])
-    for_backward = torch.is_grad_enabled() and any(x.requires_grad for x in inputs)
-    return aten._scaled_dot_product_efficient_attention(*inputs, mask, for_backward, *options)[0]
-
-
 def _recurrent(operator: Any) -> Callable[[Call, Function], Any]:
     def choose(call: Call, usual: Function) -> Any:
         text = "traced step by step, without cuDNN's workspace and reserve"
@@ -145,7 +95,8 @@ CHOICES: dict[str, Callable[[Call, Function], Any]] = {
     "aten::log_softmax.int": _softmax(aten._log_softmax),
     "aten::pad": _pad,
     "aten::one_hot": _one_hot,
-    "aten::scaled_dot_product_attention": _attention,
+    "aten::scaled_dot_product_attention": attention.attend,
+    "aten::_fused_sdp_choice": attention.choose,
     "aten::linear": _linear,
     **{
         f"aten::{name}.{form}": _recurrent(getattr(getattr(aten, name), form))

@@ -89,6 +89,32 @@ def _efficient_attention(call: Call) -> Any:
     return output, sums, *(torch.zeros((), dtype=torch.int64, device=seed_device) for _ in range(2))
 
 
+def _cudnn_attention(call: Call) -> Any:
+    query, width = call["query"], call["value"].shape[-1]
+    batch, heads, length, _ = query.shape
+    is_interleaved = query.stride(1) < query.stride(2)  # The output takes the query's order in memory.
+    output = empty([batch, length, heads, width] if is_interleaved else [batch, heads, length, width], query.dtype)
+    sums = empty([batch, heads, length, 1] if call["compute_log_sumexp"] else [0], torch.float32)
+    seeds = [empty([], torch.int64) for _ in range(2)]
+    lengths = length, call["key"].shape[2]
+    return output.transpose(1, 2) if is_interleaved else output, sums, None, None, *lengths, *seeds, None
+
+
+def _attention_gradients(call: Call) -> Any:
+    return tuple(_like(call[name]) for name in ("query", "key", "value"))
+
+
+def _efficient_attention_gradients(call: Call) -> Any:
+    """They have their heads interleaved, and the bias's has its rows padded."""
+    shapes = (call[name].transpose(1, 2).shape for name in ("query", "key", "value"))
+    gradients = [empty(shape, call["query"].dtype).transpose(1, 2) for shape in shapes]
+    bias = call["attn_bias"]
+    if bias is None or not call["grad_input_mask"][3]:
+        return (*gradients, None)
+    length = bias.shape[-1]
+    return (*gradients, empty([*bias.shape[:-1], length + -length % 16], bias.dtype)[..., :length])
+
+
 def _pad(call: Call) -> Tensor:
     x, padding = call["self"], call["padding"]
     shape = list(x.shape)
@@ -155,6 +181,9 @@ MAKERS: dict[str, Maker] = {
     "aten::_fused_rms_norm": _fused_rms_norm,
     "aten::_fused_rms_norm_backward": _norm_backward,
     "aten::_scaled_dot_product_efficient_attention": _efficient_attention,
+    "aten::_scaled_dot_product_efficient_attention_backward": _efficient_attention_gradients,
+    "aten::_scaled_dot_product_cudnn_attention": _cudnn_attention,
+    "aten::_scaled_dot_product_cudnn_attention_backward": _attention_gradients,
     "aten::mish_backward": lambda call: _like(call["self"]),
     "aten::native_dropout": lambda call: (_like(call["input"]), _like(call["input"], torch.bool)),
     "aten::native_dropout_backward": lambda call: _like(call["grad_output"]),

@@ -93,11 +93,16 @@ def _reduction(x: Tensor, dimensions: list[int] | None) -> list[int] | None:
     return [*shape, x.element_size()] if x.numel() and x.is_floating_point() else None
 
 
-def _flash_backward(query: Tensor) -> list[int]:
-    """Returns the sizes of the fp32 row sums and query gradient that FlashAttention accumulates in."""
+def _attention_backward(name: str, query: Tensor, key: Tensor, value: Tensor) -> list[int]:
+    """Returns the sizes of the fp32 row sums and query gradient that a fused kernel accumulates in.
+
+    Where heads share keys and values, it also has their gradients for each head, before it sums them.
+    """
     batch, heads, length, width = query.shape
-    rows = batch * heads * (length + -length % 128)
-    return [4 * rows, 4 * rows * (width + -width % 32)]
+    if name == _FLASH_BACKWARD:
+        length, width = length + -length % 128, width + -width % 32
+    rows, sharing = batch * heads * length, heads // key.shape[1]
+    return [4 * rows, 4 * rows * width, *(sharing * bytes_of(x) for x in (key, value) if sharing > 1)]
 
 
 def _temporaries(name: str, args: tuple[Any, ...], result: Any) -> list[int] | None:
@@ -114,8 +119,8 @@ def _temporaries(name: str, args: tuple[Any, ...], result: Any) -> list[int] | N
         return [bytes_of(args[0])] if result.dim() == 0 else []
     if name in ("upsample_nearest3d", "upsample_trilinear3d_backward"):
         return [] if result.is_contiguous() else [bytes_of(result)]
-    if name == _FLASH_BACKWARD:
-        return _flash_backward(args[1])
+    if name in (_FLASH_BACKWARD, "_scaled_dot_product_cudnn_attention_backward"):
+        return _attention_backward(name, *args[1:4])
     return None
 
 

@@ -18,6 +18,7 @@ from .api import Operator, arguments
 from .storages import Storage, Storages
 
 _CUDA_LIBRARIES = re.compile(rb"lib(?:c10_cuda|torch_cuda|cudart)\.so")
+_MEMORY_VARIABLES = re.compile(r"_ALLOC_CONF$|^(TORCH_)?CUDNN_|^NVIDIA_TF32_")
 _CUDA_COMPILERS = ("cupy", "pycuda", "numba.cuda")
 
 
@@ -47,6 +48,7 @@ class Trace(Run):
         super().__init__(channel, setup["folder"])
         channel.before_send = self.send_frees
         self.card = Card(**setup["device"])
+        self.rules = setup["rules"]  # The target's PyTorch release and cuDNN.
         self.thread = _Thread()
         self.storages = Storages()
         self.operator_count = 0
@@ -62,6 +64,7 @@ class Trace(Run):
         self.modes: list[Any] = []  # PyTorch crashes on popping a mode that only its own stack refers to.
         self.modules_at_start: set[str] = set()
         self._has_allocator = False
+        self._has_used_rules = False
         self._cublas_config = ""
         self._named_as_unseen: set[tuple[str, str]] = set()
         self._maybe_in_place: tuple[dict[str, Any], int, Storage] | None = None
@@ -119,11 +122,19 @@ class Trace(Run):
             self.channel.queue({"type": "free", "ids": freed})
 
     def start_allocator(self) -> None:
-        """Sends the allocator's settings, which PyTorch reads once, when the GPU is first used."""
+        """Sends the variables that set the allocator and cuDNN. PyTorch reads them once, when the GPU is first used."""
         if not self._has_allocator:
             self._has_allocator = True
-            variables = {name: value for name, value in os.environ.items() if name.endswith("_ALLOC_CONF")}
+            variables = {name: value for name, value in os.environ.items() if _MEMORY_VARIABLES.search(name)}
             self.channel.queue({"type": "allocator", "variables": variables})
+
+    def note_rules_used(self) -> None:
+        """Says, once, that the trace would differ under another PyTorch release or cuDNN."""
+        if not self._has_used_rules:
+            self._has_used_rules = True
+            with self.channel.lock:
+                self.send_frees()
+                self.channel.queue({"type": "by_release"})
 
     def _send_cublas_config(self) -> None:
         """Follows the variable that sizes cuBLAS's workspace. MONAI sets it when it is imported."""
