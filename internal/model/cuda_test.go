@@ -47,7 +47,7 @@ const efficient = "_scaled_dot_product_efficient_attention_backward"
 
 // testdata/cuda/record.py says how the figures were made.
 func TestLayersAllocateWhatACUDABuildDoes(t *testing.T) {
-	page, err := os.ReadFile("../../../docs/models.md")
+	page, err := os.ReadFile("../../docs/models.md")
 	if err != nil {
 		t.Fatal(err)
 	}
