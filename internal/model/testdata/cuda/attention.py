@@ -53,7 +53,9 @@ CASES = {
 
 
 def attend(dtype=torch.bfloat16, queries=1024, keys=1024, key_heads=8, width=64, value_width=None, **options):
-    def new(heads, length, width, interleaved=options.pop("interleaved", False)):
+    interleaved = options.pop("interleaved", False)
+
+    def new(heads, length, width):
         shape = (2, length, heads, width) if interleaved else (2, heads, length, width)
         x = torch.empty(shape, dtype=dtype, device="cuda", requires_grad=True)
         return x.transpose(1, 2) if interleaved else x
