@@ -1,23 +1,16 @@
 package cli
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"io"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/explain"
-	"github.com/convcliff/convcliff/internal/paste"
-	"github.com/convcliff/convcliff/internal/report/cmdline"
+	"github.com/convcliff/convcliff/internal/intake"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/internal/usererr"
-	"github.com/convcliff/convcliff/results"
 )
 
 func explainCommand() *cobra.Command {
@@ -37,7 +30,7 @@ With --oom and no layer, say what the error alone shows, and what to run next.`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	var f explainFlags
-	cmd.Flags().StringVar(&f.oom, "oom", "",
+	cmd.Flags().String("oom", "",
 		"an error's `MESSAGE`, to read or to match: the text, a log file, or - for standard input")
 	cmd.Flags().StringVar(&f.held, "held", "",
 		"the `SIZE` that the rest of the model holds, beside this layer's own input, weight and output")
@@ -51,84 +44,44 @@ With --oom and no layer, say what the error alone shows, and what to run next.`,
 
 type explainFlags struct {
 	*layerFlags
-	oom, held string
-	where     []string
-	asJSON    bool
-	options   *engine.Options
+	held    string
+	where   []string
+	asJSON  bool
+	options *engine.Options
 }
 
 func (f *explainFlags) run(cmd *cobra.Command, args []string) error {
 	ctx, stop := interruptible(cmd)
 	defer stop()
-	var failure pastedError
-	var err error
-	if cmd.Flags().Changed("oom") {
-		if failure, err = readError(cmd, &f.texts, f.oom); err != nil {
-			return err
-		}
-	}
-	in, err := f.inquire(cmd, args, f.where, failure)
+	given, err := f.given(cmd, args)
 	if err != nil {
 		return err
 	}
+	given.Error, given.Where = ifGiven(cmd, "oom"), f.where
 	if cmd.Flags().Changed("held") {
-		if in.Held, err = units.ParseBytes(f.held); err != nil {
+		if given.Held, err = units.ParseBytes(f.held); err != nil {
 			return usererr.Errorf("--held: %w", err)
 		}
 	}
-	given := in.Target
-	logName := cmp.Or(f.oom, f.layer, strings.Join(args, ""))
-	if in.noCase != nil && len(in.candidates) == 0 {
-		return f.triage(cmd, in, given, logName)
-	}
-
-	b, err := newEngine(cmd, f.options)
+	e, err := newEngine(cmd, f.options)
 	if err != nil {
 		return err
 	}
-	defer b.Close()
-	ofTarget, err := explain.Settle(ctx, b, &in.Question)
+	defer e.Close()
+	request, err := intake.Resolve(ctx, e, given)
+	if _, onlyError := errors.AsType[*intake.OnlyError](err); onlyError {
+		triage := explain.TriageOf(request)
+		return f.print(cmd, triage, triage.Warnings)
+	} else if err != nil {
+		warn(cmd, request.Warnings...)
+		return nameFlag(err)
+	}
+	e.StopInstalling()
+	explanation, err := explain.Explain(ctx, e, request)
 	if err != nil {
 		return nameFlag(err)
 	}
-	if err := in.search(ctx, b); err != nil {
-		return nameFlag(err)
-	}
-	if in.noCase != nil {
-		return f.triage(cmd, in, given, logName)
-	}
-	e, err := explain.Explain(ctx, b, in.Question)
-	if err != nil {
-		return nameFlag(err)
-	}
-	e.Warnings = slices.Insert(e.Warnings, 0, slices.Concat(in.notes, ofTarget)...)
-	return f.print(cmd, e, e.Warnings)
-}
-
-// triage answers from the error alone, where there is one and the user has not tried to name a layer.
-func (f *explainFlags) triage(cmd *cobra.Command, in inquiry, given engine.Spec, logName string) error {
-	namesLayer := len(f.inputs) > 0 || in.hasOwnLayerText
-	if in.Log == nil || namesLayer && len(in.candidates) == 0 {
-		warn(cmd, in.notes...)
-		return in.noCase
-	}
-	if !paste.IsFile(logName) {
-		logName = "LOG"
-	}
-	t, err := explain.TriageOf(in.Log, given, logName)
-	if err != nil {
-		return nameFlag(err)
-	}
-	t.Warnings = append(t.Warnings, in.notes...)
-	if !errors.Is(in.noCase, errNoLayerNamed) {
-		t.Warnings = append(t.Warnings, "no layer is explained: "+strings.ReplaceAll(in.noCase.Error(), "\n ", ""))
-	}
-	for _, name := range slices.Concat(conv.Keys(), []string{"held", "workspace_limit", "allocator"}) {
-		if flag := cmd.Flags().Lookup(name); flag.Changed && len(in.candidates) == 0 {
-			t.Warnings = append(t.Warnings, cmdline.Flag(name)+" is ignored, since there is no layer")
-		}
-	}
-	return f.print(cmd, t, t.Warnings)
+	return f.print(cmd, explanation, explanation.Warnings)
 }
 
 func (f *explainFlags) print(cmd *cobra.Command, answer interface{ WriteText(io.Writer) error }, notes []string) error {
@@ -140,37 +93,4 @@ func (f *explainFlags) print(cmd *cobra.Command, answer interface{ WriteText(io.
 	}
 	warn(cmd, notes...) // They come last, so that the cause is the first line.
 	return nil
-}
-
-// oneRecord returns the question about the only record. Flags that change its case or target have it planned afresh.
-func (f *layerFlags) oneRecord(table *results.Table) (q explain.Question, err error) {
-	if q, err = explain.OfOnlyRecord(table); err != nil {
-		return q, err
-	}
-	if q.Case, err = f.withInput(q.Case); err == nil {
-		q.Case, err = f.keys.oneCase(q.Case)
-	}
-	if err == nil {
-		q.Target, err = f.keys.oneTarget(q.Target)
-	}
-	if !q.IsOfRecord() {
-		q.Record = nil
-	}
-	return q, err
-}
-
-// engineFor returns an engine that has settled the questions' targets, and installs no more. The caller closes it.
-func engineFor(ctx context.Context, cmd *cobra.Command, options *engine.Options,
-	questions ...*explain.Question) (*engine.Engine, error) {
-	e, err := newEngine(cmd, options)
-	if err != nil {
-		return nil, err
-	}
-	warnings, err := explain.Settle(ctx, e, questions...)
-	warn(cmd, warnings...)
-	if err != nil {
-		e.Close()
-		return nil, nameFlag(err)
-	}
-	return e, nil
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,6 +12,7 @@ import (
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/fit"
+	"github.com/convcliff/convcliff/internal/intake"
 	"github.com/convcliff/convcliff/internal/model"
 	"github.com/convcliff/convcliff/internal/model/advice"
 	"github.com/convcliff/convcliff/internal/model/trace"
@@ -98,10 +98,10 @@ For a script, name one of its arguments and a range, and write {N} in its place.
 			return err
 		}
 		defer r.engine.Close()
-		if err := r.settleTarget(ctx, headroom); err != nil {
-			return err
-		}
 		if cmd.Flags().Changed("model") {
+			if err := r.openFlagged(ctx, headroom); err != nil {
+				return err
+			}
 			return fitModel(ctx, cmd, r, run, modelName)
 		}
 		flag := firstGiven(cmd, "train", "optimizer", "loss", "target", "amp", "checkpoint", "enable",
@@ -109,15 +109,14 @@ For a script, name one of its arguments and a range, and write {N} in its place.
 		if flag != "" {
 			return usererr.Errorf("--%s needs --model, or a script after --", flag)
 		}
-		return fitLayer(ctx, cmd, r)
+		return fitLayer(ctx, cmd, r, headroom)
 	}
 	return cmd
 }
 
-func (r *fitRequest) settleTarget(ctx context.Context, headroom string) (err error) {
-	if r.target, err = r.keys.oneTarget(engine.Spec{}); err != nil {
-		return err
-	}
+// openTarget takes the headroom off the target's memory.
+func (r *fitRequest) openTarget(ctx context.Context, target engine.Spec, headroom string) error {
+	r.target = target
 	opened, err := r.engine.Open(ctx, r.target)
 	if err != nil {
 		return nameFlag(err)
@@ -127,31 +126,31 @@ func (r *fitRequest) settleTarget(ctx context.Context, headroom string) (err err
 	return err
 }
 
-func fitLayer(ctx context.Context, cmd *cobra.Command, r fitRequest) error {
-	base, err := r.pasted(cmd, r.args)
+// openFlagged is openTarget for the target that flags alone give.
+func (r *fitRequest) openFlagged(ctx context.Context, headroom string) error {
+	target, err := r.keys.oneTarget(engine.Spec{})
 	if err != nil {
 		return err
 	}
-	// What is varied need not be given: any value that is valid stands for it.
-	if !r.keys.given(r.key) && slices.Contains([]string{"", "0"}, base.Get(r.key)) && !strings.Contains(r.key, ".") {
-		scratch := base
-		if err := r.keys.apply(conv.Keys(), scratch.Set); err != nil {
-			return err
-		}
-		value := max(scratch.Groups, 1)
-		if r.key == "size" {
-			value = 4096
-		}
-		if err := base.Set(r.key, strconv.FormatInt(value, 10)); err != nil {
-			return err
-		}
-	}
-	c, err := r.keys.oneCase(base)
+	return r.openTarget(ctx, target, headroom)
+}
+
+func fitLayer(ctx context.Context, cmd *cobra.Command, r fitRequest, headroom string) error {
+	given, err := r.given(cmd, r.args)
 	if err != nil {
 		return err
 	}
+	given.Varied = r.key
+	request, err := intake.Resolve(ctx, r.engine, given)
+	if err != nil {
+		return nameFlag(err)
+	}
+	if err := r.openTarget(ctx, request.Target, headroom); err != nil {
+		return err
+	}
+	request.Target = r.target
 	answer, err := fit.Layer(ctx, r.engine,
-		fit.Question{Case: c, Target: r.target, Key: r.key, Multiple: r.multiple, KeepTensorCores: r.keepTensorCores})
+		fit.Question{Request: request.WithoutError(), Key: r.key, Multiple: r.multiple, KeepTensorCores: r.keepTensorCores})
 	if err != nil {
 		return nameFlag(err)
 	}
@@ -212,7 +211,7 @@ func fitScript(ctx context.Context, cmd *cobra.Command, r fitRequest, run *model
 		return err
 	}
 	defer r.engine.Close()
-	if err := r.settleTarget(ctx, headroom); err != nil {
+	if err := r.openFlagged(ctx, headroom); err != nil {
 		return err
 	}
 	open := func(s trace.Subject) (model.Runner, error) {

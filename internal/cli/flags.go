@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -12,6 +11,7 @@ import (
 	"github.com/convcliff/convcliff/internal/devices"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/engine/targets"
+	"github.com/convcliff/convcliff/internal/intake"
 	"github.com/convcliff/convcliff/internal/report/cmdline"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/usererr"
@@ -137,45 +137,22 @@ func complete(cmd *cobra.Command, flag string, choices ...string) {
 // given reports whether a key's flag was used.
 func (f keyFlags) given(key string) bool { return f[key] != nil && len(f[key].texts) > 0 }
 
-// apply calls set for each of the keys that was given, where only one value can stand.
-func (f keyFlags) apply(keys []string, set func(key, text string) error) error {
-	for _, key := range keys {
-		if !f.given(key) {
-			continue
-		}
-		if len(f[key].texts) > 1 {
-			return usererr.Errorf("%s is given %d times, and only a sweep takes several values",
-				cmdline.Flag(key), len(f[key].texts))
-		}
-		if err := set(key, f[key].texts[0]); err != nil {
-			if _, named := errors.AsType[*conv.Error](err); named {
-				return nameFlag(err)
-			}
-			return usererr.Errorf("%s: %w", cmdline.Flag(key), err)
-		}
+// values returns the texts, as package intake takes them.
+func (f keyFlags) values() intake.Keys {
+	keys := intake.Keys{}
+	for key, v := range f {
+		keys[key] = v.texts
 	}
-	return nil
+	return keys
 }
 
-// oneCase returns base with the case flags applied, normalised and valid.
-func (f keyFlags) oneCase(base conv.Case) (conv.Case, error) {
-	if err := f.apply(conv.Keys(), base.Set); err != nil {
-		return base, err
-	}
-	for _, key := range []string{"in_channels", "out_channels", "size", "kernel"} {
-		if value := base.Get(key); !f.given(key) && (value == "" || value == "0") {
-			return base, usererr.Errorf("%s is required", cmdline.Flag(key))
-		}
-	}
-	base = base.Normalize()
-	return base, nameFlag(base.Validate())
+// apply calls set for each of the keys that was given.
+func (f keyFlags) apply(keys []string, set func(key, text string) error) error {
+	return nameFlag(f.values().Apply(keys, set))
 }
 
 // oneTarget returns base with the target flags applied.
-func (f keyFlags) oneTarget(base engine.Spec) (engine.Spec, error) {
-	err := f.apply(engine.SpecKeys(), base.Set)
-	return base, err
-}
+func (f keyFlags) oneTarget(base engine.Spec) (engine.Spec, error) { return f.values().Target(base) }
 
 // nameFlag respells an error about a key of a case or a target as one about its flag.
 func nameFlag(err error) error {

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/convcliff/convcliff/internal/engine"
+	"github.com/convcliff/convcliff/internal/intake"
 	"github.com/convcliff/convcliff/internal/model"
 	"github.com/convcliff/convcliff/internal/model/advice"
 	"github.com/convcliff/convcliff/internal/model/trace"
@@ -71,21 +72,23 @@ a rehearsal, in which no kernel runs; on --device cuda:0 it is a measurement.`,
 		if err = cmp.Or(err, files.check(), checkSnapshot(snapshot, target, files.force)); err != nil {
 			return err
 		}
-		if err := checks.read(cmd, target); err != nil {
+		if err := checks.check(cmd, target); err != nil {
 			return err
 		}
 		options.Python = cmp.Or(options.Python, subject.Python)
-		b, err := newEngine(cmd, options)
+		e, err := newEngine(cmd, options)
 		if err != nil {
 			return err
 		}
-		defer b.Close()
+		defer e.Close()
 		ctx, stop := interruptible(cmd)
 		defer stop()
-		if target, err = checks.complete(ctx, b, target); err != nil {
+		given := &intake.Given{Keys: keys.values(), Error: ifGiven(cmd, "oom"), Stdin: cmd.InOrStdin()}
+		asked, err := intake.ResolveTarget(ctx, e, given)
+		if err != nil {
 			return nameFlag(err)
 		}
-		runner, err := model.Open(ctx, b, target, subject, snapshot)
+		runner, err := model.Open(ctx, e, asked.Target, subject, snapshot)
 		if err != nil {
 			return nameFlag(err)
 		}
@@ -94,7 +97,7 @@ a rehearsal, in which no kernel runs; on --device cuda:0 it is a measurement.`,
 		if err != nil {
 			return err
 		}
-		matched, err := checks.match(ctx, first)
+		matched, err := advice.FindMatch(ctx, first, asked)
 		if err != nil {
 			return err
 		}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/engine"
-	"github.com/convcliff/convcliff/internal/explain"
+	"github.com/convcliff/convcliff/internal/intake"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/cmdline"
 	"github.com/convcliff/convcliff/internal/repro"
@@ -66,27 +66,25 @@ It advises against filing what is known, deliberate or already mended.`,
 		if err := cmp.Or(inputsOf(cmd, args).Protect(folder.Paths()...), folder.Check(f.force)); err != nil {
 			return err
 		}
-		if err := checkEngineFlags(cmd, options); err != nil {
+		e, err := newEngine(cmd, options)
+		if err != nil {
 			return err
 		}
-		request, err := f.request(ctx, cmd, args, *options)
+		defer e.Close()
+		request, err := f.request(ctx, cmd, args, e)
 		if err != nil {
 			return nameFlag(err)
 		}
-		warn(cmd, request.Warnings...)
+		warn(cmd, request.Bad.Warnings...)
 		if err := request.Bisect(ctx, *options); err != nil {
 			return err
 		}
-		questions := []*explain.Question{&request.Bad}
-		if request.Good.Record != nil {
-			questions = append(questions, &request.Good)
-		}
-		b, err := engineFor(ctx, cmd, options, questions...)
+		warnings, err := request.Open(ctx, e)
+		warn(cmd, warnings...)
 		if err != nil {
-			return err
+			return nameFlag(err)
 		}
-		defer b.Close()
-		report, err := repro.Build(ctx, b, request)
+		report, err := repro.Build(ctx, e, request)
 		if err != nil {
 			return nameFlag(err)
 		}
@@ -101,10 +99,14 @@ It advises against filing what is known, deliberate or already mended.`,
 }
 
 func (f *reproFlags) request(ctx context.Context, cmd *cobra.Command, paths []string,
-	options engine.Options) (*repro.Request, error) {
+	e *engine.Engine) (*repro.Request, error) {
 	ofCliff := cmd.Flags().Changed("cliff")
 	ofRegression := cmd.Flags().Changed("regression") || f.by != "" || len(paths) == 2 && !ofCliff
-	how := results.Reading{Where: f.where}
+	given, err := f.given(cmd, paths)
+	if err != nil {
+		return nil, err
+	}
+	given.Where = f.where
 	switch {
 	case ofCliff && ofRegression:
 		return nil, usererr.Errorf("--cliff cannot go with --regression or --by")
@@ -116,7 +118,7 @@ func (f *reproFlags) request(ctx context.Context, cmd *cobra.Command, paths []st
 		return nil, usererr.Errorf("a regression needs two files, OLD and NEW, or --by KEY")
 	case ofRegression:
 		var request *repro.Request
-		err := withMatching(cmd, how, f.by, paths, func(m *results.Matching) (err error) {
+		err := withMatching(cmd, given.Reading(), f.by, paths, func(m *results.Matching) (err error) {
 			request, err = repro.OfRegression(m, f.regression)
 			return err
 		})
@@ -126,9 +128,8 @@ func (f *reproFlags) request(ctx context.Context, cmd *cobra.Command, paths []st
 		return request, f.keepToRecords(request)
 	case len(paths) > 1 && !ofCliff:
 		return nil, usererr.Errorf("several files need --cliff N or --by KEY")
-	case ofCliff || len(paths) == 1 && f.texts.HoldsRecords(paths[0], cmd.InOrStdin()):
-		how.Stdin = f.texts.Again()
-		table, err := openTable(cmd, how, paths...)
+	case ofCliff || len(paths) == 1 && given.HoldsRecords(paths[0]):
+		table, err := openTable(cmd, given.Reading(), paths...)
 		if err != nil {
 			return nil, err
 		}
@@ -140,34 +141,32 @@ func (f *reproFlags) request(ctx context.Context, cmd *cobra.Command, paths []st
 			}
 			return request, f.keepToRecords(request)
 		}
-		q, err := f.oneRecord(table)
+		q, err := given.OfOnlyRecord(table)
 		return repro.OfCase(q), err
 	}
-	releases, err := f.takeRange()
+	releases, err := takeRange(given.Keys)
 	if err != nil {
 		return nil, err
 	}
-	q, err := f.question(cmd, paths, f.where, "")
-	if err != nil || releases == nil {
-		return repro.OfCase(q), err
+	if releases != nil {
+		return repro.OfReleases(ctx, e.Options(), given, *releases)
 	}
-	e := engine.New(options)
-	defer e.Close()
-	return repro.OfReleases(ctx, e, q, *releases)
+	q, err := intake.Resolve(ctx, e, given)
+	return repro.OfCase(q.WithoutError()), err
 }
 
 // takeRange takes away a flag such as --cudnn 9.17..9.20, and returns it. It returns nil if there is none.
-func (f *reproFlags) takeRange() (*repro.Range, error) {
+func takeRange(keys intake.Keys) (*repro.Range, error) {
 	var found *repro.Range
 	for _, key := range []string{"cudnn", "torch"} {
-		one, err := repro.ParseRange(key, f.keys[key].String())
+		one, err := repro.ParseRange(key, strings.Join(keys[key], ","))
 		switch {
 		case err != nil:
 			return nil, err
 		case one != nil && found != nil:
 			return nil, usererr.Errorf("--cudnn and --torch are both ranges; give one release of one of them")
 		case one != nil:
-			found, f.keys[key].texts = one, nil
+			found, keys[key] = one, nil
 		}
 	}
 	return found, nil
@@ -184,7 +183,7 @@ func (f *reproFlags) keepToRecords(request *repro.Request) (err error) {
 				cmdline.Flag(key), key)
 		}
 	}
-	for _, q := range []*explain.Question{&request.Bad, &request.Good} {
+	for _, q := range []*intake.Request{&request.Bad, &request.Good} {
 		if q.Target, err = f.keys.oneTarget(q.Target); err != nil {
 			return err
 		}

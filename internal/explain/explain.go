@@ -1,5 +1,8 @@
-// Package explain says of one case where its memory goes, why, and what to
-// change. Every figure is a record's, or comes from PyTorch's ledger.
+// Package explain says of one case where its memory goes, why, and what to change.
+//
+// [Explain] takes a request from package intake. It plans the case, diagnoses the record, sets that against any
+// pasted error or log, and then plans its neighbours, remedies and other releases. [TriageOf] answers a request
+// that has an error and no layer. Every figure is a record's, or comes from PyTorch's ledger.
 package explain
 
 import (
@@ -9,35 +12,10 @@ import (
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/engine"
-	"github.com/convcliff/convcliff/internal/logs"
-	"github.com/convcliff/convcliff/internal/paste"
+	"github.com/convcliff/convcliff/internal/intake"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/results"
 )
-
-// A Question is a case to explain.
-type Question struct {
-	Case   conv.Case // normalised and valid
-	Target engine.Spec
-	// Record, if set, is the case's record from a file, which is explained in place of a new one.
-	Record *results.Record
-	// Stated is what the pasted text says of the target. [Settle] takes from it what Target leaves open.
-	Stated Stated
-	// Log has the pasted errors, or is nil. Its request may choose the release, where Target has none.
-	Log *paste.Log
-	// Program is the log of a program that the case comes from, or nil.
-	Program *logs.Log
-	// Subclass is the name of the layer's class, unless that is one of torch.nn's own.
-	Subclass string
-	// Found says how [Question.Search] chose the case among a model's layers, or is "".
-	Found string
-	// Held is what the rest of the program holds beside the case's own buffers, in bytes, or 0.
-	// The case is planned in what that leaves of the capacity.
-	Held int64
-
-	// doubts say why the case or the target may not be the text's own.
-	doubts []string
-}
 
 // An Explanation is the answer. No list in its JSON is null.
 type Explanation struct {
@@ -50,7 +28,7 @@ type Explanation struct {
 	Message *Message `json:"message"`
 	// Logged is what a program's log says of the case's passes.
 	Logged []LoggedPass `json:"logged"`
-	// HeldBytes is the question's Held. The record's capacity is what that leaves.
+	// HeldBytes is the request's Held. The record's capacity is what that leaves.
 	HeldBytes   int64        `json:"held_bytes"`
 	Allocations []Allocation `json:"allocations"`
 	Cliffs      []Nearest    `json:"cliffs"`
@@ -104,16 +82,13 @@ func open(ctx context.Context, e *engine.Engine, c conv.Case, spec engine.Spec,
 	return subject{target, record}, err
 }
 
-// Explain answers a question. The engine should not install: many targets are tried.
-func Explain(ctx context.Context, b *engine.Engine, q Question) (*Explanation, error) {
-	e := &Explanation{Remedies: []Remedy{}, Warnings: []string{}}
-	var err error
+// Explain answers a request. The engine should not install: many targets are tried.
+func Explain(ctx context.Context, eng *engine.Engine, q intake.Request) (*Explanation, error) {
+	e := &Explanation{Remedies: []Remedy{}, Warnings: append([]string{}, q.Warnings...)}
 	if q.Log != nil {
-		if e.Message, err = readMessage(ctx, b, &q); err != nil {
-			return nil, err
-		}
+		e.Message = newMessage(q)
 	}
-	s, err := open(ctx, b, q.Case, q.Target, q.Record)
+	s, err := open(ctx, eng, q.Case, q.Target, q.Record)
 	if err != nil {
 		return nil, err
 	}
@@ -134,17 +109,17 @@ func Explain(ctx context.Context, b *engine.Engine, q Question) (*Explanation, e
 	// Remedies must fit beside whatever else the message shows on the GPU.
 	withHeldMemory := s
 	if e.Message != nil {
-		e.Match = e.Message.settle(s, &outcome)
+		e.Match = e.Message.describeMatch(s, &outcome)
 		e.Warnings = append(e.Warnings, e.Message.warnings...)
 		if held := e.Message.HeldBytes; held > 0 && q.Held == 0 {
 			if withHeldMemory, err = s.beside(ctx, held); err != nil {
 				return nil, err
 			}
 		}
-		e.Message.finish(q)
+		e.Message.finish()
 		e.revise()
 	}
-	for _, reason := range q.doubts {
+	for _, reason := range q.Doubts {
 		e.doubt(reason)
 	}
 	e.noteLogged(q.Program)

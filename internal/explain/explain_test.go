@@ -7,7 +7,7 @@ import (
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/engine"
-	"github.com/convcliff/convcliff/internal/paste"
+	"github.com/convcliff/convcliff/internal/intake"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/testkit/testenv"
 	"github.com/convcliff/convcliff/internal/units"
@@ -20,31 +20,35 @@ const (
 		"6.12 GiB already allocated; 72.55 GiB free; 6.12 GiB reserved in total by PyTorch)"
 )
 
-func questionOf(t testing.TB, settings, message string) Question {
-	t.Helper()
-	q := Question{Case: conv.Default()}
+func givenOf(settings, message string) *intake.Given {
+	given := &intake.Given{Keys: intake.Keys{}}
 	for _, setting := range strings.Fields(settings) {
 		key, value, _ := strings.Cut(setting, "=")
-		set := q.Case.Set
-		if slices.Contains(engine.SpecKeys(), key) {
-			set = q.Target.Set
-		}
-		if err := set(key, value); err != nil {
-			t.Fatal(err)
-		}
+		given.Keys[key] = []string{value}
 	}
-	q.Case = q.Case.Normalize()
 	if message != "" {
-		q.Log = paste.ReadLog(message)
-		if err := q.Log.Check(); err != nil {
-			t.Fatal(err)
-		}
-		q.Stated = StatedIn(q.Log)
+		given.Error = &message
+	}
+	return given
+}
+
+func requestOf(t testing.TB, e *engine.Engine, settings, message string) intake.Request {
+	t.Helper()
+	q, err := intake.Resolve(t.Context(), e, givenOf(settings, message))
+	if err != nil {
+		t.Fatal(err)
 	}
 	return q
 }
 
-func caseOf(t testing.TB, settings string) conv.Case { return questionOf(t, settings, "").Case }
+func caseOf(t testing.TB, settings string) conv.Case {
+	t.Helper()
+	q, err := intake.Read(givenOf(settings, ""))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return q.Case
+}
 
 func newBench(t testing.TB) *engine.Engine {
 	testenv.CuDNN(t, "9.10.2")
@@ -57,11 +61,7 @@ func newBench(t testing.TB) *engine.Engine {
 // explained also checks what holds for every explanation.
 func explained(t *testing.T, b *engine.Engine, settings, message string) *Explanation {
 	t.Helper()
-	q := questionOf(t, "device=a100-80gb "+settings, message)
-	if _, err := Settle(t.Context(), b, &q); err != nil {
-		t.Fatal(err)
-	}
-	e, err := Explain(t.Context(), b, q)
+	e, err := Explain(t.Context(), b, requestOf(t, b, "device=a100-80gb "+settings, message))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -121,7 +121,7 @@ func TestTheUNetLayerWithItsError(t *testing.T) {
 func BenchmarkTheUNetLayerWithItsError(b *testing.B) {
 	for b.Loop() {
 		fresh := newBench(b)
-		if _, err := Explain(b.Context(), fresh, questionOf(b, unet+"torch=1.13", unetError)); err != nil {
+		if _, err := Explain(b.Context(), fresh, requestOf(b, fresh, unet+"torch=1.13", unetError)); err != nil {
 			b.Fatal(err)
 		}
 		fresh.Close()

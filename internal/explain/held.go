@@ -41,7 +41,7 @@ func diagnoseBeside(alone, crowded subject, held int64) Diagnosis {
 // by cached pieces that PyTorch could not release, and by other processes.
 func (m *Message) held(own, context int64) int64 {
 	const noise = 64 * units.MiB // The message is rounded, and so is the context.
-	o := m.oom
+	o := m.reading.OOM
 	if !o.Allocated.Known() {
 		return 0
 	}

@@ -1,14 +1,14 @@
 package explain
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/paste"
+	"github.com/convcliff/convcliff/internal/errlog"
+	"github.com/convcliff/convcliff/internal/intake"
 	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/warning"
@@ -24,8 +24,8 @@ type Message struct {
 	Device results.Text `json:"device"`
 	Call   results.Text `json:"call"`
 	// Findings has the code of each of Details, which are what the text shows, the most telling first.
-	Findings []paste.Code `json:"findings"`
-	Details  []Finding    `json:"details"`
+	Findings []errlog.Code    `json:"findings"`
+	Details  []errlog.Finding `json:"details"`
 	// Releases lists each PyTorch under which an allocation prints as the request.
 	Releases []string `json:"releases"`
 	// HeldBytes is what the message shows on the GPU besides this layer's buffers.
@@ -33,29 +33,32 @@ type Message struct {
 	// Text says in sentences what matches, or that nothing does.
 	Text string `json:"text"`
 
-	reading
-	assumed   bool // the release was chosen to suit the message
+	request   intake.Request
+	reading   errlog.Reading
 	sentences []string
 	warnings  []string
 }
 
-func newMessage(r reading) *Message {
-	stated := StatedIn(r.log)
-	m := &Message{
-		Requested: results.Text(r.oom.Requested.String()), Call: results.Text(r.call().Name),
-		Torch: results.Text(r.log.System.Torch), Device: results.Text(cmp.Or(stated.Device, stated.unknownCard)),
-		Releases: []string{}, reading: r,
+func newMessage(q intake.Request) *Message {
+	r := errlog.Reading{Log: q.Log, OOM: q.OOM, Device: q.Target.Device, Torch: q.Target.Torch, CuDNN: q.Target.CuDNN}
+	if q.ReleaseIsAssumed {
+		r.Torch = ""
 	}
-	m.setFindings(r.findings())
-	if count := len(r.log.OOMs); count > 1 {
+	m := &Message{
+		Requested: results.Text(q.OOM.Requested.String()), Call: results.Text(r.Call().Name),
+		Torch: results.Text(q.Log.System.Torch), Device: results.Text(intake.StatedIn(q.Log).Card()),
+		Releases: q.Releases.AskingFor(q.OOM, q.Case), request: q, reading: r,
+	}
+	m.setFindings(r.Findings())
+	if count := len(q.Log.OOMs); count > 1 {
 		m.warnings = append(m.warnings,
 			fmt.Sprintf("the text has %d different requests; that of %s is explained", count, m.Requested))
 	}
 	return m
 }
 
-func (m *Message) setFindings(list []Finding) {
-	m.Details, m.Findings = list, make([]paste.Code, len(list))
+func (m *Message) setFindings(list []errlog.Finding) {
+	m.Details, m.Findings = list, make([]errlog.Code, len(list))
 	for i, f := range list {
 		m.Findings[i] = f.Code
 	}
@@ -67,36 +70,36 @@ func (m *Message) say(format string, args ...any) {
 
 // noteMatch replaces the guesses at what the request is, now that an allocation matches it.
 func (m *Message) noteMatch(isColumnBuffer bool) {
-	list := slices.DeleteFunc(m.Details, func(f Finding) bool { return f.Code == ColumnBuffer || f.Code == Unexplained })
+	list := slices.DeleteFunc(m.Details, func(f errlog.Finding) bool { return f.Code == errlog.ColumnBuffer || f.Code == errlog.Unexplained })
 	if isColumnBuffer {
-		list = slices.Insert(list, 0, Finding{Code: ColumnBuffer, Certainty: Certain,
+		list = slices.Insert(list, 0, errlog.Finding{Code: errlog.ColumnBuffer, Certainty: errlog.Certain,
 			Text: "The request equals the layer's column buffer."})
 	}
 	m.setFindings(list)
 }
 
 // finish puts the message's text together.
-func (m *Message) finish(q Question) {
+func (m *Message) finish() {
 	for _, f := range m.Details {
-		if f.isSymptom || f.Code == NotConvolution {
+		if f.IsSymptom || f.Code == errlog.NotConvolution {
 			m.say("%s", f.Text)
 		}
 	}
-	if taken := q.Stated.takenInto(q.Target); taken != "" {
+	if taken := m.request.TakenFromText(); taken != "" {
 		m.say("The text names %s.", taken)
 	}
-	m.Text = strings.TrimSpace(q.Found + " " + strings.Join(m.sentences, " "))
+	m.Text = strings.TrimSpace(m.request.Inferred + " " + strings.Join(m.sentences, " "))
 }
 
 // write adds the message to a report, with the findings that its text and the layer's own cause do not give.
 func (m *Message) write(d *doc.Doc, hasMatch bool) {
 	d.Field("Error", m.Text)
 	for _, f := range m.Details {
-		if f.Code == Unexplained || hasMatch && (f.Code == ColumnBuffer || f.Code == TooMuch) {
+		if f.Code == errlog.Unexplained || hasMatch && (f.Code == errlog.ColumnBuffer || f.Code == errlog.TooMuch) {
 			continue
 		}
-		if !f.isSymptom && f.Code != NotConvolution {
-			d.Field("Also", f.sentence())
+		if !f.IsSymptom && f.Code != errlog.NotConvolution {
+			d.Field("Also", f.String())
 		}
 		if f.Command != "" {
 			d.Field("Try", strings.TrimSuffix(f.Advice, ".")+": "+f.Command)
@@ -107,7 +110,7 @@ func (m *Message) write(d *doc.Doc, hasMatch bool) {
 }
 
 // notOfTheLayer are the findings that explain a lack of memory, whichever layer made the request.
-var notOfTheLayer = []paste.Code{Fragmentation, OtherProcess, OutsideAllocator, MemoryFraction}
+var notOfTheLayer = []errlog.Code{errlog.Fragmentation, errlog.OtherProcess, errlog.OutsideAllocator, errlog.MemoryFraction}
 
 // revise sets the layer's own diagnosis against the pasted error.
 func (e *Explanation) revise() {
@@ -115,7 +118,7 @@ func (e *Explanation) revise() {
 	switch {
 	case e.Match != nil:
 		isOwnTrouble := r.Status != results.OK || e.Match.Kind == torch.Workspace && e.Trouble != NoTrouble
-		if !isOwnTrouble && !m.oom.Recovered {
+		if !isOwnTrouble && !m.reading.OOM.Recovered {
 			e.Diagnosis = m.crowdedOut(e.Match.Name)
 		}
 	case m.hasFailure() && !m.isAccountedFor(r):
@@ -140,9 +143,9 @@ func (e *Explanation) cannotAccount() {
 func (m *Message) crowdedOut(name string) Diagnosis {
 	cause := fmt.Sprintf("The layer fits by itself, but too little memory was left for its %s.", name)
 	switch {
-	case slices.Contains(m.Findings, OtherProcess):
+	case slices.Contains(m.Findings, errlog.OtherProcess):
 		cause += " Another process holds the rest."
-	case slices.Contains(m.Findings, Fragmentation):
+	case slices.Contains(m.Findings, errlog.Fragmentation):
 		cause += " PyTorch's cache is fragmented."
 	default:
 		cause += " 'convcliff model' shows what else a program holds."
@@ -152,23 +155,23 @@ func (m *Message) crowdedOut(name string) Diagnosis {
 
 // hasFailure reports whether the log has an error, and not only warnings.
 func (m *Message) hasFailure() bool {
-	isError := func(s paste.Symptom) bool { return s.Code != paste.Harmless && s.Code != paste.Fallback }
-	return m.oom.Requested.Known() && !m.oom.Recovered || slices.ContainsFunc(m.log.Symptoms, isError)
+	isError := func(s errlog.Symptom) bool { return s.Code != errlog.Harmless && s.Code != errlog.Fallback }
+	return m.reading.OOM.Requested.Known() && !m.reading.OOM.Recovered || slices.ContainsFunc(m.request.Log.Symptoms, isError)
 }
 
 // isAccountedFor reports whether a record, none of whose allocations is the request, fails as the log does.
 func (m *Message) isAccountedFor(r *results.Record) bool {
 	isRefused := r.Status != results.OK && r.Status != results.OOM
 	isUnsound := isRefused || len(r.Faults) > 0 || slices.Contains(r.WarningCodes, warning.CardUnsupported)
-	return slices.ContainsFunc(m.log.Symptoms, func(s paste.Symptom) bool {
+	return slices.ContainsFunc(m.request.Log.Symptoms, func(s errlog.Symptom) bool {
 		switch s.Code {
-		case paste.Limit, paste.MissingType:
+		case errlog.Limit, errlog.MissingType:
 			return isRefused && mayRaise(r, s.Kernel)
-		case paste.NoSize, paste.LibraryMemory:
+		case errlog.NoSize, errlog.LibraryMemory:
 			return r.Status == results.OOM
-		case paste.NoEngine:
+		case errlog.NoEngine:
 			return isUnsound || r.Status == results.OOM
-		case paste.IllegalAccess, paste.CuDNNError:
+		case errlog.IllegalAccess, errlog.CuDNNError:
 			return isUnsound
 		}
 		return false
@@ -176,14 +179,14 @@ func (m *Message) isAccountedFor(r *results.Record) bool {
 }
 
 // mayRaise reports whether a record's case reaches a family of PyTorch's kernels.
-func mayRaise(r *results.Record, kernel paste.Kernel) bool {
+func mayRaise(r *results.Record, kernel errlog.Kernel) bool {
 	switch kernel {
-	case paste.PaddingKernel:
+	case errlog.PaddingKernel:
 		return r.Case.PaddingMode != conv.Zeros
-	case paste.DepthwiseKernel, paste.ColumnKernel:
+	case errlog.DepthwiseKernel, errlog.ColumnKernel:
 		return r.Backend == results.BackendNative
 	}
-	return kernel == paste.AnyKernel
+	return kernel == errlog.AnyKernel
 }
 
 // pastInt32 returns a sentence, with a space before it, on a tensor that is past 32-bit indices, or "".

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/convcliff/convcliff/internal/engine"
@@ -24,29 +23,7 @@ type Releases struct {
 }
 
 // Span spells the run: "1.13.0 to 2.6.0".
-func (r Releases) Span() string { return span(r.From, r.To) }
-
-func span(from, to string) string {
-	if from == to {
-		return from
-	}
-	return from + " to " + to
-}
-
-// Ranges spells known releases, which are in order, as runs: "1.13.0 to 2.6.0, 2.9.0 to 2.9.1".
-func Ranges(versions []string) string {
-	var runs []string
-	from, all := "", torch.Releases()
-	for i, release := range all {
-		if from == "" && slices.Contains(versions, release.Version) {
-			from = release.Version
-		}
-		if from != "" && (i+1 == len(all) || !slices.Contains(versions, all[i+1].Version)) {
-			runs, from = append(runs, span(from, release.Version)), ""
-		}
-	}
-	return strings.Join(runs, " and ")
-}
+func (r Releases) Span() string { return torch.Span(r.From, r.To) }
 
 // A releasePlans plans a case, once, under each known PyTorch, oldest first.
 type releasePlans []func() (results.Record, error)

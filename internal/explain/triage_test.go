@@ -1,11 +1,14 @@
 package explain
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/convcliff/convcliff/internal/engine"
+	"github.com/convcliff/convcliff/internal/errlog"
+	"github.com/convcliff/convcliff/internal/intake"
 	"github.com/convcliff/convcliff/internal/paste"
 )
 
@@ -50,30 +53,24 @@ var triaged = map[string]string{
 	"UserWarning: Plan failed with a cudnnException: cudnn_status: CUDNN_STATUS_NOT_SUPPORTED ()": "harmless_warning certain",
 }
 
+func triageOf(t *testing.T, text string) *Triage {
+	t.Helper()
+	q, err := intake.Resolve(t.Context(), nil, &intake.Given{Error: new("-"), Stdin: strings.NewReader(text)})
+	if _, ok := errors.AsType[*intake.OnlyError](err); !ok {
+		t.Fatalf("%q gives %v", text, err)
+	}
+	return TriageOf(q)
+}
+
 func TestTriage(t *testing.T) {
 	for text, want := range triaged {
-		triage, err := TriageOf(paste.ReadLog(text), engine.Spec{}, "LOG")
-		if err != nil {
-			t.Fatal(err)
-		}
+		triage := triageOf(t, text)
 		var got []string
 		for _, f := range triage.Message.Details {
 			got = append(got, fmt.Sprint(f.Code, " ", f.Certainty))
 		}
 		if strings.Join(got, ", ") != want {
 			t.Errorf("%s\ngives %q, want %q", text, got, want)
-		}
-	}
-}
-
-func TestACuDNNThatIsNotHereIsLeftOutWithAWarning(t *testing.T) {
-	b := newBench(t)
-	for version, want := range map[string]string{"9.20.0": "9.20.0", "9.10.2": "", "9.99.0": ""} {
-		stated := Stated{Torch: "2.9.1", CuDNN: version}
-		spec, warnings, err := stated.Complete(t.Context(), b, engine.Spec{})
-		isDoubted := len(warnings) > 0 && len(stated.Doubts(engine.Spec{}, spec)) > 0
-		if err != nil || spec.CuDNN != want || isDoubted != (version == "9.99.0") {
-			t.Errorf("%s gives %+v, %q, %v", version, spec, warnings, err)
 		}
 	}
 }
@@ -105,16 +102,15 @@ func FuzzTriage(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		log := paste.ReadLog(text)
-		if log.Check() != nil {
+		if errlog.Read(text).Check() != nil {
 			return
 		}
-		triage, err := TriageOf(log, engine.Spec{}, "LOG")
-		if err != nil {
-			t.Fatal(err)
+		if _, err := paste.Layers(text); err == nil {
+			return
 		}
+		triage := triageOf(t, text)
 		var report strings.Builder
-		err = triage.WriteText(&report)
+		err := triage.WriteText(&report)
 		if err != nil || len(triage.Message.Findings) == 0 || strings.ContainsAny(report.String(), "\x1b\r$`") {
 			t.Fatalf("got %q, %v", report.String(), err)
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/engine"
+	"github.com/convcliff/convcliff/internal/intake"
 	"github.com/convcliff/convcliff/internal/search"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/usererr"
@@ -15,9 +16,8 @@ import (
 
 // A Question asks how far one key of a convolution can grow.
 type Question struct {
-	Case   conv.Case // normalised; for size, its own gives the proportions
-	Target engine.Spec
-	Key    string // one of search.Keys
+	intake.Request        // For size, the case's own gives the proportions.
+	Key            string // one of search.Keys
 	// Multiple restricts the values. Channels are multiples of the groups as well.
 	Multiple        conv.Shape
 	KeepTensorCores bool
@@ -64,8 +64,8 @@ type LayerAnswer struct {
 }
 
 // Layer answers a question about one convolution.
-func Layer(ctx context.Context, b *engine.Engine, q Question) (LayerAnswer, error) {
-	target, err := b.Open(ctx, q.Target)
+func Layer(ctx context.Context, e *engine.Engine, q Question) (LayerAnswer, error) {
+	target, err := e.Open(ctx, q.Target)
 	if err != nil {
 		return LayerAnswer{}, err
 	}
@@ -111,6 +111,11 @@ func Layer(ctx context.Context, b *engine.Engine, q Question) (LayerAnswer, erro
 		}
 		a.Preferred = &preferred
 	}
+	a.Warnings, a.Unchecked = append([]string{}, q.Warnings...), slices.Clone(q.Doubts)
+	if q.Subclass != "" {
+		a.Warnings = append(a.Warnings,
+			q.Subclass+" is a subclass, and may pad by itself; give the size as the convolution gets it")
+	}
 	a.sumUp(len(planned))
 	return a, nil
 }
@@ -121,7 +126,7 @@ func Preferred(r *results.Record) bool {
 }
 
 func (a *LayerAnswer) sumUp(tried int) {
-	a.Tried, a.Warnings, a.Evidence = tried, []string{}, results.Derived
+	a.Tried, a.Evidence = tried, results.Derived
 	if a.Record == nil || a.Record.PeakIs != results.PeakAtLeast {
 		a.Fits = new(a.Record != nil)
 	}

@@ -20,7 +20,7 @@ var (
 	errBlockEnds = errors.New("it is cut short; paste it down to the weight's dimA line")
 )
 
-// blocks reads each ConvolutionParams block of squeezed text.
+// blocks reads each ConvolutionParams block of compact text.
 func blocks(text string) (layers []Layer, firstErr error) {
 	for _, block := range strings.Split(text, "convolutionparams")[1:] {
 		const longest = 4096

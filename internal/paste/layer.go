@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/paste/plain"
 	"github.com/convcliff/convcliff/internal/usererr"
 )
 
@@ -55,14 +56,14 @@ func (l *Layer) setUnknown(key string, why unknown) {
 // Layers returns the convolutions in text, in order: those of ConvolutionParams blocks if there
 // are any, else those of Python code or of a printed model. It returns at least one, or an error.
 func Layers(text string) ([]Layer, error) {
-	text = excerpt(codeOfNotebook(text))
-	lines := plainLines(unescape(text), errorPrefix)
-	squeezed := squeeze(lines)
-	if !mayHoldLayer.MatchString(squeezed) {
+	text = plain.Excerpt(codeOfNotebook(text))
+	lines := plain.Log(text)
+	compact := plain.Compact(lines)
+	if !mayHoldLayer.MatchString(compact) {
 		return nil, ErrNoLayer
 	}
 	code := readScript(codeLines(text, lines))
-	layers, blockErr := blocks(squeezed)
+	layers, blockErr := blocks(compact)
 	for i := range layers {
 		if benchmark, isSet := code.settings["benchmark"]; isSet {
 			layers[i].set("benchmark", benchmark)
@@ -108,7 +109,7 @@ func codeLines(text, errorLines string) string {
 	if isEscaped || !uncommented.MatchString(text) {
 		return errorLines
 	}
-	return plainLines(text, codePrefix)
+	return plain.Code(text)
 }
 
 // SetInput gives a case the batch, channels and size of an input such as

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/convcliff/convcliff/internal/engine"
-	"github.com/convcliff/convcliff/internal/explain"
+	"github.com/convcliff/convcliff/internal/intake"
 	"github.com/convcliff/convcliff/internal/remedy"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/version"
@@ -217,7 +217,7 @@ func (r *Request) specUnder(release string) engine.Spec {
 	return spec
 }
 
-func (r *Request) questionOf(record results.Record) explain.Question {
-	return explain.Question{Case: record.Case, Target: r.specUnder(record.Get(r.bisection.key)), Record: &record,
+func (r *Request) questionOf(record results.Record) intake.Request {
+	return intake.Request{Case: record.Case, Target: r.specUnder(record.Get(r.bisection.key)), Record: &record,
 		Program: r.Bad.Program}
 }

@@ -7,8 +7,8 @@ import (
 	"regexp"
 
 	"github.com/convcliff/convcliff/internal/engine"
-	"github.com/convcliff/convcliff/internal/explain"
 	"github.com/convcliff/convcliff/internal/host/cudnnlib"
+	"github.com/convcliff/convcliff/internal/intake"
 	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/internal/version"
 	"github.com/convcliff/convcliff/results"
@@ -41,20 +41,25 @@ func ParseRange(key, text string) (*Range, error) {
 }
 
 // OfReleases asks for the report of a case that got worse between two releases.
-func OfReleases(ctx context.Context, e *engine.Engine, q explain.Question, releases Range) (*Request, error) {
+func OfReleases(ctx context.Context, options engine.Options, given *intake.Given, releases Range) (*Request, error) {
+	q, err := intake.Read(given)
+	if err != nil {
+		return nil, err
+	}
+	e := engine.New(options)
+	defer e.Close()
 	key := releases.Key
 	var records [2]results.Record
-	var warnings []string
+	var under intake.Request
 	for i, release := range []string{releases.Good, releases.Bad} {
-		spec := q.Target
-		err := spec.Set(key, release)
-		if err != nil {
+		under = q
+		if err := under.Target.Set(key, release); err != nil {
 			return nil, usererr.Errorf("--%s: %w", key, err)
 		}
-		if spec, warnings, err = q.Stated.Complete(ctx, e, spec); err != nil {
+		if err := under.CompleteTarget(ctx, e); err != nil {
 			return nil, err
 		}
-		if records[i], err = e.Run(ctx, q.Case, spec); err != nil {
+		if records[i], err = e.Run(ctx, q.Case, under.Target); err != nil {
 			return nil, err
 		}
 	}
@@ -84,6 +89,6 @@ func OfReleases(ctx context.Context, e *engine.Engine, q explain.Question, relea
 	// It may be a profile's file, which records know only by its name.
 	device := cmp.Or(q.Target.Device, r.Bad.Target.Device)
 	r.Good.Target.Device, r.Bad.Target.Device = device, device
-	r.Bad.Program, r.Warnings = q.Program, warnings
+	r.Bad.Program, r.Bad.Warnings = q.Program, under.Warnings
 	return r, nil
 }

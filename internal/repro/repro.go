@@ -8,6 +8,7 @@ import (
 
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/explain"
+	"github.com/convcliff/convcliff/internal/intake"
 	"github.com/convcliff/convcliff/internal/remedy"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/usererr"
@@ -18,9 +19,7 @@ import (
 // A Request says what to report. [OfCase], [OfCliff], [OfRegression] and [OfReleases] make one.
 type Request struct {
 	// Bad is the case at fault, and Good, if it has a record, its counterpart from a file.
-	Bad, Good explain.Question
-	// Warnings say what pasted text states of the target that is not used.
-	Warnings []string
+	Bad, Good intake.Request
 
 	axis       string           // that parts them, or ""
 	line       []results.Record // around a cliff
@@ -32,7 +31,7 @@ type Request struct {
 }
 
 // OfCase asks for the report of one case. Its last good neighbour is searched for.
-func OfCase(q explain.Question) *Request { return &Request{Bad: q} }
+func OfCase(q intake.Request) *Request { return &Request{Bad: q} }
 
 // OfCliff asks for the report of a cliff among records. They count from 1, as in show --cliffs; 0 is the only one.
 func OfCliff(t *results.Table, number int) (*Request, error) {
@@ -129,10 +128,22 @@ func pick(what, lister string, number, count int) (int, error) {
 
 func ofPair(good, bad *results.Record) (r *Request, err error) {
 	r = &Request{bisection: newBisection(good, bad)}
-	if r.Good, err = explain.OfRecord(good); err == nil {
-		r.Bad, err = explain.OfRecord(bad)
+	if r.Good, err = intake.OfRecord(good); err == nil {
+		r.Bad, err = intake.OfRecord(bad)
 	}
 	return r, err
+}
+
+// Open opens the targets, and installs what they need if the engine may. It installs nothing after that.
+// It returns the warnings that this gives.
+func (r *Request) Open(ctx context.Context, e *engine.Engine) ([]string, error) {
+	defer e.StopInstalling()
+	r.Bad.Warnings = nil
+	err := r.Bad.Open(ctx, e)
+	if err == nil && r.Good.Record != nil {
+		err = r.Good.Open(ctx, e)
+	}
+	return slices.Concat(r.Bad.Warnings, r.Good.Warnings), err
 }
 
 // A reportCase is one case of a report.
@@ -145,9 +156,9 @@ type reportCase struct {
 }
 
 // open completes a case that has its record and target.
-func (x *reportCase) open(ctx context.Context, b *engine.Engine) error {
+func (x *reportCase) open(ctx context.Context, eng *engine.Engine) error {
 	var err error
-	if x.target, err = b.Open(ctx, x.spec); err != nil {
+	if x.target, err = eng.Open(ctx, x.spec); err != nil {
 		return err
 	}
 	x.record = private(x.record)
@@ -178,8 +189,8 @@ type Report struct {
 }
 
 // Build gathers a report. The engine should not install: many targets are tried.
-func Build(ctx context.Context, b *engine.Engine, request *Request) (*Report, error) {
-	e, err := explain.Explain(ctx, b, request.Bad)
+func Build(ctx context.Context, eng *engine.Engine, request *Request) (*Report, error) {
+	e, err := explain.Explain(ctx, eng, request.Bad)
 	if err != nil {
 		return nil, err
 	}
@@ -187,18 +198,18 @@ func Build(ctx context.Context, b *engine.Engine, request *Request) (*Report, er
 	if len(e.Logged) > 0 {
 		r.fromLog = e
 	}
-	if err := r.findNeighbours(ctx, b); err != nil {
+	if err := r.findNeighbours(ctx, eng); err != nil {
 		return nil, err
 	}
 	if !r.bad.is(&e.Record) {
-		q := explain.Question{Case: r.bad.record.Case, Target: r.bad.spec}
-		if r.explanation, err = explain.Explain(ctx, b, q); err != nil {
+		q := intake.Request{Case: r.bad.record.Case, Target: r.bad.spec}
+		if r.explanation, err = explain.Explain(ctx, eng, q); err != nil {
 			return nil, err
 		}
 	}
 	r.explanation.Record = private(r.explanation.Record)
 	for _, x := range r.cases {
-		if err := x.open(ctx, b); err != nil {
+		if err := x.open(ctx, eng); err != nil {
 			return nil, err
 		}
 	}
@@ -208,11 +219,11 @@ func Build(ctx context.Context, b *engine.Engine, request *Request) (*Report, er
 	r.Owner = r.owner()
 	r.dropUnsafeWorkarounds()
 	if r.Owner == explain.CuDNN {
-		if err := r.tryCuDNNs(ctx, b); err != nil {
+		if err := r.tryCuDNNs(ctx, eng); err != nil {
 			return nil, err
 		}
 	}
-	r.log, err = cudnnLog(ctx, b.Options(), r.cases)
+	r.log, err = cudnnLog(ctx, eng.Options(), r.cases)
 	return r, err
 }
 
@@ -239,7 +250,7 @@ func (r *Report) owner() results.Text {
 }
 
 // tryCuDNNs plans the bad case on each installed cuDNN that can plan for its GPU, unless it has a record there.
-func (r *Report) tryCuDNNs(ctx context.Context, b *engine.Engine) error {
+func (r *Report) tryCuDNNs(ctx context.Context, eng *engine.Engine) error {
 	if r.history != nil && r.axis == "cudnn" {
 		r.onCuDNNs = slices.Clone(r.line)
 	}
@@ -249,7 +260,7 @@ func (r *Report) tryCuDNNs(ctx context.Context, b *engine.Engine) error {
 		}
 		t := r.bad.spec
 		t.Torch, t.CuDNN = r.bad.record.Target.Torch, cudnn
-		record, err := b.Run(ctx, r.bad.record.Case, t)
+		record, err := eng.Run(ctx, r.bad.record.Case, t)
 		if err == nil {
 			r.onCuDNNs = append(r.onCuDNNs, private(record))
 		} else if !usererr.IsBad(err) {

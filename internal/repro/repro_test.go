@@ -13,15 +13,16 @@ import (
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/explain"
+	"github.com/convcliff/convcliff/internal/intake"
 	"github.com/convcliff/convcliff/internal/testkit/testenv"
 	"github.com/convcliff/convcliff/results"
 )
 
 const unet = "in_channels=64 out_channels=32 size=370x370x250 kernel=3 padding=1 dtype=fp16 "
 
-func questionOf(t *testing.T, settings string) explain.Question {
+func questionOf(t *testing.T, settings string) intake.Request {
 	t.Helper()
-	q := explain.Question{Case: conv.Default(), Target: engine.Spec{Device: "a100-80gb"}}
+	q := intake.Request{Case: conv.Default(), Target: engine.Spec{Device: "a100-80gb"}}
 	for _, setting := range strings.Fields(settings) {
 		key, value, _ := strings.Cut(setting, "=")
 		set := q.Case.Set

@@ -7,19 +7,17 @@ import (
 	"slices"
 
 	"github.com/convcliff/convcliff/internal/engine"
-	"github.com/convcliff/convcliff/internal/engine/targets"
-	"github.com/convcliff/convcliff/internal/explain"
+	"github.com/convcliff/convcliff/internal/errlog"
+	"github.com/convcliff/convcliff/internal/intake"
 	"github.com/convcliff/convcliff/internal/model"
 	"github.com/convcliff/convcliff/internal/model/replay"
 	"github.com/convcliff/convcliff/internal/model/report"
 	"github.com/convcliff/convcliff/internal/model/trace"
-	"github.com/convcliff/convcliff/internal/paste"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/report/plot"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/units"
-	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // Matched is a report, with what it shows of an out-of-memory message. It is the JSON of `model`.
@@ -68,20 +66,34 @@ type Match struct {
 func placeOf(c replay.Allocation) string { return cmp.Or(c.Module, c.Where, c.Class) }
 
 // candidatesFor returns the allocations of a trace on a target that print as a message's request, in order.
-func candidatesFor(ctx context.Context, oom paste.OOM, t *trace.Trace, target *engine.Target) []replay.Allocation {
+func candidatesFor(ctx context.Context, oom errlog.OOM, t *trace.Trace, target *engine.Target) []replay.Allocation {
 	// When cuDNN's workspace does not fit, PyTorch only warns, and tries the next plan.
 	return replay.Allocations(ctx, target, t,
 		func(a torch.Allocation) bool { return oom.AsksFor(a) && (a.Launch == nil || oom.Recovered) })
 }
 
 // contradicts reports whether a traceback ends in another kind of call than the candidate's.
-func contradicts(c replay.Allocation, call paste.Call) bool {
-	return call.Kind == paste.ConvolutionCall && !c.InConvolution || call.Kind == paste.OtherCall && c.InConvolution
+func contradicts(c replay.Allocation, call errlog.Call) bool {
+	return call.Kind == errlog.ConvolutionCall && !c.InConvolution || call.Kind == errlog.OtherCall && c.InConvolution
 }
 
 // FindMatch looks in a report's run for the request of a log's message. Where the target names no release and
 // only others make that request, it returns the run under the likeliest of them.
-func FindMatch(ctx context.Context, run *model.Run, log *paste.Log) (*Matched, error) {
+// It adds the request's warnings and doubts to the report.
+func FindMatch(ctx context.Context, run *model.Run, asked intake.Request) (*Matched, error) {
+	if asked.Log == nil {
+		return &Matched{Report: run.Report, Run: run}, nil
+	}
+	matched, err := findMatch(ctx, run, asked.Log)
+	if err != nil {
+		return nil, err
+	}
+	matched.Warnings = append(matched.Warnings, asked.Warnings...)
+	matched.Unchecked = append(matched.Unchecked, asked.Doubts...)
+	return matched, nil
+}
+
+func findMatch(ctx context.Context, run *model.Run, log *errlog.Log) (*Matched, error) {
 	for _, oom := range log.OOMs {
 		if matched, err := matchOnTarget(ctx, run, oom); matched != nil || err != nil {
 			return matched, err
@@ -98,7 +110,7 @@ func FindMatch(ctx context.Context, run *model.Run, log *paste.Log) (*Matched, e
 }
 
 // matchOnTarget returns nil if nothing in the report's run makes the request.
-func matchOnTarget(ctx context.Context, run *model.Run, oom paste.OOM) (*Matched, error) {
+func matchOnTarget(ctx context.Context, run *model.Run, oom errlog.OOM) (*Matched, error) {
 	found := candidatesFor(ctx, oom, run.Trace, run.Planned)
 	if len(found) == 0 {
 		return nil, nil
@@ -110,56 +122,46 @@ func matchOnTarget(ctx context.Context, run *model.Run, oom paste.OOM) (*Matched
 }
 
 // matchOnOtherReleases returns nil if no release makes the request.
-func matchOnOtherReleases(ctx context.Context, run *model.Run, oom paste.OOM) (*Matched, error) {
+func matchOnOtherReleases(ctx context.Context, run *model.Run, oom errlog.OOM) (*Matched, error) {
 	found, releases, err := underEachRelease(ctx, oom, run, "")
 	if err != nil || len(found) == 0 {
 		return nil, err
 	}
 	if run.Planned.Spec.Torch == "" {
 		spec := run.Planned.Spec
-		spec.Torch = explain.Likeliest(oom, releases)
+		spec.Torch = oom.Likeliest(releases)
 		if run, err = run.On(ctx, spec); err != nil {
 			return nil, err
 		}
-		if matched, err := matchOnTarget(ctx, run, oom); matched != nil || err != nil {
+		if matched, err := matchOnTarget(ctx, run, oom); err != nil {
+			return nil, err
+		} else if matched != nil {
 			matched.lines = append(matched.lines, "PyTorch "+spec.Torch+" is assumed; --torch names yours.")
-			return matched, err
+			return matched, nil
 		}
 	}
 	best := slices.MinFunc(found, likelier(oom, run))
 	line := fmt.Sprintf("Nothing asks for the message's %v under PyTorch %s. The %s of %v does under %s.",
-		oom.Requested, run.Target.Torch, best.Allocation, best.Moment, explain.Ranges(releases))
+		oom.Requested, run.Target.Torch, best.Allocation, best.Moment, torch.Ranges(releases))
 	return &Matched{Report: run.Report, Run: run, lines: []string{line}}, nil
 }
 
 // underEachRelease returns the candidates at a place, or at any for "", and the releases that have one.
-// PyTorch's rules alone decide that, so no cuDNN is asked.
-func underEachRelease(ctx context.Context, oom paste.OOM, run *model.Run,
+func underEachRelease(ctx context.Context, oom errlog.OOM, run *model.Run,
 	place string) (all []replay.Allocation, releases []string, _ error) {
-	for _, release := range torch.Releases() {
-		spec := run.Planned.Spec
-		spec.Torch = release.Version
-		if spec.CuDNN != targets.Off {
-			spec.CuDNN = targets.None
-		}
-		target, err := run.Planned.Engine().Open(ctx, spec)
-		if usererr.IsBad(err) {
-			continue // It lacks one of the allocator's settings.
-		} else if err != nil {
-			return nil, nil, err
-		}
+	each, err := intake.ReleasesOf(ctx, run.Planned)
+	releases = each.Where(func(target *engine.Target) bool {
 		found := slices.DeleteFunc(candidatesFor(ctx, oom, run.Trace, target),
 			func(c replay.Allocation) bool { return place != "" && placeOf(c) != place })
-		if len(found) > 0 {
-			all, releases = append(all, found...), append(releases, release.Version)
-		}
-	}
-	return all, releases, nil
+		all = append(all, found...)
+		return len(found) > 0
+	})
+	return all, releases, err
 }
 
 // likelier orders candidates: those of the traceback's kind of call first, and then by how near they come to what
 // the message says was allocated. If it does not say, the one at which the run fails comes next.
-func likelier(oom paste.OOM, run *model.Run) func(a, b replay.Allocation) int {
+func likelier(oom errlog.OOM, run *model.Run) func(a, b replay.Allocation) int {
 	rank := func(c replay.Allocation) (mismatches, distance int64) {
 		if contradicts(c, oom.Call) {
 			mismatches += 2
@@ -186,19 +188,19 @@ func newMatch(best replay.Allocation, all []replay.Allocation, releases []string
 			others.Add(placeOf(c))
 		}
 	}
-	return &Match{best.Moment, best.Request.Bytes, append([]string{}, releases...), append([]string{}, others.Texts...)}
+	return &Match{best.Moment, best.Request.Bytes, releases, append([]string{}, others.Texts...)}
 }
 
 // describe returns the sentences that report a match.
-func (m *Match) describe(oom paste.OOM, c replay.Allocation) []string {
+func (m *Match) describe(oom errlog.OOM, c replay.Allocation) []string {
 	lines := []string{fmt.Sprintf("The message's %v is the %s of %v.", oom.Requested, m.Allocation, m.Moment)}
 	say := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
 	if len(m.Releases) > 0 {
-		say("It asks for that under PyTorch %s.", explain.Ranges(m.Releases))
+		say("It asks for that under PyTorch %s.", torch.Ranges(m.Releases))
 	}
 	switch {
 	case oom.FitsAnySmallBuffer():
-		say("That says little: the allocator asks for that much for any small buffer, so the GPU was full already.")
+		say(errlog.SmallRequest)
 	case len(m.Others) > 0:
 		say("That is the likeliest; the same request comes from %s.", phrase.List(m.Others, 4))
 	}

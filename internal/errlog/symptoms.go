@@ -1,9 +1,11 @@
-package paste
+package errlog
 
 import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/convcliff/convcliff/internal/paste/plain"
 )
 
 // A Code names a kind of symptom. It is in explain's JSON, so a released one never changes.
@@ -57,7 +59,7 @@ type wording struct {
 }
 
 func worded(code Code, kernel Kernel, phrases, meaning, advice string) wording {
-	return wording{strings.Split(squeeze(phrases), "|"), Symptom{code, kernel, meaning, advice}}
+	return wording{strings.Split(plain.Compact(phrases), "|"), Symptom{code, kernel, meaning, advice}}
 }
 
 const (
@@ -177,7 +179,7 @@ var (
 		`(?:.{0,160}?(?:cudnn_status_[a-z_]+|cudaoutofmemory))?`)
 )
 
-// readSymptoms returns those of squeezed text, and where the traceback of the first error among them ends.
+// readSymptoms returns those of compact text, and where the traceback of the first error among them ends.
 func readSymptoms(text string, hasRequest bool) (list []Symptom, call Call) {
 	hasHarmless := planFailed.MatchString(text)
 	if hasHarmless {
@@ -200,7 +202,7 @@ func readSymptoms(text string, hasRequest bool) (list []Symptom, call Call) {
 	return list, call
 }
 
-// place returns where the last of a wording's phrases is in squeezed text, or -1.
+// place returns where the last of a wording's phrases is in compact text, or -1.
 func (w wording) place(text string) int {
 	last := -1
 	for _, phrase := range w.phrases {

@@ -1,4 +1,4 @@
-package paste
+package errlog
 
 import (
 	"cmp"
@@ -7,9 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/units"
-	"github.com/convcliff/convcliff/internal/version"
 )
 
 // A Size is a size as a message printed it, rounded. The zero Size is one that the message lacks.
@@ -62,25 +60,6 @@ type OOM struct {
 	Call Call
 }
 
-// AsksFor reports whether the request is what the message would print for an allocation of a ledger's.
-func (o OOM) AsksFor(a torch.Allocation) bool {
-	bytes := a.Request()
-	if o.Unrounded {
-		bytes = a.Bytes / max(a.Count, 1)
-	}
-	return bytes > 0 && o.Requested.Is(bytes)
-}
-
-// FitsAnySmallBuffer reports whether the request is a segment that many sizes share, so that a match says little.
-func (o OOM) FitsAnySmallBuffer() bool {
-	return !o.Unrounded && o.Requested.Bytes() <= torch.Request(2*units.MiB)
-}
-
-// MayBeOf reports whether a release of PyTorch is thought to word the message so.
-func (o OOM) MayBeOf(release string) bool {
-	return version.Compare(release, o.From) >= 0 && (o.Before == "" || version.Compare(release, o.Before) < 0)
-}
-
 const sizePattern = `(\d{1,18}(?:[.,]\d{1,6})?)(bytes|[kmg]i?b)`
 
 func sized(patterns ...string) *regexp.Regexp {
@@ -124,7 +103,7 @@ func sizeOf(digits, unit string) Size {
 	return Size{number, len(fraction), map[byte]string{'b': "bytes", 'k': "KiB", 'm': "MiB", 'g': "GiB"}[unit[0]]}
 }
 
-// readOOMs returns the messages in squeezed text that ask for different sizes, in order, each in its
+// readOOMs returns the messages in compact text that ask for different sizes, in order, each in its
 // fullest copy. Warnings count only where there is no error. A bare size is a request.
 func readOOMs(text string) []OOM {
 	if size := find(bareSize, text[:min(len(text), 64)]); size.Known() {

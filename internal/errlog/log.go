@@ -1,9 +1,16 @@
-package paste
+// Package errlog reads PyTorch's errors, and says what they show with no layer at hand.
+//
+// [Read] turns any text into a [Log]: its out-of-memory messages, its other errors, the operator in which each
+// traceback ends, and the versions and the card. A [Reading] takes one of those errors, and gives its findings.
+// [OOM.AsksFor] and [OOM.Find] compare a message's request with planned allocations.
+//
+// No result holds any of the text but numbers and short plain names, so it cannot act in a script or a report.
+package errlog
 
 import (
-	"cmp"
 	"slices"
 
+	"github.com/convcliff/convcliff/internal/paste/plain"
 	"github.com/convcliff/convcliff/internal/usererr"
 )
 
@@ -22,12 +29,12 @@ type Log struct {
 	System System
 }
 
-// ReadLog reads any text. A bare size, such as "110.16 GiB", is a request.
-func ReadLog(text string) *Log {
-	lines := plainLines(unescape(excerpt(text)), errorPrefix)
-	squeezed := squeeze(lines)
-	l := &Log{OOMs: readOOMs(squeezed), System: readSystem(lines)}
-	l.Symptoms, l.Call = readSymptoms(squeezed, len(l.OOMs) > 0 && !l.OOMs[0].Recovered)
+// Read reads any text. A bare size, such as "110.16 GiB", is a request.
+func Read(text string) *Log {
+	lines := plain.Log(plain.Excerpt(text))
+	compact := plain.Compact(lines)
+	l := &Log{OOMs: readOOMs(compact), System: readSystem(lines)}
+	l.Symptoms, l.Call = readSymptoms(compact, len(l.OOMs) > 0 && !l.OOMs[0].Recovered)
 	return l
 }
 
@@ -42,12 +49,4 @@ func (l *Log) Check() error {
 // Has reports whether the log has a symptom with any of the codes.
 func (l *Log) Has(codes ...Code) bool {
 	return slices.ContainsFunc(l.Symptoms, func(s Symptom) bool { return slices.Contains(codes, s.Code) })
-}
-
-// CallOf returns where the traceback of one of the log's messages ends, or that of the log for the zero OOM.
-func (l *Log) CallOf(o OOM) Call {
-	if o.Requested.Known() && !o.Recovered {
-		return o.Call
-	}
-	return cmp.Or(o.Call, l.Call)
 }

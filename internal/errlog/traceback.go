@@ -1,4 +1,4 @@
-package paste
+package errlog
 
 import (
 	"regexp"
@@ -58,7 +58,7 @@ var (
 	pastedCall = regexp.MustCompile(`return(?:f|torch)\.conv`)
 )
 
-// failingCall returns where the traceback of the error at a place in squeezed text ends.
+// failingCall returns where the traceback of the error at a place in compact text ends.
 func failingCall(text string, at int) Call {
 	// The last frame is at most this far from its error, and frames at most this far from each other.
 	const reach = 600

@@ -1,4 +1,4 @@
-package paste
+package errlog
 
 import (
 	"fmt"
@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/convcliff/convcliff/internal/paste"
+	"github.com/convcliff/convcliff/internal/paste/plain"
 	"github.com/convcliff/convcliff/internal/testkit/testenv"
 )
 
@@ -45,12 +47,12 @@ var symptomTexts = map[string]Code{
 
 func TestSymptoms(t *testing.T) {
 	for text, want := range symptomTexts {
-		if got := ReadLog(text).Symptoms; len(got) == 0 || got[0].Code != want {
+		if got := Read(text).Symptoms; len(got) == 0 || got[0].Code != want {
 			t.Errorf("%q gives %+v; want %s", text, got, want)
 		}
 	}
 	for _, text := range []string{"", "loss is nan", "try:\n    run()\nexcept torch.cuda.OutOfMemoryError:\n    pass"} {
-		if log := ReadLog(text); log.Check() == nil {
+		if log := Read(text); log.Check() == nil {
 			t.Errorf("%q gives %+v", text, log)
 		}
 	}
@@ -58,7 +60,7 @@ func TestSymptoms(t *testing.T) {
 
 func TestOnlyTheGPUsRequestsAreRead(t *testing.T) {
 	for text, code := range symptomTexts {
-		if got := ReadLog(text).OOMs; len(got) > 0 && code != NotCUDA && code != NotPyTorch {
+		if got := Read(text).OOMs; len(got) > 0 && code != NotCUDA && code != NotPyTorch {
 			t.Errorf("%q gives %+v", text, got)
 		}
 	}
@@ -79,7 +81,7 @@ var systems = map[string]System{
 
 func TestSystems(t *testing.T) {
 	for text, want := range systems {
-		if got := ReadLog(text).System; !reflect.DeepEqual(got, want) {
+		if got := Read(text).System; !reflect.DeepEqual(got, want) {
 			t.Errorf("%q gives %+v; want %+v", text, got, want)
 		}
 	}
@@ -103,8 +105,8 @@ var tracebacks = map[string]string{
 
 func TestTheFailingCall(t *testing.T) {
 	for text, want := range tracebacks {
-		log := ReadLog(text)
-		if got := log.CallOf(append(log.OOMs, OOM{})[0]); got.Name != want {
+		log := Read(text)
+		if got := (Reading{Log: log, OOM: append(log.OOMs, OOM{})[0]}).Call(); got.Name != want {
 			t.Errorf("%q gives %+v; want %q", text, got, want)
 		}
 	}
@@ -114,11 +116,11 @@ func TestALongLogReadsLikeAShortOne(t *testing.T) {
 	progress := strings.Repeat("epoch 3, step 1200, loss 0.2512\n", 20_000)
 	parts := []string{"PyTorch version: 2.2.2\n", "Conv3d(4, 6, kernel_size=(3, 3, 3))\n", traceback("return F.conv3d(") + "\n"}
 	long := strings.Join(parts, progress)
-	if got, want := ReadLog(long), ReadLog(strings.Join(parts, "")); !reflect.DeepEqual(got, want) {
+	if got, want := Read(long), Read(strings.Join(parts, "")); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
-	if got, err := Layers(long); err != nil || len(got) != 1 || len(excerpt(long)) > len(long)/100 {
-		t.Errorf("got %v, %v from %d bytes", got, err, len(excerpt(long)))
+	if got, err := paste.Layers(long); err != nil || len(got) != 1 || len(plain.Excerpt(long)) > len(long)/100 {
+		t.Errorf("got %v, %v from %d bytes", got, err, len(plain.Excerpt(long)))
 	}
 }
 
@@ -138,7 +140,7 @@ for x in torch.ones(1, 5, 8, 8), torch.ones(1, 4, 2, 2), torch.ones(8), torch.on
 		t.Fatalf("got %q, %v", printed, err)
 	}
 	for _, text := range texts {
-		if log := ReadLog(text); !log.Has(Mismatch) || log.Call.Name != "conv2d" {
+		if log := Read(text); !log.Has(Mismatch) || log.Call.Name != "conv2d" {
 			t.Errorf("%s gives %+v", text, log)
 		}
 	}
@@ -154,7 +156,7 @@ func TestProcesses(t *testing.T) {
 		"Process 4 has 19.00 GiB memory in use. Process 5 has 4.00 GiB memory in use. ":     {4, 19},
 		"Including non-PyTorch memory, this process has 17179869184.00 GiB memory in use. ": {0, 0},
 	} {
-		o := ReadLog(head + listed + tail).OOMs[0]
+		o := Read(head + listed + tail).OOMs[0]
 		if got := [2]int64{o.Process >> 30, o.Others >> 30}; got != want {
 			t.Errorf("%q gives %v; want %v", listed, got, want)
 		}
@@ -162,7 +164,7 @@ func TestProcesses(t *testing.T) {
 }
 
 // Whatever is pasted, figures are not negative, and all that is kept of the text is plain.
-func FuzzReadLog(f *testing.F) {
+func FuzzRead(f *testing.F) {
 	for _, seeds := range []any{messages, symptomTexts, systems, tracebacks} {
 		for _, text := range reflect.ValueOf(seeds).MapKeys() {
 			f.Add(text.String())
@@ -171,7 +173,7 @@ func FuzzReadLog(f *testing.F) {
 	plainSize := regexp.MustCompile(`^(\d+(\.\d+)? (bytes|[KMG]iB))?$`)
 	plainNames := regexp.MustCompile(`^[\w .\[\]-]*$`)
 	f.Fuzz(func(t *testing.T, text string) {
-		log := ReadLog(text)
+		log := Read(text)
 		if s := log.System; !plainNames.MatchString(fmt.Sprint(s.Torch, s.CuDNN, s.GPUs)) || s.TotalBytes < 0 {
 			t.Fatalf("got %+v", s)
 		}

@@ -1,4 +1,4 @@
-package explain
+package intake
 
 import (
 	"context"
@@ -7,9 +7,9 @@ import (
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/engine"
+	"github.com/convcliff/convcliff/internal/errlog"
 	"github.com/convcliff/convcliff/internal/paste"
 	"github.com/convcliff/convcliff/internal/phrase"
-	"github.com/convcliff/convcliff/internal/torch"
 )
 
 // A candidate is a layer at one size.
@@ -19,49 +19,43 @@ type candidate struct {
 	isResized bool
 }
 
-// Search looks among layers for one with an allocation that prints as a request of the question's log, and
-// makes that the question's case. The layers are normalised. With resize they are a model's, in order, and
-// have its input's size; each is then also tried at the sizes that may come of that. The question is settled.
-func (q *Question) Search(ctx context.Context, b *engine.Engine, layers []paste.Layer, resize bool) (bool, error) {
-	target, err := openByRules(ctx, b, q.Target)
-	if err != nil {
-		return false, err
-	}
-	for _, oom := range q.Log.OOMs {
-		if oom.FitsAnySmallBuffer() || oom.Call.Kind == paste.OtherCall {
+// search looks among the candidates for one with an allocation that equals a request of the log, and makes that the
+// case. A model's layers, which have its input's size, are also tried at the sizes that the model may make of it.
+func (d *draft) search(ctx context.Context, target *engine.Target) error {
+	for _, oom := range d.Log.OOMs {
+		if oom.FitsAnySmallBuffer() || oom.Call.Kind == errlog.OtherCall {
 			continue
 		}
-		asks := func(c conv.Case) bool { return q.asksFor(oom, c, target.Rules) }
+		asks := func(c conv.Case) bool {
+			if d.Target.Torch == "" {
+				return len(d.Releases.AskingFor(oom, c)) > 0
+			}
+			return makesRequest(target, c, oom)
+		}
 		var found []candidate
-		for _, c := range candidates(layers, resize) {
+		for _, c := range candidates(d.candidates, d.haveModelsInput) {
 			if ctx.Err() != nil {
-				return false, ctx.Err()
+				return ctx.Err()
 			}
 			if c.isResized && len(found) > 0 && !found[0].isResized {
 				break // A match at the given size needs no guess.
 			}
-			if c.Validate() == nil && slices.ContainsFunc(withOwnPadding(c.Case, c.Subclass), asks) {
+			if c.Validate() == nil && slices.ContainsFunc(WithOwnPadding(c.Case, c.Subclass), asks) {
 				found = append(found, c)
 			}
 		}
 		if len(found) > 0 {
-			q.Case, q.Subclass, q.Found = found[0].Case, found[0].Subclass, describeFound(found, len(layers))
+			d.Case, d.Subclass, d.noCase = found[0].Case, found[0].Subclass, nil
+			d.Inferred = describeFound(found, len(d.candidates))
 			if found[0].isResized || len(found) > 1 {
-				q.doubts = append(q.doubts, "the layer and its input are inferred from the request's size alone")
+				d.doubt("the layer and its input are inferred from the request's size alone")
 			}
-			return true, nil
+			return nil
 		}
 	}
-	return false, nil
-}
-
-// asksFor reports whether a case makes a request under the question's release, or under any if it has none.
-func (q *Question) asksFor(oom paste.OOM, c conv.Case, rules torch.Env) bool {
-	if q.Target.Torch == "" {
-		return len(matchingReleases(oom, c, rules, q.Target.CuDNN != "")) > 0
-	}
-	o := torch.Run(c, rules, nil)
-	return matching(oom, &o) >= 0
+	d.warn("the request was not found among the %s at the sizes tried; check --dtype, --pass and --torch",
+		phrase.Count(len(d.candidates), "layer"))
+	return nil
 }
 
 // candidates returns each layer at its given size, and then with resize at each other size, the likeliest first.
@@ -129,7 +123,7 @@ func describeFound(found []candidate, searched int) string {
 	best := found[0]
 	text := fmt.Sprintf("Of %s, %s asks for the request", phrase.Count(searched, "layer"), best.name())
 	if best.isResized {
-		text += fmt.Sprintf(" if its input is %v, which the model may make of its own", inputOf(best.Case))
+		text += fmt.Sprintf(" if its input is %v, which the model may make of its own", InputOf(best.Case))
 	}
 	var others []string
 	for _, c := range found[1:] {

@@ -1,16 +1,16 @@
-package explain
+package intake
 
 import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/devices"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/engine/targets"
-	"github.com/convcliff/convcliff/internal/paste"
+	"github.com/convcliff/convcliff/internal/errlog"
+	"github.com/convcliff/convcliff/internal/logs"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/units"
@@ -30,10 +30,10 @@ type Stated struct {
 }
 
 // StatedIn returns what an error log says of the target.
-func StatedIn(log *paste.Log) Stated {
+func StatedIn(log *errlog.Log) Stated {
 	system := log.System
 	s := Stated{CuDNN: system.CuDNN, CapacityBytes: system.TotalBytes, cards: len(system.GPUs)}
-	s.isNotCUDA = system.NotCUDA || log.Has(paste.NotCUDA)
+	s.isNotCUDA = system.NotCUDA || log.Has(errlog.NotCUDA)
 	if len(log.OOMs) > 0 {
 		s.CapacityBytes = cmp.Or(log.OOMs[0].Capacity.Bytes(), s.CapacityBytes)
 		s.AllowedBytes = log.OOMs[0].Allowed.Bytes()
@@ -49,6 +49,15 @@ func StatedIn(log *paste.Log) Stated {
 	s.Device = cardAmong(system.GPUs, s.CapacityBytes)
 	if s.Device == "" && s.cards > 0 {
 		s.unknownCard = system.GPUs[0]
+	}
+	return s
+}
+
+// statedInProgram returns what a program's log says of the target.
+func statedInProgram(log *logs.Log) Stated {
+	s := Stated{Torch: log.Torch, CuDNN: log.CuDNN, Device: log.Device}
+	if log.CuDNNIsOff {
+		s.CuDNN = targets.Off
 	}
 	return s
 }
@@ -73,92 +82,80 @@ func cardAmong(gpus []string, totalBytes int64) string {
 
 func near(a, b int64) bool { return max(a-b, b-a) < b/20 }
 
-// Complete returns the target that flags give, with what they leave open taken from the text, and warnings of
-// what could not be taken. A cuDNN that cannot plan here is left out.
-func (s Stated) Complete(ctx context.Context, e *engine.Engine, given engine.Spec) (engine.Spec, []string, error) {
-	spec, warnings := s.under(given)
-	if spec.CuDNN != given.CuDNN {
-		_, err := e.Open(ctx, spec)
+// Card returns the built-in profile of the text's card, or else its name in the text, or "".
+func (s Stated) Card() string { return cmp.Or(s.Device, s.unknownCard) }
+
+// CompleteTarget takes what the flags leave open of the target from the text, and notes what could not be taken.
+// A cuDNN that cannot plan here is left out.
+func (r *Request) CompleteTarget(ctx context.Context, e *engine.Engine) error {
+	s, given := r.Stated, r.Target
+	r.takeStated()
+	if r.Target.CuDNN != given.CuDNN {
+		_, err := e.Open(ctx, r.Target)
 		if bad, isBad := errors.AsType[*targets.Error](err); isBad && bad.Key == "cudnn" {
-			warnings = append(warnings,
-				fmt.Sprintf("the text's cuDNN, %s, is not used, so plans may differ from its own: %v", spec.CuDNN, bad.Err))
-			spec.CuDNN = ""
+			r.warn("the text's cuDNN, %s, is not used, so plans may differ from its own: %v", r.Target.CuDNN, bad.Err)
+			r.doubt("the text's cuDNN, %s, did not plan", r.Target.CuDNN)
+			r.Target.CuDNN = ""
 		}
 	}
 	if given.Memory != 0 || max(s.CapacityBytes, s.AllowedBytes) < units.MiB {
-		return spec, warnings, nil
+		return nil
 	}
 
 	// No cuDNN is loaded for a release that the request may yet change.
-	byRules := spec
+	byRules := r.Target
 	byRules.CuDNN = targets.None
 	target, err := e.Open(ctx, byRules)
 	if err != nil {
-		return spec, warnings, err
+		return err
 	}
-	spec.Memory = s.CapacityBytes
+	r.Target.Memory = s.CapacityBytes
 	if s.AllowedBytes >= units.MiB {
-		spec.Memory = s.AllowedBytes + target.Profile.ContextBytes // A fraction limits the allocator alone.
+		r.Target.Memory = s.AllowedBytes + target.Profile.ContextBytes // A fraction limits the allocator alone.
 	}
 	if given.Device == "" && s.CapacityBytes > 0 && !near(s.CapacityBytes, target.CapacityBytes) {
-		warnings = append(warnings, fmt.Sprintf("the message's GPU has %s%s, but the plans are for %s; "+
-			"name yours with --device", units.Bytes(s.CapacityBytes), likeProfiles(s.CapacityBytes), target.Device))
+		r.warn("the message's GPU has %s%s, but the plans are for %s; name yours with --device",
+			units.Bytes(s.CapacityBytes), likeProfiles(s.CapacityBytes), target.Device)
 	}
-	return spec, warnings, nil
+	return nil
 }
 
-// under is Complete without a look at this machine, and without the memory.
-func (s Stated) under(given engine.Spec) (spec engine.Spec, warnings []string) {
-	spec = given
-	spec.Torch = cmp.Or(given.Torch, s.Torch)
-	spec.Device = cmp.Or(given.Device, s.Device)
-	if spec.Torch != torch.None {
-		spec.Allocator = cmp.Or(given.Allocator, s.Allocator)
+// takeStated is the part of CompleteTarget that needs no look at this machine. It leaves out the memory.
+func (r *Request) takeStated() {
+	s, given := r.Stated, r.Target
+	r.Target.Torch, r.Target.Device = cmp.Or(given.Torch, s.Torch), cmp.Or(given.Device, s.Device)
+	if r.Target.Torch != torch.None {
+		r.Target.Allocator = cmp.Or(given.Allocator, s.Allocator)
 	}
-	release, _ := torch.Lookup(spec.Torch)
+	release, _ := torch.Lookup(r.Target.Torch)
 	own, _ := torch.Lookup(s.Torch)
-	// The text's cuDNN goes with its PyTorch. The one that a release ships is left open, so that another may stand in.
+	// The text's cuDNN goes with its PyTorch. The one that a release ships is left open, to allow a substitute.
 	isOwnRelease := s.Torch == "" || release == own
 	isShipped := s.CuDNN == release.CuDNN && !release.Bare()
 	if given.CuDNN == "" && isOwnRelease && !isShipped {
-		spec.CuDNN = s.CuDNN
+		r.Target.CuDNN = s.CuDNN
 	}
 
+	if s.isNotCUDA {
+		r.doubt("the text is not from a CUDA device")
+	}
 	if given.Torch == "" && s.unknownTorch != "" {
-		warnings = append(warnings, fmt.Sprintf("there are no rules for the text's PyTorch, %s; "+
-			"name the nearest release with --torch", s.unknownTorch))
+		r.warn("there are no rules for the text's PyTorch, %s; name the nearest release with --torch", s.unknownTorch)
+		r.doubt("there are no rules for the text's PyTorch")
 	}
 	switch {
 	case given.Device != "":
 	case s.unknownCard != "":
-		warnings = append(warnings, fmt.Sprintf("the text's card, %s, is not one built-in profile; "+
-			"name it or the nearest with --device", s.unknownCard))
+		r.warn("the text's card, %s, is not one built-in profile; name it or the nearest with --device", s.unknownCard)
+		r.doubt("the plans are not for the text's card")
 	case s.cards > 1:
-		warnings = append(warnings, fmt.Sprintf("the text names %d models of card, and %s is taken; "+
-			"--device names another", s.cards, s.Device))
+		r.warn("the text names %d models of card, and %s is taken; --device names another", s.cards, s.Device)
 	}
-	return spec, warnings
 }
 
-// Doubts says what the text states that is neither in a completed target, nor overridden by the given one.
-func (s Stated) Doubts(given, completed engine.Spec) (doubts []string) {
-	if s.isNotCUDA {
-		doubts = append(doubts, "the text is not from a CUDA device")
-	}
-	if given.Torch == "" && s.unknownTorch != "" {
-		doubts = append(doubts, "there are no rules for the text's PyTorch")
-	}
-	if given.Device == "" && s.unknownCard != "" {
-		doubts = append(doubts, "the plans are not for the text's card")
-	}
-	if wanted, _ := s.under(given); wanted.CuDNN != completed.CuDNN {
-		doubts = append(doubts, fmt.Sprintf("the text's cuDNN, %s, did not plan", wanted.CuDNN))
-	}
-	return doubts
-}
-
-// takenInto names what a target has from the text, as in "PyTorch 2.2.2, the rtx-4090", or returns "".
-func (s Stated) takenInto(spec engine.Spec) string {
+// TakenFromText names what the target has from the text, as in "PyTorch 2.2.2, the rtx-4090", or returns "".
+func (r *Request) TakenFromText() string {
+	s, spec := r.Stated, r.Target
 	var parts []string
 	if s.Torch != "" && s.Torch != torch.None && spec.Torch == s.Torch {
 		parts = append(parts, "PyTorch "+s.Torch)
@@ -188,8 +185,8 @@ func likeProfiles(total int64) string {
 	return ", like " + strings.Join(names, " or ")
 }
 
-// Or returns what one text states, with what it leaves open taken from another.
-func (s Stated) Or(other Stated) Stated {
+// or returns what one text states, with what it leaves open taken from another.
+func (s Stated) or(other Stated) Stated {
 	if s.Torch == "" && s.unknownTorch == "" {
 		s.Torch, s.unknownTorch = other.Torch, other.unknownTorch
 	}

@@ -1,4 +1,4 @@
-package paste
+package errlog
 
 import (
 	"encoding/json"
@@ -16,7 +16,7 @@ const (
 )
 
 func requests(text string) ([]OOM, error) {
-	if log := ReadLog(text); len(log.OOMs) > 0 {
+	if log := Read(text); len(log.OOMs) > 0 {
 		return log.OOMs, nil
 	}
 	return nil, ErrNoError

@@ -1,11 +1,10 @@
-package explain
+package errlog
 
 import (
 	"fmt"
 	"slices"
 
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/paste"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/units"
 )
@@ -51,51 +50,43 @@ var fallbacks = []fallback{
 }
 
 // columnBuffer finds the signs that the request is the column buffer of PyTorch's own kernel.
-func (r reading) columnBuffer() []Finding {
-	call := r.call()
-	ranOut := r.oom.Requested.Known() && !r.oom.Recovered || r.log.Has(paste.NoSize)
-	isElsewhere := call.Kind == paste.OtherCall || call.Kind == paste.PaddingCall
-	if !ranOut || isElsewhere || r.log.Has(paste.NotCUDA, paste.NotPyTorch) || r.log.System.NotCUDA {
+func (r Reading) columnBuffer() []Finding {
+	call := r.Call()
+	ranOut := r.OOM.Requested.Known() && !r.OOM.Recovered || r.Log.Has(NoSize)
+	isElsewhere := call.Kind == OtherCall || call.Kind == PaddingCall
+	if !ranOut || isElsewhere || r.Log.Has(NotCUDA, NotPyTorch) || r.Log.System.NotCUDA {
 		return nil
 	}
 	const meaning = "Its own kernel unfolds a whole sample into a column buffer, " +
 		"27 times the input's size for a 3x3x3 kernel."
 	for _, f := range fallbacks {
 		versions := r.releasesWith(f)
-		if len(versions) == 0 || !f.suits(r.oom, call) {
+		if len(versions) == 0 || !f.suits(r.OOM, call) {
 			continue
 		}
 		found := Finding{Code: ColumnBuffer, Certainty: Possible, Advice: f.advice}
 		holdsForAll := len(versions) == len(r.releases())
-		if call.Kind == paste.ConvolutionCall && holdsForAll && f.isCommon || r.log.Has(paste.Fallback) {
+		if call.Kind == ConvolutionCall && holdsForAll && f.isCommon || r.Log.Has(Fallback) {
 			found.Certainty = Likely
 		}
 		where := "The request may be a column buffer:"
-		if call.Kind == paste.ConvolutionCall {
+		if call.Kind == ConvolutionCall {
 			where = fmt.Sprintf("It failed inside %s, so the request may be a column buffer:", call.Name)
 		}
-		found.Text = fmt.Sprintf("%s PyTorch %s keeps %s from cuDNN. %s", where, spellReleases(versions), f.what, meaning)
+		found.Text = fmt.Sprintf("%s PyTorch %s keeps %s from cuDNN. %s", where, torch.Ranges(versions), f.what, meaning)
 		if !holdsForAll {
 			found.Text += " The text does not name its release; --torch does."
 		}
 		return []Finding{found}
 	}
-	if r.log.Has(paste.Fallback) {
+	if r.Log.Has(Fallback) {
 		return []Finding{{Code: ColumnBuffer, Certainty: Likely, Text: "PyTorch kept a convolution from cuDNN. " + meaning}}
 	}
 	return nil
 }
 
-// spellReleases is Ranges, but a single release may be newer than the known ones.
-func spellReleases(versions []string) string {
-	if len(versions) == 1 {
-		return versions[0]
-	}
-	return Ranges(versions)
-}
-
 // suits reports whether the call and the request could be those of a convolution that meets the rule.
-func (f fallback) suits(o paste.OOM, call paste.Call) bool {
+func (f fallback) suits(o OOM, call Call) bool {
 	switch {
 	case f.dims != 0 && call.Dims != 0 && call.Dims != f.dims:
 		return false
@@ -104,14 +95,14 @@ func (f fallback) suits(o paste.OOM, call paste.Call) bool {
 	case f.rule == torch.RuleIndex32:
 		return o.Requested.Known() // Only the size points to it, and that does so without a traceback.
 	}
-	return call.Kind == paste.ConvolutionCall
+	return call.Kind == ConvolutionCall
 }
 
 // releasesWith returns those of the reading's releases that have a fallback.
-func (r reading) releasesWith(f fallback) (versions []string) {
+func (r Reading) releasesWith(f fallback) (versions []string) {
 	profile, _ := r.profile()
 	for _, release := range slices.DeleteFunc(r.releases(), torch.Release.Bare) {
-		env := torch.Env{Release: release, CuDNN: r.spec.CuDNN, DeviceVer: profile.DeviceVer, Capacity: torch.Unlimited}
+		env := torch.Env{Release: release, CuDNN: r.CuDNN, DeviceVer: profile.DeviceVer, Capacity: torch.Unlimited}
 		if rule := torch.Run(f.probe, env, nil).Rule; rule != nil && rule.ID == f.rule {
 			versions = append(versions, release.Version)
 		}

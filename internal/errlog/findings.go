@@ -1,30 +1,29 @@
-package explain
+package errlog
 
 import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/convcliff/convcliff/internal/devices"
-	"github.com/convcliff/convcliff/internal/engine"
-	"github.com/convcliff/convcliff/internal/paste"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/internal/version"
 )
 
-// The codes of findings, beside those of paste's symptoms. They are in the JSON, so a released one never changes.
+// The codes of findings, beside those of symptoms. They are in the JSON, so a released one never changes.
 const (
-	Fragmentation    paste.Code = "fragmentation"
-	OtherProcess     paste.Code = "other_process"
-	OutsideAllocator paste.Code = "outside_allocator"
-	MemoryFraction   paste.Code = "memory_fraction"
-	TooMuch          paste.Code = "too_much"
-	ColumnBuffer     paste.Code = "column_buffer"
-	NotConvolution   paste.Code = "not_convolution"
-	CardDropped      paste.Code = "card_dropped"
-	Recovered        paste.Code = "recovered"
-	Unexplained      paste.Code = "unexplained"
+	Fragmentation    Code = "fragmentation"
+	OtherProcess     Code = "other_process"
+	OutsideAllocator Code = "outside_allocator"
+	MemoryFraction   Code = "memory_fraction"
+	TooMuch          Code = "too_much"
+	ColumnBuffer     Code = "column_buffer"
+	NotConvolution   Code = "not_convolution"
+	CardDropped      Code = "card_dropped"
+	Recovered        Code = "recovered"
+	Unexplained      Code = "unexplained"
 )
 
 // A Certainty says how well the text supports a finding.
@@ -41,30 +40,37 @@ var certainties = []Certainty{Certain, Likely, Possible}
 
 // A Finding is one thing that an error's text shows.
 type Finding struct {
-	Code      paste.Code `json:"code"`
-	Certainty Certainty  `json:"certainty"`
+	Code      Code      `json:"code"`
+	Certainty Certainty `json:"certainty"`
 	// Text says in sentences what was found, and Advice what to do, if anything.
 	Text   string `json:"text"`
 	Advice string `json:"advice,omitempty"`
 	// Command is a shell line that goes with the advice, or "".
 	Command string `json:"command,omitempty"`
 
-	isSymptom bool
+	// IsSymptom is set if it comes from an error's wording, and not from its figures.
+	IsSymptom bool `json:"-"`
 }
 
-// A reading is one error of a log, with what is known of where it happened.
-type reading struct {
-	log *paste.Log
-	oom paste.OOM // zero if no message names a request
-	// spec is the target as the text and the flags give it, with no default.
-	spec engine.Spec
+// A Reading is one error of a log, with what is known of where it happened.
+type Reading struct {
+	Log *Log
+	OOM OOM // zero if no message names a request
+	// Device, Torch and CuDNN are as the text and the flags give them, with no default.
+	Device, Torch, CuDNN string
 }
 
-func (r reading) call() paste.Call { return r.log.CallOf(r.oom) }
+// Call returns where the error's traceback ends.
+func (r Reading) Call() Call {
+	if r.OOM.Requested.Known() && !r.OOM.Recovered {
+		return r.OOM.Call
+	}
+	return cmp.Or(r.OOM.Call, r.Log.Call)
+}
 
 // profile returns that of the card, and whether the card is known. If not, it is the default's.
-func (r reading) profile() (devices.Profile, bool) {
-	if p, err := devices.Load(r.spec.Device); err == nil {
+func (r Reading) profile() (devices.Profile, bool) {
+	if p, err := devices.Load(r.Device); err == nil {
 		return p, true
 	}
 	p, _ := devices.Load(devices.Default) // It is built in.
@@ -72,17 +78,17 @@ func (r reading) profile() (devices.Profile, bool) {
 }
 
 // releases returns the release, if that is known, or else all that word the message so.
-func (r reading) releases() []torch.Release {
-	if release, err := torch.Lookup(r.spec.Torch); err == nil {
+func (r Reading) releases() []torch.Release {
+	if release, err := torch.Lookup(r.Torch); err == nil {
 		return []torch.Release{release}
 	}
 	return slices.DeleteFunc(slices.Clone(torch.Releases()), func(release torch.Release) bool {
-		return !r.oom.MayBeOf(release.Version)
+		return !r.OOM.mayBeOf(release.Version)
 	})
 }
 
-// findings returns what the text shows, the most telling first. There is at least one.
-func (r reading) findings() []Finding {
+// Findings returns what the text shows, the most telling first. There is at least one.
+func (r Reading) Findings() []Finding {
 	list := slices.Concat(r.droppedCard(), r.symptoms(), r.columnBuffer(), r.memory(), r.otherOperator())
 	slices.SortStableFunc(list, func(a, b Finding) int { return cmp.Compare(a.rank(), b.rank()) })
 	if len(list) > 0 {
@@ -91,7 +97,7 @@ func (r reading) findings() []Finding {
 	text := "The figures show neither a full card, nor a fragmented cache, nor another process."
 	advice := "The figures are read after the failure, so memory may have been freed meanwhile. " +
 		"On Windows and under WSL the driver's figure for free memory can be wrong."
-	if !r.oom.Capacity.Known() || !r.oom.Allocated.Known() {
+	if !r.OOM.Capacity.Known() || !r.OOM.Allocated.Known() {
 		text = "The text lacks the card's capacity or what was allocated, so it does not tell why memory ran out."
 		advice = "Paste the whole message, with its traceback."
 	}
@@ -100,33 +106,33 @@ func (r reading) findings() []Finding {
 
 // rank orders findings by certainty. Those that only restate the failure come after its likely causes.
 func (f Finding) rank() int {
-	restating := []paste.Code{TooMuch, paste.NoSize, paste.NoEngine, paste.Harmless}
+	restating := []Code{TooMuch, NoSize, NoEngine, Harmless}
 	if slices.Contains(restating, f.Code) && f.Certainty == Certain {
 		return 2*slices.Index(certainties, Likely) + 1
 	}
 	return 2 * slices.Index(certainties, f.Certainty)
 }
 
-func (r reading) symptoms() (list []Finding) {
-	for _, s := range r.log.Symptoms {
-		list = append(list, Finding{Code: s.Code, Certainty: Certain, Text: s.Meaning, Advice: s.Advice, isSymptom: true})
+func (r Reading) symptoms() (list []Finding) {
+	for _, s := range r.Log.Symptoms {
+		list = append(list, Finding{Code: s.Code, Certainty: Certain, Text: s.Meaning, Advice: s.Advice, IsSymptom: true})
 	}
-	if r.log.System.NotCUDA && !r.log.Has(paste.NotCUDA) {
-		list = append(list, Finding{Code: paste.NotCUDA, Certainty: Certain, isSymptom: true,
+	if r.Log.System.NotCUDA && !r.Log.Has(NotCUDA) {
+		list = append(list, Finding{Code: NotCUDA, Certainty: Certain, IsSymptom: true,
 			Text: "This PyTorch is a build for ROCm or XPU and not for CUDA, so cuDNN's plans do not apply."})
 	}
 	return list
 }
 
-func (r reading) droppedCard() []Finding {
+func (r Reading) droppedCard() []Finding {
 	profile, isKnown := r.profile()
-	release, err := torch.Lookup(r.spec.Torch)
-	if !isKnown || err != nil || !r.log.Has(paste.NoEngine, paste.CuDNNError, paste.Installation) {
+	release, err := torch.Lookup(r.Torch)
+	if !isKnown || err != nil || !r.Log.Has(NoEngine, CuDNNError, Installation) {
 		return nil
 	}
 	cudnn := release.CuDNN
-	if version.Parts(r.spec.CuDNN)[0] > 0 {
-		cudnn = r.spec.CuDNN
+	if version.Parts(r.CuDNN)[0] > 0 {
+		cudnn = r.CuDNN
 	}
 	if !profile.Dropped(cudnn) {
 		return nil
@@ -138,17 +144,17 @@ func (r reading) droppedCard() []Finding {
 		Advice: fmt.Sprintf("Use a build of PyTorch with a cuDNN before %s.", droppedIn)}}
 }
 
-func (r reading) otherOperator() []Finding {
-	if r.call().Kind != paste.OtherCall || r.log.Has(paste.IllegalAccess) {
+func (r Reading) otherOperator() []Finding {
+	if r.Call().Kind != OtherCall || r.Log.Has(IllegalAccess) {
 		return nil // CUDA reports an illegal access late, from any call.
 	}
 	return []Finding{{Code: NotConvolution, Certainty: Certain,
-		Text: fmt.Sprintf("The traceback ends in %s, and not in a convolution.", r.call().Name)}}
+		Text: fmt.Sprintf("The traceback ends in %s, and not in a convolution.", r.Call().Name)}}
 }
 
 // memory returns what the message's figures show.
-func (r reading) memory() []Finding {
-	o := r.oom
+func (r Reading) memory() []Finding {
+	o := r.OOM
 	switch {
 	case o.Recovered:
 		return []Finding{{Code: Recovered, Certainty: Certain, Text: fmt.Sprintf("The text has only a warning that %s "+
@@ -196,14 +202,14 @@ func (r reading) memory() []Finding {
 
 // wouldCure reports whether the request would have fitted with so many more bytes free. A small
 // amount does not count: on a card that is full but for that, the next request would fail.
-func (r reading) wouldCure(bytes int64) bool {
-	o := r.oom
+func (r Reading) wouldCure(bytes int64) bool {
+	o := r.OOM
 	isLarge := bytes >= max(o.Capacity.Bytes()/50, 128*units.MiB)
 	return isLarge && o.Free.Bytes() < o.Requested.Bytes() && bytes+o.Free.Bytes() >= o.Requested.Bytes()
 }
 
-func (r reading) fragmentation() []Finding {
-	o := r.oom
+func (r Reading) fragmentation() []Finding {
+	o := r.OOM
 	if !r.wouldCure(o.Cached) {
 		return nil
 	}
@@ -228,10 +234,10 @@ func (r reading) fragmentation() []Finding {
 }
 
 // outsidePyTorch finds memory that is in use, but not by PyTorch's allocator.
-func (r reading) outsidePyTorch() []Finding {
+func (r Reading) outsidePyTorch() []Finding {
 	// A context with many libraries loaded, as before CUDA 11.7, takes up to about this much.
 	const largestContext = 2 * units.GiB
-	o := r.oom
+	o := r.OOM
 	inUse := o.Capacity.Bytes() - o.Free.Bytes()
 	pooled := o.Allocated.Bytes() + o.Cached
 	other := Finding{Code: OtherProcess, Certainty: Likely,
@@ -258,4 +264,38 @@ func (r reading) outsidePyTorch() []Finding {
 		return nil
 	}
 	return []Finding{other}
+}
+
+// String is the finding's text with how sure it is.
+func (f Finding) String() string {
+	if f.Code == Unexplained {
+		return "Cannot tell. " + f.Text
+	}
+	return fmt.Sprintf("(%s) %s", f.Certainty, f.Text)
+}
+
+// Facts spells the message's figures and the failing call, or returns "".
+func (r Reading) Facts() string {
+	o := r.OOM
+	var parts []string
+	add := func(isKnown bool, format string, value any) {
+		if isKnown {
+			parts = append(parts, fmt.Sprintf(format, value))
+		}
+	}
+	add(o.Requested.Known(), "%s requested", o.Requested)
+	add(o.Allocated.Known(), "%s allocated", o.Allocated)
+	add(o.Cached > 0, "%s cached", units.Bytes(o.Cached))
+	add(o.Others > 0, "%s in other processes", units.Bytes(o.Others))
+	add(o.Free.Known(), "%s free", o.Free)
+	add(o.Allowed.Known(), "%s allowed", o.Allowed)
+	add(o.Capacity.Known(), "%s on the card", o.Capacity)
+	var sentences []string
+	if parts != nil {
+		sentences = append(sentences, strings.Join(parts, ", ")+".")
+	}
+	if name := r.Call().Name; name != "" {
+		sentences = append(sentences, "The traceback ends in "+name+".")
+	}
+	return strings.Join(sentences, " ")
 }

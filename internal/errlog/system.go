@@ -1,11 +1,11 @@
-package paste
+package errlog
 
 import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 
+	"github.com/convcliff/convcliff/internal/paste/plain"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/internal/version"
 )
@@ -46,8 +46,6 @@ var (
 	totalBytes = regexp.MustCompile(`(?i)VRAM Total` + between + `(\d{9,13})\b`)
 	totalMiB   = regexp.MustCompile(`(?:Total VRAM |total_memory=|CUDA:\d+ \([^,()]+, )(\d{4,6}) ?Mi?B`)
 	asyncName  = regexp.MustCompile(` : cudaMallocAsync`)
-	// systemWords spare the other patterns most lines of a long log.
-	systemWords = []string{"torch", "cudnn", "nvidia", "tesla", "geforce", "quadro", "vram", "cudamalloc"}
 )
 
 func patterns(texts ...string) (list []*regexp.Regexp) {
@@ -69,7 +67,7 @@ func firstMatch(list []*regexp.Regexp, text string) []string {
 
 // readSystem reads plain lines.
 func readSystem(lines string) (s System) {
-	text := linesWith(lines, systemWords)
+	text := plain.AboutSystem(lines)
 	if m := firstMatch(torchForms, text); m != nil {
 		s.Torch, s.NotCUDA = m[1], m[2] != ""
 	}
@@ -99,15 +97,4 @@ func readSystem(lines string) (s System) {
 func hasSeveralCuDNNs(text string) bool {
 	wheels := cudnnForms[0].FindAllStringSubmatch(text, -1)
 	return slices.ContainsFunc(wheels, func(m []string) bool { return m[1] != wheels[0][1] })
-}
-
-// linesWith returns the lines that have any of some words, which are in lower case.
-func linesWith(lines string, words []string) string {
-	var b strings.Builder
-	for line := range strings.Lines(lines) {
-		if hasAny(line, words) {
-			b.WriteString(line)
-		}
-	}
-	return b.String()
 }

@@ -1,0 +1,164 @@
+package intake
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/logs"
+	"github.com/convcliff/convcliff/internal/paste"
+	"github.com/convcliff/convcliff/internal/usererr"
+	"github.com/convcliff/convcliff/results"
+)
+
+// readProgram reads a program's log. A file is streamed.
+func (d *draft) readProgram() (*logs.Log, error) {
+	if !isFile(d.Source) {
+		text, err := d.text(d.Source)
+		if err != nil {
+			return nil, err
+		}
+		return logs.Read(strings.NewReader(text), nameOfSource(d.Source))
+	}
+	file, err := os.Open(input.ExpandHome(d.Source))
+	if err != nil {
+		return nil, usererr.Errorf("%w", err)
+	}
+	defer file.Close()
+	return logs.Read(file, d.Source)
+}
+
+// readLargeFile looks for a log's lines in a file that could not be held, and else returns why it could not.
+func (d *draft) readLargeFile(why error) error {
+	kind := input.KindOf(input.ExpandHome(d.Source))
+	if !isFile(d.Source) || !logs.Is(kind) && !logs.MayHide(kind) {
+		return why
+	}
+	log, err := d.readProgram()
+	if errors.Is(err, logs.ErrNotALog) {
+		return why
+	}
+	if err != nil {
+		return err
+	}
+	return d.chooseLogged(log)
+}
+
+// chooseLogged takes the case from a program's log. --input and --where choose it, and other flags change it.
+func (d *draft) chooseLogged(log *logs.Log) error {
+	d.Program, d.noCase, d.Warnings = log, nil, log.Notes()
+	stated := statedInProgram(log)
+	if d.Log != nil && len(d.Log.OOMs) > 0 {
+		stated.Torch = "" // The request is one of PyTorch's buffers, whoever wrote the log.
+	}
+	d.Stated = d.Stated.or(stated)
+	chosen, err := d.besideText().WithInput(conv.Default())
+	if err != nil {
+		return err
+	}
+	var shape conv.Shape
+	if len(chosen.Size) > 0 {
+		shape = InputOf(chosen)
+	}
+	layers, err := loggedLayers(log, shape, d.Where)
+	if err != nil {
+		return err
+	}
+	if len(layers) == 1 {
+		d.Case, err = d.withKeys(layers[0].Case)
+		return err
+	}
+	d.noCase = severalLogged(layers)
+	if d.Log == nil || len(d.Log.OOMs) == 0 {
+		return nil
+	}
+	for _, l := range layers {
+		c, err := d.withKeys(l.Case)
+		if err != nil {
+			return err
+		}
+		d.candidates = append(d.candidates, paste.Layer{Case: c})
+	}
+	return nil
+}
+
+// WithoutPass spells a case so that its passes are alike.
+func WithoutPass(c conv.Case) string {
+	c.Pass = conv.Forward
+	return c.String()
+}
+
+// A loggedLayer is the passes of one layer in a program's log. Its case is a training step if there are several.
+type loggedLayer struct {
+	conv.Case
+	// Count is that of its most frequent pass.
+	Count int64
+}
+
+// loggedLayers returns the layers of a log that take an input, if one is given, and meet the conditions of --where.
+// It returns at least one, or an error.
+func loggedLayers(log *logs.Log, shape conv.Shape, where []string) ([]loggedLayer, error) {
+	records := make([]results.Record, len(log.Convolutions))
+	for i, c := range log.Convolutions {
+		records[i].Case = c.Case
+	}
+	records, err := results.Where(records, where...)
+	if err != nil {
+		return nil, err
+	}
+	isKept := map[string]bool{}
+	for _, r := range records {
+		isKept[r.Case.String()] = shape == nil || slices.Equal(shape, InputOf(r.Case))
+	}
+	var layers []loggedLayer
+	places := map[string]int{}
+	for _, c := range log.Convolutions {
+		place, isSeen := places[WithoutPass(c.Case)]
+		switch {
+		case !isKept[c.Case.String()]:
+		case isSeen:
+			layers[place].Pass, layers[place].Count = conv.Train, max(layers[place].Count, c.Count)
+		default:
+			places[WithoutPass(c.Case)] = len(layers)
+			layers = append(layers, loggedLayer{c.Case, c.Count})
+		}
+	}
+	if len(layers) == 0 {
+		return nil, usererr.Errorf("no convolution of the log suits --input and --where; without them all are listed")
+	}
+	return layers, nil
+}
+
+// severalLogged is the error for a log of which one layer has yet to be chosen. It lists the largest.
+func severalLogged(layers []loggedLayer) error {
+	const mostListed = 12
+	largest := slices.SortedStableFunc(slices.Values(layers),
+		func(a, b loggedLayer) int { return cmp.Compare(b.TensorBytes(), a.TensorBytes()) })
+	list := ""
+	for _, l := range largest[:min(len(largest), mostListed)] {
+		list += fmt.Sprintf("\n  %d × %v", l.Count, l.Case)
+	}
+	if len(largest) > mostListed {
+		list += fmt.Sprintf("\n  and %d smaller", len(largest)-mostListed)
+	}
+	return usererr.Errorf("the log has %d different layers; 'convcliff sweep' plans them all, or choose one, as with %s:%s",
+		len(layers), conditionsFor(largest[0], largest), list)
+}
+
+// conditionsFor returns the --where flags that tell one layer from the others.
+func conditionsFor(chosen loggedLayer, all []loggedLayer) string {
+	var flags []string
+	for _, key := range conv.Keys() {
+		value := chosen.Get(key)
+		alike := slices.DeleteFunc(slices.Clone(all), func(l loggedLayer) bool { return l.Get(key) != value })
+		if len(alike) < len(all) && key != "pass" {
+			flags, all = append(flags, "--where "+key+"="+value), alike
+		}
+	}
+	return strings.Join(flags, " ")
+}
