@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"io"
 
 	"github.com/spf13/cobra"
 
@@ -35,7 +34,7 @@ With --oom and no layer, say what the error alone shows, and what to run next.`,
 	cmd.Flags().StringVar(&f.held, "held", "",
 		"the `SIZE` that the rest of the model holds, beside this layer's own input, weight and output")
 	cmd.Flags().StringArrayVar(&f.where, "where", nil, whereUsage)
-	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print one JSON value")
+	cmd.Flags().Bool("json", false, "print one JSON value")
 	f.layerFlags = addLayerFlags(cmd)
 	f.options = addEngineFlags(cmd)
 	cmd.RunE = f.run
@@ -46,7 +45,6 @@ type explainFlags struct {
 	*layerFlags
 	held    string
 	where   []string
-	asJSON  bool
 	options *engine.Options
 }
 
@@ -71,7 +69,7 @@ func (f *explainFlags) run(cmd *cobra.Command, args []string) error {
 	request, err := intake.Resolve(ctx, e, given)
 	if _, onlyError := errors.AsType[*intake.OnlyError](err); onlyError {
 		triage := explain.TriageOf(request)
-		return f.print(cmd, triage, triage.Warnings)
+		return printAnswer(cmd, triage, triage.Warnings...)
 	} else if err != nil {
 		warn(cmd, request.Warnings...)
 		return nameFlag(err)
@@ -81,16 +79,5 @@ func (f *explainFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return nameFlag(err)
 	}
-	return f.print(cmd, explanation, explanation.Warnings)
-}
-
-func (f *explainFlags) print(cmd *cobra.Command, answer interface{ WriteText(io.Writer) error }, notes []string) error {
-	if f.asJSON {
-		return printJSON(cmd, answer)
-	}
-	if err := answer.WriteText(cmd.OutOrStdout()); err != nil {
-		return err
-	}
-	warn(cmd, notes...) // They come last, so that the cause is the first line.
-	return nil
+	return printAnswer(cmd, explanation, explanation.Warnings...)
 }

@@ -31,7 +31,7 @@ type fitRequest struct {
 	key         string     // one of search.Keys
 	multiple    conv.Shape // empty if not given
 
-	keepTensorCores, json bool
+	keepTensorCores bool
 }
 
 func fitCommand() *cobra.Command {
@@ -63,7 +63,7 @@ For a script, name one of its arguments and a range, and write {N} in its place.
 		"try only multiples of `N`, or for size of a shape such as 32x32x16")
 	cmd.Flags().StringVar(&headroom, "headroom", "", "the `MEMORY` to leave free, such as 10% or 2GiB")
 	cmd.Flags().BoolVar(&r.keepTensorCores, "keep-tensor-cores", false, "count a plan without tensor cores as a failure")
-	cmd.Flags().BoolVar(&r.json, "json", false, "print one JSON value")
+	cmd.Flags().Bool("json", false, "print one JSON value")
 	complete(cmd, "vary", search.Keys()...)
 	cmd.Flags().StringVar(&modelName, "model", "", "fit a whole model, `FILE:MODEL`, as 'convcliff model' runs it")
 	run := addModelFlags(cmd)
@@ -154,11 +154,8 @@ func fitLayer(ctx context.Context, cmd *cobra.Command, r fitRequest, headroom st
 	if err != nil {
 		return nameFlag(err)
 	}
-	if r.json {
-		return printJSON(cmd, answer)
-	}
-	warn(cmd, answer.Warnings...)
-	return answer.WriteText(cmd.OutOrStdout(), r.headroom)
+	answer.HeadroomBytes = r.headroom
+	return printAnswer(cmd, answer, answer.Warnings...)
 }
 
 func fitModel(ctx context.Context, cmd *cobra.Command, r fitRequest, run *modelFlags, name string) error {
@@ -235,8 +232,6 @@ func refuseLayerFlags(cmd *cobra.Command, subject string) error {
 
 func (r *fitRequest) printModel(cmd *cobra.Command, answer *advice.Fit) error {
 	warn(cmd, answer.Warnings...)
-	if r.json {
-		return printJSON(cmd, answer)
-	}
-	return answer.WriteText(cmd.OutOrStdout(), r.headroom)
+	answer.HeadroomBytes = r.headroom
+	return printAnswer(cmd, answer)
 }

@@ -1,13 +1,10 @@
 package cli
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
 
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/model"
-	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/usererr"
 )
 
@@ -48,12 +45,9 @@ func (c *modelChecks) gate(cmd *cobra.Command, report *model.Run) error {
 	if c.failOn == "" {
 		return nil
 	}
+	failure := ""
 	if report.Fits != nil && !*report.Fits {
-		fmt.Fprintln(cmd.ErrOrStderr(), "convcliff: the gate failed:", phrase.Printable(report.Verdict()[0]))
-		return exitStatus(3)
+		failure = "failed: " + report.Verdict()[0]
 	}
-	if reasons := report.WhyNotCertain(); len(reasons) > 0 && !c.allowUnknown {
-		return gateCannotTell(reasons)
-	}
-	return nil
+	return finishGate(cmd, failure, report.WhyNotCertain(), c.allowUnknown)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/intake"
 	"github.com/convcliff/convcliff/internal/torch"
+	"github.com/convcliff/convcliff/internal/warning"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -38,22 +39,18 @@ type Explanation struct {
 
 	Target   results.Target   `json:"target"`
 	Evidence results.Evidence `json:"evidence"`
-	Warnings []string         `json:"warnings"`
-	// Unchecked says why the answer may not be the target's own.
-	Unchecked []string `json:"unchecked"`
+	warning.Notes
 
 	// isUnaccounted is set if the plan does not account for an error that was pasted or logged.
 	isUnaccounted bool
 	// doubts are those of Unchecked that are not the record's own.
-	doubts []string
+	doubts warning.Set
 }
 
 // doubt notes a reason why the record may not be what the user's program does.
 func (e *Explanation) doubt(reason string) {
-	if slices.Contains(e.doubts, reason) {
-		return
-	}
-	e.doubts, e.Unchecked = append(e.doubts, reason), append(e.Unchecked, reason)
+	e.doubts.Add(reason)
+	e.Unchecked.Add(reason)
 	if e.Trouble == NoTrouble && !e.isUnaccounted {
 		e.Cause = cannotTell(e.Unchecked) + " " + needs(&e.Record)
 	}
@@ -84,7 +81,8 @@ func open(ctx context.Context, e *engine.Engine, c conv.Case, spec engine.Spec,
 
 // Explain answers a request. The engine should not install: many targets are tried.
 func Explain(ctx context.Context, eng *engine.Engine, q intake.Request) (*Explanation, error) {
-	e := &Explanation{Remedies: []Remedy{}, Warnings: append([]string{}, q.Warnings...)}
+	e := &Explanation{Remedies: []Remedy{}}
+	e.Warnings.Add(q.Warnings...)
 	if q.Log != nil {
 		e.Message = newMessage(q)
 	}
@@ -100,8 +98,8 @@ func Explain(ctx context.Context, eng *engine.Engine, q intake.Request) (*Explan
 	}
 	e.HeldBytes = q.Held
 	e.Record, e.Target, e.Evidence = *s.record, s.record.Target, s.record.Evidence
-	e.Warnings = append(e.Warnings, s.record.Warnings...)
-	e.Unchecked = append([]string{}, s.record.Doubts()...)
+	e.Warnings.Add(s.record.Warnings...)
+	e.Unchecked.Add(s.record.Doubts()...)
 	outcome := s.target.Outcome(ctx, q.Case)
 	e.Allocations = withArithmetic(s.record, outcome.Allocations)
 	e.Diagnosis = diagnoseBeside(alone, s, q.Held)
@@ -110,7 +108,7 @@ func Explain(ctx context.Context, eng *engine.Engine, q intake.Request) (*Explan
 	withHeldMemory := s
 	if e.Message != nil {
 		e.Match = e.Message.describeMatch(s, &outcome)
-		e.Warnings = append(e.Warnings, e.Message.warnings...)
+		e.Warnings.Add(e.Message.warnings...)
 		if held := e.Message.HeldBytes; held > 0 && q.Held == 0 {
 			if withHeldMemory, err = s.beside(ctx, held); err != nil {
 				return nil, err
@@ -146,11 +144,7 @@ func Explain(ctx context.Context, eng *engine.Engine, q intake.Request) (*Explan
 		}
 	}
 	if len(e.Remedies) > 0 {
-		for _, warning := range e.Remedies[0].Warnings {
-			if !slices.Contains(e.Warnings, warning) {
-				e.Warnings = append(e.Warnings, warning)
-			}
-		}
+		e.Warnings.Add(e.Remedies[0].Warnings...)
 	}
 	e.OnReleases, err = onReleases.records()
 	e.Releases = runs(s, e.OnReleases)

@@ -91,8 +91,8 @@ func (m *Message) finish() {
 	m.Text = strings.TrimSpace(m.request.Inferred + " " + strings.Join(m.sentences, " "))
 }
 
-// write adds the message to a report, with the findings that its text and the layer's own cause do not give.
-func (m *Message) write(d *doc.Doc, hasMatch bool) {
+// addTo adds the message to a report, with the findings that its text and the layer's own cause do not give.
+func (m *Message) addTo(d *doc.Document, hasMatch bool) {
 	d.Field("Error", m.Text)
 	for _, f := range m.Details {
 		if f.Code == errlog.Unexplained || hasMatch && (f.Code == errlog.ColumnBuffer || f.Code == errlog.TooMuch) {
@@ -101,11 +101,8 @@ func (m *Message) write(d *doc.Doc, hasMatch bool) {
 		if !f.IsSymptom && f.Code != errlog.NotConvolution {
 			d.Field("Also", f.String())
 		}
-		if f.Command != "" {
-			d.Field("Try", strings.TrimSuffix(f.Advice, ".")+": "+f.Command)
-		} else if f.Advice != "" {
-			d.Field("Try", f.Advice)
-		}
+		d.Field("Try", f.Advice)
+		d.Command(f.Command)
 	}
 }
 

@@ -18,5 +18,5 @@ func (e *Explanation) warnOfSubclass(c conv.Case, subclass string) {
 	if cases := intake.WithOwnPadding(c, subclass); len(cases) > 1 {
 		advice += fmt.Sprintf(", which is %v if it pads to keep the size", intake.InputOf(cases[1]))
 	}
-	e.Warnings = append(e.Warnings, doubt+advice)
+	e.Warnings.Add(doubt + advice)
 }

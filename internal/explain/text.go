@@ -3,7 +3,6 @@ package explain
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"strconv"
 	"strings"
 
@@ -16,12 +15,12 @@ import (
 	"github.com/convcliff/convcliff/results"
 )
 
-// WriteText writes the explanation for a terminal: the cause and the best cure, then the evidence.
-func (e *Explanation) WriteText(w io.Writer) error {
-	d := doc.New(w, doc.Terminal)
+// Document returns the explanation in words: the cause and the best cure, then the evidence.
+func (e *Explanation) Document() *doc.Document {
+	d := new(doc.Document)
 	r := &e.Record
 	if e.Message != nil {
-		e.Message.write(d, e.Match != nil)
+		e.Message.addTo(d, e.Match != nil)
 	}
 	if e.Message != nil && e.isUnaccounted {
 		d.Gap()
@@ -34,7 +33,7 @@ func (e *Explanation) WriteText(w io.Writer) error {
 	} else if e.Trouble == Crowded {
 		d.Field("Cure", "No change to this layer alone makes room for it.")
 	} else if e.Trouble != NoTrouble {
-		d.Field("Cure", "None of the remedies tried helps. 'convcliff fit' finds the largest size that fits.")
+		d.Field("Cure", "No remedy that was tried helps. `convcliff fit` finds the largest size that fits.")
 	}
 	d.Gap()
 	d.Field("Case", r.Case.String())
@@ -61,11 +60,14 @@ func (e *Explanation) WriteText(w io.Writer) error {
 	}
 	d.Section("Nearest cliffs", e.cliffTable())
 	d.Section("PyTorch releases, each with the cuDNN that it ships", e.ReleaseTable())
+	if r.Status != results.OK { // Otherwise the result names its doubts itself.
+		d.Section("Not checked", nil, e.Unchecked...)
+	}
 	if code := e.Functions(); code != "" {
 		d.Gap()
 		d.Code("python", "# The functions for the splits\n"+code)
 	}
-	return d.Flush()
+	return d
 }
 
 // headline is the record's, with what only the explanation knows against it.

@@ -1,7 +1,6 @@
 package explain
 
 import (
-	"io"
 	"slices"
 	"strings"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/convcliff/convcliff/internal/report/cmdline"
 	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/warning"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -26,7 +26,7 @@ type Triage struct {
 	Match    *Allocation     `json:"match"`
 	Remedies []Remedy        `json:"remedies"`
 
-	Warnings []string `json:"warnings"`
+	Warnings warning.Set `json:"warnings"`
 }
 
 // A Step is something to do next.
@@ -39,7 +39,7 @@ type Step struct {
 // TriageOf answers a request that has an error and no case. It plans nothing.
 func TriageOf(q intake.Request) *Triage {
 	t := &Triage{Message: newMessage(q), Remedies: []Remedy{}}
-	t.Warnings = append([]string{}, slices.Concat(t.Message.warnings, q.Warnings)...)
+	t.Warnings.Add(slices.Concat(t.Message.warnings, q.Warnings)...)
 	t.Cause = t.Message.Details[0].Text
 	sentences := []string{t.Message.reading.Facts()}
 	for _, f := range t.Message.Details {
@@ -93,16 +93,14 @@ func targetArgs(spec engine.Spec) []string {
 	return cmdline.Args(slices.DeleteFunc(pairs, func(pair [2]string) bool { return pair[1] == "" }))
 }
 
-// WriteText writes the triage for a terminal.
-func (t *Triage) WriteText(w io.Writer) error {
-	d := doc.New(w, doc.Terminal)
+// Document returns the triage in words.
+func (t *Triage) Document() *doc.Document {
+	d := new(doc.Document)
 	for i, f := range t.Message.Details {
 		d.Field(phrase.Either(i == 0, "Cause", "Also"), f.String())
 	}
 	d.Gap()
-	if facts := t.Message.reading.Facts(); facts != "" {
-		d.Field("Error", facts)
-	}
+	d.Field("Error", t.Message.reading.Facts())
 	if taken := t.Message.request.TakenFromText(); taken != "" {
 		d.Field("Target", "The text names "+taken+".")
 	}
@@ -110,11 +108,8 @@ func (t *Triage) WriteText(w io.Writer) error {
 		d.Heading(3, "Next")
 	}
 	for i, step := range t.Next {
-		if step.Command == "" {
-			d.Numbered(i+1, step.Text)
-		} else {
-			d.Numbered(i+1, step.Text, step.Command)
-		}
+		d.Numbered(i+1, step.Text)
+		d.Command(step.Command)
 	}
-	return d.Flush()
+	return d
 }

@@ -109,10 +109,9 @@ func FuzzTriage(f *testing.F) {
 			return
 		}
 		triage := triageOf(t, text)
-		var report strings.Builder
-		err := triage.WriteText(&report)
-		if err != nil || len(triage.Message.Findings) == 0 || strings.ContainsAny(report.String(), "\x1b\r$`") {
-			t.Fatalf("got %q, %v", report.String(), err)
+		report := triage.Document().Text(0)
+		if len(triage.Message.Findings) == 0 || strings.ContainsAny(report, "\x1b\r$`") {
+			t.Fatalf("got %q", report)
 		}
 	})
 }

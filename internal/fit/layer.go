@@ -1,4 +1,7 @@
 // Package fit finds the largest batch, channel count or size at which a convolution runs.
+//
+// [Layer] plans the case at the values that package search picks along one key, and gathers the last that fits and
+// the first that fails into an [Answer]. A model's search fills in the same Answer, and so shares its document.
 package fit
 
 import (
@@ -11,6 +14,7 @@ import (
 	"github.com/convcliff/convcliff/internal/search"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/usererr"
+	"github.com/convcliff/convcliff/internal/warning"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -52,9 +56,9 @@ type Answer[R any] struct {
 	Tried     int              `json:"tried"` // how many values were planned
 	Target    results.Target   `json:"target"`
 	Evidence  results.Evidence `json:"evidence"`
-	Warnings  []string         `json:"warnings"`
-	// Unchecked says why the answer may not be the target's own.
-	Unchecked []string `json:"unchecked"`
+	warning.Notes
+	// HeadroomBytes is what the caller took off the target's capacity.
+	HeadroomBytes int64 `json:"-"`
 }
 
 // A LayerAnswer is the answer for one convolution.
@@ -111,10 +115,10 @@ func Layer(ctx context.Context, e *engine.Engine, q Question) (LayerAnswer, erro
 		}
 		a.Preferred = &preferred
 	}
-	a.Warnings, a.Unchecked = append([]string{}, q.Warnings...), slices.Clone(q.Doubts)
+	a.Warnings.Add(q.Warnings...)
+	a.Unchecked.Add(q.Doubts...)
 	if q.Subclass != "" {
-		a.Warnings = append(a.Warnings,
-			q.Subclass+" is a subclass, and may pad by itself; give the size as the convolution gets it")
+		a.Warnings.Add(q.Subclass + " is a subclass, and may pad by itself; give the size as the convolution gets it")
 	}
 	a.sumUp(len(planned))
 	return a, nil
@@ -137,12 +141,10 @@ func (a *LayerAnswer) sumUp(tried int) {
 	for _, r := range slices.Backward(records) {
 		if r != nil {
 			a.Evidence = r.Evidence
-			a.Warnings = append(a.Warnings, r.Warnings...)
-			a.Unchecked = append(a.Unchecked, r.Doubts()...)
+			a.Warnings.Add(r.Warnings...)
+			a.Unchecked.Add(r.Doubts()...)
 		}
 	}
 	slices.Sort(a.Unchecked)
-	a.Unchecked = append([]string{}, slices.Compact(a.Unchecked)...)
 	slices.Sort(a.Warnings)
-	a.Warnings = slices.Compact(a.Warnings)
 }

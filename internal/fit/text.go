@@ -3,7 +3,6 @@ package fit
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -27,25 +26,22 @@ type Wording[R any] struct {
 	Subject func(*R) (label, text string)
 }
 
-// Write writes the answer. headroom is what was taken off the target's capacity.
-func (a Answer[R]) Write(d *doc.Doc, w Wording[R], headroom int64) {
-	unchecked := strings.Join(a.Unchecked, "; ")
-	var verdict string
+// DocumentIn returns the answer in the words for its kind of subject.
+func (a Answer[R]) DocumentIn(w Wording[R]) *doc.Document {
+	d := new(doc.Document)
+	verdict := fmt.Sprintf("No %s %s", a.Key, w.Verb)
+	if a.Value != nil {
+		verdict = fmt.Sprintf("The largest %s that %s is %s%s", a.Key, w.Verb,
+			phrase.Either(a.Fits == nil, "at most ", ""), *a.Value)
+	}
 	switch {
-	case a.Value == nil:
-		verdict = fmt.Sprintf("No %s %s.", a.Key, w.Verb)
-	case a.Fits == nil:
-		verdict = fmt.Sprintf("The largest %s that %s is at most %s: cuDNN's workspace is unknown.", a.Key, w.Verb, *a.Value)
-		unchecked = ""
+	case a.Value != nil && a.Fits == nil:
+		a.write(d, verdict+": cuDNN's workspace is unknown.", w)
+	case w.Uncertain || len(a.Unchecked) == 0:
+		a.write(d, words.Qualify(verdict, a.Unchecked)+".", w)
 	default:
-		verdict = fmt.Sprintf("The largest %s that %s is %s.", a.Key, w.Verb, *a.Value)
-	}
-	if unchecked != "" && w.Uncertain {
-		verdict, unchecked = verdict+" That is as planned, and cannot tell for certain: "+unchecked+".", ""
-	}
-	a.write(d, verdict, w)
-	if unchecked != "" {
-		d.Line("Not checked: %s.", unchecked)
+		a.write(d, verdict+".", w)
+		d.Line("Not checked: %s.", strings.Join(a.Unchecked, "; "))
 	}
 	switch p := a.Preferred; {
 	case p == nil || a.Value == nil:
@@ -61,13 +57,14 @@ func (a Answer[R]) Write(d *doc.Doc, w Wording[R], headroom int64) {
 		d.Field(w.Subject(shown))
 	}
 	room := units.Bytes(a.Target.CapacityBytes)
-	if headroom > 0 {
-		room += " after a headroom of " + units.Bytes(headroom)
+	if a.HeadroomBytes > 0 {
+		room += " after a headroom of " + units.Bytes(a.HeadroomBytes)
 	}
 	d.Field("Target", fmt.Sprintf("%v, %s; values tried: %d", a.Target, room, a.Tried))
+	return d
 }
 
-func (l Limit[R]) write(d *doc.Doc, heading string, w Wording[R]) {
+func (l Limit[R]) write(d *doc.Document, heading string, w Wording[R]) {
 	d.Heading(3, heading)
 	labelled := func(value *results.Value, lines []string) {
 		d.Line("%s: %s", *value, lines[0])
@@ -84,10 +81,9 @@ func (l Limit[R]) write(d *doc.Doc, heading string, w Wording[R]) {
 	}
 }
 
-// WriteText writes the answer for a terminal.
-func (a LayerAnswer) WriteText(w io.Writer, headroom int64) error {
-	d := doc.New(w, doc.Terminal)
-	a.Write(d, Wording[results.Record]{
+// Document returns the answer in words.
+func (a LayerAnswer) Document() *doc.Document {
+	return a.DocumentIn(Wording[results.Record]{
 		Verb:      phrase.Either(a.KeepTensorCores, "runs with tensor cores", "runs"),
 		Uncertain: a.uncertain(),
 		Fitting: func(r *results.Record) []string {
@@ -101,8 +97,7 @@ func (a LayerAnswer) WriteText(w io.Writer, headroom int64) error {
 			return lines
 		},
 		Subject: func(r *results.Record) (string, string) { return "Case", r.Case.String() },
-	}, headroom)
-	return d.Flush()
+	})
 }
 
 func failure(r *results.Record) string {
@@ -115,7 +110,7 @@ func failure(r *results.Record) string {
 	return fmt.Sprintf("%s: %s", r.Status, r.Reason)
 }
 
-// uncertain reports whether the answer itself may differ on the real target. A cuDNN that stood in
+// uncertain reports whether the answer itself may differ on the real target. A substitute cuDNN
 // does not decide it where PyTorch's own kernel fails next, since PyTorch takes any plan that fits.
 func (a LayerAnswer) uncertain() bool {
 	decidedByRules := a.FailureRecord != nil && len(a.FailureRecord.Doubts()) == 0 &&

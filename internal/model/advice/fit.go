@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -108,10 +107,9 @@ func FitModel(ctx context.Context, runner model.Runner, request trace.Request, k
 	}
 }
 
-// WriteText writes the answer for a terminal. headroom is what was taken off the target's capacity.
-func (f *Fit) WriteText(w io.Writer, headroom int64) error {
-	d := doc.New(w, doc.Terminal)
-	f.Write(d, fit.Wording[report.Report]{
+// Document returns the answer in words.
+func (f *Fit) Document() *doc.Document {
+	d := f.DocumentIn(fit.Wording[report.Report]{
 		Verb: "fits", Uncertain: true,
 		Fitting: func(r *report.Report) []string {
 			lines := []string{fmt.Sprintf("peak %s, with %s reserved (%s)", r.Peak(), units.Bytes(r.ReservedBytes), r.Evidence)}
@@ -130,11 +128,11 @@ func (f *Fit) WriteText(w io.Writer, headroom int64) error {
 		Subject: func(r *report.Report) (string, string) {
 			return phrase.Either(f.noun == "script", "Script", "Model"), r.Subject + ": " + r.Run
 		},
-	}, headroom)
+	})
 	if shown := cmp.Or(f.Record, f.FailureRecord); shown != nil {
 		for _, line := range shown.UnseenLines() {
 			d.Field("Unseen", line)
 		}
 	}
-	return d.Flush()
+	return d
 }

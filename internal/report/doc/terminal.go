@@ -116,7 +116,7 @@ func wrap(first, rest, text string, width int) (lines []string) {
 }
 
 // sizeUnits stay on the line of the number before them.
-var sizeUnits = []string{"KiB", "MiB", "GiB", "TiB"}
+var sizeUnits = []string{"B", "KiB", "MiB", "GiB", "TiB"}
 
 // wordsOf splits a text at the spaces where a line may end: not between backticks, nor before a size's unit.
 func wordsOf(text string) (words []string) {
