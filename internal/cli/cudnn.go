@@ -49,7 +49,7 @@ func cudnnListCommand() *cobra.Command {
 				warn(cmd, "no cuDNN found; get one with `convcliff cudnn install 9.10.2`")
 			}
 			if asJSON {
-				return printJSON(cmd, append([]cudnnlib.Library{}, libs...))
+				return encodeWhole(cmd.OutOrStdout(), append([]cudnnlib.Library{}, libs...))
 			}
 			return cudnnlib.WriteTable(cmd.OutOrStdout(), libs)
 		},

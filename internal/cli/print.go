@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/convcliff/convcliff/internal/output"
 	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/private"
 	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/report/text"
 	"github.com/convcliff/convcliff/internal/usererr"
@@ -42,7 +44,18 @@ func printAnswer(cmd *cobra.Command, a answer, warnings ...string) error {
 	return encodeJSON(out, a)
 }
 
+// encodeJSON writes a value with nothing private in it, since JSON is saved and passed on.
 func encodeJSON(w io.Writer, value any) error {
+	var text bytes.Buffer
+	if err := encodeWhole(&text, value); err != nil {
+		return err
+	}
+	_, err := w.Write(private.JSON(text.Bytes()))
+	return err
+}
+
+// encodeWhole writes a value with its paths, for a program on this machine.
+func encodeWhole(w io.Writer, value any) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)

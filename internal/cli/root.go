@@ -11,6 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/convcliff/convcliff/internal/private"
+	"github.com/convcliff/convcliff/internal/report/cmdline"
 	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/internal/version"
 )
@@ -58,6 +60,9 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		if cmd.Name() != "watch" { // It passes signals on to its program.
 			release = tidyBeforeSignalsKill()
 		}
+		if cmd.ArgsLenAtDash() == 0 && (cmd.Name() == "model" || cmd.Name() == "fit") {
+			private.Command(cmdline.Join(args...))
+		}
 		return prepareFiles(cmd, args)
 	}
 	root.SetArgs(append([]string{}, args...))
@@ -80,7 +85,11 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	}
 	failed := describeFailure(err, started)
 	if errorsAs.json && !watched.written { // Standard output has one JSON value at most.
-		_ = encodeJSON(stdout, map[string]failure{"error": failed}) // The exit code still tells.
+		inJSON := failed
+		if errorsAs.text { // The whole message follows as text, and this one takes the place of a report that is saved.
+			inJSON.Message = private.Message(failed.Message)
+		}
+		_ = encodeWhole(stdout, map[string]failure{"error": inJSON}) // The exit code still tells.
 		if !errorsAs.text {
 			return failed.ExitCode
 		}

@@ -12,6 +12,8 @@ import (
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/model/replay"
 	"github.com/convcliff/convcliff/internal/model/trace"
+	"github.com/convcliff/convcliff/internal/private"
+	"github.com/convcliff/convcliff/internal/report/cmdline"
 	"github.com/convcliff/convcliff/internal/units"
 )
 
@@ -37,6 +39,12 @@ type Run struct {
 // The caller closes the Runner before the engine.
 func Open(ctx context.Context, e *engine.Engine, spec engine.Spec, subject trace.Subject,
 	snapshot string) (Runner, error) {
+	private.Command(cmdline.Join(subject.Script...))
+	for _, name := range []*trace.Name{subject.Model, subject.Loss} {
+		if name != nil {
+			private.Expression(name.String())
+		}
+	}
 	if spec.Runner == "" {
 		return openTracer(ctx, e, spec, subject)
 	}

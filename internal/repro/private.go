@@ -8,11 +8,9 @@ import (
 	"strings"
 	"sync"
 
+	shared "github.com/convcliff/convcliff/internal/private"
 	"github.com/convcliff/convcliff/results"
 )
-
-// folders matches the folders of an absolute path, of this machine or of the one that made a record.
-var folders = regexp.MustCompile(`(^|[\s"'(=:,\[])(?:~\w*|[A-Za-z]:)?(?:[/\\][^\s/\\"',;()\[\]]+)+[/\\]`)
 
 // ownNames matches this machine's name and its user's, as words.
 var ownNames = sync.OnceValue(func() *regexp.Regexp {
@@ -31,13 +29,8 @@ var ownNames = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(pattern)
 })
 
-// anonymous returns text with no folder, user name or host name.
-func anonymous(text string) string {
-	if home, err := os.UserHomeDir(); err == nil && len(home) > 1 {
-		text = strings.ReplaceAll(text, home+"/", "/home/")
-	}
-	return ownNames().ReplaceAllString(folders.ReplaceAllString(text, "$1…/"), "…")
-}
+// anonymous returns text with nothing private. A report is for the public, so it has no user's or host's name either.
+func anonymous(text string) string { return ownNames().ReplaceAllString(shared.Text(text), "…") }
 
 // private returns a record whose free text is anonymous, outside any sweep.
 func private(r results.Record) results.Record {

@@ -5,6 +5,7 @@ package timeline
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -76,7 +77,7 @@ func Labels(series []Series) []string {
 	}
 	for _, detail := range []func(Series) string{
 		func(s Series) string { return fmt.Sprintf("GPU %d", s.GPU) },
-		func(s Series) string { return s.File },
+		func(s Series) string { return ownEnd(s.File, series) },
 		func(s Series) string { return s.Started },
 	} {
 		first, differs := map[string]string{}, map[string]bool{}
@@ -94,4 +95,19 @@ func Labels(series []Series) []string {
 		}
 	}
 	return labels
+}
+
+// ownEnd returns a relative path as it is, and of an absolute one only as much as tells it from the other files.
+func ownEnd(path string, series []Series) string {
+	if !filepath.IsAbs(path) {
+		return path
+	}
+	parts, end := strings.Split(path, "/"), ""
+	for i := len(parts) - 1; i > 0; i-- {
+		end = filepath.Join(parts[i], end)
+		if !slices.ContainsFunc(series, func(s Series) bool { return s.File != path && strings.HasSuffix(s.File, "/"+end) }) {
+			break
+		}
+	}
+	return end
 }

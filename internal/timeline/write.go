@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/private"
 	"github.com/convcliff/convcliff/internal/usererr"
 )
 
@@ -80,14 +81,14 @@ func NewWriter(out io.Writer, asCSV bool) *Writer {
 	return w
 }
 
-// Write adds one sample, with its texts made printable so that it takes one line.
+// Write adds one sample, with its texts made printable so that it takes one line, and with no absolute path.
 func (w *Writer) Write(s Sample) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.flushing == nil {
 		w.flushing = time.AfterFunc(time.Second, func() { _ = w.flush() }) // The buffer keeps an error for Close.
 	}
-	s.Run, s.Name = phrase.Printable(s.Run), phrase.Printable(s.Name)
+	s.Run, s.Name = phrase.Printable(private.Text(s.Run)), phrase.Printable(s.Name)
 	return w.encode(s)
 }
 

@@ -129,18 +129,18 @@ func (o Options) check() error {
 	return nil
 }
 
-// label is the program and its arguments up to the first flag. Flags often hold tokens, and timelines get shared.
+// label names a run by its program and its script or module. Any other word may be a secret.
 func label(command []string) string {
-	words := []string{filepath.Base(command[0])}
-	for _, word := range command[1:] {
-		if word == "-m" || word == "-u" {
-			continue
-		} else if strings.HasPrefix(word, "-") || strings.Contains(word, "=") || len(words) == 3 {
+	name := filepath.Base(command[0])
+	for i, word := range command[1:] {
+		isScript := slices.Contains([]string{".py", ".sh"}, filepath.Ext(word)) && !strings.Contains(word, "=")
+		if isScript || command[i] == "-m" && strings.HasPrefix(name, "python") {
+			return phrase.Clip(name + " " + filepath.Base(word))
+		} else if strings.HasPrefix(word, "-") && word != "-m" && word != "-u" {
 			break
 		}
-		words = append(words, filepath.Base(word))
 	}
-	return phrase.Clip(strings.Join(words, " "))
+	return phrase.Clip(name)
 }
 
 func report(s timeline.Summary) string {

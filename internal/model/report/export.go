@@ -2,11 +2,14 @@ package report
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/private"
 	"github.com/convcliff/convcliff/internal/usererr"
 )
 
@@ -34,16 +37,30 @@ func (r *Report) Spec(given [][2]string) ([]byte, error) {
 	if len(cases) == 0 {
 		return nil, usererr.Errorf("%s runs no convolution, so there are no cases to export", r.Subject)
 	}
-	spec := fmt.Appendf(nil, "# %s\nname: %s\n", phrase.Printable(r.Run), strconv.Quote(r.Subject))
+	spec := fmt.Appendf(nil, "# %s\nname: %s\n", phrase.Printable(private.Text(r.Run)), quote(r.Subject))
 	// Only what was asked for is pinned, so that the spec can be swept with another Python.
 	axes := "axes:\n"
 	for _, setting := range given {
-		spec = fmt.Appendf(spec, "%s  %s: %s\n", axes, setting[0], strconv.Quote(setting[1]))
+		spec = fmt.Appendf(spec, "%s  %s: %s\n", axes, setting[0], strconv.Quote(r.portable(setting[0], setting[1])))
 		axes = ""
 	}
 	spec = append(spec, "cases:\n"...)
 	for _, entry := range cases {
-		spec = fmt.Appendf(spec, "  - {name: %s, %s}\n", strconv.Quote(phrase.Printable(SomeOf(modules[entry]))), entry)
+		spec = fmt.Appendf(spec, "  - {name: %s, %s}\n", quote(SomeOf(modules[entry])), entry)
 	}
 	return spec, nil
+}
+
+func quote(text string) string { return strconv.Quote(phrase.Printable(private.Text(text))) }
+
+// portable spells a setting that is an absolute path so that it holds on another machine: a cuDNN by its version,
+// and a profile as a file in the working folder.
+func (r *Report) portable(key, value string) string {
+	switch {
+	case !filepath.IsAbs(input.ExpandHome(value)):
+		return value
+	case key == "cudnn":
+		return r.Target.CuDNN
+	}
+	return "./" + filepath.Base(value)
 }

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/private"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/internal/usererr"
 )
@@ -25,6 +27,12 @@ func Read(path string) (*Report, error) {
 	err = json.Unmarshal(text, saved)
 	if err == nil && saved.Subject != "" && saved.PeakIs != "" && saved.Layers != nil &&
 		!slices.Contains(saved.Layers, nil) {
+		// The subject of an older report has its arguments.
+		if first, _, _ := strings.Cut(saved.Subject, " "); strings.Contains(first, ":") {
+			private.Expression(saved.Subject)
+		} else {
+			private.Command(saved.Subject)
+		}
 		return saved, saved.check(path)
 	}
 	if wrong := input.WrongKind(path, input.ModelReport); wrong != nil {

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/private"
 )
 
 // A Font is a size in pixels, a weight and a colour of the Go typeface.
@@ -130,9 +131,10 @@ func (f Font) prefix(text string, width float64) string {
 	return text
 }
 
-// clean makes text one printable line, with single spaces as SVG shows them.
+// clean makes text one printable line, with single spaces as SVG shows them, and with nothing private.
 func clean(text string) string {
 	const longest = 4000 // more than any paragraph holds
+	text = private.Text(text)
 	text = phrase.Printable(strings.ToValidUTF8(text[:min(len(text), longest)], "?"))
 	return strings.Join(strings.Fields(norm.NFC.String(text)), " ") // The fonts have no combining accents.
 }

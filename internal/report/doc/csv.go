@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/private"
 )
 
 var plainNumber = regexp.MustCompile(`^[+-]?[0-9.]+$`)
@@ -25,7 +26,7 @@ func NewCSV(w io.Writer, columns ...string) CSV {
 func (c CSV) Add(cells ...string) {
 	safe := make([]string, len(cells))
 	for i, cell := range cells {
-		safe[i] = phrase.Printable(cell)
+		safe[i] = phrase.Printable(private.Text(cell))
 		if start := strings.TrimSpace(safe[i]); start != "" && strings.ContainsAny(start[:1], "=+-@") &&
 			!plainNumber.MatchString(start) {
 			safe[i] = "'" + safe[i]

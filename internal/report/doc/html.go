@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/private"
 )
 
 // HTML returns the document as elements for the body of a page.
@@ -18,7 +19,7 @@ func (d *Document) HTML() template.HTML {
 	return template.HTML(text.String()) // Every text has been escaped.
 }
 
-func escapeHTML(text string) string { return html.EscapeString(phrase.Printable(text)) }
+func escapeHTML(text string) string { return html.EscapeString(phrase.Printable(private.Text(text))) }
 
 func (b *block) html() string {
 	text := escapeHTML(b.text)
@@ -38,7 +39,7 @@ func (b *block) html() string {
 	case table:
 		return b.table.html()
 	case code:
-		return `<div class="code"><pre>` + html.EscapeString(b.text) + "</pre></div>\n"
+		return `<div class="code"><pre>` + html.EscapeString(private.Text(b.text)) + "</pre></div>\n"
 	}
 	return "<p>" + text + "</p>\n"
 }

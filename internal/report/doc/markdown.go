@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/private"
 )
 
 // Markdown returns the document as GitHub's Markdown.
@@ -40,7 +41,7 @@ func (b *block) markdown() string {
 		for strings.Contains(b.text, fence) {
 			fence += "`"
 		}
-		text = fence + b.label + "\n" + b.text + "\n" + fence
+		text = fence + b.label + "\n" + private.Text(b.text) + "\n" + fence
 	}
 	return text + "\n"
 }
@@ -81,9 +82,9 @@ var (
 	edgeUnderscores = regexp.MustCompile(`\b_+|_+\b`)
 )
 
-// escapeMarkdown returns text as one line of Markdown that shows just that text.
+// escapeMarkdown returns text as one line of Markdown that shows just that text, less what is private.
 func escapeMarkdown(text string) string {
-	text = special.Replace(phrase.Printable(text))
+	text = special.Replace(phrase.Printable(private.Text(text)))
 	if !strings.Contains(text, "_") {
 		return text
 	}

@@ -19,6 +19,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/private"
 	"github.com/convcliff/convcliff/internal/report/canvas"
 	"github.com/convcliff/convcliff/internal/report/doc"
 )
@@ -59,7 +60,8 @@ const plainLimit = 1 << 20
 
 // Write writes the whole file.
 func (p Page) Write(w io.Writer) error {
-	layout, err := template.New("page").Funcs(template.FuncMap{"plain": phrase.Printable, "svg": inlineSVG}).Parse(source)
+	plain := func(text string) string { return phrase.Printable(private.Text(text)) }
+	layout, err := template.New("page").Funcs(template.FuncMap{"plain": plain, "svg": inlineSVG}).Parse(source)
 	if err != nil {
 		return err
 	}
@@ -93,7 +95,7 @@ func (p Page) data() ([]byte, error) {
 		spots = append(spots, flatten(c.Wide.Spots), flatten(c.Narrow.Spots))
 	}
 	data, err := json.Marshal(map[string]any{"tables": slices.Concat(p.Leading, p.Tables), "spots": spots})
-	if err != nil || len(data) <= plainLimit {
+	if data = private.JSON(data); err != nil || len(data) <= plainLimit {
 		return data, err
 	}
 	var packed bytes.Buffer
