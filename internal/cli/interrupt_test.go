@@ -28,6 +28,8 @@ func endsSoon(t *testing.T, cmd *exec.Cmd) {
 // readers has a command line for each way in which a user's file is read.
 var readers = []string{
 	"sweep FILE", "show FILE", "plot FILE -o a.svg", "compare FILE FILE",
+	"explain FILE", "explain --oom FILE", "fit --vary batch FILE", "model --oom FILE torch.nn:ReLU --input 8",
+	"repro FILE -o out", "repro FILE --cliff 1 -o out", "repro FILE --cudnn 9.17..9.20 -o out",
 }
 
 func TestCtrlCStopsACommandThatIsReading(t *testing.T) {

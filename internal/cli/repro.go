@@ -11,6 +11,7 @@ import (
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/engine"
+	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/intake"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/cmdline"
@@ -100,13 +101,30 @@ It advises against filing what is known, deliberate or already mended.`,
 
 func (f *reproFlags) request(ctx context.Context, cmd *cobra.Command, paths []string,
 	e *engine.Engine) (*repro.Request, error) {
-	ofCliff := cmd.Flags().Changed("cliff")
-	ofRegression := cmd.Flags().Changed("regression") || f.by != "" || len(paths) == 2 && !ofCliff
 	given, err := f.given(cmd, paths)
 	if err != nil {
 		return nil, err
 	}
 	given.Where = f.where
+	request, err := input.Await(ctx, func() (*repro.Request, error) { return f.ofRecords(cmd, given, paths) })
+	if request != nil || err != nil {
+		return request, err
+	}
+	releases, err := takeRange(given.Keys)
+	if err != nil {
+		return nil, err
+	}
+	if releases != nil {
+		return repro.OfReleases(ctx, e.Options(), given, *releases)
+	}
+	q, err := intake.Resolve(ctx, e, given)
+	return repro.OfCase(q.WithoutError()), err
+}
+
+// ofRecords returns the request that results files make, or nil if none are given.
+func (f *reproFlags) ofRecords(cmd *cobra.Command, given *intake.Given, paths []string) (*repro.Request, error) {
+	ofCliff := cmd.Flags().Changed("cliff")
+	ofRegression := cmd.Flags().Changed("regression") || f.by != "" || len(paths) == 2 && !ofCliff
 	switch {
 	case ofCliff && ofRegression:
 		return nil, usererr.Errorf("--cliff cannot go with --regression or --by")
@@ -144,15 +162,7 @@ func (f *reproFlags) request(ctx context.Context, cmd *cobra.Command, paths []st
 		q, err := given.OfOnlyRecord(table)
 		return repro.OfCase(q), err
 	}
-	releases, err := takeRange(given.Keys)
-	if err != nil {
-		return nil, err
-	}
-	if releases != nil {
-		return repro.OfReleases(ctx, e.Options(), given, *releases)
-	}
-	q, err := intake.Resolve(ctx, e, given)
-	return repro.OfCase(q.WithoutError()), err
+	return nil, nil
 }
 
 // takeRange takes away a flag such as --cudnn 9.17..9.20, and returns it. It returns nil if there is none.

@@ -23,6 +23,7 @@ import (
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/engine/targets"
 	"github.com/convcliff/convcliff/internal/errlog"
+	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/logs"
 	"github.com/convcliff/convcliff/internal/report/cmdline"
 	"github.com/convcliff/convcliff/internal/usererr"
@@ -110,8 +111,11 @@ func (e *OnlyError) Unwrap() error { return e.why }
 
 // Resolve returns the request, whose target it has opened. With an error, the request still has the warnings so far.
 func Resolve(ctx context.Context, e *engine.Engine, g *Given) (Request, error) {
-	d := draft{Given: g}
-	err := d.read()
+	d, err := input.Await(ctx, func() (d draft, err error) {
+		d.Given = g
+		err = d.read()
+		return d, err
+	})
 	if err == nil && (d.noCase == nil || len(d.candidates) > 0) {
 		err = d.resolve(ctx, e)
 	}
@@ -130,8 +134,11 @@ func Read(g *Given) (Request, error) {
 
 // ResolveTarget returns a request with no case, for a whole model. Its log, if it has one, names a request.
 func ResolveTarget(ctx context.Context, e *engine.Engine, g *Given) (Request, error) {
-	d := draft{Given: g}
-	_, err := d.readError()
+	d, err := input.Await(ctx, func() (d draft, err error) {
+		d.Given = g
+		_, err = d.readError()
+		return d, err
+	})
 	if err == nil && d.Log != nil && len(d.Log.OOMs) == 0 {
 		err = usererr.Errorf("--oom: the error names no request for memory; `convcliff explain --oom` says what it means")
 	}

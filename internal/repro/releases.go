@@ -8,6 +8,7 @@ import (
 
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/host/cudnnlib"
+	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/intake"
 	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/internal/version"
@@ -42,7 +43,7 @@ func ParseRange(key, text string) (*Range, error) {
 
 // OfReleases asks for the report of a case that got worse between two releases.
 func OfReleases(ctx context.Context, options engine.Options, given *intake.Given, releases Range) (*Request, error) {
-	q, err := intake.Read(given)
+	q, err := input.Await(ctx, func() (intake.Request, error) { return intake.Read(given) })
 	if err != nil {
 		return nil, err
 	}
