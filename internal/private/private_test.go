@@ -48,6 +48,7 @@ func TestArguments(t *testing.T) {
 		"bad login hunter2, with two words":                      "bad login …, with …",
 		"was not kept: smith, out/smith/a, smith_0.pt and train": "was not kept: …, out/…/a, …_0.pt and …",
 		"/data/patients/smith/scans/1.nii in postgres://db/ward": "…/1.nii in …",
+		"held back: POST hub.example/api/smith/commit":           "held back: POST hub.example/api/…/commit",
 		"KeyError('glued')":                                      "KeyError('…')",
 
 		"fp16": "", "train.py:12": "", "unet.py:3": "", "train/loop.py:3": "", "Net.encoder.conv": "",
