@@ -44,6 +44,9 @@ func printAnswer(cmd *cobra.Command, a answer, warnings ...string) error {
 	return encodeJSON(out, a)
 }
 
+// printJSON writes the --json of a command whose answer is a plain list.
+func printJSON(cmd *cobra.Command, list any) error { return encodeJSON(cmd.OutOrStdout(), list) }
+
 // encodeJSON writes a value with nothing private in it, since JSON is saved and passed on.
 func encodeJSON(w io.Writer, value any) error {
 	var text bytes.Buffer
@@ -77,12 +80,8 @@ func finishGate(cmd *cobra.Command, failure string, doubts []string, allowUnknow
 		fmt.Fprintln(cmd.ErrOrStderr(), "convcliff: the gate", phrase.Printable(failure))
 		return exitStatus(3)
 	case len(doubts) > 0 && !allowUnknown:
-		return gateCannotTell(doubts)
+		return errors.New("the gate could not check everything: " + strings.Join(doubts, "; ") +
+			"; --allow-unknown accepts that")
 	}
 	return nil
-}
-
-func gateCannotTell(doubts []string) error {
-	return errors.New("the gate could not check everything: " + strings.Join(doubts, "; ") +
-		"; --allow-unknown accepts that")
 }

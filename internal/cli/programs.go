@@ -3,17 +3,14 @@ package cli
 // This file has what programs that run the command need, such as the Python package.
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/convcliff/convcliff/internal/output"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/usererr"
 )
@@ -74,32 +71,4 @@ type watchedWriter struct {
 func (w *watchedWriter) Write(p []byte) (int, error) {
 	w.written = w.written || len(p) > 0
 	return w.Writer.Write(p)
-}
-
-// saveText writes the text form of a command's JSON value to --text-file, if that is given.
-func saveText(cmd *cobra.Command, value any) error {
-	path, _ := cmd.Flags().GetString("text-file") // Every command has it.
-	if path == "" {
-		return nil
-	}
-	if err := output.Check(path, false); err != nil {
-		return err
-	}
-	var text bytes.Buffer
-	var err error
-	switch report := value.(type) {
-	case interface{ WriteText(io.Writer) error }:
-		err = report.WriteText(&text)
-	case interface{ WriteText(io.Writer, int64) error }: // Its target's capacity is already less the headroom.
-		err = report.WriteText(&text, 0)
-	case interface{ Write(io.Writer, bool) error }:
-		allLayers, _ := cmd.Flags().GetBool("all-layers") // It is false where there is no such flag.
-		err = report.Write(&text, allLayers)
-	default:
-		err = fmt.Errorf("--text-file: %s has no report in text", cmd.CommandPath())
-	}
-	if err != nil {
-		return err
-	}
-	return output.WriteBytes(path, text.Bytes())
 }

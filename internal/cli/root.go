@@ -115,11 +115,3 @@ func suggestFlag(cmd *cobra.Command, err error) error {
 	}
 	return err
 }
-
-// printJSON writes the one JSON value of a command's --json.
-func printJSON(cmd *cobra.Command, value any) error {
-	if err := saveText(cmd, value); err != nil {
-		return err
-	}
-	return encodeJSON(cmd.OutOrStdout(), value)
-}
