@@ -99,7 +99,8 @@ func change(a, b *Record) string {
 }
 
 func (r *Record) step() Step {
-	return Step{Algorithm: r.Algorithm, TensorCores: r.TensorCores, WorkspaceBytes: r.WorkspaceBytes}
+	return Step{Algorithm: r.Algorithm, TensorCores: r.TensorCores, WorkspaceBytes: r.WorkspaceBytes,
+		TensorCoreCandidate: r.TensorCoreCandidate}
 }
 
 // summary is "eng47 (tensor cores, 5.99 GiB workspace)".
@@ -107,6 +108,9 @@ func (s Step) summary(backend Text) string {
 	name := EngineOf(s.Algorithm)
 	if name == "" {
 		return "an unknown cuDNN plan"
+	}
+	if s.TensorCoreCandidate != "" {
+		return fmt.Sprintf("a choice between %s and %s (tensor cores)", name, EngineOf(s.TensorCoreCandidate))
 	}
 	var facts []string
 	if s.TensorCores != nil {

@@ -177,6 +177,9 @@ func withoutTensorCores(r *results.Record) string {
 		}
 	}
 	text := fmt.Sprintf("cuDNN's first %s plan, %s, does not use tensor cores.", pass, name)
+	if r.Case.Benchmark {
+		text = fmt.Sprintf("None of the %s plans that cudnn.benchmark tries uses tensor cores.", pass)
+	}
 	if n := r.Case.LargestTensor(); n > math.MaxInt32 {
 		text += fmt.Sprintf(" A tensor has %d elements, past the 32-bit limit of %d, where few of cuDNN's engines work.",
 			n, math.MaxInt32)

@@ -49,7 +49,7 @@ func remedyOf(c remedy.Change) Remedy {
 // with returns the remedy with a record's figures.
 func (r Remedy) with(record results.Record) Remedy {
 	r.record = record
-	r.PeakBytes = record.PeakBytes
+	r.PeakBytes = cmp.Or(record.PeakHighBytes, record.PeakBytes)
 	r.PeakIs = record.PeakIs
 	r.Target = record.Target
 	r.Evidence = record.Evidence
@@ -107,9 +107,12 @@ func (c remedySearch) helps(r *results.Record) bool {
 	return c.cures(r) || isSound(r) && !notWorthIt && sameKind && lower(r, c.record)
 }
 
+// lower reports whether a's peak is clearly below b's, whichever of cudnn.benchmark's candidates win.
 func lower(a, b *results.Record) bool {
-	saved := orZero(b.PeakBytes) - orZero(a.PeakBytes)
-	return saved >= notableBytes && saved >= orZero(b.PeakBytes)/10
+	_, highestOfA := a.PeakRange()
+	lowestOfB, _ := b.PeakRange()
+	saved := lowestOfB - highestOfA
+	return saved >= notableBytes && saved >= lowestOfB/10
 }
 
 func (c remedySearch) remedies(ctx context.Context) ([]Remedy, error) {

@@ -11,6 +11,7 @@ import (
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/model/report"
 	"github.com/convcliff/convcliff/internal/model/trace"
+	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -35,10 +36,15 @@ func TestARehearsalMatchesARealA100(t *testing.T) {
 		t.Errorf("%+v\n%+v", r, layer.Convolution)
 	}
 
-	// The trials of cudnn.benchmark are no part of the peak, and their winner is unknown.
+	// The trials of cudnn.benchmark are no part of the peak, and the verdict and the range are those of a trace.
 	request.Changes.Benchmark = true
-	if tried := f.run(request); tried.PeakBytes != r.PeakBytes || tried.TrialPeakBytes < r.PeakBytes || len(tried.Unchecked) != 1 {
+	tried := f.run(request)
+	if tried.PeakBytes != r.PeakBytes || tried.TrialPeakBytes < r.PeakBytes || len(tried.Unchecked) != 0 {
 		t.Errorf("with cudnn.benchmark: peak %d, trials %d, %q", tried.PeakBytes, tried.TrialPeakBytes, tried.Unchecked)
+	}
+	planned, err := tried.Planned.Run(t.Context(), firstConvolution(tried).Case)
+	if err != nil || r.PeakHighBytes != nil || (*tried.PeakHighBytes-*planned.PeakHighBytes)/units.MiB != 0 {
+		t.Errorf("the high peak is %d, and %d as planned: %v", *tried.PeakHighBytes, *planned.PeakHighBytes, err)
 	}
 
 	r = f.run(trace.Request{Inputs: inputs(t, "16x64x361x370x251"), DType: conv.FP16})

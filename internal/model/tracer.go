@@ -56,7 +56,7 @@ func (s *Tracer) describeDevice() map[string]any {
 	}
 }
 
-// describeRules returns the PyTorch release and the cuDNN by which convcliff.guard() is to decide.
+// describeRules returns the PyTorch release and the cuDNN by which convcliff.guard() and attention are to decide.
 func (s *Tracer) describeRules() []any {
 	rules := s.target.Rules
 	cudnn := cmp.Or(version.CuDNNNumber(rules.CuDNN), version.CuDNNNumber(rules.Release.CuDNN))
@@ -110,7 +110,7 @@ func (r *Run) Again(ctx context.Context, request trace.Request, spec engine.Spec
 }
 
 // On returns the same run on another target. It needs no Python, unless the code would have gone another way
-// there: with a convolution's result in another layout, other slabs, or other errors to catch.
+// there: with a convolution's result in another layout, other slabs or attention, or other errors to catch.
 func (r *Run) On(ctx context.Context, spec engine.Spec) (*Run, error) {
 	other, err := r.tracerOn(ctx, spec)
 	if err != nil {
@@ -122,8 +122,8 @@ func (r *Run) On(ctx context.Context, spec engine.Spec) (*Run, error) {
 			return told.Conv.GivesChannelsLast(other.target.Rules) != told.ChannelsLast
 		})
 	hasOtherRules := other.target.Torch != r.Target.Torch || other.target.CuDNN != r.Target.CuDNN
-	hasOtherSlabs := hasOtherRules && t.IsGuarded()
-	if len(r.Caught) == 0 && !hasOtherSlabs && !hasOtherLayouts {
+	hasOtherCalls := hasOtherRules && (t.IsGuarded() || len(t.OfType(trace.ByRelease)) > 0)
+	if len(r.Caught) == 0 && !hasOtherCalls && !hasOtherLayouts {
 		replayed, err := other.count(ctx, t)
 		if err != nil || replayed.OOM == nil || !t.MayCatch {
 			return replayed, err

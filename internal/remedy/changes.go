@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/phrase"
 )
 
 // A Kind names a kind of change. JSON holds it, so a released one never changes.
@@ -18,6 +19,7 @@ const (
 	DType         Kind = "dtype"
 	TF32          Kind = "tf32"
 	Deterministic Kind = "deterministic"
+	Benchmark     Kind = "benchmark"
 	Padding       Kind = "padding"
 	Batch         Kind = "batch"
 	Guard         Kind = "guard"
@@ -89,6 +91,12 @@ func OfCase(c conv.Case) []CaseChange {
 	if c.Dims > 1 {
 		list = slices.Insert(list, 0, toLayout(conv.ChannelsLast, c.Dims, "use channels-last", channelsLastForModel))
 	}
+	switch {
+	case c.Benchmark: // It helps where one of the candidates has a known fault.
+		list = append(list, toBenchmark(false, "turn cudnn.benchmark off"))
+	case !c.Deterministic: // The winner may differ from run to run.
+		list = append(list, toBenchmark(true, "turn cudnn.benchmark on, to try cuDNN's other plans"))
+	}
 	if c.Groups == 1 {
 		list = append(list, toAlignedChannels(c)...)
 	}
@@ -105,6 +113,12 @@ func toLayout(layout conv.Layout, dims int, text, forModel string) CaseChange {
 	code := fmt.Sprintf("conv = conv.to(memory_format=%s); x = x.to(memory_format=%[1]s)", MemoryFormat(layout, dims))
 	return CaseChange{Change{Kind: Layout, Text: text, ForLayer: code, ForModel: forModel},
 		func(o *conv.Case) { o.Layout = layout }}
+}
+
+func toBenchmark(on bool, text string) CaseChange {
+	code := "torch.backends.cudnn.benchmark = " + phrase.Either(on, "True", "False")
+	return CaseChange{Change{Kind: Benchmark, Text: text, ForLayer: code, ForModel: code},
+		func(o *conv.Case) { o.Benchmark = on }}
 }
 
 func toDType(dtype conv.DType) CaseChange {

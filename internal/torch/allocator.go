@@ -36,6 +36,8 @@ type block struct {
 
 func (b *block) isWholeSegment() bool { return b.prev == 0 && b.next == 0 }
 
+func (b *block) isIdle() bool { return !b.expandable && b.isWholeSegment() }
+
 func (b *block) compareAddress(other *block) int {
 	return cmp.Or(cmp.Compare(b.segment, other.segment), cmp.Compare(b.offset, other.offset))
 }
@@ -56,6 +58,8 @@ type allocator struct {
 	largeRequests int64
 
 	allocated, reserved total
+	// idle is the part of reserved that emptying the cache would give back: the segments that are wholly free.
+	idle total
 }
 
 func (a *allocator) reset(env *Env, s *settings) {
@@ -100,6 +104,9 @@ func (a *allocator) cache(r ref) {
 	b := &a.blocks[r]
 	pool := a.pool(b.small)
 	b.cachedAt = a.largeRequests
+	if b.isIdle() {
+		a.idle.add(b.size)
+	}
 	b.free, *pool = true, slices.Insert(*pool, a.search(*pool, b), r)
 }
 
@@ -107,6 +114,9 @@ func (a *allocator) uncache(r ref) {
 	b := &a.blocks[r]
 	pool := a.pool(b.small)
 	at := a.search(*pool, b)
+	if b.isIdle() {
+		a.idle.sub(b.size)
+	}
 	b.free, *pool = false, slices.Delete(*pool, at, at+1)
 }
 
@@ -320,6 +330,15 @@ func (a *allocator) absorbNext(r ref) {
 	if b.next != 0 {
 		a.blocks[b.next].prev = r
 	}
+}
+
+// pinned returns what the allocator cannot give back to the driver: each segment of which some part is in use.
+// Expandable segments go back page by page, so of them it counts only what is in use.
+func (a *allocator) pinned() int64 {
+	if a.settings.expandable {
+		return a.allocated.bytes()
+	}
+	return max(a.reserved.bytes()-a.idle.bytes(), a.allocated.bytes())
 }
 
 // largestRoom returns the larger of the driver's free memory and the largest cached block.

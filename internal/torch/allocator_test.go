@@ -167,3 +167,17 @@ func formatSize(bytes int64) string {
 	}
 	return strconv.FormatFloat(float64(bytes)/unit, 'f', 2, 64) + name
 }
+
+func TestPinnedIsWhatEmptyingTheCacheLeaves(t *testing.T) {
+	rapid.Check(t, func(rt *rapid.T) {
+		l := NewLedger(newEnv(t, "2.10"))
+		for _, bytes := range rapid.SliceOf(rapid.Int64Range(1, 1<<26)).Draw(rt, "sizes") {
+			l.Alloc("buffer", Input, bytes)
+			l.Free(ID(rapid.IntRange(0, l.Len()).Draw(rt, "freed")))
+		}
+		pinned := l.heap.pinned()
+		if l.EmptyCache(); pinned != l.Reserved() || l.PeakPinned() < l.Peak() || l.PeakPinned() > l.PeakReserved() {
+			rt.Errorf("%d B were pinned, at most %d, and %d stay reserved", pinned, l.PeakPinned(), l.Reserved())
+		}
+	})
+}

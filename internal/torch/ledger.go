@@ -83,6 +83,7 @@ type Ledger struct {
 	peak, peakReserved, trialPeak int64
 	peakAt                        int // len(log) at the peak
 	atLeast                       bool
+	peakPinned                    int64
 	peakRange                     Range
 	benchmarked                   bool // a convolution has run under cudnn.benchmark
 	failure                       *Failure
@@ -153,6 +154,7 @@ func (l *Ledger) notePeak() {
 		l.peak, l.peakAt = now, len(l.log)
 	}
 	l.peakReserved = max(l.peakReserved, l.Reserved())
+	l.peakPinned = max(l.peakPinned, l.heap.pinned())
 	l.peakRange = Range{Low: max(l.peakRange.Low, now), High: max(l.peakRange.High, now)}
 }
 
@@ -199,6 +201,7 @@ func (l *Ledger) IgnoredSettings() warning.List {
 // ResetPeak is torch.cuda.reset_peak_memory_stats().
 func (l *Ledger) ResetPeak() {
 	l.peak, l.peakAt, l.peakReserved, l.trialPeak = l.Allocated(), len(l.log), l.Reserved(), 0
+	l.peakPinned = l.heap.pinned()
 	l.peakRange = Range{l.peak, l.peak}
 }
 
@@ -213,6 +216,24 @@ func (l *Ledger) Peak() int64 { return l.peak }
 
 // PeakReserved is torch.cuda.max_memory_reserved(), without cudnn.benchmark's trials.
 func (l *Ledger) PeakReserved() int64 { return l.peakReserved }
+
+// PeakPinned is the most that the allocator ever held and could not give back to the driver: what was allocated,
+// and the free blocks that shared a segment with it. It lies between [Ledger.Peak] and [Ledger.PeakReserved].
+func (l *Ledger) PeakPinned() int64 { return l.peakPinned }
+
+// Replay makes the allocations of another ledger, and frees them as that one did.
+func (l *Ledger) Replay(list []Allocation) {
+	freedBefore := map[int][]ID{}
+	for i, a := range list {
+		for _, id := range freedBefore[i] {
+			l.Free(id)
+		}
+		id := l.Alloc(a.Name, a.Kind, a.Bytes)
+		if a.FreedBefore != 0 {
+			freedBefore[a.FreedBefore] = append(freedBefore[a.FreedBefore], id)
+		}
+	}
+}
 
 // PeakID returns the allocation that made the peak.
 func (l *Ledger) PeakID() ID { return ID(l.peakAt) }

@@ -90,6 +90,9 @@ func (s *remedySearch) changesOfLayers() (list []change) {
 			case c.Kind == remedy.Padding:
 				list = append(list,
 					expected(c.Change, "--padding-mode zeros", func(q *trace.Request) { q.Changes.ZeroPadding = true }))
+			case c.Kind == remedy.Benchmark && !l.Case.Benchmark && missesTensorCores(l) && s.run.Outcome().IsSound():
+				list = append(list,
+					change{Change: c.Change, flags: "--benchmark", apply: func(q *trace.Request) { q.Changes.Benchmark = true }})
 			case c.Kind == remedy.TF32:
 				list = append(list, enabling(c.Change, "tf32"))
 			case c.Kind == remedy.Deterministic:
@@ -102,6 +105,20 @@ func (s *remedySearch) changesOfLayers() (list []change) {
 		}
 	}
 	return list
+}
+
+// missesTensorCores reports whether a layer is on a cliff, and has lost its tensor cores there.
+func missesTensorCores(l *report.Layer) bool {
+	return l.Cliff != nil && l.Cliff.Side == "on" && l.Record.LacksTensorCores()
+}
+
+// regainsTensorCores reports whether a changed run has tensor cores in a layer that missed them.
+func (s *remedySearch) regainsTensorCores(changed *model.Run) bool {
+	return slices.ContainsFunc(s.run.Convolutions(), func(own *report.Layer) bool {
+		return missesTensorCores(own) && slices.ContainsFunc(changed.Convolutions(), func(l *report.Layer) bool {
+			return l.Module == own.Module && l.Where == own.Where && l.Record.HasTensorCores()
+		})
+	})
 }
 
 // ownSwitches returns a change for each way in which the model can save memory by itself.

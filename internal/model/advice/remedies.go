@@ -207,23 +207,26 @@ func (s *remedySearch) trialOf(c change, changed *model.Run, err error) (trial, 
 		return trial{Remedy: r, change: c}, nil //nolint:nilerr // The remedy holds it.
 	}
 	own, outcome := s.run.Outcome(), changed.Outcome()
-	r.PeakBytes, r.Fits, r.Cures, r.Unchecked = &changed.PeakBytes, changed.Fits, outcome.Cures(), changed.Unchecked
+	_, highest := changed.PeakRange()
+	lowest, _ := s.run.PeakRange()
+	r.PeakBytes, r.Fits, r.Cures, r.Unchecked = &highest, changed.Fits, outcome.Cures(), changed.Unchecked
 	r.AtLeast = outcome.AtLeast
 	r.Obstacle = cmp.Or(outcome.Refusal, outcome.Hazard)
 	if r.Obstacle == "" && changed.IsFragmented() {
 		r.Obstacle = "too much is lost between the allocator's blocks"
 	}
-	lowersPeak := changed.PeakBytes < s.run.PeakBytes-s.run.PeakBytes/50 && (outcome.Refusal == "" || own.Refusal != "")
+	lowersPeak := highest < lowest-lowest/50 && (outcome.Refusal == "" || own.Refusal != "")
 	makesItFit := own.OutOfMemory && outcome.IsSound()
 	endsRefusal := own.Refusal != "" && outcome.Refusal == ""
 	endsFault := own.Hazard != "" && outcome.Hazard == ""
-	r.Helps = lowersPeak || makesItFit || endsRefusal || endsFault
+	r.Helps = lowersPeak || makesItFit || endsRefusal || endsFault ||
+		c.Kind == remedy.Benchmark && outcome.IsSound() && s.regainsTensorCores(changed)
 	if c.apply == nil && c.Kind != remedy.Allocator && s.restsOnASubstitute(changed) {
 		r.Helps = false
 	}
 	rank := remedy.Rank{Unknown: r.Cures == nil || !changed.Coverage.Finished && s.run.Coverage.Finished,
 		ChangesOutput: c.ChangesOutput, Slower: len(changed.Unfolded()) > 0, NeedsInstalling: c.installs,
-		PeakBytes: changed.PeakBytes}
+		PeakBytes: highest}
 	return trial{r, c, changed, rank}, nil
 }
 

@@ -3,6 +3,7 @@ package replay
 import (
 	"cmp"
 	"context"
+	"strings"
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/engine"
@@ -35,15 +36,18 @@ func Count(ctx context.Context, target *engine.Target, t *trace.Trace) (*Counted
 		Target: target.Target, Env: whole.Env, Evidence: whole.Evidence, Timeline: r.timeline(),
 		PeakBytes: r.ledger.Peak(), PeakIs: results.PeakComputed, ReservedBytes: r.ledger.PeakReserved(),
 		TrialPeakBytes: r.ledger.TrialPeak(), UsableBytes: r.ledger.Usable(), Expandable: r.ledger.Expandable(),
-		Refused: r.firstRefusal(),
+		Refused: r.firstRefusal(), PinnedBytes: r.ledger.PeakPinned(),
 	}}
+	if peaks := r.ledger.PeakRange(); peaks != nil {
+		run.PeakLowBytes, run.PeakHighBytes = peaks.Low, &peaks.High
+	}
 	run.Target.Allocator, run.Rules.Allocator = r.allocator, r.allocator
 	r.addLayers(run, func(l *report.Layer, calls []torch.Choice) results.Record {
 		record := r.program.Record(l.Case, calls...)
 		record.Target.Allocator = r.allocator
 		return record
 	})
-	doubts := whole.Doubts()
+	doubts := append(whole.Doubts(), r.unprobedLimits()...)
 	for _, w := range r.ledger.IgnoredSettings() {
 		if warning.ReachOf(w.Code) == warning.Everything {
 			doubts = append(doubts, w.Text)
@@ -55,6 +59,7 @@ func Count(ctx context.Context, target *engine.Target, t *trace.Trace) (*Counted
 		}
 		doubts = append(doubts, l.Record.Doubts()...)
 	}
+	run.Env.Variables = strings.Join(r.variables.PlanSettings(target.Rules.Release), " ")
 	if r.ledger.AtLeast() || len(run.Unsupported()) > 0 {
 		run.PeakIs = results.PeakAtLeast
 	} else {
@@ -91,8 +96,9 @@ func (r *replayer) complete(run *report.Report, doubts []string) {
 	var unchecked phrase.Tally
 	unchecked.AddAll(append(t.Gaps(), doubts...))
 	run.HeldBack = append([]string{}, r.trace.Effects.HeldBack...)
-	run.Unchecked, run.Warnings = append([]string{}, unchecked.Texts...), r.warnings(run.Layers)
-	run.Close, run.Cause = run.IsClose(), results.Text(run.FindCause())
+	run.Close = run.IsClose()
+	run.Unchecked, run.Warnings = append([]string{}, unchecked.Texts...), r.warnings(run)
+	run.Cause = results.Text(run.FindCause())
 }
 
 // momentOf says where a buffer, given by its index, was allocated.

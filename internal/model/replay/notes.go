@@ -7,6 +7,7 @@ import (
 	"github.com/convcliff/convcliff/internal/model/report"
 	"github.com/convcliff/convcliff/internal/model/trace"
 	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/warning"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -30,6 +31,18 @@ func (r *replayer) firstRefusal() *report.Refusal {
 	return nil
 }
 
+// unprobedLimits returns a doubt for the first operator that may be too large for an old release.
+func (r *replayer) unprobedLimits() []string {
+	release := r.target.Rules.Release
+	for _, e := range r.trace.OfType(trace.Op) {
+		if e.Sizes != nil && release.MayRefuse(e.Call()) && release.Refuses(e.Call()) == "" {
+			return []string{fmt.Sprintf("%s reaches 2³¹ elements, and its limits in PyTorch %s are not known",
+				e.Name, release.Version)}
+		}
+	}
+	return nil
+}
+
 // unseen lists what Python could not count exactly, and the convolutions that the ledger could not take as they are.
 func (r *replayer) unseen() []report.Unseen {
 	t, list := r.trace, r.trace.Unseen()
@@ -48,7 +61,7 @@ func (r *replayer) unseen() []report.Unseen {
 	return list
 }
 
-func (r *replayer) warnings(layers []*report.Layer) []string {
+func (r *replayer) warnings(run *report.Report) []string {
 	t := r.trace
 	var warnings phrase.Tally
 	add := warnings.Add
@@ -56,11 +69,16 @@ func (r *replayer) warnings(layers []*report.Layer) []string {
 	warnings.AddAll(texts)
 	texts, _ = r.ledger.IgnoredSettings().Split()
 	warnings.AddAll(texts)
-	for _, l := range layers {
+	for _, l := range run.Layers {
 		if l.Convolution == nil {
 			continue
 		}
-		warnings.AddAll(l.Record.Warnings)
+		for i, text := range l.Record.Warnings {
+			// That scratch is a few MiB, which can tip only a close fit.
+			if l.Record.WarningCodes[i] != warning.CuBLASLtScratch || run.Close {
+				add(text)
+			}
+		}
 		if l.Record.Status == results.Crashed || l.Record.Status == results.Timeout {
 			add(fmt.Sprintf("the workspace of %s is unknown: %s", l.Case.Layer(), l.Record.Reason))
 		}

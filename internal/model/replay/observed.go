@@ -1,8 +1,8 @@
 package replay
 
 import (
+	"cmp"
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
@@ -37,10 +37,10 @@ type Observed struct {
 	} `json:"failure"`
 	Calls []observedCall `json:"calls"`
 
-	GPU          string `json:"gpu"`
-	LacksKernels bool   `json:"lacks_kernels"`
-	CuDNN        int    `json:"cudnn_number"`
-	Allocator    string `json:"allocator"`
+	GPU          string          `json:"gpu"`
+	LacksKernels bool            `json:"lacks_kernels"`
+	CuDNN        int             `json:"cudnn_number"`
+	Variables    torch.Variables `json:"variables"`
 }
 
 type observedCall struct {
@@ -86,13 +86,19 @@ func Observe(ctx context.Context, pyTorch *engine.PyTorch, t *trace.Trace, seen 
 	seen.describeTarget(run.Report, pyTorch)
 	r.addLayers(run, func(l *report.Layer, _ []torch.Choice) results.Record {
 		at := trace.Place{Module: l.Module, Class: l.Class, Line: l.Where}
-		return pyTorch.Record(l.Case, *ran[keyOf(at, l.Case.Problem(conv.Forward))])
+		record := pyTorch.Record(l.Case, *ran[keyOf(at, l.Case.Problem(conv.Forward))])
+		err = cmp.Or(err, pyTorch.AddCandidates(ctx, &record))
+		return record
 	})
 	if f := seen.Failure; f != nil {
 		run.Timeline.Failure, run.Error, run.OOM = bufferOf[f.ID], f.Message, &f.OOM
 		run.OOM.Moment = r.moment(r.buffers[bufferOf[f.ID]].born, anyBlock)
 		run.PeakBytes = max(run.PeakBytes, f.AllocatedBytes+f.RequestedBytes)
 	}
+	if err == nil && run.Evidence == results.Rehearsed {
+		err = r.addRace(ctx, run.Report, pyTorch, seen.Calls, bufferOf)
+	}
+	run.PinnedBytes = min(r.pinnedUnder(target.Rules, run.Target.Allocator), seen.ReservedBytes)
 	warnings := seen.warnings(pyTorch)
 	var doubts []string
 	for _, w := range warnings {
@@ -107,7 +113,16 @@ func Observe(ctx context.Context, pyTorch *engine.PyTorch, t *trace.Trace, seen 
 	if run.OOM != nil || run.Refused != nil || run.HasUnseen(report.UnseenHandle) {
 		run.PeakIs = results.PeakAtLeast
 	}
-	return run, ctx.Err()
+	return run, cmp.Or(ctx.Err(), err)
+}
+
+// pinnedUnder returns what the allocator could not give back, which PyTorch does not report, by making the
+// observed requests again under its rules.
+func (r *replayer) pinnedUnder(rules torch.Env, allocator string) int64 {
+	rules.Allocator, _ = torch.NormalizeAllocator(allocator) // PyTorch has taken them; none count as the defaults.
+	ledger := torch.NewLedger(rules)
+	ledger.Replay(r.ledger.Allocations())
+	return ledger.PeakPinned()
 }
 
 // markCaught turns the operators that allocated nothing into the out-of-memory errors that they were.
@@ -159,9 +174,10 @@ func (r *replayer) addObservedCalls(calls []observedCall, bufferOf map[int]int) 
 func (seen *Observed) describeTarget(run *report.Report, pyTorch *engine.PyTorch) {
 	target := pyTorch.Planned
 	run.Evidence, run.Target, run.UsableBytes = pyTorch.Evidence, target.Target, target.Rules.Capacity
-	run.Target.Runner, run.Target.Allocator = "torch", seen.Allocator
-	run.Expandable = strings.Contains(seen.Allocator, "expandable_segments:True")
+	run.Target.Runner, run.Target.Allocator = "torch", target.Rules.Release.AllocatorIn(seen.Variables)
+	run.Expandable = strings.Contains(run.Target.Allocator, "expandable_segments:True")
 	run.Env = results.Env{Convcliff: target.Env.Convcliff, UsualCapacityBytes: target.Env.UsualCapacityBytes}
+	run.Env.Variables = strings.Join(seen.Variables.PlanSettings(target.Rules.Release), " ")
 	run.Env.CUDA, run.Env.TorchBuild = pyTorch.Python.TorchCUDA, pyTorch.Python.Torch
 	if seen.CuDNN != 0 && !target.Rules.CuDNNOff {
 		run.Target.CuDNN = version.OfCuDNN(seen.CuDNN)
@@ -173,7 +189,12 @@ func (seen *Observed) describeTarget(run *report.Report, pyTorch *engine.PyTorch
 }
 
 func (seen *Observed) warnings(pyTorch *engine.PyTorch) warning.List {
-	list := pyTorch.Warnings
+	list, rules := pyTorch.Warnings, pyTorch.Planned.Rules
+	rules.Variables = seen.Variables
+	list.Join(rules.UnreadAllocator()...)
+	for _, setting := range seen.Variables.PlanSettings(rules.Release) {
+		list.Join(torch.VariableApplied(setting))
+	}
 	if seen.LacksKernels {
 		list.Join(rehearse.NoKernels(pyTorch.Python.Torch, pyTorch.Planned.Profile))
 	}
@@ -191,10 +212,6 @@ func rehearsalDoubts(run *report.Report) (doubts []string) {
 	}
 	if run.HasUnseen(report.UnseenHandle) {
 		doubts = append(doubts, "cuDNN sizes a recurrent layer's memory only on a GPU")
-	}
-	isTimed := func(l *report.Layer) bool { return l.Case.Benchmark && l.Backend == results.BackendCuDNN }
-	if run.Evidence == results.Rehearsed && slices.ContainsFunc(run.Convolutions(), isTimed) {
-		doubts = append(doubts, "cudnn.benchmark may choose other plans on a GPU")
 	}
 	return doubts
 }

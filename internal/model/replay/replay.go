@@ -36,8 +36,9 @@ type replayer struct {
 	activations []torch.ID       // those that may yet turn out to be saved
 	calls       []call
 
-	allocator   string // the settings in force
-	badSettings error  // why those of the environment are not
+	allocator   string          // the settings in force
+	variables   torch.Variables // of the traced code's environment
+	badSettings error           // why those of the environment are not
 }
 
 type buffer struct {
@@ -79,8 +80,9 @@ func play(ctx context.Context, target *engine.Target, t *trace.Trace) *replayer 
 
 // startAllocator takes the allocator's settings from the traced code's environment, unless the target has its own.
 // It comes before any allocation.
-func (r *replayer) startAllocator(variables map[string]string) {
+func (r *replayer) startAllocator(variables torch.Variables) {
 	env := r.target.Rules
+	env.Variables, r.variables = variables, variables
 	if text := env.Release.AllocatorIn(variables); env.Allocator == "" && text != "" && !env.Release.Bare() {
 		env.Allocator, r.badSettings = torch.NormalizeAllocator(text)
 	}

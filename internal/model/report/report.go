@@ -28,8 +28,10 @@ type Report struct {
 	PeakIs         results.Text `json:"peak_is"`
 	ReservedBytes  int64        `json:"reserved_bytes"`
 	TrialPeakBytes int64        `json:"trial_peak_bytes,omitempty"` // with cudnn.benchmark's trials
-	PeakAt         *Moment      `json:"peak_at"`                    // nil if nothing was allocated
-	OOM            *OOM         `json:"oom"`
+	// PeakHighBytes is the peak under cudnn.benchmark if the candidates with the largest workspaces win, or else nil.
+	PeakHighBytes *int64  `json:"peak_high_bytes"`
+	PeakAt        *Moment `json:"peak_at"` // nil if nothing was allocated
+	OOM           *OOM    `json:"oom"`
 	// Caught lists the out-of-memory errors that the code catches, and goes on from.
 	Caught   []OOM    `json:"caught"`
 	Refused  *Refusal `json:"refused"`
@@ -62,6 +64,11 @@ type Report struct {
 	Timeline Timeline `json:"-"`
 	// UsableBytes is the capacity less the CUDA context.
 	UsableBytes int64 `json:"-"`
+	// PeakLowBytes is the peak if cudnn.benchmark's smallest workspaces win, or 0 if that is not known.
+	PeakLowBytes int64 `json:"-"`
+	// PinnedBytes is the most that the allocator held and could not give back: the peak, and the free blocks
+	// that shared its segments.
+	PinnedBytes int64 `json:"-"`
 	// Expandable is set where the allocator has expandable segments.
 	Expandable bool `json:"-"`
 	// Cures are the Remedies that may cure the run, the best first. It is nil until remedies have been looked for.

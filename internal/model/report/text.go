@@ -66,7 +66,7 @@ func (r *Report) Verdict() (lines []string) {
 	}
 	if r.Close {
 		say("Only %s is to spare, which a display, another process or a library's own memory could take.",
-			units.Bytes(r.UsableBytes-r.PeakBytes))
+			units.Bytes(r.SpareBytes()))
 	}
 	if len(r.Caught) > 0 {
 		say("The code catches %s, the first in %v.", phrase.Count(len(r.Caught), "out-of-memory error"), r.Caught[0].Moment)
@@ -74,7 +74,12 @@ func (r *Report) Verdict() (lines []string) {
 	if r.PeakAt != nil && (r.OOM == nil || *r.PeakAt != r.OOM.Moment) {
 		say("The peak is in %v.", *r.PeakAt)
 	}
-	if r.TrialPeakBytes > r.PeakBytes {
+	low, high := r.PeakRange()
+	if units.Bytes(low) != units.Bytes(high) && r.OOM == nil {
+		say("The peak may be from %s to %s, depending on the plans that cudnn.benchmark finds fastest. "+
+			"It passes over those that do not fit.", units.Bytes(low), units.Bytes(high))
+	}
+	if r.TrialPeakBytes > high {
 		say("cudnn.benchmark's trials reach %s, and shrink to fit.", units.Bytes(r.TrialPeakBytes))
 	}
 	if r.Error != "" {

@@ -25,7 +25,15 @@ const closeShare = 0.97
 
 // IsClose reports whether a run fits with so little to spare that what is not counted could tip it.
 func (r *Report) IsClose() bool {
-	return r.Fits != nil && *r.Fits && float64(r.PeakBytes) >= closeShare*float64(r.UsableBytes)
+	return r.Fits != nil && *r.Fits && float64(r.SpareBytes()) <= (1-closeShare)*float64(r.UsableBytes)
+}
+
+// SpareBytes returns how much of the usable memory is left for others, when the allocator has given back all it can.
+func (r *Report) SpareBytes() int64 { return max(r.UsableBytes-max(r.PeakBytes, r.PinnedBytes), 0) }
+
+// PeakRange returns the lowest and the highest peak that the winners of cudnn.benchmark are known to give.
+func (r *Report) PeakRange() (low, high int64) {
+	return cmp.Or(r.PeakLowBytes, r.PeakBytes), *cmp.Or(r.PeakHighBytes, &r.PeakBytes)
 }
 
 // A Growth is memory that one line allocates in every step, and that is not freed.

@@ -29,6 +29,7 @@ const (
 	Loader     Type = "loader"      // Batch: a DataLoader was made
 	Switch     Type = "switch"      // Name, Text, Place: a module has one of Switches, as the method Text
 	Guard      Type = "guard"       // convcliff.guard() is on
+	ByRelease  Type = "by_release"  // attention's back end would differ under another PyTorch or cuDNN
 	File       Type = "file"        // Name: a change to a file went to Python's mirror
 	Unseen     Type = "unseen"      // Name, Reason, Text, Site: something that is not counted exactly
 	Warning    Type = "warning"     // Text

@@ -89,7 +89,7 @@ func row(r *results.Record, keys []string, fromLog, timed bool) []string {
 	}
 	algorithm, cores := cmp.Or(string(r.Algorithm), "-"), "-"
 	if r.TensorCores != nil {
-		cores = phrase.YesNo(*r.TensorCores)
+		cores = words.UsesTensorCores(r)
 	}
 	workspace, peak := "-", "-"
 	if r.PeakBytes != nil {

@@ -15,7 +15,13 @@ import (
 )
 
 // Peak spells a record's peak: "11.99 GiB", "at least 6.12 GiB" or "unknown".
-func Peak(r *results.Record) string { return PeakOf(r.PeakBytes, r.PeakIs) }
+// Where the winner of cudnn.benchmark is open, it is a range: "5.99 GiB to 11.99 GiB".
+func Peak(r *results.Record) string {
+	if low, high := r.PeakRange(); low < high && units.Bytes(low) != units.Bytes(high) {
+		return units.Bytes(low) + " to " + units.Bytes(high)
+	}
+	return PeakOf(r.PeakBytes, r.PeakIs)
+}
 
 // PeakOf is Peak for the two keys alone.
 func PeakOf(bytes *int64, is results.Text) string {
@@ -57,13 +63,15 @@ func Owner[T ~string](owner T) string {
 	return cmp.Or(map[T]string{"pytorch": "PyTorch", "cudnn": "cuDNN"}[owner], string(owner))
 }
 
-// UsesTensorCores is "yes", "no", "unknown", or "not cuDNN" where cuBLAS decides.
+// UsesTensorCores is "yes", "no", "unknown", "if eng71 wins" under cudnn.benchmark, or "not cuDNN" where cuBLAS decides.
 func UsesTensorCores(r *results.Record) string {
 	switch {
 	case r.Backend == results.BackendNative:
 		return "not cuDNN"
 	case r.TensorCores == nil:
 		return "unknown"
+	case *r.TensorCores && r.TensorCoreCandidate != "":
+		return "if " + phrase.Printable(results.EngineOf(r.TensorCoreCandidate)) + " wins"
 	}
 	return phrase.YesNo(*r.TensorCores)
 }
@@ -92,6 +100,8 @@ func Algorithm(r *results.Record) string {
 		name += " (not its first choice)"
 	}
 	switch {
+	case r.HasTensorCores() && r.TensorCoreCandidate != "":
+		return name + " (or " + phrase.Printable(results.EngineOf(r.TensorCoreCandidate)) + " on tensor cores, if faster)"
 	case r.HasTensorCores():
 		return name + " on tensor cores"
 	case r.LacksTensorCores():
@@ -113,13 +123,17 @@ func Path(r *results.Record) string {
 	}
 	steps := r.Steps
 	if len(steps) == 0 {
-		steps = []results.Step{{Algorithm: r.Algorithm, Notes: r.Notes, TensorCores: r.TensorCores}}
+		steps = []results.Step{{Algorithm: r.Algorithm, Notes: r.Notes, TensorCores: r.TensorCores,
+			TensorCoreCandidate: r.TensorCoreCandidate}}
 	}
 	var parts []string
 	for _, s := range steps {
 		words := append([]string{cmp.Or(string(s.Algorithm), "plan unknown")}, s.Notes...)
 		if s.TensorCores != nil && !*s.TensorCores {
 			words = append(words, "no tensor cores")
+		}
+		if s.TensorCoreCandidate != "" {
+			words = append(words, "or "+string(s.TensorCoreCandidate)+" on tensor cores")
 		}
 		parts = append(parts, strings.TrimSpace(string(s.Pass)+" "+strings.Join(words, ", ")))
 	}
@@ -181,7 +195,11 @@ func Headline(r *results.Record) string {
 	if r.Time != nil {
 		text += fmt.Sprintf(", in %.4g ms", r.Time.MedianMS)
 	}
-	if r.TrialPeakBytes != nil {
+	low, high := r.PeakRange()
+	if low < high {
+		text += ", depending on the plan that cudnn.benchmark finds fastest"
+	}
+	if r.TrialPeakBytes != nil && *r.TrialPeakBytes > high {
 		text += "; cudnn.benchmark's first call takes up to " + units.Bytes(*r.TrialPeakBytes)
 	}
 	return text + "."

@@ -15,8 +15,10 @@ NO_PLAN = re.compile(r"unable to find (an engine|a valid cuDNN algorithm)", re.I
 """PyTorch's error when none of cuDNN's plans can run."""
 
 
-def allocator_settings() -> str:
-    return os.getenv("PYTORCH_CUDA_ALLOC_CONF") or os.getenv("PYTORCH_ALLOC_CONF") or ""
+def memory_variables() -> dict[str, str]:
+    """Returns the environment variables that may set the allocator or change cuDNN's plans."""
+    pattern = re.compile(r"_ALLOC_CONF$|^(TORCH_)?CUDNN_|^NVIDIA_TF32_")
+    return {name: value for name, value in os.environ.items() if pattern.search(name)}
 
 
 def layout_of(tensor: Any) -> Any:

@@ -14,7 +14,7 @@ import traceback
 from typing import Any, Iterable, Iterator, NoReturn
 
 from convcliff_worker.common import standin
-from convcliff_worker.common.pytorch import NO_PLAN, allocator_settings, own_padding
+from convcliff_worker.common.pytorch import NO_PLAN, memory_variables, own_padding
 from convcliff_worker.runner.channel import Channel
 from convcliff_worker.runner.errors import BadRequest
 from convcliff_worker.runner.patching import Function, patch
@@ -217,6 +217,6 @@ class Recording(Run):
             "calls": [call.observed for call in events.calls.values() if call.observed["ids"]],
             "gpu": card.name if card else "",
             "lacks_kernels": card is not None and not standin.has_kernels(card.major, card.minor),
-            "allocator": allocator_settings(),
+            "variables": memory_variables(),
             "cudnn_number": torch.backends.cudnn.version() or 0,
         }

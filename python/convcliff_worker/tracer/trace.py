@@ -9,6 +9,7 @@ import sys
 import threading
 from typing import Any, ContextManager, Dict, Iterable, Iterator, NamedTuple, NoReturn
 
+from convcliff_worker.common.pytorch import memory_variables
 from convcliff_worker.runner.channel import Channel
 from convcliff_worker.runner.pytorch import Tensor, torch
 from convcliff_worker.runner.run import Run
@@ -18,7 +19,6 @@ from .api import Operator, arguments
 from .storages import Storage, Storages
 
 _CUDA_LIBRARIES = re.compile(rb"lib(?:c10_cuda|torch_cuda|cudart)\.so")
-_MEMORY_VARIABLES = re.compile(r"_ALLOC_CONF$|^(TORCH_)?CUDNN_|^NVIDIA_TF32_")
 _CUDA_COMPILERS = ("cupy", "pycuda", "numba.cuda")
 
 
@@ -125,8 +125,7 @@ class Trace(Run):
         """Sends the variables that set the allocator and cuDNN. PyTorch reads them once, when the GPU is first used."""
         if not self._has_allocator:
             self._has_allocator = True
-            variables = {name: value for name, value in os.environ.items() if _MEMORY_VARIABLES.search(name)}
-            self.channel.queue({"type": "allocator", "variables": variables})
+            self.channel.queue({"type": "allocator", "variables": memory_variables()})
 
     def note_rules_used(self) -> None:
         """Says, once, that the trace would differ under another PyTorch release or cuDNN."""
