@@ -6,12 +6,16 @@ import (
 	"testing"
 
 	"github.com/convcliff/convcliff/internal/usererr"
+	"github.com/convcliff/convcliff/internal/warning"
 	"github.com/convcliff/convcliff/results"
 )
 
 func TestGate(t *testing.T) {
 	standIn := func(r *results.Record) { r.Target.CuDNN = "9.24.0" }
-	unknownRelease := func(r *results.Record) { r.Warnings = []string{"PyTorch 9.0.0 is newer than convcliff's rules"} }
+	unknownRelease := func(r *results.Record) {
+		r.Warnings, r.WarningCodes = []string{"PyTorch 9.0.0 is newer than the rules"}, []string{warning.RulesAssumed}
+	}
+	withoutCodes := func(r *results.Record) { r.Warnings = []string{"any words"} }
 	crashed, invalid := withOutcome(results.Crashed), withOutcome(results.Invalid)
 	for name, c := range map[string]struct {
 		before, after       tweak
@@ -36,6 +40,7 @@ func TestGate(t *testing.T) {
 		"an unknown workspace":      {unplanned, unplanned, "", "", "a workspace is unknown (1 case)"},
 		"an unknown fit":            {unplanned, unplanned, "status", "", "a workspace is unknown"},
 		"an unknown release":        {unchanged, unknownRelease, "backend", "", "newer than"},
+		"warnings without codes":    {unchanged, withoutCodes, "backend", "", "plan it again"},
 		"crashes on both sides":     {crashed, crashed, "", "", "crashed"},
 		"no valid case":             {invalid, invalid, "", "", "valid convolution"},
 	} {

@@ -3,10 +3,8 @@ package results
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/convcliff/convcliff/internal/version"
-
 	"github.com/convcliff/convcliff/internal/warning"
 )
 
@@ -26,7 +24,11 @@ func (r *Record) doubts(metrics []string) (reasons []string) {
 	needsCuDNN := r.Backend == BackendCuDNN &&
 		checks(MetricStatus, MetricTensorCores, MetricTime, MetricPeak, MetricWorkspace)
 	for i, text := range r.Warnings {
-		reach := r.reachOfWarning(i)
+		if len(r.WarningCodes) != len(r.Warnings) {
+			reasons = append(reasons, "a record has warnings from an earlier convcliff; plan it again")
+			break
+		}
+		reach := warning.ReachOf(r.WarningCodes[i])
 		if reach == warning.Everything || reach == warning.Plans && needsCuDNN {
 			reasons = append(reasons, text)
 		}
@@ -54,19 +56,4 @@ func (r *Record) doubts(metrics []string) (reasons []string) {
 func (r *Record) Substituted() bool {
 	loaded := string(r.Env.CuDNNLoaded)
 	return loaded != "" && r.Target.CuDNN != "off" && !version.HasPrefix(loaded, r.Target.CuDNN)
-}
-
-// reachOfWarning returns what one of the record's warnings leaves unchecked.
-func (r *Record) reachOfWarning(i int) warning.Reach {
-	if len(r.WarningCodes) == len(r.Warnings) {
-		return warning.ReachOf(r.WarningCodes[i])
-	}
-	// Records of convcliff 0.1 have no codes, and these are the words that it wrote.
-	switch text := r.Warnings[i]; {
-	case strings.Contains(text, "newer than convcliff's rules"), strings.Contains(text, "there are no rules for"):
-		return warning.Everything
-	case strings.Contains(text, "stands in"):
-		return warning.Plans
-	}
-	return warning.Nothing
 }
