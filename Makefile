@@ -1,6 +1,6 @@
 BIN := bin/convcliff
 
-.PHONY: build run test lint bench evidence oracle gpu-check baselines dist deps
+.PHONY: build run check test lint bench evidence oracle gpu-check baselines dist deps
 
 build:
 	go build -o $(BIN) ./cmd/convcliff
@@ -12,6 +12,12 @@ run: build
 
 deps: build
 	scripts/test-deps.sh $(BIN)
+
+# The quick loop. It needs only Go and gcc.
+check:
+	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "run gofmt -w on:" $$unformatted; exit 1; }
+	go vet ./...
+	go test -short ./...
 
 test: deps
 	CONVCLIFF_TEST_STRICT=1 go test -timeout 45m ./...

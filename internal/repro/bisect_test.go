@@ -128,7 +128,7 @@ func TestAFaultIsMendedOnlyIfTheNewestReleaseIsShownFreeOfIt(t *testing.T) {
 
 // The published plans of the fp32 channels-last layer stand in for installing each release.
 func TestTheChannelsLastRegressionTakesTwoDownloads(t *testing.T) {
-	records, _, err := results.Load("../../../results/baselines/channels-last-3d.jsonl.gz")
+	records, _, err := results.Load("../../results/baselines/channels-last-3d.jsonl.gz")
 	if err == nil {
 		records, err = results.Where(records, "device=a100-80gb", "in_channels=64", "out_channels=64")
 	}

@@ -105,19 +105,42 @@ func TestAnyRecordsMakeAReportAndAComparison(t *testing.T) {
 		must(t, err)
 		comparisons := []*results.Comparison{whole}
 		for _, key := range []string{"cudnn", "device", "dtype", "batch"} {
-			if c, err := results.CompareBy(records, key); err == nil {
+			c, err := results.CompareBy(records, key)
+			if err == nil {
 				comparisons = append(comparisons, c)
+			} else if !usererr.IsBad(err) || hasPairBy(records, key) {
+				t.Fatalf("by %s: %v", key, err)
 			}
 		}
 		for _, c := range comparisons {
-			if d, err := newDiff(c); err == nil {
-				report, err := d.report(request{title: d.headline()})
-				must(t, err)
-				checked(t, report.Charts[0].Wide)
-				checked(t, report.Charts[0].Narrow)
+			d, err := newDiff(c)
+			isDrawn := func(p results.Pair) bool {
+				return p.Before.Status != results.Invalid && p.After.Status != results.Invalid
 			}
+			if usererr.IsBad(err) && !slices.ContainsFunc(c.Pairs, isDrawn) {
+				continue
+			}
+			must(t, err)
+			report, err := d.report(request{title: d.headline()})
+			must(t, err)
+			checked(t, report.Charts[0].Wide)
+			checked(t, report.Charts[0].Narrow)
 		}
 	})
+}
+
+// hasPairBy reports whether two records differ in one key alone.
+func hasPairBy(records []results.Record, key string) bool {
+	keys := append(conv.Keys(), "device", "torch", "cudnn", "memory", "workspace_limit", "allocator")
+	for i := range records {
+		for j := range i {
+			differing := slices.DeleteFunc(slices.Clone(keys), func(k string) bool { return records[i].Get(k) == records[j].Get(k) })
+			if slices.Equal(differing, []string{key}) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func TestARefinedAxisIsLabelledToItsEnd(t *testing.T) {

@@ -2,6 +2,7 @@
 // against, where scripts/test-deps.sh puts them. Only tests import it.
 //
 // A missing one skips the test, except under CI or `make test`, where it fails.
+// With -short, as in `make check`, every test that asks for one is skipped.
 package testenv
 
 import (
@@ -17,9 +18,18 @@ var update = flag.Bool("update", false, "rewrite golden files")
 // Updating reports whether the tests run with -update.
 func Updating() bool { return *update }
 
+// Slow skips a test under -short.
+func Slow(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("it is slow, or needs more than Go")
+	}
+}
+
 // Missing ends a test that lacks something that scripts/test-deps.sh installs.
 func Missing(t testing.TB, what string) {
 	t.Helper()
+	Slow(t)
 	if os.Getenv("CI") != "" || os.Getenv("CONVCLIFF_TEST_STRICT") != "" {
 		t.Fatalf("%s is missing; `make test` installs it", what)
 	}
@@ -46,6 +56,7 @@ func Cache() string { return cache }
 // find returns the first file that matches any of the patterns.
 func find(t testing.TB, what string, patterns ...string) string {
 	t.Helper()
+	Slow(t)
 	for _, pattern := range patterns {
 		paths, _ := filepath.Glob(pattern)
 		if len(paths) > 0 {
@@ -80,6 +91,7 @@ func Python(t testing.TB, torch string) string {
 // Program returns the path of the first of the names that is on PATH.
 func Program(t testing.TB, names ...string) string {
 	t.Helper()
+	Slow(t)
 	for _, name := range names {
 		if path, err := exec.LookPath(name); err == nil {
 			return path
