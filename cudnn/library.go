@@ -157,9 +157,6 @@ func (n neighbourhood) loadCompanion(name, wheel string, cuda int) error {
 	return err
 }
 
-// Path returns the file that was loaded.
-func (l *Library) Path() string { return l.lib.Path() }
-
 // Version returns the library's own word for its version, such as "9.10.2".
 func (l *Library) Version() string {
 	return version.OfCuDNN(l.api.release)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/filter"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/internal/version"
@@ -29,10 +30,8 @@ func (a Axis) Value(r *Record) string { return compact(a.Key, r.Get(a.Key)) }
 
 // compact spells a shape whose numbers are all equal as one number.
 func compact(key, value string) string {
-	first, _, several := strings.Cut(value, "x")
-	if _, isShape := anyCase.Shape(key); isShape && several &&
-		strings.Trim(strings.ReplaceAll(value+"x", first+"x", ""), "x") == "" {
-		return first
+	if _, isShape := anyCase.Shape(key); isShape {
+		return filter.Compact(value)
 	}
 	return value
 }

@@ -6,39 +6,15 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/filter"
 	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // A Field is what a condition of [Where] can test: a key, one dimension of a shape, or a figure.
-// Its exported parts say all that another reader of conditions needs, such as a report's script.
 type Field struct {
-	Name    string    `json:"name"`
-	Aliases []string  `json:"aliases,omitempty"` // other names for it
-	Type    FieldType `json:"type"`
-	// Spellings gives the value that each word stands for, such as "fp16" for "half".
-	Spellings map[string]string `json:"spellings,omitempty"`
-
+	filter.Field
 	get func(*Record) string
 }
-
-// A FieldType says how a field's values are read and compared.
-type FieldType string
-
-// The types of field.
-const (
-	CountField     FieldType = "count"     // 64
-	ShapeField     FieldType = "shape"     // 370x370x250
-	BytesField     FieldType = "bytes"     // 10GiB
-	TimeField      FieldType = "time"      // 2ms
-	NumberField    FieldType = "number"    // 1.5
-	VersionField   FieldType = "version"   // 2.9, which stands for its patches
-	ChoiceField    FieldType = "choice"    // one of its Spellings
-	AlgorithmField FieldType = "algorithm" // eng47, which stands for all its knobs
-	TextField      FieldType = "text"
-)
-
-// atLeastMark follows a figure that is only a lower bound.
-const atLeastMark = "+"
 
 // Of returns a record's value, exactly, or "" if it has none. A figure that is a lower bound ends in "+".
 func (f *Field) Of(r *Record) string { return f.get(r) }
@@ -63,35 +39,36 @@ func findField(name string) (*Field, error) {
 
 func keyFields() (list []*Field) {
 	for _, k := range keys {
-		f := &Field{Name: k.name, Type: k.fieldType(), Spellings: k.spellings(), get: k.get}
+		f := &Field{filter.Field{Name: k.name, Type: k.fieldType(), Spellings: k.spellings()}, k.get}
 		list = append(list, f)
-		if f.Type != ShapeField {
+		if f.Type != filter.Shape {
 			continue
 		}
 		for dim := range conv.MaxDims {
 			name := k.name + "." + strconv.Itoa(dim)
-			list = append(list, &Field{Name: name, Type: CountField, get: func(r *Record) string { return r.Case.Get(name) }})
+			list = append(list, &Field{filter.Field{Name: name, Type: filter.Count},
+				func(r *Record) string { return r.Case.Get(name) }})
 		}
 	}
 	return list
 }
 
-func (k *key) fieldType() FieldType {
+func (k *key) fieldType() filter.Type {
 	_, isShape := anyCase.Shape(k.name)
 	_, noNumber := strconv.Atoi(anyCase.Get(k.name))
 	switch {
 	case k.holds != "":
 		return k.holds
 	case k.order == byVersion:
-		return VersionField
+		return filter.Version
 	case isShape:
-		return ShapeField
+		return filter.Shape
 	case k.kind == CaseKey && noNumber == nil:
-		return CountField
+		return filter.Count
 	case k.kind == CaseKey || k.choices != nil:
-		return ChoiceField
+		return filter.Choice
 	}
-	return TextField
+	return filter.Text
 }
 
 // caseWords are the words that some key of a case takes. [conv.Case.Set] says which, and for what.
@@ -124,10 +101,10 @@ func (k *key) spellings() map[string]string {
 }
 
 func figureFields() (list []*Field) {
-	types := map[Unit]FieldType{Bytes: BytesField, Milliseconds: TimeField, TFLOPS: NumberField}
+	types := map[Unit]filter.Type{Bytes: filter.Bytes, Milliseconds: filter.Time, TFLOPS: filter.Number}
 	for _, f := range Figures() {
 		aliases := slices.DeleteFunc([]string{f.Key, f.Column}, func(name string) bool { return name == "" })
-		list = append(list, &Field{Name: f.Name, Aliases: slices.Compact(aliases), Type: types[f.Unit], get: f.exact})
+		list = append(list, &Field{filter.Field{Name: f.Name, Aliases: slices.Compact(aliases), Type: types[f.Unit]}, f.exact})
 	}
 	return list
 }
@@ -141,7 +118,7 @@ func (f *Figure) exact(r *Record) string {
 	case f.Unit != Bytes:
 		return strconv.FormatFloat(value, 'f', -1, 64)
 	case f.IsLowerBound(r):
-		return strconv.FormatInt(f.Size(r), 10) + atLeastMark
+		return strconv.FormatInt(f.Size(r), 10) + filter.AtLeast
 	}
 	return strconv.FormatInt(f.Size(r), 10)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/filter"
 	"github.com/convcliff/convcliff/internal/units"
 )
 
@@ -42,7 +43,7 @@ type key struct {
 	// choices lists every value, where they are few.
 	choices []string
 	// holds is the type of its values, where the rest does not tell it.
-	holds FieldType
+	holds filter.Type
 }
 
 var keys = append(caseKeys(), []key{
@@ -51,11 +52,11 @@ var keys = append(caseKeys(), []key{
 		get: func(r *Record) string { return r.Target.Torch }},
 	{name: "cudnn", kind: TargetKey, order: byVersion, product: "cuDNN", leader: "torch",
 		get: func(r *Record) string { return r.Target.CuDNN }},
-	{name: "memory", kind: TargetKey, leader: "device", holds: BytesField,
+	{name: "memory", kind: TargetKey, leader: "device", holds: filter.Bytes,
 		get: func(r *Record) string { return units.Exact(r.UsualTarget().CapacityBytes) }},
 	{name: "runner", kind: TargetKey, get: func(r *Record) string { return string(r.Target.Runner) }},
 	{name: "api", kind: TargetKey, get: func(r *Record) string { return r.Target.API }},
-	{name: "workspace_limit", kind: TargetKey, holds: BytesField,
+	{name: "workspace_limit", kind: TargetKey, holds: filter.Bytes,
 		get: func(r *Record) string { return string(r.Target.WorkspaceLimit) }},
 	{name: "allocator", kind: TargetKey, order: asMet, get: func(r *Record) string { return r.Target.Allocator }},
 
@@ -66,7 +67,7 @@ var keys = append(caseKeys(), []key{
 	{name: "backend", kind: OutcomeKey, choices: []string{"cudnn", "native"},
 		get: func(r *Record) string { return string(r.Backend) }},
 	{name: "rule", kind: OutcomeKey, get: (*Record).RuleID},
-	{name: "algorithm", kind: OutcomeKey, holds: AlgorithmField,
+	{name: "algorithm", kind: OutcomeKey, holds: filter.Algorithm,
 		get: func(r *Record) string { return string(r.Algorithm) }},
 	{name: "tensor_cores", kind: OutcomeKey, choices: []string{"true", "false"}, get: func(r *Record) string {
 		if r.TensorCores == nil {

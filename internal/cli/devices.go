@@ -42,7 +42,7 @@ that is not listed, give its compute capability and size: --device sm86-12gb.`,
 			case save:
 				return saveProfile(cmd, resolver, device, cmp.Or(args...), force)
 			case i < 0 && len(args) == 0 && asJSON:
-				return printJSON(cmd, devices.Summaries(devices.All()))
+				return printJSON(cmd, deviceSummaries(devices.All()))
 			case i < 0 && len(args) == 0:
 				return listDevices(cmd, resolver)
 			}
@@ -73,7 +73,7 @@ func loadProfile(cmd *cobra.Command, resolver *targets.Resolver, device string,
 }
 
 func listDevices(cmd *cobra.Command, resolver *targets.Resolver) error {
-	err := devices.WriteTable(cmd.OutOrStdout(), devices.All())
+	err := writeDeviceTable(cmd.OutOrStdout(), devices.All())
 	if err != nil {
 		return err
 	}

@@ -16,7 +16,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/devices"
 	"github.com/convcliff/convcliff/internal/explain"
 	"github.com/convcliff/convcliff/internal/fit"
 	"github.com/convcliff/convcliff/internal/host/cudnnlib"
@@ -61,7 +60,7 @@ var jsonOutputs = map[string]any{
 	"target": results.Target{}, "env": results.Env{}, "case": conv.Case{}, "step": results.Step{}, "change": results.Change{},
 	"explain": explain.Explanation{}, "fit": fit.LayerAnswer{}, "fit-model": advice.Fit{}, "model": report.Report{},
 	"model-oom": advice.Matched{}, "triage": explain.Triage{}, "compare-models": compare.Comparison{}, "error": failure{},
-	"selftest": selftest.Report{}, "devices": devices.Summary{}, "cudnn": cudnnlib.Library{},
+	"selftest": selftest.Report{}, "devices": deviceSummary{}, "cudnn": cudnnlib.Library{},
 }
 
 func surface(root *cobra.Command) []string {

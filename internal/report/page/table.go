@@ -1,6 +1,7 @@
 package page
 
 import (
+	"github.com/convcliff/convcliff/internal/filter"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/results"
 )
@@ -92,14 +93,14 @@ func (c *Column) SortBy(length int, numberOf func(row int) (float64, bool)) {
 
 // A Field is what a filter can test, with each row's value as [results.Field.Of] would spell it.
 type Field struct {
-	*results.Field
+	*filter.Field
 	// Several is true if a value is words, of which any may meet a condition.
 	Several bool `json:"several,omitempty"`
 	texts
 }
 
 // AddField lets the filter test one more thing.
-func (t *Table) AddField(f *results.Field, valueOf func(row int) string) *Field {
+func (t *Table) AddField(f *filter.Field, valueOf func(row int) string) *Field {
 	added := &Field{Field: f, texts: gather(t.Length, valueOf)}
 	t.Fields = append(t.Fields, added)
 	return added
@@ -108,6 +109,6 @@ func (t *Table) AddField(f *results.Field, valueOf func(row int) string) *Field 
 // AddRecordFields lets the filter test all that --where can.
 func (t *Table) AddRecordFields(recordOf func(row int) *results.Record) {
 	for _, f := range results.Fields() {
-		t.AddField(f, func(row int) string { return f.Of(recordOf(row)) })
+		t.AddField(&f.Field, func(row int) string { return f.Of(recordOf(row)) })
 	}
 }

@@ -11,20 +11,21 @@ import (
 	"testing"
 
 	"github.com/convcliff/convcliff/internal/engine"
+	"github.com/convcliff/convcliff/internal/filter"
 	"github.com/convcliff/convcliff/results"
 )
 
 // oddValues are spellings that a record does not hold, some of them wrong, for each type of field.
-var oddValues = map[results.FieldType][]string{
-	results.CountField:     {"0", "48", "+64", "064", "64.0", "(64,)", "-1", "1.5", "1e3", "64x64", "99999999999999999999"},
-	results.ShapeField:     {"3", "64", "200", "64x64", "(64, 64, 64)", "[370,370,250]", "16×64×64", "3X3X3", "(3,)", "3x", "()", "-3"},
-	results.BytesField:     {"0", "1GiB", "10 GiB", "1.5g", "80GB", "500MiB", "1000kb", "12bytes", ".5GiB", "1.GiB", "1e9", "1PiB", "-1"},
-	results.TimeField:      {"2ms", "5", "0.004s", "5000us", "40 ms", ".5s", "2min"},
-	results.NumberField:    {"40", "33.5", "40ms"},
-	results.VersionField:   {"1", "1.13", "2.1", "2.10", "9.1", "9.10", "9.9", "8", "none", "latest", "2.10.0+cu128", "v2", "2."},
-	results.ChoiceField:    {"FP16", "torch.float16", "Channels-Last", "No", "fp8"},
-	results.AlgorithmField: {"eng47", "eng4", "ENG22", "eng1", "eng0", "slow_conv_dilated3d"},
-	results.TextField:      {"A100-80GB", "a100", "test-gpu", "torch"},
+var oddValues = map[filter.Type][]string{
+	filter.Count:     {"0", "48", "+64", "064", "64.0", "(64,)", "-1", "1.5", "1e3", "64x64", "99999999999999999999"},
+	filter.Shape:     {"3", "64", "200", "64x64", "(64, 64, 64)", "[370,370,250]", "16×64×64", "3X3X3", "(3,)", "3x", "()", "-3"},
+	filter.Bytes:     {"0", "1GiB", "10 GiB", "1.5g", "80GB", "500MiB", "1000kb", "12bytes", ".5GiB", "1.GiB", "1e9", "1PiB", "-1"},
+	filter.Time:      {"2ms", "5", "0.004s", "5000us", "40 ms", ".5s", "2min"},
+	filter.Number:    {"40", "33.5", "40ms"},
+	filter.Version:   {"1", "1.13", "2.1", "2.10", "9.1", "9.10", "9.9", "8", "none", "latest", "2.10.0+cu128", "v2", "2."},
+	filter.Choice:    {"FP16", "torch.float16", "Channels-Last", "No", "fp8"},
+	filter.Algorithm: {"eng47", "eng4", "ENG22", "eng1", "eng0", "slow_conv_dilated3d"},
+	filter.Text:      {"A100-80GB", "a100", "test-gpu", "torch"},
 }
 
 // randomFilter writes one to three conditions, mostly on what varies among the records.

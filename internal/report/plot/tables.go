@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/filter"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/cmdline"
 	"github.com/convcliff/convcliff/internal/report/page"
@@ -122,7 +123,7 @@ func addChangeColumns(t *page.Table, diffs []*diff) {
 	t.AddColumn("change", page.Word, gather(" and ", direction))
 	t.AddColumn("what changes", page.Prose, gather(", ", func(e *entry) string { return words.Summary(e.changes) })).
 		Detail = true
-	field := &results.Field{Name: "change", Type: results.ChoiceField, Spellings: map[string]string{}}
+	field := &filter.Field{Name: "change", Type: filter.Choice, Spellings: map[string]string{}}
 	for _, w := range []way{worse, better, unclear} {
 		field.Spellings[string(w)] = string(w)
 	}
@@ -222,8 +223,8 @@ func (d *diff) changeTable(entries []*entry) *page.Table {
 	return t
 }
 
-func metricField() *results.Field {
-	f := &results.Field{Name: "metric", Type: results.ChoiceField, Spellings: map[string]string{}}
+func metricField() *filter.Field {
+	f := &filter.Field{Name: "metric", Type: filter.Choice, Spellings: map[string]string{}}
 	for _, key := range []string{results.MetricStatus, results.MetricBackend, results.MetricTensorCores} {
 		f.Spellings[key] = key
 	}
@@ -254,10 +255,10 @@ func layerTable(layers []ModelLayer) *page.Table {
 	cells := func(cell func(*ModelLayer) string) func(row int) string {
 		return func(row int) string { return cell(&layers[row]) }
 	}
-	addSize := func(heading string, field *results.Field, size func(*ModelLayer) int64) {
+	addSize := func(heading string, field *filter.Field, size func(*ModelLayer) int64) {
 		column := t.AddColumn(heading, page.Bytes, cells(func(l *ModelLayer) string { return units.Bytes(size(l)) }))
 		column.SortBy(t.Length, func(row int) (float64, bool) { return float64(size(&layers[row])), true })
-		field.Type = results.BytesField
+		field.Type = filter.Bytes
 		t.AddField(field, cells(func(l *ModelLayer) string { return strconv.FormatInt(size(l), 10) }))
 	}
 	for row, l := range layers {
@@ -266,25 +267,25 @@ func layerTable(layers []ModelLayer) *page.Table {
 		}
 	}
 	t.AddColumn("layer", page.Prose, cells(func(l *ModelLayer) string { return l.Name }))
-	t.AddField(&results.Field{Name: "layer", Type: results.TextField}, cells(withParents)).Several = true
+	t.AddField(&filter.Field{Name: "layer", Type: filter.Text}, cells(withParents)).Several = true
 	if len(t.Alarms) > 0 {
 		t.Hint = "The run fails in the marked row."
 		t.AddColumn("failure", page.Word, cells(func(l *ModelLayer) string { return l.Failure }))
 	}
 	t.AddColumn("what", page.Prose, cells(func(l *ModelLayer) string { return l.What }))
 	t.AddColumn("input", page.Word, cells(func(l *ModelLayer) string { return l.Input }))
-	addSize("output", &results.Field{Name: "output"}, func(l *ModelLayer) int64 { return l.Output })
-	addSize("held", &results.Field{Name: "held"}, func(l *ModelLayer) int64 { return l.Held })
-	addSize("at the peak", &results.Field{Name: "peak", Aliases: []string{"at_the_peak"}},
+	addSize("output", &filter.Field{Name: "output"}, func(l *ModelLayer) int64 { return l.Output })
+	addSize("held", &filter.Field{Name: "held"}, func(l *ModelLayer) int64 { return l.Held })
+	addSize("at the peak", &filter.Field{Name: "peak", Aliases: []string{"at_the_peak"}},
 		func(l *ModelLayer) int64 { return l.AtPeak })
 	algorithm := cells(func(l *ModelLayer) string { return l.Algorithm })
 	t.AddColumn("algorithm", page.Word, algorithm)
-	t.AddField(&results.Field{Name: "algorithm", Type: results.AlgorithmField}, algorithm).Several = true
+	t.AddField(&filter.Field{Name: "algorithm", Type: filter.Algorithm}, algorithm).Several = true
 	addFigureColumn(t, workspace, func(row int) *results.Record { return layers[row].Record })
 	cliff := cells(func(l *ModelLayer) string { return l.Cliff })
 	t.AddColumn("cliff", page.Word, cliff)
 	sides := map[string]string{"on": "on", "near": "near"}
-	t.AddField(&results.Field{Name: "cliff", Type: results.ChoiceField, Spellings: sides}, cliff)
+	t.AddField(&filter.Field{Name: "cliff", Type: filter.Choice, Spellings: sides}, cliff)
 	t.AddColumn("line", page.Prose, cells(func(l *ModelLayer) string { return l.Where })).Detail = true
 	t.AddColumn(explainHeading, page.Command, cells(func(l *ModelLayer) string { return l.Explain }))
 
@@ -292,7 +293,7 @@ func layerTable(layers []ModelLayer) *page.Table {
 	own := []string{"backend", "rule", "tensor_cores", workspace.Name}
 	for _, f := range results.Fields() {
 		if results.IsKey(f.Name, results.CaseKey) || slices.Contains(own, f.Name) {
-			t.AddField(f, cells(func(l *ModelLayer) string {
+			t.AddField(&f.Field, cells(func(l *ModelLayer) string {
 				if l.Record == nil {
 					return ""
 				}

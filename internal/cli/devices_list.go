@@ -1,4 +1,4 @@
-package devices
+package cli
 
 import (
 	"fmt"
@@ -6,12 +6,13 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/devices"
 	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/units"
 )
 
-// Summary is one entry of `devices --json`.
-type Summary struct {
+// deviceSummary is one entry of `devices --json`.
+type deviceSummary struct {
 	Name             string  `json:"name"`
 	GPU              string  `json:"gpu"`
 	Capability       string  `json:"compute_capability"`
@@ -27,18 +28,18 @@ type Summary struct {
 	CuDNNBefore      *string `json:"cudnn_before"`
 }
 
-// Summaries returns the JSON form of a list of profiles.
-func Summaries(profiles []Profile) []Summary {
+// deviceSummaries returns the JSON form of a list of profiles.
+func deviceSummaries(profiles []devices.Profile) []deviceSummary {
 	orNull := func(version string) *string {
 		if version == "" {
 			return nil
 		}
 		return &version
 	}
-	list := make([]Summary, len(profiles))
+	list := make([]deviceSummary, len(profiles))
 	for i, p := range profiles {
 		a := p.Architecture()
-		list[i] = Summary{
+		list[i] = deviceSummary{
 			Name: p.Name, GPU: p.GPU, Capability: a.Capability(), Architecture: a.Name,
 			SMs: p.SMs, FiguresSource: p.FiguresSource,
 			TotalBytes: p.TotalBytes, TotalApproximate: p.TotalApproximate, TotalSource: p.TotalSource,
@@ -49,12 +50,9 @@ func Summaries(profiles []Profile) []Summary {
 	return list
 }
 
-// WriteTable lists profiles for a terminal, and says how each approximate total was got.
-func WriteTable(w io.Writer, profiles []Profile) error {
-	t := doc.Table{Columns: []doc.Column{
-		{Name: "profile"}, {Name: "GPU"}, {Name: "capability", Right: true}, {Name: "SMs", Right: true},
-		{Name: "memory", Right: true}, {Name: "plans with cuDNN"},
-	}}
+// writeDeviceTable lists profiles for a terminal, and says how each approximate total was got.
+func writeDeviceTable(w io.Writer, profiles []devices.Profile) error {
+	t := doc.NewTable("profile", "GPU", ">capability", ">SMs", ">memory", "plans with cuDNN")
 	var notes strings.Builder
 	for _, p := range profiles {
 		memory := units.Bytes(p.TotalBytes)
@@ -71,7 +69,7 @@ func WriteTable(w io.Writer, profiles []Profile) error {
 	return err
 }
 
-func planningRange(a Architecture) string {
+func planningRange(a devices.Architecture) string {
 	switch {
 	case a.FirstPlans == "":
 		return "none"
