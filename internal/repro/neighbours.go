@@ -14,7 +14,7 @@ import (
 )
 
 // findNeighbours sets the report's cases, and the records for its chart.
-func (r *Report) findNeighbours(ctx context.Context, b *engine.Engine) (err error) {
+func (r *Report) findNeighbours(ctx context.Context, eng *engine.Engine) (err error) {
 	request, e := r.request, r.explanation
 	asked := &reportCase{name: "First bad", record: e.Record, spec: request.Bad.Target}
 	r.bad, r.line = asked, slices.Clone(request.line)
@@ -38,7 +38,7 @@ func (r *Report) findNeighbours(ctx context.Context, b *engine.Engine) (err erro
 			asked.name, r.bad = "As reported", &reportCase{name: "First bad", record: *bad, spec: asked.spec}
 		}
 		if r.line == nil {
-			r.line, err = around(ctx, b, r.bad, cliff.Axis)
+			r.line, err = around(ctx, eng, r.bad, cliff.Axis)
 		}
 	} else if r.good == nil && e.Trouble != explain.NoTrouble {
 		r.nearestRelease()
@@ -128,8 +128,8 @@ func (r *Report) nearestRelease() {
 }
 
 // around plans a case's neighbours on an axis.
-func around(ctx context.Context, b *engine.Engine, x *reportCase, axis string) ([]results.Record, error) {
-	target, err := b.Open(ctx, x.spec)
+func around(ctx context.Context, eng *engine.Engine, x *reportCase, axis string) ([]results.Record, error) {
+	target, err := eng.Open(ctx, x.spec)
 	if err != nil {
 		return nil, err
 	}

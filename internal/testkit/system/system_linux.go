@@ -12,6 +12,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/convcliff/convcliff/internal/testkit/testenv"
 )
 
 // A rule makes a call fail, if an argument has one of some bits, or always if there are none.
@@ -36,6 +38,7 @@ const variable = "CONVCLIFF_TEST_SYSTEM"
 
 // Without runs a subtest on a system that lacks the features.
 func Without(t *testing.T, features []Feature, test func(t *testing.T)) {
+	testenv.Slow(t)
 	t.Helper()
 	name := "with all"
 	if len(features) > 0 {
