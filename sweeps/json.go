@@ -7,6 +7,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // A jsonParser makes of JSON the nodes that YAML's parser would. That parser refuses some valid JSON,
@@ -18,16 +20,23 @@ type jsonParser struct {
 	counted int64 // how far the lines have been counted
 }
 
-// parseJSON returns the root of text, or nil if text is not one JSON value.
-func parseJSON(text []byte) *yaml.Node {
+// parseJSON returns the root of text, which must be one JSON value.
+func parseJSON(text []byte, file string) (*yaml.Node, error) {
 	p := &jsonParser{text: text, line: 1}
 	p.decoder = jsontext.NewDecoder(bytes.NewReader(text),
 		jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) // The spec's reader words those faults.
 	root, err := p.value()
-	if _, end := p.decoder.ReadToken(); err != nil || !errors.Is(end, io.EOF) {
-		return nil
+	if err == nil {
+		if _, err = p.decoder.ReadToken(); errors.Is(err, io.EOF) {
+			return root, nil
+		}
+		err = errors.New("a spec is one value, and more follows")
 	}
-	return root
+	at := p.decoder.InputOffset()
+	if syntax, isSyntax := errors.AsType[*jsontext.SyntacticError](err); isSyntax {
+		at, err = syntax.ByteOffset, syntax.Err
+	}
+	return nil, usererr.Errorf("%s:%d: not valid JSON: %w", file, 1+bytes.Count(text[:at], []byte("\n")), err)
 }
 
 func (p *jsonParser) value() (*yaml.Node, error) {

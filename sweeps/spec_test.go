@@ -140,6 +140,20 @@ func TestFilesAsUsersSaveThem(t *testing.T) {
 	}
 }
 
+func TestAFaultInJSONIsNamedAtItsOwnLine(t *testing.T) {
+	const start = `{"description": "\ud83d\udd2c",` + "\n\n"
+	for text, want := range map[string]string{
+		start + `"axes": {"kernel": 3,}}`:  "a.json:3: not valid JSON",
+		start + `"axes": {"kernel": "x"}}`: "a.json:3: kernel",
+		start + `"axes": {`:                "not valid JSON",
+		start + `"axes": {}} {}`:           "a.json:3: not valid JSON: a spec is one value",
+	} {
+		if _, err := expanded(t, "a.json", text); !usererr.IsBad(err) || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", text, err, want)
+		}
+	}
+}
+
 func TestAOneTupleIsOneDimension(t *testing.T) {
 	const header, axes = "in_channels,out_channels,size,kernel,padding\n", "axes: {in_channels: 80, out_channels: 512, padding: 1}\n"
 	const line, cube = "fp32 Conv1d(80, 512, 3, padding=1) on 1x80x3000, fwd", "fp32 Conv3d(80, 512, 3, padding=1) on 1x80x9x9x9, fwd"

@@ -21,6 +21,10 @@ const specFormat = 1
 
 var slashComment = regexp.MustCompile(`(?m)^\s*//`)
 
+func hasSlashComment(text []byte) bool {
+	return slashComment.Match(text[:min(len(text), input.MaxLine)])
+}
+
 // A yamlReader walks a spec's nodes, so that it has each scalar's own text and line.
 type yamlReader struct {
 	file   string
@@ -32,10 +36,14 @@ func parseYAML(text []byte, file string) (*Spec, error) {
 	if err := checkListed(text, file); err != nil {
 		return nil, err
 	}
-	root := parseJSON(text)
-	if root == nil {
+	root, jsonErr := parseJSON(text, file)
+	if jsonErr != nil {
 		var err error
-		if root, err = parseDocument(text, file); err != nil {
+		root, err = parseDocument(text, file)
+		// Of a JSON file, YAML's parser may blame a line that is right. Its error does have a hint about comments.
+		if err != nil && extensionOf(file) == ".json" && !hasSlashComment(text) && !errors.Is(jsonErr, io.EOF) {
+			return nil, jsonErr
+		} else if err != nil {
 			return nil, err
 		}
 	}
@@ -74,7 +82,7 @@ func syntaxError(text []byte, file string, err error) error {
 	}
 	if bytes.Contains(text, []byte("\n\t")) && strings.Contains(problem, "cannot start any token") {
 		problem += "; YAML is indented with spaces, not tabs"
-	} else if slashComment.Match(text[:min(len(text), input.MaxLine)]) {
+	} else if hasSlashComment(text) {
 		problem += "; a comment starts with #, not //"
 	}
 	return usererr.Errorf("%s:%s", file, problem)

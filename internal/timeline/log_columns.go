@@ -47,13 +47,20 @@ func (c *column) number(cell string, known map[string]float64, separator rune) (
 	case err != nil || value < 0 || unit != "" && known[unit] == 0:
 		return 0, cmp.Or(input.CheckUTF8(cell), fmt.Errorf("%q cannot be %q; it is a number, 0 or more",
 			c.name, phrase.Clip(cell)))
-	case strings.Contains(digits, "E+"):
+	case hasLostDigits(digits):
 		return 0, rounded(strconv.Quote(c.name), cell)
 	case unit == "":
 		return value, nil
 	}
 	c.Unit = cmp.Or(c.Unit, unit)
 	return value * known[unit] / known[c.Unit], nil
+}
+
+// hasLostDigits reports whether a number such as 8.59E+10 has fewer digits than it has places before the point.
+func hasLostDigits(number string) bool {
+	mantissa, exponent, found := strings.Cut(number, "E+")
+	places, _ := strconv.Atoi(exponent) // The whole has been parsed.
+	return found && places > len(mantissa)-len("1.")
 }
 
 // timeOfDay is the one layout with no date.

@@ -61,6 +61,7 @@ func TestMemoryLogs(t *testing.T) {
 		{smi + at + "0.000, T4, 900 MiB\n" + at + "1.000, T4, 14", "f T4: 0=900", []string{"f:3: the last line is cut short"}},
 		{"time_s,mem_gib\n0,1.25\n2,23.125\n3,78.5", "f: 0=1280 2000=23680 3000=80384", nil},
 		{"time_s,mem_mib\n0,100\n1,10", "f: 0=100 1000=10", nil},
+		{"time_s,mem_mib\n0,1.25E+00\n1,1.25E+02\n", "f: 0=1.25 1000=125", nil},
 		{"mem_mib,time_s\n1,0.25\n9,0.5", "f: 0=1 250=9", nil},
 		{"time_s,used_mib,total_mib\n0,500,900\n1,600,90", "f/900: 0=500", []string{"f:3: the last line is cut short"}},
 		{
