@@ -104,7 +104,8 @@ func figureFields() (list []*Field) {
 	types := map[Unit]filter.Type{Bytes: filter.Bytes, Milliseconds: filter.Time, TFLOPS: filter.Number}
 	for _, f := range Figures() {
 		aliases := slices.DeleteFunc([]string{f.Key, f.Column}, func(name string) bool { return name == "" })
-		list = append(list, &Field{filter.Field{Name: f.Name, Aliases: slices.Compact(aliases), Type: types[f.Unit]}, f.exact})
+		list = append(list,
+			&Field{filter.Field{Name: f.Name, Aliases: slices.Compact(aliases), Type: types[f.Unit]}, f.exact})
 	}
 	return list
 }

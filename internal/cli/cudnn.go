@@ -1,12 +1,16 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"github.com/convcliff/convcliff/internal/host/cudnnlib"
 	"github.com/convcliff/convcliff/internal/host/python"
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/usererr"
 )
 
@@ -51,7 +55,15 @@ func cudnnListCommand() *cobra.Command {
 			if asJSON {
 				return encodeWhole(cmd.OutOrStdout(), append([]cudnnlib.Library{}, libs...))
 			}
-			return cudnnlib.WriteTable(cmd.OutOrStdout(), libs)
+			if len(libs) == 0 {
+				return nil
+			}
+			t := doc.NewTable("version", "CUDA", "source", "path")
+			for _, lib := range libs {
+				cuda := phrase.Either(lib.CUDA == 0, "?", strconv.Itoa(lib.CUDA))
+				t.Add(cmp.Or(lib.Build, lib.Version), cuda, lib.Source, lib.Path)
+			}
+			return t.Text(cmd.OutOrStdout())
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the list as JSON")

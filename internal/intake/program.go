@@ -146,7 +146,8 @@ func severalLogged(layers []loggedLayer) error {
 	if len(largest) > mostListed {
 		list += fmt.Sprintf("\n  and %d smaller", len(largest)-mostListed)
 	}
-	return usererr.Errorf("the log has %d different layers; 'convcliff sweep' plans them all, or choose one, as with %s:%s",
+	return usererr.Errorf("the log has %d different layers; 'convcliff sweep' plans them all, "+
+		"or choose one, as with %s:%s",
 		len(layers), conditionsFor(largest[0], largest), list)
 }
 

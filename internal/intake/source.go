@@ -11,7 +11,8 @@ import (
 	"github.com/convcliff/convcliff/results"
 )
 
-// text returns the text of a value that is a file's name, "-", or the text itself. Standard input may be asked for twice.
+// text returns the text of a value that is a file's name, "-", or the text itself.
+// Standard input may be asked for twice.
 func (g *Given) text(value string) (string, error) {
 	const limit = 256 * units.MiB
 	if value == "-" {

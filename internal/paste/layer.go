@@ -132,7 +132,8 @@ func SetInput(c *conv.Case, text string) error {
 		return usererr.Errorf("%v has %d numbers, but a %dd layer takes %d: the batch, the channels, then the size",
 			shape, len(shape), c.Dims, c.Dims+2)
 	case dims < 1 || dims > conv.MaxDims:
-		return usererr.Errorf("%v is no input; give the batch, the channels, then 1 to 3 sizes, as in 1x64x370x370x250", shape)
+		return usererr.Errorf("%v is no input; give the batch, the channels, then 1 to 3 sizes, as in 1x64x370x370x250",
+			shape)
 	case slices.Min(shape) < 1:
 		return usererr.Errorf("%v has no elements", shape)
 	case c.InChannels != 0 && c.InChannels != shape[1]:
