@@ -101,7 +101,7 @@ a rehearsal, in which no kernel runs; on --device cuda:0 it is a measurement.`,
 		if err != nil {
 			return err
 		}
-		result := matched.Run
+		result := matched.Source
 		err = advice.FindCliffs(ctx, result)
 		if err == nil && (remedies || result.Fits != nil && !*result.Fits && !flags.Changed("remedies")) {
 			fmt.Fprintln(cmd.ErrOrStderr(), "tracing the remedies; --remedies=false skips them")

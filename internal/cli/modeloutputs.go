@@ -57,7 +57,7 @@ func (o *modelOutputs) write(matched *advice.Matched) error {
 		failures = append(failures, plot.SaveModel(path, matched.Picture()))
 	}
 	if o.cases != "" {
-		spec, err := matched.Run.ExportCases()
+		spec, err := matched.Source.ExportCases()
 		if err == nil {
 			err = output.WriteBytes(o.cases, spec)
 		}

@@ -24,6 +24,7 @@ import (
 	"github.com/convcliff/convcliff/internal/model/report"
 	"github.com/convcliff/convcliff/internal/report/text"
 	"github.com/convcliff/convcliff/internal/selftest"
+	"github.com/convcliff/convcliff/internal/warning"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -98,7 +99,8 @@ func keysOf(path string, t reflect.Type) (lines []string) {
 			return []string{path + " " + name}
 		}
 	}
-	if own, ok := reflect.New(t).Interface().(json.Marshaler); ok && path != "record" {
+	if own, ok := reflect.New(t).Interface().(json.Marshaler); ok && path != "record" &&
+		t != reflect.TypeFor[warning.Set]() { // That is a plain list of strings.
 		var keys map[string]any
 		text, _ := own.MarshalJSON()
 		_ = json.Unmarshal(text, &keys) // What is no object has no keys.

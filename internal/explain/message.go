@@ -70,7 +70,9 @@ func (m *Message) say(format string, args ...any) {
 
 // noteMatch replaces the guesses at what the request is, now that an allocation matches it.
 func (m *Message) noteMatch(isColumnBuffer bool) {
-	list := slices.DeleteFunc(m.Details, func(f errlog.Finding) bool { return f.Code == errlog.ColumnBuffer || f.Code == errlog.Unexplained })
+	list := slices.DeleteFunc(m.Details, func(f errlog.Finding) bool {
+		return f.Code == errlog.ColumnBuffer || f.Code == errlog.Unexplained
+	})
 	if isColumnBuffer {
 		list = slices.Insert(list, 0, errlog.Finding{Code: errlog.ColumnBuffer, Certainty: errlog.Certain,
 			Text: "The request equals the layer's column buffer."})
@@ -107,7 +109,9 @@ func (m *Message) addTo(d *doc.Document, hasMatch bool) {
 }
 
 // notOfTheLayer are the findings that explain a lack of memory, whichever layer made the request.
-var notOfTheLayer = []errlog.Code{errlog.Fragmentation, errlog.OtherProcess, errlog.OutsideAllocator, errlog.MemoryFraction}
+var notOfTheLayer = []errlog.Code{
+	errlog.Fragmentation, errlog.OtherProcess, errlog.OutsideAllocator, errlog.MemoryFraction,
+}
 
 // revise sets the layer's own diagnosis against the pasted error.
 func (e *Explanation) revise() {
@@ -153,7 +157,8 @@ func (m *Message) crowdedOut(name string) Diagnosis {
 // hasFailure reports whether the log has an error, and not only warnings.
 func (m *Message) hasFailure() bool {
 	isError := func(s errlog.Symptom) bool { return s.Code != errlog.Harmless && s.Code != errlog.Fallback }
-	return m.reading.OOM.Requested.Known() && !m.reading.OOM.Recovered || slices.ContainsFunc(m.request.Log.Symptoms, isError)
+	return m.reading.OOM.Requested.Known() && !m.reading.OOM.Recovered ||
+		slices.ContainsFunc(m.request.Log.Symptoms, isError)
 }
 
 // isAccountedFor reports whether a record, none of whose allocations is the request, fails as the log does.

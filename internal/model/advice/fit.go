@@ -62,8 +62,8 @@ func variableOf(key string, r trace.Request) (variable, error) {
 	}}, nil
 }
 
-// FitModel finds the largest value of a key at which the model fits, among the multiples of multiple, which may be empty.
-// The request's own value must run. Other values that make the model raise are passed over.
+// FitModel finds the largest value of a key at which the model fits, among the multiples of multiple, which may be
+// empty. The request's own value must run. Other values that make the model raise are passed over.
 func FitModel(ctx context.Context, runner model.Runner, request trace.Request, key string,
 	multiple conv.Shape) (*Fit, error) {
 	v, err := variableOf(key, request)
@@ -112,7 +112,8 @@ func (f *Fit) Document() *doc.Document {
 	d := f.DocumentIn(fit.Wording[report.Report]{
 		Verb: "fits", Uncertain: true,
 		Fitting: func(r *report.Report) []string {
-			lines := []string{fmt.Sprintf("peak %s, with %s reserved (%s)", r.Peak(), units.Bytes(r.ReservedBytes), r.Evidence)}
+			lines := []string{fmt.Sprintf("peak %s, with %s reserved (%s)",
+				r.Peak(), units.Bytes(r.ReservedBytes), r.Evidence)}
 			if slices.ContainsFunc(r.Layers, (*report.Layer).IsSqueezed) {
 				lines = append(lines, "It fits only because some convolutions give up cuDNN's first plan, which may be slower.")
 			}

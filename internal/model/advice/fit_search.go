@@ -99,7 +99,8 @@ func (f *fitSearch) reportAt(value conv.Shape) (*report.Report, error) {
 }
 
 // answer completes the limit that the last search found. Some value must have run.
-func (f *fitSearch) answer(key string, along search.Search, limit fit.Limit[report.Report], warnings []string) (*Fit, error) {
+func (f *fitSearch) answer(key string, along search.Search, limit fit.Limit[report.Report],
+	warnings []string) (*Fit, error) {
 	a := &Fit{noun: f.noun}
 	a.Key, a.Limit, a.Fits = key, limit, new(false)
 	if limit.Record != nil {
@@ -120,7 +121,7 @@ func (f *fitSearch) answer(key string, along search.Search, limit fit.Limit[repo
 	if shown == nil {
 		return nil, f.firstFault
 	}
-	a.Tried, a.Target, a.Evidence, a.Unchecked = len(f.reports), shown.Target, shown.Evidence, shown.Unchecked
-	a.Warnings = append(slices.Clone(shown.Warnings), warnings...)
+	a.Tried, a.Target, a.Evidence, a.Notes = len(f.reports), shown.Target, shown.Evidence, shown.Notes
+	a.Warnings.Add(warnings...)
 	return a, nil
 }

@@ -23,8 +23,8 @@ import (
 // Matched is a report, with what it shows of an out-of-memory message. It is the JSON of `model`.
 type Matched struct {
 	*report.Report
-	// Run is the one that the report is of, which may be under another release than the one that was traced.
-	Run *model.Run `json:"-"`
+	// Source is the run that the report is of, which may be under another release than the one that was traced.
+	Source *model.Run `json:"-"`
 	// Match is nil if there is no message, or nothing on the report's target makes its request.
 	Match *Match `json:"match"`
 
@@ -82,14 +82,14 @@ func contradicts(c replay.Allocation, call errlog.Call) bool {
 // It adds the request's warnings and doubts to the report.
 func FindMatch(ctx context.Context, run *model.Run, asked intake.Request) (*Matched, error) {
 	if asked.Log == nil {
-		return &Matched{Report: run.Report, Run: run}, nil
+		return &Matched{Report: run.Report, Source: run}, nil
 	}
 	matched, err := findMatch(ctx, run, asked.Log)
 	if err != nil {
 		return nil, err
 	}
-	matched.Warnings = append(matched.Warnings, asked.Warnings...)
-	matched.Unchecked = append(matched.Unchecked, asked.Doubts...)
+	matched.Warnings.Add(asked.Warnings...)
+	matched.Unchecked.Add(asked.Doubts...)
 	return matched, nil
 }
 
@@ -106,7 +106,7 @@ func findMatch(ctx context.Context, run *model.Run, log *errlog.Log) (*Matched, 
 	}
 	line := fmt.Sprintf("Nothing in this run asks for the message's %v, under any known PyTorch. "+
 		"Its input, batch or type may differ from the failing run's, or the trace may not see it.", log.OOMs[0].Requested)
-	return &Matched{Report: run.Report, Run: run, lines: []string{line}}, ctx.Err()
+	return &Matched{Report: run.Report, Source: run, lines: []string{line}}, ctx.Err()
 }
 
 // matchOnTarget returns nil if nothing in the report's run makes the request.
@@ -118,7 +118,7 @@ func matchOnTarget(ctx context.Context, run *model.Run, oom errlog.OOM) (*Matche
 	best := slices.MinFunc(found, likelier(oom, run))
 	_, releases, err := underEachRelease(ctx, oom, run, placeOf(best))
 	match := newMatch(best, found, releases)
-	return &Matched{Report: run.Report, Run: run, Match: match, lines: match.describe(oom, best)}, err
+	return &Matched{Report: run.Report, Source: run, Match: match, lines: match.describe(oom, best)}, err
 }
 
 // matchOnOtherReleases returns nil if no release makes the request.
@@ -143,7 +143,7 @@ func matchOnOtherReleases(ctx context.Context, run *model.Run, oom errlog.OOM) (
 	best := slices.MinFunc(found, likelier(oom, run))
 	line := fmt.Sprintf("Nothing asks for the message's %v under PyTorch %s. The %s of %v does under %s.",
 		oom.Requested, run.Target.Torch, best.Allocation, best.Moment, torch.Ranges(releases))
-	return &Matched{Report: run.Report, Run: run, lines: []string{line}}, nil
+	return &Matched{Report: run.Report, Source: run, lines: []string{line}}, nil
 }
 
 // underEachRelease returns the candidates at a place, or at any for "", and the releases that have one.

@@ -195,7 +195,7 @@ func (s *remedySearch) try(ctx context.Context, c change) (trial, error) {
 // trialOf makes a trial of what a changed run gave. Bad input is the change's failure, and no error.
 func (s *remedySearch) trialOf(c change, changed *model.Run, err error) (trial, error) {
 	r := report.Remedy{Kind: c.Kind, Text: c.Text, Flags: c.flags, Code: c.code(), ChangesOutput: c.ChangesOutput,
-		Cures: new(false), Unchecked: []string{}}
+		Cures: new(false)}
 	if fault, raised := errors.AsType[*trace.Fault](err); raised {
 		r.Error = fault.Exception()
 	} else if usererr.IsBad(err) {

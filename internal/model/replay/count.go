@@ -9,7 +9,6 @@ import (
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/model/report"
 	"github.com/convcliff/convcliff/internal/model/trace"
-	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/internal/warning"
@@ -93,11 +92,10 @@ func (r *replayer) complete(run *report.Report, doubts []string) {
 	if run.OOM != nil || run.Refused != nil || len(run.Unsupported()) > 0 {
 		run.Fits = new(false)
 	}
-	var unchecked phrase.Tally
-	unchecked.AddAll(append(t.Gaps(), doubts...))
+	run.Unchecked.Add(append(t.Gaps(), doubts...)...)
 	run.HeldBack = append([]string{}, r.trace.Effects.HeldBack...)
 	run.Close = run.IsClose()
-	run.Unchecked, run.Warnings = append([]string{}, unchecked.Texts...), r.warnings(run)
+	r.addWarnings(run)
 	run.Cause = results.Text(run.FindCause())
 }
 

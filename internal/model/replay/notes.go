@@ -61,14 +61,11 @@ func (r *replayer) unseen() []report.Unseen {
 	return list
 }
 
-func (r *replayer) warnings(run *report.Report) []string {
+func (r *replayer) addWarnings(run *report.Report) {
 	t := r.trace
-	var warnings phrase.Tally
-	add := warnings.Add
-	texts, _ := r.target.Warnings.Split()
-	warnings.AddAll(texts)
-	texts, _ = r.ledger.IgnoredSettings().Split()
-	warnings.AddAll(texts)
+	add := run.Warnings.Add
+	add(r.target.Warnings.Texts()...)
+	add(r.ledger.IgnoredSettings().Texts()...)
 	for _, l := range run.Layers {
 		if l.Convolution == nil {
 			continue
@@ -101,5 +98,4 @@ func (r *replayer) warnings(run *report.Report) []string {
 	if sent := t.Effects.HeldBack; len(sent) > 0 {
 		add("what the traced code tried to send was held back: " + phrase.List(sent, 5))
 	}
-	return append([]string{}, warnings.Texts...)
 }

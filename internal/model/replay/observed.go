@@ -107,9 +107,8 @@ func Observe(ctx context.Context, pyTorch *engine.PyTorch, t *trace.Trace, seen 
 		}
 	}
 	r.complete(run.Report, doubts)
-	texts, _ := warnings.Split()
-	run.Warnings = append(run.Warnings, texts...)
-	run.Unchecked = append(run.Unchecked, rehearsalDoubts(run.Report)...)
+	run.Take(warnings)
+	run.Unchecked.Add(rehearsalDoubts(run.Report)...)
 	if run.OOM != nil || run.Refused != nil || run.HasUnseen(report.UnseenHandle) {
 		run.PeakIs = results.PeakAtLeast
 	}

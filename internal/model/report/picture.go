@@ -19,7 +19,8 @@ func (r *Report) Picture() *plot.Model {
 	p := &plot.Model{
 		Title:    strings.TrimSuffix(cmp.Or(r.failure(), "Memory peaks at "+r.Peak()), "."),
 		Subtitle: r.Subject + ": " + r.Run,
-		Spans:    t.Spans, Limit: r.UsableBytes, LimitText: r.Target.Device + " has " + units.Bytes(r.UsableBytes) + " usable",
+		Spans:    t.Spans, Limit: r.UsableBytes,
+		LimitText: r.Target.Device + " has " + units.Bytes(r.UsableBytes) + " usable",
 	}
 	const drawn = len(Kinds) - 1 // all but Rounding
 	for _, kind := range Kinds[:drawn] {
@@ -47,8 +48,8 @@ func (r *Report) Picture() *plot.Model {
 		how = "Run on the GPU"
 	}
 	p.Caption = []string{r.Basis() + ". " + how + "; the scale along the bottom counts allocations, not time."}
-	for _, warning := range r.Warnings {
-		p.Caption = append(p.Caption, "Warning: "+warning+".")
+	for _, text := range r.Warnings {
+		p.Caption = append(p.Caption, "Warning: "+text+".")
 	}
 	for _, line := range r.UnseenLines() {
 		p.Caption = append(p.Caption, "Not seen: "+line+".")

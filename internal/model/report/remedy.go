@@ -9,6 +9,7 @@ import (
 	"github.com/convcliff/convcliff/internal/remedy"
 	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/warning"
 )
 
 // A Remedy is a change, and what trying the run again with it gave.
@@ -26,9 +27,9 @@ type Remedy struct {
 	// Cures is whether it fits and meets no known fault. It is nil while a workspace is unknown.
 	Cures *bool `json:"cures"`
 	// Obstacle says why it is no cure, unless that is plain from its peak or its error.
-	Obstacle  string   `json:"obstacle,omitempty"`
-	Error     string   `json:"error,omitempty"`
-	Unchecked []string `json:"unchecked"`
+	Obstacle  string      `json:"obstacle,omitempty"`
+	Error     string      `json:"error,omitempty"`
+	Unchecked warning.Set `json:"unchecked"`
 
 	// AtLeast is set if its peak is a lower bound.
 	AtLeast bool `json:"-"`

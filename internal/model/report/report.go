@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/report/plot"
+	"github.com/convcliff/convcliff/internal/warning"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -51,11 +52,9 @@ type Report struct {
 	Growth   []Growth `json:"growth"`
 	Unseen   []Unseen `json:"unseen"`
 	Remedies []Remedy `json:"remedies"`
-	Warnings []string `json:"warnings"`
+	warning.Notes
 	// HeldBack lists the requests and connections of the code that were not let out.
 	HeldBack []string `json:"held_back"`
-	// Unchecked says why the verdict may not be the target's own.
-	Unchecked []string `json:"unchecked"`
 	// Error is PyTorch's own message, where it really ran out of memory.
 	Error string `json:"error,omitempty"`
 	// Rehearse is the command that rehearses a run in which the trace met something that a rehearsal gets right.

@@ -55,7 +55,7 @@ const (
 
 // Write writes the document. For [Terminal], it keeps within the [Width] of w.
 func (d *Document) Write(w io.Writer, style Style) error {
-	text := ""
+	var text string
 	if style == Markdown {
 		text = d.Markdown()
 	} else {

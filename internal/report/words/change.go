@@ -23,14 +23,14 @@ func Effects(a, b *results.Record, kinds []results.Kind) string {
 	}
 	parts := make([]string, len(kinds))
 	for i, kind := range kinds {
-		switch {
-		case kind == results.KindMemory:
+		switch kind {
+		case results.KindMemory:
 			parts[i] = figure(results.MetricPeak)
-		case kind == results.KindTime:
+		case results.KindTime:
 			parts[i] = figure(results.MetricTime)
-		case kind == results.KindBackend:
+		case results.KindBackend:
 			parts[i] = phrase.Either(b.Backend == results.BackendCuDNN, "moves to cuDNN", "leaves cuDNN")
-		case kind == results.KindTensorCores:
+		case results.KindTensorCores:
 			parts[i] = phrase.Either(*b.TensorCores, "gains tensor cores", "loses tensor cores")
 		default:
 			parts[i] = phrase.Either(b.Status == results.OK, "no longer "+Status(a.Status), Status(b.Status))
