@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/convcliff/convcliff/internal/host/dl"
+	"github.com/convcliff/convcliff/internal/version"
 )
 
 // A backend holds the addresses of cuDNN's backend API. As pointers, cgo would check them on each call.
@@ -12,6 +13,7 @@ type backend struct {
 	getVersion, getCudartVersion, getErrorString            uintptr
 	createDescriptor, destroyDescriptor, finalizeDescriptor uintptr
 	setAttribute, getAttribute                              uintptr
+	setCallback, getCallback                                uintptr
 
 	getLastErrorString uintptr // 0 in cuDNN 8
 	// cublasLtHandles counts the handles that cuDNN has got from cuBLASLt's stub. It is nil with the real one.
@@ -20,7 +22,8 @@ type backend struct {
 	// driverCallsAtCheck is how often the driver's stub had been called when cuDNN had started up, or 0 before that.
 	driverCallsAtCheck int64
 
-	release int // as cudnnGetVersion gives it: 8907, 91002
+	release    int  // as cudnnGetVersion gives it: 8907, 91002
+	losesPlans bool // see [Plan.Lost]
 }
 
 type (
@@ -39,6 +42,8 @@ func newBackend(lib *dl.Library) (*backend, error) {
 		"cudnnBackendFinalize":          &b.finalizeDescriptor,
 		"cudnnBackendSetAttribute":      &b.setAttribute,
 		"cudnnBackendGetAttribute":      &b.getAttribute,
+		"cudnnSetCallback":              &b.setCallback,
+		"cudnnGetCallback":              &b.getCallback,
 	} {
 		symbol, err := lib.Symbol(name)
 		if err != nil {
@@ -50,6 +55,7 @@ func newBackend(lib *dl.Library) (*backend, error) {
 		b.getLastErrorString = uintptr(symbol)
 	}
 	b.release = b.version()
+	b.losesPlans = version.LosesPlans(version.OfCuDNN(b.release))
 	return b, nil
 }
 

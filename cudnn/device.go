@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/host/lostconfigs"
 )
 
 // A Device is a GPU that cuDNN plans for: a described one, or a live one.
@@ -62,14 +63,14 @@ func (d *Device) Close() {
 	}
 }
 
-// Plans yields the plans for a problem in the order that PyTorch tries them:
+// Ranking yields the plans for a problem in the order that PyTorch tries them:
 // heuristic mode A, then FALLBACK, each plan once. It leaves out those that do
 // not build, that narrow their inputs, or that the problem forbids. It yields
-// nothing for a problem that cuDNN does not support.
+// nothing for a problem that cuDNN does not support. Some may be [Plan.Lost].
 //
 // The first plan costs far less than the rest, so stop as early as you can.
 // The problem must be that of a valid case: cuDNN answers for others too.
-func (d *Device) Plans(p conv.Problem) iter.Seq[Plan] {
+func (d *Device) Ranking(p conv.Problem) iter.Seq[Plan] {
 	return func(yield func(Plan) bool) {
 		runtime.LockOSThread() // cuDNN keeps its last error by thread.
 		defer runtime.UnlockOSThread()
@@ -83,7 +84,7 @@ func (d *Device) Plans(p conv.Problem) iter.Seq[Plan] {
 		var dropped string
 		looked := false
 		for _, mode := range d.modes() {
-			for config := range d.ranked(graph, mode) {
+			for config, lost := range d.ranked(&p, graph, mode) {
 				// cuDNN notes a failure when it passes over an engine, which is rare. Only then are all tried.
 				if d.live == nil && !looked && d.own.api.hasLastError() {
 					dropped, looked = spellEngines(d.droppedEngines(graph)), true
@@ -91,7 +92,13 @@ func (d *Device) Plans(p conv.Problem) iter.Seq[Plan] {
 				if dropped == "" && d.own.api.wantedGPU() {
 					dropped = "some"
 				}
-				plan, ok := d.judge(config, &p)
+				var plan Plan
+				var ok bool
+				if lost != nil {
+					plan, ok = d.judgeLost(graph, lost, &p)
+				} else {
+					plan, ok = d.judge(config, &p)
+				}
 				if !ok || slices.Contains(seen, plan.Name) {
 					continue
 				}
@@ -160,23 +167,35 @@ func (s *scope) allConfigs(heuristic descriptor) []descriptor {
 	return s.children(heuristic, attrHeurResults, configDescriptor, s.count(heuristic, attrHeurResults, typeDescriptor))
 }
 
-// ranked yields one heuristic's configurations. cuDNN checks each one that it hands out, so for a
-// described device they are fetched a few at a time. A live one is asked as PyTorch asks, for all.
-func (d *Device) ranked(graph descriptor, mode int32) iter.Seq[descriptor] {
-	return func(yield func(descriptor) bool) {
+// ranked yields one heuristic's configurations, each as a descriptor or else as a lost one. cuDNN checks
+// each one that it hands out, so for a described device they are fetched a few at a time. A live one is
+// asked as PyTorch asks, for all.
+func (d *Device) ranked(p *conv.Problem, graph descriptor, mode int32) iter.Seq2[descriptor, *lostconfigs.Config] {
+	return func(yield func(descriptor, *lostconfigs.Config) bool) {
 		s := &scope{api: d.own.api, owned: make([]descriptor, 0, 2)}
 		defer s.close()
 		heuristic := d.heuristic(s, graph, mode)
-		given := 0
+		given, lostGiven := 0, 0
 		for _, wanted := range [...]int{1, 2, 8, 32, math.MaxInt} {
-			var configs []descriptor
+			n := wanted
 			if d.live != nil || wanted == math.MaxInt {
-				configs, wanted = s.allConfigs(heuristic), math.MaxInt
-			} else {
-				configs = s.children(heuristic, attrHeurResults, configDescriptor, wanted)
+				n, wanted = s.count(heuristic, attrHeurResults, typeDescriptor), math.MaxInt
 			}
-			for ; given < len(configs); given++ {
-				if !yield(configs[given]) {
+			if n == 0 {
+				return
+			}
+			configs := s.several(configDescriptor, n)
+			lost := d.hearLost(p, func() { configs = get(s, heuristic, attrHeurResults, typeDescriptor, configs) })
+			for given < len(configs) || lostGiven < len(lost) {
+				var goOn bool
+				if lostGiven < len(lost) && (lost[lostGiven].Position <= given || given >= len(configs)) {
+					goOn = yield(0, &lost[lostGiven])
+					lostGiven++
+				} else {
+					goOn = yield(configs[given], nil)
+					given++
+				}
+				if !goOn {
 					return
 				}
 			}

@@ -77,12 +77,17 @@ func (d *Device) usesCuBLASLt(graph descriptor, id engineID) bool {
 func (d *Device) startEngine(graph descriptor, index int64) status {
 	s := &scope{api: d.own.api}
 	defer s.close()
+	d.engine(s, graph, index)
+	return s.failed
+}
+
+// engine makes an engine for a graph on a described device.
+func (d *Device) engine(s *scope, graph descriptor, index int64) descriptor {
 	engine := s.create(engineDescriptor)
 	set(s, engine, attrEngineGraph, typeDescriptor, graph)
 	set(s, engine, attrEngineIndex, typeInt64, index)
 	set(s, engine, attrEngineDevice, typeDescriptor, d.properties)
-	s.finalize(engine)
-	return s.failed
+	return s.finalize(engine)
 }
 
 // hasLastError reports whether cuDNN has noted a failure on this thread since it was last asked.

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/host/lostconfigs"
 )
 
 // A Plan is one way that cuDNN can compute a problem.
@@ -32,6 +34,11 @@ type Plan struct {
 	// device, if cuDNN passed over any before this plan. It is "some" where cuDNN
 	// does not tell which. A GPU might take one of them.
 	Dropped string
+	// Lost is true for a plan that cuDNN 9.8 to 9.11 rank for a described device, and can build only on a GPU.
+	// It has no Workspace: [Device.Workspace] gets that from cuDNN 9.12.
+	Lost bool
+	// Restored is true for a plan that was lost, and has been given its Workspace in that way.
+	Restored bool
 }
 
 // NoteFallback is the note of a plan from heuristic FALLBACK. Records keep it, so it never changes.
@@ -66,16 +73,22 @@ func (s *scope) readEngine(config descriptor) (p Plan, downConverts bool) {
 	if len(engines) == 0 {
 		return p, false
 	}
+	return s.readNotes(engines[0])
+}
+
+func (s *scope) readNotes(engine descriptor) (p Plan, downConverts bool) {
 	var room [10]int32
-	p.Engine = getOne[int64](s, engines[0], attrEngineIndex, typeInt64)
-	p.RuntimeCompiled = slices.Contains(get(s, engines[0], attrEngineBehavior, typeBehavior, room[:]),
+	p.Engine = getOne[int64](s, engine, attrEngineIndex, typeInt64)
+	p.RuntimeCompiled = slices.Contains(get(s, engine, attrEngineBehavior, typeBehavior, room[:]),
 		behaviorRuntimeCompiled)
-	notes := get(s, engines[0], attrEngineNumerics, typeNumerics, room[:])
+	notes := get(s, engine, attrEngineNumerics, typeNumerics, room[:])
 	has := func(note int32) bool { return slices.Contains(notes, note) }
 	p.TensorCores, p.FFT, p.Winograd = has(noteTensorCore), has(noteFFT), has(noteWinograd)
 	p.Nondeterministic, p.ReducedPrecision = has(noteNondeterministic), has(noteReducedPrecision)
 	return p, has(noteDownConvert)
 }
+
+type knob = lostconfigs.Knob
 
 // mostKnobs is the room offered for a configuration's knobs, of which cuDNN gives no count.
 // No engine has half as many.
@@ -83,24 +96,43 @@ const mostKnobs = 32
 
 // planName spells a configuration, with its knobs in numeric order.
 func (d *Device) planName(s *scope, config descriptor, engine int64) string {
-	type knob struct{ kind, value int64 }
 	knobs := make([]knob, 0, 16)
 	room := d.knobRoom
 	if room == nil {
 		room = s.several(knobDescriptor, mostKnobs)
 	}
 	for _, k := range get(s, config, attrConfigKnobs, typeDescriptor, room) {
-		knobs = append(knobs, knob{int64(getOne[int32](s, k, attrKnobType, typeKnob)),
-			getOne[int64](s, k, attrKnobValue, typeInt64)})
+		knobs = append(knobs, knob{Kind: int64(getOne[int32](s, k, attrKnobType, typeKnob)),
+			Value: getOne[int64](s, k, attrKnobValue, typeInt64)})
 	}
-	slices.SortFunc(knobs, func(a, b knob) int { return cmp.Compare(a.kind, b.kind) })
+	slices.SortFunc(knobs, func(a, b knob) int { return cmp.Compare(a.Kind, b.Kind) })
+	return spellPlan(engine, knobs)
+}
+
+func spellPlan(engine int64, knobs []knob) string {
 	name := append(strconv.AppendInt(append(make([]byte, 0, 96), "eng"...), engine, 10), '{')
 	for i, k := range knobs {
 		if i > 0 {
 			name = append(name, ',')
 		}
-		name = strconv.AppendInt(append(name, 'k'), k.kind, 10)
-		name = strconv.AppendInt(append(name, '='), k.value, 10)
+		name = strconv.AppendInt(append(name, 'k'), k.Kind, 10)
+		name = strconv.AppendInt(append(name, '='), k.Value, 10)
 	}
 	return string(append(name, '}'))
+}
+
+// parsePlan reads what spellPlan wrote.
+func parsePlan(name string) (engine int64, knobs []knob, ok bool) {
+	var numbers []int64
+	for _, field := range strings.FieldsFunc(name, func(r rune) bool { return strings.ContainsRune("eng{k=,}", r) }) {
+		n, _ := strconv.ParseInt(field, 10, 64) // The name is spelt again below.
+		numbers = append(numbers, n)
+	}
+	if len(numbers) == 0 {
+		return 0, nil, false
+	}
+	for i := 1; i+1 < len(numbers); i += 2 {
+		knobs = append(knobs, knob{Kind: numbers[i], Value: numbers[i+1]})
+	}
+	return numbers[0], knobs, spellPlan(numbers[0], knobs) == name
 }

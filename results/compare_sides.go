@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/phrase"
-	"github.com/convcliff/convcliff/internal/warning"
 )
 
 // A classPair is the classes of some pairs' old and new rows.
@@ -74,28 +73,6 @@ func (m *Matching) nameSides() []string {
 		}
 	}
 	return []string{cmp.Or(strings.Join(parts[0], ", "), "old"), cmp.Or(strings.Join(parts[1], ", "), "new")}
-}
-
-const methodsDifferText = "one side was planned by convcliff 0.1, " +
-	"which could not see the engines that use cuBLASLt; plan it again"
-
-// methodsDiffer reports whether pairs may differ only because one of their records was planned
-// before convcliff saw the engines that use cuBLASLt. Those serve 1D, 2D and pointwise layers, and
-// a few others, which the newer record then shows.
-func (p classPair) methodsDiffer() bool {
-	older, newer := p.before, p.after
-	if older.Env.Planning > newer.Env.Planning {
-		older, newer = newer, older
-	}
-	switch {
-	case older.Env.Planning == newer.Env.Planning || older.Evidence != Planned || newer.Evidence != Planned:
-		return false
-	case slices.Contains(newer.WarningCodes, warning.CuBLASLtScratch):
-		return true
-	case older.Env.CuDNNLoaded == newer.Env.CuDNNLoaded && older.Target == newer.Target && p.sameCase:
-		return false // The newer record shows that none of those engines is taken.
-	}
-	return older.Case.Dims < 3 || older.Case.Kernel.All(1)
 }
 
 // describe fills in the targets, the evidence and the warnings.

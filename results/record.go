@@ -16,7 +16,8 @@ const Format = 1
 
 // PlanningMethod numbers the ways in which convcliff has asked cuDNN for plans. It rises when the
 // same cuDNN may give other answers. Method 1 sees the engines that use cuBLASLt, which 0 did not.
-const PlanningMethod = 1
+// Method 2 also sees the tensor-core plans that cuDNN 9.8 to 9.11 lose without a GPU.
+const PlanningMethod = 2
 
 // A Record is what one case needs on one target, and how that is known.
 // Case and Target together are its identity.
@@ -149,6 +150,9 @@ type Env struct {
 	Convcliff   string `json:"convcliff"`
 	// Planning is the [PlanningMethod] of a planned record. It is 0 in those of convcliff 0.1.
 	Planning int `json:"planning,omitempty"`
+	// RestoredBy is the later cuDNN that gave the workspace of a plan that CuDNNLoaded ranks and
+	// cannot build without a GPU. It is "" if the record has no such plan.
+	RestoredBy string `json:"restored_by,omitempty"`
 	// UsualCapacityBytes is set where Target.CapacityBytes is a card's own total, and so moves
 	// with its driver. It is the figure by which cards of that model count as one target.
 	UsualCapacityBytes int64 `json:"usual_capacity_bytes,omitempty"`

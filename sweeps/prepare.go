@@ -81,6 +81,9 @@ func identify(s *engine.Target, isLive bool) string {
 	if s.Env.Planning > 0 {
 		text += fmt.Sprintln("planning", s.Env.Planning)
 	}
+	if s.Restorer.Path != "" {
+		text += fmt.Sprintln("restorer", s.Restorer.Version)
+	}
 	if !isLive {
 		text += profileEdits(s)
 	}

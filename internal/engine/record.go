@@ -7,9 +7,11 @@ import (
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/cudnn"
+	"github.com/convcliff/convcliff/internal/engine/targets"
 	"github.com/convcliff/convcliff/internal/host/worker"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/version"
 	"github.com/convcliff/convcliff/internal/warning"
 	"github.com/convcliff/convcliff/results"
 )
@@ -42,7 +44,9 @@ func (t *Target) reachedCuDNN(r *results.Record) {
 	r.Backend = results.BackendCuDNN
 	warn(r, t.Warnings...)
 	if t.Library != "" {
-		r.Evidence, r.Env = results.Planned, t.Env
+		env := t.Env
+		env.RestoredBy = r.Env.RestoredBy // of an earlier call
+		r.Evidence, r.Env = results.Planned, env
 	}
 }
 
@@ -133,12 +137,31 @@ func (t *Target) recordStep(r *results.Record, choice *torch.Choice,
 		warn(r, warning.Warning{Code: warning.CuBLASLtScratch,
 			Text: "the plan uses cuBLASLt, which on a GPU may add some scratch of its own that planning cannot know"})
 	}
-	if plan.Dropped != "" {
-		warn(r, warning.New(warning.EnginesDropped,
-			"cuDNN's %s engines (%s) could not start without a GPU, and a real one might take one of them",
-			taken.Problem.Pass, plan.Dropped))
+	t.recordLosses(r, taken, plan)
+	for _, candidate := range taken.Candidates {
+		other := *taken
+		other.Rank = candidate.Rank
+		t.recordLosses(r, taken, &plansOf(&other)[other.Rank])
 	}
 	return step
+}
+
+// recordLosses notes whether a plan that a step may take was restored, or comes after engines that are missing.
+func (t *Target) recordLosses(r *results.Record, step *torch.Step, plan *cudnn.Plan) {
+	if plan.Restored {
+		r.Env.RestoredBy = t.Restorer.Version
+	}
+	switch {
+	case plan.Dropped == "":
+	case targets.NeedsRestorer(t.Profile, string(t.Env.CuDNNLoaded)):
+		warn(r, warning.New(warning.EnginesDropped,
+			"a GPU may take a tensor-core plan that cuDNN %s cannot build without one; to plan it with cuDNN %s, "+
+				"add --install, or run `convcliff cudnn install %[2]s`", t.Env.CuDNNLoaded, version.Restorer))
+	default:
+		warn(r, warning.New(warning.EnginesDropped,
+			"cuDNN's %s engines (%s) could not start without a GPU, and a real one might take one of them",
+			step.Problem.Pass, plan.Dropped))
+	}
 }
 
 // recordOOM notes the request that did not fit, if there is one.

@@ -15,6 +15,7 @@ import (
 	"github.com/convcliff/convcliff/internal/devices"
 	"github.com/convcliff/convcliff/internal/engine/planner"
 	"github.com/convcliff/convcliff/internal/engine/targets"
+	"github.com/convcliff/convcliff/internal/host/cudnnlib"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/internal/usererr"
@@ -33,6 +34,8 @@ type Target struct {
 	Rules torch.Env
 	// Library is the path of the cuDNN that answers, or "" if none does.
 	Library string
+	// Restorer is the later cuDNN that gives the workspaces of the plans that Library loses, if one does.
+	Restorer cudnnlib.Library
 	// Warnings are those that a case gets if it reaches cuDNN.
 	Warnings warning.List
 
@@ -120,7 +123,8 @@ func newTarget(spec Spec, r targets.Resolved) (*Target, error) {
 		Target: results.Target{Device: r.Profile.Name, Torch: r.Release.Version, CuDNN: r.CuDNN, CapacityBytes: capacity},
 		Spec:   spec, Env: results.Env{Convcliff: version.Number}, Profile: r.Profile, Library: r.Library.Path,
 		Warnings: slices.Concat(r.Warnings, r.CuDNNWarnings), general: r.Warnings,
-		source: planner.Source{Library: r.Library.Path, Device: string(r.Profile.CuDNNJSON())},
+		source:   planner.Source{Library: r.Library.Path, Device: string(r.Profile.CuDNNJSON()), Restorer: r.Restorer.Path},
+		Restorer: r.Restorer,
 	}
 	if usual := usualCapacity(r.Profile, targets.IsCUDA(spec.Device)); spec.Memory == 0 && usual != capacity {
 		t.Env.UsualCapacityBytes = usual

@@ -120,11 +120,11 @@ func (o *operator) meets(f *Fault, step *Step, engine int64) bool {
 	case o.Native:
 		return true
 	}
-	version := o.env.CuDNN
-	if f.engine != noEngine && o.env.PlannedBy != "" {
-		version = o.env.PlannedBy // An engine's number means something only in the release that gave it.
+	// An engine's number means something only in the release that gave it, so a substitute must have the fault too.
+	if f.engine != noEngine && o.env.PlannedBy != "" && !f.cudnn.has(ordinal(o.env.PlannedBy)) {
+		return false
 	}
-	return f.cudnn.has(cmp.Or(ordinal(version), ordinal(o.env.Release.CuDNN)))
+	return f.cudnn.has(cmp.Or(ordinal(o.env.CuDNN), ordinal(o.env.Release.CuDNN)))
 }
 
 // A KnownRule is a rule of PyTorch's that costs memory or time, and that is there on purpose.

@@ -34,6 +34,12 @@ func CuDNNBetween(first, last string) []CuDNNRelease {
 	return list
 }
 
+// Restorer is the cuDNN that best gives the workspaces of plans that another loses: the first that loses none.
+const Restorer = "9.12.0"
+
+// LosesPlans reports whether a cuDNN ranks some tensor-core plans that it cannot build without a GPU.
+func LosesPlans(cudnn string) bool { return Compare(cudnn, "9.8") >= 0 && Compare(cudnn, "9.12") < 0 }
+
 // releases lists NVIDIA's nvidia-cudnn-cu11, -cu12 and -cu13 wheels on PyPI for
 // Linux on x86-64, from 8.9 on. Previews and the withdrawn 9.25.0 are left out.
 var releases = []CuDNNRelease{

@@ -24,6 +24,8 @@ import (
 type Source struct {
 	Library string // the path of libcudnn.so.9
 	Device  string // cuDNN's JSON
+	// Restorer is the path of a later cuDNN, which gives the workspaces of the plans that Library loses, or "".
+	Restorer string
 }
 
 // About is what a loaded cuDNN says of itself.
@@ -36,6 +38,8 @@ type About struct {
 type Question struct {
 	Problem conv.Problem
 	Depth   int // how many at most: All, or what DepthFor gives
+	// Only, if set, names the one plan to build, whether or not cuDNN ranks it.
+	Only string
 }
 
 // All is the depth of a question for every plan.
@@ -75,6 +79,8 @@ type Pool struct {
 	// retireAfter is how many questions a worker answers. cuDNN grows by about 2 KB with each.
 	retireAfter int
 	checked     atomic.Bool
+	// broken holds the paths of the restorers that did not load.
+	broken sync.Map
 
 	mu   sync.Mutex
 	idle []*process
@@ -138,15 +144,33 @@ func (p *Pool) Ask(ctx context.Context, source Source, questions []Question) ([]
 	if len(open) == 0 {
 		return answers, nil
 	}
+	asking := make([]Question, len(open))
+	for i := range open {
+		asking[i] = questions[open[i]]
+	}
+	got, err := p.askWorker(ctx, source, asking)
+	if err == nil {
+		err = p.restore(ctx, source, asking, got)
+	}
+	if err != nil {
+		return nil, err
+	}
+	for i, answer := range got {
+		answers[open[i]] = answer
+		p.memo.put(keys[open[i]], answer)
+	}
+	return answers, nil
+}
+
+// askWorker returns the source's own answers, in which plans may be lost.
+func (p *Pool) askWorker(ctx context.Context, source Source, open []Question) ([]Answer, error) {
 	p.slots <- struct{}{}
 	defer func() { <-p.slots }()
 
 	// After a failure the questions go one at a time, to find which is at fault.
+	answers := make([]Answer, 0, len(open))
 	for batch, killed := len(open), 0; len(open) > 0; {
-		asking := make([]Question, min(batch, len(open)))
-		for i := range asking {
-			asking[i] = questions[open[i]]
-		}
+		asking := open[:min(batch, len(open))]
 		got, failure, err := p.exchange(ctx, source, asking)
 		if err != nil {
 			return nil, err
@@ -160,11 +184,7 @@ func (p *Pool) Ask(ctx context.Context, source Source, questions []Question) ([]
 		if failure != nil {
 			batch = 1
 		}
-		for i, answer := range got {
-			answers[open[i]] = answer
-			p.memo.put(keys[open[i]], answer)
-		}
-		open = open[len(got):]
+		answers, open = append(answers, got...), open[len(got):]
 	}
 	return answers, nil
 }

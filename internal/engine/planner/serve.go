@@ -49,19 +49,32 @@ func (s *server) handle(r request, send func(reply)) {
 	}
 	answers, since := make([][]cudnn.Plan, 0, len(r.Questions)), time.Now()
 	for i, q := range r.Questions {
-		var plans []cudnn.Plan
-		for plan := range device.Plans(q.Problem) {
-			plans = append(plans, plan)
-			if len(plans) == q.Depth {
-				break
-			}
-		}
-		answers = append(answers, plans)
+		answers = append(answers, answer(device, q))
 		if i == len(r.Questions)-1 || time.Since(since) > replyEvery {
 			send(reply{Plans: answers})
 			answers, since = answers[:0], time.Now()
 		}
 	}
+}
+
+// answer returns a question's plans. Lost ones do not count towards its depth, since they may stay lost.
+func answer(device *cudnn.Device, q Question) (plans []cudnn.Plan) {
+	if q.Only != "" {
+		if workspace, ok := device.Workspace(q.Problem, q.Only); ok {
+			plans = append(plans, cudnn.Plan{Workspace: workspace})
+		}
+		return plans
+	}
+	built := 0
+	for plan := range device.Ranking(q.Problem) {
+		if plans = append(plans, plan); !plan.Lost {
+			built++
+		}
+		if built == q.Depth {
+			break
+		}
+	}
+	return plans
 }
 
 func (s *server) open(source Source) (*cudnn.Device, error) {

@@ -85,7 +85,7 @@ func (r *Resolver) chooseNamed(ctx context.Context, t *Resolved, name string) er
 	return t.Profile.Plannable(lib.Version)
 }
 
-// chooseShipped takes the cuDNN that goes with the PyTorch, or the nearest that can plan in its place.
+// chooseShipped takes the cuDNN that goes with the PyTorch, or the best that can plan in its place.
 func (r *Resolver) chooseShipped(ctx context.Context, t *Resolved, fromPython bool) error {
 	t.CuDNN = t.Release.CuDNN
 	if !dl.Available {
@@ -115,11 +115,9 @@ func (r *Resolver) chooseShipped(ctx context.Context, t *Resolved, fromPython bo
 		return err
 	}
 
-	for _, lib := range r.libraries {
-		if canPlan(lib.Version) &&
-			(t.Library.Path == "" || distance(lib.Version, t.CuDNN) < distance(t.Library.Version, t.CuDNN)) {
-			t.Library = lib
-		}
+	able := slices.DeleteFunc(slices.Clone(r.libraries), func(lib cudnnlib.Library) bool { return !canPlan(lib.Version) })
+	if len(able) > 0 {
+		t.Library = bestSubstitute(able, t.CuDNN)
 	}
 	switch suggested := t.Profile.SuggestedCuDNN(); {
 	case t.Library.Path != "" && t.Release.Bare():

@@ -55,6 +55,8 @@ type Resolved struct {
 	CuDNN string
 	// Library plans, perhaps in CuDNN's place. Its Path is "" if none can.
 	Library cudnnlib.Library
+	// Restorer gives the workspaces of the plans that Library loses. Its Path is "" if none is needed or at hand.
+	Restorer cudnnlib.Library
 	// Warnings hold for every case, and CuDNNWarnings for those that reach cuDNN.
 	Warnings, CuDNNWarnings warning.List
 }
@@ -115,6 +117,9 @@ func (r *Resolver) ResolveOn(ctx context.Context, profile devices.Profile, torch
 		if err = r.chooseNamed(ctx, &t, cudnn); err != nil {
 			err = &Error{"cudnn", err}
 		}
+	}
+	if err == nil && t.Library.Path != "" {
+		t.Restorer, err = r.Restorer(ctx, profile, t.Library.Version)
 	}
 	if t.Release.LegacyAPI && t.Library.Path != "" {
 		t.CuDNNWarnings.Add(warning.LegacyAPI,
