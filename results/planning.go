@@ -22,20 +22,25 @@ type blindSpot struct {
 
 var blindSpots = [...]blindSpot{
 	{ // The engines that use cuBLASLt.
-		hides:  func(r *Record) bool { return r.Env.Planning < 1 },
+		hides:  func(r *Record) bool { return r.Env.Planning < 1 && r.Evidence == Planned },
 		serves: func(r *Record) bool { return r.Case.Dims < 3 || r.Case.Kernel.All(1) },
 		shows:  func(r *Record) bool { return slices.Contains(r.WarningCodes, warning.CuBLASLtScratch) },
 	},
 	{ // The tensor-core engines that cuDNN 9.8 to 9.11 lose.
-		hides:  func(r *Record) bool { return r.Env.Planning < 2 && version.LosesPlans(string(r.Env.CuDNNLoaded)) },
+		hides: func(r *Record) bool {
+			return r.Env.Planning < 2 && r.isDeviceless() && version.LosesPlans(string(r.Env.CuDNNLoaded))
+		},
 		serves: func(r *Record) bool { return r.Case.Dims < 3 },
 		shows:  func(r *Record) bool { return r.Env.RestoredBy != "" },
 	},
 }
 
+// isDeviceless reports whether cuDNN chose the record's plans for a described card.
+func (r *Record) isDeviceless() bool { return r.Evidence == Planned || r.Evidence == Rehearsed }
+
 // Outdated reports whether a record was planned by a method that may have missed the plan that a GPU takes.
 func (r *Record) Outdated() bool {
-	return r.Evidence == Planned && (blindSpots[0].hides(r) || blindSpots[1].hides(r) && blindSpots[1].serves(r))
+	return blindSpots[0].hides(r) || blindSpots[1].hides(r) && blindSpots[1].serves(r)
 }
 
 // methodsDiffer reports whether pairs may differ only because one of their records has a blind spot.
@@ -45,8 +50,7 @@ func (p classPair) methodsDiffer() bool {
 		if spot.hides(other) {
 			blind, other = other, blind
 		}
-		bothAsked := blind.Evidence == Planned && other.Evidence == Planned
-		if !bothAsked || !spot.hides(blind) || spot.hides(other) {
+		if !spot.hides(blind) || spot.hides(other) || !other.isDeviceless() {
 			continue
 		}
 		// With one cuDNN and one case, the other record tells whether such a plan is taken.

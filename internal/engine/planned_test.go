@@ -227,16 +227,22 @@ func randomCase(r *rand.Rand) conv.Case {
 	}
 }
 
+// The loop has no GPU either, so it asks 9.12 for what 9.10.2 should give once its lost plans are back.
 func TestAgreesWithABareCLoop(t *testing.T) {
-	for seed, target := range []engine.Spec{{Device: "a100-80gb", Torch: "none", CuDNN: "9.10.2"}, {Device: "h100-80gb", Torch: "none", CuDNN: "9.20"}} {
+	for seed, c := range []struct{ device, cudnn, loop string }{
+		{"a100-80gb", "9.10.2", "9.12"}, {"h100-80gb", "9.10.2", "9.12"}, {"h100-80gb", "9.20", "9.20"},
+	} {
 		random := rand.New(rand.NewPCG(uint64(seed), 0))
-		cases, jobs := make([]conv.Case, 1000), make([]engine.Job, 1000)
-		for i := range cases {
-			cases[i] = randomCase(random)
-			jobs[i] = engine.Job{Case: cases[i], Spec: target}
+		var cases []conv.Case
+		var jobs []engine.Job
+		for len(cases) < 1000 {
+			if next := randomCase(random); c.cudnn == c.loop || !dilatesOneTap(next) {
+				cases = append(cases, next)
+				jobs = append(jobs, engine.Job{Case: next, Spec: engine.Spec{Device: c.device, Torch: "none", CuDNN: c.cudnn}})
+			}
 		}
-		want := firstplan.Build(t, target.CuDNN, target.Device).Run(t, "print", cases)
-		for i, r := range planAll(t, planning(t, engine.Options{}), jobs) {
+		want := firstplan.Build(t, c.loop, c.device).Run(t, "print", cases)
+		for i, r := range planAll(t, planning(t, engine.Options{}, c.cudnn), jobs) {
 			got := "none"
 			if r.WorkspaceBytes != nil {
 				got = fmt.Sprint(r.Algorithm, " ", *r.WorkspaceBytes)
@@ -246,4 +252,15 @@ func TestAgreesWithABareCLoop(t *testing.T) {
 			}
 		}
 	}
+}
+
+// dilatesOneTap reports whether a kernel is dilated along an axis where its size is 1. cuDNN ignores such a
+// dilation from 9.11 on, so there the releases really differ: see TestWhatReallyDiffersBetweenReleasesIsKept.
+func dilatesOneTap(c conv.Case) bool {
+	for i := range c.Dims {
+		if c.Kernel[i] == 1 && c.Dilation[i] > 1 {
+			return true
+		}
+	}
+	return false
 }

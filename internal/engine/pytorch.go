@@ -72,7 +72,7 @@ func (e *Engine) OpenPyTorch(ctx context.Context, spec Spec) (*PyTorch, error) {
 func (p *PyTorch) rehearseOn(ctx context.Context, cudnn string) (err error) {
 	card := p.Planned.Profile
 	p.Evidence, p.Warnings = results.Rehearsed, cardWarnings(card, cudnn)
-	p.Environment, err = rehearse.Environment(ctx, p.Python, card, p.Planned.CapacityBytes)
+	p.Environment, err = rehearse.Environment(ctx, p.Python, card, p.Planned.CapacityBytes, p.Planned.Restorer.Path)
 	if err != nil {
 		return &targets.Error{Key: "runner", Err: err}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/convcliff/convcliff/internal/engine/rehearse"
 	"github.com/convcliff/convcliff/internal/engine/targets"
 	"github.com/convcliff/convcliff/internal/engine/torchrun"
+	"github.com/convcliff/convcliff/internal/host/cudnnlib"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/warning"
 	"github.com/convcliff/convcliff/results"
@@ -35,8 +36,13 @@ func (e *Engine) openRehearsed(ctx context.Context, resolver *targets.Resolver, 
 	if err != nil {
 		return nil, &targets.Error{Key: "python", Err: err}
 	}
+	own, _ := cudnnlib.OfPython(py) // rehearse.Environment reports a Python that has none.
+	restorer, err := resolver.Restorer(ctx, card, own.Version)
+	if err != nil {
+		return nil, err
+	}
 	l := &live{pool: targets.Pool{Profile: card}}
-	l.rehearsal, err = rehearse.Environment(ctx, py, card, spec.Memory)
+	l.rehearsal, err = rehearse.Environment(ctx, py, card, spec.Memory, restorer.Path)
 	if err != nil {
 		return nil, &targets.Error{Key: "runner", Err: err}
 	}
@@ -48,7 +54,11 @@ func (e *Engine) openRehearsed(ctx context.Context, resolver *targets.Resolver, 
 		return nil, err
 	}
 	defer e.slots.give(slot)
-	return e.openTorchRunner(ctx, resolver, spec, l, slot)
+	t, err := e.openTorchRunner(ctx, resolver, spec, l, slot)
+	if err == nil {
+		t.Restorer, t.Env.Planning = restorer, results.PlanningMethod
+	}
+	return t, err
 }
 
 func cardWarnings(card devices.Profile, cudnn string) (warnings warning.List) {

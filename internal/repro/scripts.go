@@ -9,6 +9,7 @@ import (
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/explain"
+	"github.com/convcliff/convcliff/internal/host/lostconfigs"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/remedy"
 	"github.com/convcliff/convcliff/internal/report/words"
@@ -96,7 +97,7 @@ func (r *Report) c() string {
 			writeProblem(&b, x, step)
 		}
 	}
-	return strings.Replace(cTemplate, "/* CASES */", b.String()+"};", 1)
+	return strings.NewReplacer("/* CASES */", b.String()+"};", "/* LOST */\n", lostconfigs.Listen).Replace(cTemplate)
 }
 
 // cString spells any text exactly, with no trigraph.
@@ -141,6 +142,7 @@ func writeProblem(b *strings.Builder, x *reportCase, step torch.Step) {
 		".deterministic = %s, .plans = %d,\n",
 		strings.ToUpper(string(p.Pass)), dataType, flag(p.Layout == conv.ChannelsLast),
 		flag(p.NoTensorCores), flag(p.Deterministic), max(step.Rank, 0)+1)
+	fmt.Fprintf(b, "     .restored_by = %s,\n", literal(x.target.Restorer.Version))
 	fmt.Fprintf(b, "     .dims = %d, .x = {%d, %d, %s}, .w = {%d, %d, %s}, .y = {%d, %d, %s},\n", p.Dims,
 		p.Batch, p.InChannels, spatial(p.Size), p.OutChannels, p.InChannels/p.Groups,
 		spatial(p.Kernel), p.Batch, p.OutChannels, spatial(p.Output))

@@ -16,6 +16,7 @@ import (
 
 	"github.com/convcliff/convcliff/internal/host/cublaslt"
 	"github.com/convcliff/convcliff/internal/host/cudnnlib"
+	"github.com/convcliff/convcliff/internal/host/lostconfigs"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/usererr"
 )
@@ -39,7 +40,9 @@ var compilerFlags = []string{"-std=gnu11", "-O2", "-shared", "-fPIC", "-s", "-Wl
 
 // sourceFiles returns the stand-in's files by name.
 func sourceFiles() map[string][]byte {
-	files := map[string][]byte{"cublaslt.h": cublaslt.Source}
+	files := map[string][]byte{
+		"cublaslt.h": cublaslt.Source, "listen.h": []byte(lostconfigs.Listen), "restore.h": []byte(lostconfigs.Restore),
+	}
 	entries, _ := source.ReadDir("standin") // It is embedded.
 	for _, entry := range entries {
 		files[entry.Name()], _ = source.ReadFile("standin/" + entry.Name())

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/devices"
+	_ "github.com/convcliff/convcliff/internal/engine/planner" // The stand-in starts this program as its restorer.
 	"github.com/convcliff/convcliff/internal/host/cudnnlib"
 	"github.com/convcliff/convcliff/internal/host/python"
 	"github.com/convcliff/convcliff/internal/usererr"
@@ -68,12 +69,14 @@ func Check(py python.Env, card devices.Profile) error {
 }
 
 // Environment checks that a Python can rehearse, and returns what it needs added to its environment to do so.
-// A capacity of 0 is the card's own.
-func Environment(ctx context.Context, py python.Env, card devices.Profile, capacity int64) ([]string, error) {
+// A capacity of 0 is the card's own. The restorer is as in a [Stage].
+func Environment(ctx context.Context, py python.Env, card devices.Profile, capacity int64,
+	restorer string) ([]string, error) {
 	if err := Check(py, card); err != nil {
 		return nil, err
 	}
-	return Stage{Card: card, TotalBytes: cmp.Or(capacity, card.TotalBytes), CUDA: py.TorchCUDA}.Environment(ctx)
+	stage := Stage{Card: card, TotalBytes: cmp.Or(capacity, card.TotalBytes), CUDA: py.TorchCUDA, Restorer: restorer}
+	return stage.Environment(ctx)
 }
 
 // NoKernels warns of a PyTorch that was not built for a card, which the stand-in's launches do not notice.
@@ -90,6 +93,8 @@ type Stage struct {
 	TotalBytes int64
 	// CUDA is the version that the PyTorch was built for, such as "12.8".
 	CUDA string
+	// Restorer is the path of the cuDNN that gives the workspaces of the plans that PyTorch's own loses, or "".
+	Restorer string
 }
 
 // Environment returns what a process needs added to its environment to rehearse.
@@ -104,6 +109,7 @@ func (s Stage) Environment(ctx context.Context) ([]string, error) {
 // EnvironmentFor is Environment for a stand-in that [Install] has put in a folder.
 func (s Stage) EnvironmentFor(folder string) []string {
 	cuda := version.Parts(s.CUDA)
+	program, _ := os.Executable() // Without it plans stay lost, and their records say so.
 	return []string{
 		// LD_PRELOAD cannot hold a path with a space, so it has only the name.
 		prepend("LD_PRELOAD", libraryName), prepend("LD_LIBRARY_PATH", folder), "TRITON_LIBCUDA_PATH=" + folder,
@@ -113,6 +119,7 @@ func (s Stage) EnvironmentFor(folder string) []string {
 		fmt.Sprint("CONVCLIFF_CARD_TOTAL=", s.TotalBytes),
 		fmt.Sprint("CONVCLIFF_CARD_USABLE=", max(s.TotalBytes-s.Card.ContextBytes, 0)),
 		fmt.Sprint("CONVCLIFF_CARD_CUDA=", cuda[0]*1000+cuda[1]*10),
+		"CONVCLIFF_CARD_PROGRAM=" + program, "CONVCLIFF_CARD_RESTORER=" + s.Restorer,
 		// Kernels that PyTorch compiles for this card have no place in the user's cache.
 		"USE_PYTORCH_KERNEL_CACHE=0",
 	}

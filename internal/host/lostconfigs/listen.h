@@ -3,10 +3,11 @@
  * were. So call lost_listen, get CUDNN_ATTR_ENGINEHEUR_RESULTS, and call lost_stop. */
 #include <pthread.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { LOST_MOST_KNOBS = 16, LOST_MOST_CONFIGS = 256, LOST_MOST_TRIED = 1024 };
+enum { LOST_MOST_KNOBS = 16, LOST_MOST_CONFIGS = 256, LOST_MOST_TRIED = 1024, LOST_NAME_BYTES = 512 };
 
 struct lost_config {
     int position; /* how many of the results were ranked before it */
@@ -18,6 +19,7 @@ struct lost_list {
     int count;
     struct lost_config configs[LOST_MOST_CONFIGS];
     size_t version; /* of cuDNN */
+    char graph[4096]; /* the problem, as the log spells it in JSON */
     int tried;
     uint64_t hashes[LOST_MOST_TRIED]; /* of each configuration that cuDNN checked, in its order */
     unsigned old_mask;                /* the program's own logging */
@@ -54,6 +56,13 @@ static void lost_read(struct lost_config *c, const char *config) {
     }
 }
 
+/* Spell a configuration as eng45{k2=0,k14=4}. */
+static inline void lost_spell(char name[LOST_NAME_BYTES], const struct lost_config *c) {
+    name += sprintf(name, "eng%lld{", (long long)c->engine);
+    for (int i = 0; i < c->knobs; i++) name += sprintf(name, "%sk%d=%lld", i ? "," : "", c->kinds[i], (long long)c->values[i]);
+    strcpy(name, "}");
+}
+
 /* cuDNN 9.8 and 9.9 log each failure with the reasons of the first one. There, the engines that
  * are lost are told by their knobs: no other has both of these and no LDGA. */
 static int lost_for(const char *config, const char *reason, size_t version) {
@@ -75,6 +84,7 @@ static void lost_hear(int severity, void *data, const void *details, const char 
     for (const char *failing = NULL; *line; line += strlen(line) + 1) {
         const char *config = strstr(line, lost_config_start);
         if (config && is_check) {
+            if (!list->tried) snprintf(list->graph, sizeof list->graph, "%s", strchr(line, '{'));
             if (list->tried < LOST_MOST_TRIED) list->hashes[list->tried++] = lost_hash(config);
         } else if (config) {
             int at = next;

@@ -9,6 +9,11 @@ import _ "embed"
 //go:embed listen.h
 var Listen string
 
+// Restore is the C that puts them back for a program that calls cuDNN itself.
+//
+//go:embed restore.h
+var Restore string
+
 // A Config is one that cuDNN lost.
 type Config struct {
 	// Position is how many of the heuristic's results were ranked before it.

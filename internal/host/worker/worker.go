@@ -15,12 +15,15 @@ import (
 
 const roleVariable = "CONVCLIFF_WORKER"
 
+// HasRole reports whether this process was started in a role.
+func HasRole(role string) bool { return os.Getenv(roleVariable) == role }
+
 // Serve does nothing, unless this process was started in the role. Then it
 // calls handle for each request, and never returns. Call it from an init
 // function, so that any program that imports the package can be its own worker.
 // All calls of handle are on the process's main thread.
 func Serve[Request, Reply any](role string, handle func(request Request, reply func(Reply))) {
-	if os.Getenv(roleVariable) != role {
+	if !HasRole(role) {
 		return
 	}
 	// The parent decides when to stop. Slurm signals every process of a job, and that is no crash.

@@ -23,6 +23,7 @@ struct problem {
     cudnnDataType_t type;
     int channels_last, no_tensor_cores, deterministic;
     int plans; /* how many to print; the last is the one that the report names */
+    const char *restored_by; /* the cuDNN that gave the report the workspaces of lost plans, or "" */
     int dims;
     int64_t x[5], w[5], y[5], stride[3], padding[3], dilation[3];
 };
@@ -57,6 +58,8 @@ void *dlsym(void *library, const char *name) {
     for (int i = 0; i < 3 && !real; i++) real = dlvsym(RTLD_NEXT, "dlsym", versions[i]);
     return real(library, name);
 }
+
+/* LOST */
 
 #define CHECK(call)                                                        \
     do {                                                                   \
@@ -176,15 +179,38 @@ static int spell(char *line, descriptor config, descriptor engine) {
     return length + sprintf(line + length, "}");
 }
 
+static int is_allowed(const struct problem *p, descriptor engine) {
+    return !NUMERICAL(engine, DOWN_CONVERT_INPUTS) && !(p->no_tensor_cores && NUMERICAL(engine, TENSOR_CORE)) &&
+           !(p->deterministic && NUMERICAL(engine, NONDETERMINISTIC));
+}
+
+/* Describe a plan that cuDNN ranked and lost, unless PyTorch would filter it out. */
+static int describe_lost(char *line, const struct problem *p, const struct lost_config *c, descriptor graph,
+                         descriptor device) {
+    descriptor engine = create(CUDNN_BACKEND_ENGINE_DESCRIPTOR);
+    SET(engine, CUDNN_ATTR_ENGINE_OPERATION_GRAPH, BACKEND_DESCRIPTOR, 1, &graph);
+    SET(engine, CUDNN_ATTR_ENGINE_GLOBAL_INDEX, INT64, 1, &c->engine);
+    SET(engine, CUDNN_ATTR_ENGINE_DEVICEPROP, BACKEND_DESCRIPTOR, 1, &device);
+    if (!is_allowed(p, finalize(engine))) return 0;
+    lost_spell(line, c);
+    size_t length = strlen(line);
+    const char *cores = NUMERICAL(engine, TENSOR_CORE) ? "tensor cores" : "no tensor cores";
+    long long workspace;
+    if (!strncmp(p->reported, line, length) && sscanf(p->reported + length, ", workspace %lld", &workspace) == 1)
+        sprintf(line + length, ", workspace %lld bytes, %s (this cuDNN builds it only on a GPU, so the workspace is "
+                "copied from the report; cuDNN %.20s gave it)", workspace, cores, p->restored_by);
+    else
+        sprintf(line + length, ", %s (this cuDNN builds it only on a GPU; cuDNN 9.12 gives its workspace)", cores);
+    return 1;
+}
+
 /* Describe a configuration's plan, unless PyTorch would filter it out or it does not build. */
 static int describe(char *line, const struct problem *p, descriptor config, descriptor device) {
     descriptor engine = create(CUDNN_BACKEND_ENGINE_DESCRIPTOR);
     int64_t n, workspace;
     GET(config, CUDNN_ATTR_ENGINECFG_ENGINE, BACKEND_DESCRIPTOR, 1, &n, &engine);
     int tensor_cores = NUMERICAL(engine, TENSOR_CORE);
-    if (NUMERICAL(engine, DOWN_CONVERT_INPUTS) || (p->no_tensor_cores && tensor_cores) ||
-        (p->deterministic && NUMERICAL(engine, NONDETERMINISTIC)))
-        return 0;
+    if (!is_allowed(p, engine)) return 0;
     if (has_note(engine, CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION)) {
         /* Building this plan would compile a kernel, which needs a real driver. */
         GET(config, CUDNN_ATTR_ENGINECFG_WORKSPACE_SIZE, INT64, 1, &n, &workspace);
@@ -207,24 +233,32 @@ static void print_plans(const struct problem *p, descriptor device) {
     descriptor op = operation(p), graph = create(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR), configs[MOST_PLANS];
     SET(graph, CUDNN_ATTR_OPERATIONGRAPH_OPS, BACKEND_DESCRIPTOR, 1, &op);
     finalize(graph);
-    int found = 0;
-    for (int m = 0; m < 2 && found < p->plans; m++) {
+    static struct lost_list lost;
+    int found = 0, wanted = p->plans;
+    for (int m = 0; m < 2 && found < wanted; m++) {
         descriptor heuristic = create(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
         SET(heuristic, CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, BACKEND_DESCRIPTOR, 1, &graph);
         SET(heuristic, CUDNN_ATTR_ENGINEHEUR_MODE, HEUR_MODE, 1, &modes[m]);
         SET(heuristic, CUDNN_ATTR_ENGINEHEUR_DEVICEPROP, BACKEND_DESCRIPTOR, 1, &device);
         int64_t count = 0;
         for (int i = 0; i < MOST_PLANS; i++) configs[i] = create(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR);
-        if (cudnnBackendFinalize(heuristic) != CUDNN_STATUS_SUCCESS ||
-            cudnnBackendGetAttribute(heuristic, CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR, MOST_PLANS,
+        if (cudnnBackendFinalize(heuristic) != CUDNN_STATUS_SUCCESS) continue;
+        int listens = lost_in_release(cudnnGetVersion()) && p->dims < 3; /* No lost engine computes in 3D. */
+        if (listens) lost_listen(&lost, cudnnGetVersion(), cudnnGetCallback, cudnnSetCallback);
+        else lost.count = 0;
+        if (cudnnBackendGetAttribute(heuristic, CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR, MOST_PLANS,
                                      &count, configs) != CUDNN_STATUS_SUCCESS)
-            continue;
-        for (int i = 0; i < count && found < p->plans && found < MOST_PLANS; i++) {
-            int fresh = describe(lines[found], p, configs[i], device);
+            count = 0;
+        if (listens) lost_stop(&lost, cudnnSetCallback);
+        for (int i = 0, l = 0; (i < count || l < lost.count) && found < wanted && found < MOST_PLANS;) {
+            int is_lost = l < lost.count && (lost.configs[l].position <= i || i >= count);
+            int fresh = is_lost ? describe_lost(lines[found], p, &lost.configs[l++], graph, device)
+                                : describe(lines[found], p, configs[i++], device);
             for (int j = 0; fresh && j < found; j++) fresh = strcmp(lines[j], lines[found]) != 0;
             if (!fresh) continue;
             printf("  plan %d (%s): %s\n", found + 1, m ? "FALLBACK" : "mode A", lines[found]);
             found++;
+            if (is_lost && !*p->restored_by) wanted++; /* The report did not count it. */
         }
     }
     if (!found) printf("  no plan\n");

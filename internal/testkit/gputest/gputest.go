@@ -14,6 +14,7 @@ import (
 	"strings"
 	"testing"
 
+	_ "github.com/convcliff/convcliff/internal/engine/planner" // The stand-in cuDNN starts the test as its restorer.
 	"github.com/convcliff/convcliff/internal/testkit/nvmltest"
 	"github.com/convcliff/convcliff/internal/testkit/testenv"
 )
@@ -132,6 +133,8 @@ func (m *Machine) CuDNN(t testing.TB, version string) string {
 		"-o", filepath.Join(lib, filepath.Base(library)), here("testdata", "cudnn.c"), "-Wl,--no-as-needed",
 		filepath.Join(m.Dir, "libstandin.so"), "-lm", "-ldl",
 	}
+	args = append(args, fmt.Sprintf("-DLOST_PROGRAM=%q", must[string](t)(os.Executable())),
+		fmt.Sprintf("-DLOST_RESTORER=%q", testenv.CuDNN(t, "9.12")))
 	for _, part := range parts {
 		args = append(args, filepath.Join(lib, "libcudnn_"+part+".so."+major))
 	}

@@ -24,7 +24,7 @@ func TestSmallCNNRehearsed(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	env, err := rehearse.Environment(t.Context(), py, card, 0)
+	env, err := rehearse.Environment(t.Context(), py, card, 0, "")
 	if err != nil {
 		t.Fatal(err)
 	}

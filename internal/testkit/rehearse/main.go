@@ -14,6 +14,8 @@ import (
 
 	"github.com/convcliff/convcliff/internal/devices"
 	"github.com/convcliff/convcliff/internal/engine/rehearse"
+	"github.com/convcliff/convcliff/internal/engine/targets"
+	"github.com/convcliff/convcliff/internal/host/cudnnlib"
 	"github.com/convcliff/convcliff/internal/host/python"
 )
 
@@ -39,7 +41,14 @@ func run(device string, memory int64, pythonName string, arguments []string) err
 	if err != nil {
 		return err
 	}
-	stage := rehearse.Stage{Card: card, TotalBytes: cmp.Or(memory, card.TotalBytes), CUDA: py.TorchCUDA}
+	own, _ := cudnnlib.OfPython(py)
+	restorer, err := targets.NewResolver(targets.None, false, os.Stderr).Restorer(context.Background(), card, own.Version)
+	if err != nil {
+		return err
+	}
+	stage := rehearse.Stage{
+		Card: card, TotalBytes: cmp.Or(memory, card.TotalBytes), CUDA: py.TorchCUDA, Restorer: restorer.Path,
+	}
 	env, err := stage.Environment(context.Background())
 	if err != nil {
 		return err

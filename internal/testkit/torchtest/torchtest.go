@@ -29,7 +29,7 @@ func OnA100(t testing.TB) string {
 	folder := filepath.Join(t.TempDir(), "double")
 	check(rehearse.Install(folder, library))
 
-	stage := rehearse.Stage{Card: card, TotalBytes: card.TotalBytes, CUDA: "12.8"}
+	stage := rehearse.Stage{Card: card, TotalBytes: card.TotalBytes, CUDA: "12.8", Restorer: testenv.CuDNN(t, "9.12")}
 	command := append(stage.EnvironmentFor(folder), testenv.Python(t, "cuda-2.10"))
 	path := filepath.Join(folder, "python")
 	check(os.WriteFile(path, []byte("#!/bin/sh\nexec env "+cmdline.Join(command...)+` "$@"`+"\n"), 0o755))

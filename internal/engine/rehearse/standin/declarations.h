@@ -29,9 +29,9 @@
 	X(NVML_SUCCESS, 0) X(CUBLAS_STATUS_SUCCESS, 0) X(CUFFT_SUCCESS, 0) \
 	X(CUDNN_STATUS_SUCCESS, 0) X(CUDNN_STATUS_NOT_SUPPORTED, 3000) \
 	X(CUDNN_BACKEND_ENGINE_DESCRIPTOR, 2) X(CUDNN_BACKEND_KNOB_CHOICE_DESCRIPTOR, 7) \
-	X(CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR, 38) \
+	X(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, 3) X(CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR, 38) \
 	X(CUDNN_ATTR_ENGINEHEUR_MODE, 200) X(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, 201) \
-	X(CUDNN_ATTR_ENGINEHEUR_DEVICEPROP, 204) X(CUDNN_ATTR_ENGINECFG_ENGINE, 300) \
+	X(CUDNN_ATTR_ENGINEHEUR_RESULTS, 202) X(CUDNN_ATTR_ENGINEHEUR_DEVICEPROP, 204) X(CUDNN_ATTR_ENGINECFG_ENGINE, 300) \
 	X(CUDNN_ATTR_ENGINECFG_KNOB_CHOICES, 302) X(CUDNN_ATTR_ENGINECFG_WORKSPACE_SIZE, 303) \
 	X(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, 400) X(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, 401) \
 	X(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, 402) X(CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION, 405) \
@@ -154,6 +154,9 @@ typedef void (*cudaStreamCallback_t)(cudaStream_t, cudaError_t, void *);
 // What the stand-in calls before it has defined it, or in the real cuDNN.
 const char *cudaGetErrorString(cudaError_t);
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *, const void *, int, size_t);
+size_t cudnnGetVersion(void);
+cudnnStatus_t cudnnGetCallback(unsigned *, void **, void **);
+cudnnStatus_t cudnnSetCallback(unsigned, void *, void *);
 cudnnStatus_t cudnnBackendDestroyDescriptor(cudnnBackendDescriptor_t);
 cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t);
 cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t, cudnnBackendAttributeName_t,

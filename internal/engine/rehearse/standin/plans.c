@@ -32,11 +32,17 @@ static cudnnStatus_t set_device(cudnnBackendDescriptor_t d, cudnnBackendAttribut
 	return CUDNN(cudnnBackendSetAttribute)(d, name, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &device);
 }
 
+#define LOST_SET_DEVICE set_device
+#define LOST_CARD card.description
+#define LOST_PROGRAM getenv("CONVCLIFF_CARD_PROGRAM")
+#define LOST_RESTORER getenv("CONVCLIFF_CARD_RESTORER")
+#include "restore.h"
+
 // get reads an attribute, and returns how many values it has.
 static int get(cudnnBackendDescriptor_t d, cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type,
 		int room, void *values) {
 	int64_t count = 0;
-	return CUDNN(cudnnBackendGetAttribute)(d, name, type, room, &count, values) ? 0 : count;
+	return lost_cudnnBackendGetAttribute(d, name, type, room, &count, values) ? 0 : count;
 }
 
 enum { MOST_KNOBS = 32, MOST_NOTES = 16, BUCKETS = 1024 };
@@ -49,6 +55,7 @@ struct plan {
 	char knobs[MOST_KNOBS * 48];
 	unsigned notes; // a bit for each numerical note
 	bool is_fallback, uses_cublaslt;
+	bool is_restored, follows_loss; // as in restore.h
 	bool is_compiled; // at run time, which needs a GPU. So it is never built, and its configuration answers for it.
 	struct plan *next;
 };
@@ -109,7 +116,7 @@ static void read_knobs(struct plan *p, cudnnBackendDescriptor_t config) {
 		get(knobs[i], CUDNN_ATTR_KNOB_CHOICE_KNOB_VALUE, CUDNN_TYPE_INT64, 1, &value);
 		end += sprintf(end, "%s[%d,%lld]", i ? "," : "", kind, (long long)value);
 	}
-	for (int i = 0; i < MOST_KNOBS; i++) CUDNN(cudnnBackendDestroyDescriptor)(knobs[i]);
+	for (int i = 0; i < MOST_KNOBS; i++) lost_cudnnBackendDestroyDescriptor(knobs[i]);
 }
 
 static void keep_plan(cudnnBackendDescriptor_t d, cudnnBackendDescriptor_t config) {
@@ -117,13 +124,16 @@ static void keep_plan(cudnnBackendDescriptor_t d, cudnnBackendDescriptor_t confi
 	p->descriptor = d;
 	p->pass = graph_pass;
 	p->is_fallback = ranking_is_fallback;
+	struct lost_entry entry = lost_entry_of(config);
+	p->is_restored = entry.is_restored;
+	p->follows_loss = entry.follows_loss;
 	cudnnBackendDescriptor_t engine;
 	CUDNN(cudnnBackendCreateDescriptor)(CUDNN_BACKEND_ENGINE_DESCRIPTOR, &engine);
 	get(config, CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &engine);
 	get(engine, CUDNN_ATTR_ENGINE_GLOBAL_INDEX, CUDNN_TYPE_INT64, 1, &p->engine);
 	p->notes = read_notes(engine, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE);
 	unsigned behavior = read_notes(engine, CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE);
-	CUDNN(cudnnBackendDestroyDescriptor)(engine);
+	lost_cudnnBackendDestroyDescriptor(engine);
 	p->is_compiled = behavior >> CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION & 1;
 	if (p->is_compiled) get(config, CUDNN_ATTR_ENGINECFG_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1, &p->workspace);
 	read_knobs(p, config);
@@ -136,7 +146,10 @@ cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t d, cudnnBackendA
 	case CUDNN_ATTR_OPERATIONGRAPH_HANDLE: return CUDNN_STATUS_SUCCESS;
 	case CUDNN_ATTR_DEVICEPROP_HANDLE: return set_description(d);
 	case CUDNN_ATTR_EXECUTION_PLAN_HANDLE: return set_device(d, CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP);
-	case CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH: set_device(d, CUDNN_ATTR_ENGINEHEUR_DEVICEPROP); break;
+	case CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH:
+		set_device(d, CUDNN_ATTR_ENGINEHEUR_DEVICEPROP);
+		lost_watch(d, *(cudnnBackendDescriptor_t *)values);
+		break;
 	case CUDNN_ATTR_ENGINE_OPERATION_GRAPH: set_device(d, CUDNN_ATTR_ENGINE_DEVICEPROP); break;
 	case CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X: operation_pass = "fwd"; break;
 	case CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DX: operation_pass = "dgrad"; break;
@@ -149,14 +162,14 @@ cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t d, cudnnBackendA
 	case CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG: keep_plan(d, *(cudnnBackendDescriptor_t *)values); break;
 	default: break;
 	}
-	return CUDNN(cudnnBackendSetAttribute)(d, name, type, count, values);
+	return lost_cudnnBackendSetAttribute(d, name, type, count, values);
 }
 
 cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t d) {
 	struct plan *p = find_plan(d);
 	if (p && p->is_compiled) return CUDNN_STATUS_SUCCESS;
 	long handles_before = cublaslt_handles();
-	cudnnStatus_t status = CUDNN(cudnnBackendFinalize)(d);
+	cudnnStatus_t status = lost_cudnnBackendFinalize(d);
 	if (p && !status) {
 		p->uses_cublaslt = cublaslt_handles() > handles_before;
 		get(d, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1, &p->workspace);
@@ -172,19 +185,19 @@ cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t d, cudnnBackendA
 		if (count) *count = 1;
 		return CUDNN_STATUS_SUCCESS;
 	}
-	if (p && p->is_compiled && name == CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION) {
+	if (p && (p->is_compiled || p->is_restored) && name == CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION) {
 		// PyTorch's errata read the compute capability there.
 		int version = attribute(cudaDevAttrComputeCapabilityMajor) * 100 + attribute(cudaDevAttrComputeCapabilityMinor) * 10;
 		int length = snprintf(values, room, "{\"engine\":{\"smVersion\":%d}}", version);
 		if (count) *count = length + 1;
 		return CUDNN_STATUS_SUCCESS;
 	}
-	return CUDNN(cudnnBackendGetAttribute)(d, name, type, room, count, values);
+	return lost_cudnnBackendGetAttribute(d, name, type, room, count, values);
 }
 
 cudnnStatus_t cudnnBackendDestroyDescriptor(cudnnBackendDescriptor_t d) {
 	replace_plan(d, NULL);
-	return CUDNN(cudnnBackendDestroyDescriptor)(d);
+	return lost_cudnnBackendDestroyDescriptor(d);
 }
 
 static const char *boolean(bool value) { return value ? "true" : "false"; }
@@ -197,12 +210,13 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
 	snprintf(message, sizeof message,
 		"{\"type\":\"plan\",\"pass\":\"%s\",\"engine\":%lld,\"knobs\":[%s],\"workspace\":%lld,\"fallback\":%s,"
 		"\"runtimeCompiled\":%s,\"usesCuBLASLt\":%s,\"tensorCores\":%s,\"fft\":%s,\"winograd\":%s,"
-		"\"nondeterministic\":%s,\"reducedPrecision\":%s}",
+		"\"nondeterministic\":%s,\"reducedPrecision\":%s,\"restored\":%s,\"dropped\":\"%s\"}",
 		p->pass, (long long)p->engine, p->knobs, (long long)p->workspace, boolean(p->is_fallback),
 		boolean(p->is_compiled), boolean(p->uses_cublaslt), has_note(p, CUDNN_NUMERICAL_NOTE_TENSOR_CORE),
 		has_note(p, CUDNN_NUMERICAL_NOTE_FFT), has_note(p, CUDNN_NUMERICAL_NOTE_WINOGRAD),
 		has_note(p, CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC),
-		has_note(p, CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION));
+		has_note(p, CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION), boolean(p->is_restored),
+		p->follows_loss ? "some" : "");
 	tell(message);
 	return CUDNN_STATUS_SUCCESS;
 }

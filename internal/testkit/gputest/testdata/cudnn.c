@@ -51,9 +51,10 @@ static shadow **place_of(cudnnBackendDescriptor_t d) {
 
 static void inherit(shadow *to, shadow *from) { to->p = from->p, to->live |= from->live; }
 
-static cudnnStatus_t describe(cudnnBackendDescriptor_t d) {
-	char json[1024];
-	int card = standin_device(), n = snprintf(json, sizeof json,
+static char *description(void) {
+	static char json[1024];
+	int card = standin_device();
+	snprintf(json, sizeof json,
 		"{\"deviceName\":\"NVIDIA Stand-in\",\"deviceVer\":%.0f,\"totalGlobalMem\":%.0f,\"multiProcessorCount\":108,\"warpSize\":32,"
 		"\"maxSharedMemoryPerBlock\":49152,\"maxSharedMemoryPerBlockOptin\":166912,\"oversizedSharedMemoryPerBlock\":0,"
 		"\"reservedSharedMemoryPerBlock\":1024,\"maxRegistersPerSM\":65536,\"maxCtasPerSM\":32,\"maxThreadsPerBlock\":1024,"
@@ -61,7 +62,12 @@ static cudnnStatus_t describe(cudnnBackendDescriptor_t d) {
 		"\"supportCoopLaunch\":1,\"pciDeviceId\":7,\"isTccDriver\":0,\"cudaDeviceId\":0,\"driverVer\":13010,"
 		"\"smClockRateKHz\":1410000,\"memClockRateKHz\":1593000,\"l2CacheSize\":41943040}",
 		standin_number("plans_as", -1, standin_number("capability", card, 800)), standin_number("total", card, 85100068864));
-	return REAL(cudnnBackendSetAttribute)(d, CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION, CUDNN_TYPE_CHAR, n, json);
+	return json;
+}
+
+static cudnnStatus_t describe(cudnnBackendDescriptor_t d) {
+	char *json = description();
+	return REAL(cudnnBackendSetAttribute)(d, CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION, CUDNN_TYPE_CHAR, strlen(json), json);
 }
 
 static cudnnStatus_t give_properties(cudnnBackendDescriptor_t d, cudnnBackendAttributeName_t name) {
@@ -72,6 +78,12 @@ static cudnnStatus_t give_properties(cudnnBackendDescriptor_t d, cudnnBackendAtt
 	}
 	return REAL(cudnnBackendSetAttribute)(d, name, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &properties);
 }
+
+// A card has the engines that cuDNN 9.8 to 9.11 lose without one. gputest.go defines LOST_PROGRAM and LOST_RESTORER.
+#define CUDNN REAL
+#define LOST_SET_DEVICE give_properties
+#define LOST_CARD description()
+#include "../../../host/lostconfigs/restore.h"
 
 cudnnStatus_t cudnnBackendCreateDescriptor(cudnnBackendDescriptorType_t kind, cudnnBackendDescriptor_t *d) {
 	cudnnStatus_t status = REAL(cudnnBackendCreateDescriptor)(kind, d);
@@ -85,7 +97,7 @@ cudnnStatus_t cudnnBackendDestroyDescriptor(cudnnBackendDescriptor_t d) {
 	shadow **place = place_of(d), *s = *place;
 	*place = s->next, standin_descriptors--;
 	free(s);
-	return REAL(cudnnBackendDestroyDescriptor)(d);
+	return lost_cudnnBackendDestroyDescriptor(d);
 }
 
 cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t d, cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type, int64_t n, const void *values) {
@@ -102,7 +114,7 @@ cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t d, cudnnBackendA
 	case CUDNN_ATTR_OPERATIONGRAPH_HANDLE: return 0;
 	case CUDNN_ATTR_EXECUTION_PLAN_HANDLE: return s->compiled = -1, give_properties(d, CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP);
 	case CUDNN_ATTR_DEVICEPROP_HANDLE: return describe(d);
-	case CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH: if (from->live) give_properties(d, CUDNN_ATTR_ENGINEHEUR_DEVICEPROP); // and on
+	case CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH: if (from->live) give_properties(d, CUDNN_ATTR_ENGINEHEUR_DEVICEPROP), lost_watch(d, from->self); // and on
 	case CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG: s->config = from->self; // and on
 	case CUDNN_ATTR_OPERATIONGRAPH_OPS: inherit(s, from); break;
 	case CUDNN_ATTR_TENSOR_DATA_TYPE: s->p.t[0].type = *(int *)values; break;
@@ -113,12 +125,12 @@ cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t d, cudnnBackendA
 	OPERATION(FORWARD, X, W, Y, Y) OPERATION(BWD_DATA, DX, W, DY, X) OPERATION(BWD_FILTER, X, DW, DY, W)
 	default: break;
 	}
-	return REAL(cudnnBackendSetAttribute)(d, name, type, n, values);
+	return lost_cudnnBackendSetAttribute(d, name, type, n, values);
 }
 
 cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t d) {
 	shadow *s = *place_of(d);
-	__typeof__(cudnnBackendGetAttribute) *get = REAL(cudnnBackendGetAttribute);
+	__typeof__(cudnnBackendGetAttribute) *get = lost_cudnnBackendGetAttribute;
 	if (s->kind == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR && s->live && REQUIRE(s->compiled == -1 /* it was given the handle */)) {
 		cudnnBackendDescriptor_t engine;
 		int64_t n = 0, one;
@@ -127,14 +139,14 @@ cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t d) {
 		get(s->config, CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &one, &engine);
 		get(engine, CUDNN_ATTR_ENGINE_GLOBAL_INDEX, CUDNN_TYPE_INT64, 1, &one, &s->p.engine);
 		get(engine, CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE, 16, &n, notes);
-		REAL(cudnnBackendDestroyDescriptor)(engine);
+		lost_cudnnBackendDestroyDescriptor(engine);
 		for (s->compiled = 0; n > 0;) s->compiled |= notes[--n] == CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION;
 		cudnnStatus_t status = s->compiled // Compiling needs a true driver.
 			? get(s->config, CUDNN_ATTR_ENGINECFG_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1, &one, &s->p.workspace)
-			: REAL(cudnnBackendFinalize)(d) ?: get(d, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1, &one, &s->p.workspace);
+			: lost_cudnnBackendFinalize(d) ?: get(d, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1, &one, &s->p.workspace);
 		return s->finalized = !status, status;
 	}
-	cudnnStatus_t status = REAL(cudnnBackendFinalize)(d);
+	cudnnStatus_t status = lost_cudnnBackendFinalize(d);
 	return s->finalized = !status, status;
 }
 
@@ -142,7 +154,7 @@ cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t const d, cudnnBa
 	shadow *s = *place_of(d);
 	if (name == CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE && s->compiled > 0) return *n = 1, *(int64_t *)values = s->p.workspace, 0;
 	for (int i = 0; name == CUDNN_ATTR_ENGINEHEUR_RESULTS && i < room; i++) inherit(*place_of(((void **)values)[i]), s);
-	return REAL(cudnnBackendGetAttribute)(d, name, type, room, n, values);
+	return lost_cudnnBackendGetAttribute(d, name, type, room, n, values);
 }
 
 cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t plan, cudnnBackendDescriptor_t variants) {
