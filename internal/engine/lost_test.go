@@ -103,7 +103,7 @@ func TestARehearsalHasTheLostPlansOrTheSameDoubt(t *testing.T) {
 	for _, installed := range [][]string{{"9.12"}, nil} {
 		withOnly(t, installed...)
 		b := engine.New(engine.Options{Python: python, Jobs: 1})
-		for _, settings := range []string{"", "dtype=fp16 layout=channels_last in_channels=4", "kernel=3 in_channels=8 pass=train"} {
+		for _, settings := range []string{"", "dtype=fp16 batch=128", "kernel=3 in_channels=8 pass=train"} {
 			settings = patchEmbedding + "batch=4 " + settings
 			planned, rehearsed := planOne(t, b, settings), planOne(t, b, settings+" runner=torch")
 			told := func(r *results.Record) string {
