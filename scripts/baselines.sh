@@ -3,7 +3,8 @@
 # Usage: scripts/baselines.sh [CONVCLIFF]
 # CONVCLIFF is a built command; without it, one is built.
 #
-# Each cuDNN is installed, asked and deleted in turn, so this needs 4 GB of disk, and downloads tens of GB.
+# Each cuDNN is installed, asked and deleted in turn, so this needs 6 GB of disk, and downloads tens of GB.
+# --install fetches 9.12 beside 9.8 to 9.11, for the plans that they lose.
 # To be able to stop and go on, name a folder in BASELINES_WORK: a release that is planned there is not planned again.
 set -eu
 
@@ -33,7 +34,7 @@ plan() (
 	mv "$scratch/records" "$work/$1"
 )
 
-releases=$(sed -n '/{"9\.8\.0"/,$ s/^[[:space:]]*{"\([0-9.]*\)".*/\1/p' "$root/internal/host/cudnnlib/releases.go")
+releases=$(sed -n '/{"9\.8\.0"/,$ s/^[[:space:]]*{"\([0-9.]*\)".*/\1/p' "$root/internal/version/cudnn.go")
 mkdir -p "$work"
 failed=
 for release in $releases; do

@@ -25,7 +25,7 @@ func bigSweep(depths int, cudnn, file string) []string {
 }
 
 // On this grid, PyTorch 2.10's errata pass over the first plan of some cases.
-const gridSweep = `sweep --device a100-80gb --torch 2.10 --cudnn 9.20 --dtype fp16 --kernel 3 --padding 1
+const gridSweep = `sweep --device a100-80gb --torch 2.10 --dtype fp16 --kernel 3 --padding 1
 	--in-channels 8..256:8 --out-channels 8..256:8 --size 16..64 --force -o speed.jsonl --jobs `
 
 func gridCases() (cases []conv.Case) {
@@ -69,9 +69,10 @@ func timeAndMemory(b *testing.B, cmd *exec.Cmd) (seconds, mib float64) {
 
 // BenchmarkSweep runs the whole command and the bare C loop in turn, on the same cases.
 func BenchmarkSweep(b *testing.B) {
-	loop := firstplan.Build(b, "9.20", "a100-80gb")
-	for _, jobs := range []string{"2", "1"} {
-		b.Run("jobs="+jobs, func(b *testing.B) {
+	for _, run := range [][2]string{{"9.20", "2"}, {"9.20", "1"}, {"9.10.2", "2"}, {"9.10.2", "1"}} {
+		cudnn, jobs := run[0], run[1]
+		b.Run("cudnn="+cudnn+"/jobs="+jobs, func(b *testing.B) {
+			loop := firstplan.Build(b, cudnn, "a100-80gb")
 			dir, cases := b.TempDir(), gridCases()
 			var ours, bare, peak float64
 			for b.Loop() {
@@ -79,7 +80,7 @@ func BenchmarkSweep(b *testing.B) {
 				if err != nil {
 					b.Fatal(err)
 				}
-				elapsed, mib := timeAndMemory(b, convcliffIn(dir, strings.Fields(gridSweep+jobs)...))
+				elapsed, mib := timeAndMemory(b, convcliffIn(dir, strings.Fields(gridSweep+jobs+" --cudnn "+cudnn)...))
 				bare, ours, peak = bare+seconds, ours+elapsed, max(peak, mib)
 			}
 			b.ReportMetric(0, "ns/op")

@@ -138,7 +138,7 @@ func (b *bisection) halve(ctx context.Context, plan trial) error {
 
 // canPlanAgain reports whether a record can be judged beside new plans.
 func canPlanAgain(r *results.Record) bool {
-	current := r.Evidence == results.Planned && r.Env.Planning == results.PlanningMethod
+	current := r.Evidence == results.Planned && !r.Outdated()
 	return r.Target.Runner == "" && (current || r.Evidence == results.Derived)
 }
 

@@ -30,6 +30,10 @@ func TestSingleConvolutions(t *testing.T) {
 				t.Fatalf("%v: %v %s", r, err, record.Reason)
 			}
 			s.add(t, r, *record.PeakBytes)
+			// Only cuBLASLt's scratch is unknown on this card, which ran the same cuDNN.
+			if r["device"] == "rtx-3090" && r["kernel"] != "1" && s[len(s)-1] != 0 {
+				t.Errorf("%v: %s peaks at %d", r, record.Algorithm, *record.PeakBytes)
+			}
 		}
 		s.log(t, "Single convolutions", rows[0]["device"])
 		all = append(all, s...)
