@@ -63,7 +63,8 @@ func Owner[T ~string](owner T) string {
 	return cmp.Or(map[T]string{"pytorch": "PyTorch", "cudnn": "cuDNN"}[owner], string(owner))
 }
 
-// UsesTensorCores is "yes", "no", "unknown", "if eng71 wins" under cudnn.benchmark, or "not cuDNN" where cuBLAS decides.
+// UsesTensorCores is "yes", "no", "unknown", "not cuDNN" where cuBLAS decides, or "if eng71 wins" under
+// cudnn.benchmark.
 func UsesTensorCores(r *results.Record) string {
 	switch {
 	case r.Backend == results.BackendNative:
