@@ -58,7 +58,8 @@ func (r *run) foreign(record *results.Record) error {
 	case s != nil && s.ID == r.ID && (r.Shards < 1 || s.Shards == r.Shards && s.Shard == r.Shard):
 		return nil
 	case s != nil && s.ID == r.ID && s.Shards > 0:
-		return usererr.Errorf("cannot resume %s: it holds shard %d/%d, not %d/%d", r.File, s.Shard, s.Shards, r.Shard, r.Shards)
+		return usererr.Errorf("cannot resume %s: it holds shard %d/%d, not %d/%d",
+			r.File, s.Shard, s.Shards, r.Shard, r.Shards)
 	case s != nil && s.ID == r.ID:
 		return usererr.Errorf("cannot resume %s: it is from the undivided sweep, not from shard %d/%d",
 			r.File, r.Shard, r.Shards)
