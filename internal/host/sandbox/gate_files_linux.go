@@ -76,6 +76,8 @@ func (g *gate) judgeFiles(c *call, kind fileCall) unix.Errno {
 		case exists && kind.makes, !exists && !creates: // It will fail by itself.
 		case exists && kind.flags != 0 && info.Mode()&fs.ModeCharDevice != 0:
 		case isWithin(path, sharedMemory) && g.ownsSharedMemory(path, kind, exists):
+		case isWithin(path, "/dev") && !isWithin(path, sharedMemory):
+			return unix.EROFS // NVIDIA's driver tries to make links there, and does without. That is no news.
 		default:
 			g.refused = listOnce(g.refused, path)
 			return unix.EROFS

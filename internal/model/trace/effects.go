@@ -63,6 +63,12 @@ func (s *Session) addEffects(t *Trace) {
 		Refused:  merge(t.Effects.Refused, fileNames(effects.Refused)),
 		HeldBack: merge(t.Effects.HeldBack, effects.HeldBack),
 	}
+	// A script that fails after its steps still gets a report, with the exception in a warning.
+	for _, e := range t.OfType(Warning) {
+		if refusedWrite.MatchString(e.Text) || refusedSend.MatchString(e.Text) {
+			e.Text = strings.Join(append([]string{e.Text + "."}, t.sandboxHints(e.Text)...), " ")
+		}
+	}
 }
 
 // merge returns a new list of the items of two, made printable and without repeats.

@@ -62,6 +62,8 @@ class Overlay:
         """The mirror's folder. It is made at the first change."""
         self._origins: dict[str, str] = {}
         """Which real path shows at a full path since a rename; "" after a removal."""
+        self._real_folders: dict[str, str] = {}
+        """The full paths of folders that were seen to be the real ones, by how they were spelt."""
 
     def in_mirror(self, full: str) -> str:
         """Returns where changes to a path go. Our own files and devices are changed in place."""
@@ -116,10 +118,24 @@ class Overlay:
 
     def for_reading(self, path: Any, follow: bool = True) -> Any:
         """Returns what to read in place of a path: the path itself, unless that has been changed."""
-        if not is_path(path) or not (self._origins or file_type(self.root)):
+        if not is_path(path) or not (self._origins or file_type(self.root)) or self._is_untouched(path):
             return path
         place, look = self.locate(self.resolve(path, follow)), _stat if follow else _lstat
         return path if _identity(place, look) == _identity(path, look) else place
+
+    def _is_untouched(self, path: Any) -> bool:
+        """Is a quick test, for scans of many files: the path is no link, and nothing has changed it or its folder."""
+        text = os.fsdecode(path)
+        folder, _, name = (text if text.startswith(os.sep) else os.getcwd() + os.sep + text).rpartition(os.sep)
+        if folder not in self._real_folders:
+            full = self.resolve(folder + os.sep)
+            found = _identity(folder, _stat)
+            if not found or found != _identity(full, _stat) or self.origin(full) != full or folder.startswith("/proc"):
+                return False
+            self._real_folders[folder] = full
+        full = self._real_folders[folder] + os.sep + name
+        is_changed = name in ("", ".", "..") or full in self._origins or file_type(self.root + full)
+        return not is_changed and file_type(full) != stat.S_IFLNK
 
     def changed_listing(self, path: Any) -> list[Any] | None:
         """Returns the names in a folder, or None if listing the real one gives them."""
@@ -152,6 +168,7 @@ class Overlay:
 
     def move_origins(self, source: str, destination: str | None) -> None:
         """Shows the real files of one path at another, or with None nowhere."""
+        self._real_folders.clear()
         moved = {"": self.origin(source)}
         if file_type(moved[""]) == stat.S_IFDIR or file_type(self.in_mirror(destination or source)) == stat.S_IFDIR:
             inside = [path for path in self._origins if path.startswith(source + os.sep)]
