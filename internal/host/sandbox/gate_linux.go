@@ -3,6 +3,7 @@ package sandbox
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"os"
 	"runtime"
 	"slices"
@@ -20,6 +21,7 @@ type gate struct {
 	files, network bool   // what it watches
 
 	mutex   sync.Mutex
+	proxy   netip.AddrPort // where the relay listens
 	refused []string
 	held    []destination
 	// What the program has made: names in /dev/shm, its sockets' inodes, and the addresses that it bound them to.

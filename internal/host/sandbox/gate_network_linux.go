@@ -73,7 +73,7 @@ func (g *gate) judgeSocket(c *call) unix.Errno {
 		if _, err := os.Stat(d.path); err != nil && d.path[0] != '@' {
 			return unix.ENOENT
 		}
-	case g.listensOn(d):
+	case d.host == g.proxy, g.listensOn(d):
 		return 0
 	}
 	const nameLookups = 53 // Many libraries look up this host's own name, and do without it.
@@ -117,6 +117,13 @@ func (c *call) destination(address, size uint64) (destination, unix.Errno) {
 	return destination{}, unix.EAFNOSUPPORT
 }
 
+// admitProxy lets the program connect to its proxy.
+func (g *gate) admitProxy(address netip.AddrPort) {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	g.proxy = netip.AddrPortFrom(address.Addr().Unmap(), address.Port())
+}
+
 // ownsPort is whether the program listens at an address.
 func (g *gate) ownsPort(address netip.AddrPort) bool {
 	g.mutex.Lock()
@@ -126,7 +133,7 @@ func (g *gate) ownsPort(address netip.AddrPort) bool {
 
 // listensOn is whether all of this host's sockets that wait on a port are the program's, and there is one.
 func (g *gate) listensOn(d destination) (listens bool) {
-	if !d.isLocal() {
+	if len(g.sockets) == 0 || !d.isLocal() { // The tables are slow to read.
 		return false
 	}
 	const local, remote, inode = 1, 2, 9 // columns of the tables

@@ -138,16 +138,15 @@ func (k *keeper) confine() (answer reply, proxy *os.File, err error) {
 	if k.AllowNetwork {
 		return answer, nil, nil
 	}
-	// On the program's thread, so that the gate takes this port for one of the program's own.
-	err = k.onThread(func() error {
-		listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-		if err != nil {
-			return err
-		}
-		defer listener.Close()
-		proxy, err = listener.File()
-		return err
-	})
+	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		return answer, nil, err
+	}
+	defer listener.Close()
+	if address, isTCP := listener.Addr().(*net.TCPAddr); isTCP && k.gate != nil {
+		k.gate.admitProxy(address.AddrPort())
+	}
+	proxy, err = listener.File()
 	return answer, proxy, err
 }
 
