@@ -105,7 +105,7 @@ For a script, name one of its arguments and a range, and write {N} in its place.
 			return fitModel(ctx, cmd, r, run, modelName)
 		}
 		flag := firstGiven(cmd, "train", "optimizer", "loss", "target", "amp", "checkpoint", "enable",
-			"steps", "gpus", "time-limit")
+			"steps", "gpus", "time-limit", "allow-network", "allow-writes")
 		if flag != "" {
 			return usererr.Errorf("--%s needs --model, or a script after --", flag)
 		}

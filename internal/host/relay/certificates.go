@@ -40,7 +40,8 @@ func newAuthority(path string) (*authority, error) {
 	if own, err = x509.ParseCertificate(signed); err != nil {
 		return nil, err
 	}
-	return &authority{key, own}, os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed}), 0o600)
+	text := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed})
+	return &authority{key, own}, os.WriteFile(path, text, 0o600)
 }
 
 func template(name string) *x509.Certificate {

@@ -61,7 +61,8 @@ func Start(listener net.Listener, folder string, dialInside func(address string)
 		transport: sync.OnceValue(newTransport), dialInside: dialInside, signposts: map[string]bool{},
 	}
 	address := (&url.URL{Scheme: "http", User: user, Host: listener.Addr().String()}).String()
-	for name, value := range map[string]string{"http_proxy": address, "https_proxy": address, "all_proxy": "", "no_proxy": ""} {
+	proxies := map[string]string{"http_proxy": address, "https_proxy": address, "all_proxy": "", "no_proxy": ""}
+	for name, value := range proxies {
 		r.Environment = append(r.Environment, name+"="+value, strings.ToUpper(name)+"="+value)
 	}
 	for _, name := range certificateVariables {
@@ -107,7 +108,7 @@ func (r *Relay) serveProxy(w http.ResponseWriter, request *http.Request) {
 	case request.Method == http.MethodConnect:
 		r.openTunnel(w, request.URL.Hostname(), own)
 	case own != nil:
-		defer own.Close()
+		defer own.Close() //nolint:errcheck // Nothing is lost if that fails.
 		dial := func(string, string) (net.Conn, error) { return own, nil }
 		pass(w, request, &http.Transport{Dial: dial}, nil)
 	default:
@@ -153,13 +154,13 @@ func (r *Relay) openTunnel(w http.ResponseWriter, host string, own net.Conn) {
 	_ = client.SetReadDeadline(time.Time{})
 	if err != nil {
 		r.note("a connection to " + host)
-		client.Close()
+		_ = client.Close()
 		return
 	}
 	select {
 	case r.tunnels.conns <- conn:
 	case <-r.tunnels.closed:
-		client.Close()
+		_ = client.Close()
 	}
 }
 

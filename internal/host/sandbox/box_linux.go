@@ -169,7 +169,7 @@ func (b *Box) dialInside(address string) (net.Conn, error) {
 func (b *Box) Wait() *os.ProcessState {
 	_ = b.keeper.Wait() // The keeper ends as the program did.
 	b.kill()
-	b.control.Close()
+	_ = b.control.Close()
 	if b.relay != nil {
 		b.relay.Close()
 	}

@@ -142,7 +142,7 @@ func (k *keeper) confine() (answer reply, proxy *os.File, err error) {
 	if err != nil {
 		return answer, nil, err
 	}
-	defer listener.Close()
+	defer listener.Close() //nolint:errcheck // Nothing is lost if that fails.
 	if address, isTCP := listener.Addr().(*net.TCPAddr); isTCP && k.gate != nil {
 		k.gate.admitProxy(address.AddrPort())
 	}
@@ -211,7 +211,7 @@ func (k *keeper) dial(address string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer conn.Close()
+	defer conn.Close()                //nolint:errcheck // Nothing is lost if that fails.
 	return conn.(*net.TCPConn).File() //nolint:errcheck // A TCP connection has this type.
 }
 

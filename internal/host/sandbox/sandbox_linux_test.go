@@ -68,7 +68,7 @@ func start(t *testing.T, options Options, working, name string, args ...string) 
 	cmd := exec.Command(testenv.Python(t, "2.10"), append([]string{"-B", path}, args...)...)
 	t.Chdir(working)
 	s := &script{t: t}
-	s.folder, err = os.MkdirTemp("", "sandbox-") // A socket's path must be short.
+	s.folder, err = os.MkdirTemp("", "sandbox-") //nolint:usetesting // A socket's path must be short.
 	check(t, err)
 	requests, replies, release, err := child.Pipes(cmd)
 	check(t, err)
@@ -100,7 +100,7 @@ func (s *script) end() {
 
 // realFiles makes a folder under another, with the files that write.py tries to change.
 func realFiles(t *testing.T, under string) string {
-	folder, err := os.MkdirTemp(under, "real, with: signs")
+	folder, err := os.MkdirTemp(under, "real, with: signs") //nolint:usetesting // It may be in /dev/shm.
 	check(t, err, os.Mkdir(filepath.Join(folder, "sub"), 0o755))
 	t.Cleanup(func() { check(t, os.RemoveAll(folder)) })
 	for name := range strings.FieldsSeq("a b c d e f g h i j sub/k l m n") {
@@ -193,7 +193,7 @@ func startServers(t *testing.T) *servers {
 	plain, secure := httptest.NewServer(s), httptest.NewTLSServer(s)
 	t.Cleanup(plain.Close)
 	t.Cleanup(secure.Close)
-	folder, err := os.MkdirTemp("", "servers-")
+	folder, err := os.MkdirTemp("", "servers-") //nolint:usetesting // A socket's path must be short.
 	check(t, err)
 	t.Cleanup(func() { check(t, os.RemoveAll(folder)) })
 	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw})
@@ -207,7 +207,7 @@ func startServers(t *testing.T) *servers {
 			if conn, err := listener.Accept(); err == nil {
 				data, _ := io.ReadAll(conn)
 				s.note(listener.Addr().Network(), data)
-				conn.Close()
+				_ = conn.Close()
 			}
 		})
 	}
@@ -224,7 +224,7 @@ func startServers(t *testing.T) *servers {
 
 func (s *servers) stop() map[string]bool {
 	for _, closer := range s.closers {
-		closer.Close()
+		_ = closer.Close()
 	}
 	s.running.Wait()
 	return s.got

@@ -157,8 +157,8 @@ func (v *view) findSockets() {
 			if descriptor, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0); err == nil {
 				v.sockets[path] = pathOf(descriptor)
 			}
-		} else if real, err := filepath.EvalSymlinks(path); err == nil {
-			v.sockets[real] = os.DevNull
+		} else if original, err := filepath.EvalSymlinks(path); err == nil {
+			v.sockets[original] = os.DevNull
 		}
 	}
 }
@@ -194,11 +194,11 @@ func (v *view) isCovered(path string) bool {
 
 // overlay covers a folder, with its changes in the first store that the kernel takes. It refuses NFS, for one.
 func (v *view) overlay(place string, stores []string) bool {
-	real, err := unix.Open(place, unix.O_PATH|unix.O_CLOEXEC, 0) // Its name could be misread among the options.
+	original, err := unix.Open(place, unix.O_PATH|unix.O_CLOEXEC, 0) // Its name could be misread among the options.
 	if err != nil {
 		return false
 	}
-	defer unix.Close(real) //nolint:errcheck // Nothing was written.
+	defer unix.Close(original) //nolint:errcheck // Nothing was written.
 	// With "volatile", unmounting does not wait for the disk. Only root may let folders be renamed.
 	options := ",volatile,userxattr"
 	if os.Geteuid() == 0 {
@@ -208,7 +208,7 @@ func (v *view) overlay(place string, stores []string) bool {
 		for _, store := range stores {
 			own := store + "/" + strconv.Itoa(len(v.mounted))
 			l := layer{place, own + "/changes"}
-			paths := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s/work", pathOf(real), l.changes, own)
+			paths := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s/work", pathOf(original), l.changes, own)
 			if os.MkdirAll(own+"/work", 0o700) == nil && v.copyFolders(l) == nil &&
 				v.mount("overlay", place, "overlay", 0, paths+options) == nil {
 				v.layers = append(v.layers, l)
@@ -230,11 +230,11 @@ func (v *view) copyFolders(l layer) error {
 			return err
 		}
 		for path := wanted; isWithin(path, l.place) && path != "/"; path = filepath.Dir(path) {
-			var real unix.Stat_t
-			if unix.Stat(path, &real) == nil {
+			var original unix.Stat_t
+			if unix.Stat(path, &original) == nil {
 				copied := l.changes + path[len(l.place):]
-				_ = os.Chown(copied, int(real.Uid), int(real.Gid)) // Only root can give a folder away.
-				_ = unix.Chmod(copied, real.Mode&0o7777|0o700)
+				_ = os.Chown(copied, int(original.Uid), int(original.Gid)) // Only root can give a folder away.
+				_ = unix.Chmod(copied, original.Mode&0o7777|0o700)
 			}
 		}
 	}
@@ -243,21 +243,21 @@ func (v *view) copyFolders(l layer) error {
 
 // replaceSharedMemory gives the program a new /dev/shm, which data loaders need. The old files show in it, read-only.
 func (v *view) replaceSharedMemory() {
-	real, err := os.Open(sharedMemory)
+	original, err := os.Open(sharedMemory)
 	if err != nil {
 		return
 	}
-	defer real.Close()
+	defer original.Close()
 	if v.mount("tmpfs", sharedMemory, "tmpfs", 0, "") != nil {
 		return
 	}
-	entries, _ := real.ReadDir(0)
+	entries, _ := original.ReadDir(0)
 	for _, entry := range entries {
 		target := filepath.Join(sharedMemory, entry.Name())
 		if entry.IsDir() && os.Mkdir(target, 0o700) == nil ||
 			entry.Type().IsRegular() && os.WriteFile(target, nil, 0o600) == nil {
 			// The new mount is read-only, as its source is. Should it fail, the program finds an empty file.
-			_ = unix.Mount(pathOf(int(real.Fd()))+"/"+entry.Name(), target, "", unix.MS_BIND|unix.MS_REC, "")
+			_ = unix.Mount(pathOf(int(original.Fd()))+"/"+entry.Name(), target, "", unix.MS_BIND|unix.MS_REC, "")
 		}
 	}
 }

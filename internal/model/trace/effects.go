@@ -104,7 +104,8 @@ func fileNames(paths []string) (names []string) {
 // sandboxHints returns advice on an error that the sandbox may have caused.
 func (t *Trace) sandboxHints(exception string) (hints []string) {
 	allowed, effects := t.Subject.Sandbox, t.Effects
-	if !allowed.AllowWrites && (len(effects.Refused) > 0 || refusedWrite.MatchString(exception)) {
+	onWrite, onSend := refusedWrite.MatchString(exception), refusedSend.MatchString(exception)
+	if !allowed.AllowWrites && (onWrite || !onSend && len(effects.Refused) > 0) {
 		what := "a write"
 		if len(effects.Refused) > 0 {
 			what = "to let it write " + phrase.List(effects.Refused, 3)
@@ -112,7 +113,7 @@ func (t *Trace) sandboxHints(exception string) (hints []string) {
 		hints = append(hints, "convcliff refused "+what+": the code may change no real file, and this system cannot "+
 			"give it a copy there. Have it write under $TMPDIR, or let it write real files with --allow-writes.")
 	}
-	if !allowed.AllowNetwork && (len(effects.HeldBack) > 0 || refusedSend.MatchString(exception)) {
+	if !allowed.AllowNetwork && (onSend || !onWrite && len(effects.HeldBack) > 0) {
 		what := "a connection"
 		if len(effects.HeldBack) > 0 {
 			what = phrase.List(effects.HeldBack, 3)

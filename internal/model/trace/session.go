@@ -46,7 +46,8 @@ func StartSession(path string, subject Subject, environment func(folder string) 
 		temporary := filepath.Join(folder, "tmp")
 		return append(environment(folder),
 			"HF_HUB_DISABLE_XET=1", "HF_HUB_ENABLE_HF_TRANSFER=0", // These two download in ways of their own.
-			"HF_HUB_DISABLE_TELEMETRY=1", "PYTHONDONTWRITEBYTECODE=1", "PYTHONUNBUFFERED=1",
+			"HF_HUB_DISABLE_TELEMETRY=1", "MLFLOW_DISABLE_TELEMETRY=true", "DO_NOT_TRACK=1",
+			"PYTHONDONTWRITEBYTECODE=1", "PYTHONUNBUFFERED=1",
 			"WANDB_MODE=disabled", // Its few steps are no experiment to log.
 			"MPLBACKEND=Agg", "MPLCONFIGDIR="+filepath.Join(folder, "matplotlib"), "TMPDIR="+temporary,
 		), os.Mkdir(temporary, 0o700)
