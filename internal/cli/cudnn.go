@@ -12,6 +12,7 @@ import (
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/usererr"
+	"github.com/convcliff/convcliff/internal/version"
 )
 
 func cudnnCommand() *cobra.Command {
@@ -92,12 +93,18 @@ build, and changes none of your environments. NVIDIA's licence applies.`,
 		RunE: func(cmd *cobra.Command, versions []string) error {
 			ctx, stop := interruptible(cmd)
 			defer stop()
-			for _, version := range versions {
-				lib, err := cudnnlib.InstallFor(ctx, version, cuda, cmd.ErrOrStderr())
+			losesPlans := false
+			for _, wanted := range versions {
+				lib, err := cudnnlib.InstallFor(ctx, wanted, cuda, cmd.ErrOrStderr())
 				if err != nil {
 					return err
 				}
 				fmt.Fprintln(cmd.OutOrStdout(), lib.Path)
+				losesPlans = losesPlans || version.LosesPlans(lib.Version)
+			}
+			if _, found := cudnnlib.Match(cudnnlib.Find(python.Env{}), version.Restorer); losesPlans && !found {
+				warn(cmd, "with no GPU, cuDNN 9.8 to 9.11 need 9.12 beside them for some plans of 1D and 2D layers; "+
+					"get it with `convcliff cudnn install "+version.Restorer+"`")
 			}
 			return nil
 		},

@@ -54,7 +54,9 @@ func Count(ctx context.Context, target *engine.Target, t *trace.Trace) (*Counted
 	}
 	for _, l := range run.Convolutions() {
 		if l.Record.Evidence == results.Planned {
+			restoredBy := cmp.Or(run.Env.RestoredBy, l.Record.Env.RestoredBy)
 			run.Evidence, run.Env = l.Record.Evidence, l.Record.Env
+			run.Env.RestoredBy = restoredBy
 		}
 		doubts = append(doubts, l.Record.Doubts()...)
 	}

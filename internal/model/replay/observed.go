@@ -3,6 +3,7 @@ package replay
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
@@ -101,6 +102,12 @@ func Observe(ctx context.Context, pyTorch *engine.PyTorch, t *trace.Trace, seen 
 	run.PinnedBytes = min(r.pinnedUnder(target.Rules, run.Target.Allocator), seen.ReservedBytes)
 	warnings := seen.warnings(pyTorch)
 	var doubts []string
+	for _, l := range run.Convolutions() {
+		run.Env.RestoredBy = cmp.Or(run.Env.RestoredBy, l.Record.Env.RestoredBy)
+		if i := slices.Index(l.Record.WarningCodes, warning.EnginesDropped); i >= 0 {
+			doubts = append(doubts, l.Record.Warnings[i])
+		}
+	}
 	for _, w := range warnings {
 		if warning.ReachOf(w.Code) != warning.Nothing {
 			doubts = append(doubts, w.Text)
@@ -184,6 +191,8 @@ func (seen *Observed) describeTarget(run *report.Report, pyTorch *engine.PyTorch
 	}
 	if pyTorch.Evidence == results.Measured {
 		run.Env.GPU, run.Env.RanOn = seen.GPU, target.Spec.Device
+	} else {
+		run.Env.Planning = results.PlanningMethod
 	}
 }
 
