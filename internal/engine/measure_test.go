@@ -78,6 +78,17 @@ func TestMeasuring(t *testing.T) {
 				r.equal(plan.Algorithm+" is lost to its fault", strings.Contains(plan.Reason, "ILLEGAL_ADDRESS"), strings.HasPrefix(plan.Algorithm, "eng"+engine+"{"))
 			}
 		},
+		"benchmark races PyTorch's own candidates": func(r *rig) {
+			const layer = "size=8x8x8 in_channels=32 out_channels=32 dtype=fp16 layout=channels_last pass=dgrad benchmark=true "
+			r.set("fastest", 23)
+			r.equal("the winner in bare cuDNN", new(r.run(layer+"torch=none", results.OK)).Engine(), "eng23")
+			r.equal("PyTorch 2.10 takes engine 23", new(r.run(layer, results.OK)).Engine() == "eng23", false)
+		},
+		"a call of minutes is made only once": func(r *rig) {
+			r.set("ms", 200_000)
+			got := r.run("", results.OK).Time
+			r.equal("samples", got.SamplesMS, []float64{got.FirstCallMS})
+		},
 		"limits": func(r *rig) {
 			r.with(engine.Options{AllPlans: true, MaxTime: 1})
 			limited := r.run(hungryKeys+"workspace_limit=0", results.OK)

@@ -21,14 +21,29 @@ import (
 
 // live is the part of a Target that only a measured or rehearsed target has.
 type live struct {
-	pool     targets.Pool // with no cards for the CPU
-	ordinals []int        // of its slots
-	capped   bool         // the capacity is the user's, and not the card's
-	legacy   bool         // the cudnn runner calls the legacy API
-	python   python.Env   // of the torch runner
+	pool     targets.Pool  // with no cards for the CPU
+	ordinals []int         // of its slots
+	capped   bool          // the capacity is the user's, and not the card's
+	legacy   bool          // the cudnn runner calls the legacy API
+	python   python.Env    // of the torch runner
+	about    measure.About // of the cudnn runner
 	// rehearsal is the environment of a rehearsing Python, and nil where cases are measured.
 	rehearsal []string
 }
+
+// About returns what the cudnn runner learnt when it opened the target's GPU. The target must be that runner's.
+func (t *Target) About() measure.About { return t.live.about }
+
+// SetMeasuring takes Timeout, MaxTime, Verify, AllPlans and Timeline from o for the cases that are measured
+// from now on, and keeps the workers. No call may be under way.
+func (e *Engine) SetMeasuring(o Options) {
+	e.options.Timeout, e.options.MaxTime, e.options.Timeline = o.Timeout, o.MaxTime, o.Timeline
+	e.options.Verify, e.options.AllPlans = o.Verify, o.AllPlans
+}
+
+// FreeDevices ends the workers on real devices, so that another process has them to itself.
+// The next case starts one again. No call may be under way.
+func (e *Engine) FreeDevices() { e.slots.close() }
 
 func (e *Engine) measures(spec Spec) bool {
 	return e.options.Measure && (targets.IsCUDA(spec.Device) || strings.EqualFold(spec.Device, targets.CPU))

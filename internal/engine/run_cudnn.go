@@ -35,6 +35,7 @@ func (e *Engine) openCuDNNRunner(ctx context.Context, resolver *targets.Resolver
 	if err != nil {
 		return nil, err
 	}
+	l.about = runner.About
 	t.Env.GPU, t.Env.Driver, t.Env.CUDA = l.pool.Profile.GPU, runner.Driver, cuda.Version(runner.CUDA)
 	t.Warnings.Join(runner.Warnings...)
 	t.general.Join(runner.Warnings...)
@@ -42,8 +43,12 @@ func (e *Engine) openCuDNNRunner(ctx context.Context, resolver *targets.Resolver
 }
 
 func (e *Engine) cudnnOn(ctx context.Context, t *Target, slot *deviceSlot) (*measure.Runner, error) {
-	return workerOn(slot, t.Library,
+	runner, err := workerOn(slot, t.Library,
 		func() (*measure.Runner, error) { return measure.Start(ctx, slot.ordinal, t.Library, e.options.Timeout) })
+	if err == nil {
+		runner.Timeout = e.options.Timeout
+	}
+	return runner, err
 }
 
 func (e *Engine) livePlans(ctx context.Context, t *Target, p conv.Problem, all bool) ([]cudnn.Plan, error) {

@@ -18,6 +18,9 @@ import (
 // longMS is a time beside which launching does not count, and whose launches could fill the queue.
 const longMS = 50
 
+// endlessMS is a time beside which loading the kernels does not count either, and which is too long to spend twice.
+const endlessMS = 20_000
+
 // A refusal is an error of cuDNN's that left the context good.
 type refusal struct{ error }
 
@@ -105,6 +108,10 @@ func (c *card) time(a attempt, launch func() error) (timing.Series, error) {
 	}
 	c.monitor.NoteMemory()
 	c.alive()
+	if first >= endlessMS && first >= a.TimeLimit.Seconds()*1000 {
+		c.monitor.NoteConditions()
+		return timing.Series{SamplesMS: []float64{first}, FirstCallMS: first, Stopped: timing.TimeLimit}, nil
+	}
 	canHold, latest := true, 0.0
 	series, err := timing.Sample(a.TimeLimit, func() (float64, error) {
 		for {

@@ -80,13 +80,11 @@ func (r *run) drop(p conv.Problem, index int, reason string) {
 		"the %s plan %s was passed over: %s", p.Pass, known.candidates[index].Plan.Name, reason)
 }
 
-// As under cudnn.benchmark, so many plans are raced, each only briefly.
-const (
-	racers   = 10
-	raceTime = 10 * time.Millisecond
-)
+// raceTime is how long each candidate is timed: only briefly, as under cudnn.benchmark.
+const raceTime = 10 * time.Millisecond
 
-// race puts the fastest first for each step's problem, and reports whether there was one left to do that for.
+// race times PyTorch's own candidates for each step's problem, and puts the fastest first.
+// It reports whether there was a problem left to do that for.
 func (r *run) race(steps []torch.Step) (raced bool, err error) {
 	for _, step := range steps {
 		known := r.ranking(step.Problem, true)
@@ -95,13 +93,9 @@ func (r *run) race(steps []torch.Step) (raced bool, err error) {
 		}
 		known.raced, raced = true, true
 		times := map[int]float64{}
-		for _, i := range known.order {
-			plan := known.candidates[i].Plan
-			if len(times) == racers || plan.Workspace > r.env.Capacity ||
-				r.job.WorkspaceLimit >= 0 && plan.Workspace > r.job.WorkspaceLimit {
-				continue
-			}
-			trial, err := r.try(attempt{Problem: step.Problem, Plan: plan, Repeats: 1, TimeLimit: raceTime})
+		for _, racer := range step.Candidates {
+			i := known.order[racer.Rank]
+			trial, err := r.try(attempt{Problem: step.Problem, Plan: known.candidates[i].Plan, Repeats: 1, TimeLimit: raceTime})
 			if err != nil {
 				return false, err
 			}

@@ -61,7 +61,7 @@ func environment() []string {
 }
 
 // exchange returns the last reply to a request. The timeout runs from each sign
-// of life. Its error is the context's, or a *worker.Failure that says what was under way.
+// of life. Its error is a *worker.Failure or the context's, and says what was under way.
 func exchange(ctx context.Context, p *process, q request, timeout time.Duration) (reply, error) {
 	p.Send(q)
 	for doing := ""; ; {
@@ -71,6 +71,8 @@ func exchange(ctx context.Context, p *process, q request, timeout time.Duration)
 		}
 		if failure, ok := errors.AsType[*worker.Failure](err); ok && doing != "" {
 			failure.Reason = "while " + doing + ": " + failure.Reason
+		} else if errors.Is(err, context.DeadlineExceeded) && doing != "" {
+			err = fmt.Errorf("while %s: %w", doing, err)
 		}
 		if doing = r.Doing; err != nil || doing == "" {
 			return r, err
@@ -82,9 +84,10 @@ func exchange(ctx context.Context, p *process, q request, timeout time.Duration)
 // a hang or a CUDA error, its next call starts another worker.
 type Runner struct {
 	About
+	// Timeout is how long one call to cuDNN or the driver may take. It may be changed between requests.
+	Timeout time.Duration
 
 	source   source
-	timeout  time.Duration
 	process  *process
 	answered int
 }
@@ -92,7 +95,7 @@ type Runner struct {
 // Start opens a GPU with the cuDNN at a path. timeout is how long one call to
 // either may take. The caller must Close the Runner.
 func Start(ctx context.Context, ordinal int, library string, timeout time.Duration) (*Runner, error) {
-	r := &Runner{source: source{ordinal, library}, timeout: timeout}
+	r := &Runner{source: source{ordinal, library}, Timeout: timeout}
 	if err := r.start(ctx); err != nil {
 		return nil, err
 	}
@@ -134,7 +137,7 @@ func (r *Runner) ask(ctx context.Context, q request) (reply, error) {
 			return reply{}, err
 		}
 	}
-	answer, err := exchange(ctx, r.process, q, r.timeout)
+	answer, err := exchange(ctx, r.process, q, r.Timeout)
 	if err != nil {
 		r.Close()
 	}

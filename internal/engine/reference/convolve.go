@@ -100,6 +100,14 @@ func (c *convolution) source(out, tap [3]int64) (in [3]int64, ok bool) {
 	return in, true
 }
 
+// insideRow returns the stretch of an output's last axis for which a tap on that axis reads no padding.
+func (c *convolution) insideRow(tap int64) (first, length int64) {
+	shift, step := c.padding[2]-tap*c.dilation[2], c.stride[2]
+	first = (max(shift, 0) + step - 1) / step
+	end := (max(c.shapes[X].dims[4]+shift, 0) + step - 1) / step
+	return first, max(min(end, c.shapes[Y].dims[4])-first, 0)
+}
+
 // reader undoes source: it returns the output position for which a tap reads an input position, if there is one.
 func (c *convolution) reader(in, tap [3]int64) (out [3]int64, ok bool) {
 	for axis := range out {
@@ -128,10 +136,16 @@ func (c *convolution) result(data *Patterns, at index) (sum, squares float64) {
 		}
 	case conv.WeightGrad:
 		input := outer/c.outPerGroup*c.inPerGroup + channel
-		for out := range y.positions {
+		first, length := c.insideRow(place[2])
+		rows := shape{dims: index{2: y.dims[2], 3: y.dims[3], 4: min(length, 1)}}
+		for out := range rows.positions { // The sum may have millions of terms, so it goes a row at a time.
+			out[2] = first
 			in, ok := c.source(out, place)
 			for n := int64(0); ok && n < x.dims[0]; n++ {
-				add(data[X].at(x.offset(n, input, in)) * data[Y].at(y.offset(n, outer, out)))
+				xs := data[X].from(x.offset(n, input, in), x.strides[4]*c.stride[2])
+				ys := data[Y].from(y.offset(n, outer, out), y.strides[4])
+				rowSum, rowSquares := dot(xs, ys, length)
+				sum, squares = sum+rowSum, squares+rowSquares
 			}
 		}
 	default:

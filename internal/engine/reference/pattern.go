@@ -63,6 +63,32 @@ func NewPatterns(dtype conv.DType) *Patterns {
 
 func (p *Pattern) at(index int64) float64 { return p.values[index%int64(len(p.values))] }
 
+// A walk goes through a pattern in equal steps. Both place and step are below the pattern's length.
+type walk struct {
+	values      []float64
+	place, step int
+}
+
+func (p *Pattern) from(index, step int64) walk {
+	period := int64(len(p.values))
+	return walk{p.values, int(index % period), int(step % period)}
+}
+
+// dot returns the sum of the first n products of two walks, and the sum of their squares.
+func dot(a, b walk, n int64) (sum, squares float64) {
+	for range n {
+		term := a.values[a.place] * b.values[b.place]
+		sum, squares = sum+term, squares+term*term
+		if a.place += a.step; a.place >= len(a.values) {
+			a.place -= len(a.values)
+		}
+		if b.place += b.step; b.place >= len(b.values) {
+			b.place -= len(b.values)
+		}
+	}
+	return sum, squares
+}
+
 // encode appends a value below 65504, cut towards 0 where it has too many digits.
 func encode(to []byte, dtype conv.DType, v float64) []byte {
 	single := math.Float32bits(float32(v))

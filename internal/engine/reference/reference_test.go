@@ -77,3 +77,21 @@ func TestPyTorchsResultsPassAndSpoiltOnesFail(t *testing.T) {
 		}
 	}
 }
+
+// A weight gradient of the U-Net layer is one sum of 34 million products. This adds them as one tensor core would.
+func TestToleranceAllowsForALongSumThatIsRoundedTowardsZero(t *testing.T) {
+	c := conv.New(62, 32, conv.Shape{370, 370, 250}, conv.Shape{1})
+	c.DType = conv.FP16
+	p, data, terms := c.Normalize().Problem(conv.WeightGrad), NewPatterns(c.DType), c.Size.Volume()
+	var exact, squares, cut float64
+	for at := int64(0); at < terms; at += 16 {
+		sum, more := dot(data[X].from(at, 1), data[Y].from(at, 1), 16)
+		const belowSingle = 1<<29 - 1 // the bits that a float32 lacks
+		exact, squares, cut = exact+sum, squares+more, math.Float64frombits(math.Float64bits(cut+sum)&^belowSingle)
+	}
+	got, allowed := math.Abs(cut-exact)/math.Sqrt(squares), tolerance(&p, terms, false)
+	t.Log(got, allowed)
+	if got > allowed || allowed > mostTolerance {
+		t.Errorf("the error is %g, and the tolerance %g", got, allowed)
+	}
+}

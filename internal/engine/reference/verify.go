@@ -11,8 +11,11 @@ import (
 // So many results are checked, or fewer where that would pass mostTerms products.
 const (
 	mostOutputs, leastOutputs = 256, 4
-	mostTerms                 = 100_000_000
+	mostTerms                 = 40_000_000
 )
+
+// mostTolerance stays below the error of a result that is simply wrong, however long the sum.
+const mostTolerance = 0.5
 
 // A Check is the outcome of Verify. The zero Check is none.
 type Check struct {
@@ -60,7 +63,12 @@ func tolerance(p *conv.Problem, terms int64, inexact bool) float64 {
 	if inexact {
 		rounding *= 5
 	}
-	return rounding + 8*epsilon*math.Sqrt(float64(terms))
+	gathered := 8 * epsilon * math.Sqrt(float64(terms))
+	if p.DType != conv.FP64 && !p.NoTensorCores {
+		// Tensor cores add 8 or 16 products at a time and round towards zero, so those errors do not cancel.
+		gathered += epsilon / 2 * float64(terms) / 8
+	}
+	return min(rounding+gathered, mostTolerance)
 }
 
 // Verify checks the first, the last and some random elements of a result whose

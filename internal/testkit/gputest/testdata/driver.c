@@ -14,6 +14,7 @@
 #define _GNU_SOURCE
 #include <cuda.h>
 #include <stdarg.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,7 +25,9 @@
 
 enum { L2 = 40 << 20, CONTEXT = 400 << 20, REAL = 16 << 20, MOST = 4096 };
 
-static struct { char *at; size_t bytes; } blocks[MOST];
+// A block's first filled bytes repeat its pattern. That is known even of one that is too large to be real.
+typedef struct { char *at, *pattern; size_t bytes, period, filled; void (*compute)(void *, size_t); } block;
+static block blocks[MOST];
 static int started, card = -1, sticky, pending, cold, count, stream_token;
 static __thread int current;
 static size_t held;
@@ -82,13 +85,26 @@ unsigned long long standin_used_bytes(const char *uuid) {
 	return card >= 0 && strtol(uuid + 4, NULL, 16) == 0xa0 + card ? CONTEXT + held : 0;
 }
 
-void *standin_memory(const void *address, size_t bytes, const char *what) {
+static block *block_of(const void *address, size_t bytes, const char *what) {
+	static block none = {.bytes = SIZE_MAX};
 	const char *at = address;
-	for (int i = 0; i < count; i++)
-		if (at >= blocks[i].at && at + bytes <= blocks[i].at + blocks[i].bytes) return blocks[i].bytes <= REAL ? (void *)at : NULL;
+	for (block *b = blocks; b < blocks + count; b++)
+		if (at >= b->at && at + bytes <= b->at + b->bytes) return b;
 	if (bytes) standin_log("violation: %zu bytes of %s lie in no allocation", bytes, what);
-	return NULL;
+	return &none;
 }
+
+void *standin_memory(const void *address, size_t bytes, const char *what) {
+	return block_of(address, bytes, what)->bytes <= REAL ? (void *)address : NULL;
+}
+
+const void *standin_pattern(const void *address, size_t bytes, size_t *period) {
+	block *b = block_of(address, bytes, "an operand");
+	if (!REQUIRE(address == b->at && b->filled >= bytes)) abort();
+	return *period = b->period, b->pattern;
+}
+
+void standin_promise(const void *address, void (*compute)(void *, size_t)) { block_of(address, 1, "a result")->compute = compute; }
 
 int standin_device(void) { return current ? card : -1; }
 void standin_break(void) { sticky = CUDA_ERROR_ILLEGAL_ADDRESS; }
@@ -167,7 +183,7 @@ CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes) {
 	if (bytes + standin_number("withheld", -1, 0) > free_bytes()) return standin_log("refused %zu", bytes), CUDA_ERROR_OUT_OF_MEMORY;
 	char *at = mmap(NULL, bytes, bytes <= REAL ? PROT_READ | PROT_WRITE : PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 	if (!REQUIRE(at != MAP_FAILED)) return CUDA_ERROR_UNKNOWN;
-	blocks[count].at = at, blocks[count++].bytes = bytes, held += bytes, *address = (CUdeviceptr)at;
+	blocks[count++] = (block){at, .bytes = bytes}, held += bytes, *address = (CUdeviceptr)at;
 	return 0;
 }
 
@@ -177,6 +193,7 @@ CUresult cuMemFree(CUdeviceptr address) {
 	while (i < count && blocks[i].at != (char *)address) i++;
 	if (!REQUIRE(i < count && !pending)) return CUDA_ERROR_INVALID_VALUE;
 	munmap(blocks[i].at, blocks[i].bytes);
+	free(blocks[i].pattern);
 	held -= blocks[i].bytes, blocks[i] = blocks[--count];
 	return 0;
 }
@@ -197,14 +214,31 @@ static CUresult copy(void *to, const void *from, size_t bytes, CUstream stream) 
 }
 
 #define DEVICE(address) standin_memory((void *)(address), bytes, __func__)
-CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t bytes, CUstream s) { return copy(DEVICE(to), from, bytes, s); }
-CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t bytes, CUstream s) { return copy(to, DEVICE(from), bytes, s); }
-CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream s) { return copy(DEVICE(to), DEVICE(from), bytes, s); }
+#define BLOCK(address) block_of((void *)(address), bytes, __func__)
+
+CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t bytes, CUstream s) {
+	block *b = BLOCK(to);
+	b->pattern = memcpy(realloc(b->pattern, bytes), from, bytes), b->period = b->filled = bytes, b->compute = NULL;
+	return copy(DEVICE(to), from, bytes, s);
+}
+
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream s) {
+	block *b = BLOCK(to);
+	if ((char *)from == b->at && (char *)to == b->at + b->filled && bytes <= b->filled && b->filled % b->period == 0) b->filled += bytes;
+	return copy(DEVICE(to), DEVICE(from), bytes, s);
+}
+
+CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t bytes, CUstream s) {
+	block *b = BLOCK(from);
+	if (b->compute) b->compute(to, (char *)from - b->at);
+	return copy(to, b->compute ? NULL : DEVICE(from), bytes, s);
+}
 
 CUresult cuMemsetD8Async(CUdeviceptr address, unsigned char value, size_t bytes, CUstream stream) {
 	ON_STREAM;
 	void *real = DEVICE(address);
 	if (real) memset(real, value, bytes);
+	BLOCK(address)->filled = 0, BLOCK(address)->compute = NULL;
 	cold = bytes >= L2, pending = 1, now += 7;
 	return 0;
 }

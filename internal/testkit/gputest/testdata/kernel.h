@@ -72,6 +72,69 @@ static void convolve(const problem *p, void *data[3], double scale) {
 	for (int t = 0; t < 3; t++) free(values[t]);
 }
 
+// The last result that was too large to compute whole. Each element is computed when it is read.
+static struct { problem p; void *data[3]; double scale, *values[3]; int64_t periods[3]; int decoded; } promised;
+
+// row adds up n products of operands a and b, which start at those places and take those steps.
+static double row(int a, int b, const int64_t at[3], const int64_t step[3], int64_t n) {
+	const int64_t *period = promised.periods, step_a = step[a] % period[a], step_b = step[b] % period[b];
+	double sum = 0;
+	for (int64_t i = at[a] % period[a], j = at[b] % period[b]; n > 0; n--) {
+		sum += promised.values[a][i] * promised.values[b][j];
+		if ((i += step_a) >= period[a]) i -= period[a];
+		if ((j += step_b) >= period[b]) j -= period[b];
+	}
+	return sum;
+}
+
+// gather sums the products of the result's element at a place, over the spatial axes from one on.
+// On each it goes through the taps, or for a weight through the outputs.
+static double gather(const int64_t place[5], int axis, const int64_t from[3], const int64_t step[3], int64_t n) {
+	const problem *p = &promised.p;
+	const tensor *x = &p->t[X], *w = &p->t[W], *y = &p->t[Y];
+	int a = (p->result + 1) % 3, b = (p->result + 2) % 3;
+	if (axis == x->rank) return row(a, b, from, step, n);
+	int64_t stride = p->stride[axis - 2], reach = p->dilation[axis - 2], padding = p->padding[axis - 2];
+	double sum = 0;
+	for (int64_t i = 0; i < (p->result == W ? y : w)->dims[axis]; i++) {
+		int64_t tap = p->result == W ? place[axis] : i;
+		int64_t out = p->result == W ? i : p->result == Y ? place[axis] : (place[axis] + padding - tap * reach) / stride;
+		int64_t in = out * stride + tap * reach - padding;
+		if (in < 0 || in >= x->dims[axis] || out < 0 || out >= y->dims[axis] || (p->result == X && in != place[axis])) continue;
+		int64_t at[3] = {from[X] + in * x->strides[axis], from[W] + tap * w->strides[axis], from[Y] + out * y->strides[axis]};
+		if (p->result == W && axis == x->rank - 1) { // For speed, the rest of this axis is one row.
+			int64_t length = (x->dims[axis] - 1 - in) / stride + 1, along[3] = {stride * x->strides[axis], 0, y->strides[axis]};
+			for (; n > 0; n--, at[X] += step[X], at[Y] += step[Y]) sum += row(a, b, at, along, length < y->dims[axis] - out ? length : y->dims[axis] - out);
+			break;
+		}
+		sum += gather(place, axis + 1, at, step, n);
+	}
+	return sum;
+}
+
+static void compute_promised(void *into, size_t offset) {
+	const problem *p = &promised.p;
+	const tensor *x = &p->t[X], *w = &p->t[W], *y = &p->t[Y], *result = &p->t[p->result];
+	for (int t = 0; t < 3 && !promised.decoded; t++) {
+		if (t == p->result) continue;
+		size_t period;
+		const void *pattern = standin_pattern(promised.data[t], elements(&p->t[t]) * size_of(x), &period);
+		promised.periods[t] = period / size_of(x), promised.values[t] = realloc(promised.values[t], promised.periods[t] * sizeof(double));
+		for (int64_t i = 0; i < promised.periods[t]; i++) promised.values[t][i] = load(x, pattern, i);
+	}
+	promised.decoded = 1;
+	int64_t place[5], per_group = y->dims[1] / (x->dims[1] / w->dims[1]), group = w->dims[1];
+	for (int axis = 0; axis < x->rank; axis++) place[axis] = offset / size_of(x) / result->strides[axis] % result->dims[axis];
+	// The first product's sample, output channel and input channel; and which of those the sum goes along.
+	int64_t n = p->result == W ? 0 : place[0];
+	int64_t k = p->result == W ? place[0] : p->result == Y ? place[1] : place[1] / group * per_group;
+	int64_t c = p->result == Y ? 0 : place[1] % group;
+	int64_t from[3] = {n * x->strides[0] + (k / per_group * group + c) * x->strides[1], k * w->strides[0] + c * w->strides[1], n * y->strides[0] + k * y->strides[1]};
+	int64_t steps[3][3] = {[X] = {0, w->strides[0], y->strides[1]}, [W] = {x->strides[0], 0, y->strides[0]}, [Y] = {x->strides[1], w->strides[1], 0}};
+	int64_t lengths[3] = {[X] = per_group, [W] = x->dims[0], [Y] = group};
+	store(x, into, 0, promised.scale * gather(place, 2, from, steps[p->result], lengths[p->result]));
+}
+
 static cudaStream_t stream;
 
 static cudnnStatus_t run(const problem *p, void *data[3], void *workspace) {
@@ -91,6 +154,11 @@ static cudnnStatus_t run(const problem *p, void *data[3], void *workspace) {
 	if (standin_launch(stream, standin_number("ms", -1, 50) * (standin_number("fastest", -1, -1) == p->engine ? 0.8 : 1))) return CUDNN_STATUS_EXECUTION_FAILED;
 	if (!strcmp(fault, "sticky")) standin_break(); // As on a card, it shows only at the next call.
 	// The result is computed once, where it is still all ones.
-	if (real && *(uint16_t *)data[p->result] == 0xffff) convolve(p, data, strcmp(fault, "wrong") ? 1 : 0.5);
+	double scale = strcmp(fault, "wrong") ? 1 : 0.5;
+	if (real && *(uint16_t *)data[p->result] == 0xffff) convolve(p, data, scale);
+	if (!real) {
+		promised.p = *p, promised.scale = scale, promised.decoded = 0, memcpy(promised.data, data, sizeof promised.data);
+		standin_promise(data[p->result], compute_promised);
+	}
 	return CUDNN_STATUS_SUCCESS;
 }
