@@ -138,6 +138,33 @@ func (s *Spec) Set(key string, texts ...string) error {
 	return nil
 }
 
+// AddCase adds an entry to the spec's cases, with a text for each of some keys, as [Spec.Set] takes it.
+// As in a file, those beat the axes, and flags beat those. A spec that has only axes keeps its own cases too.
+func (s *Spec) AddCase(texts map[string]string) error {
+	added := entry{where: "an added case"}
+	for _, name := range slices.Sorted(maps.Keys(texts)) {
+		key, err := knownKey(name)
+		if err != nil {
+			return err
+		}
+		one, err := newSetting(key, added.where, texts[name])
+		if err != nil {
+			return err
+		}
+		added.settings = append(added.settings, one)
+	}
+	before := s.all()
+	s.columns, s.entries = nil, func(yield func(entry, error) bool) {
+		for e, err := range before {
+			if !yield(e, err) {
+				return
+			}
+		}
+		yield(added, nil)
+	}
+	return nil
+}
+
 // Values returns the distinct values that the spec gives a key, in order of first appearance.
 func (s *Spec) Values(key string) []string {
 	var values []string

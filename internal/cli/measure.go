@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -45,6 +46,9 @@ func (f *measureFlags) adapt(cmd *cobra.Command, spec *sweeps.Spec, o *engine.Op
 	}
 	machine := sweep.Machine{
 		NeedsGPU: o.Verify || o.Timeline != "", Insisted: cmd.Flags().Changed, Python: o.Python, Log: cmd.ErrOrStderr(),
+	}
+	if name := cmd.Flags().Arg(0); slices.Contains(sweeps.Presets(), name) {
+		machine.Preset = name
 	}
 	if err := machine.Adapt(cmd.Context(), spec); err != nil {
 		return err

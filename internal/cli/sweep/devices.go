@@ -21,6 +21,8 @@ type Machine struct {
 	NeedsGPU bool
 	// Insisted reports whether the user gave a key as a flag, which is then left alone.
 	Insisted func(key string) bool
+	// Preset is the name of the preset that the spec is, or "".
+	Preset string
 	// Python names the Python of a spec that has none, or is "" for the active one.
 	Python string
 	// Log is told of each change.
@@ -37,7 +39,7 @@ func (m Machine) Adapt(ctx context.Context, spec *sweeps.Spec) error {
 		return usererr.Errorf("--verify and --timeline need a GPU to measure on, such as --device cuda:0")
 	}
 	if !has(spec.Values("runner"), "torch") && !has(chosen, targets.CPU) {
-		return nil
+		return m.adaptPreset(spec, chosen)
 	}
 	for _, own := range [][2]string{{"torch", "PyTorch"}, {"cudnn", "PyTorch's own cuDNN"}} {
 		key := own[0]
@@ -47,6 +49,25 @@ func (m Machine) Adapt(ctx context.Context, spec *sweeps.Spec) error {
 		}
 	}
 	return nil
+}
+
+// adaptPreset has a preset that is measured take this machine's own PyTorch and cuDNN. The releases that it names
+// are there to be planned for, and another cuDNN would have to run in the place of theirs.
+func (m Machine) adaptPreset(spec *sweeps.Spec, chosen []string) error {
+	isPlanned := slices.ContainsFunc(chosen, func(name string) bool { return !targets.IsCUDA(name) })
+	if m.Preset == "" || m.Preset == "torch-versions" || isPlanned || m.Insisted("torch") || !m.hasCUDATorch(spec) {
+		return nil
+	}
+	m.note("measuring under the installed PyTorch, in place of the preset's torch: %s",
+		strings.Join(spec.Values("torch"), ", "))
+	_ = spec.Set("torch", "installed") // The key takes it.
+	isGiven := func(key string) bool { return len(spec.Values(key)) > 0 }
+	if m.Preset != "channel-cliff" || !has(spec.Values("in_channels"), "63") ||
+		slices.ContainsFunc([]string{"runner", "cudnn", "api", "workspace_limit"}, isGiven) {
+		return nil
+	}
+	m.note("the last case runs in PyTorch with cuDNN off, which gives PyTorch 1.13's error in any release")
+	return spec.AddCase(map[string]string{"in_channels": "63", "runner": "torch", "cudnn": targets.Off})
 }
 
 func has(values []string, word string) bool {
