@@ -20,10 +20,13 @@ linters:
           deny:
             - {pkg: github.com/convcliff/convcliff/internal/explain, desc: "only cli and other commands use a command"}
             - {pkg: github.com/convcliff/convcliff/internal/fit, desc: "only cli and other commands use a command"}
-        last-commands:
-          files: ["$all", "!**/internal/cli/**", "!**/internal/model/**", "!$test"]
+        model:
+          files: ["$all", "!**/internal/{cli,model,selftest}/**", "!$test"]
           deny:
-            - {pkg: github.com/convcliff/convcliff/internal/model, desc: "only cli uses this command"}
+            - {pkg: github.com/convcliff/convcliff/internal/model, desc: "only cli and the self-test use this command"}
+        last-commands:
+          files: ["$all", "!**/internal/cli/**", "!**/internal/testkit/**", "!$test"]
+          deny:
             - {pkg: github.com/convcliff/convcliff/internal/repro, desc: "only cli uses this command"}
             - {pkg: github.com/convcliff/convcliff/internal/selftest, desc: "only cli uses this command"}
             - {pkg: github.com/convcliff/convcliff/internal/watch, desc: "only cli uses this command"}

@@ -1,6 +1,6 @@
 BIN := bin/convcliff
 
-.PHONY: build run check test lint bench evidence oracle gpu-check baselines dist deps
+.PHONY: build run check test lint bench evidence card-evidence oracle gpu-check baselines dist deps
 
 build:
 	go build -o $(BIN) ./cmd/convcliff
@@ -31,6 +31,10 @@ bench: deps
 # How close the predictions come to figures from real GPUs.
 evidence: deps
 	CONVCLIFF_TEST_STRICT=1 go test -count 1 -v ./internal/testkit/realgpu | scripts/evidence.sh
+
+# Saves what a real card answered in `convcliff selftest --full` as test figures, and writes their table in the docs.
+card-evidence:
+	go run ./internal/testkit/cardfigures/add $(if $(FILE),'$(FILE)')
 
 # Lists where our rules and our tracer differ from the CUDA build of PyTorch in PYTHON. It needs no GPU.
 PYTHON ?= python3

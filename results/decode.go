@@ -52,12 +52,20 @@ func (f newerFormat) Error() string {
 		int(f), Format)
 }
 
-// decodeAll yields the record that text holds, or each row of a table of columns.
+// decodeAll yields the record that text holds, each record of a self-test, or each row of a table of columns.
 func decodeAll(text []byte) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		record, err := decode(text)
 		if err == nil || errors.Is(err, errNotJSON) {
 			yield(record, err)
+			return
+		}
+		if records, isSelfTest := recordsOfSelfTest(text); isSelfTest {
+			for _, text := range records {
+				if !yield(decode(text)) {
+					return
+				}
+			}
 			return
 		}
 		// pandas' to_json() gives {"format": {"0": 1, "1": 1}, "case": {"0": {...}, "1": {...}}, ...}.
@@ -73,6 +81,19 @@ func decodeAll(text []byte) iter.Seq2[Record, error] {
 			}
 		}
 	}
+}
+
+func recordsOfSelfTest(text []byte) (records []jsontext.Value, isSelfTest bool) {
+	var report struct {
+		Checks []struct {
+			Records []jsontext.Value `json:"records"`
+		} `json:"checks"`
+	}
+	err := json.Unmarshal(text, &report, plainJSON)
+	for _, check := range report.Checks {
+		records = append(records, check.Records...)
+	}
+	return records, err == nil && len(report.Checks) > 0
 }
 
 func decodeRow(columns map[string]map[string]jsontext.Value, label string) (Record, error) {

@@ -41,7 +41,7 @@ func (e *LineError) Unwrap() error { return e.Err }
 // any other error, such as a newer format or a file of another kind, is the last thing yielded.
 //
 // It also reads a file that is gzipped, and what jq and pandas make of one:
-// indented records, an array of them, or a table of columns.
+// indented records, an array of them, or a table of columns. Of a self-test's file it yields the checks' records.
 func Read(r io.Reader, name string) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		for found, err := range scan(r, name, func() bool { return true }) {
@@ -128,6 +128,9 @@ func newSplitter(text io.Reader) *splitter {
 // recordStart opens every record that we write, and so must open no object inside one.
 var recordStart = []byte(`{"format":`)
 
+// selfTestStart opens the file of `convcliff selftest`.
+var selfTestStart = []byte(`{"format":1,"convcliff":`)
+
 func (s *splitter) next(data []byte, atEOF bool) (advance int, token []byte, err error) {
 	if len(data) < s.wanted && !atEOF {
 		return 0, nil, nil
@@ -162,6 +165,8 @@ func recordEnd(data []byte) int {
 		line = data[:end]
 	}
 	switch {
+	case bytes.HasPrefix(line, selfTestStart): // The records inside it do not end it.
+		return end
 	case !bytes.HasPrefix(line, []byte("{")) || bytes.HasPrefix(line, recordStart):
 		// What a sweep wrote is cut without being parsed, for speed.
 	case end >= 0 && len(bytes.TrimSpace(line)) == 1: // It is indented.

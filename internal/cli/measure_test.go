@@ -3,6 +3,7 @@ package cli
 import (
 	"os"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
@@ -29,6 +30,15 @@ func TestMeasuringScripts(t *testing.T) {
 			"status": statusCommand,
 			"cudatorch": func(ts *testscript.TestScript, _ bool, _ []string) {
 				ts.Setenv("CUDA_PYTHON", torchtest.OnA100(ts.Value("T").(testing.TB)))
+			},
+			"until-exists": func(ts *testscript.TestScript, _ bool, args []string) {
+				for waited := 0; ; waited++ {
+					if _, err := os.Stat(ts.MkAbs(args[0])); err == nil || waited == 6000 {
+						ts.Check(err)
+						return
+					}
+					time.Sleep(10 * time.Millisecond)
+				}
 			},
 			"gpu": func(ts *testscript.TestScript, _ bool, args []string) {
 				ts.Value("machine").(*gputest.Machine).Set(ts.Value("T").(testing.TB), args[0], args[1])

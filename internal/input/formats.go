@@ -55,6 +55,7 @@ var binaryFormats = []format{
 var textFormats = []format{
 	{Results, useShow, withKeys("format", "case")},
 	{Results, useShow, withText(`\A\s*\{\s*"format"\s*:\s*\{`)}, // pandas' to_json(), a column at a time
+	{Results, useShow, withKeys("convcliff", "platform")},       // from `convcliff selftest`
 	{Timeline, usePlot, withKeys("used_bytes")},
 	{Profile, useDevice, withKeys("format", "cudnn")},
 	{Profile, useDevice, withKeys("devicever")},

@@ -32,6 +32,7 @@ func TestEveryFormatIsNamed(t *testing.T) {
 
 		"a title\n" + `{"format":1,"case":{"batch":1},"reason":"CUDA out of memory`: "a results file",
 		`{"format":{"0":1,"1":1`:                           "a results file",
+		`{"format":1,"convcliff":"0.2","platform":"linux"`: "a results file",
 		`{"format":1,"time_ms":0,"used_bytes":1}`:          "a timeline",
 		`{"format": 1, "name": "x", "cudnn": {}}`:          "a device profile",
 		`{"deviceVer": 800}`:                               "a device profile",

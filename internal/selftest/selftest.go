@@ -1,5 +1,8 @@
 // Package selftest checks convcliff on this machine: that planning works, and on
 // a GPU that measuring does, and how well plans and peaks were predicted.
+//
+// parts.go lists the checks, and budget.go shares the time among them. Each runs as a trial, which keeps
+// every record that it makes. The report is saved after each check, so that a later run can go on from it.
 package selftest
 
 import (
@@ -14,138 +17,90 @@ import (
 
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/engine/targets"
-	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/host/python"
 	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/internal/version"
 	"github.com/convcliff/convcliff/results"
 )
 
-// An Outcome is how a check ended.
-type Outcome string
-
-// The outcomes. Only Failed is a fault on this machine; Differs tells of a prediction that was off.
-const (
-	Passed     Outcome = "passed"
-	Differs    Outcome = "differs"
-	Failed     Outcome = "failed"
-	NotChecked Outcome = "not checked"
-)
-
-// A Check is one part of the self-test.
-type Check struct {
-	Name    string  `json:"name"`
-	Outcome Outcome `json:"outcome"`
-	Summary string  `json:"summary"`
-	Cases   int     `json:"cases"`
-	Agreed  int     `json:"agreed"`
-	// Findings has a line for each case that did not agree.
-	Findings []string `json:"findings,omitempty"`
-	// Records are those of the cases that ran, or for a comparison, both sides of those that differ.
-	Records []results.Record `json:"records,omitempty"`
-}
-
-// A Report is the whole self-test, as its file holds it.
-type Report struct {
-	Format    int    `json:"format"`
-	Convcliff string `json:"convcliff"`
-	Platform  string `json:"platform"`
-	// Target, Env and Device, which is cuDNN's kind of description of the card, are null without a GPU.
-	Target  *results.Target `json:"target"`
-	Env     *results.Env    `json:"env"`
-	Device  results.Text    `json:"device"`
-	Seconds float64         `json:"seconds"`
-	Checks  []Check         `json:"checks"`
-}
-
-// Failed reports whether any check did.
-func (r *Report) Failed() bool {
-	return slices.ContainsFunc(r.Checks, func(c Check) bool { return c.Outcome == Failed })
+// Options say what is checked, and who is told.
+type Options struct {
+	Engine engine.Options
+	// Target may name a device and a cuDNN. The device is by default the first GPU, if there is one.
+	Target engine.Spec
+	// Full adds the checks that gather evidence about the card.
+	Full bool
+	// Limit is the time for all the checks, or 0 for the usual one.
+	Limit time.Duration
+	// Earlier is the report of a run to go on from, or nil.
+	Earlier *Report
+	// Ended is called as each check ends, with the report so far. Its error ends the run.
+	Ended func(*Report, *Check) error
 }
 
 // A suite is one run of the checks.
 type suite struct {
+	Options
 	planning, measuring *engine.Engine
-	// asked is the user's target, with a live card as its device if there is one.
-	asked engine.Spec
-	live  *engine.Target
-	// deadline is when the current check is to start no more cases.
-	deadline time.Time
+	python              python.Env
+	live                *engine.Target // nil without a GPU that works
+	report              *Report
+	began               time.Time // as if the earlier runs had been just before this one
 }
 
-type part struct {
-	name     string
-	needsGPU bool
-	budget   time.Duration
-	run      func(*suite, context.Context, *Check) error
-}
+// Run runs the checks. An error means that what the user named cannot be used, or is the context's or Ended's.
+// The report is nil if no check ended.
+func Run(ctx context.Context, o Options) (*Report, error) { return run(ctx, o, parts) }
 
-// The budgets leave a minute of the five for starting workers.
-var parts = []part{
-	{"planning with no GPU", false, 0, (*suite).plansTheUNetLayer},
-	{"PyTorch on the CPU", false, 0, (*suite).runsPyTorchOnCPU},
-	{"results, backend API", true, time.Minute,
-		func(s *suite, ctx context.Context, c *Check) error { return s.verifies(ctx, c, "backend") }},
-	{"results, legacy API", true, 45 * time.Second,
-		func(s *suite, ctx context.Context, c *Check) error { return s.verifies(ctx, c, "legacy") }},
-	{"out of memory", true, 0, (*suite).survivesOOM},
-	{"planned against live plans", true, time.Minute, (*suite).comparesPlans},
-	{"predicted against PyTorch's peaks", true, 75 * time.Second, (*suite).comparesPeaks},
-}
-
-// Run runs the checks, and writes each one's outcome to out as it ends. A target
-// with no device is the first GPU, if there is one. An error means that what the
-// user named cannot be used, or is the context's.
-func Run(ctx context.Context, options engine.Options, target engine.Spec, out io.Writer) (*Report, error) {
+func run(ctx context.Context, o Options, all []part) (*Report, error) {
 	start := time.Now()
-	report := &Report{Format: 1, Convcliff: version.Number, Platform: runtime.GOOS + "/" + runtime.GOARCH}
-	s := &suite{planning: engine.New(options), asked: target}
+	s := &suite{Options: o, planning: engine.New(o.Engine), began: start}
 	defer s.planning.Close()
-	options.Measure, options.Verify, options.MaxTime = true, true, 10*time.Millisecond
-	s.measuring = engine.New(options)
+	o.Engine.Measure = true
+	s.measuring = engine.New(o.Engine)
 	defer s.measuring.Close()
 
+	s.Full = s.Full || s.Earlier != nil && s.Earlier.Full
 	opened, err := s.open(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if opened.Outcome == Passed {
-		report.Target, report.Env, report.Device = &s.live.Target, &s.live.Env, results.Text(s.live.DeviceJSON())
+	chosen := slices.DeleteFunc(slices.Clone(all), func(p part) bool { return p.onlyFull && !s.Full })
+	if err := s.startReport(opened, chosen); err != nil {
+		return nil, err
 	}
-	report.add(opened, out)
-	for _, p := range parts {
-		check := Check{Name: p.name, Outcome: Passed}
-		s.deadline = time.Now().Add(p.budget)
-		if p.needsGPU && opened.Outcome != Passed {
-			check.skip("it needs a GPU")
-		} else if err := p.run(s, ctx, &check); ctx.Err() != nil {
-			return nil, ctx.Err()
-		} else if err != nil {
-			check.Outcome, check.Summary = Failed, err.Error()
-		}
-		report.add(check, out)
+	if err := s.ended(opened); err != nil {
+		return s.report, err
 	}
-	report.Seconds = time.Since(start).Round(time.Millisecond).Seconds()
-	return report, nil
+	if o.Engine.Install {
+		start = time.Now() // A download is not counted.
+	}
+	return s.report, s.runAll(ctx, chosen, start.Add(s.limit()))
 }
 
 // open starts cuDNN on the GPU.
-func (s *suite) open(ctx context.Context) (Check, error) {
-	check, named := Check{Name: "the GPU", Outcome: Passed}, s.asked.Device != ""
-	if named && !targets.IsCUDA(s.asked.Device) {
+func (s *suite) open(ctx context.Context) (_ Check, err error) {
+	check, named := Check{Name: "the GPU", Outcome: Passed}, s.Target.Device != ""
+	if named && !targets.IsCUDA(s.Target.Device) {
 		return check, &targets.Error{Key: "device", Err: usererr.Errorf("the self-test runs on a real GPU, such as cuda:0")}
 	}
-	resolver := targets.NewResolver(s.planning.Options().Python, false, io.Discard)
-	if _, err := resolver.Python(); err != nil {
+	resolver := targets.NewResolver(s.Engine.Python, false, io.Discard)
+	if s.python, err = resolver.Python(); err != nil {
 		return check, err
 	}
-	if s.asked.CuDNN != "" && s.asked.CuDNN != targets.None && !s.planning.Options().Install {
-		if _, err := resolver.Named(ctx, s.asked.CuDNN); err != nil {
+	if s.Target.CuDNN != "" && s.Target.CuDNN != targets.None && !s.Engine.Install {
+		if _, err := resolver.Named(ctx, s.Target.CuDNN); err != nil {
 			return check, &targets.Error{Key: "cudnn", Err: err}
 		}
 	}
-	s.asked.Device = cmp.Or(s.asked.Device, targets.FirstGPU)
-	var err error
-	s.live, err = s.measuring.Open(ctx, s.asked)
+	s.Target.Device = cmp.Or(s.Target.Device, targets.FirstGPU)
+	limited := ctx
+	if !s.Engine.Install {
+		var cancel func()
+		limited, cancel = context.WithTimeout(ctx, s.limit())
+		defer cancel()
+	}
+	s.live, err = s.measuring.Open(limited, s.Target)
 	missing, none := errors.AsType[*targets.NoGPUError](err)
 	switch {
 	case ctx.Err() != nil:
@@ -153,7 +108,9 @@ func (s *suite) open(ctx context.Context) (Check, error) {
 	case named && (none || usererr.IsBad(err)):
 		return check, err
 	case none:
-		check.skip("%v", missing.Err)
+		check.Outcome, check.Summary = NotChecked, missing.Err.Error()
+	case errors.Is(err, context.DeadlineExceeded):
+		check.Outcome, check.Summary = Failed, fmt.Sprintf("cuDNN did not start on it in %v", s.limit())
 	case err != nil:
 		check.Outcome, check.Summary = Failed, err.Error()
 	default:
@@ -164,31 +121,83 @@ func (s *suite) open(ctx context.Context) (Check, error) {
 	return check, nil
 }
 
-func (c *Check) skip(format string, args ...any) {
-	c.Outcome, c.Summary = NotChecked, fmt.Sprintf(format, args...)
+// startReport lists every check: as an earlier run left it, or else as not reached.
+func (s *suite) startReport(opened Check, chosen []part) error {
+	s.report = &Report{
+		Format: format, Convcliff: version.Number, Platform: runtime.GOOS + "/" + runtime.GOARCH,
+		Torch: results.Text(s.python.Torch), Full: s.Full, Checks: []Check{opened},
+	}
+	if s.live != nil {
+		s.report.Target, s.report.Env, s.report.Device = &s.live.Target, &s.live.Env, results.Text(s.live.DeviceJSON())
+		if own := s.live.About().Properties; len(own) > 0 {
+			s.report.Device = results.Text(own)
+		}
+	}
+	for _, p := range chosen {
+		s.report.Checks = append(s.report.Checks,
+			Check{Name: p.name, Outcome: NotChecked, Summary: "the run ended before it", Unfinished: true})
+	}
+	if s.Earlier == nil {
+		return nil
+	}
+	if then, now := s.Earlier.machine(), s.report.machine(); then != now {
+		return usererr.Errorf("--resume: the file is from %s, and this run has %s; name another file with -o", then, now)
+	}
+	for _, earlier := range s.Earlier.Checks {
+		if c := s.check(earlier.Name); c != nil && c.Unfinished {
+			*c = earlier
+		}
+	}
+	s.began = s.began.Add(-duration(s.Earlier.Seconds))
+	return nil
 }
 
-// tally counts a case. One that does not agree gives the check that outcome, unless it has failed already.
-func (c *Check) tally(agrees bool, otherwise Outcome, format string, args ...any) {
-	c.Cases++
-	if agrees {
-		c.Agreed++
-		return
+// check returns the report's entry of a name, or nil.
+func (s *suite) check(name string) *Check {
+	if i := slices.IndexFunc(s.report.Checks, func(c Check) bool { return c.Name == name }); i >= 0 {
+		return &s.report.Checks[i]
 	}
-	c.Findings = append(c.Findings, fmt.Sprintf(format, args...))
-	if c.Outcome != Failed {
-		c.Outcome = otherwise
-	}
+	return nil
 }
 
-func (r *Report) add(c Check, out io.Writer) {
-	const shown = 3
-	r.Checks = append(r.Checks, c)
-	fmt.Fprintf(out, "%-12s %s: %s\n", c.Outcome, c.Name, phrase.Printable(c.Summary))
-	for _, finding := range c.Findings[:min(shown, len(c.Findings))] {
-		fmt.Fprintf(out, "%15s%s\n", "", phrase.Printable(finding))
+func (s *suite) ended(c Check) error {
+	*s.check(c.Name) = c
+	s.report.Seconds = secondsSince(s.began)
+	return s.Ended(s.report, &c)
+}
+
+func duration(seconds float64) time.Duration { return time.Duration(seconds * float64(time.Second)) }
+
+func secondsSince(start time.Time) float64 {
+	return time.Since(start).Round(time.Millisecond).Seconds()
+}
+
+// runAll gives each unfinished check its share of the time. One that runs out of
+// its share gets a second turn, once all but the slowest kernels have had their first.
+func (s *suite) runAll(ctx context.Context, chosen []part, end time.Time) error {
+	var queue []turn
+	for _, p := range chosen {
+		if c := s.check(p.name); c.Unfinished {
+			queue = append(queue, s.turnOf(ctx, p))
+		} else if err := s.ended(*c); err != nil {
+			return err
+		}
 	}
-	if more := len(c.Findings) - shown; more > 0 {
-		fmt.Fprintf(out, "%15sand %d more, in the file\n", "", more)
+	for len(queue) > 0 && ctx.Err() == nil {
+		next, share := queue[0], firstShare(queue, time.Until(end))
+		queue = queue[1:]
+		c := s.try(ctx, next, share)
+		if err := s.ended(c); err != nil {
+			return err
+		}
+		if c.Unfinished && c.Outcome != Failed && !next.isSecond && !next.last {
+			next.isSecond = true
+			place := slices.IndexFunc(queue, func(t turn) bool { return t.last })
+			if place < 0 {
+				place = len(queue)
+			}
+			queue = slices.Insert(queue, place, next)
+		}
 	}
+	return ctx.Err()
 }
