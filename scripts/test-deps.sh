@@ -8,6 +8,11 @@ environment uv uv
 PATH=$PATH:$deps/uv/bin
 "$1" cudnn install --cuda 12 8.9.7 9.10.2 9.12.0 9.17.1 9.20.0 9.24.1 >/dev/null
 "$1" cudnn install --cuda 13 9.28.1 >/dev/null # what the newest PyTorch ships
+shopt -s nullglob
+for card in "$(dirname "$0")"/../internal/testkit/cardfigures/testdata/*.json; do # DEVICE_CUDNN.json
+	"$1" cudnn install "$(basename "${card##*_}" .json)" >/dev/null
+done
+shopt -u nullglob
 
 headers=(cuda-cudart-dev cuda-driver-dev cuda-crt-dev_linux-64 cuda-nvml-dev)
 environment headers-cuda12 libcudnn-dev=9.10.2.21 "${headers[@]}" 'cuda-version=12.*'

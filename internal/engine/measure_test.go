@@ -79,7 +79,7 @@ func TestMeasuring(t *testing.T) {
 			}
 		},
 		"benchmark races PyTorch's own candidates": func(r *rig) {
-			const layer = "size=8x8x8 in_channels=32 out_channels=32 dtype=fp16 layout=channels_last pass=dgrad benchmark=true "
+			const layer = "size=8x8x8 in_channels=64 out_channels=32 stride=2 padding=0 dtype=fp16 pass=dgrad benchmark=true "
 			r.set("fastest", 23)
 			r.equal("the winner in bare cuDNN", new(r.run(layer+"torch=none", results.OK)).Engine(), "eng23")
 			r.equal("PyTorch 2.10 takes engine 23", new(r.run(layer, results.OK)).Engine() == "eng23", false)

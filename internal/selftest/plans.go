@@ -80,11 +80,13 @@ var fragileEngines = map[conv.Pass][]int64{
 	conv.Forward: {27, 35, 45, 46}, conv.DataGrad: {57, 58, 64, 65}, conv.WeightGrad: {47, 48, 49},
 }
 
-// ledByFragileEngines returns, for each of those engines, the first of many layers for which the card ranks it first.
+// ledByFragileEngines returns a layer for which the card ranks each of those engines first, in 2D and in 3D,
+// as far as it finds them among many.
 func (t *trial) ledByFragileEngines(ctx context.Context) (cases []conv.Case, err error) {
 	type engineOfPass struct {
 		pass   conv.Pass
 		engine int64
+		dims   int
 	}
 	met := map[engineOfPass]bool{}
 	for _, layer := range slices.Concat(patchEmbeddings(), mixed(200, passes, runBytes)) {
@@ -99,7 +101,7 @@ func (t *trial) ledByFragileEngines(ctx context.Context) (cases []conv.Case, err
 		} else if len(plans) == 0 {
 			continue
 		}
-		first := engineOfPass{problem.Pass, plans[0].Engine}
+		first := engineOfPass{problem.Pass, plans[0].Engine, problem.Dims}
 		if !met[first] && slices.Contains(fragileEngines[first.pass], first.engine) {
 			met[first], cases = true, append(cases, layer)
 		}

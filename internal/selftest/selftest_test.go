@@ -84,7 +84,11 @@ func TestTheWholeFullRun(t *testing.T) {
 		t.Log(c.Document().Text(0))
 		if c.Name == "predicted against PyTorch's peaks" { // The timers come next, so set the two clocks alike.
 			last := c.Records[len(c.Records)-1]
-			r.Set(t, "ms", last.Time.MedianMS/float64(max(1, len(last.Steps)-1))*1.05)
+			spans := 1.0
+			if last.Case.Pass == conv.Train {
+				spans = 2 // forward and backward
+			}
+			r.Set(t, "ms", last.Time.MedianMS/spans)
 		}
 		return nil
 	}
@@ -97,7 +101,7 @@ func TestTheWholeFullRun(t *testing.T) {
 		{Passed, "figures are those of the row a100-80gb; the CUDA context takes 400.00 MiB"},
 		{Passed, "^54 of 54"},
 		{Passed, "^400 of 400"},
-		{Passed, "whole rankings are the same"},
+		{Passed, `whole rankings are the same; ([5-9]|\d\d) cases rank first`},
 		{Passed, "ran as planned"},
 		{Passed, "agree to the byte"},
 		{Passed, "tried to allocate 108.44 GiB"},
