@@ -14,6 +14,7 @@ import (
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/testkit/gputest"
+	"github.com/convcliff/convcliff/internal/testkit/testenv"
 	"github.com/convcliff/convcliff/internal/testkit/torchtest"
 	"github.com/convcliff/convcliff/internal/timeline"
 	"github.com/convcliff/convcliff/results"
@@ -28,7 +29,7 @@ type rig struct {
 func newRig(t *testing.T) rig {
 	m := gputest.Use(t)
 	r := rig{m, m.CuDNN(t, "9.10.2")}
-	t.Setenv("CONVCLIFF_CACHE", t.TempDir())
+	t.Setenv("CONVCLIFF_CACHE", testenv.Cache()) // Planning gets the lost plans from its cuDNN 9.12.
 	return r
 }
 
