@@ -169,7 +169,7 @@ func (s *suite) ended(c Check) error {
 func duration(seconds float64) time.Duration { return time.Duration(seconds * float64(time.Second)) }
 
 func secondsSince(start time.Time) float64 {
-	return time.Since(start).Round(time.Millisecond).Seconds()
+	return float64(time.Since(start).Milliseconds()) / 1000
 }
 
 // runAll gives each unfinished check its share of the time. One that runs out of
@@ -184,7 +184,7 @@ func (s *suite) runAll(ctx context.Context, chosen []part, end time.Time) error 
 		}
 	}
 	for len(queue) > 0 && ctx.Err() == nil {
-		next, share := queue[0], firstShare(queue, time.Until(end))
+		next, share := queue[0], firstShare(queue, max(time.Until(end), 0))
 		queue = queue[1:]
 		c := s.try(ctx, next, share)
 		if err := s.ended(c); err != nil {
