@@ -69,7 +69,15 @@ func (c Cliff) String() string {
 	if len(c.At) > 0 {
 		text += " at " + c.Place()
 	}
-	return text
+	return c.Name().Before(text)
+}
+
+// Name returns the label of the layers on the cliff's two sides.
+func (c Cliff) Name() Label {
+	if c.Before == nil || c.After == nil {
+		return ""
+	}
+	return LabelOf(c.Before.Name, c.After.Name)
 }
 
 // Place spells where the cliff is on the other axes: "dtype=fp16, torch=1.13.1".

@@ -53,6 +53,7 @@ type Pair struct {
 
 // Unmatched is a record that has no partner on the other side.
 type Unmatched struct {
+	Name   Label     `json:"name,omitempty"`
 	Case   conv.Case `json:"case"`
 	Target Target    `json:"target"`
 }
@@ -140,7 +141,7 @@ func (m *Matching) unmatched(places []place, most int) ([]Unmatched, error) {
 		if err != nil {
 			return nil, err
 		}
-		list = append(list, Unmatched{r.Case, r.Target})
+		list = append(list, Unmatched{r.Name, r.Case, r.Target})
 	}
 	return list, nil
 }

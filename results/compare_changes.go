@@ -20,6 +20,7 @@ const (
 
 // A Change is one metric of one pair that differs.
 type Change struct {
+	Name   Label     `json:"name,omitempty"`
 	Case   conv.Case `json:"case"`
 	Metric string    `json:"metric"`
 	// Old and New are an int64 for bytes, a float64 for the median time in
@@ -194,6 +195,7 @@ func Changes(before, after *Record) (regressions, improvements, others []Change)
 func (p Pair) changes(way direction) (changes []Change) {
 	a, b := rowOf(p.Before), rowOf(p.After)
 	shared := Change{Case: p.After.Case, OldTarget: p.Before.Target, NewTarget: p.After.Target, Pair: p}
+	shared.Name = cmp.Or(p.After.Name, p.Before.Name)
 	shared.CauseCode, shared.Cause = p.cause()
 	if classesOf(&a, &b).methodsDiffer() {
 		shared.CauseCode, shared.Cause = causePlanning, methodsDifferText

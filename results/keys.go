@@ -19,6 +19,7 @@ const (
 	CaseKey KeyKind = iota
 	TargetKey
 	OutcomeKey
+	LabelKey // the layer's name
 )
 
 // An order is how the values of a key are sorted.
@@ -75,6 +76,8 @@ var keys = append(caseKeys(), []key{
 		}
 		return strconv.FormatBool(*r.TensorCores)
 	}},
+
+	{name: "name", kind: LabelKey, holds: filter.Names, get: func(r *Record) string { return string(r.Name) }},
 }...)
 
 var (
@@ -165,7 +168,7 @@ func NameValue(name, value string) string {
 // Get spells the value of a key of the case ("in_channels", "size.0"), of the
 // target ("device", "torch", "cudnn", "memory", "runner", "api",
 // "workspace_limit", "allocator") or of the outcome ("evidence", "status", "backend",
-// "rule", "algorithm", "tensor_cores"). It returns "" where there is none.
+// "rule", "algorithm", "tensor_cores"), or the layer's "name". It returns "" where there is none.
 // A figure's name gives the figure, rounded for people; [Figure.Of] has it exactly.
 func (r *Record) Get(key string) string {
 	if place, known := keyPlaces[key]; known {

@@ -52,7 +52,7 @@ const alwaysWhole = 2000
 // Open is [Load] into a table, which the caller closes. It is an error if no record meets the
 // conditions, or more than [MaxRecords] do.
 func Open(how Reading, paths ...string) (_ *Table, warnings []string, err error) {
-	l := &loader{Reading: how, sweeps: map[string]*coverage{}, moved: map[int64]*Sweep{}}
+	l := &loader{Reading: how, sweeps: map[string]*coverage{}, moved: map[int64]*Sweep{}, renamed: map[int64]Label{}}
 	if l.conditions, err = parseConditions(how.Where); err != nil {
 		return nil, nil, err
 	}
@@ -101,6 +101,9 @@ type loader struct {
 	warnings []string
 	// moved holds, by handle, the place in its sweep of a case that the sweep lists twice.
 	moved map[int64]*Sweep
+	// renamed holds, by handle, the label of a case that was read under several names.
+	renamed  map[int64]Label
+	hasNames bool
 }
 
 // An entry is what merging needs of a row.
@@ -115,6 +118,9 @@ func (l *loader) fetch(handle int64) (*Record, error) {
 	r, err := l.store.fetch(handle)
 	if err == nil && l.moved[handle] != nil {
 		r.Sweep = l.moved[handle]
+	}
+	if err == nil && l.renamed[handle] != "" {
+		r.Name = l.renamed[handle]
 	}
 	return r, err
 }
@@ -187,6 +193,7 @@ func (l *loader) add(r scanned, name string) error {
 		l.sweeps[s.ID] = c
 	}
 	c.add(s)
+	l.hasNames = l.hasNames || r.Name != ""
 
 	type result struct {
 		status    Status
@@ -228,6 +235,9 @@ func (l *loader) merge() error {
 	ids := combine(t.Len(), sizes, func(key, row int) int32 { return t.keys[key].of(int32(row)) })
 	byCase := t.allRows()
 	slices.SortFunc(byCase, func(a, b int32) int { return cmp.Or(cmp.Compare(ids[a], ids[b]), int(a-b)) })
+	if err := l.joinNames(byCase, ids); err != nil {
+		return err
+	}
 
 	// winners gives, for the first row of each case, the row that is kept, counting from 1.
 	winners, disagreeing := make([]int32, t.Len()), 0
@@ -268,6 +278,34 @@ func (l *loader) merge() error {
 	l.entries = nil
 	if len(rows) < t.Len() || !slices.IsSorted(rows) {
 		t.keep(rows)
+	}
+	return nil
+}
+
+// joinNames gives the last row of each case the names of all its rows in the last sweep that names it, since two layers
+// of a model may be one case. The rows are sorted by the case that ids gives each.
+func (l *loader) joinNames(rows []int32, ids []uint64) error {
+	for start, end := 0, 1; l.hasNames && start < len(rows); end++ {
+		if end < len(rows) && ids[rows[end]] == ids[rows[start]] {
+			continue
+		}
+		same := rows[start:end]
+		if start = end; len(same) == 1 {
+			continue
+		}
+		var names []Label
+		var sweep int32
+		for _, row := range same {
+			r, err := l.table.Record(int(row))
+			if err != nil {
+				return err
+			}
+			if r.Name != "" && l.entries[row].sweep != sweep {
+				names, sweep = nil, l.entries[row].sweep
+			}
+			names = append(names, r.Name)
+		}
+		l.renamed[l.table.handles[same[len(same)-1]]] = LabelOf(names...)
 	}
 	return nil
 }

@@ -22,7 +22,9 @@ const PlanningMethod = 2
 // A Record is what one case needs on one target, and how that is known.
 // Case and Target together are its identity.
 type Record struct {
-	Format int       `json:"format"`
+	Format int `json:"format"`
+	// Name is the layer's, if it was given one. It is a label, and no part of the identity.
+	Name   Label     `json:"name,omitempty"`
 	Case   conv.Case `json:"case"`
 	Target Target    `json:"target"`
 	Env    Env       `json:"env"`

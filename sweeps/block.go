@@ -11,12 +11,14 @@ import (
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/report/cmdline"
 	"github.com/convcliff/convcliff/internal/usererr"
+	"github.com/convcliff/convcliff/results"
 )
 
 // A block is one entry crossed with the axes: a product of settings.
 // Targets change slowest, and of the case's keys the first changes fastest.
 type block struct {
 	where         string
+	name          results.Label
 	cases, target settings // slowest first
 	count         int
 }
@@ -60,7 +62,7 @@ func (b *block) spellOut() {
 }
 
 func (s *Spec) outline(e entry) (*block, error) {
-	b := &block{where: e.where, count: 1, cases: make(settings, 0, 8)}
+	b := &block{where: e.where, name: e.name(), count: 1, cases: make(settings, 0, 8)}
 	for _, key := range slices.Backward(caseKeys) {
 		if one := s.pick(e, key); one != nil {
 			b.cases = append(b.cases, one)

@@ -16,9 +16,10 @@ import (
 
 // A sheet is a CSV file of cases.
 type sheet struct {
-	file string
-	text []byte
-	keys []string // for each column; "" for one that is passed over
+	file       string
+	text       []byte
+	keys       []string // for each column; "" for one that is passed over
+	nameColumn int      // or -1
 }
 
 func parseCSV(text []byte, file string) (*Spec, error) {
@@ -33,13 +34,14 @@ func parseCSV(text []byte, file string) (*Spec, error) {
 	} else if err != nil {
 		return nil, err
 	}
+	s.nameColumn = namePlace(table.Header)
 	for i, name := range table.Header {
 		key, err := knownKey(name)
 		switch {
 		case name == "" || isLabel(name) || strings.HasPrefix(name, "Unnamed: "):
 			key = ""
 		case err != nil:
-			return nil, usererr.Errorf("%s:%d: column %d: %w; a column headed name or comment is passed over",
+			return nil, usererr.Errorf("%s:%d: column %d: %w; a column headed comment is passed over",
 				file, table.HeaderLine, i+1, err)
 		case slices.Contains(s.keys, key):
 			return nil, usererr.Errorf("%s:%d: there are two columns for %s", file, table.HeaderLine, key)
@@ -110,6 +112,9 @@ func (s *sheet) entry(table *input.CSV, row input.Row, parsed []map[string]*sett
 			return e, usererr.Errorf("%s: %q is in column %d, which has no heading; a value with %q in it needs quotes",
 				where, phrase.Clip(cell), i+1, table.Separator)
 		}
+		if i == s.nameColumn {
+			e.settings = append(e.settings, nameSetting(keptAsText.ReplaceAllString(cell, "$1$2")))
+		}
 		if s.keys[i] == "" {
 			continue
 		}
@@ -135,6 +140,8 @@ func (s *sheet) entry(table *input.CSV, row input.Row, parsed []map[string]*sett
 }
 
 var (
+	// keptAsText matches ="007" and '=x, which keep a spreadsheet from making a cell a number or a formula.
+	keptAsText    = regexp.MustCompile(`(?s)^="(.*)"$|^'([=+@\d-].*)$`)
 	groupedNumber = regexp.MustCompile(`^\d{1,3}(,\d{3})+$`)
 	scientific    = regexp.MustCompile(`^(\d)\.(\d+)[eE]\+(\d\d)$`)
 )

@@ -30,6 +30,8 @@ type Sweep struct {
 	engine *engine.Engine
 	// asked gives, for each target that records hold, the one that was asked for.
 	asked map[results.Target]engine.Spec
+	// names is in the order of the cases. They are no part of the ID, so a sweep whose layers were renamed resumes.
+	names []namedRange
 	// lacksLoggedCuDNN is true if another cuDNN answers because the one that wrote the spec's log cannot.
 	lacksLoggedCuDNN bool
 }
@@ -46,7 +48,12 @@ func Prepare(ctx context.Context, b *engine.Engine, spec *Spec) (*Sweep, error) 
 	id := sha256.New()
 	fmt.Fprintln(id, b.Options().AllPlans)
 	resolved := map[engine.Spec]string{}
+	first := 0
 	for blk := range s.spec.blocks() {
+		if blk.name != "" {
+			s.names = append(s.names, namedRange{first, first + blk.count, blk.name})
+		}
+		first += blk.count
 		blk.hashCases(id)
 		job, perTarget := blk.jobs(), blk.cases.count()
 		for i := 0; i < blk.count; i += perTarget {

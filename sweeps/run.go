@@ -57,6 +57,7 @@ func (s *Sweep) RunCase(ctx context.Context, index int) (results.Record, error) 
 		job := b.jobs()(within)
 		r, err := s.engine.Run(ctx, job.Case, job.Spec)
 		r.Sweep = &results.Sweep{ID: s.ID, Name: s.spec.Name, Index: index, Total: s.Total}
+		r.Name = b.name
 		s.addLog(&r)
 		return r, err
 	}
@@ -147,6 +148,9 @@ func (r *run) emit(records []results.Record, nextIndex func() int) error {
 		places[i] = results.Sweep{ID: r.ID, Name: r.spec.Name, Index: nextIndex(),
 			Total: r.Total, Shard: r.Shard, Shards: r.Shards}
 		records[i].Sweep = &places[i]
+		if places[i].Index < r.Total { // A refined case comes with its name.
+			records[i].Name = r.nameAt(places[i].Index)
+		}
 		r.addLog(&records[i])
 		if r.writer != nil {
 			if err := r.writer.Write(records[i]); err != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/usererr"
+	"github.com/convcliff/convcliff/results"
 )
 
 const specFormat = 1
@@ -184,6 +185,9 @@ func (r *yamlReader) settings(mapping *yaml.Node, inCase bool, depth int) (setti
 		return nil, r.errorf(mapping, "merges are nested deeper than the limit of %d", maxMerges)
 	}
 	var own, merged settings
+	if name := nameIn(mapping); name != nil && inCase {
+		own = append(own, name)
+	}
 	for pair := range slices.Chunk(mapping.Content, 2) {
 		name, value := pair[0], resolve(pair[1])
 		if name.Tag == "!!merge" {
@@ -216,6 +220,24 @@ func (r *yamlReader) settings(mapping *yaml.Node, inCase bool, depth int) (setti
 		own = append(own, one)
 	}
 	return append(own, merged...), nil // The first of a key is the one that is found.
+}
+
+// nameIn returns the name that a case's mapping has, or nil. A list holds the names of several layers.
+func nameIn(mapping *yaml.Node) *setting {
+	var headings, names []string
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		headings = append(headings, pair[0].Value)
+	}
+	at := namePlace(headings)
+	if at < 0 {
+		return nil
+	}
+	for _, item := range items(resolve(mapping.Content[2*at+1])) {
+		if item = resolve(item); item.Tag != "!!null" {
+			names = append(names, item.Value)
+		}
+	}
+	return nameSetting(string(results.LabelOf(names...)))
 }
 
 func items(n *yaml.Node) []*yaml.Node {
@@ -291,10 +313,4 @@ func rising(texts []string) bool {
 		last = n
 	}
 	return true
-}
-
-// isLabel reports whether a key or a column only describes a case to its reader.
-func isLabel(name string) bool {
-	labels := []string{"#", "id", "name", "layer", "label", "comment", "note", "remark", "description"}
-	return slices.Contains(labels, strings.TrimSuffix(usererr.Fold(name), "s"))
 }

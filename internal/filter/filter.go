@@ -43,7 +43,11 @@ const (
 	Choice    Type = "choice"    // one of its Spellings
 	Algorithm Type = "algorithm" // eng47, which stands for all its knobs
 	Text      Type = "text"
+	Names     Type = "names" // of one layer or several; "encoder.*" stands for all that start so
 )
+
+// NameSeparator stands between the names in one value.
+const NameSeparator = ", "
 
 // AtLeast follows a figure that is only a lower bound.
 const AtLeast = "+"
@@ -101,6 +105,8 @@ func (f *Field) Test(operator, value string) (Test, error) {
 // listItems splits a list. A shape in brackets, an engine's knobs and an allocator's settings have commas of their own.
 func (f *Field) listItems(value string) []string {
 	switch {
+	case f.Type == Names:
+		return append(strings.Split(value, ","), value)
 	case strings.ContainsAny(value, "([{"):
 		return []string{value}
 	case f.Type == Text:
@@ -115,6 +121,8 @@ func (f *Field) equals(item string) (Test, error) {
 	spelled, isSpelling := f.Spellings[word]
 	from, to, isRange := strings.Cut(item, "..")
 	switch {
+	case f.Type == Names:
+		return func(own string) bool { return word == "unknown" && own == "" || hasName(own, item) }, nil
 	case word == "unknown":
 		return func(own string) bool { return own == "" }, nil
 	case isSpelling:
@@ -136,6 +144,14 @@ func (f *Field) equals(item string) (Test, error) {
 		return func(own string) bool { return own == want || Compact(own) == want }, err
 	}
 	return f.between(item, item)
+}
+
+// hasName reports whether a value of Names, or one of the names in it, is the one that is wanted.
+func hasName(own, want string) bool {
+	own, want = strings.ToLower(own), strings.ToLower(want)
+	start, isPrefix := strings.CutSuffix(want, "*")
+	return own == want || own != "" && slices.ContainsFunc(strings.Split(own, NameSeparator),
+		func(name string) bool { return name == want || isPrefix && strings.HasPrefix(name, start) })
 }
 
 // between returns the test for a range. As in a sweep, a range of shapes holds those whose dimensions are equal.

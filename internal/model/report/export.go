@@ -1,9 +1,9 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -11,6 +11,7 @@ import (
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/private"
 	"github.com/convcliff/convcliff/internal/usererr"
+	"github.com/convcliff/convcliff/results"
 )
 
 // Spec returns the run's distinct convolutions, in order, as a sweep's spec. given holds the keys of the target
@@ -30,9 +31,7 @@ func (r *Report) Spec(given [][2]string) ([]byte, error) {
 		if modules[entry] == nil {
 			cases = append(cases, entry)
 		}
-		if !slices.Contains(modules[entry], l.Name()) {
-			modules[entry] = append(modules[entry], l.Name())
-		}
+		modules[entry] = append(modules[entry], cmp.Or(l.Module, l.Class))
 	}
 	if len(cases) == 0 {
 		return nil, usererr.Errorf("%s runs no convolution, so there are no cases to export", r.Subject)
@@ -46,7 +45,7 @@ func (r *Report) Spec(given [][2]string) ([]byte, error) {
 	}
 	spec = append(spec, "cases:\n"...)
 	for _, entry := range cases {
-		spec = fmt.Appendf(spec, "  - {name: %s, %s}\n", quote(SomeOf(modules[entry])), entry)
+		spec = fmt.Appendf(spec, "  - {name: %s, %s}\n", quote(string(results.LabelOf(modules[entry]...))), entry)
 	}
 	return spec, nil
 }

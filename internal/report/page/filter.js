@@ -52,6 +52,7 @@ function findField(fields, name) {
 }
 
 function listItems(field, value) {
+  if (field.type === "names") return [...value.split(","), value];
   if (/[([{]/.test(value)) return [value];
   return field.type === "text" ? [...value.split(","), value] : value.split(",");
 }
@@ -66,6 +67,7 @@ function equals(field, item) {
   const word = fold(item).replace(/^torch\./, "");
   const spellings = field.spellings ?? {};
   const [, from, to] = item.match(/^(.*?)\.\.(.*)$/s) ?? [];
+  if (field.type === "names") return (own) => (word === "unknown" && own === "") || hasName(own, item);
   if (word === "unknown") return (own) => own === "";
   if (Object.hasOwn(spellings, word)) return (own) => compact(field, own) === spellings[word];
   if (field.type === "choice") {
@@ -81,6 +83,12 @@ function equals(field, item) {
   const want = parseShape(item)?.join("x");
   if (!want) throw new FilterError(`"${item}" is not a shape, such as 370x370x250`);
   return (own) => own === want || compact(field, own) === want;
+}
+
+function hasName(own, want) {
+  [own, want] = [own.toLowerCase(), want.toLowerCase()];
+  const isWanted = (name) => name === want || (want.endsWith("*") && name.startsWith(want.slice(0, -1)));
+  return own === want || (own !== "" && own.split(", ").some(isWanted));
 }
 
 function between(field, from, to) {

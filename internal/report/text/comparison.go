@@ -30,7 +30,7 @@ func (r Comparison) Document() *doc.Document {
 	r.writeChanges(d, "Unclear", r.Unclear, r.Counts.Unclear)
 	writeList(d, "Cliffs", r.Cliffs, r.Counts.Cliffs,
 		func(c results.CliffChange) string { return words.CliffChange(r.Comparison, c) })
-	unmatched := func(u results.Unmatched) string { return u.Case.String() + "; " + u.Target.String() }
+	unmatched := func(u results.Unmatched) string { return u.Name.Before(u.Case.String()) + "; " + u.Target.String() }
 	writeList(d, "Only in the old", r.OnlyOld, r.Counts.OnlyOld, unmatched)
 	writeList(d, "Only in the new", r.OnlyNew, r.Counts.OnlyNew, unmatched)
 	if len(r.Regressions) > 0 {
@@ -141,7 +141,8 @@ func (r Comparison) changeTable(groups [][]results.Change) *doc.Table {
 
 // CSV writes a row for each change and each unmatched case, with figures in bytes and milliseconds.
 func (r Comparison) CSV(w io.Writer) error {
-	t := doc.NewCSV(w, "verdict", "case", "old_target", "new_target", "metric", "step", "old", "new", "ratio", "cause")
+	t := doc.NewCSV(w, "verdict", "case", "old_target", "new_target", "metric", "step", "old", "new", "ratio", "cause",
+		"name")
 	for way, changes := range [...][]results.Change{r.Regressions, r.Improvements, r.Unclear} {
 		for _, c := range changes {
 			ratio := ""
@@ -150,17 +151,17 @@ func (r Comparison) CSV(w io.Writer) error {
 			}
 			t.Add([...]string{"regression", "improvement", "unclear"}[way], c.Case.String(),
 				c.OldTarget.String(), c.NewTarget.String(),
-				c.Metric, string(c.Step), fmt.Sprint(c.Old), fmt.Sprint(c.New), ratio, c.Cause)
+				c.Metric, string(c.Step), fmt.Sprint(c.Old), fmt.Sprint(c.New), ratio, c.Cause, string(c.Name))
 		}
 	}
 	for _, u := range r.OnlyOld {
-		t.Add("only_old", u.Case.String(), u.Target.String(), "", "", "", "", "", "", "")
+		t.Add("only_old", u.Case.String(), u.Target.String(), "", "", "", "", "", "", "", string(u.Name))
 	}
 	for _, u := range r.OnlyNew {
-		t.Add("only_new", u.Case.String(), "", u.Target.String(), "", "", "", "", "", "")
+		t.Add("only_new", u.Case.String(), "", u.Target.String(), "", "", "", "", "", "", string(u.Name))
 	}
 	for _, why := range r.Unchecked {
-		t.Add("unchecked", "", "", "", "", "", "", "", "", why)
+		t.Add("unchecked", "", "", "", "", "", "", "", "", why, "")
 	}
 	return t.Flush()
 }

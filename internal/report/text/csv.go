@@ -35,7 +35,7 @@ func recordColumns() []string {
 			columns = append(columns, f.Column)
 		}
 	}
-	return append(columns, slices.Sorted(maps.Keys(loggedCells))...)
+	return slices.Concat(columns, slices.Sorted(maps.Keys(loggedCells)), results.Keys(results.LabelKey))
 }
 
 // loggedCells spells the columns that only a case from a log has.
@@ -107,7 +107,8 @@ func recordsCSV(w io.Writer, t *results.Table) error {
 
 // cliffsCSV writes a row for each cliff.
 func cliffsCSV(w io.Writer, cliffs results.CliffList) error {
-	out := doc.NewCSV(w, "axis", "from", "to", "at", "kinds", "ratio", "peak_bytes_before", "peak_bytes_after", "cause")
+	out := doc.NewCSV(w, "axis", "from", "to", "at", "kinds", "ratio", "peak_bytes_before", "peak_bytes_after", "cause",
+		"name")
 	for i := range cliffs.Len() {
 		c, err := cliffs.At(i)
 		if err != nil {
@@ -118,7 +119,7 @@ func cliffsCSV(w io.Writer, cliffs results.CliffList) error {
 			ratio = strconv.FormatFloat(*c.Ratio, 'f', 4, 64)
 		}
 		out.Add(c.Axis, string(c.From), string(c.To), c.Place(), kinds(c, " "), ratio,
-			number(c.Before.PeakBytes), number(c.After.PeakBytes), c.Cause)
+			number(c.Before.PeakBytes), number(c.After.PeakBytes), c.Cause, string(c.Name()))
 	}
 	return out.Flush()
 }

@@ -24,6 +24,9 @@ func Records(d *doc.Document, records []results.Record) {
 	fromLog := slices.ContainsFunc(records, func(r results.Record) bool { return r.Logged != nil })
 	timed := slices.ContainsFunc(records, func(r results.Record) bool { return r.Time != nil })
 	var names, keyNames []string
+	if slices.ContainsFunc(records, func(r results.Record) bool { return r.Name != "" }) {
+		names, keyNames = []string{"name"}, []string{"name"}
+	}
 	for _, key := range keys {
 		_, err := strconv.ParseInt(key.Value(&records[0]), 10, 64)
 		names, keyNames = append(names, phrase.Either(err == nil, ">", "")+key.Key), append(keyNames, key.Key)
@@ -37,6 +40,7 @@ func Records(d *doc.Document, records []results.Record) {
 		names = append(names, ">time")
 	}
 	t := doc.NewTable(append(names, "status", "evidence")...)
+	t.Shorten = []string{"name"}
 	for i := range records {
 		t.Add(row(&records[i], keyNames, fromLog, timed)...)
 	}
@@ -113,6 +117,8 @@ func keyCell(r *results.Record, key string) string {
 	switch key {
 	case "memory":
 		return units.Bytes(r.Target.CapacityBytes)
+	case "name":
+		return cmp.Or(r.Name.Short(), "-")
 	case "size":
 		return r.Get(key)
 	}
@@ -197,7 +203,9 @@ func footnotes(records []results.Record, keys []string) []string {
 
 // place finds a record in the table: by its keys where they are few, or else by its row.
 func place(r *results.Record, row int, keys []string) string {
-	if len(keys) > 3 {
+	if len(keys) > 3 && r.Name != "" {
+		return fmt.Sprintf(" in row %d (%s)", row+1, r.Name.Short())
+	} else if len(keys) > 3 {
 		return fmt.Sprint(" in row ", row+1)
 	}
 	var pairs []string

@@ -144,7 +144,7 @@ func Gate(v results.Verdict) string {
 
 // PairPlace names a pair: its case, and what else tells it from the others.
 func PairPlace(c *results.Comparison, change *results.Change) string {
-	text := change.Case.String()
+	text := change.Name.Before(change.Case.String())
 	for _, key := range c.PairedOn {
 		text += ", " + key + "=" + change.After.Get(key)
 	}
