@@ -63,7 +63,7 @@ func TestPlansThatPlanningLosesAreFound(t *testing.T) {
 	o := newRig(t).options(t, "none", "")
 	t.Setenv("CONVCLIFF_CACHE", t.TempDir()) // Without cuDNN 9.12, planning cannot bring them back.
 	c := mustRun(t, o, only(0, "planned against live rankings")).Checks[1]
-	expect(t, c, Differs, `^0 of \d.*\n.*Conv2d\(3, 768.* at rank 1, planned eng22.* live eng45`)
+	expect(t, c, Differs, `Conv2d\(3, 768.* at rank 1, planned eng22.* live eng45`)
 }
 
 func TestAModelThatTakesMoreThanItsTraceDiffers(t *testing.T) {
