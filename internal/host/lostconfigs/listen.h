@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { LOST_MOST_KNOBS = 16, LOST_MOST_CONFIGS = 256, LOST_MOST_TRIED = 1024, LOST_NAME_BYTES = 512 };
 
@@ -73,10 +74,35 @@ static int lost_for(const char *config, const char *reason, size_t version) {
 static pthread_mutex_t lost_lock = PTHREAD_MUTEX_INITIALIZER;
 static __thread struct lost_list *lost_listener;
 
+/* Given its default callback back, cuDNN would empty the file of CUDNN_LOGDEST_DBG.
+ * So once we have listened, we go on writing that log for it. */
+static FILE *lost_log;
+static unsigned lost_log_mask;
+
+static FILE *lost_open_log(const char *name) {
+    if (!strcmp(name, "stdout")) return stdout;
+    if (!strcmp(name, "stderr")) return stderr;
+    char path[4096];
+    const char *pid = strstr(name, "%i"); /* cuDNN puts the process's ID there. */
+    if (pid) snprintf(path, sizeof path, "%.*s%d%s", (int)(pid - name), name, (int)getpid(), pid + 2);
+    return fopen(pid ? path : name, "ae");
+}
+
+static void lost_write_log(int severity, const char *line) {
+    if (!lost_log || !(lost_log_mask >> severity & 1)) return;
+    flockfile(lost_log);
+    fprintf(lost_log, "\n%c! %s\n", "FEWI"[severity & 3], line);
+    while (*(line += strlen(line) + 1)) fprintf(lost_log, "%c! %s\n", "fewi"[severity & 3], line);
+    fputc('\n', lost_log);
+    fflush(lost_log);
+    funlockfile(lost_log);
+}
+
 /* A message is a run of strings that ends with an empty one. cuDNN sends one for each configuration that
  * it checks, and then one that lists those that failed, each with its reasons. */
 static void lost_hear(int severity, void *data, const void *details, const char *line) {
-    (void)severity, (void)data, (void)details;
+    (void)data, (void)details;
+    lost_write_log(severity, line);
     struct lost_list *list = lost_listener;
     if (!list) return;
     int is_check = strstr(line, "EngineCfgVisualize") != NULL, next = 0, failed = 0;
@@ -107,7 +133,12 @@ static void lost_listen(struct lost_list *list, size_t version, void *get_callba
     list->version = version;
     lost_listener = list;
     ((int (*)(unsigned *, void **, void **))get_callback)(&list->old_mask, &list->old_data, &list->old_callback);
-    ((int (*)(unsigned, void *, void *))set_callback)(INFO, NULL, (void *)lost_hear);
+    ((int (*)(unsigned, void *, void *))set_callback)(INFO | list->old_mask, NULL, (void *)lost_hear);
+    const char *destination = getenv("CUDNN_LOGDEST_DBG");
+    if (list->old_callback || !destination) return;
+    lost_log = lost_open_log(destination);
+    lost_log_mask = list->old_mask;
+    list->old_callback = (void *)lost_hear;
 }
 
 static void lost_stop(struct lost_list *list, void *set_callback) {
