@@ -1,6 +1,6 @@
 BIN := bin/convcliff
 
-.PHONY: build run check test lint bench evidence card-evidence oracle gpu-check baselines dist deps
+.PHONY: build run check test test-all lint bench evidence card-evidence oracle gpu-check baselines dist deps
 
 build:
 	go build -o $(BIN) ./cmd/convcliff
@@ -11,7 +11,7 @@ run: build
 	$(BIN) sweep channel-cliff --install --force -o out/channel-cliff.jsonl --chart out/channel-cliff.png
 
 deps: build
-	scripts/test-deps.sh $(BIN)
+	scripts/test-deps.sh $(BIN) all
 
 # The quick loop. It needs only Go and gcc.
 check:
@@ -19,8 +19,14 @@ check:
 	go vet ./...
 	go test -short ./...
 
-test: deps
-	CONVCLIFF_TEST_STRICT=1 go test -timeout 45m ./...
+# It needs Go, gcc and Python, and installs four cuDNNs in your cache.
+test: build
+	scripts/test-deps.sh $(BIN)
+	scripts/test.sh
+
+# What `make test` runs, and then the rest. It needs conda too, and installs PyTorch, Chromium and Slurm.
+test-all: deps
+	scripts/test.sh all
 
 lint:
 	scripts/lint.sh

@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 . scripts/env.sh
 glibc=2.17
 environment dist gcc_linux-64 "sysroot_linux-64=$glibc" patchelf
-environment uv uv
+get_uv
 environment python python=3.8 # The oldest that the wheel is for.
 python=$deps/python/bin/python
 tools=$deps/dist/bin/x86_64-conda-linux-gnu

@@ -1,4 +1,4 @@
-# Sourced by the other scripts: makes conda-forge environments for development.
+# Sourced by the other scripts: makes environments for development.
 
 deps=${CONVCLIFF_TEST_DEPS:-${XDG_CACHE_HOME:-$HOME/.cache}/convcliff-dev}
 
@@ -18,6 +18,13 @@ environment() {
 	echo "$*" >"$prefix/.packages"
 }
 
+# get_uv makes $deps/uv, with nothing but Python. uv links the files that several cuDNNs share, where pip copies them.
+get_uv() {
+	[ -e "$deps/uv/.packages" ] && return
+	python3 -m pip install --quiet --disable-pip-version-check --upgrade --target "$deps/uv" uv >&2
+	echo uv >"$deps/uv/.packages"
+}
+
 # linters makes $deps/lint.
 linters() { environment lint golangci-lint=2.12.2 ruff mypy; }
 
@@ -25,7 +32,7 @@ linters() { environment lint golangci-lint=2.12.2 ruff mypy; }
 wheels() {
 	local name=$1
 	shift
-	environment uv uv
+	get_uv
 	[ "$(cat "$deps/$name/.wheels" 2>/dev/null)" = "$*" ] && return
 	echo "Installing $* in $deps/$name" >&2
 	"$deps/uv/bin/uv" pip install --quiet --no-cache --python "$deps/$name/bin/python" "$@" >&2

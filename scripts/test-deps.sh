@@ -1,12 +1,16 @@
 #!/usr/bin/env bash
-# Installs what the tests need, where internal/testkit/testenv looks for it. Usage: test-deps.sh CONVCLIFF
+# Installs what the tests need, where internal/testkit/testenv looks for it.
+# Usage: test-deps.sh CONVCLIFF [all]. Without "all" it installs only four cuDNNs, and needs only Python.
 set -euo pipefail
 . "$(dirname "$0")/env.sh"
 
-# Each build is named, since tests print its version. Those after 9.10.2 are wheels, which uv unpacks faster than pip.
-environment uv uv
+# Each build is named, since tests print its version.
+get_uv
 PATH=$PATH:$deps/uv/bin
-"$1" cudnn install --cuda 12 8.9.7 9.10.2 9.12.0 9.17.1 9.20.0 9.24.1 >/dev/null
+"$1" cudnn install --cuda 12 9.10.2 9.12.0 9.17.1 9.20.0 >/dev/null # testenv's basicCuDNNs
+[ "${2-}" = all ] || exit 0
+
+"$1" cudnn install --cuda 12 8.9.7 9.24.1 >/dev/null
 "$1" cudnn install --cuda 13 9.28.1 >/dev/null # what the newest PyTorch ships
 shopt -s nullglob
 for card in "$(dirname "$0")"/../internal/testkit/cardfigures/testdata/*.json; do # DEVICE_CUDNN.json

@@ -10,6 +10,7 @@ import (
 
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/output"
+	"github.com/convcliff/convcliff/internal/private"
 	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/selftest"
 	"github.com/convcliff/convcliff/internal/usererr"
@@ -123,5 +124,5 @@ func (f *selftestFlags) save(report *selftest.Report) error {
 	if err != nil {
 		return err
 	}
-	return output.WriteBytes(f.file, append(text, '\n'))
+	return output.WriteBytes(f.file, append(private.JSON(text), '\n'))
 }

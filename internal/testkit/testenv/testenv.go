@@ -1,15 +1,21 @@
 // Package testenv finds the real programs and libraries that tests run
 // against, where scripts/test-deps.sh puts them. Only tests import it.
 //
-// A missing one skips the test, except under CI or `make test`, where it fails.
-// With -short, as in `make check`, every test that asks for one is skipped.
+// A missing one skips the test, except under CI or the Makefile's targets, where it fails.
+// With -short, as in `make check`, every test that asks for one is skipped. `make test` has only a C compiler and a
+// few cuDNNs: a test that asks for more is skipped there, and its name is noted for `make test-all`.
 package testenv
 
 import (
+	"errors"
 	"flag"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
 	"testing"
 )
 
@@ -31,15 +37,40 @@ func Missing(t testing.TB, what string) {
 	t.Helper()
 	Slow(t)
 	if os.Getenv("CI") != "" || os.Getenv("CONVCLIFF_TEST_STRICT") != "" {
-		t.Fatalf("%s is missing; `make test` installs it", what)
+		t.Fatalf("%s is missing; `make test-all` installs it", what)
 	}
-	t.Skipf("%s is missing; `make test` installs it", what)
+	t.Skipf("%s is missing; `make test-all` installs it", what)
+}
+
+// basicCuDNNs are the releases that `make test` installs.
+var basicCuDNNs = []string{"9.10.2", "9.12.0", "9.17.1", "9.20.0"}
+
+// leaveForTestAll skips a test under `make test`, and adds a line to the file that scripts/test.sh names:
+// the package's folder, a tab, and the pattern with which -run selects the test.
+func leaveForTestAll(t testing.TB, what string) {
+	t.Helper()
+	Slow(t)
+	if leftOver == "" {
+		return
+	}
+	file, err := os.OpenFile(leftOver, os.O_WRONLY|os.O_APPEND, 0)
+	if err == nil {
+		_, err = fmt.Fprintf(file, "%s\t^%s$\n", packageFolder, strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^"))
+		err = errors.Join(err, file.Close())
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Skipf("it needs %s; `make test-all` runs it", what)
 }
 
 // The folders are read at start, so that a test may change HOME.
 var (
 	cache = folder("CONVCLIFF_CACHE", "convcliff")
 	deps  = folder("CONVCLIFF_TEST_DEPS", "convcliff-dev")
+
+	leftOver         = os.Getenv("CONVCLIFF_TEST_LEFT_OVER")
+	packageFolder, _ = os.Getwd()
 )
 
 func folder(variable, name string) string {
@@ -71,6 +102,9 @@ func find(t testing.TB, what string, patterns ...string) string {
 // It may be conda's package or NVIDIA's wheel, whose folders differ.
 func CuDNN(t testing.TB, version string) string {
 	t.Helper()
+	if !slices.ContainsFunc(basicCuDNNs, func(basic string) bool { return strings.HasPrefix(basic+".", version+".") }) {
+		leaveForTestAll(t, "cuDNN "+version)
+	}
 	prefix := filepath.Join(cache, "cudnn", version+".*")
 	return find(t, "cuDNN "+version, prefix+"/lib/libcudnn.so.?", prefix+"/nvidia/cudnn/lib/libcudnn.so.?")
 }
@@ -78,7 +112,8 @@ func CuDNN(t testing.TB, version string) string {
 // Prefix returns one of the test environments, such as "headers-cuda12".
 func Prefix(t testing.TB, name string) string {
 	t.Helper()
-	return filepath.Dir(find(t, name, filepath.Join(deps, name, "conda-meta")))
+	leaveForTestAll(t, name)
+	return filepath.Dir(find(t, name, filepath.Join(deps, name, ".packages")))
 }
 
 // Python returns a Python with a PyTorch: the CPU builds "1.13" and "2.10", or the CUDA wheels
@@ -92,6 +127,9 @@ func Python(t testing.TB, torch string) string {
 func Program(t testing.TB, names ...string) string {
 	t.Helper()
 	Slow(t)
+	if !slices.Contains(names, "gcc") {
+		leaveForTestAll(t, names[0])
+	}
 	for _, name := range names {
 		if path, err := exec.LookPath(name); err == nil {
 			return path
