@@ -53,8 +53,8 @@ var fallbacks = []fallback{
 func (r Reading) columnBuffer() []Finding {
 	call := r.Call()
 	ranOut := r.OOM.Requested.Known() && !r.OOM.Recovered || r.Log.Has(NoSize)
-	isElsewhere := call.Kind == OtherCall || call.Kind == PaddingCall
-	if !ranOut || isElsewhere || r.Log.Has(NotCUDA, NotPyTorch) || r.Log.System.NotCUDA {
+	isOtherCall := call.Kind == OtherCall || call.Kind == PaddingCall
+	if !ranOut || isOtherCall || r.Log.Has(NotCUDA) || r.Log.Runtime() != "" || r.Log.System.NotCUDA {
 		return nil
 	}
 	const meaning = "Its own kernel unfolds a whole sample into a column buffer, " +
@@ -66,7 +66,9 @@ func (r Reading) columnBuffer() []Finding {
 		}
 		found := Finding{Code: ColumnBuffer, Certainty: Possible, Advice: f.advice}
 		holdsForAll := len(versions) == len(r.releases())
-		if call.Kind == ConvolutionCall && holdsForAll && f.isCommon || r.Log.Has(Fallback) {
+		// A convolution reports no workspace of cuDNN's, and its output seldom dwarfs all else, its input included.
+		dwarfsTheRest := r.OOM.Allocated.Known() && r.OOM.Requested.Bytes() > 2*r.OOM.Allocated.Bytes()
+		if call.Kind == ConvolutionCall && (holdsForAll || dwarfsTheRest) && f.isCommon || r.Log.Has(Fallback) {
 			found.Certainty = Likely
 		}
 		where := "The request may be a column buffer:"
@@ -74,6 +76,10 @@ func (r Reading) columnBuffer() []Finding {
 			where = fmt.Sprintf("It failed inside %s, so the request may be a column buffer:", call.Name)
 		}
 		found.Text = fmt.Sprintf("%s PyTorch %s keeps %s from cuDNN. %s", where, torch.Ranges(versions), f.what, meaning)
+		if dwarfsTheRest {
+			found.Text += fmt.Sprintf(" The request, %s, is %.0f%% of what the run then needed.", r.OOM.Requested,
+				100*float64(r.OOM.Requested.Bytes())/float64(r.OOM.Requested.Bytes()+r.OOM.Allocated.Bytes()))
+		}
 		if !holdsForAll {
 			found.Text += " The text does not name its release; --torch does."
 		}

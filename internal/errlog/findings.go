@@ -91,6 +91,7 @@ func (r Reading) releases() []torch.Release {
 func (r Reading) Findings() []Finding {
 	list := slices.Concat(r.droppedCard(), r.symptoms(), r.columnBuffer(), r.memory(), r.otherOperator())
 	slices.SortStableFunc(list, func(a, b Finding) int { return cmp.Compare(a.rank(), b.rank()) })
+	r.leadWithLargest(list)
 	if len(list) > 0 {
 		return list
 	}
@@ -102,6 +103,16 @@ func (r Reading) Findings() []Finding {
 		advice = "Paste the whole message, with its traceback."
 	}
 	return []Finding{{Code: Unexplained, Certainty: Certain, Text: text, Advice: advice}}
+}
+
+// leadWithLargest moves a likely column buffer before fragmentation, if the buffer is most of what the run needed.
+// However sure it is that the cache was in pieces, there would have been room without that buffer.
+func (r Reading) leadWithLargest(list []Finding) {
+	pieces := slices.IndexFunc(list, func(f Finding) bool { return f.Code == Fragmentation })
+	buffer := slices.IndexFunc(list, func(f Finding) bool { return f.Code == ColumnBuffer && f.Certainty != Possible })
+	if pieces >= 0 && buffer > pieces && r.OOM.Requested.Bytes() > r.OOM.Allocated.Bytes() {
+		list[pieces], list[buffer] = list[buffer], list[pieces]
+	}
 }
 
 // rank orders findings by certainty. Those that only restate the failure come after its likely causes.
@@ -156,6 +167,8 @@ func (r Reading) otherOperator() []Finding {
 func (r Reading) memory() []Finding {
 	o := r.OOM
 	switch {
+	case r.Log.Runtime() != "":
+		return nil // The findings below are about PyTorch's allocator.
 	case o.Recovered:
 		return []Finding{{Code: Recovered, Certainty: Certain, Text: fmt.Sprintf("The text has only a warning that %s "+
 			"could not be allocated. PyTorch then frees its cache, or tries cuDNN's next plan, and goes on.", o.Requested),

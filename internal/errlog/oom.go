@@ -161,7 +161,8 @@ func readOOM(before, text string) OOM {
 		Requested: find(requested, text), Capacity: find(capacity, text), Allocated: find(allocated, text),
 		Free: find(free, text), Allowed: find(allowed, text), Cached: find(unallocated, text).Bytes(),
 		Unrounded: !strings.HasPrefix(text, "tried"),
-		Recovered: strings.Contains(before, "planfailedwithanoutofmemoryerror"),
+		Recovered: strings.Contains(before, "planfailedwithanoutofmemoryerror") ||
+			strings.Contains(text[:min(len(text), 120)], "thecallerindicatesthatthisisnotafailure"),
 	}
 	if strings.HasPrefix(text, "trying") && strings.Contains(before, "failedwithoomondevice") {
 		o.Recovered, o.Unrounded, o.From = true, false, "2.13"

@@ -134,7 +134,7 @@ func Explain(ctx context.Context, eng *engine.Engine, q intake.Request) (*Explan
 	if e.Cliffs, err = nearestCliffs(ctx, s); err != nil {
 		return nil, err
 	}
-	if e.Trouble != NoTrouble {
+	if e.Trouble != NoTrouble && !e.claimsNoCure() {
 		c := remedySearch{withHeldMemory, e.Match != nil, onReleases}
 		if withHeldMemory.record != s.record {
 			c.onReleases = planReleases(ctx, withHeldMemory)

@@ -140,6 +140,9 @@ func (e *Explanation) cannotAccount() {
 	e.Cause += pastInt32(e.Record.Case)
 }
 
+// claimsNoCure reports whether the plan runs where the program failed. No change can then be shown to cure that.
+func (e *Explanation) claimsNoCure() bool { return e.isUnaccounted && e.Record.Status == results.OK }
+
 // crowdedOut blames the rest of the program, where the layer fits alone and one of its plain tensors failed.
 func (m *Message) crowdedOut(name string) Diagnosis {
 	cause := fmt.Sprintf("The layer fits by itself, but too little memory was left for its %s.", name)
@@ -156,7 +159,7 @@ func (m *Message) crowdedOut(name string) Diagnosis {
 
 // hasFailure reports whether the log has an error, and not only warnings.
 func (m *Message) hasFailure() bool {
-	isError := func(s errlog.Symptom) bool { return s.Code != errlog.Harmless && s.Code != errlog.Fallback }
+	isError := func(s errlog.Symptom) bool { return !s.IsWarning() }
 	return m.reading.OOM.Requested.Known() && !m.reading.OOM.Recovered ||
 		slices.ContainsFunc(m.request.Log.Symptoms, isError)
 }

@@ -30,6 +30,8 @@ func (e *Explanation) Document() *doc.Document {
 	d.Field("Cause", e.Cause)
 	if len(e.Remedies) > 0 {
 		d.Field("Cure", e.Remedies[0].sentence())
+	} else if e.claimsNoCure() && e.Trouble != NoTrouble {
+		d.Field("Cure", "None is claimed, since the plan does not show what went wrong.")
 	} else if e.Trouble == Crowded {
 		d.Field("Cure", "No change to this layer alone makes room for it.")
 	} else if e.Trouble != NoTrouble {

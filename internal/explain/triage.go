@@ -64,7 +64,7 @@ func (t *Triage) steps(q intake.Request) []Step {
 			list = append(list, Step{f.Advice, f.Command})
 		}
 	}
-	if slices.Contains(beyondPlanning, t.Message.Findings[0]) {
+	if slices.Contains(beyondPlanning, t.Message.Findings[0]) || q.Log.Runtime() != "" {
 		return list
 	}
 	isOtherKernel := len(q.Log.Symptoms) > 0 && q.Log.Symptoms[0].Kernel == errlog.OtherKernel

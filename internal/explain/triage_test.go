@@ -48,6 +48,11 @@ var triaged = map[string]string{
 	"torch==2.3.1\n" + inCall("torch.softmax(x)") + oomOf(108, 14, 9, 0, ""):                       "not_convolution certain, too_much certain",
 	"torch==2.9.1\n" + inCall("F.conv3d(") + "HIP out of memory. Tried to allocate 18.00 GiB":      "not_cuda certain",
 
+	// The largest cause leads, however sure a smaller one is.
+	inCall("F.conv3d(") + oomOf(15, 13, 3, 7, ""):                     "column_buffer likely, fragmentation likely",
+	"torch==2.9.1\n" + inCall("F.conv3d(") + oomOf(8, 5, 6, 12, ""):   "column_buffer likely, fragmentation certain",
+	"torch==2.9.1\n" + inCall("F.conv3d(") + oomOf(1, 0.5, 15, 7, ""): "fragmentation certain, column_buffer likely",
+
 	"torch==2.11.0\nGPU 0: Tesla V100-SXM2-32GB\nGET was unable to find an engine":                "card_dropped likely, no_engine certain",
 	"memory allocation failed with OOM on device 0 while trying to allocate 4294967296 bytes":     "recovered certain",
 	"UserWarning: Plan failed with a cudnnException: cudnn_status: CUDNN_STATUS_NOT_SUPPORTED ()": "harmless_warning certain",
@@ -114,4 +119,19 @@ func FuzzTriage(f *testing.F) {
 			t.Fatalf("got %q", report)
 		}
 	})
+}
+
+func TestNoCureIsClaimedForAnErrorThatThePlanDoesNotShow(t *testing.T) {
+	b := newBench(t)
+	const layer = "in_channels=32 out_channels=32 size=78 kernel=3 padding=1 dtype=fp16 cudnn=9.20 torch=2.10"
+	if e := explained(t, b, layer, ""); len(e.Remedies) == 0 {
+		t.Fatalf("by itself the layer has no remedy: %s", e.Cause)
+	}
+	e := explained(t, b, layer, "RuntimeError: cuDNN error: CUDNN_STATUS_EXECUTION_FAILED")
+	wantIn(t, e.Document().Text(0), "cannot account for the error", "None is claimed", "!slabs", "!channels-last")
+}
+
+func TestAnotherRuntimeIsNotSentToPyTorchsCommands(t *testing.T) {
+	text := triageOf(t, "OP Conv(Conv.0) running in Fallback mode. May be extremely slow.").Document().Text(0)
+	wantIn(t, text, "cuDNN's fallback list", "set cudnn_conv_algo_search to HEURISTIC", "!convcliff")
 }
