@@ -143,7 +143,7 @@ var wordings = []wording{
 			"room for the trial's tensors, or every plan failed, as on a card that this cuDNN does not support.",
 		"For large tensors, raise XLA_PYTHON_CLIENT_MEM_FRACTION: by default JAX's pool is 75% of the card. For small "+
 			"ones, check the card and the installation. XLA_FLAGS=--xla_gpu_strict_conv_algorithm_picker=false "+
-			"goes on with a default plan."),
+			"goes on with a default plan, though the newest XLA ignores it."),
 	in(TensorFlow, "tensorflow/tensorflow, gpu_utils.cc and conv_ops.cc").says(SearchFailed, AnyKernel,
 		"No algorithm worked!|No algorithm without scratch worked",
 		"TensorFlow tried cuDNN's plans for a convolution, and none ran. Either the card had no memory left, "+
