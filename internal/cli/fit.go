@@ -211,11 +211,9 @@ func fitScript(ctx context.Context, cmd *cobra.Command, r fitRequest, run *model
 	if err := r.openFlagged(ctx, headroom); err != nil {
 		return err
 	}
-	open := func(s trace.Subject) (model.Runner, error) {
-		fmt.Fprintln(cmd.ErrOrStderr(), "tracing", phrase.Printable(s.String()))
-		return model.Open(ctx, r.engine, r.target, s, "")
-	}
-	answer, err := advice.FitScript(ctx, open, script, request, argument, r.multiple)
+	open := func(s trace.Subject) (model.Runner, error) { return model.Open(ctx, r.engine, r.target, s, "") }
+	begins := func(s trace.Subject) { fmt.Fprintln(cmd.ErrOrStderr(), "tracing", phrase.Printable(s.String())) }
+	answer, err := advice.FitScript(ctx, open, begins, script, request, argument, r.multiple)
 	if err != nil {
 		return nameFlag(err)
 	}

@@ -3,6 +3,7 @@
 Its argument is the folder to write in, which is deleted at the end.
 """
 
+import gc
 import importlib
 import json
 import os
@@ -18,6 +19,7 @@ def refuse(text: str) -> None:
 def main() -> None:
     if tuple(sys.version_info) < (3, 8):
         refuse(sys.executable + " is older than Python 3.8, which tracing needs; name another with --python")
+    gc.disable()  # Imports make little garbage, and looking for it takes a sixth of their time. `serve` turns it on.
     try:
         version = importlib.import_module("torch").__version__
     except Exception as error:

@@ -55,9 +55,10 @@ func (a Argument) into(script trace.Subject, value conv.Shape) trace.Subject {
 const mostFirstRefusals = 2
 
 // FitScript finds the largest value of an argument at which a script fits, among the multiples of multiple,
-// which may be empty. open loads the script afresh for each value. Values at which it fails are passed over.
-func FitScript(ctx context.Context, open func(trace.Subject) (model.Runner, error), script trace.Subject,
-	request trace.Request, a Argument, multiple conv.Shape) (*Fit, error) {
+// which may be empty. open loads the script, once, and begins is told of each value's command line.
+// Values at which it fails are passed over.
+func FitScript(ctx context.Context, open func(trace.Subject) (model.Runner, error), begins func(trace.Subject),
+	script trace.Subject, request trace.Request, a Argument, multiple conv.Shape) (*Fit, error) {
 	if !slices.ContainsFunc(script.Script, func(word string) bool { return strings.Contains(word, a.placeholder()) }) {
 		return nil, usererr.Errorf("--vary: the script's arguments have no %s; put it where the value goes, "+
 			"as in: -- train.py --batch %[1]s", a.placeholder())
@@ -71,13 +72,16 @@ func FitScript(ctx context.Context, open func(trace.Subject) (model.Runner, erro
 	if along.First > along.Last {
 		return nil, usererr.Errorf("--multiple-of: %d..%d has no multiple of %d", a.First, a.Last, step)
 	}
+	runner, err := open(a.into(script, scale.At(along.First)))
+	if err != nil {
+		return nil, err
+	}
+	defer runner.Close()
 	tries := newFitSearch("script", func(value conv.Shape) (*model.Run, error) {
-		tracer, err := open(a.into(script, value))
-		if err != nil {
-			return nil, err
-		}
-		defer tracer.Close()
-		run, err := tracer.Run(ctx, request)
+		subject := a.into(script, value)
+		begins(subject)
+		request.Script = subject.Script
+		run, err := runner.Run(ctx, request)
 		request.Quiet = request.Quiet || err == nil // Its output is shown until it has run once.
 		return run, err
 	})

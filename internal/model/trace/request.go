@@ -69,7 +69,7 @@ const DefaultScriptSteps = 10
 // DefaultSeconds is how long a script is traced, unless a request says otherwise.
 const DefaultSeconds = 120
 
-// A Request says how to run a subject. A script uses only Steps, Seconds and Changes.
+// A Request says how to run a subject. A script uses only Script, Steps, Seconds and Changes.
 type Request struct {
 	Inputs    []Tensor   `json:"inputs"`
 	Target    *Tensor    `json:"target"` // nil for one shaped like the output
@@ -79,6 +79,8 @@ type Request struct {
 	// Steps is 0 for the default: 2 to train a model, 1 for inference, DefaultScriptSteps for a script.
 	Steps   int     `json:"steps"`
 	Changes Changes `json:"changes"`
+	// Script, unless it is nil, is the subject's command line with other arguments.
+	Script []string `json:"script"`
 	// Quiet drops the traced code's own output.
 	Quiet bool `json:"quiet"`
 	// Seconds limits a script's trace, from its first work on the GPU. 0 is DefaultSeconds.

@@ -7,12 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/convcliff/convcliff/internal/host/python"
+	"github.com/convcliff/convcliff/internal/private"
+	"github.com/convcliff/convcliff/internal/report/cmdline"
 	"github.com/convcliff/convcliff/internal/usererr"
 	pythonsource "github.com/convcliff/convcliff/python"
 )
@@ -22,9 +22,13 @@ type Session struct {
 	process *python.Process
 	python  string
 	prelude Trace // what loading the subject did; each trace continues it
+	// preludeFiles are what that left in TMPDIR.
+	preludeFiles []os.DirEntry
 
 	kept      map[string]bool // the downloads that were added to real caches
 	hasMirror bool            // see useMirror
+
+	hasRun, mayPreload bool
 }
 
 // A Ledger answers the running code's questions, from its trace so far.
@@ -92,25 +96,31 @@ type Settings struct {
 // Load loads the subject. It comes once, before any Run.
 func (s *Session) Load(ctx context.Context, subject Subject, settings Settings, ledgerOf func(*Trace) Ledger) error {
 	s.prelude = Trace{Subject: subject, Places: map[int]Place{}}
+	s.mayPreload = subject.Model == nil && settings.Device != nil // A process that has used CUDA cannot fork.
 	s.process.Send(struct {
 		Subject
 		Settings
 		Folder string `json:"folder"`
 	}{subject, settings, s.Folder()})
-	return cmp.Or(ctx.Err(), s.record(ctx, &s.prelude, ledgerOf(&s.prelude), ended))
+	err := s.record(ctx, &s.prelude, ledgerOf(&s.prelude), ended)
+	s.preludeFiles = s.temporaryFiles()
+	return cmp.Or(ctx.Err(), err)
 }
 
 // Run runs a request. An exception in the user's code is a *[Fault].
 func (s *Session) Run(ctx context.Context, request Request, ledgerOf func(*Trace) Ledger) (*Trace, error) {
 	request = request.withDefaults(s.prelude.Subject)
+	private.Command(cmdline.Join(request.Script...))
+	if s.mayPreload && (s.hasRun || request.Script != nil) { // The script is run more than once.
+		if err := s.preload(ctx, request, ledgerOf); err != nil {
+			return nil, cmp.Or(ctx.Err(), err)
+		}
+	}
+	s.hasRun = true
 	run := func(sent Request) (*Trace, error) {
-		t := &Trace{Subject: s.prelude.Subject, Request: request,
-			Events: slices.Clone(s.prelude.Events), Places: maps.Clone(s.prelude.Places), Effects: s.prelude.Effects}
-		// Each run starts from the real files, unless the model wrote some as it loaded: it may need those.
-		if len(s.prelude.Effects.Changed) == 0 {
-			if err := s.process.Sandbox.Reset(); err != nil {
-				return t, err
-			}
+		t := s.continued(request)
+		if err := s.resetFiles(); err != nil {
+			return t, err
 		}
 		s.process.Send(sent)
 		return t, s.record(ctx, t, ledgerOf(t), exited)
@@ -158,8 +168,8 @@ func (s *Session) record(ctx context.Context, t *Trace, ledger Ledger, last Type
 			end, t.Stopped, t.Coverage = &e, e.Stopped, e.Coverage
 		case exited:
 			if end == nil {
-				return fmt.Errorf("the traced code ended Python (%s); a CUDA extension does that if it reads a tensor, "+
-					"which here has no memory", e.Text)
+				return fmt.Errorf("%w (%s); a CUDA extension does that if it reads a tensor, which here has no memory",
+					errPythonEnded, e.Text)
 			}
 		default:
 			t.Events = append(t.Events, e)

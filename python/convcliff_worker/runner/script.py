@@ -10,6 +10,7 @@ from typing import Any
 from . import lightning
 from .changes import Changes
 from .errors import BadRequest
+from .preload import preload
 from .run import Run
 
 
@@ -23,8 +24,22 @@ class Script:
         run.coverage.install()
         lightning.install(run)
 
+    def preload(self, request: dict[str, Any]) -> bool:
+        """Imports the packages with which the script starts. Returns whether runs may be forked from here."""
+        self._enter(request)
+        return preload(self._command)
+
+    def _enter(self, request: dict[str, Any]) -> None:
+        self._command = request.get("script") or self._command
+        words = self._command[1:] if self._command[0] == "-m" else self._command
+        sys.argv[:] = words  # A preloaded package may have kept this list.
+        sys.argv = list(words)
+        if self._command[0] != "-m":
+            sys.path[0] = os.path.dirname(os.path.realpath(self._command[0]))
+
     def execute(self, request: dict[str, Any]) -> None:
         run = self._run
+        self._enter(request)
         run.steps.limit = request["steps"]
         run.steps.limits_inference = not request.get("whole_inference")
         run.steps.seconds = request["seconds"]
@@ -45,9 +60,6 @@ class Script:
 
     def _run_as_main(self) -> None:
         if self._command[0] == "-m":
-            sys.argv = self._command[1:]
             runpy.run_module(self._command[1], run_name="__main__", alter_sys=True)
         else:
-            sys.argv = list(self._command)
-            sys.path[0] = os.path.dirname(os.path.realpath(self._command[0]))
             runpy.run_path(self._command[0], run_name="__main__")

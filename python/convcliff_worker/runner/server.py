@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import faulthandler
 import gc
 import os
 import signal
 import sys
 import warnings
-from typing import Any, Callable, NoReturn
+from typing import Any, Callable, Iterator, NoReturn
 
 from .channel import Channel
 from .pytorch import torch
@@ -21,6 +22,8 @@ Start = Callable[[Channel, "dict[str, Any]"], Run]
 
 def _load(start: Start, channel: Channel, setup: dict[str, Any]) -> tuple[Run, Script | Target]:
     run = start(channel, setup)
+    gc.freeze()
+    gc.enable()
     try:
         torch.manual_seed(0)
         return run, Target(run, setup) if setup.get("model") else Script(run, setup)
@@ -28,11 +31,32 @@ def _load(start: Start, channel: Channel, setup: dict[str, Any]) -> tuple[Run, S
         run.fail(error)
 
 
+@contextlib.contextmanager
+def _output_for(request: dict[str, Any]) -> Iterator[None]:
+    """A block whose output is dropped if the request is quiet."""
+    saved = {stream: os.dup(stream) for stream in (1, 2) if request.get("quiet")}
+    with open(os.devnull, "wb") as nowhere:
+        for stream in saved:
+            os.dup2(nowhere.fileno(), stream)
+    yield
+    flush_output()
+    for stream, copy in saved.items():
+        os.dup2(copy, stream)
+        os.close(copy)
+
+
+def _preload(run: Run, script: Script, request: dict[str, Any]) -> None:
+    """Returns if this process, with the script's imports done, is to serve from now on. See trace/preload.go."""
+    gc.disable()
+    run.files.start_run()
+    if not script.preload(request) or not run.channel.ask("end"):
+        flush_output()
+        os._exit(0)
+    gc.freeze()
+    gc.enable()
+
+
 def _answer(run: Run, subject: Script | Target, request: dict[str, Any]) -> NoReturn:
-    if request.get("quiet"):
-        nowhere = os.open(os.devnull, os.O_WRONLY)
-        os.dup2(nowhere, 1)
-        os.dup2(nowhere, 2)
     try:
         run.files.start_run()
         run.raises_oom = not request.get("grants_all")
@@ -55,6 +79,7 @@ def serve(start: Start, loads_once: bool) -> NoReturn:
     loaded = _load(start, channel, setup) if loads_once else None
     working_folder = os.getcwd()
     gc.freeze()
+    gc.enable()
     channel.send("end")
     while True:
         channel.flush()
@@ -68,7 +93,12 @@ def serve(start: Start, loads_once: bool) -> NoReturn:
         if child == 0:
             channel.claim()
             os.chdir(working_folder)  # The sandbox has new copies for each run, and we are still in the old ones.
-            _answer(*(loaded or _load(start, channel, setup)), request)
+            run, subject = loaded or _load(start, channel, setup)
+            with _output_for(request):
+                if isinstance(subject, Script) and request.get("preload"):
+                    _preload(run, subject, request)
+                    continue
+                _answer(run, subject, request)
         setup["snapshot"] = False  # Only the first run's is wanted.
         status = os.waitpid(child, 0)[1]
         was_killed = os.WIFSIGNALED(status)
