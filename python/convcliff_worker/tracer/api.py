@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from typing import Any, Iterable
 
-from convcliff_worker.runner.pytorch import RELEASE, Tensor, torch
+from convcliff_worker.runner.pytorch import RELEASE, Tensor, tensors, torch
 
 Operator = Any
 aten: Any = torch.ops.aten
@@ -67,3 +67,13 @@ def arguments(operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any])
         argument.name: args[i] if i < len(args) else kwargs.get(argument.name, argument.default_value)
         for i, argument in enumerate(operator._schema.arguments)
     }
+
+
+@functools.lru_cache(maxsize=None)
+def written_names(operator: Operator) -> list[str]:
+    return [a.name for a in operator._schema.arguments if a.alias_info is not None and a.alias_info.is_write]
+
+
+def written_by(operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Tensor]:
+    """Lists the arguments that a call writes to."""
+    return tensors([arguments(operator, args, kwargs)[name] for name in written_names(operator)])

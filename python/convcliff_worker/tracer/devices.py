@@ -9,8 +9,8 @@ from convcliff_worker.runner.hooks import patch_backward
 from convcliff_worker.runner.patching import Function
 from convcliff_worker.runner.pytorch import CUDA, Tensor, map_tensors, tensors, torch
 
-from . import values
-from .api import META
+from . import host, sizes, values
+from .api import META, storage_of
 from .trace import Trace
 
 _Mode: Any = torch.overrides.TorchFunctionMode
@@ -36,7 +36,7 @@ def device_type(trace: Trace, device: Any) -> str:
 
 def _host_copy(trace: Trace, tensor: Tensor) -> Tensor:
     with trace.untraced():
-        return values.read(trace, tensor.detach()).clone() if tensor.is_meta else tensor
+        return values.copy_to_host(trace, tensor.detach()) if tensor.is_meta else tensor
 
 
 def _to(trace: Trace, tensor: Tensor, *args: Any, **kwargs: Any) -> Tensor:
@@ -77,9 +77,23 @@ def _text(trace: Trace, tensor: Tensor, **_: Any) -> str:
     return repr(_host_copy(trace, tensor))[:-1] + ", device='cuda:0')"
 
 
+def _numpy(trace: Trace, tensor: Tensor, *args: Any, **kwargs: Any) -> Any:
+    """Gives NumPy, whose writes we do not see, other memory than a hollow tensor's."""
+    with trace.untraced():
+        if trace.host.is_hollow(tensor) and (kwargs.get("force") or not tensor.requires_grad):
+            tensor = host.own_zeros(tensor)
+        return tensor.numpy(*args, **kwargs)
+
+
+def _address(trace: Trace, tensor: Tensor) -> int:
+    with trace.plain():
+        start = trace.storages.address(storage_of(tensor))
+        return start and start + int(tensor.storage_offset() * tensor.element_size())
+
+
 def _no_numpy(trace: Trace, tensor: Tensor, *args: Any, **kwargs: Any) -> Any:
     if kwargs.get("force"):
-        return _host_copy(trace, tensor).numpy()
+        return _numpy(trace, _host_copy(trace, tensor))
     raise TypeError("can't convert a cuda:0 tensor to numpy; copy it to the host with Tensor.cpu() first")
 
 
@@ -100,6 +114,7 @@ _FOR_GPU_TENSORS: dict[Any, Function] = {
     _Tensor.is_cuda.__get__: lambda *_: True,
     _Tensor.is_meta.__get__: lambda *_: False,
     _Tensor.get_device: lambda *_: 0,
+    _Tensor.data_ptr: _address,
     _Tensor.tolist: lambda trace, tensor: _host_copy(trace, tensor).tolist(),
     _Tensor.numpy: _no_numpy,
     _Tensor.__array__: _no_numpy,
@@ -129,6 +144,14 @@ def _call(trace: Trace, function: Function, args: tuple[Any, ...], kwargs: dict[
         return _FOR_ANY_TENSOR[function](trace, *args, **kwargs)
     if function in _FOR_GPU_TENSORS and trace.any_on_gpu([args[0]]):
         return _FOR_GPU_TENSORS[function](trace, *args, **kwargs)
+    if function is _Tensor.numpy:
+        return _numpy(trace, *args, **kwargs)
+    if function is _Tensor.__array__ and not args[0].requires_grad:
+        array = _numpy(trace, args[0])
+        dtype = args[1] if len(args) > 1 else kwargs.get("dtype")
+        return array if dtype is None else array.astype(dtype, copy=False)
+    if function in sizes.TAKERS:
+        sizes.check(trace, function.__name__, args, kwargs)
     if function is torch.device or function is torch._C._nn._parse_to:
         # A bare number is a GPU's, which PyTorch would go and look for.
         args = tuple(f"cuda:{arg}" if i == 0 and type(arg) is int else arg for i, arg in enumerate(args))
@@ -180,6 +203,17 @@ def _make_saving_hooks(trace: Trace, original: Function, self: Any, pack_hook: F
     original(self, lambda tensor: _call_back(trace, pack_hook, tensor), unpack_hook)
 
 
+def _make_parameter(trace: Trace, original: Function, cls: type, data: Any = None, *args: Any, **kwargs: Any) -> Any:
+    if type(data) is _Tensor:
+        with trace.untraced():
+            data = trace.host.as_weight(data)
+    return original(cls, data, *args, **kwargs)
+
+
+def _storage_address(trace: Trace, original: Function, storage: Any) -> int:
+    return trace.storages.address(storage) or int(original(storage))
+
+
 def _group_by_device(_: Trace, original: Function, *args: Any) -> Any:
     groups = original(*args).items()
     return {(CUDA if device == META else device, dtype): group for (device, dtype), group in groups}
@@ -196,6 +230,8 @@ def _on_default(trace: Trace, _: Any, mode: Any, function: Any, types: Any, args
 
 def install(trace: Trace) -> None:
     trace.patch(_Tensor, "as_subclass", _as_subclass)
+    trace.patch(torch.nn.Parameter, "__new__", _make_parameter)
+    trace.patch(torch.UntypedStorage, "data_ptr", _storage_address)
     trace.patch(torch.autograd.graph.saved_tensors_hooks, "__init__", _make_saving_hooks)
     trace.patch(torch._C, "_group_tensors_by_device_and_dtype", _group_by_device)
     patch_backward(trace, _call_back)

@@ -117,14 +117,25 @@ class Mode(_Mode):
         super().__init__()
         self._trace = trace
 
+    def _on_host(self, operator: Operator, args: Any, kwargs: dict[str, Any], inputs: list[Tensor]) -> Any:
+        trace = self._trace
+        if not trace.host.concerns(operator, inputs):
+            return operator(*args, **kwargs)
+        if is_composite(operator):  # In inference mode it comes whole.
+            with self:
+                return operator._op_dk(torch._C.DispatchKey.CompositeImplicitAutograd, *args, **kwargs)
+        with trace.untraced():
+            return trace.host.run(operator, args, kwargs)
+
     def __torch_dispatch__(self, operator: Operator, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         trace, kwargs = self._trace, kwargs or {}
         if trace.thread.untraced:
             return operator(*args, **kwargs)
         with trace.plain():
-            on_meta = [tensor for tensor in tensors((args, kwargs)) if tensor.is_meta]
+            inputs = tensors((args, kwargs))
+            on_meta = [tensor for tensor in inputs if tensor.is_meta]
             if not on_meta and getattr(kwargs.get("device"), "type", "") != "meta":
-                return operator(*args, **kwargs)
+                return self._on_host(operator, args, kwargs, inputs)
             if is_composite(operator) or autocast.applies(trace, operator):
                 with self:  # Inference mode skips autograd, and with it the layer above.
                     return kernels.call(trace, operator, args, kwargs, below_autograd=True)

@@ -151,7 +151,7 @@ def _read(call: Call, argument: str) -> Tensor:
 def _to_copy(call: Call) -> Tensor:
     x, device, layout = call["self"], call["device"], call["memory_format"]
     if device is not None and device.type == "cpu":
-        return _read(call, "self").to(call["dtype"] or x.dtype, copy=True)
+        return values.copy_to_host(call.trace, x, call["dtype"])
     shape = x.size()  # A lazy module's weight has no .shape yet.
     if layout not in (None, torch.preserve_format):
         return empty(shape, call["dtype"] or x.dtype, layout)
@@ -161,7 +161,10 @@ def _to_copy(call: Call) -> Tensor:
 def _copy(call: Call) -> Tensor:
     destination, source = call["self"], call["src"]
     if not destination.is_meta:
-        return destination.copy_(_read(call, "src"))
+        host, contents = call.trace.host, _read(call, "src")
+        if not values.is_exact(call.trace, source):
+            host.mark([destination])
+        return destination if host.is_hollow(contents) or host.is_hollow(destination) else destination.copy_(contents)
     source.expand(destination.shape)  # It raises if the shapes do not agree.
     return destination
 

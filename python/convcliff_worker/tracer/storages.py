@@ -20,6 +20,8 @@ def _object_lives_with_storage() -> bool:
 # In later releases a weak reference to a storage calls back when it is freed. In the others, we poll.
 _CALLS_BACK = _object_lives_with_storage()
 
+_MOST_BYTES_KEPT = 512 << 20
+
 
 @dataclasses.dataclass
 class Storage:
@@ -40,6 +42,7 @@ class Storages:
         self._ids = itertools.count(1)
         self._live: dict[int, Storage] = {}  # By the address of PyTorch's own object.
         self._freed: list[int] = []
+        self._bytes_kept = 0  # Of large values: at least what is still alive.
 
     def find(self, tensor: Tensor) -> Storage | None:
         if not tensor.is_meta or tensor.layout != torch.strided:
@@ -67,6 +70,23 @@ class Storages:
         else:
             return None
         return known
+
+    def limit_values(self, newest: Storage) -> None:
+        """Is told of each large value that is kept, and drops the oldest if there are too many."""
+        self._bytes_kept += newest.size
+        if self._bytes_kept > _MOST_BYTES_KEPT:
+            self._bytes_kept = 0
+            for storage in reversed(list(self._live.values())):
+                if storage.value is not None and storage.size > 8192:
+                    if self._bytes_kept < _MOST_BYTES_KEPT // 2:
+                        self._bytes_kept += storage.size
+                    else:
+                        storage.value = None
+
+    def address(self, storage: Any) -> int:
+        """Returns where PyTorch's storage would be on the GPU, or 0. Libraries tell tied weights by that."""
+        known = self._live.get(storage._cdata)
+        return known.id << 40 if known is not None and known.on_gpu and known.size else 0
 
     def _release(self, storage: Storage) -> None:
         if storage.on_gpu and storage.size:

@@ -16,6 +16,7 @@ from convcliff_worker.runner.run import Run
 from convcliff_worker.runner.sites import running_line
 
 from .api import Operator, arguments
+from .host import Host
 from .storages import Storage, Storages
 
 _CUDA_LIBRARIES = re.compile(rb"lib(?:c10_cuda|torch_cuda|cudart)\.so")
@@ -51,6 +52,7 @@ class Trace(Run):
         self.rules = setup["rules"]  # The target's PyTorch release and cuDNN.
         self.thread = _Thread()
         self.storages = Storages()
+        self.host = Host()
         self.operator_count = 0
         self.errors_raised = 0  # Of out-of-memory.
         self.default_to_gpu = False  # Set by torch.set_default_tensor_type.

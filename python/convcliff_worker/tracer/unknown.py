@@ -7,7 +7,7 @@ from typing import Any
 from convcliff_worker.runner.errors import Untraceable
 from convcliff_worker.runner.pytorch import RELEASE, Tensor, map_tensors, tensors, torch
 
-from . import values
+from . import sizes, values
 from .api import Operator, aten, bytes_of, empty, short_name
 from .results import Maker
 from .trace import Call, Trace
@@ -52,7 +52,7 @@ def _unique(call: Call) -> Any:
         count = values.on_cpu(call.trace, x).unique().numel()
     else:
         count = 1
-        call.trace.unseen("unique", "shape", "one value is taken as found", each_line=True)
+        sizes.guess(call.trace, "unique", "one value is taken as found")
     inverse = x.shape if call["return_inverse"] else [0]
     counts = [count if call["return_counts"] else 0]
     return empty([count], x.dtype), empty(inverse, torch.int64), empty(counts, torch.int64)
@@ -64,7 +64,10 @@ def _bincount(call: Call) -> Tensor:
         count = torch.bincount(values.on_cpu(call.trace, x), minlength=call["minlength"]).numel()
     else:
         count = max(call["minlength"], 1)
-        call.trace.unseen("bincount", "shape", f"{count} bins are taken", each_line=True)
+        if call["minlength"]:  # It is given as the number of classes.
+            call.trace.unseen("bincount", "shape", f"{count} bins are taken", each_line=True)
+        else:
+            sizes.guess(call.trace, "bincount", "one bin is taken")
     return empty([count], torch.int64 if weights is None else weights.dtype)
 
 
@@ -118,6 +121,7 @@ def stand_in(trace: Trace, operator: Operator, args: tuple[Any, ...], kwargs: di
     except NotImplementedError:
         advice = "" if "::" not in name else ". torch.library.register_fake gives an extension one"
         raise Untraceable(f"{problem}, and none for the CPU{advice}") from None
-    if (_by_data(operator) or "::" in name) and not all(values.is_exact(trace, tensor) for tensor in inputs):
-        trace.unseen(name, "shape", "sized by a run on placeholders", each_line=True)
+    deciding = [tensor for tensor in inputs if "unique" in name or "::" in name or not tensor.is_floating_point()]
+    if (_by_data(operator) or "::" in name) and not all(values.is_exact(trace, tensor) for tensor in deciding):
+        sizes.guess(trace, name, "sized by a run on placeholders")
     return map_tensors(restore, result)
