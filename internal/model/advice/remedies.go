@@ -4,13 +4,16 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"math"
 	"slices"
 
+	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/model"
 	"github.com/convcliff/convcliff/internal/model/report"
 	"github.com/convcliff/convcliff/internal/model/trace"
 	"github.com/convcliff/convcliff/internal/remedy"
+	"github.com/convcliff/convcliff/internal/search"
 	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/results"
 )
@@ -45,10 +48,10 @@ func FindRemedies(ctx context.Context, run *model.Run) error {
 		err = s.combine(ctx, helpful)
 	}
 	if err == nil {
-		err = s.halveBatch(ctx, nil)
+		err = s.shrinkBatch(ctx, nil)
 	}
 	if err == nil && len(helpful) > 0 && !slices.ContainsFunc(s.listed, trial.MayCure) {
-		err = s.halveBatch(ctx, compatible(helpful))
+		err = s.shrinkBatch(ctx, compatible(helpful))
 	}
 	slices.SortStableFunc(s.listed, func(a, b trial) int { return cmp.Compare(a.peak(), b.peak()) })
 	for _, t := range s.listed {
@@ -112,27 +115,52 @@ func (s *remedySearch) combine(ctx context.Context, helpful []change) error {
 	return nil
 }
 
-// halveBatch adds the first half, quarter and so on of the batch that cures the run with the other changes, or else
-// the smallest that runs.
-func (s *remedySearch) halveBatch(ctx context.Context, others []change) error {
-	var found *trial
-	for batch := s.run.Trace.Batch() / 2; batch > 0; batch /= 2 {
-		tried, err := s.try(ctx, together(append([]change{s.toBatch(batch)}, others...)...))
-		if err != nil {
-			return err
-		}
-		if found == nil || tried.Error == "" {
-			found = &tried
-		}
-		if tried.Fits == nil || *tried.Fits {
-			break
-		}
-	}
-	if found == nil {
+// shrinkBatch adds the largest smaller batch that cures the run with the other changes, or else the smallest that runs.
+func (s *remedySearch) shrinkBatch(ctx context.Context, others []change) error {
+	own := s.run.Trace.Batch()
+	if own < 2 {
 		return nil
 	}
-	return s.add(ctx, *found)
+	scale, err := search.NewScale(conv.Shape{own}, nil)
+	if err != nil {
+		return err
+	}
+	trials, refused := map[int64]trial{}, 0
+	// The run's own batch is known to fail, and its load says where to look first.
+	along := search.Search{Scale: scale, Last: own, Seeds: []int64{own}}
+	if s.run.Fits == nil || *s.run.Fits { // There is no limit to find, so show what half would save.
+		along.First, along.Last, along.Seeds = own/2, own/2, nil
+	}
+	along.Probe = func(batches []int64) ([]search.Finding, error) {
+		if batches[0] == own {
+			return []search.Finding{{Load: loadOf(s.run)}}, nil
+		}
+		tried, err := s.try(ctx, together(append([]change{s.toBatch(batches[0])}, others...)...))
+		trials[batches[0]] = tried
+		if tried.changed != nil {
+			return []search.Finding{{Fits: fits(tried.changed.Report), Load: loadOf(tried.changed)}}, err
+		}
+		if refused++; err == nil && refused == mostRefusedBatches {
+			err = errRefused
+		}
+		return []search.Finding{{Skip: true}}, err
+	}
+	if _, err := along.Run(); err != nil && !errors.Is(err, errRefused) {
+		return err
+	}
+	var found trial
+	for _, batch := range slices.Sorted(maps.Keys(trials)) {
+		if t := trials[batch]; found.changed == nil || t.changed != nil && fits(t.changed.Report) {
+			found = t
+		}
+	}
+	return s.add(ctx, found)
 }
+
+// mostRefusedBatches ends the search in code that takes hardly any batch but its own.
+const mostRefusedBatches = 4
+
+func loadOf(r *model.Run) float64 { return float64(r.PeakBytes) / float64(r.UsableBytes) }
 
 // add lists a trial. One that fails only by what is lost between blocks is tried with the allocator's settings too.
 func (s *remedySearch) add(ctx context.Context, t trial) error {

@@ -38,8 +38,8 @@ func batchOf(samples int64) trace.Request {
 func TestEachRemedyIsTried(t *testing.T) {
 	m := linearModel{tracetest.Target(t, engine.Spec{Device: "rtx-4090", Torch: "2.10"})}
 	for samples, want := range map[int64]string{
-		32: "[--amp fp16: 16 GiB, true --batch 16: 16 GiB, true]",
-		64: "[--batch 16: 16 GiB, true --amp fp16: 32 GiB, false]",
+		32: "[--amp fp16: 16 GiB, true --batch 23: 23 GiB, true]",
+		64: "[--batch 23: 23 GiB, true --amp fp16: 32 GiB, false]",
 	} {
 		run, err := m.Run(t.Context(), batchOf(samples))
 		if err == nil {
