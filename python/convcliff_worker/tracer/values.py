@@ -1,8 +1,8 @@
 """Contents for tensors that have none.
 
 Tensors whose inputs are all known are really computed, on the CPU, so that counters, index lists and labels that are
-kept on the GPU stay right. That goes for any small tensor, and up to the size of a batch of labels for those that are no
-images, weights or results of a layer. Anything else reads as a placeholder.
+kept on the GPU stay right. That goes for any small tensor, and up to the size of a batch of labels for those that are
+no images, weights or results of a layer. Anything else reads as a placeholder.
 """
 
 from __future__ import annotations
