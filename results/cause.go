@@ -2,10 +2,11 @@ package results
 
 import (
 	"fmt"
-	"math"
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/units"
 )
@@ -21,86 +22,159 @@ const (
 	causePlanning      = "planning-method"
 )
 
+// metricOfKind gives the metric that changes at each kind of cliff.
+var metricOfKind = map[Kind]string{KindMemory: MetricPeak, KindTime: MetricTime, KindBackend: MetricBackend,
+	KindTensorCores: MetricTensorCores, KindStatus: MetricStatus}
+
 func describeCliff(axis string, a, b *Record, kinds []Kind) Cliff {
 	x, y, along := rowOf(a), rowOf(b), Axis{Key: axis}
 	c := Cliff{
 		Axis: axis, From: Value(along.Value(a)), To: Value(along.Value(b)), At: map[string]Value{},
 		Kinds: kinds, Ratio: ratioAcross(&x, &y, kinds), Before: a, After: b,
 	}
-	c.CauseCode, c.Cause = cause(a, b, kinds)
+	metrics := make([]string, len(kinds))
+	for i, kind := range kinds {
+		metrics[i] = metricOfKind[kind]
+	}
+	c.Passes = ChangedPasses(a, b, metrics...)
+	c.CauseCode, c.Cause = cause(a, b, metrics, c.Passes)
+	if kinds[0] == KindTime && (c.CauseCode == causePlan || c.CauseCode == causeSameAlgorithm) {
+		c.CauseCode = causeTime
+		c.Cause = fmt.Sprintf("the time goes from %.3g ms to %.3g ms; %s", a.Time.MedianMS, b.Time.MedianMS, c.Cause)
+	}
 	return c
 }
 
-// cause says in a sentence why two records differ, the deepest reason first.
-func cause(a, b *Record, kinds []Kind) (code, text string) {
+// cause says in a sentence why two records differ on some metrics, the deepest reason first.
+// passes are the [ChangedPasses] of those metrics.
+func cause(a, b *Record, metrics []string, passes []PassChange) (code, text string) {
 	for _, r := range []*Record{b, a} {
 		if a.Status != b.Status && r.Status != OK && r.Status != OOM {
 			return causeStatus, fmt.Sprintf("%s: %s", r.Status, r.Reason)
 		}
 	}
-	if len(kinds) == 1 && kinds[0] == KindStatus {
+	if slices.Equal(metrics, []string{MetricStatus}) {
 		full := b
 		if a.Status == OOM {
 			full = a
 		}
 		return causeOutOfMemory, "out of memory: " + full.Reason
 	}
-	if a.Backend != b.Backend || a.RuleID() != b.RuleID() {
-		forced := b
-		if b.Rule == nil || a.Rule != nil && a.Backend == BackendNative && b.Backend != BackendNative {
-			forced = a
-		}
-		if forced.Rule != nil {
-			return "rule:" + forced.Rule.ID, strings.TrimSuffix(forced.Rule.Text, ".") + "; " + change(a, b)
-		}
+	code, parts := causePlan, spellPasses(a, b, passes)
+	if slices.Contains(metrics, MetricPeak) && len(behindPeak(pairPasses(a, b), a, b)) == 0 {
+		var buffer string
+		code, buffer = otherBuffer(a, b, len(passes) > 0)
+		parts = slices.Insert(parts, 0, buffer)
 	}
-	if name, grown := largestChange(a, b); slices.Contains(kinds, KindMemory) && name != "" {
-		return "copy:" + name, fmt.Sprintf("the %s goes from %s to %s", name, units.Bytes(grown[0]), units.Bytes(grown[1]))
-	}
-	code, text = causePlan, change(a, b)
-	if kinds[0] == KindTime {
-		code = causeTime
-		text = fmt.Sprintf("the time goes from %.3g ms to %.3g ms; %s", a.Time.MedianMS, b.Time.MedianMS, text)
+	if unmoved, other := unmovedPlans(a, b); len(parts) == 0 {
+		code, parts = unmoved, other
+	} else if code == causePlan && !slices.ContainsFunc(pairPasses(a, b), PassChange.differs) {
+		code = causeSameAlgorithm // as where only a time moves
 	}
 	bothOnCuDNN := a.Backend == BackendCuDNN && b.Backend == BackendCuDNN
-	if bothOnCuDNN && a.UsualTarget() == b.UsualTarget() && a.Case.PastInt32() != b.Case.PastInt32() {
-		code, text = causeWideTensor, "a tensor passes 2³¹−1 elements, and "+text
+	passesLimit := a.UsualTarget() == b.UsualTarget() && a.Case.PastInt32() != b.Case.PastInt32()
+	text = strings.Join(parts, "; ")
+	if rule := DifferingRule(a, b, passes); rule != nil {
+		return "rule:" + rule.ID, strings.TrimSuffix(rule.Text, ".") + "; " + text
+	}
+	if code == causePlan && bothOnCuDNN && passesLimit {
+		return causeWideTensor, "a tensor passes 2³¹−1 elements, and " + text
 	}
 	return code, text
 }
 
-// change says how the algorithm and its workspace differ, for the step of a training pass that differs most.
-func change(a, b *Record) string {
-	x, y, pass := a.step(), b.step(), ""
-	if len(a.Steps) > 1 && len(a.Steps) == len(b.Steps) {
-		most := -1.0
-		for i := range a.Steps {
-			gap := math.Abs(float64(sizeOrMinusOne(a.Steps[i].WorkspaceBytes) - sizeOrMinusOne(b.Steps[i].WorkspaceBytes)))
-			if p, q := a.Steps[i].TensorCores, b.Steps[i].TensorCores; p != nil && q != nil && *p != *q {
-				gap += math.MaxInt64
-			}
-			if gap > most {
-				most, x, y, pass = gap, a.Steps[i], b.Steps[i], " for "+string(a.Steps[i].Pass)
+// DifferingRule returns the rule that only one of two records meets, if it bears on the passes that changed.
+// Otherwise it returns nil: what both sides have is no cause of their difference.
+func DifferingRule(a, b *Record, passes []PassChange) *Rule {
+	if a.Backend != b.Backend {
+		if a.Rule != nil && (a.Backend == BackendNative || b.Rule == nil) {
+			return a.Rule
+		}
+		return b.Rule
+	}
+	if len(passes) == 0 {
+		passes = []PassChange{{}} // Only a rule of the whole call can bear on that.
+	}
+	for _, p := range passes {
+		old, now := a.ruleOf(p.Pass), b.ruleOf(p.Pass)
+		switch {
+		case now != nil && (old == nil || old.ID != now.ID):
+			return now
+		case old != nil && now == nil:
+			return old
+		}
+	}
+	return nil
+}
+
+// ruleOf returns the record's rule, unless that is about the plans of another pass of a training step.
+// Stored records tell that pass only in the rule's text.
+func (r *Record) ruleOf(pass conv.Pass) *Rule {
+	for _, s := range r.Steps {
+		if r.Rule != nil && s.Pass != pass && strings.Contains(r.Rule.Text, "first "+string(s.Pass)+" plan") {
+			return nil
+		}
+	}
+	return r.Rule
+}
+
+// spellPasses says how each pass's algorithm and workspace differ.
+func spellPasses(a, b *Record, passes []PassChange) (parts []string) {
+	for _, p := range passes {
+		from, to := p.Old.summary(a.Backend), p.New.summary(b.Backend)
+		subject, suffix := phrase.Either(a.Backend == BackendCuDNN, "cuDNN", "PyTorch"), ""
+		if len(a.Steps) > 0 && p.Pass != "" {
+			subject, suffix = string(p.Pass), " for "+string(p.Pass)
+		}
+		text := fmt.Sprintf("%s goes from %s to %s", subject, from, to)
+		switch {
+		case from == to && p.Old.Algorithm == p.New.Algorithm:
+			text = "both run " + from + suffix
+		case from == to:
+			text = fmt.Sprintf("%s goes from %s to %s", subject, p.Old.Algorithm, p.New.Algorithm)
+		case a.Backend != b.Backend:
+			text = from + " gives way to " + to + suffix
+		}
+		parts = append(parts, text)
+	}
+	return parts
+}
+
+// unmovedPlans is the cause where no figure points to a pass: any plans that differ, or else that none does.
+func unmovedPlans(a, b *Record) (code string, parts []string) {
+	replanned := keep(pairPasses(a, b), func(p PassChange) bool { return p.Old.Algorithm != p.New.Algorithm })
+	if len(replanned) == 0 {
+		return causeSameAlgorithm, []string{"the algorithm is the same"}
+	}
+	return causePlan, spellPasses(a, b, replanned)
+}
+
+// otherBuffer is the cause of a peak that no pass's workspace moved: a copy, or the buffer that moves most with it.
+func otherBuffer(a, b *Record, plansDiffer bool) (code, text string) {
+	if name, sizes := grownCopy(a, b); max(sizes[1]-sizes[0], sizes[0]-sizes[1]) >= floorBytes {
+		return "copy:" + name, fmt.Sprintf("the %s goes from %s to %s", name, units.Bytes(sizes[0]), units.Bytes(sizes[1]))
+	}
+	sizes := map[string][2]int64{}
+	for side, r := range [...]*Record{a, b} {
+		for _, buffer := range r.Allocations {
+			if pair := sizes[buffer.Name]; !buffer.NotAtPeak {
+				pair[side] += max(sizeOrMinusOne(buffer.Bytes), 0)
+				sizes[buffer.Name] = pair
 			}
 		}
 	}
-	from, to := x.summary(a.Backend), y.summary(b.Backend)
-	switch {
-	case from == to && x.Algorithm == y.Algorithm:
-		return fmt.Sprintf("both run %s%s", from, pass)
-	case from == to:
-		return fmt.Sprintf("cuDNN goes from %s to %s%s", x.Algorithm, y.Algorithm, pass)
-	case a.Backend != b.Backend:
-		return fmt.Sprintf("%s gives way to %s%s", from, to, pass)
-	case a.Backend == BackendCuDNN:
-		return fmt.Sprintf("cuDNN goes from %s to %s%s", from, to, pass)
+	way, _ := higher(sizeOrMinusOne(a.PeakBytes), sizeOrMinusOne(b.PeakBytes), a, b)
+	text, most := "no listed buffer differs by much", int64(floorBytes-1)
+	for _, name := range slices.Sorted(maps.Keys(sizes)) {
+		if pair := sizes[name]; way*(pair[1]-pair[0]) > most {
+			most = way * (pair[1] - pair[0])
+			text = fmt.Sprintf("at the peak the %s goes from %s to %s", name, units.Bytes(pair[0]), units.Bytes(pair[1]))
+		}
 	}
-	return fmt.Sprintf("PyTorch goes from %s to %s%s", from, to, pass)
-}
-
-func (r *Record) step() Step {
-	return Step{Algorithm: r.Algorithm, TensorCores: r.TensorCores, WorkspaceBytes: r.WorkspaceBytes,
-		TensorCoreCandidate: r.TensorCoreCandidate}
+	if code, _ = unmovedPlans(a, b); code == causeSameAlgorithm && !plansDiffer {
+		return code, "the algorithm is the same, and " + text
+	}
+	return causePlan, text
 }
 
 // summary is "eng47 (tensor cores, 5.99 GiB workspace)".
@@ -129,25 +203,4 @@ func (s Step) summary(backend Text) string {
 		facts = append(facts, "unknown "+buffer)
 	}
 	return name + " (" + strings.Join(facts, ", ") + ")"
-}
-
-// largestChange names the copy whose size changes most, if that is more than the workspace's does.
-func largestChange(a, b *Record) (name string, sizes [2]int64) {
-	copies := map[string][2]int64{}
-	var names []string
-	for side, r := range []*Record{a, b} {
-		for _, allocation := range r.Allocations {
-			if pair := copies[allocation.Name]; allocation.Kind == "copy" {
-				pair[side] = max(pair[side], sizeOrMinusOne(allocation.Bytes))
-				copies[allocation.Name], names = pair, append(names, allocation.Name)
-			}
-		}
-	}
-	most := math.Abs(float64(sizeOrMinusOne(a.WorkspaceBytes) - sizeOrMinusOne(b.WorkspaceBytes)))
-	for _, n := range names {
-		if gap := math.Abs(float64(copies[n][1] - copies[n][0])); gap > most {
-			most, name, sizes = gap, n, copies[n]
-		}
-	}
-	return name, sizes
 }

@@ -57,6 +57,8 @@ type Cliff struct {
 	Cause string   `json:"cause"`
 	// CauseCode names the kind of cause, such as "rule:32-bit-index". docs/sweeps.md lists them.
 	CauseCode string `json:"cause_code"`
+	// Passes are those that made the cliff, each with its plan on both sides.
+	Passes []PassChange `json:"passes"`
 
 	// Before and After point into the records that the cliff was found in.
 	Before *Record `json:"-"`

@@ -16,7 +16,10 @@ type Comparison struct {
 	// is compared with the next. They are "old" and "new" if no target differs.
 	Sides   []string `json:"sides"`
 	Matched int      `json:"matched"`
-	// Regressions and Improvements come worst, or best, first. The changes of one pair stay together.
+	// MinChangeBytes is the least change of memory that counts: see [Matching].
+	MinChangeBytes int64 `json:"min_change_bytes"`
+	// Regressions and Improvements come in order of harm: a change of status, of back end, of tensor cores,
+	// and then of bytes against the card. The changes of one pair stay together.
 	Regressions  []Change `json:"regressions"`
 	Improvements []Change `json:"improvements"`
 	// Histories give each listed regression's first bad and first mended release, if By is "cudnn" or "torch".
@@ -117,6 +120,7 @@ func (m *Matching) Whole() (*Comparison, error) {
 // Comparison puts the matching into words, with at most so many entries under each heading, and no Pairs.
 func (m *Matching) Comparison(most int) (*Comparison, error) {
 	c := &Comparison{By: m.by, Sides: m.names, Matched: len(m.pairs), Gaps: m.gaps()}
+	c.MinChangeBytes = int64(figures[peakFigure].smallestNews(m.MinChange))
 	ranked := m.rankChanges()
 	var failures [6]error
 	c.Regressions, failures[0] = m.changesOf(ranked[worse], worse, most)

@@ -3,7 +3,6 @@ package results
 import (
 	"cmp"
 	"math"
-	"slices"
 
 	"github.com/convcliff/convcliff/conv"
 )
@@ -33,8 +32,10 @@ type Change struct {
 	Step      conv.Pass `json:"step,omitempty"`
 	Cause     string    `json:"cause"`
 	CauseCode string    `json:"cause_code"` // as in a [Cliff]
-	OldTarget Target    `json:"old_target"`
-	NewTarget Target    `json:"new_target"`
+	// Passes are those behind the pair's changes in this direction, each with its plan on both sides.
+	Passes    []PassChange `json:"passes"`
+	OldTarget Target       `json:"old_target"`
+	NewTarget Target       `json:"new_target"`
 
 	// History is one of the comparison's Histories, or nil if the change has none.
 	History *History `json:"-"`
@@ -61,21 +62,6 @@ func (d delta) growth() float64 {
 	return d.now/d.old - 1
 }
 
-// weight orders changes of one direction: status, back end and tensor cores, then the figure that moves most.
-func (d delta) weight(a, b *row) float64 {
-	switch d.figure {
-	case -1:
-		return 1000 * float64(1+slices.Index([]string{MetricTensorCores, MetricBackend, MetricStatus}, d.metric))
-	case workspaceFigure: // It counts against the peak, or a workspace that was 0 would always lead.
-		peak := float64(floorBytes)
-		if a.has(peakFigure) && b.has(peakFigure) {
-			peak = max(peak, min(a.figures[peakFigure], b.figures[peakFigure]))
-		}
-		return math.Log2(1 + math.Abs(d.now-d.old)/peak)
-	}
-	return min(math.Abs(math.Log2(1+d.growth())), 100)
-}
-
 // A direction is how a change is judged.
 type direction int
 
@@ -100,8 +86,16 @@ func judge(before, after bool) direction {
 	return worseIf(before)
 }
 
+// smallestNews returns the least by which a figure must move to be a change. minChange is as a [Matching]'s.
+func (f *Figure) smallestNews(minChange int64) float64 {
+	if f.Unit == Bytes {
+		return cmp.Or(float64(max(minChange, 0)), f.floor)
+	}
+	return f.floor
+}
+
 // appendDeltas appends the differences between a pair's rows.
-func appendDeltas(list []delta, a, b *row) []delta {
+func appendDeltas(list []delta, a, b *row, minChange int64) []delta {
 	start, x, y := len(list), a.class, b.class
 	add := func(way direction, metric string, step int) {
 		list = append(list, delta{way: way, metric: metric, figure: -1, step: step})
@@ -123,7 +117,8 @@ func appendDeltas(list []delta, a, b *row) []delta {
 	}
 	for i := range figures {
 		f, old, now := &figures[i], a.figures[i], b.figures[i]
-		isNews := f.floor > 0 && math.Abs(now-old) >= f.floor && max(old, now) >= min(old, now)*f.floorRatio
+		isNews := f.floor > 0 && math.Abs(now-old) >= f.smallestNews(minChange) &&
+			max(old, now) >= min(old, now)*f.floorRatio
 		if !isNews {
 			continue
 		}
@@ -144,34 +139,6 @@ func appendDeltas(list []delta, a, b *row) []delta {
 	return list
 }
 
-// A rankedPair is a pair, by its place in a matching, with the weight of its changes in one direction.
-type rankedPair struct {
-	pair   int32
-	weight float64
-}
-
-// rankChanges lists the pairs that change in each direction, the weightiest first.
-func (m *Matching) rankChanges() (ranked [3][]rankedPair) {
-	var deltas []delta
-	for i, p := range m.pairs {
-		a, b := m.rowsOf(p)
-		deltas = appendDeltas(deltas[:0], &a, &b)
-		for _, d := range deltas {
-			list := &ranked[d.way]
-			if n := len(*list); n == 0 || (*list)[n-1].pair != int32(i) {
-				*list = append(*list, rankedPair{pair: int32(i)})
-			}
-			(*list)[len(*list)-1].weight += d.weight(&a, &b)
-		}
-	}
-	for _, list := range ranked {
-		slices.SortFunc(list, func(a, b rankedPair) int {
-			return cmp.Or(cmp.Compare(b.weight, a.weight), int(a.pair-b.pair))
-		})
-	}
-	return ranked
-}
-
 // changesOf puts into words the changes of the first few pairs in one direction.
 func (m *Matching) changesOf(ranked []rankedPair, way direction, most int) ([]Change, error) {
 	changes := []Change{}
@@ -180,30 +147,42 @@ func (m *Matching) changesOf(ranked []rankedPair, way direction, most int) ([]Ch
 		if err != nil {
 			return nil, err
 		}
-		changes = append(changes, pair.changes(way)...)
+		changes = append(changes, pair.changes(way, m.MinChange)...)
 	}
 	return changes, nil
 }
 
 // Changes lists the differences between any two records, whether or not they are of one case.
 func Changes(before, after *Record) (regressions, improvements, others []Change) {
-	p := Pair{Before: before, After: after}
-	return p.changes(worse), p.changes(better), p.changes(unclear)
+	return Pair{Before: before, After: after}.Changes(0)
+}
+
+// Changes lists the pair's differences. minChange is as a [Matching]'s.
+func (p Pair) Changes(minChange int64) (regressions, improvements, others []Change) {
+	return p.changes(worse, minChange), p.changes(better, minChange), p.changes(unclear, minChange)
 }
 
 // changes lists a pair's differences in one direction.
-func (p Pair) changes(way direction) (changes []Change) {
+func (p Pair) changes(way direction, minChange int64) (changes []Change) {
 	a, b := rowOf(p.Before), rowOf(p.After)
+	var deltas []delta
+	var metrics []string
+	for _, d := range appendDeltas(nil, &a, &b, minChange) {
+		if d.way == way {
+			deltas, metrics = append(deltas, d), append(metrics, d.metric)
+		}
+	}
+	if len(deltas) == 0 {
+		return nil
+	}
 	shared := Change{Case: p.After.Case, OldTarget: p.Before.Target, NewTarget: p.After.Target, Pair: p}
 	shared.Name = cmp.Or(p.After.Name, p.Before.Name)
-	shared.CauseCode, shared.Cause = p.cause()
+	shared.Passes = ChangedPasses(p.Before, p.After, metrics...)
+	shared.CauseCode, shared.Cause = cause(p.Before, p.After, metrics, shared.Passes)
 	if classesOf(&a, &b).methodsDiffer() {
 		shared.CauseCode, shared.Cause = causePlanning, methodsDifferText
 	}
-	for _, d := range appendDeltas(nil, &a, &b) {
-		if d.way != way {
-			continue
-		}
+	for _, d := range deltas {
 		c := shared
 		c.Metric, c.Old, c.New = d.metric, d.valueIn(p.Before), d.valueIn(p.After)
 		if d.step >= 0 {

@@ -2,6 +2,7 @@ package results
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -60,7 +61,19 @@ func (m *Matching) cliffChanges() (changes []cliffChange) {
 		}
 		slices.SortStableFunc(changes[start:], func(a, b cliffChange) int { return rank(a) - rank(b) })
 	}
-	return changes
+	return slices.DeleteFunc(changes, func(c cliffChange) bool {
+		return c.old.isUnder(m.MinChange) && c.now.isUnder(m.MinChange)
+	})
+}
+
+// isUnder reports whether there is no cliff, or only a peak that jumps by less than some bytes.
+func (e gridEdge) isUnder(bytes int64) bool {
+	if e.grid == nil {
+		return true
+	}
+	a, b := e.grid.table.row(e.grid.rows[e.before]), e.grid.table.row(e.grid.rows[e.after])
+	return slices.Equal(e.kinds.list(), []Kind{KindMemory}) &&
+		math.Abs(b.figures[peakFigure]-a.figures[peakFigure]) < float64(bytes)
 }
 
 // lineName is equal for edges on the same line, even in two grids.

@@ -72,8 +72,9 @@ func (g Gate) metrics() ([]string, error) {
 func (c *Comparison) Check(g Gate) (Verdict, error) {
 	before, after := NewTable(nil), NewTable(nil)
 	m := &Matching{
-		sides:   []side{{table: before}, {table: after}},
-		onlyOld: make([]place, len(c.OnlyOld)), onlyNew: make([]place, len(c.OnlyNew)),
+		MinChange: c.MinChangeBytes,
+		sides:     []side{{table: before}, {table: after}},
+		onlyOld:   make([]place, len(c.OnlyOld)), onlyNew: make([]place, len(c.OnlyNew)),
 	}
 	before.gaps = c.Gaps
 	for i, p := range c.Pairs {
@@ -122,7 +123,7 @@ func (m *Matching) judge(g Gate, metrics []string) Verdict {
 	var deltas []delta
 	for _, p := range m.pairs {
 		a, b := m.rowsOf(p)
-		deltas = appendDeltas(deltas[:0], &a, &b)
+		deltas = appendDeltas(deltas[:0], &a, &b, m.MinChange)
 		fails := false
 		for _, d := range deltas {
 			past := slices.Contains(metrics, d.metric) && g.isPast(d.growth())

@@ -42,18 +42,18 @@ const remainingShare = 0.1
 // It must run as well as Before does, and give back nine tenths of each figure's growth. What is unknown is not mended.
 func (p Pair) IsMendedIn(other *Record) bool {
 	good, bad, later := rowOf(p.Before), rowOf(p.After), rowOf(other)
-	return isMended(&good, &bad, &later)
+	return isMended(&good, &bad, &later, 0)
 }
 
-func isMended(good, bad, later *row) bool {
+func isMended(good, bad, later *row, minChange int64) bool {
 	was, now := good.class, later.class
 	fails := now.Status != OK && now.Status != was.Status
 	leavesCuDNN := was.Backend == BackendCuDNN && now.Backend != BackendCuDNN
 	if fails || leavesCuDNN || classesOf(good, later).methodsDiffer() {
 		return false
 	}
-	for _, d := range appendDeltas(nil, good, bad) {
-		if d.way == worse && !d.isUndoneIn(later) {
+	for _, d := range appendDeltas(nil, good, bad, minChange) {
+		if d.way == worse && !d.isUndoneIn(good, bad, later, minChange) {
 			return false
 		}
 	}
@@ -61,14 +61,19 @@ func isMended(good, bad, later *row) bool {
 }
 
 // isUndoneIn is for a row that runs, and on cuDNN if the good one did.
-func (d delta) isUndoneIn(later *row) bool {
+func (d delta) isUndoneIn(good, bad, later *row, minChange int64) bool {
 	r := later.class
 	switch {
 	case d.figure >= 0:
 		f := &figures[d.figure]
-		remaining := later.figures[d.figure] - d.old
+		remaining, growth := later.figures[d.figure]-d.old, d.now-d.old
+		// Of a training step's workspaces, only that of the pass that grew counts.
+		if i := slices.Index(bad.passes[:], d.now); d.figure == workspaceFigure && i >= 0 &&
+			len(r.Steps) == len(bad.class.Steps) && len(r.Steps) == len(good.class.Steps) {
+			remaining, growth = later.passes[i]-good.passes[i], d.now-good.passes[i]
+		}
 		known := later.has(d.figure) && !f.IsLowerBound(r)
-		return known && (remaining < f.floor || remaining <= remainingShare*(d.now-d.old))
+		return known && (remaining < f.smallestNews(minChange) || remaining <= remainingShare*growth)
 	case d.step >= 0:
 		return d.step < len(r.Steps) && r.Steps[d.step].TensorCores != nil && *r.Steps[d.step].TensorCores
 	case d.metric == MetricTensorCores:
@@ -125,16 +130,16 @@ func (m *Matching) releaseOf(row int32) string {
 func (m *Matching) history(p match, line []int32) *History {
 	good, bad := m.rowsOf(p)
 	var metrics []string
-	for _, d := range appendDeltas(nil, &good, &bad) {
+	for _, d := range appendDeltas(nil, &good, &bad, m.MinChange) {
 		if d.way == worse {
 			metrics = append(metrics, d.metric)
 		}
 	}
 	h := &History{Bad: m.releaseStep(p.before, p.after, metrics), Newest: m.releaseOf(line[len(line)-1]), rows: line}
-	h.UntriedNewer = releasesBetween(m.by, h.Newest, "")
+	h.UntriedNewer = ReleasesBetween(m.by, h.Newest, "")
 	for i := slices.Index(line, p.after) + 1; i < len(line); i++ {
 		later := m.sides[0].table.row(line[i])
-		if isMended(&good, &bad, &later) {
+		if isMended(&good, &bad, &later, m.MinChange) {
 			h.Mended = new(m.releaseStep(line[i-1], line[i], metrics))
 			break
 		}
@@ -145,7 +150,7 @@ func (m *Matching) history(p match, line []int32) *History {
 // releaseStep describes the change of some metrics between two rows. It is in doubt only if every metric is.
 func (m *Matching) releaseStep(older, newer int32, metrics []string) ReleaseStep {
 	s := ReleaseStep{From: m.releaseOf(older), To: m.releaseOf(newer), Doubts: []string{}}
-	s.Untried = releasesBetween(m.by, s.From, s.To)
+	s.Untried = ReleasesBetween(m.by, s.From, s.To)
 	a, b := m.sides[0].table.row(older), m.sides[0].table.row(newer)
 	classes := classesOf(&a, &b)
 	isCertain := func(metric string) bool { return len(classes.doubts([]string{metric}, false)) == 0 }

@@ -20,8 +20,9 @@ func knownReleases(key string) (versions []string) {
 	return versions
 }
 
-// releasesBetween returns the known releases after one and before another, and never nil. An empty end is open.
-func releasesBetween(key, after, before string) []string {
+// ReleasesBetween returns the known releases of "cudnn" or "torch" after one and before another, and never nil.
+// An empty end is open.
+func ReleasesBetween(key, after, before string) []string {
 	between := []string{}
 	for _, release := range knownReleases(key) {
 		if version.Compare(after, release) < 0 && (before == "" || version.Compare(release, before) < 0) {

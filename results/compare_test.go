@@ -138,7 +138,7 @@ func TestCompareNamesTheCause(t *testing.T) {
 		want          []string
 	}{
 		{unchanged, buffer, []string{"the cuBLAS workspace goes from 0 B to 8.00 MiB"}},
-		{lasting(1, 0.01), lasting(2, 0.01), []string{"the algorithm is the same, eng1"}},
+		{lasting(1, 0.01), lasting(2, 0.01), []string{"both run eng1"}},
 		{withStepCores(true, false), withStepCores(false, true), []string{"fwd goes from eng1 (tensor cores", "wgrad goes from eng2 (no tensor cores"}},
 	} {
 		got := comparePair(t, c.before, c.after).Regressions[0].Cause

@@ -13,6 +13,10 @@ import (
 
 // A Matching is the rows of some tables, paired for comparing. It holds no whole record.
 type Matching struct {
+	// MinChange is the least by which a peak or a workspace must move, in bytes, to be listed or to fail a gate.
+	// 0 stands for 1 MiB.
+	MinChange int64
+
 	by    string
 	sides []side
 	names []string // of the sides

@@ -19,6 +19,8 @@ type row struct {
 	time               *Time
 	// peaks holds what [Record.PeakRange] gives, or zeros where the peak is the only one.
 	peaks [2]float64
+	// passes holds the workspace of each pass of a training step, or zeros for another record.
+	passes [3]float64
 }
 
 func rowOf(r *Record) row {
@@ -31,6 +33,9 @@ func rowOf(r *Record) row {
 	}
 	if low, high := r.PeakRange(); low < high {
 		w.peaks = [2]float64{float64(low), float64(high)}
+	}
+	for i, step := range r.Steps[:min(len(r.Steps), len(w.passes))] {
+		w.passes[i] = float64(max(sizeOrMinusOne(step.WorkspaceBytes), 0))
 	}
 	if r.Status != Invalid {
 		w.tensorBytes, w.flops = float64(r.Case.TensorBytes()), r.Case.FLOPs()

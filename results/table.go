@@ -27,6 +27,7 @@ type Table struct {
 	work    [][2]float64            // the tensors' bytes, and the operations
 	times   []*Time                 // nil if no record has one
 	peaks   [][2]float64            // nil if no record has a range
+	passes  [][3]float64            // nil if no record is of a training step
 
 	classNumbers map[classKey]int32
 	scratch      []byte
@@ -127,6 +128,12 @@ func (t *Table) Add(r *Record, handle int64) {
 	if t.peaks != nil {
 		t.peaks = append(t.peaks, w.peaks)
 	}
+	if t.passes == nil && len(r.Steps) > 0 {
+		t.passes = make([][3]float64, before)
+	}
+	if t.passes != nil {
+		t.passes = append(t.passes, w.passes)
+	}
 	t.classAt = append(t.classAt, class)
 	t.work = append(t.work, [2]float64{w.tensorBytes, w.flops})
 	t.handles = append(t.handles, handle)
@@ -188,6 +195,9 @@ func (t *Table) row(i int32) row {
 	if t.peaks != nil {
 		w.peaks = t.peaks[i]
 	}
+	if t.passes != nil {
+		w.passes = t.passes[i]
+	}
 	return w
 }
 
@@ -205,6 +215,7 @@ func (t *Table) keep(rows []int32) {
 	t.classAt = pick(t.classAt, rows)
 	t.work = pick(t.work, rows)
 	t.peaks = pick(t.peaks, rows)
+	t.passes = pick(t.passes, rows)
 	t.times = pick(t.times, rows)
 	for i := range t.figures {
 		t.figures[i] = pick(t.figures[i], rows)

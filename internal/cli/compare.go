@@ -14,6 +14,7 @@ import (
 	"github.com/convcliff/convcliff/internal/report/plot"
 	"github.com/convcliff/convcliff/internal/report/text"
 	"github.com/convcliff/convcliff/internal/report/words"
+	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/results"
 )
@@ -23,8 +24,23 @@ type compareFlags struct {
 	where                       []string
 	json, gated                 bool
 	top                         int
+	minChange                   sizeOfChange
 	gate                        results.Gate
 }
+
+const minChangeUsage = "pass over changes of memory under a `SIZE`, such as 64MiB (default 1MiB)"
+
+// A sizeOfChange is the value of --min-change, as [results.Matching] takes it: 0 unless it is given.
+type sizeOfChange int64
+
+func (s *sizeOfChange) Set(text string) error {
+	bytes, err := units.ParseBytes(text)
+	*s = sizeOfChange(max(bytes, 1)) // No change is smaller than a byte.
+	return err
+}
+
+func (s *sizeOfChange) String() string { return phrase.Either(*s == 0, "", units.Exact(int64(*s))) }
+func (s *sizeOfChange) Type() string   { return "size" }
 
 func compareCommand() *cobra.Command {
 	var f compareFlags
@@ -37,12 +53,16 @@ split the records by one key and compare each value with the next. By cudnn or
 torch, each regression also gets its first bad release and its first mended one.
 Given two reports from 'model --json', it names the layers that changed.
 
+The most harmful come first: cases that no longer run, then those that leave cuDNN
+or tensor cores, then those that take the largest share of the card.
+
 With --fail-over it is a gate for CI. It exits 3 on growth past the limit, and on
 any loss of tensor cores, of cuDNN or of the status ok. It exits 1 if it could not
-check everything: a substitute cuDNN, an unknown workspace or release, a missing case.`,
+check everything: a substitute cuDNN, an unknown workspace or release, a missing case.
+A model's gate looks at a layer's workspace only with --fail-on workspace.`,
 		Example: `  convcliff compare old.jsonl new.jsonl --chart change.png
   convcliff compare versions.jsonl --by cudnn --format markdown
-  convcliff compare baseline.jsonl new.jsonl --fail-over 10% --fail-on peak,status`,
+  convcliff compare baseline.jsonl new.jsonl --fail-over 10% --fail-on peak,status --min-change 64MiB`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			if err := f.check(cmd, paths); err != nil {
@@ -52,7 +72,10 @@ check everything: a substitute cuDNN, an unknown workspace or release, a missing
 				return f.compareModels(cmd, paths)
 			}
 			how := results.Reading{Where: f.where, Whole: f.chart != ""}
-			return withMatching(cmd, how, f.by, paths, func(m *results.Matching) error { return f.report(cmd, m) })
+			return withMatching(cmd, how, f.by, paths, func(m *results.Matching) error {
+				m.MinChange = int64(f.minChange)
+				return f.report(cmd, m)
+			})
 		},
 	}
 	flags := cmd.Flags()
@@ -61,6 +84,7 @@ check everything: a substitute cuDNN, an unknown workspace or release, a missing
 	flags.StringVar(&f.format, "format", "table", "the `FORMAT`: table, markdown, csv or json")
 	flags.BoolVar(&f.json, "json", false, "print one JSON value, as --format json does")
 	flags.IntVar(&f.top, "top", 20, "list at most `N` cases under each heading; 0 lists all")
+	flags.Var(&f.minChange, "min-change", minChangeUsage)
 	flags.StringVar(&f.chart, "chart", "", "also draw the comparison to an `IMAGE` (.svg, .png) or a report (.html)")
 	flags.StringVar(&f.failOver, "fail-over", "", "exit 3 if a figure grows by more than a `PERCENT`, such as 10%")
 	flags.StringSliceVar(&f.gate.On, "fail-on", nil,

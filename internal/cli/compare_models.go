@@ -36,7 +36,7 @@ func (f *compareFlags) compareModels(cmd *cobra.Command, paths []string) error {
 	if f.gated {
 		gate = &f.gate
 	}
-	c := compare.Compare(before, after, gate)
+	c := compare.Compare(before, after, gate, int64(f.minChange))
 	if err := printAnswer(cmd, compare.Listing{Comparison: c, Top: f.top}); err != nil || !f.gated {
 		return err
 	}

@@ -22,9 +22,11 @@ type Comparison struct {
 	New Run `json:"new"`
 	// Changes are those of the whole run: its status and its peak.
 	Changes []Change `json:"changes"`
-	// Layers are those that changed: the ones that got worse first, and then by how many bytes moved.
+	// Layers are those that changed: the ones that got worse first, in order of harm.
 	Layers    []Layer     `json:"layers"`
 	Unchecked warning.Set `json:"unchecked"`
+	// MinChangeBytes is the least change of memory that counts.
+	MinChangeBytes int64 `json:"min_change_bytes"`
 	// Gate is nil unless one was asked for.
 	Gate *Verdict `json:"gate"`
 }
@@ -55,11 +57,25 @@ const (
 	unclear = "unclear"
 )
 
-// Compare compares two reports. The gate is nil, or valid.
-func Compare(before, after *report.Report, gate *results.Gate) *Comparison {
-	c := &Comparison{Old: runOf(before), New: runOf(after)}
-	c.Changes, _ = changesOf(c.Old.record(), c.New.record(), gate)
-	c.Layers = changedLayers(before, after, gate)
+// feltByModel is what a gate checks unless it names its metrics. A workspace counts only as far as it moves the peak.
+var feltByModel = []string{results.MetricStatus, results.MetricPeak, results.MetricBackend, results.MetricTensorCores}
+
+// A standard says which differences are listed, and which of those fail.
+type standard struct {
+	gate      *results.Gate // or nil
+	minChange int64
+}
+
+// Compare compares two reports. The gate is nil, or valid. minChange is as a [results.Matching]'s.
+func Compare(before, after *report.Report, gate *results.Gate, minChange int64) *Comparison {
+	if gate != nil && len(gate.On) == 0 {
+		gate = new(*gate)
+		gate.On = feltByModel
+	}
+	s := standard{gate, cmp.Or(minChange, units.MiB)}
+	c := &Comparison{Old: runOf(before), New: runOf(after), MinChangeBytes: s.minChange}
+	c.Changes, _, _ = s.changesOf(c.Old.record(), c.New.record())
+	c.Layers = s.changedLayers(before, after)
 	for _, doubt := range c.Old.doubts() {
 		c.Unchecked.Add("the old report: " + doubt)
 	}
@@ -91,30 +107,33 @@ func failuresIn(changes []Change) (count int) {
 	return count
 }
 
-// changesOf compares two records, and gives the cause of their differences.
-func changesOf(before, after *results.Record, gate *results.Gate) (changes []Change, cause string) {
-	changes = []Change{}
+// changesOf compares two records, and gives the cause of their first difference, with the passes behind it.
+func (s standard) changesOf(before, after *results.Record) (changes []Change, cause string,
+	passes []results.PassChange) {
+	changes, passes = []Change{}, []results.PassChange{}
 	add := func(direction string, found []results.Change) {
 		for _, change := range found {
 			changes = append(changes, Change{
 				Metric: change.Metric, Direction: direction, Old: change.Old, New: change.New,
 				Text:      words.Summary([]results.Change{change}),
-				FailsGate: direction == worse && gate != nil && gate.FailsOn(change),
+				FailsGate: direction == worse && s.gate != nil && s.gate.FailsOn(change),
 			})
-			cause = cmp.Or(cause, change.Cause)
+			if cause == "" {
+				cause, passes = change.Cause, change.Passes
+			}
 		}
 	}
-	regressions, improvements, others := results.Changes(before, after)
+	regressions, improvements, others := results.Pair{Before: before, After: after}.Changes(s.minChange)
 	add(worse, regressions)
 	add(better, improvements)
 	add(unclear, others)
-	return changes, cause
+	return changes, cause, passes
 }
 
-// sizeChange returns the change of one of a layer's own sizes, or none if it moved by under 1 MiB.
+// sizeChange returns the change of one of a layer's own sizes, or none if it moved too little.
 // The gate leaves these to the peak.
-func sizeChange(metric, name string, old, now int64) []Change {
-	if distance(old, now) < units.MiB {
+func (s standard) sizeChange(metric, name string, old, now int64) []Change {
+	if distance(old, now) < s.minChange {
 		return nil
 	}
 	direction := worse

@@ -21,6 +21,8 @@ type Layer struct {
 	Changes []Change `json:"changes"`
 	// Cause says why a convolution is computed in another way.
 	Cause results.Text `json:"cause"`
+	// Passes are those that Cause is about.
+	Passes []results.PassChange `json:"passes"`
 
 	name string
 }
@@ -52,7 +54,7 @@ func keyedLayers(r *report.Report) (map[layerKey]*report.Layer, []layerKey) {
 	return byKey, keys
 }
 
-func changedLayers(before, after *report.Report, gate *results.Gate) []Layer {
+func (s standard) changedLayers(before, after *report.Report) []Layer {
 	older, oldKeys := keyedLayers(before)
 	newer, keys := keyedLayers(after)
 	keys = append(keys, slices.DeleteFunc(oldKeys, func(key layerKey) bool { return newer[key] != nil })...)
@@ -61,14 +63,14 @@ func changedLayers(before, after *report.Report, gate *results.Gate) []Layer {
 		old, now := older[key], newer[key]
 		named := cmp.Or(now, old)
 		l := Layer{Module: named.Module, Class: named.Class, Where: named.Where, Old: figuresOf(old), New: figuresOf(now),
-			Changes: []Change{}, name: cmp.Or(named.Module, named.Class, named.Where, "-")}
+			Changes: []Change{}, Passes: []results.PassChange{}, name: cmp.Or(named.Module, named.Class, named.Where, "-")}
 		if old != nil && now != nil && key.convolution > 0 {
-			changes, cause := changesOf(recordOf(before, old), recordOf(after, now), gate)
-			l.Changes, l.Cause = append(caseChange(old, now), changes...), results.Text(cause)
+			changes, cause, passes := s.changesOf(recordOf(before, old), recordOf(after, now))
+			l.Changes, l.Cause, l.Passes = append(caseChange(old, now), changes...), results.Text(cause), passes
 		}
 		was, is := l.sides()
-		l.Changes = append(l.Changes, sizeChange("output_bytes", "output", was.OutputBytes, is.OutputBytes)...)
-		l.Changes = append(l.Changes, sizeChange("held_bytes", "held for backward", was.HeldBytes, is.HeldBytes)...)
+		l.Changes = append(l.Changes, s.sizeChange("output_bytes", "output", was.OutputBytes, is.OutputBytes)...)
+		l.Changes = append(l.Changes, s.sizeChange("held_bytes", "held for backward", was.HeldBytes, is.HeldBytes)...)
 		convolutionCameOrWent := key.convolution > 0 && (old == nil || now == nil)
 		if len(l.Changes) > 0 || convolutionCameOrWent {
 			layers = append(layers, l)
@@ -99,14 +101,14 @@ func (l *Layer) sides() (old, now *Figures) {
 	return cmp.Or(l.Old, &Figures{}), cmp.Or(l.New, &Figures{})
 }
 
-func (l *Layer) severity() int {
-	switch {
-	case failuresIn(l.Changes) > 0:
-		return 2
-	case slices.ContainsFunc(l.Changes, func(c Change) bool { return c.Direction == worse }):
-		return 1
+// severity is 0 for a layer that is no worse, and else rises with the harm of its worst change.
+func (l *Layer) severity() (worst int) {
+	for _, c := range l.Changes {
+		if c.Direction == worse {
+			worst = max(worst, 1+results.Severity(c.Metric))
+		}
 	}
-	return 0
+	return worst
 }
 
 func (l *Layer) bytesMoved() int64 {

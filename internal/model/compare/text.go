@@ -57,7 +57,11 @@ func (c *Comparison) GateText() string {
 
 // headline is "peak 2.00 GiB → 3.00 GiB (+50.0%); 2 layers changed".
 func (c *Comparison) headline() string {
-	text := "The peak stays at " + words.PeakOf(c.New.PeakBytes, c.New.PeakIs)
+	old, now := words.PeakOf(c.Old.PeakBytes, c.Old.PeakIs), words.PeakOf(c.New.PeakBytes, c.New.PeakIs)
+	text := "The peak stays at " + now
+	if old != now {
+		text = fmt.Sprintf("The peak moves by less than %s, from %s to %s", units.Bytes(c.MinChangeBytes), old, now)
+	}
 	if len(c.Changes) > 0 {
 		var parts []string
 		for _, change := range c.Changes {

@@ -14,11 +14,21 @@ import (
 // Cliffs adds a table's first few cliffs, numbered from 1, each with its figures and cause.
 func Cliffs(d *doc.Document, t *results.Table, most int) error {
 	cliffs, unchecked := t.Cliffs(), t.Unchecked()
+	const mostOnCliffs = 10
+	onCliffs, err := cliffs.OnCliffs(mostOnCliffs + 1)
+	if err != nil {
+		return err
+	}
 	switch {
 	case cliffs.Len() > 0:
 		d.Line("%s:", phrase.Count(cliffs.Len(), "cliff"))
+	case !cliffs.HasNeighbours():
+		d.Line("No rows are neighbours: none differ on one axis alone, so no cliff can show between them. " +
+			"`convcliff explain` finds the cliffs near one layer.")
 	case len(unchecked) > 0:
 		d.Line("%s", words.CannotTell("there are cliffs", unchecked))
+	case len(onCliffs) > 0:
+		d.Line("No cliff lies between these rows, but some are past one already.")
 	default:
 		d.Line("No cliffs.")
 	}
@@ -34,10 +44,37 @@ func Cliffs(d *doc.Document, t *results.Table, most int) error {
 	if cliffs.Len() > most {
 		d.Line("%d more; `convcliff show --cliffs` lists them all.", cliffs.Len()-most)
 	}
-	if cliffs.Len() > 0 && len(unchecked) > 0 {
+	var lines []string
+	for _, r := range onCliffs[:min(len(onCliffs), mostOnCliffs)] {
+		lines = append(lines, onCliff(r))
+	}
+	if len(onCliffs) > mostOnCliffs {
+		lines = append(lines, "and more")
+	}
+	d.Section("On a cliff", nil, lines...)
+	if (cliffs.Len() > 0 || len(onCliffs) > 0 && !cliffs.HasNeighbours()) && len(unchecked) > 0 {
 		d.Line("%s", words.CannotTell("these are all, or all real", unchecked))
 	}
 	return nil
+}
+
+// onCliff names a record that is on a cliff, and says what that costs it.
+func onCliff(r *results.Record) string {
+	text := r.Name.Before(r.Case.String()) + ", " + r.Target.String() + ": " + words.Outcome(r)
+	switch {
+	case r.Status != results.OK && r.Status != results.OOM:
+		return text + ". " + phrase.Sentence(r.Reason)
+	case r.Backend == results.BackendNative && r.WorkspaceBytes != nil:
+		text += ", with a column buffer of " + units.Bytes(*r.WorkspaceBytes)
+	case r.Status == results.OOM && r.WorkspaceBytes != nil:
+		text += ", with a workspace of " + units.Bytes(*r.WorkspaceBytes)
+	default:
+		return text + ", with " + words.TensorCores(r) + ". A tensor passes 2³¹−1 elements."
+	}
+	if r.Rule != nil {
+		return text + ". " + phrase.Sentence(r.Rule.Text)
+	}
+	return text + "."
 }
 
 func kinds(c results.Cliff, separator string) string {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -72,10 +73,15 @@ func OldAndNew(c *results.Change) (old, now string) {
 }
 
 // Amount spells how far a figure moved: "+50.0%", "9.5×". It is "" for what is no figure.
+// A size that grows from under 1 MiB gets "+12.74 MiB", since a ratio would make much of little.
 func Amount(c *results.Change) string {
-	switch _, bytes := c.Old.(int64); {
+	old, bytes := c.Old.(int64)
+	now, _ := c.New.(int64)
+	switch {
 	case c.Ratio == nil && bytes:
 		return "from 0"
+	case bytes && old < units.MiB && now > old:
+		return "+" + units.Bytes(now-old)
 	case c.Ratio == nil:
 		return ""
 	case *c.Ratio >= 1.995:
