@@ -1,16 +1,17 @@
 """Finds the memory cliffs of convolutions with no GPU, and steps around them.
 
-`model`, `fit`, `explain` and `sweep` run the command of the same name, and `guard` changes the running program.
-Importing this package does not import PyTorch.
+`model`, `fit`, `explain`, `sweep` and `compare` run the command of the same name, and `guard` changes the running
+program. Importing this package does not import PyTorch.
 """
 
-from ._api import explain, fit, model, sweep
+from ._api import compare, explain, fit, model, sweep
 from ._command import BadInput, Error
-from ._results import Data, Explanation, FitAnswer, ModelReport, Records, Result
+from ._results import Comparison, Data, Explanation, FitAnswer, ModelReport, Records, Result
 from ._switch import Guard, guard
 
 __all__ = [
     "BadInput",
+    "Comparison",
     "Data",
     "Error",
     "Explanation",
@@ -19,6 +20,7 @@ __all__ = [
     "ModelReport",
     "Records",
     "Result",
+    "compare",
     "explain",
     "fit",
     "guard",

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import json
 import os
 from pathlib import Path
 from typing import Any, Mapping, Sequence, TypeVar
 
 from . import _command
 from ._flags import spell_flags, spell_shape
-from ._results import Explanation, FitAnswer, ModelReport, Records, Result, parse
+from ._results import Comparison, Explanation, FitAnswer, ModelReport, Records, Result, parse
 
 _ResultT = TypeVar("_ResultT", bound=Result)
 
@@ -66,6 +67,24 @@ def sweep(spec: str | os.PathLike[str] | None = None, /, **flags: Any) -> Record
         has_run = not flags.get("dry_run") and not flags.get("slurm")
         lines = _command.run(["show", "--format=jsonl", "--", path]).stdout if has_run else ""
         return Records(lines, output.stdout, output.log)
+
+
+def compare(*sides: str | os.PathLike[str] | Records | ModelReport, **flags: Any) -> Comparison:
+    """Lists what got worse and better from an old side to a new one, or between the values of the key `by`.
+
+    A side is a file, or what `sweep` or `model` returned. A gate that does not pass raises `Error`.
+    """
+    with _command.scratch_folder() as folder:
+        paths = []
+        for number, side in enumerate(sides, 1):
+            if isinstance(side, (str, os.PathLike)):
+                paths.append(os.path.expanduser(side))
+                continue
+            path = folder / (f"{number}.json" if isinstance(side, dict) else f"{number}.jsonl")
+            values = [side] if isinstance(side, dict) else side
+            path.write_text("".join(json.dumps(value) + "\n" for value in values), encoding="utf-8")
+            paths.append(str(path))
+        return _ask(Comparison, folder, ["compare", *spell_flags(flags), "--", *paths])
 
 
 def _ask(

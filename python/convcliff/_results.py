@@ -106,6 +106,13 @@ class Explanation(Result):
         return _draw(json.dumps(self.record) + "\n") if self.get("record") else ""
 
 
+class Comparison(Result):
+    """The answer of `compare`. docs/compare.md has every key."""
+
+    unchecked: list[str]
+    gate: Data | None
+
+
 class Records(_Report, List[Data]):
     """The records of a sweep, as a list. docs/records.md has their keys."""
 

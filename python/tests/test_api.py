@@ -67,6 +67,7 @@ class Live(unittest.TestCase):
         for key in ("peak_bytes", "at_peak", "layers", "target"):
             self.assertEqual(report[key], from_file[key], key)
         self.assertIs(report.fits, True)
+        self.assertIn("no layer changed", str(convcliff.compare(report, report)))
         self.assertEqual(report.target.device, "a100-40gb")
         self.assertRegex(str(report), r"(?s)^Fits: .*\nlive_module:Net: 2x3x64x64")
         self.assertIn("data:image/svg+xml", report._repr_html_())
@@ -130,6 +131,15 @@ class Commands(unittest.TestCase):
             records.plot(f"{folder}/chart.svg", title="Ours")
             with open(f"{folder}/chart.svg") as chart:
                 self.assertIn("Ours", chart.read())
+
+    def test_a_comparison_passes_over_small_changes(self):
+        old, new = (convcliff.sweep(in_channels=8, **UNET, cudnn="off") for _ in range(2))
+        new[0]["peak_bytes"] += 13 * 2**20
+        self.assertEqual([change.metric for change in convcliff.compare(old, new).regressions], ["peak_bytes"])
+        with self.assertRaisesRegex(convcliff.Error, "Gate: failed"):
+            convcliff.compare(old, new, fail_over=0)
+        passed = convcliff.compare(old, new, fail_over=0, min_change="64MiB")
+        self.assertEqual((passed.regressions, passed.gate.passed), ([], True))
 
     def test_a_result_prints_as_the_report(self):
         answer = convcliff.fit("Conv1d(8, 8, 3)", [1, 8, 4096], vary="batch", memory=GIB, cudnn="none", torch="2.9")
