@@ -26,21 +26,22 @@ type reproFlags struct {
 	where             []string
 	cliff, regression int
 	force             bool
+	minChange         sizeOfChange
 }
 
 func reproCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "repro {[LAYER] | FILE --cliff N | OLD NEW --regression N} -o DIR",
 		Short: "Write a bug report, with scripts that need no convcliff",
-		Long: `Write report.md in the shape of a PyTorch or cuDNN bug report, with repro.py,
-repro.c where cuDNN is at fault, the records, a chart and cuDNN's log.
+		Long: `Write report.md, a PyTorch or cuDNN bug report of one page. Beside it go details.md,
+repro.py, repro.c where cuDNN is at fault, the records, a chart and cuDNN's log.
 
 Give a case as explain takes it, a program's log among its forms, or a cliff or a
 regression in results files.
 With --cudnn GOOD..BAD or --torch GOOD..BAD, it reports what got worse for the case
 between the two. Between releases, --install bisects to find the first bad one.
 
-It advises against filing what is known, deliberate or already mended.`,
+It advises against filing what is known, deliberate, too small or already mended.`,
 		Example: `  convcliff repro 'Conv3d(64, 32, 3, padding=1)' --input 1x64x370x370x250 --dtype fp16 --torch 1.13 -o report
   convcliff repro cliff.jsonl --cliff 1 -o report
   convcliff repro versions.jsonl --by cudnn --regression 1 -o report
@@ -53,6 +54,7 @@ It advises against filing what is known, deliberate or already mended.`,
 	cmd.Flags().IntVar(&f.cliff, "cliff", 0, "report cliff `N` of the files, as show --cliffs numbers them")
 	cmd.Flags().IntVar(&f.regression, "regression", 0, "report case `N` of the regressions that compare lists")
 	cmd.Flags().StringVar(&f.by, "by", "", "find regressions between the values of one `KEY`, as compare does")
+	cmd.Flags().Var(&f.minChange, "min-change", "number the regressions as compare does with this `SIZE`")
 	cmd.Flags().StringArrayVar(&f.where, "where", nil, whereUsage)
 	f.layerFlags = addLayerFlags(cmd)
 	options := addEngineFlags(cmd)
@@ -128,6 +130,8 @@ func (f *reproFlags) ofRecords(cmd *cobra.Command, given *intake.Given, paths []
 	switch {
 	case ofCliff && ofRegression:
 		return nil, usererr.Errorf("--cliff cannot go with --regression or --by")
+	case f.minChange > 0 && !ofRegression:
+		return nil, usererr.Errorf("--min-change is for the regressions in results files")
 	case (ofCliff || ofRegression) && len(paths) == 0:
 		return nil, usererr.Errorf("--cliff, --regression and --by need a results file")
 	case ofCliff && f.cliff < 1, cmd.Flags().Changed("regression") && f.regression < 1:
@@ -137,6 +141,7 @@ func (f *reproFlags) ofRecords(cmd *cobra.Command, given *intake.Given, paths []
 	case ofRegression:
 		var request *repro.Request
 		err := withMatching(cmd, given.Reading(), f.by, paths, func(m *results.Matching) (err error) {
+			m.MinChange = int64(f.minChange)
 			request, err = repro.OfRegression(m, f.regression)
 			return err
 		})

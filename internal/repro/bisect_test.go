@@ -118,6 +118,7 @@ func TestAFaultIsMendedOnlyIfTheNewestReleaseIsShownFreeOfIt(t *testing.T) {
 				Owner: explain.CuDNN, request: &Request{bisection: newBisection(&good, &bad)},
 				good: &reportCase{record: good}, bad: &reportCase{record: bad}, onCuDNNs: []results.Record{good, bad, newest},
 			}
+			r.explanation, r.difference = &explain.Explanation{}, r.findDifference()
 			o := r.objection()
 			if (o != nil) != want || want && o.text != "It is already mended: cuDNN 9.28.1 is not affected." {
 				t.Errorf("change %d of those that want %v: got %+v", i, want, o)

@@ -1,6 +1,7 @@
 package repro
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,9 +21,22 @@ func (r *Report) writeLogged(p *doc.Document) {
 			exact(logged.WorkspaceBytes), logged.Failure)
 	}
 	p.Table(t)
-	if doubts := r.doubtsOfLog(); doubts != "" {
-		p.Line("Planning may not show what the program does: %s.", doubts)
+}
+
+// logSummary gives the log's plans in a line, or "" if there is no log.
+func (r *Report) logSummary() string {
+	if r.fromLog == nil {
+		return ""
 	}
+	var parts []string
+	for _, logged := range r.fromLog.Logged {
+		parts = append(parts, strings.TrimSpace(fmt.Sprintf("%s %s %s", logged.Pass, logged.Stage, logged.Algorithm)))
+	}
+	text := strings.Join(parts, "; ") + "."
+	if doubts := r.doubtsOfLog(); doubts != "" {
+		text += " Planning may not show what the program does: " + doubts + "."
+	}
+	return text
 }
 
 // doubtsOfLog says why the planned case may not be what a program's log shows, or returns "".

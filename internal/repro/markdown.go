@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/convcliff/convcliff/internal/explain"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/cmdline"
 	"github.com/convcliff/convcliff/internal/report/doc"
@@ -15,10 +14,11 @@ import (
 	"github.com/convcliff/convcliff/results"
 )
 
-// markdown returns report.md. files are the names of all that is written.
+// markdown returns report.md, which has at most 100 lines: nothing in it grows with the case.
+// files are the names of all that is written.
 func (r *Report) markdown(files []string) string {
 	p := new(doc.Document)
-	e, bad := r.explanation, &r.bad.record
+	bad := &r.bad.record
 	p.Title(1, r.title())
 	destination, address := r.Destination()
 	if address != "" {
@@ -34,72 +34,64 @@ func (r *Report) markdown(files []string) string {
 	p.Field("Newest releases", r.Newest())
 
 	p.Title(2, "What happens")
+	p.Field("Case", fmt.Sprintf("%v; %v.", bad.Case, bad.Target))
 	if r.good != nil {
-		p.Line("%s: %s.", r.difference(), words.Change(&r.good.record, bad))
+		p.Line("%s", r.effects())
 	}
 	p.Field("Expected", r.expected())
 	p.Field("Observed", words.Headline(bad))
 	p.Table(r.figures())
 	p.Line("%s", r.evidence())
+	p.Field("In the program's log", r.logSummary())
+	p.Field("Cause", r.explainCause())
+	if r.Owner != "" {
+		p.Field("Affected", r.releasesThatAre(affected))
+		p.Field("Not affected", r.releasesThatAre(unaffected))
+	}
 	if slices.Contains(files, "chart.png") {
 		p.Markup("![The figures around the case](chart.png)")
 	}
-	r.writeLogged(p)
-
-	p.Title(2, "Cause")
-	p.Line("%s", r.cause())
-	if len(e.Allocations) > 0 {
-		p.Line("Its allocations, in order:")
-		p.Table(e.AllocationTable())
-	}
-	r.writeReleases(p)
 	r.writeSteps(p, files)
-	r.writeWorkarounds(p)
-	r.writeEnvironment(p)
-	p.Title(2, "Making this report again")
+	r.writeWorkaround(p)
+
+	p.Title(2, "Files")
+	p.Markup("[details.md](details.md) has each release's figures, the allocations and the environment. " +
+		"`records.jsonl` has the figures as JSON, and this makes the report again:")
 	p.Code("sh", r.command(slices.Contains(files, "device.json")))
+	if r.objection() == nil {
+		p.Markup("Before filing, add the output of `python -m torch.utils.collect_env` and of `repro.py` from the machine " +
+			"with the GPU. Read the first for paths that you would not share.")
+	}
 	return p.Markdown()
 }
 
-func (r *Report) writeWorkarounds(p *doc.Document) {
-	e, back := r.explanation, r.wayBack()
-	if back == nil && len(e.Remedies) == 0 {
+// writeWorkaround gives the way back to the good release, and the best of the remedies.
+func (r *Report) writeWorkaround(p *doc.Document) {
+	remedies, back := r.explanation.Remedies, r.wayBack()
+	if r.Owner == "" && len(remedies) == 0 {
 		return
 	}
-	p.Title(2, "Workarounds")
-	if back != nil {
+	p.Title(2, "Workaround")
+	switch {
+	case r.isTooSmall():
+		p.Line("None is needed.")
+	case back != nil:
 		p.Line("Go back to %s, where the case runs with %s, at a peak of %s.",
-			results.NameValue(r.axis, back.Get(r.axis)), words.Algorithm(back), words.Peak(back))
+			results.NameValue(r.axis, back.Get(r.axis)), r.algorithm(back), words.Peak(back))
+	case len(remedies) == 0:
+		p.Line("None that was tried is better than the fault.")
 	}
-	if len(e.Remedies) == 0 {
+	if len(remedies) == 0 {
 		return
 	}
-	p.Table(e.RemedyTable())
-	if how := e.Instructions(); how != "" {
-		p.Markup("<details><summary>How to apply them</summary>")
-		p.Code("text", how)
-		p.Code("python", e.Functions())
-		p.Markup("</details>")
+	best := remedies[0]
+	p.Line("%s%s. That %s the output, with a peak of %s. It was planned, not timed.%s%s",
+		phrase.Either(back == nil, "", "Or: "), best.Text, phrase.Either(best.ChangesOutput, "changes", "keeps"),
+		words.PeakOf(best.PeakBytes, best.PeakIs), phrase.Either(best.Code == "", "", " The function is in workaround.py."),
+		phrase.Either(len(remedies) > 1, " details.md has others.", ""))
+	if strings.Count(best.How, "\n") < 3 {
+		p.Code("text", best.How)
 	}
-}
-
-func (r *Report) cause() string {
-	if r.Owner == "" && r.fromLog != nil {
-		return r.fromLog.Cause // It tells where planning does not account for the log.
-	}
-	d := explain.Diagnose(&r.bad.record, r.bad.target)
-	if r.good == nil || r.Owner != explain.CuDNN {
-		return d.Cause
-	}
-	good, bad := &r.good.record, &r.bad.record
-	change := ""
-	if good.Algorithm != bad.Algorithm && good.Algorithm != "" && bad.Algorithm != "" {
-		change = fmt.Sprintf("The plan changes from %s to %s. ", good.Algorithm, bad.Algorithm)
-	}
-	if d.Trouble == explain.NoTrouble {
-		return change + "Both cases go to cuDNN, and PyTorch's rules treat them alike."
-	}
-	return change + d.Cause
 }
 
 // evidence says what each label in the table means.
@@ -117,56 +109,27 @@ func (r *Report) evidence() string {
 	if !timed {
 		text = append(text, "Nothing here ran on a GPU, so there are no times; repro.py prints them.")
 	}
+	if doubts := r.bad.record.Doubts(); len(doubts) > 0 && r.bad.record.Status != results.OK { // Else Observed has them.
+		text = append(text, words.CannotTell("a GPU does the same", doubts))
+	}
 	return strings.Join(text, " ")
-}
-
-func (r *Report) writeReleases(p *doc.Document) {
-	if r.Owner == "" || len(r.onCuDNNs)+len(r.explanation.Releases) == 0 {
-		return
-	}
-	p.Title(2, "Affected releases")
-	if len(r.onCuDNNs) > 0 {
-		t := doc.NewTable("cuDNN", "affected", "result", "algorithm", "workspace, bytes", "peak", "evidence")
-		for _, o := range r.onCuDNNs {
-			affected := phrase.YesNo(r.affects(&o))
-			t.Add(o.Target.CuDNN, affected, words.Outcome(&o), words.Path(&o),
-				exact(o.WorkspaceBytes), words.Peak(&o), words.Known(&o))
-		}
-		p.Table(t)
-	}
-	if len(r.explanation.Releases) > 0 {
-		p.Line("Each PyTorch with the cuDNN in its default wheel:")
-		p.Table(r.explanation.ReleaseTable())
-	}
 }
 
 func (r *Report) writeSteps(p *doc.Document, files []string) {
 	p.Title(2, "To reproduce")
-	p.Markup("`repro.py` needs only PyTorch. It runs each case in a fresh process, " +
-		"and prints the peak in bytes and synchronised times, with the first call apart.")
+	p.Code("python", snippet(&r.bad.record))
+	text := "`repro.py` runs each case of the table, and times it."
 	if r.good != nil && r.good.record.Case.Equal(r.bad.record.Case) {
-		p.Markup("The good and the bad case are the same convolution, so run it once on each target.")
+		text = "Run it once on each target. `repro.py` times it too."
 	}
-	p.Code("sh", "python repro.py")
-	p.Markup("<details><summary>repro.py</summary>")
-	p.Code("python", r.python())
-	p.Markup("</details>")
 	if slices.Contains(files, "repro.c") {
-		p.Markup("`repro.c` needs only cuDNN 9.8 or later. It prints the plan and the workspace with no GPU.")
-		p.Code("sh", `cc repro.c -o repro -I"$CUDA_HOME/include" -lcudnn -ldl`+"\n"+
-			`./repro "$CUDA_HOME/lib64/stubs/libcuda.so"`)
+		text += " `repro.c` shows the plan and its workspace with cuDNN alone, and needs no GPU."
 	}
-	switch logged := slices.Contains(files, "cudnn.log"); {
-	case r.bad.record.Backend == results.BackendNative && logged:
-		p.Markup("PyTorch does not call cuDNN in the bad case, so `cudnn.log` holds only the good one, " +
-			"and there is no `repro.c`.")
-	case r.bad.record.Backend == results.BackendNative:
-		p.Markup("PyTorch does not call cuDNN here, so there is no cuDNN log and no `repro.c`.")
-	case logged:
-		p.Markup("`cudnn.log` is cuDNN's log of planning these calls. For that of a run, " +
-			"set `CUDNN_LOGLEVEL_DBG=3 CUDNN_LOGDEST_DBG=run.log`.")
+	if allocator := r.bad.record.Target.Allocator; allocator != "" {
+		p.Markup(text+" Set `PYTORCH_CUDA_ALLOC_CONF` to %s first.", allocator)
+	} else {
+		p.Markup(text)
 	}
-	p.Markup("`records.jsonl` holds the figures, one JSON record a line.")
 }
 
 // command returns the line that makes the report again, run in its folder.

@@ -28,7 +28,8 @@ func TestMeasuredRecordsKeepTheirTimes(t *testing.T) {
 	}
 	_, files := written(t, b, request)
 	wantIn(t, files["report.md"], "takes 9 ms against 2 ms", "batch goes from 8 to 4", "| 2 (12 samples) | 9 (12 samples) |", "| First call, ms | 77 | 77 |",
-		"| measured | measured |", "580.1", "A time needs a GPU", "!Nothing here ran on a GPU")
+		"| measured | measured |", "A time needs a GPU", "!Nothing here ran on a GPU")
+	wantIn(t, files["details.md"], "580.1")
 
 	comparison, err := results.Match(results.TableOf([]results.Record{fast}), results.TableOf([]results.Record{timed(fast, 5)}))
 	if err != nil {

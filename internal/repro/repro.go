@@ -1,5 +1,6 @@
 // Package repro writes a bug report that a maintainer can act on as it stands:
-// report.md, scripts that need no convcliff, the records, a chart and cuDNN's log.
+// report.md, which is one page, and beside it the long tables,
+// scripts that need no convcliff, the records, a chart and cuDNN's log.
 package repro
 
 import (
@@ -183,6 +184,7 @@ type Report struct {
 	onCuDNNs  []results.Record // the bad case on each installed cuDNN
 	history   *results.History // nil unless a later release is all that parts the good case from the bad
 	log       []byte
+	difference
 
 	// fromLog explains the case as a program's log gave it, or is nil.
 	fromLog *explain.Explanation
@@ -216,8 +218,7 @@ func Build(ctx context.Context, eng *engine.Engine, request *Request) (*Report, 
 	for i := range r.line {
 		r.line[i] = private(r.line[i])
 	}
-	r.Owner = r.owner()
-	r.dropUnsafeWorkarounds()
+	r.settle()
 	if r.Owner == explain.CuDNN {
 		if err := r.tryCuDNNs(ctx, eng); err != nil {
 			return nil, err
@@ -227,11 +228,19 @@ func Build(ctx context.Context, eng *engine.Engine, request *Request) (*Report, 
 	return r, err
 }
 
+// settle works out all that follows from the cases' records.
+func (r *Report) settle() {
+	r.difference = r.findDifference()
+	r.Owner = r.owner()
+	r.keepWorkarounds()
+	if r.Owner == explain.CuDNN && r.history != nil && r.axis == "cudnn" {
+		r.onCuDNNs = slices.Clone(r.line)
+	}
+}
+
 // owner says whose fault the bad case is.
 func (r *Report) owner() results.Text {
-	bad := &r.bad.record
-	d := explain.Diagnose(bad, r.bad.target)
-	bothOnCuDNN := r.good != nil && bad.Backend == results.BackendCuDNN && r.good.record.Backend == results.BackendCuDNN
+	bad, d, bothOnCuDNN := r.badAlone(), r.diagnosis(), r.bothOnCuDNN()
 	switch {
 	case d.Trouble == explain.TooLarge:
 		return ""
@@ -239,8 +248,10 @@ func (r *Report) owner() results.Text {
 		return explain.CuDNN // PyTorch only steps round the workspace.
 	case d.Trouble == explain.LaterPlan && bad.RuleID() == torch.RuleWorkspaceLimit:
 		return ""
-	case bothOnCuDNN && d.Trouble == explain.LaterPlan && (r.axis == "cudnn" || r.good.record.RuleID() == bad.RuleID()):
-		return explain.CuDNN // PyTorch passes over the same engines for both.
+	case bothOnCuDNN && d.Trouble != explain.Refused && r.axis == "cudnn":
+		return explain.CuDNN // PyTorch is the same on both sides.
+	case bothOnCuDNN && d.Trouble == explain.Copies && len(r.passes) > 0:
+		return explain.CuDNN // The copies are large, but a plan is what changed.
 	case d.Owner == explain.PyTorch || r.good == nil:
 		return d.Owner
 	case bothOnCuDNN:
@@ -251,9 +262,6 @@ func (r *Report) owner() results.Text {
 
 // tryCuDNNs plans the bad case on each installed cuDNN that can plan for its GPU, unless it has a record there.
 func (r *Report) tryCuDNNs(ctx context.Context, eng *engine.Engine) error {
-	if r.history != nil && r.axis == "cudnn" {
-		r.onCuDNNs = slices.Clone(r.line)
-	}
 	for _, cudnn := range remedy.InstalledCuDNNs() {
 		if slices.ContainsFunc(r.onCuDNNs, func(o results.Record) bool { return o.Target.CuDNN == cudnn }) {
 			continue

@@ -71,7 +71,15 @@ func written(t *testing.T, b *engine.Engine, request *Request) (string, map[stri
 		text, _ := os.ReadFile(filepath.Join(dir, name))
 		files[name] = string(text)
 	}
+	wantOnePage(t, files["report.md"])
 	return dir, files
+}
+
+func wantOnePage(t *testing.T, report string) {
+	t.Helper()
+	if lines := strings.Count(report, "\n"); lines > 100 {
+		t.Errorf("report.md has %d lines:\n%s", lines, report)
+	}
 }
 
 func wantIn(t *testing.T, text string, parts ...string) {
@@ -110,8 +118,10 @@ func TestTheUNetLayerIsKnownToPyTorch(t *testing.T) {
 	wantIn(t, opening, "**Where this belongs:** Nowhere: do not file this. It is deliberate.", "<https://github.com/pytorch/pytorch/issues/95024>",
 		"gone in PyTorch 2.7", "the newest known, is not affected")
 	wantIn(t, files["report.md"], "in_channels goes from 62 to 63", "| Last good | First bad | As reported |", "12869551104", "116433450000", "118281600000",
-		"**Expected:**", "**Observed:**", "| derived |", "PyTorch's 32-bit gate", "| 1.13.0 to 2.6.0 | yes |", "](chart.png)", "!Before filing", "9.10.2 (91002)",
-		"cudnn.benchmark", "cudnn.deterministic", "cudnn.allow_tf32", "def conv_in_slabs", "convcliff repro --in-channels 64 --out-channels 32")
+		"**Expected:**", "**Observed:**", "| derived |", "PyTorch's 32-bit gate", "**Affected:** PyTorch 1.13.0 to 2.6.0, 2.9.0 to 2.9.1", "](chart.png)", "!Before filing",
+		"The function is in workaround.py", "convcliff repro --in-channels 64 --out-channels 32")
+	wantIn(t, files["details.md"], "| 2.0.0 to 2.6.0 | yes |", "| 2.16.0 | no |", "9.10.2 (91002)", "cudnn.benchmark", "cudnn.deterministic", "cudnn.allow_tf32")
+	wantIn(t, files["workaround.py"], "def conv_in_slabs")
 	wantIn(t, files["cudnn.log"], "cudnnBackendFinalize", "370,370,250", "!val=[1,32,32,32]")
 	if files["repro.c"] != "" || !strings.HasPrefix(files["chart.png"], "\x89PNG") {
 		t.Error("want a chart, and no repro.c")
@@ -130,7 +140,7 @@ func TestAFaultOfOneReleaseIsShownAgainstTheLastGoodOne(t *testing.T) {
 	wantIn(t, files["report.md"], "PyTorch goes from 2.8.0 to 2.9.1", "8074100736", "750979600")
 	opening, _, _ := strings.Cut(files["report.md"], "## ")
 	wantIn(t, opening, "do not file this. It is deliberate.", "163539", "issues/166643>", "gone in PyTorch 2.10", "!issue tracker")
-	wantIn(t, files["report.md"], "Use PyTorch 2.10.0", "!Use PyTorch 2.8")
+	wantIn(t, files["details.md"], "Use PyTorch 2.10.0", "!Use PyTorch 2.8")
 }
 
 // alone returns a report of just these cases, with no search, which is enough for its scripts.
@@ -192,6 +202,16 @@ func TestReproPyRunsEveryKindOfCase(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(dir, "repro.py"), []byte(alone(t, b, cases...).python()), 0o644); err != nil {
 		t.Fatal(err)
 	}
+	snippets := "import torch\ntorch.cuda.reset_peak_memory_stats = torch.cuda.max_memory_allocated = lambda: 'ran'\n"
+	for _, settings := range append(cases, unet+"cudnn=none deterministic=true tf32=false") {
+		small := recordOf(t, b, settings)
+		small.Case = shrunk(small.Case)
+		small.Case.DType = conv.FP32
+		snippets += strings.ReplaceAll(snippet(&small), `"cuda"`, `"cpu"`) + "\n"
+	}
+	if out := outputOf(t, dir, nil, testenv.Python(t, "2.10"), "-c", snippets); strings.Count(out, "ran\n") != len(cases)+1 {
+		t.Errorf("the report's snippets printed:\n%s", out)
+	}
 	out := outputOf(t, dir, []string{"PYTORCH_CUDA_ALLOC_CONF="}, testenv.Python(t, "2.10"), "repro.py")
 	if strings.Count(out, "ran: first call") != len(cases) || strings.Count(out, "PYTORCH_CUDA_ALLOC_CONF=roundup_power2_divisions:[256:1,>:2]\n") != 1 {
 		t.Errorf("repro.py printed:\n%s", out)
@@ -221,9 +241,10 @@ func TestARegressionFromSomeoneElsesFile(t *testing.T) {
 		t.Fatal(err)
 	}
 	dir, files := written(t, b, request)
-	wantIn(t, files["report.md"], "NVIDIA's cuDNN team", "the newest tried, is", "cuDNN goes from 9.10.2 to 9.20.0", "1074184208", "2147926032", "| 9.10.2 | no |", "| 9.20.0 | yes |",
+	wantIn(t, files["report.md"], "NVIDIA's cuDNN team", "the newest tried, is", "cuDNN goes from 9.10.2 to 9.20.0", "1074184208", "2147926032",
 		"| Good | Bad |", "!| First bad |", "torch.utils.collect_env", "Go back to cuDNN 9.10.2", "!Use PyTorch 2.9",
-		"&lt;script&gt;", "!<script>", "![x](", "!\n# heading", "!`id`", "libcudnn.so.9", "convcliff repro records.jsonl --by cudnn")
+		"&lt;script&gt;", "!<script>", "![x](", "!\n# heading", "!`id`", "convcliff repro records.jsonl --by cudnn")
+	wantIn(t, files["details.md"], "| 9.10.2 | no |", "| 9.20.0 | yes |", "libcudnn.so.9", "!Use PyTorch 2.9", "!<script>", "![x](", "!\n# heading", "!`id`")
 	for name, text := range files {
 		if name != "chart.png" {
 			wantIn(t, text, "!alice", "!"+home+"/", "!"+me.Username+"@", "!@"+host)
@@ -231,6 +252,26 @@ func TestARegressionFromSomeoneElsesFile(t *testing.T) {
 	}
 	wantIn(t, files["repro.c"]+files["repro.py"], "!$(touch", "!`id`", "!<script>", "!??/")
 	wantIn(t, runC(t, dir, "9.20"), string(plan)+", workspace 2147926032 bytes")
+}
+
+func TestASmallRegressionOfOneGradient(t *testing.T) {
+	const layer = "batch=2 in_channels=320 out_channels=320 size=12 kernel=3 stride=2 padding=1 dtype=fp16 pass=train layout=channels_last torch=2.10 "
+	testenv.CuDNN(t, "9.24.1")
+	testenv.CuDNN(t, "9.28.1")
+	b := newBench(t)
+	m, err := results.MatchBy(results.TableOf([]results.Record{recordOf(t, b, layer+"cudnn=9.24.1"), recordOf(t, b, layer+"cudnn=9.28.1")}), "cudnn")
+	if err != nil {
+		t.Fatal(err)
+	}
+	request, err := OfRegression(m, 1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, files := written(t, b, request)
+	wantIn(t, files["report.md"], "The weight gradient goes from eng9 to eng10", "12.75 MiB for its weight gradient", "!eng46", "!faulty",
+		"do not file this. It is too small to be worth filing", "None is needed", "**Affected:** cuDNN 9.28.1; PyTorch 2.16.0\n")
+	wantIn(t, files["details.md"], "2.10.0 | no |", "| 2.16.0 | yes |", "!Every workaround")
+	wantIn(t, files["repro.c"], ".pass = WGRAD", "!.pass = FWD", "!.pass = DGRAD")
 }
 
 func TestARecordCannotNameALibraryToLoad(t *testing.T) {

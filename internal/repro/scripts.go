@@ -4,6 +4,7 @@ import (
 	_ "embed" // the scripts
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -94,7 +95,10 @@ func (r *Report) c() string {
 			continue // A good case on another GPU.
 		}
 		for _, step := range x.steps {
-			writeProblem(&b, x, step)
+			passes := r.changedPasses()
+			if passes == nil || slices.ContainsFunc(passes, func(p results.PassChange) bool { return p.Pass == step.Pass }) {
+				writeProblem(&b, x, step)
+			}
 		}
 	}
 	return strings.NewReplacer("/* CASES */", b.String()+"};", "/* LOST */\n", lostconfigs.Listen).Replace(cTemplate)
@@ -118,12 +122,7 @@ func cString(text string) string {
 
 func writeProblem(b *strings.Builder, x *reportCase, step torch.Step) {
 	p, record := step.Problem, &x.record
-	recorded := results.Step{Algorithm: record.Algorithm, WorkspaceBytes: record.WorkspaceBytes}
-	for _, s := range record.Steps {
-		if s.Pass == step.Pass {
-			recorded = s
-		}
-	}
+	recorded := record.PassOf(step.Pass)
 	reported := fmt.Sprintf("%s: %s", record.Status, record.Reason)
 	if recorded.WorkspaceBytes != nil {
 		reported = fmt.Sprintf("%s, workspace %d bytes, with cuDNN %s",

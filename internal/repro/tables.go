@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/report/words"
 	"github.com/convcliff/convcliff/internal/units"
@@ -50,8 +51,9 @@ func merged(t *doc.Table) *doc.Table {
 	return one
 }
 
+// figures sets the cases side by side. It leaves out the settings that they share, and the passes that do not change.
 func (r *Report) figures() *doc.Table {
-	return r.sideBySide(func(x *reportCase) [][2]string {
+	t := r.sideBySide(func(x *reportCase) [][2]string {
 		record, c := &x.record, x.record.Case
 		var peak, failure, median, first string
 		peak = words.AtLeast(record.PeakIs) + exact(record.PeakBytes)
@@ -64,15 +66,33 @@ func (r *Report) figures() *doc.Table {
 		if t := record.Time; t != nil {
 			median, first = fmt.Sprintf("%.4g (%d samples)", t.MedianMS, len(t.SamplesMS)), fmt.Sprintf("%.4g", t.FirstCallMS)
 		}
-		return [][2]string{
+		return slices.Concat([][2]string{
 			{"Layer", c.Layer()}, {"Input", fmt.Sprintf("%dx%dx%v, %s, %s", c.Batch, c.InChannels, c.Size, c.DType, c.Layout)},
-			{"Pass", string(c.Pass)},
-			{"Target", record.Target.String()}, {"Result", words.Outcome(record)}, {"Algorithm", words.Path(record)},
-			{"Workspace or column buffer, bytes", exact(record.WorkspaceBytes)},
+			{"Pass", string(c.Pass)}, {"Target", record.Target.String()}, {"Result", words.Outcome(record)},
+		}, r.planRows(record), [][2]string{
 			{"Peak allocated, bytes", peak}, {"Tried to allocate, bytes", failure},
 			{"Median time, ms", median}, {"First call, ms", first}, {"Evidence", words.Known(record)},
-		}
+		})
 	})
+	t.Rows = slices.DeleteFunc(t.Rows, func(row []string) bool {
+		isSetting := slices.Contains([]string{"Layer", "Input", "Pass", "Target", "Result"}, row[0])
+		return isSetting && len(slices.Compact(slices.Clone(row[1:]))) == 1
+	})
+	return t
+}
+
+// planRows gives the algorithm and its workspace: for a training step, those of each pass that the report is about.
+func (r *Report) planRows(record *results.Record) (rows [][2]string) {
+	for _, p := range r.changedPasses() {
+		name, pass := phrase.Capital(words.PassName(p.Pass)), passAlone(record, p)
+		rows = append(rows, [2]string{name + ": algorithm", words.Path(pass)},
+			[2]string{name + ": workspace or column buffer, bytes", exact(pass.WorkspaceBytes)})
+	}
+	if rows == nil {
+		return [][2]string{{"Algorithm", words.Path(record)},
+			{"Workspace or column buffer, bytes", exact(record.WorkspaceBytes)}}
+	}
+	return rows
 }
 
 // cudnnNumber spells "9.10.2" as cudnnGetVersion does, after it: "9.10.2 (91002)".
@@ -107,9 +127,4 @@ func (r *Report) writeEnvironment(p *doc.Document) {
 	for _, text := range warnings {
 		p.Line("Note: %s.", text)
 	}
-	if r.objection() != nil {
-		return
-	}
-	p.Markup("Before filing, add the output of `python -m torch.utils.collect_env` and of `repro.py` from the machine " +
-		"with the GPU. Read the first for paths that you would not share.")
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/convcliff/convcliff/internal/report/words"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/units"
-	"github.com/convcliff/convcliff/internal/version"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -58,52 +57,16 @@ func (r *Report) firstBad() string {
 	return strings.Join(text, " ")
 }
 
-// Newest says whether the newest releases are still affected, or returns "" if there is no fault.
-func (r *Report) Newest() string {
-	if r.Owner == "" {
-		return ""
-	}
-	var text []string
-	if r.isOfTime() {
-		text = append(text, "A time needs a GPU, so what follows compares only plans and workspaces.")
-	}
-	if n := len(r.onCuDNNs); n > 0 {
-		newest := &r.onCuDNNs[n-1]
-		text = append(text, r.judge("cuDNN "+newest.Target.CuDNN+", the newest tried,", newest))
-		known := version.NewestCuDNN().Version
-		if version.Compare(known, newest.Target.CuDNN) > 0 && r.bad.target.Profile.Plannable(known) == nil {
-			text = append(text, "cuDNN "+known+" exists, and was not tried.")
-		}
-	}
-	if runs := r.explanation.Releases; len(runs) > 0 && (r.Owner == explain.PyTorch || len(r.onCuDNNs) == 0) {
-		newest := &runs[len(runs)-1].Record
-		text = append(text, r.judge("PyTorch "+newest.Target.Torch+", the newest known,", newest))
-	}
-	if len(text) == 0 {
-		return "Unknown: no cuDNN that can plan for this GPU is installed."
-	}
-	return strings.Join(text, " ")
-}
-
-func (r *Report) judge(who string, record *results.Record) string {
-	switch {
-	case record.Status != results.OK:
-		return fmt.Sprintf("%s is still affected: %s (%s).", who, words.Outcome(record), words.Known(record))
-	case r.affects(record):
-		who += " is still affected"
-	default:
-		who += " is not affected"
-	}
-	return fmt.Sprintf("%s: it runs with %s, at a peak of %s (%s).",
-		who, words.Algorithm(record), words.Peak(record), words.Known(record))
-}
-
 // title names the fault in a line.
 func (r *Report) title() string {
 	bad := &r.bad.record
 	layer := fmt.Sprintf("%s %s", bad.Case.DType, bad.Case.Layer())
 	var what string
-	switch d := explain.Diagnose(bad, r.bad.target); {
+	workspace, inPass := bad.WorkspaceBytes, ""
+	if passes := r.changedPasses(); len(passes) > 0 {
+		workspace, inPass = passes[0].New.WorkspaceBytes, " for its "+words.PassName(passes[0].Pass)
+	}
+	switch d := r.diagnosis(); {
 	case d.Trouble == explain.Native:
 		what = fmt.Sprintf("falls back to %s, with a column buffer of %s", bad.Algorithm, units.Bytes(*bad.WorkspaceBytes))
 	case d.Trouble == explain.Refused:
@@ -115,14 +78,14 @@ func (r *Report) title() string {
 		what = "runs out of memory"
 	case r.knownFault() != nil:
 		what = "may " + r.knownFault().Symptom
-	case d.Trouble == explain.NoTensorCores || r.good != nil && r.good.record.HasTensorCores() && bad.LacksTensorCores():
-		what = "gets no tensor cores"
+	case r.good == nil && d.Trouble == explain.NoTensorCores, r.worsens(results.MetricTensorCores):
+		what = "gets no tensor cores" + inPass
 	case d.Trouble == explain.LaterPlan && (r.Owner != explain.CuDNN || bad.RuleID() != torch.RuleErratum):
 		what = "cannot take cuDNN's first plan"
 	case r.isOfTime():
 		what = fmt.Sprintf("takes %.4g ms against %.4g ms", bad.Time.MedianMS, r.good.record.Time.MedianMS)
-	case d.Trouble != explain.Copies && bad.WorkspaceBytes != nil && r.Owner != "":
-		what = "needs a workspace of " + units.Bytes(*bad.WorkspaceBytes)
+	case (len(r.passes) > 0 || r.good == nil && d.Trouble != explain.Copies) && workspace != nil && r.Owner != "":
+		what = "needs a workspace of " + units.Bytes(*workspace) + inPass
 	default:
 		what = "peaks at " + words.Peak(bad)
 	}
@@ -138,8 +101,8 @@ func (r *Report) culprit() string {
 	return bad.Target.String()
 }
 
-// difference names what parts the good case from the bad: "in_channels goes from 62 to 63".
-func (r *Report) difference() string {
+// step names the step from the good case to the bad: "When in_channels goes from 62 to 63".
+func (r *Report) step() string {
 	keys := []string{r.axis}
 	if r.axis == "" {
 		keys = results.Keys(results.TargetKey)
@@ -165,7 +128,10 @@ func (r *Report) expected() string {
 	case r.good != nil && r.good.record.Status == results.OK:
 		good := &r.good.record
 		text := fmt.Sprintf("Figures in line with the good case: a peak near %s, with %s",
-			words.Peak(good), words.Algorithm(good))
+			words.Peak(good), r.algorithm(good))
+		if r.worsens(results.MetricTensorCores) && !r.worsens(results.MetricPeak) {
+			text = "A plan that uses tensor cores, as the good case has with " + r.algorithm(good)
+		}
 		if good.Time != nil {
 			text += fmt.Sprintf(", in about %.4g ms", good.Time.MedianMS)
 		}
@@ -182,6 +148,9 @@ func (r *Report) expected() string {
 func (r *Report) Summary() string {
 	destination, address := r.Destination()
 	lines := []string{r.title(), strings.TrimSpace("Where it belongs: " + destination + " " + address)}
+	if r.good != nil {
+		lines = append(lines, r.effects())
+	}
 	if r.history != nil {
 		lines = append(lines, "First bad: "+r.firstBad())
 		if r.history.Mended != nil {

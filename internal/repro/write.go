@@ -15,7 +15,7 @@ import (
 )
 
 // names lists every file that a report may have.
-var names = []string{"report.md", "repro.py", "repro.c", "chart.png", "records.jsonl",
+var names = []string{"report.md", "details.md", "repro.py", "repro.c", "workaround.py", "chart.png", "records.jsonl",
 	"old.jsonl", "new.jsonl", "cudnn.log", "device.json"}
 
 // Folder returns the place of a report in dir.
@@ -23,7 +23,8 @@ func Folder(dir string) output.Folder { return output.Folder{Dir: dir, Names: na
 
 // Write writes the report into a folder, as [output.Folder.Write] does, and returns the files' names.
 func (r *Report) Write(dir string) (written []string, err error) {
-	files := map[string][]byte{"repro.py": []byte(r.python()), "repro.c": []byte(r.c()), "cudnn.log": r.log}
+	files := map[string][]byte{"repro.py": []byte(r.python()), "repro.c": []byte(r.c()), "cudnn.log": r.log,
+		"workaround.py": []byte(r.explanation.Functions())}
 	if files["device.json"], err = r.profile(); err != nil {
 		return nil, err
 	}
@@ -43,8 +44,8 @@ func (r *Report) Write(dir string) (written []string, err error) {
 	}
 	maps.DeleteFunc(files, func(_ string, content []byte) bool { return len(content) == 0 })
 	written = slices.DeleteFunc(slices.Clone(names),
-		func(name string) bool { return files[name] == nil && name != "report.md" })
-	files["report.md"] = []byte(r.markdown(written))
+		func(name string) bool { return files[name] == nil && filepath.Ext(name) != ".md" })
+	files["report.md"], files["details.md"] = []byte(r.markdown(written)), []byte(r.details(written))
 	return written, Folder(dir).Write(files)
 }
 
