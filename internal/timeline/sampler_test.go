@@ -78,7 +78,7 @@ func TestFloor(t *testing.T) {
 		}
 		s.Points = append(s.Points, Point{15 * minute, 0}, Point{20 * minute, 0})
 		got := s.Summary()
-		if want := float64(run.perMinute); (got.Floor == Rising) != (want > 0) || got.Floor == TooShort || math.Abs(got.RiseBytesPerSecond*60-want) > want/20 {
+		if want := float64(run.perMinute); (got.Floor == Rising) != (want > 0) || got.Floor == TooShort || want > 0 && math.Abs(got.RiseBytesPerSecond*60-want) > want/20 {
 			t.Errorf("%s: the floor is %s", name, got.FloorText())
 		}
 	}
@@ -86,7 +86,7 @@ func TestFloor(t *testing.T) {
 		t.Errorf("two seconds: %s", got.Floor)
 	}
 	s := Summary{Track: Track{TotalBytes: 80 * gib}, Peak: Point{0, 20 * gib}, Floor: Rising, RiseBytesPerSecond: 2 * mib}
-	if got := s.FloorText(); got != "rising by 120.00 MiB a minute; at that rate the GPU is full in 8.5 h" {
+	if got := s.FloorText(); got != "rising by 120.00 MiB a minute, which is a leak; at that rate the GPU is full in 8.5 h" {
 		t.Error(got)
 	}
 }

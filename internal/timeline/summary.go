@@ -1,12 +1,11 @@
 package timeline
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
 	"time"
-
-	"github.com/montanaflynn/stats"
 
 	"github.com/convcliff/convcliff/internal/units"
 )
@@ -14,10 +13,11 @@ import (
 // Trend says what the floor, the least memory in use over a stretch of time, is doing.
 type Trend string
 
-// The trends.
+// The trends. Only a floor that is Rising is called a leak.
 const (
 	TooShort Trend = "too short to tell"
 	Steady   Trend = "not rising"
+	Unclear  Trend = "unclear"
 	Rising   Trend = "rising"
 )
 
@@ -27,30 +27,53 @@ type Summary struct {
 	// First and Last are the first and last readings, and Peak the first of the highest.
 	First, Peak, Last Point
 	Floor             Trend
-	// FloorBytes is the latest floor, and RiseBytesPerSecond is 0 unless it is Rising.
-	FloorBytes         int64
-	RiseBytesPerSecond float64
+	// FloorBytes is the latest floor.
+	FloorBytes int64
+	// RiseBytesPerSecond is 0 unless the floor rose steadily. LevelFromMS is when it stopped, or 0 if it did not.
+	RiseBytesPerSecond, LevelFromMS float64
+	// IsFull is true if the run ends at the GPU's limit.
+	IsFull bool
 	// Readings counts the points, and LongestGapMS is the most time between two.
 	// A shorter spike can have been missed. For a file they describe its rows.
 	Readings     int64
 	LongestGapMS float64
 }
 
-// FloorText says in words what the floor does: "rising by 120.00 MiB a minute, ...".
+// FloorText says in words what the floor does: "rising by 120.00 MiB a minute, which is a leak; ...".
 func (s Summary) FloorText() string {
-	if s.Floor != Rising {
+	switch {
+	case s.Floor == Unclear:
+		return "unclear: memory rose, but not steadily enough to tell whether it goes on"
+	case s.Floor == Steady && s.LevelFromMS > 0:
+		return fmt.Sprintf("not rising since %s, after it rose by %s", Span(s.LevelFromMS), s.Rate())
+	case s.Floor == Steady && s.IsFull:
+		return "not rising, but the GPU is nearly full, which leaves a rise no room"
+	case s.Floor != Rising:
 		return string(s.Floor)
 	}
-	rate, per := s.RiseBytesPerSecond*60, "a minute"
-	if rate < units.MiB {
-		rate, per = rate*60, "an hour"
-	}
-	text := fmt.Sprintf("rising by %s %s", units.Bytes(int64(rate)), per)
+	text := "rising by " + s.Rate() + ", which is a leak"
 	// The peak rides on the floor, and is what reaches the capacity.
-	if seconds := float64(s.TotalBytes-s.Peak.UsedBytes) / s.RiseBytesPerSecond; seconds > 0 && seconds < 30*24*3600 {
+	switch seconds := float64(s.TotalBytes-s.Peak.UsedBytes) / s.RiseBytesPerSecond; {
+	case s.LevelFromMS > 0 && s.IsFull:
+		text += ", until it fills the GPU at " + Span(s.LevelFromMS)
+	case s.LevelFromMS > 0:
+		text += ", until " + Span(s.LevelFromMS) + "; the log does not say whether the GPU is then full"
+	case seconds > 0 && seconds < 30*24*3600:
 		text += "; at that rate the GPU is full in " + Span(seconds*1000)
 	}
 	return text
+}
+
+// Rate spells how fast the floor rose: "120.00 MiB a minute".
+func (s Summary) Rate() string {
+	rate, per := s.RiseBytesPerSecond*60, " a minute"
+	if rate < units.MiB {
+		rate, per = rate*60, " an hour"
+	}
+	if rate >= 100*units.MiB { // The estimate is not finer than that.
+		rate = math.Round(rate/units.MiB) * units.MiB
+	}
+	return units.Bytes(int64(rate)) + per
 }
 
 // Span spells milliseconds in a unit that suits them: "12 ms", "3.4 s", "17 min".
@@ -108,61 +131,75 @@ func (t *tally) add(p Point) {
 	t.LongestGapMS, t.Last = max(t.LongestGapMS, p.TimeMS-t.Last.TimeMS), p
 }
 
-// The floor is judged over the time that the program held memory, cut into
-// windows. The first ones are warm-up, and the last is the way out.
 const (
-	windows, warmUp = 10, 2
-	shortestMS      = 5000
-	leastRise       = 4 * units.MiB // Two of the driver's 2 MiB pages.
+	shortestMS = 5000
+	// fullShare of the capacity is as much as programs get, since the driver keeps some and requests are large.
+	fullShare = 0.95
+	// longClimbMS is longer than programs take to warm up.
+	longClimbMS = 12 * 60e3
 )
+
+// active returns the first and the end of the buckets in which the program held memory.
+func (t *tally) active() (from, end int) {
+	above := func(b bucket) bool { return b.most > t.First.UsedBytes }
+	from, end = slices.IndexFunc(t.buckets, above), len(t.buckets)
+	if from < 0 {
+		return 0, end
+	}
+	_, highs := split(t.buckets[from:])
+	idle := int64(quantile(highs, 0.9) / 10) // What is left once the program has ended.
+	for !above(t.buckets[end-1]) || t.buckets[end-1].most < idle {
+		end--
+	}
+	return from, end
+}
+
+func split(buckets []bucket) (lows, highs []float64) {
+	for _, b := range buckets {
+		lows, highs = append(lows, float64(b.least)), append(highs, float64(b.most))
+	}
+	return lows, highs
+}
 
 func (t *tally) summary(track Track) Summary {
 	s := t.Summary
 	s.Track, s.Floor = track, TooShort
-	active := t.buckets
-	above := func(b bucket) bool { return b.most > t.First.UsedBytes }
-	if from := slices.IndexFunc(active, above); from >= 0 {
-		for active = active[from:]; !above(active[len(active)-1]); {
-			active = active[:len(active)-1]
-		}
-	}
-	if float64(len(active))*t.widthMS < shortestMS || len(active) < windows {
+	from, end := t.active()
+	n := end - from
+	if float64(n)*t.widthMS < shortestMS || n < leastLows {
 		return s
 	}
-	var floors []int64
-	for w := warmUp; w < windows-1; w++ {
-		floor := int64(math.MaxInt64)
-		for _, b := range active[w*len(active)/windows : (w+1)*len(active)/windows] {
-			floor = min(floor, b.least)
-		}
-		floors = append(floors, floor)
-	}
-	s.Floor, s.FloorBytes = Steady, floors[len(floors)-1]
-	if slope := rise(floors); slope > 0 {
-		s.Floor, s.RiseBytesPerSecond = Rising, slope/(float64(len(active))*t.widthMS/windows/1000)
-	}
-	return s
-}
+	lows, highs := split(t.buckets[from:end])
+	s.FloorBytes = int64(slices.Min(lows[n*8/10 : n*9/10]))
+	s.IsFull = s.TotalBytes > 0 && quantile(highs[n-n/5:], 0.75) >= fullShare*float64(s.TotalBytes)
 
-// rise returns the bytes gained in each window if the floors keep rising, and
-// else 0. One step up is no rise, nor is growth that has stopped, nor noise.
-func rise(floors []int64) float64 {
-	var slopes []float64
-	steps, falls, last := 0, 0, len(floors)-1
-	for j := 1; j <= last; j++ {
-		if floors[j] > floors[j-1] {
-			steps++
-		}
-		for i := range j {
-			slopes = append(slopes, float64(floors[j]-floors[i])/float64(j-i))
-			if floors[j] < floors[i] {
-				falls++
-			}
+	// A climb that ends in a plateau is a warm-up if it is short, and a leak if the GPU's limit is what ends it.
+	reached := plateau(lows)
+	climbMS := float64(reached) * t.widthMS
+	isPastWarmUp := reached > n/5 || climbMS >= longClimbMS
+	mayBeFull := s.TotalBytes == 0 && reached > n/3 && climbMS >= longClimbMS
+	rate := 0.0
+	if isPastWarmUp {
+		rate = steadyRise(lows[:reached])
+	}
+	isLeak := rate > 0 && (s.IsFull || mayBeFull)
+	if rate > 0 {
+		s.LevelFromMS = t.First.TimeMS + float64(from)*t.widthMS + climbMS
+	}
+	hasStopped := rate > 0 && reached < n*3/4 // A shorter plateau may be one step of a staircase.
+	if !isLeak && !hasStopped {
+		if going := cmp.Or(steadyRise(lows), lateRise(lows)); going > 0 {
+			isLeak, rate, s.LevelFromMS = true, going, 0
 		}
 	}
-	if steps < 3 || falls > 1 || floors[last]-floors[0] < leastRise || floors[last] <= floors[last-2] {
-		return 0
+	switch {
+	case isLeak:
+		s.Floor = Rising
+	case isPastWarmUp && s.IsFull || !hasStopped && mayRise(lows):
+		s.Floor, rate, s.LevelFromMS = Unclear, 0, 0
+	default:
+		s.Floor = Steady
 	}
-	slope, _ := stats.Median(slopes) // Theil and Sen's estimate, which one jump does not move. There are always slopes.
-	return slope
+	s.RiseBytesPerSecond = rate / t.widthMS * 1000
+	return s
 }

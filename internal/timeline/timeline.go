@@ -59,8 +59,9 @@ func (s Series) Summary() Summary {
 	}
 	summary := t.summary(s.Track)
 	// Our own files leave out readings that repeat. In a log, few rows are few readings.
-	if s.Foreign && len(s.Points) < 2*windows {
-		summary.Floor, summary.FloorBytes, summary.RiseBytesPerSecond = TooShort, 0, 0
+	const leastReadings = 20
+	if s.Foreign && len(s.Points) < leastReadings {
+		summary.Floor, summary.FloorBytes, summary.RiseBytesPerSecond, summary.LevelFromMS = TooShort, 0, 0, 0
 	}
 	return summary
 }

@@ -35,3 +35,12 @@ func TestTheCaptionSaysHowTheRunIsKnown(t *testing.T) {
 		}
 	}
 }
+
+func TestThePageOfAModelWithNoCureSaysSo(t *testing.T) {
+	r := &Report{Fits: new(false), OOM: &OOM{}, Timeline: Timeline{Owners: []int{-1}}, Cures: []Remedy{}}
+	want := r.cureLine()
+	if !strings.Contains(want, "No remedy") || !strings.Contains(r.Document(false).Text(0), want) ||
+		!strings.Contains(string(r.Picture().Findings.HTML()), want) {
+		t.Errorf("want %q in:\n%s", want, r.Picture().Findings.HTML())
+	}
+}

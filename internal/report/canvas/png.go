@@ -25,9 +25,12 @@ func (c *Canvas) WritePNG(w io.Writer) error {
 		return err
 	}
 	for _, s := range c.shapes {
-		if s.parts == nil {
+		switch {
+		case s.parts == nil:
 			draw.Draw(picture, pixels(s.box), image.NewUniform(s.fill), image.Point{}, draw.Over)
-		} else {
+		case s.isDenseLine():
+			s.paintStraights(picture).raster(gc)
+		default:
 			s.raster(gc)
 		}
 	}
@@ -44,6 +47,41 @@ func (c *Canvas) WritePNG(w io.Writer) error {
 		(&font.Drawer{Dst: picture, Src: image.NewUniform(l.font.Color), Face: faces[key], Dot: dot}).DrawString(l.Text)
 	}
 	return png.Encode(w, picture)
+}
+
+// isDenseLine reports whether a shape is one plain line with so many points that it may fill the picture.
+func (s shape) isDenseLine() bool {
+	const many = 200
+	return len(s.parts) == 1 && len(s.parts[0]) > many && !s.closed && s.pen.Dash == nil && s.pen.Color.A == 255
+}
+
+// paintStraights paints a line's level and upright segments as boxes, and returns the rest. The rasteriser's time for
+// a row of pixels grows with the square of the edges that cross it, which a jagged line has thousands of.
+func (s shape) paintStraights(picture *image.RGBA) (rest shape) {
+	ink, points := image.NewUniform(s.pen.Color), s.parts[0]
+	var pending image.Rectangle // Segments in the same columns are painted together.
+	rest.pen = s.pen
+	continues := false
+	for i, b := range points[1:] {
+		a := points[i]
+		box := Box{min(a.X, b.X), min(a.Y, b.Y), math.Abs(b.X - a.X), math.Abs(b.Y - a.Y)}
+		if box.H > 0 && (box.W > 1 || box.H < 4*box.W) {
+			if !continues {
+				rest.parts = append(rest.parts, []Point{a})
+			}
+			last := len(rest.parts) - 1
+			rest.parts[last], continues = append(rest.parts[last], b), true
+			continue
+		}
+		next := pixels(box.Grow(s.pen.Width / 2))
+		if continues || next.Min.X != pending.Min.X || next.Max.X != pending.Max.X {
+			draw.Draw(picture, pending, ink, image.Point{}, draw.Src)
+			pending = next
+		}
+		pending, continues = pending.Union(next), false
+	}
+	draw.Draw(picture, pending, ink, image.Point{}, draw.Src)
+	return rest
 }
 
 func (s shape) raster(gc *drawing.RasterGraphicContext) {

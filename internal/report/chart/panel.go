@@ -14,7 +14,7 @@ type Panel struct {
 	Figure *Figure
 	Box    canvas.Box
 	X, Y   Scale
-	inked  map[[2]int]bool // by cell
+	inked  []bool // for each cell of Box, and of a margin around it
 }
 
 // cell is the side of the squares in which ink is tracked.
@@ -22,7 +22,8 @@ const cell = 3
 
 // Panel draws the grid and the y ticks of a plotting area. It does not move f.Y.
 func (f *Figure) Panel(box canvas.Box, x, y Scale) *Panel {
-	p := &Panel{Figure: f, Box: box, X: x, Y: y, inked: map[[2]int]bool{}}
+	p := &Panel{Figure: f, Box: box, X: x, Y: y}
+	p.inked = make([]bool, cellsAcross(box.W)*cellsAcross(box.H))
 	for _, tick := range y.Ticks {
 		at := p.At(0, tick.Value).Y
 		f.Fill(canvas.Rect(box.X, at-0.5, box.W, 1), Grid)
@@ -106,12 +107,26 @@ func (p *Panel) Line(pen canvas.Pen, points []canvas.Point) {
 		from := kept[max(i-1, 0)]
 		steps := math.Ceil(math.Hypot(to.X-from.X, to.Y-from.Y)/cell) + 1
 		for step := 0.0; step <= steps; step++ {
-			p.inked[cellOf(from.X+(to.X-from.X)*step/steps, from.Y+(to.Y-from.Y)*step/steps)] = true
+			if at, isNear := p.placeOf(cellOf(from.X+(to.X-from.X)*step/steps, from.Y+(to.Y-from.Y)*step/steps)); isNear {
+				p.inked[at] = true
+			}
 		}
 	}
 }
 
 func cellOf(x, y float64) [2]int { return [2]int{int(x / cell), int(y / cell)} }
+
+// marginCells is how far outside a panel's box ink is tracked.
+const marginCells = 2
+
+func cellsAcross(length float64) int { return int(max(length, 0)/cell) + 2 + 2*marginCells }
+
+// placeOf returns a cell's index in inked, if it has one.
+func (p *Panel) placeOf(c [2]int) (at int, isNear bool) {
+	corner, columns, rows := cellOf(p.Box.X, p.Box.Y), cellsAcross(p.Box.W), cellsAcross(p.Box.H)
+	x, y := c[0]-corner[0]+marginCells, c[1]-corner[1]+marginCells
+	return x*rows + y, x >= 0 && x < columns && y >= 0 && y < rows
+}
 
 // Clear reports whether a box lies inside the panel, away from all text and lines.
 func (p *Panel) Clear(b canvas.Box) bool {
@@ -122,7 +137,7 @@ func (p *Panel) Clear(b canvas.Box) bool {
 	first, last := cellOf(b.X, b.Y), cellOf(b.Right(), b.Bottom())
 	for x := first[0]; x <= last[0]; x++ {
 		for y := first[1]; y <= last[1]; y++ {
-			if p.inked[[2]int{x, y}] {
+			if at, isNear := p.placeOf([2]int{x, y}); isNear && p.inked[at] {
 				return false
 			}
 		}

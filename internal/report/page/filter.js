@@ -24,7 +24,7 @@ function parseFilter(fields, text) {
 function splitClauses(text) {
   const parts = [];
   let start = 0;
-  for (const found of text.matchAll(/\s+[\w.-]+\s*(?:!=|[<>=])/g)) {
+  for (const found of text.matchAll(/\s+(?:[\w.-]+|#)\s*(?:!=|[<>=])/g)) {
     const part = text.slice(start, found.index);
     if (!/[<>=]/.test(part)) continue;
     parts.push(part.trim());
@@ -37,11 +37,48 @@ function parseClause(fields, text) {
   const [, name, operator, value = ""] = text.match(/^([^!<>=]*)(!=|<=|>=|[<>=])\s*([^\s!<>=].*)?$/s) ?? [];
   if (!operator) throw new FilterError("write a condition as KEY=VALUE, or with one of != < <= > >=");
   const field = findField(fields, fold(name));
+  if (field.type === "cell") return { field, passes: testCell(field, operator, value) };
   if (operator !== "=" && operator !== "!=") return { field, passes: bound(field, operator, value) };
   const tests = listItems(field, value).map((item) => equals(field, item.trim()));
   const isListed = (own) => tests.some((test) => test(own));
   const found = (own) => (field.several ? own.split(" ").some(isListed) : isListed(own));
   return { field, passes: (own) => found(own) === (operator === "=") };
+}
+
+// testCell tests a column by its text: prose by what it contains, and a figure by the amount that is shown.
+function testCell(field, operator, value) {
+  if (operator === "=" || operator === "!=") {
+    const items = [...value.split(","), value].map((item) => item.trim().toLowerCase());
+    const matches = (own) => (item) =>
+      item === "unknown" || item === ""
+        ? own === "" || own === item
+        : own === item || (field.isProse ? own.includes(item) : compareAmounts(own, item, true) === 0);
+    return (own) => items.some(matches(own.toLowerCase())) === (operator === "=");
+  }
+  if (compareAmounts(value, value, true) !== 0) throw new FilterError(`"${value}" is not an amount, such as 2GiB or 5`);
+  return (own) => {
+    const order = compareAmounts(own, value, false);
+    return order === 0 ? operator.length === 2 : order === (operator[0] === "<" ? -1 : 1);
+  };
+}
+
+const SECONDS_IN = { µs: 1e-6, us: 1e-6, ms: 1e-3, s: 1, min: 60, h: 3600, days: 86400 };
+
+// compareAmounts orders texts such as "1.50 GiB", "17 min", "+50%" and "2×". It gives NaN for two of different kinds.
+// Unless whole is set, words may stand around the first one's amount.
+function compareAmounts(a, b, whole) {
+  const read = (text, pattern) => {
+    const [, digits, unit] = text.toLowerCase().replace(/(\d),(?=\d{3})/g, "$1").match(pattern) ?? [];
+    if (!digits) return [NaN];
+    if (unit === "%") return [1 + digits / 100, ""];
+    if (["", "x", "×"].includes(unit)) return [Number(digits), ""];
+    if (Object.hasOwn(SECONDS_IN, unit)) return [digits * SECONDS_IN[unit], "time"];
+    return [parseBytes(digits + unit), "bytes"];
+  };
+  const alone = /^([+-]?\d*\.?\d+)\s*([a-zµ%×]*)$/;
+  const [[x, kind], [y, wanted]] = [read(a, whole ? alone : /(?:^|\s)([+-]?\d*\.?\d+)\s*([a-zµ%×]*)/), read(b, alone)];
+  const isAlike = kind === wanted || (wanted === "" && (kind === "bytes" || y === 0));
+  return isAlike && !Number.isNaN(x + y) ? sign(x, y) : NaN;
 }
 
 function findField(fields, name) {

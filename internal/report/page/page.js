@@ -69,7 +69,11 @@ function watchChart(table, svg, numbers) {
 
 document.querySelectorAll("#findings .code").forEach(addCopyButton);
 readData().then(({ tables, spots }) => {
-  for (const table of tables ?? []) new TableView(table);
+  const views = (tables ?? []).map((table) => new TableView(table));
+  const joining = views.find((view) => view.table.joins);
+  for (const view of views) {
+    if (view !== joining) new Filter(view, view === views.at(-1) ? joining : undefined);
+  }
   if (tables) document.querySelectorAll("figure svg").forEach((svg, i) => watchChart(tables.at(-1), svg, spots[i]));
   document.body.classList.add("ready");
 });

@@ -18,8 +18,11 @@ type Table struct {
 
 	Length  int       `json:"length"`
 	Columns []*Column `json:"columns"`
-	// Fields are what the filter can test. A table with none has no filter.
+	// Fields are what the filter can test. A column that is shown, and has no field of its name, is tested by its text.
 	Fields []*Field `json:"fields"`
+	// Joins holds, for each row, the two rows of the page's last table that it lies between, or is nil.
+	// Such a table and the last have one filter.
+	Joins [][2]int `json:"joins,omitempty"`
 	// Alarms are the rows that are marked as bad news.
 	Alarms []int `json:"alarms"`
 }

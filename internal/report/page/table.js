@@ -2,7 +2,7 @@
 
 const PAGE_ROWS = 100;
 const SHORT_ROWS = 20; // so few are shown whole, with no scrolling of their own
-const PRINTED_ROWS = 2000;
+const PRINTED_ROWS = 300; // so many are printed whole, and of more only the first PAGE_ROWS
 const PRINTED_LETTERS = 140; // across A4 or Letter
 const byId = (id) => document.getElementById(id);
 const collator = new Intl.Collator("en", { numeric: true });
@@ -80,9 +80,18 @@ function openDetails(table, rows) {
   dialog.showModal();
 }
 
-// applyFilter returns the rows that pass, or none and why. It throws a FilterError for what it does not understand.
-function applyFilter(table, rows, text) {
-  for (const clause of parseFilter(table.fields ?? [], text)) {
+// fieldsOf returns what a filter can test in a table: its own fields, and each other column that is shown.
+function fieldsOf(table) {
+  const fields = table.fields ?? [];
+  const cells = shownColumns(table).map(({ name, kind, distinct, at }) => {
+    return { name: fold(name), type: "cell", isProse: kind === "prose", distinct, at };
+  });
+  return [...fields, ...cells.filter(({ name }) => !fields.some((f) => f.name === name || f.aliases?.includes(name)))];
+}
+
+// applyClauses returns the rows that pass, or none and why.
+function applyClauses(rows, clauses) {
+  for (const clause of clauses) {
     const passes = clause.field.distinct.map(clause.passes);
     const kept = rows.filter((row) => passes[placeOf(clause.field, row)]);
     if (kept.length === 0) {
@@ -93,6 +102,48 @@ function applyFilter(table, rows, text) {
     rows = kept;
   }
   return { kept: rows };
+}
+
+// A Filter chooses the rows of one table, and of another whose rows each join two of them, as cliffs join records.
+// Each table has a box for it, and the boxes hold the same text.
+class Filter {
+  constructor(main, joining) {
+    Object.assign(this, { main, joining, views: joining ? [main, joining] : [main] });
+    this.ownFields = fieldsOf(main.table);
+    const isNew = (field) => !this.ownFields.some((own) => own.name === field.name);
+    this.fields = [...this.ownFields, ...(joining ? fieldsOf(joining.table).filter(isNew) : [])];
+    for (const view of this.views) {
+      view.refilter = view.input.oninput = () => this.apply(view.input.value);
+      // The browser's own restoring of a form tells no one, so the filter is kept with the page's place in history.
+      view.input.onchange = () => history.replaceState({ ...history.state, [main.table.id]: view.input.value }, "");
+    }
+    this.apply(history.state?.[main.table.id] ?? "");
+    const firstAlarm = main.table.alarms?.[0];
+    if (firstAlarm) main.reveal(firstAlarm);
+  }
+
+  apply(text) {
+    let [clauses, error] = [[], ""];
+    try {
+      clauses = parseFilter(this.fields, text);
+    } catch (caught) {
+      if (!(caught instanceof FilterError)) throw caught;
+      error = `Not filtered. ${caught.message}.`;
+    }
+    const isOwn = (clause) => this.ownFields.includes(clause.field);
+    const main = applyClauses(this.main.order, clauses.filter(isOwn));
+    if (this.joining) {
+      const { joins } = this.joining.table;
+      const [kept, others] = [new Set(main.kept), clauses.filter((clause) => !isOwn(clause))];
+      const joined = applyClauses(this.joining.order.filter((row) => joins[row].some((end) => kept.has(end))), others);
+      if (others.length > 0) {
+        const ends = new Set(joined.kept.flatMap((row) => joins[row]));
+        main.kept = main.kept.filter((row) => ends.has(row));
+      }
+      this.joining.show(joined, text, error);
+    }
+    this.main.show(main, text, error);
+  }
 }
 
 class TableView {
@@ -107,18 +158,9 @@ class TableView {
     this.part("thead").append(element("tr", {}, ...this.columns.map((column) => this.heading(column))));
     this.part(".previous").onclick = () => this.turnTo(this.first - PAGE_ROWS);
     this.part(".next").onclick = () => this.turnTo(this.first + PAGE_ROWS);
-    if (this.input) {
-      // The browser's own restoring of a form tells no one, so the filter is kept with the page's place in history.
-      this.input.value = history.state?.[table.id] ?? "";
-      this.input.oninput = () => this.filter();
-      this.input.onchange = () => history.replaceState({ ...history.state, [table.id]: this.input.value }, "");
-    }
     addEventListener("beforeprint", () => this.renderForPrint());
     addEventListener("afterprint", () => this.render());
     this.part(".scroll").classList.toggle("long", table.length > SHORT_ROWS);
-    this.filter();
-    const firstAlarm = table.alarms?.[0];
-    if (firstAlarm) this.reveal(firstAlarm);
   }
 
   heading(column) {
@@ -137,17 +179,12 @@ class TableView {
     box.scrollTop = line.getBoundingClientRect().top - box.getBoundingClientRect().top - box.clientHeight / 2;
   }
 
-  filter() {
-    let error = "";
-    try {
-      ({ kept: this.kept, why: this.why } = applyFilter(this.table, this.order, this.input?.value ?? ""));
-    } catch (caught) {
-      if (!(caught instanceof FilterError)) throw caught;
-      [error, this.kept, this.why] = [caught.message, this.order, undefined];
-    }
-    this.part(".error").textContent = error && `Not filtered. ${error}.`;
-    this.input?.setAttribute("aria-invalid", error !== "");
-    this.first = 0;
+  // show takes what a filter kept. The Filter also sets refilter, which applies it again.
+  show({ kept, why }, text, error) {
+    Object.assign(this, { kept, why: why ?? (kept.length === 0 ? "No row is left" : undefined), first: 0 });
+    if (this.input.value !== text) this.input.value = text;
+    this.part(".error").textContent = error;
+    this.input.setAttribute("aria-invalid", error !== "");
     this.render();
   }
 
@@ -162,7 +199,7 @@ class TableView {
       const [a, b] = [column.numbers[x], column.numbers[y]];
       return (a === null) - (b === null) || direction * (a - b); // What is unknown goes last.
     });
-    this.filter();
+    this.refilter();
   }
 
   turnTo(first) {
@@ -181,11 +218,10 @@ class TableView {
     this.part(".previous").setAttribute("aria-disabled", this.first === 0);
     this.part(".next").setAttribute("aria-disabled", this.first + PAGE_ROWS >= this.kept.length);
     this.part(".previous").hidden = this.part(".next").hidden = this.table.length <= PAGE_ROWS;
-    this.part(".controls").hidden = !this.input && this.table.length <= PAGE_ROWS;
   }
 
   renderForPrint() {
-    const rows = this.kept.slice(0, PRINTED_ROWS);
+    const rows = this.kept.length <= PRINTED_ROWS ? this.kept : this.kept.slice(0, PAGE_ROWS);
     const notes = [];
     const [all, kept] = [this.table.length, this.kept.length];
     if (kept < all) notes.push(`The filter ${this.input.value} keeps ${withCommas(kept)} of ${withCommas(all)} rows.`);

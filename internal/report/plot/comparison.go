@@ -9,6 +9,7 @@ import (
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/canvas"
 	"github.com/convcliff/convcliff/internal/report/chart"
+	"github.com/convcliff/convcliff/internal/report/words"
 	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/results"
 )
@@ -17,6 +18,11 @@ import (
 // along an axis with their ratio below, or else in pairs of bars, or for three
 // sides or more as a history. Options.Kind and Options.By must be empty.
 func SaveComparison(path string, c *results.Comparison, o Options) error {
+	return SaveGated(path, c, nil, o)
+}
+
+// SaveGated is [SaveComparison] with the verdict of a gate, which may be nil. The title then starts with it.
+func SaveGated(path string, c *results.Comparison, gate *results.Verdict, o Options) error {
 	if err := CheckPath(path); err != nil {
 		return err
 	}
@@ -35,6 +41,12 @@ func SaveComparison(path string, c *results.Comparison, o Options) error {
 		return usererr.Errorf("a comparison's y must be a figure, and %s is a key", o.Y)
 	}
 	r.title = cmp.Or(r.title, d.headline())
+	if gate != nil {
+		r.title = "Gate: " + words.Gate(*gate) + ". " + r.title
+		judged := *c
+		judged.Unchecked = gate.Unchecked // As on a terminal.
+		d.Comparison = &judged
+	}
 	if extension(path) == ".html" {
 		report, err := d.report(r)
 		if err != nil {
@@ -50,23 +62,20 @@ func SaveComparison(path string, c *results.Comparison, o Options) error {
 }
 
 func (d *diff) draw(r request) (*canvas.Canvas, error) {
-	isTime := func(c results.Change) bool { return c.Metric == results.MetricTime }
-	if r.metrics == nil && slices.ContainsFunc(slices.Concat(d.Regressions, d.Improvements), isTime) {
-		r.metrics = []*metric{duration, peak}
-	}
 	r.x = cmp.Or(r.x, d.longestAxis(d.side), d.side)
 	if len(d.Sides) > 2 || r.x == d.side {
 		r.x = d.side
 		return d.historyChart(r)
 	}
 	r.by = []*results.Column{d.side}
-	l := &lines{view: d.view, request: r, ratio: r.metric(), styles: []chart.Style{chart.Old(), chart.Now()}}
+	l := &lines{view: d.view, request: r, styles: []chart.Style{chart.Old(), chart.Now()}}
 	if err := l.arrange(d.rank()); err != nil {
 		return nil, err
 	}
 	if l.metrics == nil {
-		l.metrics = l.usualMetrics()
+		l.metrics = d.changedFirst(l.usualMetrics(), len(l.facets) > 1)
 	}
+	l.ratio = l.metric()
 	for _, facet := range l.facets {
 		for _, s := range facet.series {
 			s.marks = nil // The notes are for what changed.
@@ -78,45 +87,118 @@ func (d *diff) draw(r request) (*canvas.Canvas, error) {
 	return d.finish(f, slices.Concat(l.omitted, unexplained, d.unmatched())...), nil
 }
 
-// pairedBars puts each new bar under its old one, the worst pair first.
+// changedFirst orders figures as the entries show them, the worst entry's first. It adds those that changed,
+// and with alone set, leaves out the others.
+func (d *diff) changedFirst(usual []*metric, alone bool) (list []*metric) {
+	for _, e := range d.entries {
+		if m := (request{}).figureFor(e); m != nil && e.after >= 0 && !slices.Contains(list, m) {
+			list = append(list, m)
+		}
+	}
+	for _, m := range usual {
+		if !slices.Contains(list, m) && (len(list) == 0 || !alone || m == peak) {
+			list = append(list, m)
+		}
+	}
+	return list
+}
+
+// A section is the cases of a chart that show one figure. Its metric is nil for changes that move no figure.
+type section struct {
+	metric *metric
+	cases  [][]int
+}
+
+// sectionsOf parts cases by the figure that each shows, and keeps their order within and between the sections.
+func sectionsOf(cases [][]int, figureOf func(rows []int) *metric) (sections []section) {
+	for _, rows := range cases {
+		m := figureOf(rows)
+		i := slices.IndexFunc(sections, func(s section) bool { return s.metric == m })
+		if i < 0 {
+			i, sections = len(sections), append(sections, section{metric: m})
+		}
+		sections[i].cases = append(sections[i].cases, rows)
+	}
+	return sections
+}
+
+// pairedBars puts each new bar under its old one, the worst pair first. Each pair is drawn by a figure that changed.
 func (d *diff) pairedBars(r request) *canvas.Canvas {
 	const least, most = 12, mostBars / 2
 	scores, omitted := d.rank(), d.unmatched()
-	others := d.others(d.side)
-	pairs := groupAsListed(d.rows, others)
+	pairs := groupAsListed(d.rows, d.others(d.side))
 	slices.SortStableFunc(pairs, func(a, b []int) int { return cmp.Compare(scores[b[0]], scores[a[0]]) })
-	shown := min(least, len(pairs))
+	for _, rows := range pairs {
+		sortAlong(rows, d.side)
+	}
+	figureOf := func(rows []int) *metric {
+		if e := d.marked(r, rows[len(rows)-1]); e != nil {
+			return r.figureFor(e)
+		}
+		return r.metric()
+	}
+	shown := 0
 	for shown < min(most, len(pairs)) && scores[pairs[shown][0]] > 0 {
 		shown++
+	}
+	// Cases that did not change fill up a short chart, but get no section of their own.
+	if shown == 0 || slices.ContainsFunc(pairs[:shown], func(rows []int) bool { return figureOf(rows) == r.metric() }) {
+		shown = max(shown, min(least, len(pairs)))
 	}
 	if shown < len(pairs) {
 		omitted = append(omitted,
 			fmt.Sprintf("Shown: %d of %s, those that changed first.", shown, phrase.Count(len(pairs), "case")))
 	}
-	isNew := map[int]bool{}
-	for _, rows := range pairs[:shown] {
-		sortAlong(rows, d.side)
-		isNew[rows[len(rows)-1]] = len(rows) > 1
-	}
-	bars, keys := d.bars(r, slices.Concat(pairs[:shown]...), others)
-	for i := range bars.Rows {
-		bar := &bars.Rows[i]
-		bar.Tag = name(d.side.Key, d.side.Of(bar.ID))
-		if isNew[bar.ID] {
-			bar.Label, bar.Joined = "", true
-		}
-		if e := d.marked(r, bar.ID); e != nil {
-			if e.of(r.metric()) == nil && e.changes[0].Metric == results.MetricTensorCores {
-				bar.Remark = "" // It would repeat the change.
-			}
-			bar.Remark = joinParts(string(e.way)+": "+e.brief(r.metric()), bar.Remark)
-			bar.Alarm, bar.Badge = bar.Alarm || e.way == worse, e.badge()
-		}
-	}
 	f := chart.New(r.width(), d.titleOf(r), d.subject())
-	f.Legend(keys...)
-	f.Bars(bars)
+	sections := sectionsOf(pairs[:shown], figureOf)
+	for _, s := range sections {
+		bars, keys := d.sectionBars(r, s)
+		if len(sections) > 1 || s.metric != r.metric() {
+			f.Paragraph(chart.Strong, 0, cmp.Or(bars.Title, "Changes that move no figure"), 2)
+		}
+		f.Legend(keys...)
+		f.Bars(bars)
+	}
 	return d.finish(f, append(omitted, d.writeNotes(f, true, r.concerns)...)...)
+}
+
+// sectionBars makes the bars of some pairs. Where no figure moves, the rows have words in place of bars.
+func (d *diff) sectionBars(r request, s section) (chart.Bars, []chart.Key) {
+	drawn := r
+	drawn.metrics = []*metric{cmp.Or(s.metric, peak)}
+	bars, keys := d.bars(drawn, slices.Concat(s.cases...), d.others(d.side))
+	if s.metric == nil {
+		bars, keys = chart.Bars{Rows: bars.Rows, Scale: chart.Scale{High: 1}}, nil
+	}
+	rest := bars.Rows
+	for _, rows := range s.cases {
+		pair := rest[:len(rows)]
+		rest = rest[len(rows):]
+		for i := range pair {
+			pair[i].Tag = name(d.side.Key, d.side.Of(rows[i]))
+		}
+		if len(pair) == 1 {
+			continue
+		}
+		old, now := &pair[0], &pair[len(pair)-1]
+		now.Label, now.Joined = "", true
+		e := d.marked(r, now.ID)
+		if e == nil {
+			continue
+		}
+		first := &e.changes[0]
+		if s.metric == nil {
+			old.Segments, now.Segments = nil, nil
+			old.Value, now.Value = words.OldAndNew(first)
+			old.Value, now.Value = words.Metric(first)+": "+old.Value, words.Metric(first)+": "+now.Value
+		}
+		if first.Metric == results.MetricTensorCores {
+			now.Remark = "" // It would repeat the change.
+		}
+		now.Remark = joinParts(string(e.way)+": "+e.brief(s.metric), now.Remark)
+		now.Alarm, now.Badge = now.Alarm || e.way == worse, e.badge()
+	}
+	return bars, keys
 }
 
 // titleOf is the user's title, or the comparison's headline, or for a figure that was asked for, its name.

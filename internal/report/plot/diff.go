@@ -72,6 +72,17 @@ func newDiff(c *results.Comparison) (*diff, error) {
 		rows[p.After] = add(p.After, places[before], p.Side+1)
 		pairs[p] = [2]int{before, rows[p.After]}
 	}
+	for _, p := range c.Pairs { // A layer has one name on all sides: the newest that it was given.
+		if pair, drawn := pairs[p]; drawn && records[pair[1]].Name == "" {
+			records[pair[1]].Name = records[pair[0]].Name
+		}
+	}
+	for _, p := range slices.Backward(c.Pairs) {
+		if pair, drawn := pairs[p]; drawn {
+			records[pair[0]].Name = records[pair[1]].Name
+			places[pair[0]].Name, places[pair[1]].Name = records[pair[1]].Name, records[pair[1]].Name
+		}
+	}
 	v, err := newView(places)
 	if err != nil {
 		return nil, usererr.Errorf("there is nothing to draw, since no matched case is a valid convolution")
@@ -154,9 +165,26 @@ func (e *entry) of(m *metric) *results.Change {
 	return nil
 }
 
-// brief spells the entry's change of the figure that is shown, or else its first: "workspace +23.0%".
+// figureFor returns the figure by which a chart shows an entry: the first of those asked for, or else of all that
+// are compared, that the entry changes. It is nil if the entry changes none.
+func (r request) figureFor(e *entry) *metric {
+	figures := r.metrics
+	if figures == nil {
+		figures = []*metric{duration, peak, workspace}
+	}
+	if i := slices.IndexFunc(figures, func(m *metric) bool { return e.of(m) != nil }); i >= 0 {
+		return figures[i]
+	}
+	return nil
+}
+
+// brief spells what the entry changes besides figures, or else its change of the figure that is shown,
+// which may be nil: "loses tensor cores", "workspace +23.0%".
 func (e *entry) brief(shown *metric) string {
-	change := cmp.Or(e.of(shown), &e.changes[0])
+	change := &e.changes[0]
+	if shown != nil && results.FigureNamed(change.Metric) != nil {
+		change = cmp.Or(e.of(shown), change)
+	}
 	if uses, isTensorCores := change.New.(bool); isTensorCores {
 		return phrase.Either(uses, "gains ", "loses ") + words.Metric(change)
 	}
@@ -211,8 +239,8 @@ func (d *diff) writeNotes(f *chart.Figure, numbered bool, passes func(*entry) bo
 	return []string{"No room to explain " + strings.Join(omitted, " and ") + ": convcliff compare lists all."}
 }
 
-// concerns reports whether a chart marks an entry: any, unless one figure was asked for.
-func (r request) concerns(e *entry) bool { return len(r.metrics) != 1 || e.of(r.metric()) != nil }
+// concerns reports whether a chart marks an entry: any, unless figures were asked for and it changes none of them.
+func (r request) concerns(e *entry) bool { return r.metrics == nil || r.figureFor(e) != nil }
 
 // marked returns the entry for which a row is marked, a regression before any other, or nil.
 func (d *diff) marked(r request, row int) *entry {

@@ -25,6 +25,7 @@ var oddValues = map[filter.Type][]string{
 	filter.Version:   {"1", "1.13", "2.1", "2.10", "9.1", "9.10", "9.9", "8", "none", "latest", "2.10.0+cu128", "v2", "2."},
 	filter.Choice:    {"FP16", "torch.float16", "Channels-Last", "No", "fp8"},
 	filter.Algorithm: {"eng47", "eng4", "ENG22", "eng1", "eng0", "slow_conv_dilated3d"},
+	filter.Names:     {"up.*", "UP.1", "down.0", "up", "*", "down.0, up.1", "(loss)"},
 	filter.Text:      {"A100-80GB", "a100", "test-gpu", "torch"},
 }
 
@@ -135,6 +136,7 @@ func TestPageFiltersAsWhereDoes(t *testing.T) {
 	sweep := planned(t, "channel-cliff", engine.Options{}, "torch=1.13", "in_channels=32,62,63,64", "out_channels=3,32,64", "size=64,16x64x64,370x370x250")
 	mixed := across(across(grid(3, 2, nil), "cudnn", "9.1.0", "9.10.2", "none"), "dtype", "fp16", "fp32")
 	for i := range mixed {
+		mixed[i].Name = []results.Label{"", "down.0, up.1", "up.2", "(loss)"}[i%4]
 		switch r := &mixed[i]; i % 5 {
 		case 0:
 			r.WorkspaceBytes, r.PeakIs, r.Algorithm, r.TensorCores = nil, results.PeakAtLeast, "", nil

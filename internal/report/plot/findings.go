@@ -110,7 +110,7 @@ func (v *view) tallies() (findings []page.Finding) {
 // findings gives what of a comparison is in none of its tables, but for its warnings.
 // The headline is left out if the page has it as its title, and so is a doubt that the page has already named.
 func (d *diff) findings(title string, named []string) (findings []page.Finding) {
-	if d.headline() != title {
+	if !strings.HasSuffix(title, d.headline()) {
 		findings = append(findings, page.Finding{Lead: d.headline() + "."})
 	}
 	doubts := slices.DeleteFunc(slices.Clone(d.Unchecked), func(why string) bool { return slices.Contains(named, why) })

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/canvas"
@@ -50,20 +51,15 @@ type history struct {
 	*diff
 	request
 	left, column float64 // where the first column starts, and the width of each
+	shown        *metric // the figure of the rows that are being drawn
 }
 
 func (h *history) draw(cases [][]int) *canvas.Canvas {
-	omitted := h.unmatched()
+	omitted, scores := h.unmatched(), h.rank()
 	if len(cases) > mostHistoryRows {
 		omitted = append(omitted, fmt.Sprintf("Shown: the %d of %s with the worst changes; --where picks others.",
 			mostHistoryRows, phrase.Count(len(cases), "case")))
-		scores := h.rank()
-		cases = best(cases, mostHistoryRows, func(rows []int) (worst float64) {
-			for _, row := range rows {
-				worst = max(worst, scores[row])
-			}
-			return worst
-		})
+		cases = best(cases, mostHistoryRows, func(rows []int) float64 { return highest(scores, rows) })
 	}
 	f := chart.New(h.width(), h.titleOf(h.request), h.subject())
 	keys := []chart.Key{
@@ -87,12 +83,49 @@ func (h *history) draw(cases [][]int) *canvas.Canvas {
 		labels, h.left = f.Inner(), f.Margin
 	}
 	h.column = min((f.W-f.Margin-h.left)/columns, 170)
-	heading := h.metric().Title + " by " + h.axisTitle(h.side)
+	sections := sectionsOf(cases, h.figureOfCase)
+	slices.SortStableFunc(sections, func(a, b section) int {
+		return cmp.Compare(highest(scores, slices.Concat(b.cases...)), highest(scores, slices.Concat(a.cases...)))
+	})
+	for _, s := range sections {
+		h.shown = s.metric
+		h.drawSection(f, s.cases, labels)
+	}
+	return h.finish(f, append(omitted, h.writeNotes(f, true, h.concerns)...)...)
+}
+
+func highest(scores []float64, rows []int) (most float64) {
+	for _, row := range rows {
+		most = max(most, scores[row])
+	}
+	return most
+}
+
+// figureOfCase returns the figure that the most of a case's changes move. Of equals it takes the peak.
+func (h *history) figureOfCase(rows []int) *metric {
+	figures := h.metrics
+	if figures == nil {
+		figures = []*metric{peak, duration, workspace}
+	}
+	moves := func(m *metric) (n int) {
+		for _, row := range rows {
+			if e := h.marked(h.request, row); e != nil && e.of(m) != nil {
+				n++
+			}
+		}
+		return n
+	}
+	return slices.MaxFunc(figures, func(a, b *metric) int { return moves(a) - moves(b) })
+}
+
+// drawSection draws the cases that show one figure, with so much room for their labels.
+func (h *history) drawSection(f *chart.Figure, cases [][]int, labels float64) {
+	heading := h.shown.Title + " by " + h.axisTitle(h.side)
 	if h.column < roomForFigure {
 		heading += ", written where it changes"
 	}
 	f.Paragraph(chart.Strong, 0, heading, 1)
-	font := chart.Small.In(chart.Ink)
+	font, dims := chart.Small.In(chart.Ink), h.others(h.side)
 	for i, rows := range cases {
 		if i == 0 || f.IsNarrow() && i%12 == 0 { // A phone's screen holds only so many rows.
 			h.drawHeadings(f)
@@ -109,7 +142,6 @@ func (h *history) draw(cases [][]int) *canvas.Canvas {
 		f.Y += historyRowHeight
 	}
 	f.Y += 12
-	return h.finish(f, append(omitted, h.writeNotes(f, true, h.concerns)...)...)
 }
 
 // drawHeadings names the columns, on as many lines as keep the names apart.
@@ -170,7 +202,7 @@ func (h *history) drawRow(f *chart.Figure, rows []int) {
 
 // differs reports whether one row's figure cannot stand for another's.
 func (h *history) differs(a, b int) bool {
-	x, y := h.figure(h.metric())(a), h.figure(h.metric())(b)
+	x, y := h.figure(h.shown)(a), h.figure(h.shown)(b)
 	return math.Abs(x-y) > math.Abs(x)/1000 || h.records[a].Status != h.records[b].Status ||
 		h.records[a].PeakIs != h.records[b].PeakIs
 }
@@ -191,7 +223,7 @@ func (h *history) writeRun(f *chart.Figure, run canvas.Box, row int) {
 		taken = max(taken, h.column)
 	}
 	run.X, run.W = run.X+taken, run.W-taken
-	r, m := &h.records[row], h.metric()
+	r, m := &h.records[row], h.shown
 	font, texts := chart.Small.In(chart.Ink), []string{"unknown", "?"}
 	if value, known := m.Of(r); known {
 		texts = []string{m.spell(r), phrase.Either(m.IsLowerBound(r), "≥", "") + m.unit.Spell(value)}
@@ -199,7 +231,10 @@ func (h *history) writeRun(f *chart.Figure, run canvas.Box, row int) {
 	if r.Status != results.OK {
 		font, texts = chart.SmallBold, []string{texts[0] + ", " + string(r.Status), words.Status(r.Status), "×"}
 	}
-	if e != nil {
+	if e != nil && e.of(m) == nil && r.Status == results.OK { // The figure is not what got worse or better.
+		brief := e.brief(m)
+		texts = []string{brief, strings.Replace(brief, "tensor cores", "TC", 1)}
+	} else if e != nil {
 		texts = slices.Insert(texts, 0, texts[0]+", "+e.brief(m))
 	}
 	for _, text := range texts {
@@ -215,7 +250,7 @@ func (h *history) writeRun(f *chart.Figure, run canvas.Box, row int) {
 
 // strength is how much an entry matters, from 0 to 1: all for what is no figure, or else by the figure shown.
 func (h *history) strength(e *entry) float64 {
-	change := e.of(h.metric())
+	change := e.of(h.shown)
 	switch {
 	case results.FigureNamed(e.changes[0].Metric) == nil, change != nil && change.Ratio == nil:
 		return 1

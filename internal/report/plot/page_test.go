@@ -1,10 +1,12 @@
 package plot
 
 import (
+	"bytes"
 	"slices"
 	"testing"
 
 	keyboard "github.com/chromedp/cdproto/input"
+	cdpage "github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
@@ -19,7 +21,7 @@ func TestPageOfASweep(t *testing.T) {
 	b.want("#findings", "10 of 82 cases run out of memory.", "Cliff at in_channels 62 → 63 (PyTorch 1.13.1)", "does not call cuDNN", "without tensor cores", "in place of 8.5.0")
 	b.want("#findings", "Not checked: PyTorch 1.13.1 calls cuDNN's legacy API", "!Not checked in the comparison")
 	b.want("footer", "72 planned")
-	b.want("#cliffs tbody", "1 in_channels 62 → 63 at torch=1.13.1 11.99 GiB 114.49 GiB", "2 in_channels 62 → 63 at torch=2.10.0 11.99 GiB 6.06 GiB")
+	b.want("#cliffs tbody", "1 62 → 63 1.13.1 11.99 GiB 114.49 GiB", "2 62 → 63 2.10.0 11.99 GiB 6.06 GiB")
 	b.wantReadable("sweep")
 
 	b.hover(31)
@@ -118,9 +120,26 @@ func TestPageOfFiftyThousandRecords(t *testing.T) {
 	b.want("#records .count", "101–200 of 50,000")
 	b.filter("algorithm=eng1")
 	b.want("#records .count", "1–100 of 3,100")
-	if rows, note := b.printed(); rows != 2000 || note != "The filter algorithm=eng1 keeps 3,100 of 50,000 rows. The first 2,000 rows are printed, and 1,100 left out." {
+	if rows, note := b.printed(); rows != 100 || note != "The filter algorithm=eng1 keeps 3,100 of 50,000 rows. The first 100 rows are printed, and 3,000 left out." {
 		t.Errorf("%d rows are printed, with %q", rows, note)
 	}
+	b.want("#cliffs thead", "in_channels size.0")
+	for filter, want := range map[string][2]string{
+		"size.0=400": {"of 500", "62 → 63 400"}, "size.0=400 in_channels=63": {"of 1", "62 → 63 400"},
+		"size.0=400 #>0 cause=eng2 what_changes=peak": {"of 2", "62 → 63 400"}, "in_channels<40": {"of 800", "No row is left"},
+	} {
+		b.filter(filter)
+		b.want("#records .count", want[0])
+		b.want("#cliffs", want[1], "!62 → 63 401")
+	}
+	b.filter("batch=1")
+	pdf, err := chromedp.Call(b.ctx, cdpage.PrintToPDF, cdpage.PrintToPDFParams{})
+	must(t, err)
+	if sheets := bytes.Count(pdf.Data, []byte("/Type /Page\n")); sheets < 2 || sheets > 16 {
+		t.Errorf("the page prints as %d sheets", sheets)
+	}
+	eval[chromedp.Void](b, `document.querySelector("#cliffs").scrollIntoView()`)
+	b.shoot("cliffs")
 	if nodes := eval[int](b, `document.querySelectorAll("*").length`); nodes > 20_000 {
 		t.Errorf("the page has %d elements", nodes)
 	}
@@ -168,6 +187,7 @@ func TestPageByKeyboard(t *testing.T) {
 
 func TestPageKeepsNamesAsText(t *testing.T) {
 	before := grid(5, 1, func(r *results.Record) {
+		r.Name = hostile
 		r.Target.Device, r.Algorithm, r.Warnings, r.Rule = hostile, hostile, []string{hostile}, &results.Rule{Text: hostile}
 	})
 	after := across(before, "cudnn", hostile)
@@ -217,7 +237,8 @@ func TestPageOfAModel(t *testing.T) {
 	b.do(chromedp.KeyEvent(kb.Escape))
 
 	hint := eval[string](b, `document.querySelector("#layers input").placeholder.replace("Filter: ", "")`)
-	for filter, want := range map[string]string{hint: "of 1", "peak>10GiB": "of 1", "in_channels=63": "of 1", "layer=up": "of 111", "layer=up.0": "of 110"} {
+	for filter, want := range map[string]string{hint: "of 1", "peak>10GiB": "of 1", "in_channels=63": "of 1", "layer=up": "of 111", "layer=up.0": "of 110",
+		"what=replicate": "of 110", "failure=out of memory": "of 1", "input=2x384x160x160x160 fp32": "of 110", "name=up.1.*": "of 1"} {
 		b.filter(filter)
 		b.want("#layers .count", want, "!of 113")
 	}

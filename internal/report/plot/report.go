@@ -26,7 +26,7 @@ func (v *view) report(r request) (page.Page, error) {
 	}
 	marks := v.allMarks()
 	if len(marks) > 0 {
-		p.Tables = slices.Insert(p.Tables, 0, cliffTable(marks))
+		p.Tables = slices.Insert(p.Tables, 0, v.cliffTable(marks))
 	}
 	notes, unexplained := annotate(marks, mostFindings)
 	p.Findings = slices.Concat(v.overview(), cliffFindings(notes, unexplained))

@@ -15,11 +15,14 @@ import (
 	"github.com/convcliff/convcliff/results"
 )
 
-const explainHeading = "The command that explains it"
+const (
+	explainHeading = "The command that explains it"
+	recordFilter   = "dtype=fp16 peak>1GiB"
+)
 
 // recordTable has a row for each record, invalid ones too, with a column for each key that varies.
 func (v *view) recordTable(diffs []*diff) *page.Table {
-	t := &page.Table{ID: "records", Title: "Records", Length: len(v.all), Example: "dtype=fp16 peak>1GiB"}
+	t := &page.Table{ID: "records", Title: "Records", Length: len(v.all), Example: recordFilter}
 	record := func(row int) *results.Record { return &v.all[row] }
 	add := func(name string, kind page.Kind, cell func(*results.Record) string) *page.Column {
 		return t.AddColumn(name, kind, func(row int) string { return cell(record(row)) })
@@ -28,19 +31,11 @@ func (v *view) recordTable(diffs []*diff) *page.Table {
 
 	add("case", page.Prose, func(r *results.Record) string { return r.Case.String() }).Detail = len(v.axes) > 0
 	add("target", page.Prose, func(r *results.Record) string { return r.Target.String() }).Detail = true
-	layers := isLayerList(v.axes)
-	if layers {
-		add("layer", page.Word, func(r *results.Record) string {
-			if r.Status == results.Invalid {
-				return r.Case.String()
-			}
-			return v.layerName(&r.Case)
-		})
+	if v.any(isNamed) {
+		add("name", page.Prose, func(r *results.Record) string { return r.Name.Short() })
 	}
 	for _, d := range v.axes {
-		if !layers || !shapesLayer(d) {
-			v.addAxisColumn(t, d)
-		}
+		v.addAxisColumn(t, d)
 	}
 	t.AddRecordFields(record)
 	if len(diffs) > 0 {
@@ -64,6 +59,8 @@ func (v *view) recordTable(diffs []*diff) *page.Table {
 	add(explainHeading, page.Command, cmdline.Explain)
 	return t
 }
+
+func isNamed(r *results.Record) bool { return r.Name != "" }
 
 // addAxisColumn adds a column that sorts as the axis does.
 func (v *view) addAxisColumn(t *page.Table, d *results.Column) {
@@ -154,13 +151,29 @@ func allocationText(r *results.Record) string {
 }
 
 // cliffTable has a row for each cliff, in the order and with the numbers that show --cliffs gives.
-func cliffTable(marks []*mark) *page.Table {
-	t := &page.Table{ID: "cliffs", Title: "Cliffs", Length: len(marks), Hint: "The numbers are those of repro --cliff."}
+// It shares the filter of the records.
+func (v *view) cliffTable(marks []*mark) *page.Table {
+	t := &page.Table{
+		ID: "cliffs", Title: "Cliffs", Length: len(marks), Example: recordFilter,
+		Hint: "The numbers are those of repro --cliff. The filter is that of the records too: " +
+			"a cliff stays if the record on either side does.",
+	}
+	for _, m := range marks {
+		t.Joins = append(t.Joins, [2]int{m.before, m.after})
+	}
 	add := func(name string, kind page.Kind, cell func(*mark) string) {
 		t.AddColumn(name, kind, func(row int) string { return cell(marks[row]) })
 	}
 	t.AddColumn("#", page.Word, func(row int) string { return strconv.Itoa(row + 1) })
-	add("where", page.Prose, func(m *mark) string { return m.String() })
+	if v.any(isNamed) {
+		add("name", page.Prose, func(m *mark) string { return m.Name().Short() })
+	}
+	for _, d := range v.axes {
+		t.AddColumn(d.Key, page.Word, func(row int) string {
+			before, after := valueName(d.Key, d.Of(marks[row].before)), valueName(d.Key, d.Of(marks[row].after))
+			return phrase.Either(before == after, before, before+" → "+after)
+		}).SortBy(t.Length, func(row int) (float64, bool) { return position(d, marks[row].after), true })
+	}
 	addFigureColumn(t, peak, func(row int) *results.Record { return marks[row].Before }).Name = "peak before"
 	addFigureColumn(t, peak, func(row int) *results.Record { return marks[row].After }).Name = "peak after"
 	add("what changes", page.Prose, func(m *mark) string {
@@ -173,7 +186,6 @@ func cliffTable(marks []*mark) *page.Table {
 
 // changeTable has a row for each change of some entries, in the order and with the numbers that compare gives.
 func (d *diff) changeTable(entries []*entry) *page.Table {
-	const shortTable = 12
 	var changes []*results.Change
 	var numbers []int
 	for _, e := range entries {
@@ -215,11 +227,9 @@ func (d *diff) changeTable(entries []*entry) *page.Table {
 		addHistory("first mended", words.FirstMended)
 	}
 	add(explainHeading, page.Command, func(c *results.Change) string { return cmdline.Explain(c.After) })
-	if t.Length > shortTable {
-		t.Hint += " The filter tests the new side."
-		t.AddField(metricField(), func(row int) string { return changes[row].Metric })
-		t.AddRecordFields(func(row int) *results.Record { return changes[row].After })
-	}
+	t.Hint += " The filter tests the columns, and the keys of the new side."
+	t.AddField(metricField(), func(row int) string { return changes[row].Metric })
+	t.AddRecordFields(func(row int) *results.Record { return changes[row].After })
 	return t
 }
 
@@ -267,7 +277,7 @@ func layerTable(layers []ModelLayer) *page.Table {
 		}
 	}
 	t.AddColumn("layer", page.Prose, cells(func(l *ModelLayer) string { return l.Name }))
-	t.AddField(&filter.Field{Name: "layer", Type: filter.Text}, cells(withParents)).Several = true
+	t.AddField(&filter.Field{Name: "layer", Aliases: []string{"name"}, Type: filter.Names}, cells(withParents))
 	if len(t.Alarms) > 0 {
 		t.Hint = "The run fails in the marked row."
 		t.AddColumn("failure", page.Word, cells(func(l *ModelLayer) string { return l.Failure }))
@@ -304,7 +314,7 @@ func layerTable(layers []ModelLayer) *page.Table {
 	return t
 }
 
-// withParents is "up.0.conv up.0 up", so that a filter finds a layer by any module that holds it.
+// withParents is "up.0.conv, up, up.0", so that a filter finds a layer by any module that holds it.
 func withParents(l *ModelLayer) string {
 	names := []string{l.Name}
 	for i, letter := range l.Name {
@@ -312,5 +322,5 @@ func withParents(l *ModelLayer) string {
 			names = append(names, l.Name[:i])
 		}
 	}
-	return strings.Join(names, " ")
+	return strings.Join(names, filter.NameSeparator)
 }

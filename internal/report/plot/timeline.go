@@ -38,41 +38,32 @@ func SaveTimelines(path string, files []string, o Options) (warnings []string, e
 	if len(series) == 0 {
 		return warnings, usererr.Errorf("there are no timelines to draw")
 	}
+	runs := rankRuns(series)
 	if extension(path) != ".html" {
-		return warnings, saveImage(path, timelineChart(series, r))
+		return warnings, saveImage(path, timelineChart(runs, r))
 	}
-	both := page.Chart{Wide: timelineChart(series, r)}
+	both := page.Chart{Wide: timelineChart(runs, r)}
 	r.narrow = true
-	both.Narrow = timelineChart(series, r)
-	return warnings, output.Write(path, page.Page{Title: both.Wide.Title, Charts: []page.Chart{both}}.Write)
-}
-
-// A run is a series with its name and what happened in it.
-type run struct {
-	timeline.Summary
-	label  string
-	points []timeline.Point
-}
-
-func timelineChart(series []timeline.Series, r request) *canvas.Canvas {
-	runs := make([]run, len(series))
-	for i, label := range timeline.Labels(series) {
-		runs[i] = run{series[i].Summary(), label, series[i].Points}
+	both.Narrow = timelineChart(runs, r)
+	report := page.Page{
+		Title: both.Wide.Title, Findings: leakFindings(runs), Charts: []page.Chart{both},
+		Tables: []*page.Table{runTable(runs)},
 	}
-	// Past the series that have a style, the runs with the lowest peaks are drawn in grey.
-	named := best(runs, chart.MaxSeries, func(r run) float64 { return float64(r.Peak.UsedBytes) })
+	return warnings, output.Write(path, report.Write)
+}
+
+// timelineChart draws runs that rankRuns has ordered. The first few are named, and the next are grey.
+func timelineChart(runs []run, r request) *canvas.Canvas {
+	named := runs[:min(len(runs), chart.MaxSeries)]
 	var span chart.Span
 	var limits []limit
 	var cards phrase.Tally
-	longest, highest := 0.0, runs[0]
+	longest := 0.0
 	for _, run := range runs {
-		for _, point := range run.points {
+		for _, point := range run.series.Points {
 			span.Add(float64(point.UsedBytes))
 		}
 		longest = max(longest, run.Last.TimeMS)
-		if run.Peak.UsedBytes > highest.Peak.UsedBytes {
-			highest = run
-		}
 		card := cmp.Or(run.Name, "the GPU")
 		holds := limit{Value: float64(run.TotalBytes), Label: card + " holds " + units.Bytes(run.TotalBytes)}
 		isNew := !slices.ContainsFunc(limits, func(other limit) bool { return other.Value == holds.Value })
@@ -86,41 +77,41 @@ func timelineChart(series []timeline.Series, r request) *canvas.Canvas {
 	log := r.scale == "log"
 	span, limits = withLimits(span, limits, limits, log)
 
-	title := cmp.Or(r.title, "GPU memory in use peaks at "+units.Bytes(highest.Peak.UsedBytes))
-	f := chart.New(r.width(), title, phrase.List(cards.Texts, 4))
+	f := chart.New(r.width(), cmp.Or(r.title, runsHeadline(runs)), phrase.List(cards.Texts, 4))
 	x, unit := timeScale(longest)
 	box := canvas.Rect(f.Margin+chart.Gutter, f.Y+8, f.Inner()-chart.Gutter, 300)
 	p := f.Panel(box, x, span.Scale(chart.Bytes, log, 7))
 	var omitted string
 	if len(runs) > len(named) {
 		const mostGrey = 200
-		grey := best(runs, mostGrey+len(named), func(r run) float64 { return float64(r.Peak.UsedBytes) })
+		grey := runs[len(named):min(len(runs), len(named)+mostGrey)]
 		for _, run := range grey {
-			p.Line(canvas.Pen{Color: chart.Faint, Width: 1}, stairs(p, run.points))
+			p.Line(canvas.Pen{Color: chart.Faint, Width: 1}, stairs(p, run.series.Points))
 		}
-		omitted = fmt.Sprintf("Of %s, the %d with the highest peaks are named, and the next %d drawn in grey.",
-			phrase.Count(len(runs), "run"), len(named), len(grey)-len(named))
+		first := phrase.Either(runs[0].Floor == timeline.Rising, "with the fastest leaks, or else ", "with ")
+		omitted = fmt.Sprintf("Of %s, the %d %sthe highest peaks are named, and the next %d drawn in grey. "+
+			"An .html page lists all.", phrase.Count(len(runs), "run"), len(named), first, len(grey))
 	}
-	for i, run := range named {
+	for i, run := range slices.Backward(named) { // The first is on top.
 		pen := chart.Series(i, len(named)).Pen
 		pen.Width, pen.Dash = min(pen.Width, 1.6), nil // Dashes would break up a line that swings every step.
-		p.Line(pen, stairs(p, run.points))
+		p.Line(pen, stairs(p, run.series.Points))
 	}
 	f.XAxis(p.Box, x, "time since the run began, in "+unit)
 	f.Y = p.Box.Bottom() + chart.XAxisHeight + 4
 	for i, run := range named {
 		color, at := chart.Series(i, len(named)).Pen.Color, p.At(run.Peak.TimeMS, float64(run.Peak.UsedBytes))
-		placeBadge(p, at, false, &note{number: i + 1, color: color}, true)
-		f.Note(i+1, color, cmp.Or(run.label, "unnamed run"), fmt.Sprintf("Peak %s at %s of %s. The floor is %s.",
-			units.Bytes(run.Peak.UsedBytes), timeline.Span(run.Peak.TimeMS), timeline.Span(run.Last.TimeMS),
-			run.FloorText()))
+		if badge := placeBadge(p, at, false, &note{number: i + 1, color: color}, true); badge.W > 0 {
+			f.Spots = append(f.Spots, canvas.Spot{Box: badge, ID: i})
+		}
+		f.Note(i+1, color, run.label, run.sentences())
 	}
 	p.Limits(limits...)
-	return f.Finish(append([]string{omitted}, timelineCaptions(series)...)...)
+	return f.Finish(append([]string{omitted}, timelineCaptions(runs)...)...)
 }
 
 // timelineCaptions says how the figures are known, and what was assumed of other programs' logs.
-func timelineCaptions(series []timeline.Series) []string {
+func timelineCaptions(runs []run) []string {
 	const (
 		own = "Evidence: measured, as NVML's used memory. " +
 			"It counts every process on the GPU, with CUDA contexts and PyTorch's cache."
@@ -128,7 +119,8 @@ func timelineCaptions(series []timeline.Series) []string {
 		missed  = " A spike between two readings is missed."
 	)
 	var evidence, assumed phrase.Tally
-	for _, s := range series {
+	for _, run := range runs {
+		s := run.series
 		if s.Foreign {
 			evidence.Add(foreign + missed)
 		} else {

@@ -20,6 +20,7 @@ type view struct {
 	rows   []int
 	axes   []*results.Column
 	varied map[string]bool // every key of the case that varies, followers too
+	naming map[string]bool // what namesLayer has found, by the keys of the dimensions
 	// drewWorkspace is whether a chart of the view has had a panel of workspaces.
 	drewWorkspace bool
 	diffs         map[string]*diff // by the key that is compared
@@ -30,6 +31,7 @@ func newView(records []results.Record) (*view, error) {
 		return nil, usererr.Errorf("there are no records to draw")
 	}
 	v := &view{records: records, all: records, varied: map[string]bool{}, diffs: map[string]*diff{}}
+	v.naming = map[string]bool{}
 	isInvalid := func(r results.Record) bool { return r.Status == results.Invalid }
 	if slices.ContainsFunc(records, isInvalid) {
 		valid := slices.DeleteFunc(slices.Clone(records), isInvalid)
@@ -53,7 +55,7 @@ func newView(records []results.Record) (*view, error) {
 		v.whole = results.TableOf(v.all)
 	}
 	v.axes = v.table.Axes()
-	for _, key := range append(conv.Keys(), "size.0", "size.1", "size.2") {
+	for _, key := range append(conv.Keys(), "size.0", "size.1", "size.2", "name") {
 		axis := results.Axis{Key: key} // To it, kernels of 3x3 and 3x3x3 are alike.
 		first := axis.Value(&v.records[0])
 		v.varied[key] = v.any(func(r *results.Record) bool { return axis.Value(r) != first })

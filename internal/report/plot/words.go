@@ -65,6 +65,9 @@ func (v *view) subject() string {
 			text += fmt.Sprintf(" · batch %d", c.Batch)
 		}
 	}
+	if !v.varied["name"] {
+		text = v.records[0].Name.Before(text)
+	}
 	var options []string
 	if !v.varied["dtype"] {
 		options = append(options, string(c.DType))
@@ -175,16 +178,37 @@ func joinParts(parts ...string) string {
 // label names a row by its place on some dimensions.
 func (v *view) label(row int, dims []*results.Column) string {
 	var parts []string
-	whole := isLayerList(dims)
+	whole, r := isLayerList(dims), &v.records[row]
 	if whole {
-		parts = append(parts, v.layerName(&v.records[row].Case))
+		parts = append(parts, v.layerName(&r.Case))
 	}
 	for _, d := range dims {
 		if !whole || !shapesLayer(d) {
 			parts = append(parts, name(d.Key, d.Of(row)))
 		}
 	}
-	return strings.Join(parts, ", ")
+	text := strings.Join(parts, ", ")
+	switch {
+	case !v.namesLayer(dims):
+		return text
+	case text == "":
+		return r.Name.Short()
+	}
+	return r.Name.Before(text)
+}
+
+// namesLayer reports whether rows that agree on the dimensions have one name, which tells them from other rows.
+func (v *view) namesLayer(dims []*results.Column) bool {
+	if !v.varied["name"] {
+		return false
+	}
+	key := strings.Join(keysOf(dims), " ")
+	if _, known := v.naming[key]; !known {
+		v.naming[key] = !slices.ContainsFunc(results.Group(v.rows, dims), func(rows []int) bool {
+			return slices.ContainsFunc(rows, func(row int) bool { return v.records[row].Name != v.records[rows[0]].Name })
+		})
+	}
+	return v.naming[key]
 }
 
 // layerName is short enough for a row: "32→64 k3 s2 on 128×128×128".
