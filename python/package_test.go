@@ -39,6 +39,7 @@ func TestTheInstalledPackage(t *testing.T) {
 		cmd.Env = append(cmd.Env, "CUDA_PYTHON="+testenv.Python(t, "cuda-2.10"))
 		run(t, cmd)
 	})
+	t.Run("arguments", func(t *testing.T) { run(t, elsewhere(t, programs, testFile(t, "test_arguments.py"))) })
 	t.Run("notebook", func(t *testing.T) {
 		shown := run(t, elsewhere(t, programs, testFile(t, "run_notebook.py"), testFile(t, "../../examples/will-it-fit.ipynb")))
 		for _, want := range []string{"Out of memory", `narrow \(In\[1\]:14\)`, "<img", "<table", `and \d\.\d GiB with it`} {

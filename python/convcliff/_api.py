@@ -15,6 +15,7 @@ _ResultT = TypeVar("_ResultT", bound=Result)
 
 # With one of these, `fit` takes even a lone convolution as a whole model.
 _MODEL_FLAGS = ("train", "optimizer", "loss", "target", "amp", "checkpoint", "steps")
+_TENSOR_FLAGS = ("input", "target")
 _CHART = "chart.svg"
 
 
@@ -22,7 +23,8 @@ def model(module: Any, /, *inputs: Any, **flags: Any) -> ModelReport:
     """Says where a model's memory peaks, whether it fits, and why not.
 
     module is a torch.nn.Module, a function of the inputs, a name such as "net.py:Net", or a script's command line as
-    a list. Each input is a tensor or a shape. A copy is traced in another process, so the module stays as it is.
+    a list. Each input is a tensor, a shape, or a list or dict of tensors. A keyword that holds tensors is an input
+    too, but for `target`. A copy is traced in another process, so the module stays as it is.
     """
     with _command.scratch_folder() as folder:
         words, env = _whole_model(folder, module, inputs, flags, "")
@@ -140,10 +142,20 @@ def _whole_model(
     env: dict[str, str] = {}
     if isinstance(subject, (list, tuple)):
         return [*_input_flags(inputs), *spell_flags(flags), "--", *map(str, subject)], env
+    keywords = {name: flags.pop(name) for name in list(flags) if name not in _TENSOR_FLAGS and _has_tensor(flags[name])}
+    inputs = [*inputs, *([flags.pop("input")] if flags.get("input") is not None else [])]
+    arguments = None
+    if keywords or any(_has_tensor(value) and not hasattr(value, "shape") for value in inputs):
+        if _is_text(subject):
+            raise TypeError(f"{subject} takes only shapes and tensors; for keywords and lists, give the module itself")
+        from . import _arguments
+
+        arguments = _arguments.Arguments(inputs, keywords)
+        inputs = arguments.inputs
     if not _is_text(subject) or callable(flags.get("loss")):
         from . import _live
 
-        handed = _live.hand_over(folder, subject, flags.get("loss"), flags.get("python"))
+        handed = _live.hand_over(folder, subject, flags.get("loss"), flags.get("python"), arguments)
         subject, flags["loss"], env, own_dtype = handed
     if any(_is_channels_last(tensor) for tensor in inputs):
         flags.setdefault("layout", "channels_last")
@@ -155,8 +167,13 @@ def _whole_model(
 
     if flags.get("target") is not None:
         flags["target"] = with_type(flags["target"])
-    inputs = [*inputs, *([flags.pop("input")] if flags.get("input") is not None else [])]
     return [f"{prefix}{subject}", *_input_flags([with_type(x) for x in inputs]), *spell_flags(flags)], env
+
+
+def _has_tensor(value: Any) -> bool:
+    if isinstance(value, (list, tuple, Mapping)):
+        return any(map(_has_tensor, value.values() if isinstance(value, Mapping) else value))
+    return hasattr(value, "is_contiguous")
 
 
 def _is_channels_last(tensor: Any) -> bool:

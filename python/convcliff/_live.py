@@ -68,13 +68,15 @@ class Handed(NamedTuple):
     dtype: Any  # Of the model's weights, or None.
 
 
-def hand_over(folder: Path, model: Any, loss: Any, python: Any) -> Handed:
+def hand_over(folder: Path, model: Any, loss: Any, python: Any, arguments: Any = None) -> Handed:
     """Writes a Python module that rebuilds a model and its loss. What is a name already stays so."""
     if isinstance(model, type) or not (callable(model) or isinstance(model, (str, os.PathLike))):
         raise TypeError(f"a model must be a torch.nn.Module that has been made, a function or a name, not {model!r}")
     name = getattr(model, "__name__", type(model).__name__)
     name = name if name.isidentifier() and name != "loss" else "function"
     live = {key: value for key, value in ((name, model), ("loss", loss)) if callable(value)}
+    if arguments is not None:
+        live["(arguments)"] = arguments
     pickled = folder / "live.pickle"
     with pickled.open("wb") as file:
         modules = _dump(file, live, name)
@@ -195,6 +197,8 @@ def load(path: str) -> dict[str, Any]:
         model_name, modules, flags, guard = unpickler.load()
     if model_name in live and not isinstance(live[model_name], torch.nn.Module):
         live[model_name] = Function(live[model_name], modules)
+    if "(arguments)" in live:
+        live[model_name].convcliff_arrange = live.pop("(arguments)").arrange
     cudnn = torch.backends.cudnn
     cudnn.enabled, cudnn.allow_tf32 = flags["cudnn"] != "off", flags["tf32"]
     cudnn.benchmark, cudnn.deterministic = flags["benchmark"], flags["deterministic"]

@@ -110,7 +110,8 @@ class Target:
         self._run = run
         self.model = _build(setup["model"]["source"], setup["model"]["expression"])
         self.loss: Any = functools.partial(_mse, run)
-        if setup.get("loss"):
+        self._is_loss_given = bool(setup.get("loss"))
+        if self._is_loss_given:
             self.loss = loading.evaluate(setup["loss"]["source"], setup["loss"]["expression"])
             self.loss = self.loss() if inspect.isclass(self.loss) else self.loss
             if not callable(self.loss):
@@ -124,18 +125,26 @@ class Target:
         dtype = DTYPES[request.get("dtype") or "fp32"]
         self.model.to(CUDA, dtype if request.get("dtype") else None).train(request["train"])
         inputs = [run.changes.to_layout(_make_tensor(described, dtype)) for described in request["inputs"]]
-        run.label("inputs", inputs)
+        # A module that came from Python's convcliff.model() may know another way to take its inputs.
+        args, kwargs = vars(self.model).get("convcliff_arrange", lambda given: (given, {}))(inputs)
+        run.label("inputs", [*inputs, *tensors((args, kwargs))])
+        forward = functools.partial(self.model, *args, **kwargs)
         run.channel.send("start")
         amp = run.changes.wanted.get("amp")
         autocast = functools.partial(torch.autocast, "cuda", DTYPES[amp or "fp16"], enabled=bool(amp))
         if request["train"]:
-            self._train(request, inputs, autocast, dtype)
+            self._train(request, forward, autocast, dtype)
             return
         for _ in range(request["steps"]):
             with torch.no_grad(), autocast():
-                self.model(*inputs)
+                forward()
 
-    def _train(self, request: dict[str, Any], inputs: list[Tensor], autocast: Any, dtype: Any) -> None:
+    def _has_own_loss(self, output: Any) -> bool:
+        """Says whether a model that was given labels has returned its loss, and no other was asked for."""
+        loss = output.get("loss") if isinstance(output, dict) and not self._is_loss_given else None
+        return isinstance(loss, torch.Tensor) and loss.numel() == 1
+
+    def _train(self, request: dict[str, Any], forward: Any, autocast: Any, dtype: Any) -> None:
         run, model, target = self._run, self.model, None
         weights = [parameter for parameter in model.parameters() if parameter.requires_grad]
         if not weights:
@@ -150,10 +159,10 @@ class Target:
         for _ in range(request["steps"]):
             optimizer.zero_grad()
             with autocast():
-                output = model(*inputs)
-                if target is None:
+                output = forward()
+                if target is None and not self._has_own_loss(output):
                     target = _target_for(run, output, dtype)
-                loss = self.loss(output, target)
+                loss = output["loss"] if self._has_own_loss(output) else self.loss(output, target)
             if not isinstance(loss, torch.Tensor) or loss.numel() != 1:
                 raise BadRequest("the loss must return a tensor of one element")
             scaler.scale(loss).backward()
