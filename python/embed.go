@@ -9,6 +9,11 @@ import "embed"
 //go:embed convcliff/_slabs.py
 var Slabs string
 
+// Channels is the module that sums a convolution over parts of its input channels. It too stands alone.
+//
+//go:embed convcliff/_channels.py
+var Channels string
+
 // Files holds both packages. A worker unpacks them, so traced code can import convcliff without installing it.
 //
 //go:embed convcliff/*.py convcliff_worker/*.py convcliff_worker/*/*.py

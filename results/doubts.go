@@ -34,7 +34,7 @@ func (r *Record) doubts(metrics []string) (reasons []string) {
 		}
 	}
 	if needsCuDNN && r.Substituted() {
-		reasons = append(reasons, fmt.Sprintf("cuDNN %s stood in for %s", r.Env.CuDNNLoaded, r.Target.CuDNN))
+		reasons = append(reasons, r.substitution())
 	}
 	switch {
 	case r.Status == Crashed || r.Status == Timeout:
@@ -50,6 +50,19 @@ func (r *Record) doubts(metrics []string) (reasons []string) {
 		reasons = append(reasons, "whether tensor cores are used is unknown")
 	}
 	return reasons
+}
+
+func (r *Record) substitution() string {
+	return fmt.Sprintf("cuDNN %s stood in for %s", r.Env.CuDNNLoaded, r.Target.CuDNN)
+}
+
+// AsDoubt returns the words in which [Record.Doubts] would give one of the record's warnings.
+func (r *Record) AsDoubt(text string) string {
+	i := slices.Index(r.Warnings, text)
+	if i >= 0 && i < len(r.WarningCodes) && r.WarningCodes[i] == warning.CuDNNSubstituted {
+		return r.substitution()
+	}
+	return text
 }
 
 // Substituted reports whether another cuDNN answered in place of the target's.

@@ -24,6 +24,7 @@ type compareFlags struct {
 	where                       []string
 	json, gated                 bool
 	top                         int
+	all                         *bool
 	minChange                   sizeOfChange
 	gate                        results.Gate
 }
@@ -84,6 +85,7 @@ A model's gate looks at a layer's workspace only with --fail-on workspace.`,
 	flags.StringVar(&f.format, "format", "table", "the `FORMAT`: table, markdown, csv or json")
 	flags.BoolVar(&f.json, "json", false, "print one JSON value, as --format json does")
 	flags.IntVar(&f.top, "top", 20, "list at most `N` cases under each heading; 0 lists all")
+	f.all = addAllFlag(cmd)
 	flags.Var(&f.minChange, "min-change", minChangeUsage)
 	flags.StringVar(&f.chart, "chart", "", "also draw the comparison to an `IMAGE` (.svg, .png) or a report (.html)")
 	flags.StringVar(&f.failOver, "fail-over", "", "exit 3 if a figure grows by more than a `PERCENT`, such as 10%")
@@ -110,6 +112,9 @@ func (f *compareFlags) check(cmd *cobra.Command, paths []string) error {
 		return usererr.Errorf("--top must be 0 or more")
 	case f.gate.AllowUnknown && !f.gated:
 		return usererr.Errorf("--allow-unknown is for a gate; add one with --fail-over")
+	}
+	if *f.all {
+		f.top = 0
 	}
 	if given("fail-over") {
 		// A bare 0.1 could mean 10% or 0.1%.

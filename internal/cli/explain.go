@@ -34,6 +34,9 @@ With --oom and no layer, say what the error alone shows, and what to run next.`,
 	cmd.Flags().StringVar(&f.held, "held", "",
 		"the `SIZE` that the rest of the model holds, beside this layer's own input, weight and output")
 	cmd.Flags().StringArrayVar(&f.where, "where", nil, whereUsage)
+	cmd.Flags().BoolVar(&f.code, "code", false,
+		"print only the remedies' Python functions, as a file that needs no convcliff")
+	addAllFlag(cmd)
 	cmd.Flags().Bool("json", false, "print one JSON value")
 	f.layerFlags = addLayerFlags(cmd)
 	f.options = addEngineFlags(cmd)
@@ -44,6 +47,7 @@ With --oom and no layer, say what the error alone shows, and what to run next.`,
 type explainFlags struct {
 	*layerFlags
 	held    string
+	code    bool
 	where   []string
 	options *engine.Options
 }
@@ -68,6 +72,9 @@ func (f *explainFlags) run(cmd *cobra.Command, args []string) error {
 	defer e.Close()
 	request, err := intake.Resolve(ctx, e, given)
 	if _, onlyError := errors.AsType[*intake.OnlyError](err); onlyError {
+		if f.code {
+			return usererr.Errorf("--code prints the remedies of a layer, so name the layer and its --input too")
+		}
 		triage := explain.TriageOf(request)
 		return printAnswer(cmd, triage, triage.Warnings...)
 	} else if err != nil {
@@ -78,6 +85,9 @@ func (f *explainFlags) run(cmd *cobra.Command, args []string) error {
 	explanation, err := explain.Explain(ctx, e, request)
 	if err != nil {
 		return nameFlag(err)
+	}
+	if f.code {
+		return printAnswer(cmd, explain.Code{Explanation: explanation})
 	}
 	return printAnswer(cmd, explanation, explanation.Warnings...)
 }

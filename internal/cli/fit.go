@@ -229,7 +229,6 @@ func refuseLayerFlags(cmd *cobra.Command, subject string) error {
 }
 
 func (r *fitRequest) printModel(cmd *cobra.Command, answer *advice.Fit) error {
-	warn(cmd, answer.Warnings...)
 	answer.HeadroomBytes = r.headroom
-	return printAnswer(cmd, answer)
+	return printAnswer(cmd, answer, answer.Warnings...)
 }

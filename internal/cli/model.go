@@ -61,6 +61,7 @@ a rehearsal, in which no kernel runs; on --device cuda:0 it is a measurement.`,
 	flags.StringVar(&snapshot, "snapshot", "", "with --runner torch, write a .pickle `FILE` for PyTorch's memory viewer")
 	flags.BoolVar(&remedies, "remedies", false, "trace again with each remedy (default: when it does not fit)")
 	flags.BoolVar(&allLayers, "all-layers", false, "list the layers that hold little too")
+	all := addAllFlag(cmd)
 	flags.Bool("json", false, "print one JSON value")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -114,9 +115,11 @@ a rehearsal, in which no kernel runs; on --device cuda:0 it is a measurement.`,
 			result.Rehearse = rehearsalCommand(cmd, args)
 		}
 		filesErr := files.write(matched) // They come first, since a closed pipe ends the program at its first output.
-		warn(cmd, result.Warnings...)
-		matched.AllLayers = allLayers
-		if err = cmp.Or(printAnswer(cmd, matched), filesErr); err != nil {
+		if asJSON, _ := flags.GetBool("json"); asJSON {
+			warn(cmd, result.Warnings...)
+		}
+		matched.AllLayers = allLayers || *all
+		if err = cmp.Or(printAnswer(cmd, matched, result.Warnings...), filesErr); err != nil {
 			return err
 		}
 		return checks.gate(cmd, result)

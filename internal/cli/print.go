@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -15,14 +16,17 @@ import (
 	"github.com/convcliff/convcliff/internal/private"
 	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/report/text"
+	"github.com/convcliff/convcliff/internal/report/words"
 	"github.com/convcliff/convcliff/internal/usererr"
+	"github.com/convcliff/convcliff/results"
 )
 
 // An answer is what a command found. Its JSON is for programs, and its document for people.
 type answer interface{ Document() *doc.Document }
 
 // printAnswer writes an answer to standard output, in the form that the command's --json or --format asks for.
-// A document is followed by the warnings, on standard error, so that its verdict is the first line. JSON holds them.
+// A document is cut to a screen, unless --all is given. The warnings that it does not give itself follow it on
+// standard error, so that its verdict is the first line. JSON holds them all.
 func printAnswer(cmd *cobra.Command, a answer, warnings ...string) error {
 	// A flag that the command lacks gives its zero value.
 	asJSON, _ := cmd.Flags().GetBool("json")
@@ -30,18 +34,40 @@ func printAnswer(cmd *cobra.Command, a answer, warnings ...string) error {
 	textFile, _ := cmd.Flags().GetString("text-file")
 	out := cmd.OutOrStdout()
 	if format = usererr.Fold(format); !asJSON && format != text.JSON {
-		defer warn(cmd, warnings...)
-		return a.Document().Write(out, text.Styles[format])
+		d, unsaid := forScreen(cmd, a, warnings)
+		defer warn(cmd, unsaid...)
+		return d.Write(out, text.Styles[format])
 	}
 	if textFile != "" {
 		if err := output.Check(textFile, false); err != nil {
 			return err
 		}
-		if err := output.WriteBytes(textFile, []byte(a.Document().Text(doc.Width(out)))); err != nil {
+		d, _ := forScreen(cmd, a, warnings)
+		if err := output.WriteBytes(textFile, []byte(d.Text(doc.Width(out)))); err != nil {
 			return err
 		}
 	}
 	return encodeJSON(out, a)
+}
+
+// addAllFlag adds the flag that asks for what a short answer leaves out.
+func addAllFlag(cmd *cobra.Command) *bool {
+	return cmd.Flags().Bool("all", false, "print every table and row, and not only what fits a screen")
+}
+
+// forScreen returns an answer's document at the length asked for, and the warnings that it does not give itself.
+func forScreen(cmd *cobra.Command, a answer, warnings []string) (d *doc.Document, unsaid []string) {
+	var records []*results.Record
+	if planned, ok := a.(interface{ Records() []*results.Record }); ok {
+		records = planned.Records()
+	}
+	d = a.Document()
+	said := d.Short(0).Text(0) // What the shortest form says, every form does.
+	unsaid = slices.DeleteFunc(slices.Clone(warnings), func(w string) bool { return words.Says(said, w, records...) })
+	if all, _ := cmd.Flags().GetBool("all"); !all { // A command that lacks the flag has no shorter forms.
+		d = d.Short(doc.ScreenLines - warningLines(unsaid).Height())
+	}
+	return d, unsaid
 }
 
 // printJSON writes the --json of a command whose answer is a plain list.
@@ -67,9 +93,15 @@ func encodeWhole(w io.Writer, value any) error {
 
 // warn writes warnings to standard error.
 func warn(cmd *cobra.Command, texts ...string) {
+	_ = warningLines(texts).Write(cmd.ErrOrStderr(), doc.Terminal) // There is nowhere else to report that.
+}
+
+func warningLines(texts []string) *doc.Document {
+	d := new(doc.Document)
 	for _, text := range texts {
-		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", phrase.Printable(text))
+		d.Line("warning: %s", text)
 	}
+	return d
 }
 
 // finishGate returns the error that ends a command with a gate: exit 3 for a failure, else exit 1 for doubts that

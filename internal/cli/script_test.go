@@ -6,7 +6,9 @@ import (
 	"os"
 	"os/exec"
 	"strconv"
+	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
@@ -23,6 +25,7 @@ func TestMain(m *testing.M) {
 // testscript's own commands, a script has:
 //
 //	status N PROGRAM ARGS...  exec, expecting exit code N
+//	fits LINES COLUMNS        check that the last program's two outputs together fit a screen
 //	need cudnn VERSION...     require cuDNN releases; $CUDNN is the last one's library
 //	need torch VERSION        require a CPU PyTorch; $PYTHON is its Python
 //
@@ -40,7 +43,9 @@ func TestScripts(t *testing.T) {
 			env.Values["T"] = env.T()
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"status": statusCommand, "need": needCommand},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"status": statusCommand, "need": needCommand, "fits": fitsCommand,
+		},
 	})
 }
 
@@ -56,6 +61,24 @@ func statusCommand(ts *testscript.TestScript, _ bool, args []string) {
 	}
 	if got != want {
 		ts.Fatalf("exit code %d, want %d", got, want)
+	}
+}
+
+func fitsCommand(ts *testscript.TestScript, _ bool, args []string) {
+	most, errLines := strconv.Atoi(args[0])
+	width, errWidth := strconv.Atoi(args[1])
+	ts.Check(errors.Join(errLines, errWidth))
+	lines := 0
+	for line := range strings.Lines(ts.ReadFile("stdout") + ts.ReadFile("stderr")) {
+		lines++
+		// A command is never broken, so that it can be copied.
+		isCommand := strings.HasPrefix(strings.TrimSpace(line), "convcliff ")
+		if !isCommand && utf8.RuneCountInString(line) > width+1 {
+			ts.Fatalf("wider than %d columns: %s", width, line)
+		}
+	}
+	if lines > most {
+		ts.Fatalf("%d lines, and at most %d fit", lines, most)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/report/text"
 	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/results"
@@ -51,7 +52,11 @@ repeated cases are dropped, and missing shards are named. "-" is standard input.
 				}
 			}
 			if err = show(cmd.OutOrStdout(), table, format); err == nil && isPage {
-				warn(cmd, text.Warnings(table)...)
+				var said doc.Document
+				if cliffs { // Their verdict gives the doubts.
+					said.List(table.Unchecked()...)
+				}
+				warn(cmd, text.WarningsBeside(&said, table)...)
 			}
 			return err
 		},

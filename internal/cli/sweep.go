@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/output"
+	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/report/plot"
 	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/sweeps"
@@ -29,6 +31,7 @@ type sweepFlags struct {
 	run                 sweeps.Options
 	chart, plans, shard string
 	dryRun              bool
+	all                 *bool
 }
 
 func sweepCommand() *cobra.Command {
@@ -66,6 +69,7 @@ Presets:
 	flags.StringVar(&f.plans, "plans", "chosen", "`WHICH` plans to record: chosen, or all")
 	flags.StringVar(&f.shard, "shard", "", "run part `I/N` of the cases, with I from 0")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "check and count the cases, and run none; with --slurm, print the script")
+	f.all = addAllFlag(cmd)
 	complete(cmd, "plans", "chosen", "all")
 	f.keys = addKeyFlags(cmd, conv.Keys(), engine.SpecKeys())
 	f.options = addEngineFlags(cmd)
@@ -125,7 +129,7 @@ func (f *sweepFlags) runAndReport(ctx context.Context, cmd *cobra.Command, prepa
 	if err := f.measure.timeline.Start(); err != nil {
 		return err
 	}
-	report := sweep.NewReport(ctx, prepared, f.run, f.chart != "", cmd.ErrOrStderr())
+	report := sweep.NewReport(ctx, prepared, f.run, f.chart != "" || *f.all, cmd.ErrOrStderr())
 	f.run.Each = report.Add
 	err := prepared.Run(ctx, f.run)
 	err = errors.Join(err, f.measure.timeline.End(err == nil))
@@ -139,31 +143,42 @@ func (f *sweepFlags) runAndReport(ctx context.Context, cmd *cobra.Command, prepa
 	return err
 }
 
+// sweepLines is the most lines of a screen that a sweep prints if it can fold its table, with room for the command.
+const sweepLines = 43
+
+// print names the files first, so that the answer ends with the cliffs and what is in doubt about them.
 func (f *sweepFlags) print(cmd *cobra.Command, report *sweep.Report) error {
 	out, log := cmd.OutOrStdout(), cmd.ErrOrStderr()
 	if f.run.Writer != nil { // With the records on standard output, the rest goes beside the warnings.
 		out = log
 	}
 	chartErr := f.draw(report) // It comes first, since a closed pipe ends the program at its first output.
-	if err := report.Write(out); err != nil {
+	d, warnings, err := report.Document(*f.all)
+	if err != nil {
 		return err
 	}
-	warn(cmd, report.Warnings()...)
+	var files doc.Document
 	switch {
 	case report.Resumed > 0:
-		fmt.Fprintf(log, "Added %d records to the %d in %s.\n", report.Count-report.Resumed, report.Resumed, f.run.File)
+		files.Line("Added %d records to the %d in %s.", report.Count-report.Resumed, report.Resumed, f.run.File)
 	case f.run.File != "":
-		fmt.Fprintf(log, "Wrote %d records to %s.\n", report.Count, f.run.File)
+		files.Line("Wrote %d records to %s.", report.Count, f.run.File)
 	case f.run.Writer == nil:
-		fmt.Fprintln(log, "No records were kept; -o FILE keeps them.")
+		files.Line("No records were kept; -o FILE keeps them.")
 	}
 	if chartErr != nil {
-		return fmt.Errorf("--chart: %w", chartErr)
+		chartErr = fmt.Errorf("--chart: %w", chartErr)
+	} else if f.chart != "" {
+		files.Line("Drew %s.", f.chart)
 	}
-	if f.chart != "" {
-		fmt.Fprintf(log, "Drew %s.\n", f.chart)
+	if !*f.all {
+		d = d.Short(sweepLines - files.Height() - warningLines(warnings).Height())
 	}
-	return nil
+	if err := cmp.Or(files.Write(log, doc.Terminal), d.Write(out, doc.Terminal)); err != nil {
+		return err
+	}
+	warn(cmd, warnings...)
+	return chartErr
 }
 
 func (f *sweepFlags) draw(report *sweep.Report) error {

@@ -38,7 +38,8 @@ type Remedy struct {
 	Evidence results.Evidence `json:"evidence"`
 	Warnings warning.Set      `json:"warnings"`
 
-	record results.Record
+	function string // the name under which our Python package exports Code
+	record   results.Record
 }
 
 func remedyOf(c remedy.Change) Remedy {

@@ -110,6 +110,7 @@ func inSlabs(c conv.Case, count int64) split {
 	slabs := Remedy{
 		Kind: remedy.Slabs, Text: fmt.Sprintf("Run it in %d overlapping slabs", len(parts)),
 		How: fmt.Sprintf("y = conv_in_slabs(conv, x, slabs=%d, dim=%d)", len(parts), axis+2), Code: slabsCode,
+		function: "conv_in_slabs",
 	}
 	return split{slabs, parts, func(run *torch.Split) { run.Slabs(count, axis) }}
 }
@@ -140,6 +141,7 @@ func inChannelParts(c conv.Case, count int64) (s split) {
 	s.Remedy = Remedy{
 		Kind: remedy.ChannelParts, Text: fmt.Sprintf("Split the input channels into %d parts", len(s.parts)),
 		How: fmt.Sprintf("y = conv_in_channel_parts(conv, x, channels=%d)", channels), Code: channelsCode,
+		function: "conv_in_channel_parts",
 	}
 	s.follow = func(run *torch.Split) { run.ChannelParts(s.parts) }
 	return s

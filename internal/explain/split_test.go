@@ -16,6 +16,7 @@ import (
 func runPython(t *testing.T, version, script string, stdin []byte) []string {
 	t.Helper()
 	cmd := exec.Command(testenv.Python(t, version), "-B", script)
+	cmd.Env = append(cmd.Environ(), "PYTHONPATH=../../python")
 	var stderr bytes.Buffer
 	cmd.Stdin, cmd.Stderr = bytes.NewReader(stdin), &stderr
 	out, err := cmd.Output()
@@ -51,7 +52,7 @@ func guarded(c conv.Case) split {
 	return s
 }
 
-// The ledger must hold what real PyTorch holds while it runs the printed function.
+// The ledger must hold what real PyTorch holds while it runs the printed lines, which import our package.
 func TestSplitPeaksAreRealPyTorchs(t *testing.T) {
 	t.Parallel()
 	type job struct {
@@ -77,7 +78,11 @@ func TestSplitPeaksAreRealPyTorchs(t *testing.T) {
 				}
 				st := torch.NewLedger(torch.Env{Release: bare, Capacity: torch.Unlimited}).NewSplit(c, noWorkspace)
 				s.follow(st)
-				jobs = append(jobs, job{s.Code, s.How, c.Layer(), append([]int64{c.Batch, c.InChannels}, c.Size...), pass == "train"})
+				setUp := "import torch"
+				if s.function == "" {
+					setUp = s.Code
+				}
+				jobs = append(jobs, job{setUp, s.statements(), c.Layer(), append([]int64{c.Batch, c.InChannels}, c.Size...), pass == "train"})
 				want = append(want, st.Peak())
 			}
 		}

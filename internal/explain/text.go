@@ -3,10 +3,9 @@ package explain
 import (
 	"cmp"
 	"fmt"
-	"strconv"
+	"slices"
 	"strings"
 
-	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/report/words"
@@ -16,6 +15,7 @@ import (
 )
 
 // Document returns the explanation in words: the cause and the best cure, then the evidence.
+// Its short forms give up the later remedies first, then the cliffs, and the allocations last.
 func (e *Explanation) Document() *doc.Document {
 	d := new(doc.Document)
 	r := &e.Record
@@ -29,7 +29,7 @@ func (e *Explanation) Document() *doc.Document {
 	d.Field("Result", e.headline())
 	d.Field("Cause", e.Cause)
 	if len(e.Remedies) > 0 {
-		d.Field("Cure", e.Remedies[0].sentence())
+		e.Remedies[0].addAsCure(d)
 	} else if e.claimsNoCure() && e.Trouble != NoTrouble {
 		d.Field("Cure", "None is claimed, since the plan does not show what went wrong.")
 	} else if e.Trouble == Crowded {
@@ -50,25 +50,23 @@ func (e *Explanation) Document() *doc.Document {
 	}
 
 	d.Section("The log's plans", e.loggedTable())
-	d.Section("Allocations, in order", e.AllocationTable())
-	title := "Remedies, each planned again but not timed, best first"
-	if e.Message != nil && e.Message.HeldBytes > 0 && e.HeldBytes == 0 {
-		title += ", beside the " + units.Bytes(e.Message.HeldBytes) + " that is in use besides"
+	allocations := func(t *doc.Table) *doc.Document {
+		return doc.Build(func(d *doc.Document) { d.Section("Allocations, in order", t) })
 	}
-	d.Section(title, e.RemedyTable())
-	if how := e.Instructions(); how != "" {
-		d.Heading(3, "How to apply them")
-		d.Code("text", how)
-	}
-	d.Section("Nearest cliffs", e.cliffTable())
-	d.Section("PyTorch releases, each with the cuDNN that it ships", e.ReleaseTable())
-	if r.Status != results.OK { // Otherwise the result names its doubts itself.
-		d.Section("Not checked", nil, e.Unchecked...)
-	}
-	if code := e.Functions(); code != "" {
-		d.Gap()
-		d.Code("python", "# The functions for the splits\n"+code)
-	}
+	remedies := func(most int) *doc.Document { return doc.Build(func(d *doc.Document) { e.addRemedies(d, most) }) }
+	largest, cliffs, releases := allocations(e.allocationTable(true)), doc.Build(e.addCliffs), doc.Build(e.addReleases)
+	d.Part(allocations(e.AllocationTable()), largest, largest, largest, largest, largest, nil)
+	d.Part(remedies(len(e.Remedies)), remedies(len(e.Remedies)), remedies(5), remedies(3), remedies(2), nil)
+	d.Part(doc.Build(func(d *doc.Document) { d.Section("Nearest cliffs", e.cliffTable(true)) }),
+		cliffs, cliffs, cliffs, nil)
+	d.Part(doc.Build(func(d *doc.Document) {
+		d.Section("PyTorch releases, each with the cuDNN that it ships", e.ReleaseTable())
+	}), releases)
+	e.addDoubts(d)
+	d.Part(nil, doc.Build(func(d *doc.Document) {
+		d.Line("--all shows every table in full.%s",
+			phrase.Either(e.Functions() != "", " --code prints the functions to copy.", ""))
+	}))
 	return d
 }
 
@@ -87,102 +85,103 @@ func (e *Explanation) headline() string {
 	return text
 }
 
-func (r Remedy) sentence() string {
-	output := "keeps the output"
-	if r.ChangesOutput {
-		output = "changes the output"
+func (r Remedy) addAsCure(d *doc.Document) {
+	text := fmt.Sprintf("%s. That %s the output, with a peak of %s and %s.",
+		r.Text, phrase.Either(r.ChangesOutput, "changes", "keeps"), words.Peak(&r.record), words.Algorithm(&r.record))
+	if r.isAdvice() {
+		d.Field("Cure", text+" "+r.How)
+		return
 	}
-	text := fmt.Sprintf("%s. That %s, with a peak of %s and %s.",
-		r.Text, output, words.Peak(&r.record), words.Algorithm(&r.record))
-	if r.Code != "" {
-		text += " The function is printed below."
-	}
-	return text
+	d.Field("Cure", text)
+	d.Code("text", r.statements())
 }
 
-// AllocationTable lists each allocation with its arithmetic.
-func (e *Explanation) AllocationTable() *doc.Table {
-	t := doc.NewTable("buffer", ">size", ">bytes", "arithmetic", "note")
-	failed := false
-	for _, a := range e.Allocations {
-		size, bytes, note := "unknown", "", ""
-		if a.Bytes != nil {
-			size, bytes = units.Bytes(*a.Bytes), strconv.FormatInt(*a.Bytes, 10)
-		}
-		switch f := e.Record.Failure; {
-		case f != nil && f.Allocation == a.Name && !failed:
-			note, failed = "does not fit", true
-		case a.NotAtPeak:
-			note = "not alive at the peak"
-		}
-		arithmetic := a.Arithmetic
-		if arithmetic == "" && a.Bytes != nil && e.Record.Backend == results.BackendCuDNN && a.Kind == torch.Workspace {
-			arithmetic = "as cuDNN asks"
-		}
-		t.Add(a.Name, size, bytes, arithmetic, note)
+// addCliffs lists only the cliffs that were found.
+func (e *Explanation) addCliffs(d *doc.Document) {
+	if t := e.cliffTable(false); len(t.Rows) > 0 {
+		d.Section("Nearest cliffs", t)
+		return
 	}
-	if peak := e.Record.PeakBytes; peak != nil {
-		t.Add("peak", words.Peak(&e.Record), strconv.FormatInt(*peak, 10), "with the allocator's rounding", "")
-		if e.Target.Torch == "none" {
-			t.Rows[len(t.Rows)-1][3] = ""
-		}
-	}
-	return t
+	d.Gap()
+	d.Line("No cliff was found from half to twice its channels, batch or size.")
 }
 
-// RemedyTable lists the remedies, numbered from 1.
-func (e *Explanation) RemedyTable() *doc.Table {
-	t := doc.NewTable("", "change", ">peak", "algorithm", "tensor cores", "output", "evidence")
-	for i, r := range e.Remedies {
-		text := r.Text
-		if pass := e.Record.Case.Pass; r.Code != "" && pass != conv.Forward && pass != conv.Train {
-			text += " (a whole training step)"
+// addReleases names the releases of PyTorch that are affected, if any is.
+func (e *Explanation) addReleases(d *doc.Document) {
+	var spans []string
+	from, substitute := "", ""
+	for i, run := range e.Releases {
+		if !run.Affected {
+			continue
 		}
-		t.Add(strconv.Itoa(i+1), text, words.Peak(&r.record), cmp.Or(r.record.Engine(), "unknown"),
-			words.UsesTensorCores(&r.record),
-			phrase.Either(r.ChangesOutput, "changes", "same"), words.Known(&r.record))
+		from = cmp.Or(from, run.From)
+		if run.StandIn && run.Record.Backend == results.BackendCuDNN {
+			substitute = " Some were planned by a substitute cuDNN."
+		}
+		if i+1 == len(e.Releases) || !e.Releases[i+1].Affected {
+			spans, from = append(spans, torch.Span(from, run.To)), ""
+		}
 	}
-	return t
+	if len(spans) > 0 {
+		d.Gap()
+		d.Line("Affected releases of PyTorch: %s.%s", strings.Join(spans, ", "), substitute)
+	}
 }
 
-func (e *Explanation) cliffTable() *doc.Table {
-	t := doc.NewTable("axis", "side", "values", "what changes")
-	for _, n := range e.Cliffs {
-		own := results.Value(e.Record.Get(n.Axis))
-		for _, side := range []struct {
-			name     string
-			cliff    *results.Cliff
-			from, to results.Value
-		}{{"below", n.Below, n.From, own}, {"above", n.Above, own, n.To}} {
-			if c := side.cliff; c != nil {
-				t.Add(n.Axis, side.name, fmt.Sprintf("%s → %s", c.From, c.To), words.Change(c.Before, c.After))
-			} else if side.from != side.to {
-				t.Add(n.Axis, side.name, fmt.Sprintf("%s to %s", side.from, side.to), "none found")
-			}
+// addRemedies adds the best few remedies, and how to apply all but the first, which the cure has shown.
+func (e *Explanation) addRemedies(d *doc.Document, most int) {
+	title := "Remedies, best first (each was planned, and none was timed)"
+	if e.Message != nil && e.Message.HeldBytes > 0 && e.HeldBytes == 0 {
+		title += ", beside the " + units.Bytes(e.Message.HeldBytes) + " that the rest of the program holds"
+	}
+	shown := e.Remedies[:min(len(e.Remedies), most)]
+	d.Section(title, e.remedyTable(shown))
+	isFirst := true
+	for i, r := range shown {
+		if i == 0 || r.How == "" {
+			continue
+		}
+		if isFirst {
+			d.Heading(3, "How to apply the others")
+		}
+		isFirst = false
+		if r.isAdvice() {
+			d.Numbered(i+1, r.How)
+		} else {
+			d.NumberedCode(i+1, r.statements())
 		}
 	}
-	return t
 }
 
-// ReleaseTable lists the runs of releases.
-func (e *Explanation) ReleaseTable() *doc.Table {
-	t := doc.NewTable("PyTorch", "affected", "result", ">peak", "algorithm", "rule", "evidence")
-	for _, run := range e.Releases {
-		r, known := &run.Record, words.Known(&run.Record)
-		if run.StandIn && run.From != run.To {
-			known = "planned, some by a substitute cuDNN"
-		}
-		t.Add(run.Span(), phrase.YesNo(run.Affected), words.Outcome(r), words.Peak(r), words.Algorithm(r), r.RuleID(), known)
+// cureDoubts returns the doubts about the best remedy's figures that are not about the case's own too.
+func (e *Explanation) cureDoubts() []string {
+	if len(e.Remedies) == 0 {
+		return nil
 	}
-	return t
+	isShared := func(doubt string) bool { return slices.Contains(e.Unchecked, doubt) }
+	return slices.DeleteFunc(e.Remedies[0].record.Doubts(), isShared)
 }
 
-// Instructions returns a numbered line for each remedy that takes a line of code, or a word of advice.
-func (e *Explanation) Instructions() (text string) {
-	for i, remedy := range e.Remedies {
-		if remedy.How != "" {
-			text += fmt.Sprintf("%d  %s\n", i+1, remedy.How)
-		}
+// addDoubts says what is in doubt, apart from what the result has named itself.
+func (e *Explanation) addDoubts(d *doc.Document) {
+	if e.Record.Status != results.OK {
+		d.Section("Not checked", nil, e.Unchecked...)
 	}
-	return text
+	doubts := strings.Join(e.cureDoubts(), "; ")
+	d.Gap()
+	switch {
+	case doubts == "":
+	case len(e.Unchecked) == 0 && e.Evidence == results.Derived:
+		d.Line("The result and its cause are certain. Only the cure's figures are in doubt, since %s.", doubts)
+	default:
+		d.Line("The cure's figures are in doubt, since %s.", doubts)
+	}
+}
+
+// Records returns the records whose warnings the explanation has: the case's, and the best remedy's.
+func (e *Explanation) Records() []*results.Record {
+	if len(e.Remedies) == 0 {
+		return []*results.Record{&e.Record}
+	}
+	return []*results.Record{&e.Record, &e.Remedies[0].record}
 }

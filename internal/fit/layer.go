@@ -61,6 +61,22 @@ type Answer[R any] struct {
 	HeadroomBytes int64 `json:"-"`
 }
 
+// Records returns the records of the convolutions on both sides of the limit.
+func (a Answer[R]) Records() (records []*results.Record) {
+	for _, side := range []*R{a.Record, a.FailureRecord} {
+		if side == nil {
+			continue
+		}
+		switch side := any(side).(type) {
+		case *results.Record:
+			records = append(records, side)
+		case interface{ Records() []*results.Record }:
+			records = append(records, side.Records()...)
+		}
+	}
+	return records
+}
+
 // A LayerAnswer is the answer for one convolution.
 type LayerAnswer struct {
 	Answer[results.Record]

@@ -155,7 +155,7 @@ var (
 	CuDNNOn = Change{Kind: CuDNN, Text: "turn cuDNN on", ForLayer: turnCuDNNOn, ForModel: turnCuDNNOn}
 	// CallGuard applies where torch.GuardSlabs gives several slabs.
 	CallGuard = Change{Kind: Guard, Text: "call convcliff.guard()",
-		ForLayer: callGuard + "  # once, before the model runs; it is in convcliff's Python package",
+		ForLayer: callGuard + "  # once, before the model runs",
 		ForModel: callGuard + "  # once, before the model runs"}
 )
 

@@ -51,7 +51,7 @@ class _Report:
 
 
 def _with_warnings(text: str, warnings: Iterable[str]) -> str:
-    return "\n".join([text.rstrip(), *(f"warning: {warning}" for warning in warnings)])
+    return "\n".join([text.rstrip(), *(f"warning: {warning}" for warning in warnings if warning not in text)])
 
 
 def _draw(records: str) -> str:
@@ -118,7 +118,8 @@ class Records(_Report, List[Data]):
 
     def __init__(self, lines: str, text: str, log: str = "") -> None:
         super().__init__(map(parse, lines.split("\n")[:-1]))
-        warnings = [line[len("warning: ") :] for line in log.splitlines() if line.startswith("warning: ")]
+        lines = log.replace("\n  ", " ").splitlines()  # Under $COLUMNS, a long warning is wrapped.
+        warnings = [line[len("warning: ") :] for line in lines if line.startswith("warning: ")]
         self._text, self.log = _with_warnings(text, warnings), log
 
     def _lines(self) -> str:

@@ -1,4 +1,4 @@
-"""A convolution in overlapping slabs. The guard runs this file, and `explain` prints it, so it stands alone."""
+"""A convolution in overlapping slabs. The guard runs this file, and `explain --code` prints it: it stands alone."""
 
 import copy
 from typing import Any, Iterator, List, NamedTuple, Sequence, Tuple

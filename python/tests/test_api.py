@@ -126,7 +126,7 @@ class Commands(unittest.TestCase):
         table = records.to_pandas()
         self.assertEqual(list(table.peak_bytes), [record.peak_bytes for record in records])
         self.assertEqual(set(table.torch), {"1.13.1"})
-        self.assertIn("warning: ", str(records))
+        self.assertEqual(str(records).count("legacy API"), 1)
         with tempfile.TemporaryDirectory() as folder:
             records.plot(f"{folder}/chart.svg", title="Ours")
             with open(f"{folder}/chart.svg") as chart:

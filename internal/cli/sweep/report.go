@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"time"
 
@@ -99,21 +100,19 @@ func (r *Report) End() {
 // Records returns every record, in case order.
 func (r *Report) Records() ([]results.Record, error) { return r.table.Records() }
 
-// Warnings returns the records' distinct warnings.
-func (r *Report) Warnings() []string { return text.Warnings(r.table) }
-
-// Write writes the table of records, or a summary of a long one, and the cliffs.
-func (r *Report) Write(w io.Writer) error {
-	d := new(doc.Document)
+// Document returns the table of records and the cliffs, and the records' warnings that it does not give itself.
+// Unless whole is set, a long table is folded or summed up, and only the first cliffs are listed.
+func (r *Report) Document(whole bool) (d *doc.Document, warnings []string, err error) {
+	d = new(doc.Document)
 	if r.Count > r.table.Len() {
 		d.Line("This sums up only the first %d of %d cases.", r.table.Len(), r.Count)
 	}
-	if r.Count > longestTable {
+	if r.Count > longestTable && !whole {
 		text.Summary(d, r.table, r.highest)
 	} else if r.Count > 0 {
 		records, err := r.Records()
 		if err != nil {
-			return err
+			return nil, nil, err
 		}
 		text.Records(d, records)
 	}
@@ -124,11 +123,13 @@ func (r *Report) Write(w io.Writer) error {
 	case r.Count > r.table.Len():
 		d.Line("For the cliffs of so long a sweep, choose a part with `convcliff show --cliffs --where KEY=VALUE`.")
 	case r.Count > 1:
-		if err := text.Cliffs(d, r.table, mostCliffs); err != nil {
-			return err
+		most := mostCliffs
+		if whole {
+			most = math.MaxInt
 		}
+		err = text.Cliffs(d, r.table, most)
 	}
-	return d.Write(w, doc.Terminal)
+	return d, text.WarningsBeside(d, r.table), err
 }
 
 // Progress says how far the file of a run that stopped has got, or is "" if it cannot be resumed.

@@ -123,7 +123,7 @@ func (r *Resolver) ResolveOn(ctx context.Context, profile devices.Profile, torch
 	}
 	if t.Release.LegacyAPI && t.Library.Path != "" {
 		t.CuDNNWarnings.Add(warning.LegacyAPI,
-			"PyTorch %s calls cuDNN's legacy API, which needs a GPU; the backend API's plan stands in", t.Release.Version)
+			"PyTorch %s calls cuDNN's legacy API, which needs a GPU, so the newer API planned instead", t.Release.Version)
 	}
 	return t, err
 }

@@ -7,14 +7,29 @@ import (
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/results"
 )
 
 // Document returns the report in words: the verdict, the cause and the best cure, and then the evidence.
 // Unless allLayers is set, the table of layers groups those that are alike, and has only the largest.
 func (r *Report) Document(allLayers bool) *doc.Document {
-	var layers doc.Document
-	r.addLayers(&layers, allLayers)
-	return r.documentWith(&layers)
+	layers := func(most int) *doc.Document {
+		return doc.Build(func(d *doc.Document) { r.addLayers(d, most) })
+	}
+	if allLayers {
+		return r.documentWith(layers(everyLayer))
+	}
+	var forms doc.Document
+	forms.Part(layers(12), layers(12), layers(8), layers(5), layers(3))
+	return r.documentWith(&forms)
+}
+
+// Records returns the records of the run's convolutions.
+func (r *Report) Records() (records []*results.Record) {
+	for _, l := range r.Convolutions() {
+		records = append(records, &l.Record)
+	}
+	return records
 }
 
 // documentWith is the one list of a report's sections. It takes that of the layers, since a page has a richer one.
@@ -34,7 +49,7 @@ func (r *Report) documentWith(layers *doc.Document) *doc.Document {
 		d.Command(r.Rehearse)
 	}
 	r.addRemedies(d)
-	r.addKinds(d)
+	d.Part(r.kinds(0), r.kinds(r.PeakBytes/100))
 	r.addGrowth(d)
 	d.Append(layers)
 	r.addCliffs(d)
@@ -42,6 +57,10 @@ func (r *Report) documentWith(layers *doc.Document) *doc.Document {
 	if r.Fits == nil || !*r.Fits { // "Fits" names its doubts itself.
 		d.Section("Not checked", nil, r.Unchecked...)
 	}
+	d.Part(nil, doc.Build(func(d *doc.Document) {
+		d.Gap()
+		d.Line("--all shows every table and remedy in full.")
+	}))
 	var warnings doc.Document
 	warnings.Section("Warnings", nil, r.Warnings...)
 	d.OnPage(&warnings) // A terminal gets them on standard error.
@@ -51,15 +70,16 @@ func (r *Report) documentWith(layers *doc.Document) *doc.Document {
 // size spells a cell's bytes, and "-" for none.
 func size(n int64) string { return phrase.Either(n == 0, "-", units.Bytes(n)) }
 
-func (r *Report) addKinds(d *doc.Document) {
+// kinds returns the section on each kind of memory that takes more than so many bytes.
+func (r *Report) kinds(least int64) *doc.Document {
 	t := doc.NewTable("kind", ">at the peak", ">share", ">held for backward")
 	for i, kind := range Kinds {
-		if r.AtPeak[i] > 0 || r.HeldForBackward[i] > 0 {
+		if r.AtPeak[i] > least || r.HeldForBackward[i] > least {
 			t.Add(kind.String(), size(r.AtPeak[i]), fmt.Sprintf("%.0f%%", 100*float64(r.AtPeak[i])/float64(r.PeakBytes)),
 				size(r.HeldForBackward[i]))
 		}
 	}
-	d.Section("Memory by kind", t.WithoutEmptyColumns())
+	return doc.Build(func(d *doc.Document) { d.Section("Memory by kind", t.WithoutEmptyColumns()) })
 }
 
 func (r *Report) addGrowth(d *doc.Document) {

@@ -46,10 +46,12 @@ func (a alike) weight() int64 {
 	return max(a.held(), a.atPeak(), a[0].OutputBytes+a[0].workspace())
 }
 
+// everyLayer, as the most rows of the table, gives each layer a row of its own.
+const everyLayer = -1
+
 // shownLayers returns the rows of the table in the run's order: every layer, or else the largest groups.
-func (r *Report) shownLayers(all bool) (groups []alike) {
-	const mostRows = 12
-	if all {
+func (r *Report) shownLayers(mostRows int) (groups []alike) {
+	if mostRows == everyLayer {
 		return groupBy(r.Layers, func(l *Layer) string { return fmt.Sprintf("%p", l) })
 	}
 	groups = groupBy(r.Layers, func(l *Layer) string {
@@ -68,12 +70,12 @@ func (r *Report) shownLayers(all bool) (groups []alike) {
 	})
 }
 
-func (r *Report) addLayers(d *doc.Document, all bool) {
+func (r *Report) addLayers(d *doc.Document, mostRows int) {
 	t := doc.NewTable("layer", ">alike", "what", "input", ">output", ">held", ">at the peak", "algorithm",
 		">workspace", "cliff")
 	t.Shorten, t.Drop = []string{"layer", "what"}, []string{"output", "algorithm", "what", "input", "alike", "cliff"}
 	left := len(r.Layers)
-	for _, group := range r.shownLayers(all) {
+	for _, group := range r.shownLayers(mostRows) {
 		left -= len(group)
 		l := group[0]
 		var in, algorithm, workspace, cliff string

@@ -83,21 +83,45 @@ func (r *Report) cureLine() string {
 }
 
 // addRemedies lists the cures, each with the flags that check it and the code that makes it, and then the others.
+// The short forms only count the others, and then list fewer cures.
 func (r *Report) addRemedies(d *doc.Document) {
-	if len(r.Cures) > 0 {
-		d.Heading(3, "Remedies, each tried again, the best first")
-	}
-	for i, cure := range r.Cures {
-		d.Numbered(i+1, fmt.Sprintf("%s (%s)", cure.sentence(r.Unchecked), cure.Flags))
-		d.Code("python", cure.Code)
-	}
 	var failed []string
 	for _, remedy := range r.Remedies {
 		if !remedy.MayCure() {
 			failed = append(failed, remedy.shortfall())
 		}
 	}
-	d.Section("Tried, and no cure", nil, failed...)
+	whole := r.cures(len(r.Cures), 0)
+	whole.Section("Tried, and no cure", nil, failed...)
+	if len(r.Cures) == 0 { // What came closest is then the advice.
+		d.Append(whole)
+		return
+	}
+	all := r.cures(len(r.Cures), len(failed))
+	d.Part(whole, all, all, r.cures(3, len(failed)), r.cures(2, len(failed)), r.cures(1, len(failed)))
+}
+
+// cures lists the first few cures, and counts the rest and the remedies that failed.
+func (r *Report) cures(most, failed int) *doc.Document {
+	d := new(doc.Document)
+	if len(r.Cures) > 0 {
+		d.Heading(3, "Remedies, each tried again, the best first")
+	}
+	for i, cure := range r.Cures[:min(len(r.Cures), most)] {
+		d.Numbered(i+1, fmt.Sprintf("%s (%s)", cure.sentence(r.Unchecked), cure.Flags))
+		d.Code("python", cure.Code)
+	}
+	var rest []string
+	if len(r.Cures) > most {
+		rest = append(rest, phrase.Count(len(r.Cures)-most, "more cure"))
+	}
+	if failed > 0 {
+		rest = append(rest, phrase.Count(failed, "change")+" that did not cure it")
+	}
+	if len(rest) > 0 {
+		d.Line("Not shown: %s.", strings.Join(rest, ", and "))
+	}
+	return d
 }
 
 // shortfall says why a remedy is no cure.

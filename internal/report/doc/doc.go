@@ -31,6 +31,7 @@ const (
 	code
 	onTerminal
 	onPage
+	part
 )
 
 // A block is what one method of [Document] adds.
@@ -41,7 +42,8 @@ type block struct {
 	text  string
 	items []string // a list's items, an entry's details, or the texts for markup
 	table *Table
-	more  *Document // for onTerminal and onPage
+	more  *Document   // for onTerminal and onPage
+	forms []*Document // a part's, of which the first is shown
 }
 
 // A Style is a way to write a document for people to read as text.
@@ -80,6 +82,10 @@ func (d *Document) OnPage(more *Document) { d.add(block{kind: onPage, more: more
 func (d *Document) blocksWith(own kind) (shown []block) {
 	for _, b := range d.blocks {
 		switch {
+		case b.kind == part:
+			if form := b.forms[0]; form != nil {
+				shown = append(shown, form.blocksWith(own)...)
+			}
 		case b.more == nil:
 			shown = append(shown, b)
 		case b.kind == own:
@@ -136,6 +142,13 @@ func (d *Document) List(items ...string) {
 // Numbered adds an entry of a numbered list, with its details beneath it.
 func (d *Document) Numbered(number int, text string, details ...string) {
 	d.add(block{kind: entry, level: number, text: text, items: details})
+}
+
+// NumberedCode adds an entry of a numbered list that is lines of a program.
+func (d *Document) NumberedCode(number int, text string) {
+	label := fmt.Sprintf("%d. ", number)
+	text = label + strings.ReplaceAll(text, "\n", "\n"+spaces(len(label)))
+	d.add(block{kind: code, level: number, label: "text", text: text})
 }
 
 // Table adds a table, which must not change afterwards.

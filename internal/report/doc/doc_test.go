@@ -35,7 +35,7 @@ Layers
 
 Layers
   layer                               peak  note
-  decode…ention.projection  at least 2 GiB  not alive at the
+  decoder…projection        at least 2 GiB  not alive at the
                                              peak
   1. Look into it.
      It is quick.

@@ -19,6 +19,8 @@ type Table struct {
 	// A terminal that is too narrow wraps cells between words. It cuts the middle out of those in the columns that
 	// Shorten names. If that is not enough, it leaves out the columns that Drop names, starting with the first.
 	Shorten, Drop []string
+	// Narrow, if it is set, is shown in its place on a terminal that the whole table does not fit.
+	Narrow *Table
 }
 
 // NewTable returns a table with no rows. A column whose name starts with ">" is aligned to the right.
@@ -46,6 +48,16 @@ func (t *Table) heading() []string {
 func (t *Table) WithoutEmptyColumns() *Table {
 	for i := len(t.Columns) - 1; i >= 0; i-- {
 		if !slices.ContainsFunc(t.Rows, func(row []string) bool { return row[i] != "" && row[i] != "-" }) {
+			t = t.without(i)
+		}
+	}
+	return t
+}
+
+// Without returns a copy of the table less some columns.
+func (t *Table) Without(names ...string) *Table {
+	for _, name := range names {
+		if i := slices.Index(t.heading(), name); i >= 0 {
 			t = t.without(i)
 		}
 	}

@@ -76,7 +76,7 @@ func (t *terminal) write(b *block) {
 	case table:
 		t.table(b.table)
 	case code:
-		under = t.under
+		under = phrase.Either(b.level == 0, t.under, "") // A numbered entry belongs to no text above it.
 		for line := range strings.SplitSeq(b.text, "\n") {
 			t.line(under + phrase.Printable(line))
 		}
@@ -140,11 +140,17 @@ func spaces(n int) string { return strings.Repeat(" ", max(n, 0)) }
 func (t *terminal) table(whole *Table) {
 	shown, widths := whole.narrowed(max(t.width-len(t.indent), 0))
 	cells := make([][]string, len(widths)) // the lines of each cell of one row
+	shorteners := make([]shortener, len(widths))
+	for i, c := range shown.Columns {
+		if slices.Contains(shown.Shorten, c.Name) {
+			shorteners[i] = shown.shortener(i)
+		}
+	}
 	for _, row := range append([][]string{shown.heading()}, shown.Rows...) {
 		height := 1
 		for i, cell := range row {
-			if slices.Contains(shown.Shorten, shown.Columns[i].Name) {
-				cell = shorten(cell, widths[i])
+			if shorteners[i] != nil {
+				cell = shorteners[i].cut(cell, widths[i])
 			}
 			cells[i] = wrap("", " ", phrase.Printable(cell), widths[i])
 			height = max(height, len(cells[i]))
@@ -171,6 +177,9 @@ func (t *Table) narrowed(width int) (*Table, []int) {
 	for _, w := range widths {
 		excess += w
 	}
+	if width > 0 && excess > 0 && t.Narrow != nil {
+		return t.Narrow.narrowed(width)
+	}
 	for ; width > 0 && excess > 0; excess-- {
 		widest := -1
 		for i := range widths {
@@ -193,7 +202,7 @@ func (t *Table) narrowed(width int) (*Table, []int) {
 
 // widths returns each column's full width, and the least that it can be given. A column of figures is never narrowed.
 func (t *Table) widths() (full, least []int) {
-	const wrapped, shortened = 12, 24
+	const wrapped, shortened, longestName = 12, 24, 44
 	full, least = make([]int, len(t.Columns)), make([]int, len(t.Columns))
 	for i, c := range t.Columns {
 		full[i] = length(c.Name)
@@ -203,6 +212,10 @@ func (t *Table) widths() (full, least []int) {
 		switch {
 		case slices.Contains(t.Shorten, c.Name):
 			least[i] = shortened
+			names := t.shortener(i)
+			for _, row := range t.Rows {
+				least[i] = max(least[i], min(names.least(row[i]), longestName))
+			}
 		case c.Right || full[i] <= wrapped || slices.Contains(t.Drop, c.Name):
 			least[i] = full[i]
 		default:
@@ -215,14 +228,4 @@ func (t *Table) widths() (full, least []int) {
 		}
 	}
 	return full, least
-}
-
-// shorten cuts the middle out of a text that is longer than width. It keeps more of the end, where names differ.
-func shorten(text string, width int) string {
-	runes := []rune(text)
-	if len(runes) <= width {
-		return text
-	}
-	start := width / 4
-	return string(runes[:start]) + "…" + string(runes[len(runes)-(width-start-1):])
 }

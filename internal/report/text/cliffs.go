@@ -53,7 +53,8 @@ func Cliffs(d *doc.Document, t *results.Table, most int) error {
 	}
 	d.Section("On a cliff", nil, lines...)
 	if (cliffs.Len() > 0 || len(onCliffs) > 0 && !cliffs.HasNeighbours()) && len(unchecked) > 0 {
-		d.Line("%s", words.CannotTell("these are all, or all real", unchecked))
+		d.Gap()
+		d.Line("%s", cliffDoubts(cliffs, unchecked))
 	}
 	return nil
 }

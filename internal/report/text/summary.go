@@ -12,12 +12,18 @@ import (
 )
 
 // Warnings returns the distinct warnings of a table's records, each with how many have it.
-func Warnings(t *results.Table) (lines []string) {
+func Warnings(t *results.Table) []string { return WarningsBeside(new(doc.Document), t) }
+
+// WarningsBeside is [Warnings] less those that a document gives already, as its doubts.
+func WarningsBeside(d *doc.Document, t *results.Table) (lines []string) {
+	said := d.Text(0)
 	const most = 20 // Some warnings hold a case's own numbers.
 	var warnings phrase.Tally
 	for class, count := range t.Classes() {
 		for _, warning := range class.Warnings {
-			warnings.AddMany(warning, count)
+			if !words.Says(said, warning, class) {
+				warnings.AddMany(warning, count)
+			}
 		}
 	}
 	for _, warning := range warnings.Texts[:min(len(warnings.Texts), most)] {

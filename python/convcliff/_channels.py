@@ -1,3 +1,5 @@
+"""A convolution summed over parts of its input channels. `explain --code` prints this file, so it stands alone."""
+
 import copy
 from typing import Any
 
