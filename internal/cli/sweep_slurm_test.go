@@ -34,6 +34,7 @@ func freePort(t *testing.T) int {
 // startSlurm runs a cluster of one node on loopback until the test ends.
 func startSlurm(t *testing.T) {
 	t.Helper()
+	testenv.Program(t, "sinfo")
 	dir := t.TempDir()
 	me, errUser := user.Current()
 	host, errHost := os.Hostname()

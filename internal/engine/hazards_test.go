@@ -46,6 +46,9 @@ func copyOfCuDNN(t *testing.T, place func(name string) string) string {
 	t.Helper()
 	from := filepath.Dir(testenv.CuDNN(t, "9.10.2"))
 	files, _ := filepath.Glob(filepath.Join(from, "lib*.so*"))
+	if filepath.Base(filepath.Dir(from)) == "cudnn" { // NVIDIA's wheels have a folder each.
+		files, _ = filepath.Glob(filepath.Join(from, "..", "..", "*", "lib", "lib*.so*"))
+	}
 	root := t.TempDir()
 	for _, file := range files {
 		folder := place(filepath.Base(file))
