@@ -42,7 +42,7 @@ With --cudnn GOOD..BAD or --torch GOOD..BAD, it reports what got worse for the c
 between the two. Between releases, --install bisects to find the first bad one.
 
 It advises against filing what is known, deliberate, too small or already mended.`,
-		Example: `  convcliff repro 'Conv3d(64, 32, 3, padding=1)' --input 1x64x370x370x250 --dtype fp16 --torch 1.13 -o report
+		Example: `  convcliff repro 'Conv3d(64,32,3,padding=1)' --input 1x64x370x370x250 --dtype fp16 --torch 1.13 -o report
   convcliff repro cliff.jsonl --cliff 1 -o report
   convcliff repro versions.jsonl --by cudnn --regression 1 -o report
   convcliff repro 'Conv3d(64, 64, 3, padding=1)' --input 2x64x128x128x128 --layout channels_last \

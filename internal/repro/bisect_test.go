@@ -127,6 +127,19 @@ func TestAFaultIsMendedOnlyIfTheNewestReleaseIsShownFreeOfIt(t *testing.T) {
 	}
 }
 
+func TestACrashThatIsMendedIsNotToBeFiled(t *testing.T) {
+	good, bad, newest := invented(t, "9.10.2", "99"), invented(t, "9.17.1", "99"), invented(t, "9.28.1", "99")
+	bad.Status, bad.PeakBytes, bad.WorkspaceBytes, bad.TensorCores = results.Crashed, nil, nil, nil
+	r := &Report{
+		Owner: explain.CuDNN, request: &Request{comparison: true}, explanation: &explain.Explanation{},
+		good: &reportCase{record: good}, bad: &reportCase{record: bad}, onCuDNNs: []results.Record{good, bad, newest},
+	}
+	r.difference = r.findDifference()
+	if got := r.mendedIn(); got != "cuDNN 9.28.1" {
+		t.Errorf("it is mended in %q", got)
+	}
+}
+
 // The published plans of the fp32 channels-last layer stand in for installing each release.
 func TestTheChannelsLastRegressionTakesTwoDownloads(t *testing.T) {
 	records, _, err := results.Load("../../results/baselines/channels-last-3d.jsonl.gz")

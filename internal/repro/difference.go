@@ -1,11 +1,13 @@
 package repro
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/explain"
-	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/words"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/results"
@@ -93,22 +95,30 @@ func (r *Report) changedPasses() []results.PassChange {
 }
 
 // passAlone returns a record that has the plan and the workspace of one pass, in place of the whole step's.
-func passAlone(r *results.Record, change results.PassChange) *results.Record {
-	step := r.PassOf(change.Pass)
+func passAlone(r *results.Record, pass conv.Pass) *results.Record {
+	step := r.PassOf(pass)
 	return &results.Record{Backend: r.Backend, Algorithm: step.Algorithm, Notes: step.Notes,
 		TensorCores: step.TensorCores, TensorCoreCandidate: step.TensorCoreCandidate, WorkspaceBytes: step.WorkspaceBytes}
 }
 
 // algorithm names what a record runs with. Of a training step, it names the passes that the report is about.
 func (r *Report) algorithm(record *results.Record) string {
-	var parts []string
-	for _, p := range r.changedPasses() {
-		parts = append(parts, words.Algorithm(passAlone(record, p))+" for the "+words.PassName(p.Pass))
-	}
-	if parts == nil || record.Backend != results.BackendCuDNN {
+	if len(record.Steps) == 0 || record.Backend != results.BackendCuDNN {
 		return words.Algorithm(record)
 	}
-	return phrase.List(parts, len(parts))
+	var parts []string
+	for _, step := range record.Steps {
+		if r.isAbout(step.Pass) {
+			parts = append(parts, words.Algorithm(passAlone(record, step.Pass))+" for the "+words.PassName(step.Pass))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// isAbout reports whether a pass is one that changed. If none is known to have, the report is about every pass.
+func (r *Report) isAbout(pass conv.Pass) bool {
+	passes := r.changedPasses()
+	return passes == nil || slices.ContainsFunc(passes, func(p results.PassChange) bool { return p.Pass == pass })
 }
 
 // effects says in a few sentences what gets worse, and in which pass.
@@ -116,7 +126,7 @@ func (r *Report) effects() string {
 	good, bad := &r.good.record, &r.bad.record
 	// A training step's largest workspace may be that of another pass on each side. The passes give their own.
 	shown := slices.DeleteFunc(slices.Concat(r.regressions, r.improvements), func(c results.Change) bool {
-		return c.Metric == results.MetricWorkspace && len(r.changedPasses()) > 0
+		return c.Metric == results.MetricWorkspace && len(r.passes) > 0
 	})
 	text := words.Summary(shown)
 	if r.cliff != nil {
@@ -124,7 +134,7 @@ func (r *Report) effects() string {
 	} else if len(r.regressions) == 0 {
 		text = words.Change(good, bad)
 	}
-	text = r.step() + ": " + phrase.Either(text == "", "the peak stays at "+words.Peak(bad), text) + "."
+	text = r.step() + ": " + cmp.Or(text, "the peak stays near "+words.Peak(bad)) + "."
 	for _, p := range r.passes {
 		text += passSentence(p)
 	}

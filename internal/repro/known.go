@@ -82,12 +82,21 @@ func (r *Report) mendedIn() string {
 	}
 	newest, bad := &records[len(records)-1], &r.bad.record
 	isNewer := version.Compare(newest.Get(key), bad.Get(key)) > 0
-	isCertain := newest.Backend != bad.Backend || len(newest.Doubts())+len(bad.Doubts()) == 0
+	isCertain := newest.Backend != bad.Backend || len(newest.Doubts())+len(r.doubtsOfBad()) == 0
 	losesTensorCores := bad.HasTensorCores() && !newest.HasTensorCores()
 	if !isNewer || !isCertain || losesTensorCores || len(newest.Faults) > 0 || r.afflictionOf(newest) != unaffected {
 		return ""
 	}
 	return results.NameValue(key, newest.Get(key))
+}
+
+// doubtsOfBad lists why the bad record may not be its target's own. That a crash leaves no figures is no such reason.
+func (r *Report) doubtsOfBad() []string {
+	bad := r.bad.record
+	if bad.Status == results.Crashed || bad.Status == results.Timeout {
+		bad.Status = results.Unsupported
+	}
+	return bad.Doubts()
 }
 
 // Extra memory is not worth a report if it is under this size, and under this share of the card.

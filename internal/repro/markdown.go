@@ -109,7 +109,7 @@ func (r *Report) evidence() string {
 	if !timed {
 		text = append(text, "Nothing here ran on a GPU, so there are no times; repro.py prints them.")
 	}
-	if doubts := r.bad.record.Doubts(); len(doubts) > 0 && r.bad.record.Status != results.OK { // Else Observed has them.
+	if doubts := r.doubtsOfBad(); len(doubts) > 0 && r.bad.record.Status != results.OK { // Else Observed has them.
 		text = append(text, words.CannotTell("a GPU does the same", doubts))
 	}
 	return strings.Join(text, " ")

@@ -4,7 +4,6 @@ import (
 	_ "embed" // the scripts
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -95,8 +94,7 @@ func (r *Report) c() string {
 			continue // A good case on another GPU.
 		}
 		for _, step := range x.steps {
-			passes := r.changedPasses()
-			if passes == nil || slices.ContainsFunc(passes, func(p results.PassChange) bool { return p.Pass == step.Pass }) {
+			if r.isAbout(step.Pass) {
 				writeProblem(&b, x, step)
 			}
 		}

@@ -84,7 +84,7 @@ func (r *Report) figures() *doc.Table {
 // planRows gives the algorithm and its workspace: for a training step, those of each pass that the report is about.
 func (r *Report) planRows(record *results.Record) (rows [][2]string) {
 	for _, p := range r.changedPasses() {
-		name, pass := phrase.Capital(words.PassName(p.Pass)), passAlone(record, p)
+		name, pass := phrase.Capital(words.PassName(p.Pass)), passAlone(record, p.Pass)
 		rows = append(rows, [2]string{name + ": algorithm", words.Path(pass)},
 			[2]string{name + ": workspace or column buffer, bytes", exact(pass.WorkspaceBytes)})
 	}
