@@ -80,7 +80,7 @@ func FitModel(ctx context.Context, runner model.Runner, request trace.Request, k
 		v.set(&changed, value)
 		return runner.Run(ctx, changed)
 	})
-	tries.reports[v.start.String()] = given.Report
+	tries.note(v.start, given)
 	// A U-Net refuses most sizes, and trying each would take minutes.
 	tries.givesUp = func() bool { return len(multiple) == 0 && key != "batch" }
 	var warnings []string
@@ -90,10 +90,10 @@ func FitModel(ctx context.Context, runner model.Runner, request trace.Request, k
 			return nil, err
 		}
 		along := search.Search{Scale: scale}
-		limit, err := tries.largest(along, fits)
+		limit, err := tries.largest(ctx, along, fits)
 		if err == nil {
 			tries.givesUp = func() bool { return false }
-			return tries.answer(key, along, limit, warnings)
+			return tries.answer(ctx, key, along, limit, warnings)
 		}
 		if !errors.Is(err, errRefused) {
 			return nil, err

@@ -87,7 +87,7 @@ func FitScript(ctx context.Context, open func(trace.Subject) (model.Runner, erro
 	})
 	noneRan := func() bool { return len(tries.refused) == len(tries.reports) }
 	tries.givesUp = func() bool { return noneRan() && len(tries.refused) > mostFirstRefusals }
-	limit, err := tries.largest(along, fits)
+	limit, err := tries.largest(ctx, along, fits)
 	switch {
 	case noneRan() && tries.firstFault != nil:
 		return nil, tries.firstFault
@@ -102,7 +102,7 @@ func FitScript(ctx context.Context, open func(trace.Subject) (model.Runner, erro
 		warnings = append(warnings,
 			fmt.Sprintf("nothing up to %d runs out of memory, so a larger %s may fit", a.Last, a.Name))
 	}
-	return tries.answer(a.Name, along, limit, warnings)
+	return tries.answer(ctx, a.Name, along, limit, warnings)
 }
 
 // peakNeverMoves reports whether several values ran, and all with one peak.

@@ -2,6 +2,7 @@ package advice
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -30,10 +31,13 @@ type fitSearch struct {
 	steps      map[int64]bool            // those of the last scale that were asked for
 	refused    []string                  // a clause for each
 	firstFault error
+	sight      foresight
+	guessed    map[string]bool // the values that a search took from sight
 }
 
 func newFitSearch(noun string, run func(value conv.Shape) (*model.Run, error)) *fitSearch {
-	return &fitSearch{noun: noun, run: run, givesUp: func() bool { return false }, reports: map[string]*report.Report{}}
+	return &fitSearch{noun: noun, run: run, givesUp: func() bool { return false }, reports: map[string]*report.Report{},
+		guessed: map[string]bool{}}
 }
 
 // fits counts a run that may fit as one that does, which makes the answer an upper bound.
@@ -45,25 +49,33 @@ func keepsPreferredPlans(r *report.Report) bool {
 }
 
 // largest runs a search, which lacks only its Probe, for the last value at which a condition holds.
-func (f *fitSearch) largest(along search.Search, holds func(*report.Report) bool) (fit.Limit[report.Report], error) {
+func (f *fitSearch) largest(ctx context.Context, along search.Search,
+	holds func(*report.Report) bool) (fit.Limit[report.Report], error) {
 	f.steps = map[int64]bool{}
 	along.Probe = func(steps []int64) ([]search.Finding, error) {
 		findings := make([]search.Finding, len(steps))
 		for i, step := range steps {
 			f.steps[step] = true
-			r, err := f.reportAt(along.Scale.At(step))
+			r, err := f.guessAt(ctx, along.Scale.At(step))
 			if err != nil {
 				return nil, err
 			}
 			findings[i].Skip = r == nil
 			if r != nil {
 				findings[i].Fits = holds(r)
-				findings[i].Load = float64(r.PeakBytes) / float64(r.UsableBytes)
+				findings[i].Load = loadOf(r)
 			}
 		}
 		return findings, nil
 	}
-	result, err := along.Run()
+	result, err := f.sight.search(along, func(step int64, shouldHold bool) (bool, error) {
+		r, err := f.reportAt(along.Scale.At(step))
+		return r != nil && holds(r) == shouldHold, err
+	})
+	if f.sight.isOff { // What was only guessed has not been tried.
+		maps.DeleteFunc(f.steps, func(step int64, _ bool) bool { return f.guessed[along.Scale.At(step).String()] })
+		clear(f.guessed)
+	}
 	return fit.NewLimit(result, along.Scale, func(step int64) *report.Report {
 		if step == 0 {
 			return nil
@@ -72,17 +84,37 @@ func (f *fitSearch) largest(along search.Search, holds func(*report.Report) bool
 	}), err
 }
 
+// guessAt is reportAt, but takes a guess where there is one.
+func (f *fitSearch) guessAt(ctx context.Context, value conv.Shape) (*report.Report, error) {
+	if _, known := f.reports[value.String()]; !known && len(value) == 1 {
+		if r := f.sight.guess(ctx, value[0]); r != nil {
+			f.guessed[value.String()] = true
+			return r, nil
+		}
+	}
+	return f.reportAt(value)
+}
+
+// note keeps a value's run.
+func (f *fitSearch) note(value conv.Shape, run *model.Run) {
+	f.reports[value.String()] = run.Report
+	if len(value) == 1 {
+		f.sight.learn(value[0], run)
+	}
+}
+
 // reportAt returns the report of a value, or nil if the traced code refuses it.
 func (f *fitSearch) reportAt(value conv.Shape) (*report.Report, error) {
 	if r, known := f.reports[value.String()]; known {
 		return r, nil
 	}
+	delete(f.guessed, value.String())
 	run, err := f.run(value)
 	if err != nil && !usererr.IsBad(err) {
 		return nil, err
 	}
 	if err == nil {
-		f.reports[value.String()] = run.Report
+		f.note(value, run)
 		return run.Report, nil
 	}
 	f.reports[value.String()] = nil
@@ -99,7 +131,7 @@ func (f *fitSearch) reportAt(value conv.Shape) (*report.Report, error) {
 }
 
 // answer completes the limit that the last search found. Some value must have run.
-func (f *fitSearch) answer(key string, along search.Search, limit fit.Limit[report.Report],
+func (f *fitSearch) answer(ctx context.Context, key string, along search.Search, limit fit.Limit[report.Report],
 	warnings []string) (*Fit, error) {
 	a := &Fit{noun: f.noun}
 	a.Key, a.Limit, a.Fits = key, limit, new(false)
@@ -108,7 +140,7 @@ func (f *fitSearch) answer(key string, along search.Search, limit fit.Limit[repo
 	}
 	if a.Fits != nil && *a.Fits {
 		along.Seeds = slices.Collect(maps.Keys(f.steps))
-		preferred, err := f.largest(along, keepsPreferredPlans)
+		preferred, err := f.largest(ctx, along, keepsPreferredPlans)
 		if err != nil {
 			return nil, err
 		}
@@ -121,7 +153,7 @@ func (f *fitSearch) answer(key string, along search.Search, limit fit.Limit[repo
 	if shown == nil {
 		return nil, f.firstFault
 	}
-	a.Tried, a.Target, a.Evidence, a.Notes = len(f.reports), shown.Target, shown.Evidence, shown.Notes
+	a.Tried, a.Target, a.Evidence, a.Notes = len(f.reports)+len(f.guessed), shown.Target, shown.Evidence, shown.Notes
 	a.Warnings.Add(warnings...)
 	return a, nil
 }

@@ -131,21 +131,47 @@ func (s *remedySearch) shrinkBatch(ctx context.Context, others []change) error {
 	if s.run.Fits == nil || *s.run.Fits { // There is no limit to find, so show what half would save.
 		along.First, along.Last, along.Seeds = own/2, own/2, nil
 	}
-	along.Probe = func(batches []int64) ([]search.Finding, error) {
-		if batches[0] == own {
-			return []search.Finding{{Load: loadOf(s.run)}}, nil
+	var sight foresight
+	if others == nil {
+		sight.learn(own, s.run)
+	}
+	run := func(batch int64) (_ *model.Run, err error) {
+		if _, isKnown := trials[batch]; !isKnown {
+			trials[batch], err = s.try(ctx, together(append([]change{s.toBatch(batch)}, others...)...))
+			sight.learn(batch, trials[batch].changed)
 		}
-		tried, err := s.try(ctx, together(append([]change{s.toBatch(batches[0])}, others...)...))
-		trials[batches[0]] = tried
-		if tried.changed != nil {
-			return []search.Finding{{Fits: fits(tried.changed.Report), Load: loadOf(tried.changed)}}, err
+		return trials[batch].changed, err
+	}
+	along.Probe = func(batches []int64) ([]search.Finding, error) {
+		batch := batches[0]
+		if batch == own {
+			return []search.Finding{{Load: loadOf(s.run.Report)}}, nil
+		}
+		if _, isKnown := trials[batch]; !isKnown {
+			if r := sight.guess(ctx, batch); r != nil {
+				return []search.Finding{{Fits: fits(r), Load: loadOf(r)}}, nil
+			}
+		}
+		changed, err := run(batch)
+		if changed != nil {
+			return []search.Finding{{Fits: fits(changed.Report), Load: loadOf(changed.Report)}}, err
 		}
 		if refused++; err == nil && refused == mostRefusedBatches {
 			err = errRefused
 		}
 		return []search.Finding{{Skip: true}}, err
 	}
-	if _, err := along.Run(); err != nil && !errors.Is(err, errRefused) {
+	_, err = sight.search(along, func(batch int64, shouldFit bool) (bool, error) {
+		// The batch that fails is not shown. Its guess will do if that of the batch before was right to the byte.
+		below, guess := trials[batch-1].changed, sight.guesses[batch-1]
+		if batch == own || !shouldFit && below != nil && guess != nil && guess.ReservedBytes == below.ReservedBytes &&
+			guess.PeakBytes == below.PeakBytes {
+			return true, nil
+		}
+		changed, err := run(batch)
+		return changed != nil && fits(changed.Report) == shouldFit, err
+	})
+	if err != nil && !errors.Is(err, errRefused) {
 		return err
 	}
 	var found trial
@@ -160,7 +186,7 @@ func (s *remedySearch) shrinkBatch(ctx context.Context, others []change) error {
 // mostRefusedBatches ends the search in code that takes hardly any batch but its own.
 const mostRefusedBatches = 4
 
-func loadOf(r *model.Run) float64 { return float64(r.PeakBytes) / float64(r.UsableBytes) }
+func loadOf(r *report.Report) float64 { return float64(r.PeakBytes) / float64(r.UsableBytes) }
 
 // add lists a trial. One that fails only by what is lost between blocks is tried with the allocator's settings too.
 func (s *remedySearch) add(ctx context.Context, t trial) error {
