@@ -41,7 +41,8 @@ func addModelFlags(cmd *cobra.Command) *modelFlags {
 	flags.StringSliceVar(&m.checkpoint, "checkpoint", nil,
 		"checkpoint the modules with these dotted `NAMES`, in which * stands for one part")
 	flags.StringSliceVar(&m.enable, "enable", nil, "turn on these `SWITCHES`: "+strings.Join(trace.Switches, ", "))
-	flags.IntVar(&m.steps, "steps", 0, "trace at most `N` steps (default: 2 with --train, 10 for a script that trains)")
+	flags.IntVar(&m.steps, "steps", 0,
+		"trace `N` steps (default: 2 with --train); a script that trains runs N before it skips any (default 5)")
 	flags.IntVar(&m.gpus, "gpus", 0, "let a script see `N` GPUs, and report on the first (default: 1, or torchrun's)")
 	flags.DurationVar(&m.timeLimit, "time-limit", trace.DefaultSeconds*time.Second,
 		"stop a script's trace this `TIME` after its first work on the GPU")

@@ -1,7 +1,6 @@
 package model_test
 
 import (
-	"slices"
 	"strings"
 	"testing"
 
@@ -17,19 +16,12 @@ import (
 var small = engine.Spec{Torch: "2.10", CuDNN: "none", Memory: 1560 * units.MiB}
 
 func TestWhatFollowsALoopIsReached(t *testing.T) {
-	for name, unreached := range map[string]string{"late": "validate(900)", "fed": "", "folds": "", "windows": ""} {
+	for name, mebibytes := range map[string]int64{"late": 900, "fed": 100, "folds": 100, "windows": 100} {
 		t.Run(name, func(t *testing.T) {
 			f := open(t, "1.13", bare, "testdata/loops.py "+name)
 			run := f.run(trace.Request{})
-			var want []string
-			if unreached != "" {
-				want = append(want, lineOf(t, "testdata/loops.py", unreached))
-			}
-			if !run.Coverage.Finished || !slices.Equal(run.Coverage.Unreached, want) || len(rows(f.output(), "ended")) != 1 {
-				t.Errorf("coverage %+v, want all but %q:\n%s", run.Coverage, want, f.output())
-			}
-			if run.PeakBytes/units.MiB != 100 || len(run.Growth) > 0 {
-				t.Errorf("the peak is %d, and growth %v", run.PeakBytes, run.Growth)
+			if len(run.Trace.Doubts()) > 0 || run.PeakBytes/units.MiB != mebibytes || len(rows(f.output(), "ended")) != 1 {
+				t.Errorf("%q:\n%s", run.Verdict(), f.output())
 			}
 		})
 	}
@@ -66,7 +58,7 @@ func TestAFlagThatChangesNothingIsRefused(t *testing.T) {
 func TestOutOfMemoryIsRaisedWhereItIsCaught(t *testing.T) {
 	f := open(t, "1.13", small, "testdata/loops.py tiles")
 	run := f.run(trace.Request{})
-	if !strings.HasPrefix(run.Verdict()[0], "Fits after catching") || run.PeakBytes/units.MiB != 100 ||
+	if !strings.HasPrefix(run.Verdict()[0], "Runs out of memory at") || *run.Fits || run.PeakBytes/units.MiB != 100 ||
 		len(run.Caught) != 2 || run.Caught[0].RequestedBytes != 4000*units.MiB || f.output() != "caught True\ncaught True\n" {
 		t.Errorf("%q, caught %+v:\n%s", run.Verdict(), run.Caught, f.output())
 	}

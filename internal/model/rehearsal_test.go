@@ -70,13 +70,13 @@ func TestARehearsedScript(t *testing.T) {
 	r := f.run(trace.Request{Steps: 3})
 	output := f.output()
 	peaks := rows(output, "peak")
-	if len(peaks) != 3 || r.Steps != 3 || r.Target.Allocator != "expandable_segments:True" {
+	if len(peaks) != 4 || r.Steps != 4 || r.Target.Allocator != "expandable_segments:True" {
 		t.Fatalf("%d steps with allocator %q:\n%s", r.Steps, r.Target.Allocator, output)
 	}
-	if want := []string{fmt.Sprint(r.PeakBytes), fmt.Sprint(r.ReservedBytes)}; !slices.Equal(peaks[2], want) {
-		t.Errorf("the report has %v, and the script saw %v", want, peaks[2])
+	if want := []string{fmt.Sprint(r.PeakBytes), fmt.Sprint(r.ReservedBytes)}; !slices.Equal(peaks[3], want) {
+		t.Errorf("the report has %v, and the script saw %v", want, peaks[3])
 	}
-	if strings.Count(output, "selected 0\n") != 3 {
+	if strings.Count(output, "selected 0\n") != 4 {
 		t.Errorf("a mask selected something:\n%s", output)
 	}
 	if _, err := os.Stat("rehearsed.pt"); err == nil || !strings.Contains(strings.Join(r.Warnings, "\n"), "not kept: rehearsed.pt") {
@@ -89,7 +89,7 @@ func TestARehearsedScript(t *testing.T) {
 	if first.Module != "Net.block.0" || first.Where != lineOf(t, path, "tokens =") || first.Case.Pass != conv.Train || len(first.Steps) != 2 {
 		t.Errorf("%+v\n%+v", first, first.Convolution)
 	}
-	if len(r.Caught) != 1 || r.Caught[0].RequestedBytes != 4<<40 || r.Caught[0].Where != lineOf(t, path, "2**40") || !*r.Fits {
+	if len(r.Caught) != 1 || r.Caught[0].RequestedBytes != 4<<40 || r.Caught[0].Where != lineOf(t, path, "2**40") || *r.Fits {
 		t.Errorf("caught: %+v", r.Caught)
 	}
 	unseen := fmt.Sprint(r.Unseen)

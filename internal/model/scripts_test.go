@@ -22,11 +22,11 @@ func TestAnOrdinaryScriptRunsUnchanged(t *testing.T) {
 			run := f.run(trace.Request{Steps: 3})
 			smaller := f.run(trace.Request{Steps: 1, Quiet: true, Changes: trace.Changes{Batch: 2}})
 			output := f.output()
-			if len(rows(output, "step:")) != 3 || !strings.Contains(output, "RTX 3090 23\n") || strings.Count(output, "validated epoch") != 1 {
-				t.Errorf("want 3 steps and then validation, got:\n%s", output)
+			if len(rows(output, "step:")) != run.Steps || !strings.Contains(output, "RTX 3090 23\n") || !strings.Contains(output, "validated epoch 99") {
+				t.Errorf("want %d steps and the last epoch's validation, got:\n%s", run.Steps, output)
 			}
-			if len(run.Growth) > 0 || run.Steps != 3 || strings.Contains(strings.Join(run.Warnings, ""), "failed") {
-				t.Errorf("%d steps, growth %v, warnings %q", run.Steps, run.Growth, run.Warnings)
+			if len(run.Growth) > 0 || run.Steps > 15 || len(run.Trace.Doubts()) > 0 || !strings.Contains(run.Coverage.Summary, "of 2,500 steps") {
+				t.Errorf("%+v, growth %v, doubts %q", run.Coverage, run.Growth, run.Unchecked)
 			}
 			for batch, r := range map[int64]*model.Run{8: run, 2: smaller} {
 				if l := firstConvolution(r); l.Case.Batch != batch || l.Case.DType != conv.FP16 || l.Module != "Sequential.0" {
@@ -89,8 +89,8 @@ func TestATargetMayBeInt16(t *testing.T) {
 func TestAMONAIPipeline(t *testing.T) {
 	f := open(t, "2.10", bare, "testdata/monai_train.py")
 	run := f.run(trace.Request{Steps: 2})
-	if output := f.output(); len(rows(output, "loss")) != 2 || len(rows(output, "dice")) != 1 {
-		t.Errorf("want 2 steps and then validation, got %q:\n%s", run.Warnings, output)
+	if output := f.output(); run.Steps > 15 || len(rows(output, "dice")) != 3 || len(run.Trace.Doubts()) > 0 {
+		t.Errorf("%+v, doubts %q:\n%s", run.Coverage, run.Unchecked, output)
 	}
 }
 
@@ -105,7 +105,7 @@ func TestFlagsChangeAScriptFromOutside(t *testing.T) {
 			t.Errorf("%s is %v", l.Module, c)
 		}
 	}
-	if run.Steps != 1 || len(run.Layers) < 5 {
+	if len(run.Layers) < 5 {
 		t.Errorf("%d steps, %d layers", run.Steps, len(run.Layers))
 	}
 }

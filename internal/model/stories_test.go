@@ -149,7 +149,7 @@ func TestGrowth(t *testing.T) {
 				want = append(want, report.Growth{Where: lineOf(t, "testdata/"+strings.Fields(c.script)[0], c.line), BytesPerStep: c.bytes, Operator: c.operator})
 			}
 			run := open(t, c.release, bare, "testdata/"+c.script).run(trace.Request{Steps: 4})
-			if diff := cmp.Diff(want, run.Growth); diff != "" || run.Steps != 4 {
+			if diff := cmp.Diff(want, run.Growth); diff != "" {
 				t.Errorf("%d steps; growth: %s", run.Steps, diff)
 			}
 		})

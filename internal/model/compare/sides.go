@@ -18,10 +18,13 @@ type Run struct {
 	PeakIs    results.Text     `json:"peak_is"`
 	OOM       *report.OOM      `json:"oom"`
 	Unchecked []string         `json:"unchecked"`
+
+	runsOut bool
 }
 
 func runOf(r *report.Report) Run {
-	return Run{r.Subject, r.Run, r.Target, r.Env, r.Evidence, r.Fits, &r.PeakBytes, r.PeakIs, r.OOM, r.Unchecked}
+	return Run{r.Subject, r.Run, r.Target, r.Env, r.Evidence, r.Fits, &r.PeakBytes, r.PeakIs, r.OOM, r.Unchecked,
+		r.RunsOut()}
 }
 
 // Figures are what a layer has in one report. Only a convolution has a Case and the fields after it.
@@ -63,7 +66,7 @@ func (r *Run) record() *results.Record {
 		Case:   conv.Default(), // A whole run has no one case.
 		Target: r.Target, Env: r.Env, Evidence: r.Evidence, Status: results.OK, PeakBytes: r.PeakBytes, PeakIs: r.PeakIs,
 	}
-	if r.OOM != nil {
+	if r.runsOut {
 		record.Status = results.OOM
 	} else if r.Fits != nil && !*r.Fits {
 		record.Status = results.Unsupported

@@ -78,7 +78,7 @@ func Count(ctx context.Context, target *engine.Target, t *trace.Trace) (*Counted
 // peaks and failure, and doubts are those of the counting.
 func (r *replayer) complete(run *report.Report, doubts []string) {
 	t := r.trace
-	run.Steps, run.Coverage, run.Remedies = len(r.steps)+1, t.Coverage, []report.Remedy{}
+	run.Steps, run.Coverage, run.Remedies = len(r.steps)+1, coverage(t.Account), []report.Remedy{}
 	run.Subject, run.Run = t.Subject.String(), t.Describe(run.Steps)
 	run.Growth, run.Unseen, run.Caught = r.growth(), r.unseen(), r.caught()
 	for _, b := range r.buffers {
@@ -88,14 +88,18 @@ func (r *replayer) complete(run *report.Report, doubts []string) {
 	}
 	if len(r.buffers) > 0 {
 		run.PeakAt = new(r.momentOf(run.Timeline.Peak))
+		run.GrownBytes = r.heldBy(run.Growth, r.buffers[run.Timeline.Peak].born)
 		run.AtPeak = run.Timeline.Points[run.Timeline.Peak]
 		run.AtPeak[report.Rounding.Index()] = run.PeakBytes - run.AtPeak.Total()
 	}
-	if run.OOM != nil || run.Refused != nil || len(run.Unsupported()) > 0 {
+	if run.RunsOut() || run.Refused != nil || len(run.Unsupported()) > 0 {
 		run.Fits = new(false)
 	}
-	run.Unchecked.Add(append(t.Gaps(), doubts...)...)
+	run.Unchecked.Add(append(t.Doubts(), doubts...)...)
 	run.HeldBack = append([]string{}, r.trace.Effects.HeldBack...)
+	if run.MayGoOn = isOpenEnded(t); run.MayOutgrow() {
+		run.Unchecked.Add("memory grows from step to step")
+	}
 	run.Close = run.IsClose()
 	r.addWarnings(run)
 	run.Cause = results.Text(run.FindCause())
@@ -112,6 +116,9 @@ func (r *replayer) moment(event int, allocation string) report.Moment {
 	m := report.Moment{
 		Operator: e.Name, Allocation: allocation,
 		Module: p.Module, Class: p.Class, Where: p.Line, Phase: e.Phase, Step: stepAt(r.steps, event),
+	}
+	if e.IsCarried() {
+		m.Allocation = "what the skipped turns keep"
 	}
 	if p.Caller != p.Line {
 		m.CalledFrom = p.Caller

@@ -71,9 +71,6 @@ func (r *replayer) growth() []report.Growth {
 		if len(turns) < 3 && (len(turns) < 2 || !ownLoop || !l.optimizer) {
 			continue
 		}
-		if !l.optimizer && !ownLoop && t.Stopped == "" {
-			continue // It ran to its end, so what it gathered is in the peak, and is no leak.
-		}
 		first, last := r.rise(t, turns[0], turns[1]), r.rise(t, turns[len(turns)-2], turns[len(turns)-1])
 		for where, g := range last {
 			g.BytesPerStep = min(g.BytesPerStep, first[where].BytesPerStep)
@@ -89,12 +86,24 @@ func (r *replayer) growth() []report.Growth {
 	return list
 }
 
+// heldBy returns the bytes that some lines hold, just after a moment.
+func (r *replayer) heldBy(lines []report.Growth, moment int) (bytes int64) {
+	for i := range r.buffers {
+		b := &r.buffers[i]
+		where := r.trace.Places[r.trace.Events[b.born].Site].Caller
+		if b.aliveAt(moment+1) && slices.ContainsFunc(lines, func(g report.Growth) bool { return g.Where == where }) {
+			bytes += b.bytes
+		}
+	}
+	return bytes
+}
+
 // rise returns by how much each line's live memory changed between two moments.
 func (r *replayer) rise(t *trace.Trace, from, to int) map[string]report.Growth {
 	type source struct{ where, operator string }
 	changes := map[source]int64{}
 	for i := range r.buffers {
-		if b := &r.buffers[i]; b.result && b.aliveAt(from) != b.aliveAt(to) {
+		if b := &r.buffers[i]; b.result && b.aliveAt(from) != b.aliveAt(to) && !t.Events[b.born].IsCarried() {
 			e, bytes := &t.Events[b.born], b.bytes
 			if b.aliveAt(from) {
 				bytes = -bytes

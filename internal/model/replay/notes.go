@@ -83,9 +83,6 @@ func (r *replayer) addWarnings(run *report.Report) {
 	for _, e := range t.OfType(trace.Warning) {
 		add(e.Text)
 	}
-	for _, e := range t.OfType(trace.Early) {
-		add("the periodic test at " + e.Name + " was made true early, so that the code behind it is traced")
-	}
 	if len(r.buffers) == 0 {
 		add("nothing was put on the GPU; a script must move its model there, with .cuda() or .to(device)")
 	}

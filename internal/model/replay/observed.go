@@ -96,6 +96,7 @@ func Observe(ctx context.Context, pyTorch *engine.PyTorch, t *trace.Trace, seen 
 		run.OOM.Moment = r.moment(r.buffers[bufferOf[f.ID]].born, anyBlock)
 		run.PeakBytes = max(run.PeakBytes, f.AllocatedBytes+f.RequestedBytes)
 	}
+	r.addCarried(run.Report)
 	if err == nil && run.Evidence == results.Rehearsed {
 		err = r.addRace(ctx, run.Report, pyTorch, seen.Calls, bufferOf)
 	}
@@ -129,6 +130,22 @@ func (r *replayer) pinnedUnder(rules torch.Env, allocator string) int64 {
 	ledger := torch.NewLedger(rules)
 	ledger.Replay(r.ledger.Allocations())
 	return ledger.PeakPinned()
+}
+
+// addCarried raises PyTorch's own peak by what the skipped turns of loops would have kept.
+func (r *replayer) addCarried(run *report.Report) {
+	if len(r.trace.OfType(trace.Skip)) == 0 || r.ledger.Peak() <= run.PeakBytes {
+		return
+	}
+	run.PeakBytes, run.PeakIs = r.ledger.Peak(), results.PeakComputed
+	run.ReservedBytes = max(run.ReservedBytes, run.PeakBytes)
+	first := slices.IndexFunc(run.Timeline.Points, func(b report.Breakdown) bool { return b.Total() > run.UsableBytes })
+	if first >= 0 && run.OOM == nil {
+		bytes := r.buffers[first].bytes
+		run.Timeline.Failure = first
+		run.OOM = &report.OOM{RequestedBytes: bytes, AllocatedBytes: run.Timeline.Points[first].Total() - bytes,
+			Moment: r.momentOf(first)}
+	}
 }
 
 // markCaught turns the operators that allocated nothing into the out-of-memory errors that they were.

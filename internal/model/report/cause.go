@@ -41,9 +41,8 @@ func (r *Report) FindCause() string {
 				r.Target.Torch, cmp.Or(keptFromCuDNN[worst.Record.RuleID()], "some convolutions"), units.Bytes(worst.workspace()))
 		}
 	}
-	grows := len(r.Growth) > 0 && r.stepsLeft() < endless
 	switch {
-	case grows && (r.OOM == nil || r.OOM.Step > 2):
+	case r.OOM == nil && r.MayOutgrow(), r.OOM != nil && r.GrownBytes >= r.PeakBytes/4:
 		return fmt.Sprintf("Memory grows by %s each step, most of all at %s.",
 			units.Bytes(r.totalGrowth()), r.Growth[0].Where)
 	case r.OOM != nil:

@@ -22,7 +22,7 @@ type Report struct {
 	Env      results.Env      `json:"env"`
 	Evidence results.Evidence `json:"evidence"`
 
-	// Fits is nil if it depends on a workspace that is unknown.
+	// Fits is nil if it depends on a workspace that is unknown. It is false for a run that catches out-of-memory.
 	Fits *bool `json:"fits"`
 	// PeakBytes is torch.cuda.max_memory_allocated(). With OOM set, it is the least that the run would need.
 	PeakBytes      int64        `json:"peak_bytes"`
@@ -61,6 +61,10 @@ type Report struct {
 	Rehearse string `json:"rehearse,omitempty"`
 
 	Timeline Timeline `json:"-"`
+	// GrownBytes is how much of the peak the lines of Growth hold.
+	GrownBytes int64 `json:"-"`
+	// MayGoOn is set where the real run may take more steps than the peak accounts for.
+	MayGoOn bool `json:"-"`
 	// UsableBytes is the capacity less the CUDA context.
 	UsableBytes int64 `json:"-"`
 	// PeakLowBytes is the peak if cudnn.benchmark's smallest workspaces win, or 0 if that is not known.
@@ -92,14 +96,6 @@ type OOM struct {
 	RequestedBytes int64 `json:"requested_bytes"`
 	AllocatedBytes int64 `json:"allocated_bytes"`
 	Moment
-}
-
-// Coverage says how much of a script a verdict is about.
-type Coverage struct {
-	// Finished is whether it ran to its end, if with shortened loops.
-	Finished bool `json:"finished"`
-	// Unreached holds the "file.py:12" that starts each stretch of the user's code that the trace cut off.
-	Unreached []string `json:"unreached"`
 }
 
 // A Refusal is an operator for which PyTorch would raise an error, however much memory there is.

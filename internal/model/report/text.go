@@ -61,8 +61,14 @@ func (r *Report) Verdict() (lines []string) {
 		}
 	case r.Fits == nil:
 		say("Peak %s, of %s. A workspace is unknown, and so is whether it fits.", r.Peak(), usable)
+	case len(r.Caught) > 0:
+		say("Runs out of memory at %s. The script catches that, and goes on with a peak of %s, of %s.",
+			cmp.Or(r.Caught[0].CalledFrom, r.Caught[0].Where), r.Peak(), usable)
 	case *r.Fits:
 		say("%s: peak %s, with %s reserved, of %s.", r.howItFits(), r.Peak(), units.Bytes(r.ReservedBytes), usable)
+	}
+	if r.Coverage.Summary != "" {
+		say("Covered: %s.", r.Coverage.Summary)
 	}
 	if r.Close {
 		say("Only %s is to spare, which a display, another process or a library's own memory could take.",
@@ -91,12 +97,6 @@ func (r *Report) Verdict() (lines []string) {
 // howItFits returns "Fits", with all that qualifies that.
 func (r *Report) howItFits() string {
 	text := phrase.Either(r.Close, "Fits narrowly", "Fits")
-	if len(r.Caught) > 0 {
-		text += " after catching out-of-memory"
-	}
-	if r.stepsLeft() < endless {
-		text += " (for the steps traced, but memory grows)"
-	}
 	return words.Qualify(text, r.Unchecked)
 }
 

@@ -14,11 +14,11 @@ func (r *Report) WhyNotCertain() []string {
 	if r.Fits == nil && len(reasons) == 0 {
 		reasons = append(reasons, "a workspace is unknown")
 	}
-	if r.stepsLeft() < endless {
-		reasons = append(reasons, "memory grows from step to step")
-	}
 	return reasons
 }
+
+// RunsOut reports whether the run meets out-of-memory, even if its code catches that.
+func (r *Report) RunsOut() bool { return r.OOM != nil || len(r.Caught) > 0 }
 
 // closeShare is the share of the usable memory from which a fit is close.
 const closeShare = 0.97
@@ -61,9 +61,12 @@ func (r *Report) stepsLeft() int64 {
 	return (r.UsableBytes - r.PeakBytes) / r.totalGrowth()
 }
 
+// MayOutgrow reports whether growth could fill the GPU in steps that the peak does not account for.
+func (r *Report) MayOutgrow() bool { return r.MayGoOn && r.stepsLeft() < endless }
+
 // Outcome gathers what the rule for a cure asks about.
 func (r *Report) Outcome() remedy.Outcome {
-	o := remedy.Outcome{OutOfMemory: r.OOM != nil, AtLeast: r.PeakIs == results.PeakAtLeast}
+	o := remedy.Outcome{OutOfMemory: r.RunsOut(), AtLeast: r.PeakIs == results.PeakAtLeast}
 	if r.Refused != nil {
 		o.Refusal = "PyTorch refuses " + r.Refused.Operator + ": " + r.Refused.Reason
 	}

@@ -35,7 +35,7 @@ try:
     torch.empty(2**40, device="cuda")
 except torch.OutOfMemoryError:
     print("caught")
-for _ in range(100):
+for _ in range(4):
     y = net(torch.randn(8, 16, 128, 128, device="cuda"))
     kept.append(y * 2)  # The leak.
     torch.tensor([7, 7, 7, 7], device="cuda")  # Its block is free for the next count, which must not read as 7.

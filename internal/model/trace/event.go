@@ -21,9 +21,11 @@ const (
 	Fraction   Type = "fraction"    // Fraction: set_per_process_memory_fraction
 	ResetPeak  Type = "reset_peak"  // torch.cuda.reset_peak_memory_stats
 	EmptyCache Type = "empty_cache" // torch.cuda.empty_cache
-	Turn       Type = "turn"        // Loop, Optimizer: a loop came round
-	Early      Type = "early"       // Name: the line of a periodic test that was made true early
-	Partial    Type = "partial"     // Name: the line of a loop over data that was ended for time
+	Turn       Type = "turn"        // Loop, Optimizer: a step was taken, or a batch or a model's call began
+	Lap        Type = "lap"         // Loop: a turn of one run of a sampled loop has ended
+	Skip       Type = "skip"        // Loop, Like: turns that would have kept memory were skipped
+	Left       Type = "left"        // Loop: that run is over
+	Doubt      Type = "doubt"       // Reason, Text: something was skipped or guessed, and is not shown to be harmless
 	Start      Type = "start"       // the inputs are made; the target, whose shape comes later, belongs here
 	Block      Type = "block"       // Name: a module with modules inside was called
 	Loader     Type = "loader"      // Batch: a DataLoader was made
@@ -42,7 +44,7 @@ const (
 	askToKeep  Type = "keep?"   // Files: which of these downloads were kept
 	askMemory  Type = "memory?" // the allocator's figures
 	askFailure Type = "fits?"   // the last operator's out-of-memory message, or ""
-	ended      Type = "end"     // Stopped, Coverage, Error: the set-up or a trace is over
+	ended      Type = "end"     // Stopped, Account, Error: the set-up or a trace is over
 	exited     Type = "exit"    // Text: how the trace's process ended
 )
 
@@ -72,14 +74,16 @@ type Event struct {
 	Loop      int   `json:"loop"`
 	Optimizer bool  `json:"optimizer"`
 	Batch     int64 `json:"batch"`
+	// Like holds, for each kind of skipped turn, two Laps of that kind, counted from 0, and how many were skipped.
+	Like [][3]int `json:"like"`
 
 	Files []download `json:"files"`
 
-	Reason   string          `json:"reason"`
-	Text     string          `json:"text"`
-	Stopped  string          `json:"stopped"`
-	Coverage report.Coverage `json:"coverage"`
-	Error    *failure        `json:"error"`
+	Reason  string   `json:"reason"`
+	Text    string   `json:"text"`
+	Stopped string   `json:"stopped"`
+	Account Account  `json:"account"`
+	Error   *failure `json:"error"`
 }
 
 // The phases of a step. Recompute is the forward pass that a checkpoint repeats during backward.

@@ -63,8 +63,8 @@ func (t Tensor) String() string {
 // Optimizers lists what Request.Optimizer may be. The first is the default.
 var Optimizers = []string{"adam", "adamw", "sgd", "momentum", "rmsprop"}
 
-// DefaultScriptSteps is how many steps of a script are traced, unless a request says otherwise.
-const DefaultScriptSteps = 10
+// DefaultScriptSteps is how many steps of a script are traced before any is skipped, unless a request says otherwise.
+const DefaultScriptSteps = 5
 
 // DefaultSeconds is how long a script is traced, unless a request says otherwise.
 const DefaultSeconds = 120

@@ -139,6 +139,7 @@ func (s *Session) Run(ctx context.Context, request Request, ledgerOf func(*Trace
 		return nil, cmp.Or(ctx.Err(), err)
 	}
 	t.putTargetFirst()
+	t.carryGrowth()
 	return t, nil
 }
 
@@ -165,7 +166,7 @@ func (s *Session) record(ctx context.Context, t *Trace, ledger Ledger, last Type
 		case askToKeep:
 			s.process.Send(s.keepDownloads(e.Files))
 		case ended:
-			end, t.Stopped, t.Coverage = &e, e.Stopped, e.Coverage
+			end, t.Stopped, t.Account = &e, e.Stopped, e.Account
 		case exited:
 			if end == nil {
 				return fmt.Errorf("%w (%s); a CUDA extension does that if it reads a tensor, which here has no memory",

@@ -6,12 +6,10 @@
 package trace
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/convcliff/convcliff/internal/host/sandbox"
 	"github.com/convcliff/convcliff/internal/model/report"
-	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -22,8 +20,8 @@ type Trace struct {
 	Events  []Event
 	Places  map[int]Place // by an event's Site
 	// Stopped says how the run was cut short, or is "".
-	Stopped  string
-	Coverage report.Coverage
+	Stopped string
+	Account Account
 	// Effects are what the code tried to do outside its run. Files are named without their absolute paths.
 	Effects sandbox.Effects
 
@@ -89,21 +87,6 @@ func (t *Trace) gaveUp() bool {
 		}
 	}
 	return false
-}
-
-// Gaps returns a clause for each way in which a trace falls short of the whole run.
-func (t *Trace) Gaps() (clauses []string) {
-	if !t.Coverage.Finished {
-		clauses = append(clauses, "the script "+t.Stopped)
-	}
-	if len(t.Coverage.Unreached) > 0 {
-		clauses = append(clauses, "the trace did not reach "+phrase.List(t.Coverage.Unreached, 5))
-	}
-	var loops phrase.Tally
-	for _, e := range t.OfType(Partial) {
-		loops.Add(fmt.Sprintf("the loop at %s was ended before its data was", e.Name))
-	}
-	return append(clauses, loops.Texts...)
 }
 
 // Unseen lists what Python said that it could not count exactly.

@@ -21,7 +21,7 @@ type Builder struct {
 // New returns a Builder in the forward phase.
 func New() *Builder {
 	b := &Builder{Phase: trace.Forward}
-	b.Subject.Script, b.Places, b.Coverage.Finished = []string{"train.py"}, map[int]trace.Place{}, true
+	b.Subject.Script, b.Places, b.Account.Finished = []string{"train.py"}, map[int]trace.Place{}, true
 	return b
 }
 

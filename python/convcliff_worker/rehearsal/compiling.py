@@ -13,16 +13,16 @@ from convcliff_worker.runner.pytorch import torch
 from convcliff_worker.runner.run import Run
 
 
-def _do_nothing(_line: str) -> bool:
-    return False
+def _do_nothing(_number: int) -> None:
+    return None
 
 
-def _own_outcome(test: tuple[Any, str, str]) -> Any:
-    return test[0]
-
-
-# What rewritten code calls in place of its Coverage's methods.
-_INERT_COVERAGE = {"reach": _do_nothing, "enter": _do_nothing, "ends": _do_nothing, "is_due": _own_outcome}
+# What rewritten code calls in place of its Coverage's methods. Dynamo traces plain functions away.
+_INERT_COVERAGE = {
+    **dict.fromkeys(("reach", "begins", "leave"), _do_nothing),
+    "each": lambda iterable_and_number: iterable_and_number[0],
+    "goes_on": lambda _number: True,
+}
 
 
 class Compiler:

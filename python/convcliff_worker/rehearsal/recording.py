@@ -21,6 +21,7 @@ from convcliff_worker.runner.patching import Function, patch
 from convcliff_worker.runner.pytorch import Tensor, torch
 from convcliff_worker.runner.run import Run
 from convcliff_worker.runner.sites import running_lines, show_line
+from convcliff_worker.sampling.laps import Usage
 
 from .events import Event, Events
 from .profile import MARK, Profile
@@ -93,6 +94,8 @@ class Recording(Run):
         frame = sys._getframe(1).f_back
         if message["type"] == "read" and frame is not None and frame.f_code.co_filename.endswith("grad_scaler.py"):
             return
+        if message["type"] == "read":
+            self.coverage.note_placeholder()
         self._mark(message if message["type"] == "plan" else {**message, "lines": self._lines()})
 
     def _note_refusal(self, _device: int, requested: int, *_: int) -> None:
@@ -134,6 +137,13 @@ class Recording(Run):
 
     def any_on_gpu(self, members: Iterable[Tensor]) -> bool:
         return any(tensor.is_cuda for tensor in members)
+
+    def usage(self) -> Usage:
+        if not torch.cuda.is_initialized():
+            return Usage(0, 0, 0)
+        figures = torch._C._cuda_memoryStats(0)
+        requested = figures["requested_bytes"]["all"]
+        return Usage(figures["allocation"]["all"]["allocated"], requested["allocated"], requested["current"])
 
     def label(self, kind: str, members: Iterable[Tensor | None]) -> None:
         with torch._C.DisableTorchFunction():

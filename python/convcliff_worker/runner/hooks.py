@@ -129,9 +129,10 @@ def _make_loader(run: Run, original: Function, loader: Any, *args: Any, **kwargs
 
 
 def _next_batch(run: Run, original: Function, batches: Any) -> Any:
-    if threading.current_thread() is not threading.main_thread():
-        return original(batches)
-    return run.steps.next_batch(lambda: original(batches))
+    with run.coverage.suspended():
+        if threading.current_thread() is not threading.main_thread():
+            return original(batches)
+        return run.steps.next_batch(lambda: original(batches))
 
 
 def _format_warning(original: Function, message: Any, category: Any, path: str, number: int, line: Any = None) -> Any:

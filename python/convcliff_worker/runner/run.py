@@ -5,15 +5,19 @@ from __future__ import annotations
 import abc
 import contextlib
 import functools
+import math
 import os
 import sys
 import traceback
 import weakref
 from typing import Any, ContextManager, Iterable, Iterator, NoReturn
 
+from convcliff_worker.sampling.coverage import Coverage
+from convcliff_worker.sampling.laps import Usage
+
+from .account import Account
 from .changes import Changes
 from .channel import Channel
-from .coverage import Coverage
 from .errors import BadRequest, Untraceable, describe
 from .files import FileGuard
 from .patching import Function, patch
@@ -38,7 +42,9 @@ class Run(abc.ABC):
         self.channel = channel
         self.sites = Sites(channel)
         self.steps = Steps(channel, self.stop)
-        self.coverage = Coverage(channel, self.sites, self.steps)
+        self.account = Account(channel)
+        self.coverage = Coverage(self)
+        self.capacity = math.inf  # The GPU's bytes, where the code is let allocate more than that.
         self.gpus = 1  # How many the code sees. It runs as the first rank, on the first.
         self.has_process_group = False
         self.raises_oom = False  # Whether out-of-memory is raised in code that may catch it.
@@ -54,6 +60,10 @@ class Run(abc.ABC):
 
     @abc.abstractmethod
     def any_on_gpu(self, members: Iterable[Tensor]) -> bool: ...
+
+    @abc.abstractmethod
+    def usage(self) -> Usage:
+        """Returns what has been asked of the GPU so far. Turns of a loop are compared by it, so it must be cheap."""
 
     @abc.abstractmethod
     def label(self, kind: str, members: Iterable[Tensor | None]) -> None:
@@ -94,13 +104,16 @@ class Run(abc.ABC):
             self.finish(error={"text": str(error)})
         text = describe(error, self.tracebacks_end_at)
         if self.steps.is_trained():
-            self.channel.warn(f"after its steps the script failed, perhaps on a placeholder: {text.splitlines()[-1]}")
+            print(text, file=sys.stderr)
+            causes = "perhaps on a placeholder or a skipped turn; its traceback is in its output"
+            self.channel.warn(f"after its steps the script failed, {causes}: {text.splitlines()[-1]}")
             self.stop("failed after its steps", error)
         self.finish(error={"traceback": text, "untraceable": isinstance(error, Untraceable)})
 
     def stop(self, how: str, error: BaseException | None = None) -> NoReturn:
         """Ends the run before the script's end: at the running lines, or else where an error was raised."""
         self._stack = list(traceback.walk_tb(error.__traceback__) if error else traceback.walk_stack(sys._getframe()))
+        self.coverage.note_stopped()
         self.finish(stopped=how)
 
     def finish(self, stopped: str = "", error: dict[str, Any] | None = None) -> NoReturn:
@@ -109,9 +122,14 @@ class Run(abc.ABC):
             flush_output()
             if error is None and self.changes.unapplied():
                 error = {"text": self.changes.unapplied()}
-            how = stopped or self.steps.cut_short
-            coverage = {"finished": not stopped, "unreached": self.coverage.unreached(self._stack) if how else []}
-            self.channel.send("end", stopped=how, coverage=coverage, error=error)
+            account = {
+                "finished": not stopped,
+                "unreached": [] if error else self.coverage.unreached(self._stack),
+                "loops": self.account.loops(),
+                "steps_taken": self.steps.taken,
+                "steps_skipped": round(self.steps.skipped),
+            }
+            self.channel.send("end", stopped=stopped, account=account, error=error)
             self.channel.flush()
             if "multiprocessing" in sys.modules:
                 for worker in sys.modules["multiprocessing"].active_children():

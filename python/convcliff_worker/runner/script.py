@@ -7,7 +7,8 @@ import runpy
 import sys
 from typing import Any
 
-from . import lightning
+from convcliff_worker import adapters
+
 from .changes import Changes
 from .errors import BadRequest
 from .preload import preload
@@ -22,7 +23,7 @@ class Script:
         if setup.get("torchrun"):
             os.environ.update(RANK="0", LOCAL_RANK="0", WORLD_SIZE=str(run.gpus), LOCAL_WORLD_SIZE=str(run.gpus))
         run.coverage.install()
-        lightning.install(run)
+        adapters.install(run)
 
     def preload(self, request: dict[str, Any]) -> bool:
         """Imports the packages with which the script starts. Returns whether runs may be forked from here."""
@@ -53,10 +54,6 @@ class Script:
                     raise BadRequest(f"the script exited with {how}") from None
                 run.channel.warn(f"after its steps, the script exited with {how}")
                 run.stop("exited after its steps", ended)
-        except StopIteration as ended:
-            if not run.steps.ended_loaders:
-                raise
-            run.stop("stopped when its data was ended", ended)
 
     def _run_as_main(self) -> None:
         if self._command[0] == "-m":

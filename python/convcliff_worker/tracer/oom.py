@@ -42,8 +42,8 @@ def _guarded_lines(path: str) -> frozenset[int]:
 
 def error_of_last_operator(trace: Trace) -> str:
     """Returns PyTorch's message if the last operator does not fit and the code may catch that, else ""."""
-    counts = trace.steps.counts()
-    skips_every_batch = counts and not any(counts.values()) and trace.errors_raised >= _MOST_ERRORS_BEFORE_A_STEP
+    has_yet_to_step = trace.steps.optimizers and not trace.steps.taken
+    skips_every_batch = has_yet_to_step and trace.errors_raised >= _MOST_ERRORS_BEFORE_A_STEP
     if not trace.raises_oom or skips_every_batch:
         return ""
     stack = traceback.walk_stack(sys._getframe())

@@ -42,6 +42,7 @@ class Storages:
         self._ids = itertools.count(1)
         self._live: dict[int, Storage] = {}  # By the address of PyTorch's own object.
         self._freed: list[int] = []
+        self.allocations = self.bytes_allocated = self.bytes_live = 0  # On the GPU.
         self._bytes_kept = 0  # Of large values: at least what is still alive.
 
     def find(self, tensor: Tensor) -> Storage | None:
@@ -69,6 +70,10 @@ class Storages:
             known.id, known.size, known.value = next(self._ids), size, None
         else:
             return None
+        if known.on_gpu and size:
+            self.allocations += 1
+            self.bytes_allocated += size
+            self.bytes_live += size
         return known
 
     def limit_values(self, newest: Storage) -> None:
@@ -91,6 +96,7 @@ class Storages:
     def _release(self, storage: Storage) -> None:
         if storage.on_gpu and storage.size:
             self._freed.append(storage.id)
+            self.bytes_live -= storage.size
 
     def _forget(self, key: int) -> None:
         self._release(self._live.pop(key))

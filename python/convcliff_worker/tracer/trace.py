@@ -14,6 +14,7 @@ from convcliff_worker.runner.channel import Channel
 from convcliff_worker.runner.pytorch import Tensor, torch
 from convcliff_worker.runner.run import Run
 from convcliff_worker.runner.sites import running_line
+from convcliff_worker.sampling.laps import Usage
 
 from .api import Operator, arguments
 from .host import Host
@@ -50,6 +51,7 @@ class Trace(Run):
         channel.before_send = self.send_frees
         self.card = Card(**setup["device"])
         self.rules = setup["rules"]  # The target's PyTorch release and cuDNN.
+        self.capacity = self.card.memory
         self.thread = _Thread()
         self.storages = Storages()
         self.host = Host()
@@ -97,6 +99,11 @@ class Trace(Run):
     def any_on_gpu(self, members: Iterable[Tensor]) -> bool:
         with self.plain():
             return any(map(self.storages.on_gpu, members))
+
+    def usage(self) -> Usage:
+        with self.channel.lock:
+            self.send_frees()
+            return Usage(self.storages.allocations, self.storages.bytes_allocated, self.storages.bytes_live)
 
     def label(self, kind: str, members: Iterable[Tensor | None]) -> None:
         with self.channel.lock, self.plain():

@@ -49,6 +49,7 @@ def on_cpu(trace: Trace, tensor: Tensor) -> Tensor:
 
 
 def _note_read(trace: Trace, tensor: Tensor) -> None:
+    trace.coverage.note_placeholder()
     if tensor.numel() == 1 and not tensor.is_floating_point():
         what = "truth value" if tensor.dtype == torch.bool else "integer"
         trace.unseen(f"{what} of a tensor", "value", f"taken as {on_cpu(trace, tensor).item()}", each_line=True)

@@ -1,0 +1,12 @@
+"""One small module for each framework that the core cannot follow by itself. Each has install(run)."""
+
+from __future__ import annotations
+
+from convcliff_worker.runner.run import Run
+
+from . import lightning, transformers
+
+
+def install(run: Run) -> None:
+    for adapter in (lightning, transformers):
+        adapter.install(run)

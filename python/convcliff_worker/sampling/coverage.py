@@ -1,0 +1,309 @@
+"""Hears from the rewritten code as it runs, and says at the end which of the user's code a real run may also reach."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import collections
+import contextlib
+import importlib.machinery
+import operator
+import re
+import runpy
+import sys
+import threading
+import traceback
+import types
+from typing import TYPE_CHECKING, Any, Iterable, Iterator
+
+from convcliff_worker.runner.patching import Function, patch
+from convcliff_worker.runner.sites import is_installed, show_line
+
+from . import frames
+from .flow import Flow
+from .foresight import Sample, Use
+from .forloop import ForLoop
+from .loop import Loop, Record
+from .outline import Outline, Statement
+from .progress import Place
+from .rewrite import HOOK, rewrite
+
+if TYPE_CHECKING:
+    from convcliff_worker.runner.run import Run
+
+# A package is followed only where it has a training loop, since compiling all of it would take minutes.
+_TRAINING_LOOP = re.compile(rb"for epoch in ")
+_COMPILES_BYTECODE = re.compile(rb"^\s*(from|import) numba", re.MULTILINE)
+_MOST_OBSERVATIONS = 20_000  # Between two turns that run a model. It spares code that only computes on the host.
+
+
+class _Thread(threading.local):
+    def __init__(self) -> None:
+        self.loops: list[tuple[Loop, int]] = []  # The running ones, outermost first, each with its frame's id.
+        self.last: Statement | None = None
+        self.is_suspended = False
+
+
+class _Suspension:
+    def __init__(self, thread: _Thread) -> None:
+        self._thread = thread
+
+    def __enter__(self) -> None:
+        self._before, self._thread.is_suspended = self._thread.is_suspended, True
+
+    def __exit__(self, *_: Any) -> None:
+        self._thread.is_suspended = self._before
+
+
+class Coverage:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.reached: dict[int, None] = {}  # The statements' numbers, in the order in which they first ran.
+        self._outline = Outline()
+        self._followed: tuple[str, ...] = ()
+        self._thread = _Thread()
+        self._records: dict[int, Record] = collections.defaultdict(Record)
+        self._flow: Flow | None = None
+        self._observations = 0
+        self._reading: set[Statement] = set()  # Those that were handed a placeholder.
+        self._guessing: set[Statement] | None = None  # Those, and all that use what they give.
+        self._skipped: set[Statement] = set()  # Those in turns that were not run.
+        self._unforeseen: set[Statement] = set()
+
+    def __reduce__(self) -> Any:
+        """A function that is pickled whole, as by joblib, takes along a stand-in that changes nothing."""
+        inert = {"reach": callable, "each": operator.itemgetter(0), "goes_on": bool, "begins": bool, "leave": bool}
+        return types.SimpleNamespace, (), inert
+
+    def install(self) -> None:
+        setattr(builtins, HOOK, self)
+        patch(importlib.machinery.SourceFileLoader, "get_code", self._load)
+        vars(runpy)["compile"] = lambda source, path, mode: self._compile(source, path) or compile(source, path, mode)
+
+    def follow(self, *files: str) -> None:
+        """Has an installed package's files, named as in "package/trainer.py", sampled like the user's own."""
+        self._followed += tuple("/" + file for file in files)
+
+    def _load(self, original: Function, loader: Any, name: str) -> Any:
+        is_foreign = not show_line(loader.path, 1)
+        code = None if is_foreign else self._compile(loader.get_data(loader.path), loader.path)
+        return code or original(loader, name)
+
+    def _compile(self, source: bytes, path: str) -> types.CodeType | None:
+        """Returns a file's code rewritten, or None if it is to be left alone."""
+        is_wanted = not is_installed(path) or path.endswith(self._followed) or _TRAINING_LOOP.search(source)
+        if not is_wanted or _COMPILES_BYTECODE.search(source):
+            return None
+        with contextlib.suppress(SyntaxError, RecursionError):  # Python then reports what is wrong in its own way.
+            # The outline keeps its own tree, since it reads expressions when they are first needed.
+            outlined, module = ast.parse(source, path), ast.parse(source, path)
+            self._outline.add(outlined, path, show_line(path, 1).rpartition(":")[0], is_installed(path))
+            pairs = zip(ast.walk(outlined), ast.walk(module))
+            rewrite(
+                module, {twin: self._outline.of_node[node] for node, twin in pairs if node in self._outline.of_node}
+            )
+            return compile(module, path, "exec", dont_inherit=True)
+        return None
+
+    # What rewritten code calls. Each is given a statement's number.
+
+    def reach(self, number: int) -> None:
+        self.reached[number] = None
+        thread = self._thread
+        if thread.loops and not thread.is_suspended:
+            statement = thread.last = self._outline.statements[number - 1]
+            thread.loops[-1][0].executed.add(statement)
+            if (statement.watches or statement.advances) and not isinstance(statement.node, ast.While):
+                self._observe(statement, sys._getframe(1))
+
+    def each(self, iterable_and_number: tuple[Any, int]) -> Any:
+        iterable, number = iterable_and_number
+        if not self._is_sampling():
+            return iterable
+        loop = ForLoop(self, self._outline.statements[number - 1], self._records[number], iterable)
+        self._thread.loops.append((loop, id(sys._getframe(1))))
+        return loop
+
+    def goes_on(self, number: int) -> bool:
+        frame = sys._getframe(1)
+        loop = self._running(number, frame)
+        if loop is None:
+            if not self._is_sampling():
+                return True
+            loop = Loop(self, self._outline.statements[number - 1], self._records[number])
+            self._thread.loops.append((loop, id(frame)))
+        if not loop.goes_on():
+            return False
+        loop.executed.add(loop.statement)
+        self._observe(loop.statement, frame)
+        return True
+
+    def begins(self, number: int) -> None:
+        loop = self._running(number, sys._getframe(1))
+        if loop is not None:
+            loop.begins()
+
+    def leave(self, number: int) -> None:
+        loop, thread = self._running(number, sys._getframe(1)), self._thread
+        if loop is not None:
+            thread.loops.pop()
+            last = thread.last
+            is_guess = last is not None and last.is_jump() and bool(loop.laps.is_active()) and self._is_guessed_at(last)
+            loop.finish(thread.loops[-1][0] if thread.loops else None, is_guess)
+
+    def _is_sampling(self) -> bool:
+        return not self._thread.is_suspended and not self.run.sites.thread.calls
+
+    def _running(self, number: int, frame: types.FrameType) -> Loop | None:
+        loop, frame_id = self._thread.loops[-1] if self._thread.loops else (None, 0)
+        return loop if loop is not None and (loop.statement.number, frame_id) == (number, id(frame)) else None
+
+    def _observe(self, statement: Statement, frame: types.FrameType) -> None:
+        """Notes the values that a statement is about to use, the first time in a turn that a line leads to it."""
+        loop, caller = self._thread.loops[-1][0], frame.f_back.f_lineno if frame.f_back else 0
+        if not loop.is_observed or (statement, caller) in loop.observed or self._observations > _MOST_OBSERVATIONS:
+            return
+        loop.observed.add((statement, caller))
+        self._observations += 1
+        with self.suspended(), frames.variables(frame) as local:
+            for watch in statement.watches:
+                values = tuple([frames.value_of(leaf, local, frame) for leaf in watch.leaves])
+                if any(map(frames.is_number, values)) and all(map(frames.is_plain, values)):
+                    loop.foresight.add(Use(statement, watch, caller), loop.number, Sample(frames.copied(values)))
+            place = Place(statement, frame, local) if statement.advances else None
+        if place is not None:
+            with self.suspended():
+                for running, _ in self._thread.loops:
+                    running.progress.add(place, running.number)
+
+    # What the loops, and the rest of the run, tell and ask.
+
+    def suspended(self) -> _Suspension:
+        """Returns a block, such as the making of a batch, that is no part of any turn."""
+        return _Suspension(self._thread)
+
+    def note_turn(self) -> None:
+        self._observations = 0
+        self.run.steps.note_turn()
+
+    def note_placeholder(self) -> None:
+        """Is called when the running code is handed a made-up value."""
+        for statement in self._on_stack(traceback.walk_stack(sys._getframe())):
+            if statement not in self._reading:
+                self._reading.add(statement)
+                self._guessing = None
+
+    def note_skipped(self, executed: set[Statement], unforeseen: Iterable[Statement]) -> None:
+        """Is called when a loop skips turns, with its statements, and those whose values could not be foreseen."""
+        self._unforeseen.update(unforeseen)
+        for statement in sorted(executed - self._skipped, key=lambda statement: statement.number):
+            if not statement.is_installed and self.flow().draws_size(statement):
+                self.run.account.doubt("turns", f"the size chosen at {statement.line} may be larger in a skipped turn")
+        self._skipped |= executed
+
+    def note_misjudged(self, statement: Statement) -> None:
+        """Is called when a statement met other values after a skip than had been foreseen."""
+        self._unforeseen.add(statement)
+        if statement in self.flow().bearing and (statement.is_installed or not statement.is_choice()):
+            self.run.account.doubt("turns", f"the count used at {statement.line} could not be moved past skipped turns")
+
+    def flow(self) -> Flow:
+        if self._flow is None or self._flow.size != len(self._outline.statements):
+            self._flow, self._guessing = Flow(self._outline), None
+        return self._flow
+
+    def _guessed(self) -> set[Statement]:
+        flow = self.flow()
+        if self._guessing is None:
+            self._guessing = flow.derived(self._reading)
+        return self._guessing
+
+    def _is_guessed_at(self, statement: Statement) -> bool:
+        return not self._guessed().isdisjoint(statement.guards())
+
+    def is_real(self, statement: Statement) -> bool:
+        """Says whether a statement does what it would in a real run."""
+        return statement not in self._guessed() and not self._is_guessed_at(statement)
+
+    def reached_since(self, count: int) -> list[Statement]:
+        """Returns the statements that may bear on the GPU, and first ran after a count of others had."""
+        numbers = list(self.reached)[count:] if len(self.reached) > count else []
+        return [s for s in (self._outline.statements[number - 1] for number in numbers) if s in self.flow().bearing]
+
+    @staticmethod
+    def changes_a_setting(statement: Statement) -> bool:
+        """Says whether a statement is like `size = 512` under a test."""
+        is_plain = all(call.is_arithmetic for call in statement.calls) and not isinstance(statement.node, ast.For)
+        is_chosen = statement.parent in statement.guards() and not statement.is_installed
+        return bool(statement.writes) and is_plain and is_chosen
+
+    def _on_stack(self, stack: Iterable[tuple[types.FrameType, int]]) -> Iterator[Statement]:
+        for frame, line in stack:
+            yield from self._outline.at_line.get((frame.f_code.co_filename, line), [])
+
+    # The end of the run.
+
+    def note_stopped(self) -> None:
+        """Enters the loops that are still running in the account."""
+        for loop, _ in self._thread.loops:
+            loop.note_stopped()
+
+    def unreached(self, stack: Iterable[tuple[types.FrameType, int]]) -> list[str]:
+        """Returns the first line of each stretch of the user's code that did not run, might have, and may use the GPU.
+
+        The stack is where the run was stopped, if it was.
+        """
+        stopped_in = set(self._on_stack(stack))
+        if not stopped_in and not self._reading and not self._skipped:
+            return []
+        flow = self.flow()
+        unsure = self._guessed() | (flow.by_chance | flow.derived(self._unforeseen)) & self._skipped
+        starts = set()
+        for statement in self._outline.statements:
+            if statement.number in self.reached or statement.is_installed:
+                continue
+            is_cut_off = any(not stopped_in.isdisjoint(before.whole()) for before in self._before(statement))
+            if is_cut_off or (not unsure.isdisjoint(self._deciders(statement)) and self._bears(statement)):
+                starts.add(statement.line)
+        return sorted(starts, key=_in_order)
+
+    def _before(self, statement: Statement) -> list[Statement]:
+        """Returns the statements that ran, and from which the way would have led straight to one that did not."""
+        parent = statement.parent
+        if statement.previous is not None:
+            before = [statement.previous]
+        elif (
+            parent is not None
+            and isinstance(parent.node, (ast.For, ast.While))
+            and statement.node in parent.node.orelse
+        ):
+            before = parent.children
+        else:
+            before = []
+        return [other for other in before if other.number in self.reached]
+
+    def _deciders(self, statement: Statement) -> Iterator[Statement]:
+        """Yields the tests that kept a statement from running."""
+        parent = statement.parent
+        if statement.previous is None and statement.is_decided_by_parent and parent is not None:
+            owner = parent.parent if isinstance(parent.node, ast.IfExp) else parent
+            if owner is not None and owner.number in self.reached:
+                yield parent
+        for before in self._before(statement):
+            for jump in before.whole():
+                if jump.is_jump() and jump.number in self.reached:
+                    yield from jump.guards()
+
+    def _bears(self, first: Statement) -> bool:
+        """Says whether the stretch from a statement to the end of its block may bear on the GPU."""
+        statement: Statement | None = first
+        while statement is not None and not isinstance(statement.node, ast.Raise):
+            if not self.flow().bearing.isdisjoint(statement.whole()):
+                return True
+            statement = statement.following
+        return False
+
+
+def _in_order(line: str) -> tuple[str, int]:
+    path, _, number = line.rpartition(":")
+    return path, int(number)

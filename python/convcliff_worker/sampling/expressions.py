@@ -1,0 +1,141 @@
+"""Finds the expressions whose value can be worked out for a turn that is not run, such as `epoch % 5 == 0`."""
+
+from __future__ import annotations
+
+import ast
+import copy
+import functools
+import math
+from typing import Any, Callable, Iterator
+
+_FUNCTIONS = {function.__name__: function for function in (abs, bool, divmod, float, int, max, min, pow, range, round)}
+_OPERATIONS = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Subscript, ast.Tuple, ast.List, ast.Set, ast.Dict, ast.Slice)
+_OWN_SCOPE = (ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp, ast.JoinedStr)
+
+
+def last_name(node: ast.AST) -> str:
+    """Returns "step" for both `step` and `self.step`, and "" for what is no name."""
+    return str(getattr(node, "id", "") or getattr(node, "attr", ""))
+
+
+def index_of(node: ast.Subscript) -> Any:
+    index: Any = node.slice
+    return index.value if type(index).__name__ == "Index" else index  # Python 3.8 wraps it.
+
+
+def is_path(node: ast.AST) -> bool:
+    """Says whether an expression only names a value, as `self.config["size"]` does."""
+    if isinstance(node, ast.Subscript):
+        return isinstance(index_of(node), ast.Constant) and is_path(node.value)
+    return is_path(node.value) if isinstance(node, ast.Attribute) else isinstance(node, ast.Name)
+
+
+def _is_leaf(node: ast.AST) -> bool:
+    if isinstance(node, ast.Call):
+        return getattr(node.func, "id", "") == "len" and len(node.args) == 1 and is_path(node.args[0])
+    return is_path(node)
+
+
+def is_arithmetic(call: ast.Call) -> bool:
+    """Says whether a call only computes with its arguments."""
+    function = call.func
+    if isinstance(function, ast.Attribute):
+        return last_name(function.value) == "math" or function.attr == "get"
+    return last_name(function) in _FUNCTIONS
+
+
+def _parts(node: ast.AST) -> list[ast.AST]:
+    if isinstance(node, ast.Subscript):
+        return [node.value, index_of(node)]
+    return [part for part in ast.iter_child_nodes(node) if isinstance(part, (ast.expr, ast.keyword))]
+
+
+def is_pure(node: ast.AST) -> bool:
+    if isinstance(node, ast.Constant) or _is_leaf(node):
+        return True
+    if isinstance(node, ast.Call):
+        receiver = [node.func.value] if isinstance(node.func, ast.Attribute) else []
+        return is_arithmetic(node) and not node.keywords and all(map(is_pure, [*receiver, *node.args]))
+    return isinstance(node, _OPERATIONS) and all(map(is_pure, _parts(node)))
+
+
+class _Leaves(ast.NodeTransformer):
+    """Replaces each leaf with an argument, and each name that has a definition with that."""
+
+    def __init__(self, definitions: dict[str, ast.expr]) -> None:
+        self.leaves: list[ast.expr] = []
+        self._definitions = dict(definitions)
+
+    def visit(self, node: Any) -> Any:
+        if isinstance(node, ast.Name) and node.id in self._definitions:
+            definition = self._definitions.pop(node.id)
+            inlined = self.visit(copy.deepcopy(definition))
+            self._definitions[node.id] = definition
+            return inlined
+        if _is_leaf(node):
+            self.leaves.append(node)
+            return ast.Name(f"_{len(self.leaves) - 1}", ast.Load())
+        if not isinstance(node, ast.Call):
+            return self.generic_visit(node)
+        if isinstance(node.func, ast.Attribute) and node.func.attr == "get":
+            node.func.value = self.visit(node.func.value)
+        node.args = list(map(self.visit, node.args))
+        return node
+
+
+class Watch:
+    """An expression without effects, as a function of its leaves: the names and lengths in it."""
+
+    def __init__(self, node: ast.expr, is_test: bool, definitions: dict[str, ast.expr]) -> None:
+        self.is_test = is_test
+        self._node, self._definitions = node, definitions
+
+    @functools.cached_property
+    def _split(self) -> tuple[list[ast.expr], ast.expr]:
+        finder = _Leaves(self._definitions)
+        body = finder.visit(copy.deepcopy(self._node))
+        return finder.leaves, body
+
+    @property
+    def leaves(self) -> list[ast.expr]:
+        return self._split[0]
+
+    @functools.cached_property
+    def function(self) -> Callable[..., Any]:
+        arguments = ", ".join(f"_{i}" for i in range(len(self.leaves)))
+        tree: Any = ast.parse(f"lambda {arguments}: not not 0", mode="eval")
+        if self.is_test:
+            tree.body.body.operand.operand = self._split[1]
+        else:
+            tree.body.body = self._split[1]
+        code = compile(ast.fix_missing_locations(_without_locations(tree)), "<foresight>", "eval")
+        function: Callable[..., Any] = eval(code, {**_FUNCTIONS, "math": math})
+        return function
+
+
+def _without_locations(tree: ast.AST) -> Any:
+    for node in ast.walk(tree):
+        for attribute in node._attributes:
+            setattr(node, attribute, 1)
+    return tree
+
+
+def watched(node: ast.AST, is_test: bool = False) -> Iterator[tuple[ast.expr, bool]]:
+    """Yields the largest pure parts of an expression, each with whether only its truth is used."""
+    if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
+        yield from watched(node.operand, True)
+    elif isinstance(node, ast.IfExp):
+        yield from (*watched(node.test, True), *watched(node.body, is_test), *watched(node.orelse, is_test))
+    elif (
+        isinstance(node, ast.expr)
+        and is_pure(node)
+        and not isinstance(node, (ast.Tuple, ast.List, ast.Dict, ast.Slice))
+    ):
+        if not isinstance(node, ast.Constant) and (is_test or not _is_leaf(node)):
+            yield node, is_test or isinstance(node, ast.Compare)
+            # The whole may have a tensor in it, and so no value that can be foreseen.
+            inner = (part for part in ast.walk(node) if isinstance(part, ast.Compare) and part is not node)
+            yield from ((part, True) for part in inner)
+    elif not isinstance(node, _OWN_SCOPE):
+        for part in _parts(node):
+            yield from watched(part, is_test and isinstance(node, ast.BoolOp))

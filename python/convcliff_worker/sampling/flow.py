@@ -1,0 +1,172 @@
+"""Follows values from name to name: which statements can bear on the GPU, and which values a real run would not share.
+
+It goes by names alone, and not by the order of statements, so it errs on the side of "may".
+"""
+
+from __future__ import annotations
+
+import ast
+import collections
+import re
+from typing import Callable, Iterable, Iterator
+
+from .outline import Call, Outline, Statement
+
+# Calls that print, log, save or stop, or that only compute on the host.
+_OFF_THE_GPU = re.compile(
+    r"p?print\w*|debug|info|warn|warning|error|exception|critical|log|log_(dict|metrics?|params?)|write\w*|flush|close"
+    r"|add_(scalars?|text)|set_(description|postfix)\w*|update|save\w*|dumps?|state_dict|unwrap_model|open|exit|quit"
+    r"|format|join|split|strip|replace|(start|end)swith|lower|upper|str|repr|len|sum|sorted|list|dict|tuple|set|vars"
+    r"|range|enumerate|zip|items|keys|values|append|extend|item|tolist|cpu|numpy|detach|isinstance|hasattr|getattr"
+    r"|time|perf_counter|now|strftime|sleep|makedirs|mkdir|exists|remove|unlink|rename|rmtree|copyfile|copy2|Path"
+    r"|zero_grad|empty_cache|collect|synchronize|barrier|wait_for_everyone|get_last_lr|(max_)?memory_\w+|\w+Error"
+)
+_HOST_RECEIVERS = re.compile(
+    r"os|path|shutil|json|np|numpy|math|plt|wandb|logging|\w*(logger|writer|sched\w*|bar)", re.I
+)
+# Calls that give the same answer in every turn, as long as their arguments have the same form.
+_STEADY = re.compile(
+    r"is_?\w+|has\w+|len|type|callable|getattr|size|dim|numel|exists|get_(rank|world_size)|device_count|any|all"
+    r"|(start|end)swith|lower|upper|keys|items|values|str|item"
+)
+_BY_CHANCE = re.compile(r"random|rand(int|range)|choices?|uniform|integers|time|perf_counter|monotonic|now|get_last_lr")
+_TAKES_SIZES = {"empty", "zeros", "ones", "rand", "randn", "new_empty", "new_zeros", "new_ones", "repeat", "expand"}
+
+
+def _spread(start: Iterable[str], edges: dict[str, set[str]]) -> set[str]:
+    found, waiting = set(start), list(start)
+    while waiting:
+        new = edges.get(waiting.pop(), set()) - found
+        found |= new
+        waiting += new
+    return found
+
+
+class Flow:
+    """Is made anew when the outline has grown."""
+
+    def __init__(self, outline: Outline) -> None:
+        self._outline = outline
+        self.size = len(outline.statements)
+        self._onward: dict[str, set[str]] = collections.defaultdict(set)
+        self._writers: dict[str, list[Statement]] = collections.defaultdict(list)
+        for statement in outline.statements:
+            for name in statement.reads.union(*(guard.reads for guard in statement.guards())):
+                self._onward[name] |= statement.writes
+            for name in statement.writes:
+                self._writers[name].append(statement)
+            for names, _, parameter in self._passed(statement):
+                for name in names:
+                    self._onward[name].add(parameter)
+        self._gpu_functions = self._find_gpu_functions()
+        self.bearing = self._leading_to(self._may_use_gpu)
+        """The statements that may use the GPU, and those that decide how."""
+        self.steering = self._leading_to(lambda s: s in self.bearing or self._steers(s))
+        """Those, and the ones that decide the way through the code or what is kept."""
+        self.by_chance = self.derived(filter(self._draws_by_chance, outline.statements), {".param_groups"})
+        self._sizes = self._find_sizes()
+
+    def _passed(self, statement: Statement) -> Iterator[tuple[set[str], bool, str]]:
+        """Yields each argument's names, whether it has a call in it, and a parameter that it may be given to."""
+        for call in statement.calls:
+            functions = self._outline.parameters.get(call.name)
+            if functions is None and "stop" in call.name.lower():  # As in early_stopping(loss).
+                functions = self._outline.parameters.get("__call__")
+            for parameters in functions or []:
+                for argument in call.arguments:
+                    if argument.key in parameters:
+                        yield argument.names, argument.calls, parameters[argument.key]
+
+    def _is_own(self, call: Call) -> bool:
+        return call.receiver in ("", "self") and call.name in self._outline.parameters
+
+    def _is_foreign_work(self, call: Call) -> bool:
+        is_off = _OFF_THE_GPU.fullmatch(call.name) or _HOST_RECEIVERS.fullmatch(call.receiver) or call.is_arithmetic
+        return not is_off and not self._is_own(call)
+
+    def _find_gpu_functions(self) -> set[str]:
+        callers: dict[str, set[str]] = collections.defaultdict(set)
+        for statement in self._outline.statements:
+            for call in statement.calls:
+                if self._is_own(call) or not statement.is_installed:
+                    callers[call.name].add(statement.function)
+        working = {s.function for s in self._outline.statements if any(map(self._is_foreign_work, s.calls))}
+        return _spread(working - {""}, callers)
+
+    def _is_work(self, call: Call) -> bool:
+        is_users = self._is_own(call) or call.name not in ("update", "save", "log", "state_dict")
+        return self._is_foreign_work(call) or (is_users and call.name in self._gpu_functions)
+
+    def _may_use_gpu(self, statement: Statement) -> bool:
+        if isinstance(statement.node, (ast.Raise, ast.Assert)):
+            return False
+        return ".requires_grad" in statement.writes or any(map(self._is_work, statement.calls))
+
+    @staticmethod
+    def _steers(statement: Statement) -> bool:
+        if isinstance(statement.node, (ast.Break, ast.Continue, ast.Return, ast.While)):
+            return True
+        return statement.advances is not None and statement.stores()
+
+    def _leading_to(self, is_end: Callable[[Statement], bool]) -> set[Statement]:
+        waiting = list(filter(is_end, self._outline.statements))
+        found, names = set(waiting), set()
+        while waiting:
+            statement = waiting.pop()
+            new = statement.reads - names
+            names |= new
+            causes = [*statement.guards(), *(writer for name in new for writer in self._writers.get(name, []))]
+            waiting += set(causes) - found
+            found.update(causes)
+        return found
+
+    def derived(self, sources: Iterable[Statement], names: Iterable[str] = ()) -> set[Statement]:
+        """Returns the statements that use what some statements give or decide, and those themselves."""
+        sources, start = set(sources), set(names)
+        for source in sources:
+            decided = source.whole() if isinstance(source.node, (ast.If, ast.IfExp)) else [source]
+            start.update(*(statement.writes for statement in decided))
+            start.update(parameter for _, calls, parameter in self._passed(source) if calls)
+        reached = _spread(start, self._onward)
+        return sources | {statement for statement in self._outline.statements if statement.reads & reached}
+
+    def _is_opaque(self, call: Call) -> bool:
+        """Says whether a call's result may change from turn to turn in a way that cannot be foreseen."""
+        return not (call.is_arithmetic or self._is_own(call) or _STEADY.fullmatch(call.name) or call.name == "range")
+
+    def _draws_by_chance(self, statement: Statement) -> bool:
+        for call in statement.calls:
+            is_given_count = any(argument.names & self._outline.counters for argument in call.arguments)
+            is_decisive = statement.is_choice() or (is_given_count and isinstance(statement.node, ast.Assign))
+            if _BY_CHANCE.fullmatch(call.name) or (is_decisive and self._is_opaque(call)):
+                return True
+        return False
+
+    def _find_sizes(self) -> set[str]:
+        """Returns the names whose values become the size of a tensor."""
+        backward: dict[str, set[str]] = collections.defaultdict(set)
+        start: set[str] = set()
+        for statement in self._outline.statements:
+            start.update(*self._sizes_given(statement))
+            if not any(map(self._is_opaque, statement.calls)):
+                for name in statement.writes:
+                    backward[name] |= statement.reads
+            for names, _, parameter in self._passed(statement):
+                backward[parameter] |= names
+        return _spread(start, backward)
+
+    @staticmethod
+    def _sizes_given(statement: Statement) -> Iterator[set[str]]:
+        for call in statement.calls:
+            for key, names, _ in call.arguments:
+                if key in ("size", "scale_factor") or (call.name in _TAKES_SIZES and isinstance(key, int)):
+                    yield names
+
+    def draws_size(self, statement: Statement) -> bool:
+        """Says whether a statement takes a tensor's size by chance, or from what skipped turns would use up."""
+        names = {name[2:] for name in set().union(*self._sizes_given(statement)) if name.startswith("()")}
+        if statement.writes & self._sizes and isinstance(statement.node, (ast.Assign, ast.Return)):
+            names |= {call.name for call in statement.calls}
+            if self._draws_by_chance(statement):
+                return True
+        return any(name in ("next", "pop", "popleft") or _BY_CHANCE.fullmatch(name) for name in names)

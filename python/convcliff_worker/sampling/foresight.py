@@ -1,0 +1,141 @@
+"""Works out what the tests and schedules in a loop will give in turns that have not been run."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+from typing import Any, Iterable, NamedTuple
+
+from . import trend
+from .expressions import Watch
+from .frames import is_number
+from .items import form_of
+from .outline import Statement
+
+FEW = 16  # An expression with more values than this is a ramp, such as a learning rate, and no choice among cases.
+_MOST_INNER_TURNS = 200_000
+
+
+class Use(NamedTuple):
+    """A watch, as reached from one line: a helper such as every(step, n) has several uses."""
+
+    statement: Statement
+    watch: Watch
+    caller: int
+
+
+class Inner(NamedTuple):
+    """A loop inside the turn, over which some leaves move by these trends."""
+
+    trends: tuple[trend.Trend, ...]
+    length: int
+
+
+class Sample(NamedTuple):
+    values: tuple[Any, ...]  # Of the leaves, in the first turn of any inner loops.
+    inner: tuple[Inner, ...] = ()
+
+
+def _column(value: Any, moving: trend.Trend, length: int) -> Iterable[Any]:
+    if not moving.moves() or not is_number(value):
+        return itertools.repeat(value, length)
+    if type(value) is type(moving.stride) is int and moving.period == 1:
+        return range(value, value + moving.stride * length, moving.stride)
+    return (value + moving.at(turn) - moving.at(0) for turn in range(length))
+
+
+def _outcomes(watch: Watch, values: Iterable[Any], inner: tuple[Inner, ...]) -> Iterable[Any]:
+    if not inner:
+        return [watch.function(*values)]
+    columns = [_column(value, moving, inner[0].length) for value, moving in zip(values, inner[0].trends)]
+    if len(inner) == 1:
+        return map(watch.function, *columns)
+    return itertools.chain.from_iterable(_outcomes(watch, row, inner[1:]) for row in zip(*columns))
+
+
+def outcome(watch: Watch, sample: Sample) -> frozenset[Any]:
+    """Returns all that an expression gives within one turn."""
+    try:
+        found = itertools.islice(_outcomes(watch, *sample), _MOST_INNER_TURNS)
+        return frozenset(found if watch.is_test else (v if is_number(v) else form_of(v) for v in found))
+    except Exception:  # The script would not come to it in that turn, or would fail there.
+        return frozenset()
+
+
+class Forecast:
+    def __init__(self, use: Use, samples: dict[int, Sample], trends: list[trend.Trend]) -> None:
+        self.use, self.samples, self.trends = use, samples, trends
+        self._inner = samples[max(samples)].inner
+        self._outcomes: dict[int, frozenset[Any]] = {}
+        self.cost = 1  # Of one turn's outcome, in values of the expression.
+        for inner in self._inner:
+            self.cost *= max(inner.length, 16)
+
+    def foreseen(self, turn: int) -> Sample:
+        return Sample(tuple([moving.at(turn) for moving in self.trends]), self._inner)
+
+    def at(self, turn: int) -> frozenset[Any]:
+        if turn not in self._outcomes:
+            self._outcomes[turn] = outcome(self.use.watch, self.samples.get(turn) or self.foreseen(turn))
+        return self._outcomes[turn]
+
+    def came_true(self, turn: int) -> bool:
+        """Says whether the leaves that move had their foreseen values in a turn, if it came to the expression."""
+        values = self.samples[turn].values if turn in self.samples else ()
+        return all(moving.gives(turn, value) for moving, value in zip(self.trends, values) if moving.moves())
+
+    def over(self, turns: range) -> list[Any]:
+        """Returns something for each turn that is equal where their outcomes are, more quickly than `at` does."""
+        if not self._inner:
+            with contextlib.suppress(Exception):
+                shifted = [moving._replace(turn=moving.turn - turns.start) for moving in self.trends]
+                found = list(map(self.use.watch.function, *(_column(t.at(0), t, len(turns)) for t in shifted)))
+                hash(tuple(found))
+                return found
+        return list(map(self.at, turns))
+
+    def is_ramp(self, length: int) -> bool:
+        found: set[Any] = set()
+        for turn in [] if self.use.watch.is_test else range(0, length, length // 64 + 1):
+            found |= self.at(turn)
+            if len(found) > FEW:
+                return True
+        return False
+
+
+class Foresight:
+    """The values that the watched expressions' leaves had in the turns of one run of a loop."""
+
+    def __init__(self) -> None:
+        self.samples: dict[Use, dict[int, Sample]] = {}
+
+    def has(self, use: Use, turn: int) -> bool:
+        return turn in self.samples.get(use, ())
+
+    def add(self, use: Use, turn: int, sample: Sample) -> None:
+        self.samples.setdefault(use, {}).setdefault(turn, sample)
+
+    def _trends(self, use: Use, period: int) -> list[trend.Trend | None]:
+        samples = list(self.samples[use].items())[-2 * period - 1 :]
+        leaves = range(len(use.watch.leaves))
+        return [trend.fit([(turn, sample.values[i]) for turn, sample in samples], period) for i in leaves]
+
+    def forecasts(self, period: int) -> tuple[list[Forecast], list[Use]]:
+        """Returns the expressions that move with the turns, and those that move in no way that can be foreseen."""
+        moving, lost = [], []
+        for use, samples in self.samples.items():
+            trends = [found for found in self._trends(use, period) if found is not None]
+            if len(trends) < len(use.watch.leaves):
+                lost.append(use)
+            elif any(found.moves() for found in trends):
+                moving.append(Forecast(use, samples, trends))
+        return moving, lost
+
+    def pass_to(self, outer: Foresight, turn: int, length: int, period: int) -> None:
+        """Sums up this run, of some length, as part of a turn of the loop around it."""
+        for use, samples in self.samples.items():
+            first = next(iter(samples.values()))
+            trends = tuple(found or trend.Trend(value) for found, value in zip(self._trends(use, period), first.values))
+            if any(found.moves() for found in trends):
+                first = Sample(tuple(found.at(0) for found in trends), (Inner(trends, length), *first.inner))
+            outer.add(use, turn, first)

@@ -1,0 +1,175 @@
+"""Sorts the turns of a loop into kinds, and says which of the turns to come are of a kind that is known well enough."""
+
+from __future__ import annotations
+
+import collections
+from typing import Any, Callable, NamedTuple
+
+from .foresight import Forecast
+from .items import Form
+
+_STREAK = 16  # So many like turns show that a kind whose turns differed has come to rest.
+_MOST_FORESEEN = 4_000_000  # Values of expressions, in one search. Beyond them, only lasting changes are found.
+_FAR = 1 << 40  # Where the search ends in a loop of unknown length.
+
+
+class Signature(NamedTuple):
+    """What a turn allocated, beside the loops in it, and the signatures that stand for those."""
+
+    allocations: int
+    size: int
+    inner: frozenset[Any] = frozenset()
+
+
+class Turn(NamedTuple):
+    """One that was run."""
+
+    number: int  # From 0, among all of the loop's turns.
+    lap: int  # From 0, among those that were marked in the trace.
+    form: Form
+    phase: int  # How many turns had run since an optimizer's step, as under gradient accumulation.
+    stepped: bool
+    signature: Signature
+    rise: int | None  # Of the live bytes, since the turn before.
+    is_warm_up: bool
+
+    def is_like(self, earlier: Turn) -> bool:
+        """Allows for a result that is gathered by copying, and so is larger by what each turn adds."""
+        own, other = self.signature, earlier.signature
+        most = 2 * max(self.rise or 0, 0) * (self.lap - earlier.lap)
+        return (own.allocations, own.inner) == (other.allocations, other.inner) and 0 <= own.size - other.size <= most
+
+    def is_less_than(self, other: Turn) -> bool:
+        return self.signature.allocations <= other.signature.allocations and self.signature.size < other.signature.size
+
+
+class Kind:
+    """The turns that had the same sort of item, and the same outcomes of all that can be foreseen."""
+
+    def __init__(self) -> None:
+        self.turns: list[Turn] = []
+        self.differs = False
+        self._streak = 0
+
+    def add(self, turn: Turn) -> None:
+        if self.turns and not turn.is_like(self.turns[-1]):
+            self.differs = self.differs or not self.turns[-1].is_warm_up
+            self._streak = 0
+        self._streak += 1
+        self.turns.append(turn)
+
+    def is_steady(self) -> bool:
+        if self._streak < (_STREAK if self.differs else 2):
+            return False
+        return (self.turns[-1].rise or 0) <= 0 or self.turns[-2].rise is not None
+
+    def growth(self) -> int:
+        """Returns the bytes that each turn keeps."""
+        return max(min(turn.rise or 0 for turn in self.turns[-2:]), 0) if self.is_steady() else 0
+
+
+class Kinds:
+    """What the turns so far say of those to come."""
+
+    def __init__(self, turns: list[Turn], forecasts: list[Forecast], length: int | None, period: int) -> None:
+        self._turns, self._length, self.period = turns, length, period
+        self._start = turns[-1].number + 1  # Of a period.
+        self.is_partly_foreseen = False
+        # A value that was never the same twice, in turns that were alike, does not bear on them.
+        self.forecasts = [
+            forecast
+            for forecast in forecasts
+            if len({forecast.at(turn.number) for turn in turns[-_STREAK:]}) < 2
+            or not forecast.is_ramp(length or 1 << 20)
+        ]
+        values = collections.defaultdict(list)
+        for turn in turns:
+            for place, value in turn.form.values:
+                values[place].append(value)
+        self.counting = {place for place, seen in values.items() if len(set(seen)) == len(seen) > 1}
+        self.all: dict[Any, Kind] = collections.defaultdict(Kind)
+        for turn in turns:
+            self.all[self._outcomes(turn.number), self.sort_of(turn.form), turn.phase, turn.stepped].add(turn)
+
+    def sort_of(self, form: Form) -> Form:
+        return Form(form.shapes, tuple(pair for pair in form.values if pair[0] not in self.counting))
+
+    def _outcomes(self, number: int) -> tuple[Any, ...]:
+        return tuple([forecast.at(number) for forecast in self.forecasts])
+
+    def of(self, number: int, form: Form) -> Kind | None:
+        """Returns the kind that a turn to come would be of, if one of that kind has run."""
+        phase = (number - self._start) % self.period
+        stepped = self._turns[-1].stepped and phase == self.period - 1
+        return self.all.get((self._outcomes(number), self.sort_of(form), phase, stepped))
+
+    def has_larger_batch(self, number: int, form: Form) -> bool:
+        """Says whether a turn has run that was the same, but for a batch at least as long on every axis."""
+        own = self._outcomes(number), self.sort_of(form).values
+        return not self.differ() and any(
+            (outcomes, sort.values) == own and sort.shapes != form.shapes and form.is_within(sort)
+            for outcomes, sort, *_ in self.all
+        )
+
+    def has_seen_tests(self, number: int) -> bool:
+        """Says whether each test has already come out as it would in a turn."""
+        tests = [(i, forecast) for i, forecast in enumerate(self.forecasts) if forecast.use.watch.is_test]
+        return all(any(key[0][i] == forecast.at(number) for key in self.all) for i, forecast in tests)
+
+    def differ(self) -> bool:
+        return any(kind.differs for kind in self.all.values())
+
+    def first_not(self, holds: Callable[[int], bool], start: int) -> int | None:
+        """Returns the first turn from a start for which something does not hold that depends only on its kind."""
+        end = _FAR if self._length is None else self._length
+        cost = sum(forecast.cost for forecast in self.forecasts)
+        near = min(end, start + (_MOST_FORESEEN // cost if cost else 0) + self.period)
+        if self._length is None:
+            near = min(near, start + 1_000_000)
+        size = 16
+        while start < near:
+            turns = range(start, min(start + size, near))
+            columns = [[turn % self.period for turn in turns], *(forecast.over(turns) for forecast in self.forecasts)]
+            firsts = dict(zip(reversed(list(zip(*columns))), reversed(turns)))
+            found = next((turn for turn in sorted(firsts.values()) if not holds(turn)), None)
+            if found is not None:
+                return found
+            start, size = turns.stop, min(2 * size, 1 << 16)
+        if not cost or start >= end:
+            return None
+        self.is_partly_foreseen = True
+        good, bad = start - 1, start
+        while holds(bad):
+            if bad == end - 1:
+                return None
+            good, bad = bad, min(2 * bad + 1, end - 1)
+        while bad - good > 1:
+            middle = (good + bad) // 2
+            good, bad = (middle, bad) if holds(middle) else (good, middle)
+        return bad
+
+    def growth_over(self, turns: range, form: Form) -> list[tuple[int, int, int]]:
+        """Returns, for each kind that keeps memory, its last two laps, and how many of some turns are of it."""
+        if not any(kind.growth() for kind in self.all.values()):
+            return []
+        looked_at = turns[: 20_000 if self.forecasts else self.period]
+        counts = collections.Counter(self.of(number, form) for number in looked_at)
+        return [
+            (kind.turns[-2].lap, kind.turns[-1].lap, round(count * len(turns) / len(looked_at)))
+            for kind, count in counts.items()
+            if kind is not None and kind.growth()
+        ]
+
+
+def summary(turns: list[Turn]) -> frozenset[Signature]:
+    """Returns signatures that stand for a run of a loop, whichever of its like turns were skipped."""
+    turns = [turn for turn in turns if not turn.is_warm_up] or turns
+    largest = max((turn.form for turn in turns), key=Form.elements)
+    by_steps: dict[Any, Turn] = {}
+    for turn in turns:
+        if turn.form.shapes == largest.shapes or not turn.form.is_within(largest):
+            key = turn.signature.allocations, turn.signature.inner
+            other = by_steps.setdefault(key, turn)
+            if other.is_less_than(turn) and not turn.is_like(other):
+                by_steps[key] = turn
+    return frozenset(turn.signature for turn in by_steps.values())
