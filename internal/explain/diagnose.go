@@ -3,16 +3,13 @@ package explain
 import (
 	"fmt"
 	"math"
-	"slices"
 
-	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/cudnn"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/words"
+	"github.com/convcliff/convcliff/internal/slowpath"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/units"
-	"github.com/convcliff/convcliff/internal/warning"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -31,7 +28,11 @@ const (
 	NoTensorCores Trouble = "no_tensor_cores" // where the type and the GPU have them
 	Workspace     Trouble = "workspace"       // cuDNN's is a large part of the peak
 	Copies        Trouble = "copies"          // PyTorch's are a large part of the peak
+	SlowStart     Trouble = "slow_start"      // its first call compiles a plan, or tries plans on a huge kernel
 )
+
+// IsByDesign reports whether a trouble is nobody's fault: there is none, or only a slow first call.
+func (t Trouble) IsByDesign() bool { return t == NoTrouble || t == SlowStart }
 
 // Whose a cause is.
 const (
@@ -44,6 +45,8 @@ type Diagnosis struct {
 	Cause   string       `json:"cause"` // a few sentences
 	Trouble Trouble      `json:"trouble"`
 	Owner   results.Text `json:"owner"` // PyTorch, CuDNN, or "" if it is neither's doing
+	// Slow is the known slow path that the case is on. It is nil if there is none, or the case does not run.
+	Slow *slowpath.Finding `json:"slow"`
 }
 
 // Scratch and copies are worth a word from this share of the peak, and this size.
@@ -52,16 +55,27 @@ const (
 	notableBytes = 16 * units.MiB
 )
 
+// isNotable reports whether a buffer of so many bytes is worth a word.
+func isNotable(r *results.Record, bytes int64) bool {
+	return bytes > 0 && r.Status == results.OOM ||
+		bytes >= notableBytes && float64(bytes) >= notableShare*float64(orZero(r.PeakBytes))
+}
+
 // Diagnose finds a record's cause. target is its own.
 func Diagnose(r *results.Record, target *engine.Target) Diagnosis {
+	var slow *slowpath.Finding
+	if r.Status == results.OK {
+		slow = slowpath.Of(r, target.Profile.DeviceVer)
+	}
+	return diagnosePath(r, target, slow.Is(slowpath.NoTensorCores)).withSlowPath(r, slow)
+}
+
+// diagnosePath finds the cause from the way in which a record is computed, and from its memory.
+func diagnosePath(r *results.Record, target *engine.Target, missesTensorCores bool) Diagnosis {
 	say := func(t Trouble, owner results.Text, format string, args ...any) Diagnosis {
-		return Diagnosis{fmt.Sprintf(format, args...), t, owner}
+		return Diagnosis{Cause: fmt.Sprintf(format, args...), Trouble: t, Owner: owner}
 	}
 	tensors, scratch := r.Case.TensorBytes(), orZero(r.WorkspaceBytes)
-	notable := func(bytes int64) bool {
-		return bytes > 0 && r.Status == results.OOM ||
-			bytes >= notableBytes && float64(bytes) >= notableShare*float64(orZero(r.PeakBytes))
-	}
 	copyName, copyBytes := largestCopy(r)
 	switch {
 	case r.Status != results.OK && r.Status != results.OOM:
@@ -93,12 +107,12 @@ func Diagnose(r *results.Record, target *engine.Target) Diagnosis {
 			units.Bytes(tensors), units.Bytes(r.Target.CapacityBytes))
 	case r.Backend == results.BackendCuDNN && r.Rule != nil && r.Status == results.OK:
 		return say(LaterPlan, results.Text(r.Rule.Owner), "%sThe plan taken is %s.", ruleText(r), words.Algorithm(r))
-	case r.Status == results.OK && r.LacksTensorCores() && missesTensorCores(r, target.Profile.DeviceVer):
+	case missesTensorCores:
 		return say(NoTensorCores, CuDNN, "%s", withoutTensorCores(r))
-	case r.Backend == results.BackendCuDNN && notable(scratch) && scratch >= copyBytes:
+	case r.Backend == results.BackendCuDNN && isNotable(r, scratch) && scratch >= copyBytes:
 		return say(Workspace, CuDNN, "cuDNN's plan, %s, asks for a workspace of %s, on top of %s of tensors.",
 			r.Engine(), units.Bytes(scratch), units.Bytes(tensors))
-	case notable(copyBytes):
+	case isNotable(r, copyBytes):
 		return say(Copies, PyTorch, "PyTorch's %s takes %s, on top of %s of tensors.",
 			copyName, units.Bytes(copyBytes), units.Bytes(tensors))
 	case r.PeakIs == results.PeakAtLeast:
@@ -107,8 +121,6 @@ func Diagnose(r *results.Record, target *engine.Target) Diagnosis {
 	verdict := "Nothing is amiss."
 	if doubts := r.Doubts(); len(doubts) > 0 {
 		verdict = cannotTell(doubts)
-	} else if slices.Contains(r.WarningCodes, warning.RuntimeCompiled) {
-		verdict = "The plan is compiled on first use, which can take seconds for each new shape (NVIDIA/cudnn-frontend#1066)."
 	}
 	return say(NoTrouble, "", "%s %s", verdict, needs(r))
 }
@@ -153,19 +165,6 @@ func largestCopy(r *results.Record) (name string, bytes int64) {
 		}
 	}
 	return name, bytes
-}
-
-// missesTensorCores reports whether a case would be expected to use them. With few channels
-// or little work they gain nothing, and for fp32 cuDNN often ranks Winograd or FFT above them.
-func missesTensorCores(r *results.Record, deviceVer int) bool {
-	c := r.Case
-	if min(c.InChannels, c.OutChannels)/c.Groups < 8 || c.FLOPs() < 1e9 {
-		return false
-	}
-	if c.DType == conv.FP32 && c.TF32 && deviceVer >= 800 {
-		return c.PastInt32() || slices.Contains(r.Notes, cudnn.NoteFallback)
-	}
-	return c.DType == conv.FP16 && deviceVer >= 700 || c.DType == conv.BF16 && deviceVer >= 800
 }
 
 func withoutTensorCores(r *results.Record) string {

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/convcliff/convcliff/internal/engine"
+	"github.com/convcliff/convcliff/internal/slowpath"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/results"
 )
@@ -15,7 +16,7 @@ import (
 type Releases struct {
 	From string `json:"from"`
 	To   string `json:"to"`
-	// Affected is whether they fail, or have the trouble of the release explained.
+	// Affected is whether they fail, have the trouble of the release explained, or run slowly on PyTorch's own kernel.
 	Affected bool `json:"affected"`
 	// StandIn is whether another cuDNN planned in place of one that they ship.
 	StandIn bool           `json:"stand_in"`
@@ -70,7 +71,8 @@ func runs(s subject, records []results.Record) []Releases {
 	list, last := []Releases{}, ""
 	for _, r := range records {
 		run := Releases{From: r.Target.Torch, To: r.Target.Torch, StandIn: r.Substituted(), Record: r}
-		run.Affected = r.Status != results.OK || troubled && Shares(s.record, &r, s.target)
+		run.Affected = r.Status != results.OK || troubled && Shares(s.record, &r, s.target) ||
+			slowpath.OfOwnKernel(&r) != nil
 		if outcome := fmt.Sprint(r.Status, r.RuleID(), r.Engine(), orZero(r.WorkspaceBytes), run.Affected); outcome != last {
 			list, last = append(list, run), outcome
 		} else {

@@ -39,7 +39,9 @@ type Remedy struct {
 	Warnings warning.Set      `json:"warnings"`
 
 	function string // the name under which our Python package exports Code
-	record   results.Record
+	// isOffSlowPath is set for F.linear on a slow layer. It comes first, though no plan tells of its tensor cores.
+	isOffSlowPath bool
+	record        results.Record
 }
 
 func remedyOf(c remedy.Change) Remedy {
@@ -69,7 +71,15 @@ func (r Remedy) rank() remedy.Rank {
 		NeedsInstalling: remedy.NeedsInstalling(r.Kind), PeakBytes: *r.PeakBytes}
 }
 
-func better(a, b Remedy) int { return a.rank().Compare(b.rank()) }
+func better(a, b Remedy) int {
+	if a.isOffSlowPath != b.isOffSlowPath {
+		if a.isOffSlowPath {
+			return -1
+		}
+		return 1
+	}
+	return a.rank().Compare(b.rank())
+}
 
 // A remedySearch tries remedies on one subject.
 type remedySearch struct {
@@ -88,7 +98,7 @@ func (c remedySearch) cures(r *results.Record) bool {
 	switch {
 	case !isSound(r):
 		return false
-	case !isSound(own):
+	case !isSound(own), c.leavesSlowPath(r):
 		return true
 	case own.Backend == results.BackendNative:
 		return r.Backend == results.BackendCuDNN && (r.HasTensorCores() || lower(r, own))
@@ -102,8 +112,7 @@ func (c remedySearch) cures(r *results.Record) bool {
 // helps is cures, or else a peak that is clearly lower, where memory is the trouble.
 func (c remedySearch) helps(r *results.Record) bool {
 	// If the case fits, do not trade tensor cores for memory.
-	notWorthIt := !c.short && (Diagnose(c.record, c.target).Trouble == NoTensorCores ||
-		c.record.HasTensorCores() && !r.HasTensorCores())
+	notWorthIt := !c.short && (c.isOnlySlow() || c.record.HasTensorCores() && !r.HasTensorCores())
 	sameKind := (r.PeakIs == results.PeakAtLeast) == (c.record.PeakIs == results.PeakAtLeast)
 	return c.cures(r) || isSound(r) && !notWorthIt && sameKind && lower(r, c.record)
 }
@@ -128,7 +137,7 @@ func (c remedySearch) remedies(ctx context.Context) ([]Remedy, error) {
 		list = append(list, found...)
 	}
 	for _, trial := range []func(context.Context) ([]Remedy, error){c.otherCases,
-		c.splits, c.smallerBatch, c.otherTorch, c.otherCuDNN} {
+		c.asLinear, c.splits, c.smallerBatch, c.otherTorch, c.otherCuDNN} {
 		found, err := trial(ctx)
 		if err != nil {
 			return nil, err

@@ -40,7 +40,7 @@ func (r *Report) findNeighbours(ctx context.Context, eng *engine.Engine) (err er
 		if r.line == nil {
 			r.line, err = around(ctx, eng, r.bad, cliff.Axis)
 		}
-	} else if r.good == nil && e.Trouble != explain.NoTrouble {
+	} else if r.good == nil && !e.Trouble.IsByDesign() {
 		r.nearestRelease()
 	}
 	if r.good == nil {
@@ -70,7 +70,7 @@ func (r *Report) areNeighbours() bool {
 // For a cliff from a file, that is one between its two records, unless they were measured.
 func (r *Report) nearestCliff() *results.Cliff {
 	e := r.explanation
-	if r.request.comparison || r.good == nil && e.Trouble == explain.NoTrouble {
+	if r.request.comparison || r.good == nil && e.Trouble.IsByDesign() {
 		return nil
 	}
 	for _, n := range e.Cliffs {

@@ -35,7 +35,7 @@ func (r *Report) Destination() (text, address string) {
 		return "NVIDIA's cuDNN team. The plan and its workspace are cuDNN's choice, which repro.c shows with no framework.",
 			"https://developer.nvidia.com/bugs"
 	}
-	if r.explanation.Trouble == explain.NoTrouble {
+	if r.explanation.Trouble.IsByDesign() {
 		return "Nowhere yet: planning finds no fault in this case. If it misbehaves on a GPU, " +
 			"add what repro.py prints there.", ""
 	}

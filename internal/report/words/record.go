@@ -180,7 +180,13 @@ func KnownFault(r *results.Record) *torch.Fault {
 func Headline(r *results.Record) string {
 	switch {
 	case r.Status == results.OOM:
-		return "Out of memory: " + strings.TrimSuffix(r.Reason, ".") + "."
+		text := "Out of memory: " + strings.TrimSuffix(r.Reason, ".")
+		// Where the figures add up to less than the device has, say where the rest is.
+		f := r.Failure
+		if f != nil && f.AllocatedBytes != nil && f.RequestedBytes+*f.AllocatedBytes <= r.Target.CapacityBytes {
+			text += ", of which the CUDA context and the gaps between the allocator's blocks leave too little"
+		}
+		return text + "."
 	case r.Status != results.OK:
 		return fmt.Sprintf("It does not run (%s).", r.Status)
 	case r.PeakIs == results.PeakAtLeast:
