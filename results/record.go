@@ -177,7 +177,7 @@ type Sweep struct {
 	Shards int `json:"shards,omitempty"`
 }
 
-// Logged is what a real program's log says of a case. It changes none of the record's figures.
+// Logged is what a real program's log says of a case. Only a profiler's trace gives a record its own figures.
 type Logged struct {
 	// Kind is the log's: "cudnn", "cudnn-frontend", "xla" or "pytorch-profiler".
 	Kind string `json:"kind"`
@@ -196,10 +196,23 @@ type Logged struct {
 	// SeveralPlans is true if that stage has more than one, as when a program times them all.
 	SeveralPlans bool `json:"several_plans,omitempty"`
 	// Failure is the status with which cuDNN failed the last call, such as "CUDNN_STATUS_NOT_SUPPORTED".
-	Failure string `json:"failure,omitempty"`
+	// It may also be one of XLA's, with the FailedPlans that XLA lists.
+	Failure     string   `json:"failure,omitempty"`
+	FailedPlans []string `json:"failed_plans,omitempty"`
+	// Traced is what a profiler's trace measured, or nil. Where the record's own figures are those, Planned
+	// keeps what planning gives.
+	Traced  *Traced   `json:"traced,omitempty"`
+	Planned *Forecast `json:"planned,omitempty"`
 	// Differences say what the logged convolution has that a case cannot express.
 	Differences []string `json:"differences,omitempty"`
 }
+
+// What XLA's autotuner reports of a convolution, as Logged.Failure.
+const (
+	XLANoAlgorithm = "XLA_NO_ALGORITHM" // It chose none, and the text does not say why.
+	XLAAllFailed   = "XLA_ALL_FAILED"   // It ran each engine, and each failed.
+	XLAOutOfMemory = "XLA_OUT_OF_MEMORY"
+)
 
 // A Rule is what forced a back end or a plan.
 type Rule struct {

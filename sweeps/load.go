@@ -43,6 +43,7 @@ var yamlStart = regexp.MustCompile(`(?im)\A\s*[{\[]|^\s*(axes|cases)\s*:`)
 // cudnn-frontend's, XLA's or a trace from PyTorch's profiler. Any may be gzipped.
 //
 // A log gives its distinct convolutions, on the target that it tells of. Their records have [results.Logged].
+// Those that a trace timed on a GPU are measured records, unless the target is changed.
 func Load(path string) (*Spec, error) {
 	file, err := input.Open(path)
 	if err != nil {

@@ -117,7 +117,13 @@ func (s *Sweep) addLog(r *results.Record) {
 	var doubts warning.List
 	if c := log.byCase[r.Case.String()]; c != nil { // A flag may have changed the case.
 		r.Logged = log.Logged(c)
-		if len(c.Differences) > 0 {
+		if s.isOfTrace && c.Traced != nil {
+			*r = log.measured(c, r)
+		}
+		if c.Failure != "" && r.Status == results.OK {
+			doubts.Add(warning.LogDiffers, "the log shows a failure that the plan does not")
+		}
+		if len(c.Differences) > 0 && !r.IsFromTrace() {
 			doubts.Add(warning.LogDiffers, "the logged convolution has more to it than a case can express")
 		}
 		if log.tookAnotherPlan(c, r) {

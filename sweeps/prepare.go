@@ -23,7 +23,7 @@ type Sweep struct {
 	ID string
 	// Total is the number of cases.
 	Total int
-	// Warnings are those of [Spec.Check], and whether a log's own cuDNN had to be replaced.
+	// Warnings are those of [Spec.Check], and what was assumed of a log's target.
 	Warnings []string
 
 	spec   Spec
@@ -34,6 +34,8 @@ type Sweep struct {
 	names []namedRange
 	// lacksLoggedCuDNN is true if another cuDNN answers because the one that wrote the spec's log cannot.
 	lacksLoggedCuDNN bool
+	// isOfTrace is true if the target is the one on which the spec's trace was measured.
+	isOfTrace bool
 }
 
 // Prepare checks a spec and resolves all its targets, so that nothing that can
@@ -45,8 +47,12 @@ func Prepare(ctx context.Context, b *engine.Engine, spec *Spec) (*Sweep, error) 
 	}
 	s := &Sweep{Total: total, Warnings: warnings, spec: *spec, engine: b, asked: map[results.Target]engine.Spec{}}
 	s.replaceUnusableCuDNN(ctx)
+	s.settleTrace(ctx)
 	id := sha256.New()
 	fmt.Fprintln(id, b.Options().AllPlans)
+	if s.isOfTrace {
+		s.spec.log.hashTimes(id)
+	}
 	resolved := map[engine.Spec]string{}
 	first := 0
 	for blk := range s.spec.blocks() {

@@ -9,6 +9,7 @@ package errlog
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/convcliff/convcliff/internal/paste/plain"
 	"github.com/convcliff/convcliff/internal/usererr"
@@ -27,13 +28,16 @@ type Log struct {
 	// Call is where the traceback of the first of those ends.
 	Call   Call
 	System System
+
+	// hasLargeSample is true if PyTorch warns that it kept a large sample from cuDNN.
+	hasLargeSample bool
 }
 
 // Read reads any text. A bare size, such as "110.16 GiB", is a request.
 func Read(text string) *Log {
 	lines := plain.Log(plain.Excerpt(text))
 	compact := plain.Compact(lines)
-	l := &Log{OOMs: readOOMs(compact), System: readSystem(lines)}
+	l := &Log{OOMs: readOOMs(compact), System: readSystem(lines), hasLargeSample: strings.Contains(compact, largeSampleWarning)}
 	l.Symptoms, l.Call = readSymptoms(compact, len(l.OOMs) > 0 && !l.OOMs[0].Recovered)
 	return l
 }

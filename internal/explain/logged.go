@@ -4,7 +4,6 @@ import (
 	"strconv"
 
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/intake"
 	"github.com/convcliff/convcliff/internal/logs"
 	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/units"
@@ -23,9 +22,9 @@ func loggedPasses(log *logs.Log, c conv.Case) []LoggedPass {
 	if log == nil {
 		return list
 	}
-	layer := intake.WithoutPass(c)
+	layer := logs.WithoutPass(c)
 	for _, logged := range log.Convolutions {
-		if intake.WithoutPass(logged.Case) == layer && (c.Pass == conv.Train || c.Pass == logged.Case.Pass) {
+		if logs.WithoutPass(logged.Case) == layer && (c.Pass == conv.Train || c.Pass == logged.Case.Pass) {
 			list = append(list, LoggedPass{logged.Case.Pass, *log.Logged(&logged)})
 		}
 	}

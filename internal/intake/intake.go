@@ -72,6 +72,8 @@ type Request struct {
 	Releases Releases
 	// ReleaseIsAssumed is set if the target's PyTorch was chosen because it makes the request.
 	ReleaseIsAssumed bool
+	// IsOtherRelease is set if the user's log or trace cannot be from the PyTorch that is named.
+	IsOtherRelease bool
 	// Inferred says in sentences how the request chose the layer or its input, or is "".
 	Inferred string
 
@@ -132,21 +134,27 @@ func Read(g *Given) (Request, error) {
 	return d.Request, cmp.Or(err, d.noCase)
 }
 
-// ResolveTarget returns a request with no case, for a whole model. Its log, if it has one, names a request.
+// ResolveTarget returns a request with no case, for a whole model. Its log, if it has one, names a request
+// or a limit.
 func ResolveTarget(ctx context.Context, e *engine.Engine, g *Given) (Request, error) {
 	d, err := input.Await(ctx, func() (d draft, err error) {
 		d.Given = g
 		_, err = d.readError()
 		return d, err
 	})
-	if err == nil && d.Log != nil && len(d.Log.OOMs) == 0 {
-		err = usererr.Errorf("--oom: the error names no request for memory; `convcliff explain --oom` says what it means")
+	if err == nil && d.Error != nil && (d.Log == nil || len(d.Log.OOMs) == 0 && !d.Log.Has(errlog.Limit)) {
+		err = usererr.Errorf("--oom: the error names no request for memory and no limit on size; " +
+			"`convcliff explain --oom` says what it means")
 	}
 	if err == nil {
 		d.Target, err = g.Keys.Target(engine.Spec{})
 	}
 	if err == nil {
+		d.Warnings = d.errorNotes
 		err = d.CompleteTarget(ctx, e)
+	}
+	if err == nil {
+		err = d.settleRelease(ctx, e)
 	}
 	return d.Request, err
 }
@@ -163,6 +171,9 @@ func (d *draft) resolve(ctx context.Context, e *engine.Engine) error {
 		if err := d.matchError(ctx, e); err != nil || d.noCase != nil {
 			return err
 		}
+	}
+	if err := d.settleRelease(ctx, e); err != nil {
+		return err
 	}
 	return d.Open(ctx, e)
 }

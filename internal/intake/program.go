@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/errlog"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/logs"
 	"github.com/convcliff/convcliff/internal/paste"
@@ -25,12 +26,32 @@ func (d *draft) readProgram() (*logs.Log, error) {
 		}
 		return logs.Read(strings.NewReader(text), nameOfSource(d.Source))
 	}
-	file, err := os.Open(input.ExpandHome(d.Source))
+	return readProgramFile(d.Source)
+}
+
+func readProgramFile(name string) (*logs.Log, error) {
+	file, err := os.Open(input.ExpandHome(name))
 	if err != nil {
 		return nil, usererr.Errorf("%w", err)
 	}
 	defer file.Close()
-	return logs.Read(file, d.Source)
+	return logs.Read(file, name)
+}
+
+// failedProgram reads an error's log as a program's, and returns it if it describes a convolution that failed.
+// The excerpt is of the value, which is read again if it is a file.
+func failedProgram(value, excerpt string) *logs.Log {
+	if !strings.Contains(excerpt, "__cudnn$conv") && !strings.Contains(excerpt, "! CuDNN (v") {
+		return nil
+	}
+	read := func(string) (*logs.Log, error) { return logs.Read(strings.NewReader(excerpt), nameOfSource(value)) }
+	if isFile(value) {
+		read = readProgramFile
+	}
+	if log, err := read(value); err == nil && log.HasFailure() {
+		return log
+	}
+	return nil
 }
 
 // readLargeFile looks for a log's lines in a file that could not be held, and else returns why it could not.
@@ -69,12 +90,20 @@ func (d *draft) chooseLogged(log *logs.Log) error {
 	if err != nil {
 		return err
 	}
+	hasRequest := d.Log != nil && len(d.Log.OOMs) > 0
+	if !hasRequest {
+		layers = d.mostTelling(layers)
+	}
+	tellsMore := hasRequest || d.Log != nil && d.Log.Has(errlog.Installation, errlog.IllegalAccess)
+	if len(layers) == 1 && layers[0].hasFailed && !tellsMore {
+		d.Log = nil // The program's log tells the same failure, and of which convolution.
+	}
 	if len(layers) == 1 {
 		d.Case, err = d.withKeys(layers[0].Case)
 		return err
 	}
 	d.noCase = severalLogged(layers)
-	if d.Log == nil || len(d.Log.OOMs) == 0 {
+	if !hasRequest {
 		return nil
 	}
 	for _, l := range layers {
@@ -87,17 +116,30 @@ func (d *draft) chooseLogged(log *logs.Log) error {
 	return nil
 }
 
-// WithoutPass spells a case so that its passes are alike.
-func WithoutPass(c conv.Case) string {
-	c.Pass = conv.Forward
-	return c.String()
-}
-
 // A loggedLayer is the passes of one layer in a program's log. Its case is a training step if there are several.
 type loggedLayer struct {
 	conv.Case
 	// Count is that of its most frequent pass.
 	Count int64
+	// hasFailed is true if a pass did, and milliseconds is what a trace measured of one call of each.
+	hasFailed    bool
+	milliseconds float64
+}
+
+// mostTelling returns the first layer that failed, or else the one that a trace shows to be slowest, or else all.
+func (d *draft) mostTelling(layers []loggedLayer) []loggedLayer {
+	const others = "; 'convcliff sweep' lists them all, and --where or --input chooses another"
+	slowest := slices.MaxFunc(layers, func(a, b loggedLayer) int { return cmp.Compare(a.milliseconds, b.milliseconds) })
+	switch failed := slices.IndexFunc(layers, func(l loggedLayer) bool { return l.hasFailed }); {
+	case len(layers) == 1:
+	case failed >= 0:
+		d.warn("of the log's %d layers, the first that failed is explained"+others, len(layers))
+		return layers[failed : failed+1]
+	case slowest.milliseconds > 0:
+		d.warn("of the trace's %d layers, the slowest is explained"+others, len(layers))
+		return []loggedLayer{slowest}
+	}
+	return layers
 }
 
 // loggedLayers returns the layers of a log that take an input, if one is given, and meet the conditions of --where.
@@ -118,14 +160,20 @@ func loggedLayers(log *logs.Log, shape conv.Shape, where []string) ([]loggedLaye
 	var layers []loggedLayer
 	places := map[string]int{}
 	for _, c := range log.Convolutions {
-		place, isSeen := places[WithoutPass(c.Case)]
+		place, isSeen := places[logs.WithoutPass(c.Case)]
 		switch {
 		case !isKept[c.Case.String()]:
+			continue
 		case isSeen:
 			layers[place].Pass, layers[place].Count = conv.Train, max(layers[place].Count, c.Count)
 		default:
-			places[WithoutPass(c.Case)] = len(layers)
-			layers = append(layers, loggedLayer{c.Case, c.Count})
+			place = len(layers)
+			places[logs.WithoutPass(c.Case)] = place
+			layers = append(layers, loggedLayer{Case: c.Case, Count: c.Count})
+		}
+		layers[place].hasFailed = layers[place].hasFailed || c.Failure != ""
+		if c.Traced != nil && (!c.Traced.BothGradients || c.Case.Pass == conv.DataGrad) {
+			layers[place].milliseconds += c.Traced.MedianMS
 		}
 	}
 	if len(layers) == 0 {

@@ -33,6 +33,10 @@ type draft struct {
 	haveModelsInput bool
 	// hasOwnLayerText is set if the argument or --layer is meant as a layer, and is not just an error.
 	hasOwnLayerText bool
+	// failed is the value of --oom as a program's log, if it describes a convolution that failed.
+	failed *logs.Log
+	// errorNotes are warnings about the value of --oom.
+	errorNotes []string
 }
 
 // read takes in all that the flags, the argument and --oom say.
@@ -57,19 +61,26 @@ func (d *draft) read() error {
 	switch {
 	case d.Source != "":
 		err = d.readSource()
-	case slices.ContainsFunc([]string{"in_channels", "out_channels", "kernel"}, d.Keys.Has):
+	case d.namesLayerByFlags():
 		d.Case, err = d.caseFrom(conv.Default())
+	case d.failed != nil && (d.Log == nil || len(d.Log.OOMs) == 0):
+		err = d.chooseLogged(d.failed)
 	default:
 		err = d.readLayers(errorText)
 		if errors.Is(d.noCase, paste.ErrNoLayer) {
 			d.noCase = errNoLayerNamed
 		}
 	}
+	d.Warnings = append(d.Warnings, d.errorNotes...)
 	if err == nil && len(d.Where) > 0 && d.Program == nil {
 		err = usererr.Errorf("--where chooses among the records of a results file or the convolutions of a log, " +
 			"and neither is given")
 	}
 	return err
+}
+
+func (d *draft) namesLayerByFlags() bool {
+	return slices.ContainsFunc([]string{"in_channels", "out_channels", "kernel"}, d.Keys.Has)
 }
 
 // readError reads the value of --oom, which must have an error that is known, and returns its text.
@@ -78,12 +89,19 @@ func (d *draft) readError() (string, error) {
 		return "", nil
 	}
 	value := *d.Error
-	text, err := d.text(value)
+	excerpt, err := d.excerpt(value)
 	if err != nil {
 		return "", fmt.Errorf("--oom: %w", err)
 	}
+	text := excerpt.Text
+	if excerpt.HasGap {
+		d.errorNotes = []string{"--oom: the log has so many errors and warnings that only the first and the last are read"}
+	}
 	log := errlog.Read(text)
-	if err := log.Check(); err != nil {
+	d.failed = failedProgram(value, text)
+	if err := log.Check(); err != nil && d.failed != nil && d.Source == "" && !d.namesLayerByFlags() {
+		return text, nil
+	} else if err != nil {
 		wrongKind := input.WrongKind(input.ExpandHome(value), input.Log, input.Code, input.Table)
 		return "", fmt.Errorf("--oom: %w", cmp.Or(wrongKind, err))
 	}
@@ -121,6 +139,8 @@ func (d *draft) readSource() error {
 		// A log with no convolution may have a layer or an error between its lines.
 		if log, err := d.readProgram(); err == nil {
 			return d.chooseLogged(log)
+		} else if _, isShapeless := errors.AsType[*logs.NoShapesError](err); isShapeless {
+			return err
 		}
 	}
 	text, err := d.text(d.Source)

@@ -2,22 +2,26 @@ package intake
 
 import (
 	"cmp"
+	"io"
 	"os"
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/logs"
+	"github.com/convcliff/convcliff/internal/paste/plain"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/results"
 )
 
+// mostHeld is the longest text that is held whole, or read from a pipe.
+const mostHeld = 256 * units.MiB
+
 // text returns the text of a value that is a file's name, "-", or the text itself.
 // Standard input may be asked for twice.
 func (g *Given) text(value string) (string, error) {
-	const limit = 256 * units.MiB
 	if value == "-" {
 		if g.stdinText == nil {
-			text, err := input.ReadAll(g.Stdin, "standard input", limit)
+			text, err := input.ReadAll(g.Stdin, "standard input", mostHeld)
 			if err != nil {
 				return "", err
 			}
@@ -31,8 +35,30 @@ func (g *Given) text(value string) (string, error) {
 	if _, err := os.Stat(path); err != nil && !looksLikePath {
 		return value, nil
 	}
-	text, err := input.ReadFile(path, limit)
+	text, err := input.ReadFile(path, mostHeld)
 	return string(text), err
+}
+
+// excerpt is text for an error's log, of which it holds only the telling parts.
+func (g *Given) excerpt(value string) (plain.Excerpted, error) {
+	switch {
+	case isFile(value):
+		file, err := input.Open(input.ExpandHome(value))
+		if err != nil {
+			return plain.Excerpted{}, err
+		}
+		defer file.Close()
+		return plain.ReadExcerpt(input.NewReader(file, value))
+	case value == "-" && g.Source != "-" && g.stdinText == nil:
+		text := &io.LimitedReader{R: input.NewReader(g.Stdin, "standard input"), N: mostHeld + 1}
+		excerpt, err := plain.ReadExcerpt(text)
+		if text.N == 0 { // A pipe may never end.
+			err = input.TooLarge("standard input", mostHeld)
+		}
+		return excerpt, err
+	}
+	text, err := g.text(value)
+	return plain.Excerpted{Text: text}, err
 }
 
 // isFile reports whether a value is the name of a regular file, which may be read again.

@@ -16,6 +16,7 @@ import (
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/internal/usererr"
+	"github.com/convcliff/convcliff/results"
 )
 
 // A Format is one of the forms that are read. Records keep it, so it never changes.
@@ -53,12 +54,16 @@ type Log struct {
 	Convolutions []Convolution
 	// Omissions are the convolutions of which no case could be made.
 	Omissions []Omission
+	// Shapeless is what a trace measured of convolutions whose shapes it lacks, slowest first.
+	Shapeless []Shapeless
 
 	// Torch is the value of --torch that the log calls for: "none", or ""
 	// for PyTorch's own trace, which does not tell its release.
 	Torch string
 	// CuDNN is the version that wrote the log, such as "9.10.2", or "". It may not be installed, or able to plan.
 	CuDNN string
+	// CUDA is the version of the runtime that a trace names, such as "12.4", or "".
+	CUDA string
 	// CuDNNIsOff is true if PyTorch ran every convolution with torch.backends.cudnn.enabled = False.
 	CuDNNIsOff bool
 	// Device is a value of --device for the log's card, or "". It is never a path.
@@ -83,8 +88,13 @@ type Convolution struct {
 	Plan string
 	// HasSeveralPlans is true if the stage has more than one, as when a program times them all.
 	HasSeveralPlans bool
-	// Failure is the status with which cuDNN failed the last call at that stage, or "".
-	Failure string
+	// Failure is the status with which cuDNN failed the last call at that stage, or one of XLA's, or "".
+	// FailedPlans are those that XLA says failed.
+	Failure     string
+	FailedPlans []string
+	// Traced is what a trace measured of it, or nil. Time is nil too if that is of both gradients together.
+	Traced *results.Traced
+	Time   *results.Time
 	// WorkspaceBytes is what the program gave that plan, or nil.
 	WorkspaceBytes *int64
 	// Differences say what the logged convolution has that a case cannot express, such as a fused activation.
@@ -114,12 +124,24 @@ func (o Omission) String() string {
 // ErrNotALog is what [Read] returns for text in which it finds none of the formats.
 var ErrNotALog = errors.New("it is none of the logs that convcliff reads")
 
+// A NoShapesError is what [Read] returns for a trace that timed convolutions, and describes none. It is bad input.
+type NoShapesError struct {
+	// Shapeless is what the trace does show, slowest first.
+	Shapeless []Shapeless
+	Warnings  []string
+	why       error
+}
+
+func (e *NoShapesError) Error() string { return e.why.Error() }
+
+// Unwrap returns why there is no case.
+func (e *NoShapesError) Unwrap() error { return e.why }
+
 // A reader finds the convolutions of one format, and adds them to the tally that it was made with.
 type reader interface {
-	// take is given each piece of the log in turn: a line of text, or one value of a trace.
-	// The piece is only valid during the call.
-	take(piece []byte, line int)
-	// end is called after the last piece.
+	// take is given each line of the log in turn. It is only valid during the call.
+	take(line []byte, number int)
+	// end is called after the last line.
 	end()
 }
 
@@ -127,7 +149,7 @@ type reader interface {
 type format struct {
 	id        Format
 	kind      input.Kind
-	newReader func(*tally) reader
+	newReader func(*tally) reader // nil for a trace, which is not read by lines
 	// ifEmpty says what to do about a log with no convolution in it.
 	ifEmpty string
 }
@@ -141,7 +163,7 @@ var lineFormats = []format{
 }
 
 var traceFormat = format{
-	Profiler, input.Trace, newTraceReader, "convcliff reads those of torch.profiler.profile(record_shapes=True)",
+	id: Profiler, kind: input.Trace, ifEmpty: "convcliff reads those of torch.profiler.profile(record_shapes=True)",
 }
 
 // CuDNNLogging is the environment that makes cuDNN write its log.

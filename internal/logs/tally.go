@@ -63,26 +63,48 @@ func (t *tally) worth() int {
 	return 0
 }
 
-// add counts one call, as a convolution or as an omission.
-func (t *tally) add(c *call, line int) {
+// A placed is a call whose case has been looked up, so that more like it can be counted quickly.
+type placed struct {
+	// place is that of its case in the log, or -1 if it has none.
+	place       int
+	differences []string
+	omission    omissionKey
+}
+
+// add counts one call, as a convolution or as an omission. It returns the place of its case in the log, or -1.
+func (t *tally) add(c *call, line int) int {
+	p := t.place(c, line)
+	t.count(p, c, line)
+	return p.place
+}
+
+// place finds a call's case in the log, or adds it. The call must then be counted.
+func (t *tally) place(c *call, line int) placed {
 	one, differences, err := c.toCase()
 	if err != nil {
-		t.omit(c.String(), err.Error(), line)
-		return
+		return placed{place: -1, omission: omissionKey{c.String(), err.Error()}}
 	}
 	key := one.String()
 	place, isKnown := t.convolutions[key]
 	if !isKnown {
 		if len(t.log.Convolutions) == maxConvolutions {
 			t.isOverLimit = true
-			return
+			return placed{place: -1}
 		}
 		place = len(t.log.Convolutions)
 		t.convolutions[key] = place
 		t.log.Convolutions = append(t.log.Convolutions, Convolution{Case: one, Line: line})
 	}
+	return placed{place: place, differences: differences}
+}
 
-	known := &t.log.Convolutions[place]
+// count takes a call's stage, plan, workspace and failure.
+func (t *tally) count(p placed, c *call, line int) {
+	if p.place < 0 {
+		t.omit(p.omission.what, p.omission.reason, line)
+		return
+	}
+	known := &t.log.Convolutions[p.place]
 	further := slices.Index(stages, c.stage) - slices.Index(stages, known.Stage)
 	if further < 0 {
 		return
@@ -96,7 +118,7 @@ func (t *tally) add(c *call, line int) {
 		known.HasSeveralPlans = known.HasSeveralPlans || known.Plan != "" && known.Plan != c.plan
 		known.Plan, known.WorkspaceBytes = c.plan, c.workspace
 	}
-	for _, difference := range differences {
+	for _, difference := range p.differences {
 		if len(known.Differences) < maxDifferences && !slices.Contains(known.Differences, difference) {
 			known.Differences = append(known.Differences, difference)
 		}
@@ -180,6 +202,9 @@ func (t *tally) finish(name string) (*Log, error) {
 	}
 	for _, warning := range log.Warnings {
 		text += "\n  " + warning
+	}
+	if len(log.Shapeless) > 0 {
+		return nil, &NoShapesError{log.Shapeless, log.Warnings, usererr.Errorf("%s", text)}
 	}
 	return nil, usererr.Errorf("%s", text)
 }

@@ -2,11 +2,13 @@ package logs
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/convcliff/convcliff/conv"
 )
@@ -15,14 +17,18 @@ import (
 type traceReader struct {
 	tally *tally
 	// outer is the last aten::_convolution of each thread. An operator inside it is the same convolution again.
-	outer map[float64]span
+	outer map[string]span
+	calls *follower
 	// flags are those of the last forward pass, since a backward pass does not record its own.
 	flags cudnnFlags
 	// How many forward passes there were with torch.backends.cudnn.enabled, and without.
 	enabled, disabled int64
 }
 
+// A span is a stretch of a trace's time, in microseconds.
 type span struct{ start, end float64 }
+
+func (s span) has(time float64) bool { return time >= s.start && time < s.end }
 
 type cudnnFlags struct{ benchmark, deterministic, forbidsTF32 bool }
 
@@ -31,11 +37,11 @@ const maxThreads = 1024
 
 // A traceEvent has a list for each thing that is known of an operator's arguments.
 type traceEvent struct {
-	Name     string  `json:"name"`
-	Phase    string  `json:"ph"`
-	Thread   any     `json:"tid"`
-	Start    float64 `json:"ts"`
-	Duration float64 `json:"dur"`
+	Name     string         `json:"name"`
+	Phase    string         `json:"ph"`
+	Thread   jsontext.Value `json:"tid"`
+	Start    float64        `json:"ts"`
+	Duration float64        `json:"dur"`
 	Args     struct {
 		Dims    []conv.Shape `json:"Input Dims"`
 		Strides []conv.Shape `json:"Input Strides"`
@@ -64,6 +70,11 @@ var traceOperators = map[string][]string{
 	"aten::cudnn_convolution_add_relu": strings.Fields("input weight z alpha bias stride padding dilation groups"),
 }
 
+// oldBackwardOperators are those of PyTorch before 1.11. Its traces give times, and too little for a case.
+var oldBackwardOperators = map[string]conv.Pass{
+	"aten::cudnn_convolution_backward_input": conv.DataGrad, "aten::cudnn_convolution_backward_weight": conv.WeightGrad,
+}
+
 // otherOperators start the names of convolutions that no case describes.
 var otherOperators = []string{"quantized::conv1d", "quantized::conv2d", "quantized::conv3d",
 	"quantized::conv_transpose1d", "quantized::conv_transpose2d", "quantized::conv_transpose3d", "mkldnn::_convolution"}
@@ -72,24 +83,41 @@ var traceTypes = map[string]conv.DType{
 	"c10::Half": conv.FP16, "c10::BFloat16": conv.BF16, "float": conv.FP32, "double": conv.FP64,
 }
 
-func newTraceReader(t *tally) reader {
+func newTraceReader(t *tally) *traceReader {
 	t.log.Torch, t.isSeen = "", true
-	return &traceReader{tally: t, outer: map[float64]span{}}
+	return &traceReader{tally: t, outer: map[string]span{}, calls: newFollower(t)}
 }
 
-func (r *traceReader) take(value []byte, _ int) {
+// startList is called before each list of events or of cards.
+func (r *traceReader) startList() {
+	clear(r.outer)
+	r.calls.startTrace()
+}
+
+// take is given each event and each card in turn. The value is only valid during the call.
+func (r *traceReader) take(value []byte) {
 	switch {
 	case bytes.Contains(value, []byte(`"totalGlobalMem"`)):
 		r.takeCard(value)
 	case bytes.Contains(value, []byte("convolution")) || bytes.Contains(value, []byte("quantized::conv")):
 		r.takeEvent(value)
+	default:
+		r.calls.take(value)
 	}
 }
 
 func (r *traceReader) end() {
+	r.calls.measure()
 	r.tally.log.CuDNNIsOff = r.disabled > 0 && r.enabled == 0
 	if r.disabled > 0 && r.enabled > 0 {
 		r.tally.warn("some of its convolutions ran with torch.backends.cudnn.enabled = False, which is --cudnn off")
+	}
+}
+
+// takeCUDA reads a version such as 12040.
+func (r *traceReader) takeCUDA(text string) {
+	if number, err := strconv.Atoi(text); err == nil && number >= 1000 && number < 100_000 {
+		r.tally.log.CUDA = fmt.Sprintf("%d.%d", number/1000, number%1000/10)
 	}
 }
 
@@ -116,7 +144,8 @@ func (r *traceReader) takeEvent(value []byte) {
 			r.tally.omit(prefix, "a case describes only the convolutions of torch.nn on a GPU", 0)
 		}
 	}
-	if traceOperators[heading.Name] == nil {
+	if traceOperators[heading.Name] == nil && oldBackwardOperators[heading.Name] == "" {
+		r.calls.take(value)
 		return
 	}
 	var e traceEvent
@@ -124,16 +153,18 @@ func (r *traceReader) takeEvent(value []byte) {
 		r.tally.omit(heading.Name, "its event is not as PyTorch's profiler writes it", 0)
 		return
 	}
-	if e.Phase == "X" && !r.isInside(&e) {
-		r.takeOperator(&e)
+	if e.Phase != "X" || r.isInside(&e) {
+		r.calls.take(value)
+	} else if c := r.takeOperator(&e); c != nil {
+		r.calls.follow(c, threadName(e.Thread), value)
 	}
 }
 
 // isInside reports whether an event is part of a convolution that has been counted. Events come as they started.
 func (r *traceReader) isInside(e *traceEvent) bool {
-	thread, _ := e.Thread.(float64) // Some tools name threads, and those count as one.
+	thread := threadName(e.Thread)
 	if e.Name != forwardOperator && e.Name != backwardOperator {
-		return e.Start >= r.outer[thread].start && e.Start < r.outer[thread].end
+		return r.outer[thread].has(e.Start)
 	}
 	if len(r.outer) == maxThreads {
 		clear(r.outer)
@@ -142,16 +173,18 @@ func (r *traceReader) isInside(e *traceEvent) bool {
 	return false
 }
 
-func (r *traceReader) takeOperator(e *traceEvent) {
+// takeOperator counts a convolution, and returns the call to follow, or nil.
+func (r *traceReader) takeOperator(e *traceEvent) *tracedCall {
+	traced := &tracedCall{span: span{e.Start, e.Start + e.Duration}, passes: e.passes()}
 	c := call{x: e.tensor("input"), w: e.tensor("weight"), stage: Ran}
 	switch {
 	case len(e.Args.Dims) == 0:
 		r.tally.omit(e.Name, "the trace has no shapes; profile with record_shapes=True, in PyTorch 2.1 or later", 0)
-		return
+		return traced
 	case e.value("stride") == "":
 		r.tally.omit(c.String(), "the trace has no stride or padding, which PyTorch records from 2.1 on; "+
 			"cuDNN's log has them", 0)
-		return
+		return traced
 	}
 	if e.value("benchmark") != "" {
 		r.flags = cudnnFlags{e.value("benchmark") == "True", e.value("deterministic") == "True",
@@ -168,14 +201,14 @@ func (r *traceReader) takeOperator(e *traceEvent) {
 	}
 	e.describe(&c, r.flags)
 
-	passes := []conv.Pass{conv.Forward}
-	if e.Name == backwardOperator {
-		passes = e.gradients()
-	}
-	for _, pass := range passes {
+	for _, pass := range traced.passes {
 		c.pass = pass
-		r.tally.add(&c, 0)
+		traced.places = append(traced.places, r.tally.add(&c, 0))
 	}
+	if len(traced.places) == 0 || slices.Contains(traced.places, -1) {
+		return nil
+	}
+	return traced
 }
 
 // describe fills in all of a call but its pass and its tensors.
@@ -215,8 +248,13 @@ func (e *traceEvent) describe(c *call, flags cudnnFlags) {
 	}
 }
 
-// gradients returns the passes that a backward operator's output_mask asks for.
-func (e *traceEvent) gradients() (passes []conv.Pass) {
+// passes returns the forward pass, or those that a backward operator's output_mask asks for.
+func (e *traceEvent) passes() (passes []conv.Pass) {
+	if pass, isOld := oldBackwardOperators[e.Name]; isOld {
+		return []conv.Pass{pass}
+	} else if e.Name != backwardOperator {
+		return []conv.Pass{conv.Forward}
+	}
 	ofInput, ofParameters, _ := strings.Cut(e.value("output_mask"), ",")
 	ofWeight, _, _ := strings.Cut(ofParameters, ",")
 	if !strings.Contains(ofInput, "False") {

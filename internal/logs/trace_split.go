@@ -17,7 +17,7 @@ const maxEvent = 16 * units.MiB
 // readTrace gives each event and each card of a trace to its reader. A trace may be all on one line.
 func readTrace(text io.Reader, name string) (*Log, error) {
 	t := newTally(traceFormat)
-	s := &traceSplitter{text: text, name: name, tally: t, reader: traceFormat.newReader(t)}
+	s := &traceSplitter{text: text, name: name, tally: t, reader: newTraceReader(t)}
 	s.decoder = jsontext.NewDecoder(s, lenientJSON)
 	err := s.split()
 	if syntax, isSyntax := errors.AsType[*jsontext.SyntacticError](err); isSyntax {
@@ -37,7 +37,7 @@ type traceSplitter struct {
 	text    io.Reader
 	name    string
 	tally   *tally
-	reader  reader
+	reader  *traceReader
 	decoder *jsontext.Decoder
 	read    int64 // how much the decoder has been given
 	err     error // why Read failed, without the words that the decoder adds
@@ -79,6 +79,12 @@ func (s *traceSplitter) split() error {
 			continue
 		}
 		key := token.String()
+		if key == "cuda_runtime_version" && s.decoder.PeekKind() == '0' {
+			if token, err = s.decoder.ReadToken(); err != nil {
+				return err
+			}
+			s.reader.takeCUDA(token.String())
+		}
 		if (key == "traceEvents" || key == "deviceProperties") && s.decoder.PeekKind() == '[' {
 			if err := s.splitList(); err != nil {
 				return err
@@ -88,12 +94,13 @@ func (s *traceSplitter) split() error {
 }
 
 func (s *traceSplitter) splitList() error {
+	s.reader.startList()
 	_, err := s.decoder.ReadToken()
 	for err == nil && s.decoder.PeekKind() != ']' {
 		var item jsontext.Value
 		item, err = s.decoder.ReadValue()
 		if err == nil {
-			s.reader.take(item, 0)
+			s.reader.take(item)
 		}
 		if s.tally.isOverLimit {
 			return tooMany(s.name)

@@ -17,13 +17,20 @@ import (
 type xlaReader struct {
 	tally *tally
 	// values holds the current computation's instructions by name, since newer releases print operands by name alone.
-	values map[string]hloValue
+	values map[string]hloShape
+	// known and plans remember what instructions and plans came to, since a long log repeats a few.
+	known    map[hloInstruction]placed
+	plans    map[[2]string]string
+	failures failureReader
 	// isCompiled is true in a module that a compiler has been through.
 	isCompiled bool
 }
 
 // maxValues is how many instructions of one computation are remembered.
 const maxValues = 200_000
+
+// maxKnown is how many instructions, and how many plans, are remembered with what they came to.
+const maxKnown = 10_000
 
 // An hloValue is an array, with its dimensions in the text's order. One that is unknown has none.
 type hloValue struct {
@@ -42,21 +49,7 @@ type hloConvolution struct {
 	isReversed                       bool
 }
 
-const hloShape = `([a-z]\w{0,31})\[([\d,<=? ]{0,400})\](?:\{([\d,]{0,64})[^{}]*\})?`
-
-var (
-	hloDefinition = regexp.MustCompile(`^\s*(?:ROOT )?%?([\w.-]{1,200}) = ` + hloShape + ` (reverse\()?`)
-	hloCall       = regexp.MustCompile(`(?:\(` + hloShape + `,[^()]*\) custom-call|` + hloShape + ` convolution)` +
-		`\(([^()]*)\)`)
-	hloOperand = regexp.MustCompile(`(?:` + hloShape + `)? ?%?([\w.-]*)(?:, ?|$)`)
-	hloScratch = regexp.MustCompile(`u8\[(\d+)\](?:\{0\})?\) custom-call\(`)
-	hloLabels  = regexp.MustCompile(`dim_labels=([bf\d]{2,12})_([oi\d]{2,12})->([bf\d]{2,12})`)
-	hloWindow  = regexp.MustCompile(`window=\{([^{}]*)\}`)
-	hloTarget  = regexp.MustCompile(`custom_call_target="__cudnn\$(conv\w+)"`)
-	hloTried   = regexp.MustCompile(`Trying algorithm eng(\d+)\{([k\d=,-]*)\} for `)
-	hloChosen  = regexp.MustCompile(`"algorithm": ?\{"algo_id": ?"(\d+)"`)
-	hloKnobs   = regexp.MustCompile(`"tuning_knobs": ?\{([^{}]*)\}`)
-)
+var hloLabels = regexp.MustCompile(`^([bf\d]{2,12})_([oi\d]{2,12})->([bf\d]{2,12})`)
 
 var hloTypes = map[string]conv.DType{"f16": conv.FP16, "bf16": conv.BF16, "f32": conv.FP32, "f64": conv.FP64}
 
@@ -72,82 +65,112 @@ var xlaTargets = map[string]struct {
 	"convForwardGraph":          {conv.Forward, []string{"other operations"}},
 }
 
-func newXLAReader(t *tally) reader { return &xlaReader{tally: t, values: map[string]hloValue{}} }
+func newXLAReader(t *tally) reader {
+	return &xlaReader{tally: t, values: map[string]hloShape{}, known: map[hloInstruction]placed{},
+		plans: map[[2]string]string{}, failures: failureReader{byPlace: map[int]*xlaFailure{}}}
+}
 
-func (r *xlaReader) end() {}
+func (r *xlaReader) end() { r.failures.end(&r.tally.log) }
 
 func (r *xlaReader) take(line []byte, number int) {
+	r.failures.before(line, number)
 	switch {
 	case bytes.HasPrefix(line, []byte("HloModule ")):
 		r.tally.isSeen = true
 		r.isCompiled = bytes.Contains(line, []byte("is_scheduled=true"))
 	case len(r.values) > 0 && string(bytes.TrimSpace(line)) == "}":
-		r.values = map[string]hloValue{}
+		r.values = map[string]hloShape{}
 	case bytes.IndexByte(line, '[') < 0: // Most lines of other output end here.
 	case bytes.Contains(line, []byte("dim_labels=")) || bytes.Contains(line, []byte("__cudnn$conv")):
-		// A notebook or a JSON logger has escaped the quotes, as older releases do in backend_config.
-		r.readConvolution(hloEscapes.Replace(string(line)), number)
+		text := string(line)
+		if strings.Contains(text, `\`) || strings.Contains(text, "&") {
+			// A notebook or a JSON logger has escaped the quotes, as older releases do in backend_config.
+			text = hloEscapes.Replace(text)
+		}
+		r.readConvolution(text, number)
 		r.remember(line)
-	case bytes.Contains(line, []byte(" = ")):
+	default:
 		r.remember(line)
 	}
+	r.failures.after(line, number)
 }
 
-var hloEscapes = strings.NewReplacer(`\\\"`, `"`, `\"`, `"`, `\u003e`, ">", "&gt;", ">", "&quot;", `"`)
+var hloEscapes = strings.NewReplacer(`\\\"`, `"`, `\"`, `"`, `\u003e`, ">", "&gt;", ">", "&quot;", `"`, `\n`, " ")
 
 // remember notes the shape of an instruction that could be a convolution's operand.
 func (r *xlaReader) remember(line []byte) {
-	const longestStart = 800 // What follows the operation's name is not needed.
-	m := hloDefinition.FindSubmatch(line[:min(len(line), longestStart)])
-	if m == nil || bytes.Count(m[3], []byte(",")) < 2 || len(r.values) == maxValues {
+	const longestName, longestShape = 220, 120 // with the operation's name
+	at := bytes.Index(line[:min(len(line), longestName)], []byte(" = "))
+	if at < 0 || len(r.values) == maxValues {
 		return
 	}
-	value := newHLOValue(string(m[2]), string(m[3]), string(m[4]))
-	value.isReversed = m[5] != nil
-	r.values[string(m[1])] = value
+	name, shape := cutDefinition(string(line[:min(len(line), at+longestShape)]))
+	if strings.Count(shape.dims, ",") >= 2 && !strings.Contains(name, " ") {
+		r.values[name] = shape
+	}
 }
 
-func newHLOValue(dtype, dims, minorToMajor string) hloValue {
-	t := tensor{dtype: string(hloTypes[dtype]), dims: parseNumbers(dims, ",")}
-	if t.dtype == "" {
-		t.dtype = identifier(dtype)
+func (s hloShape) value() hloValue {
+	if s.dtype == "" {
+		return hloValue{}
 	}
-	t.strides = stridesInOrder(t.dims, parseNumbers(minorToMajor, ","))
-	return hloValue{tensor: t}
+	t := tensor{dtype: string(hloTypes[s.dtype]), dims: parseNumbers(s.dims, ",")}
+	if t.dtype == "" {
+		t.dtype = identifier(s.dtype)
+	}
+	t.strides = stridesInOrder(t.dims, parseNumbers(s.minorToMajor, ","))
+	return hloValue{t, s.isReversed}
 }
 
 func (r *xlaReader) readConvolution(line string, number int) {
-	var target string
-	if m := hloTarget.FindStringSubmatch(line); m != nil {
-		target = m[1]
-	}
-	isPlain := strings.Contains(line, " convolution(")
-	if target == "" && !isPlain || strings.HasPrefix(target, "convReorder") {
+	target, _ := between(line, `custom_call_target="__cudnn$`, `"`)
+	isPlain := target == "" && strings.Contains(line, " convolution(")
+	if !isPlain && (!strings.HasPrefix(target, "conv") || strings.HasPrefix(target, "convReorder")) {
 		return // Another library's call, such as oneDNN's, or one that only rearranges a weight.
 	}
-	h, isWhole := r.parse(line)
+	in := cutInstruction(line, target, r.values)
+	p, isKnown := r.known[in]
+	if !isKnown {
+		if len(r.known) == maxKnown {
+			clear(r.known)
+		}
+		p = r.tally.place(in.call(), number)
+		r.known[in.clone()] = p
+	}
+	if isPlain && p.place >= 0 {
+		r.tally.warn(plainWarnings[r.isCompiled])
+	}
+	var c call
+	c.stage, c.plan, c.workspace = r.planIn(line)
+	r.tally.count(p, &c, number)
+	if p.place >= 0 {
+		r.failures.convolution(p.place, number)
+	}
+}
+
+// call returns all of the instruction's call but its stage and plan.
+func (in hloInstruction) call() *call {
+	h, isWhole := in.parse()
 	c := &call{}
 	switch {
 	case !isWhole:
-	case isPlain:
+	case in.target == "":
 		c = h.plainCall()
-		r.tally.warn(plainWarnings[r.isCompiled])
 	default:
-		c = h.cudnnCall(target)
+		c = h.cudnnCall(in.target)
 	}
 	if isWhole && (h.lhs.dims == nil || h.rhs.dims == nil) {
 		c.fault = "the text does not give its operands' shapes; with XLA_FLAGS=--xla_dump_to=DIR, " +
 			"the files DIR/*after_optimizations.txt do"
 	}
-	if !isPlain && strings.Contains(line, "batch_group_count=") {
+	if in.target != "" && in.hasBatchGroups {
 		c.fault = "a case has no groups in the batch"
 	}
-	if strings.Contains(line, "operand_precision={highest") {
+	if in.forbidsTF32 {
 		c.options = forbidTF32
 	}
-	c.stage, c.plan, c.workspace = xlaPlan(line)
 	c.widen()
-	r.tally.add(c, number)
+	return c
 }
 
 // plainWarnings go with plain convolutions, by whether their module was compiled.
@@ -158,28 +181,22 @@ var plainWarnings = map[bool]string{
 		`in JAX, lower(...).as_text("hlo") gives them as the program wrote them`,
 }
 
-// parse takes an instruction apart, and reports whether all its parts are there.
-func (r *xlaReader) parse(line string) (h hloConvolution, isWhole bool) {
-	m, labels := hloCall.FindStringSubmatch(line), hloLabels.FindStringSubmatch(line)
-	if m == nil || labels == nil {
+// parse reads an instruction's numbers, and reports whether all its parts are there.
+func (in hloInstruction) parse() (h hloConvolution, isWhole bool) {
+	labels := hloLabels.FindStringSubmatch(in.labels)
+	if in.result.dtype == "" || !in.hasOperands || labels == nil {
 		return h, false
 	}
-	h.result = newHLOValue(m[1]+m[4], m[2]+m[5], m[3]+m[6]) // One of each pair is empty.
+	h.result, h.lhs, h.rhs = in.result.value(), in.lhs.value(), in.rhs.value()
 	h.lhsLabels, h.rhsLabels, h.resultLabels = labels[1], labels[2], labels[3]
-	operands := hloOperand.FindAllStringSubmatch(m[7], 2)
-	if len(operands) < 2 {
-		return h, false
-	}
-	h.lhs, h.rhs = r.operand(operands[0]), r.operand(operands[1])
 
 	dims := len(h.lhsLabels) - 2
 	ones, zeros := slices.Repeat(conv.Shape{1}, dims), make(conv.Shape, dims)
 	h.stride, h.lhsDilation, h.rhsDilation, h.padBefore, h.padAfter = ones, ones, ones, zeros, zeros
-	window := hloWindow.FindStringSubmatch(line)
-	if window == nil {
+	if in.window == "" {
 		return h, dims == 0
 	}
-	for field := range strings.FieldsSeq(window[1]) {
+	for field := range strings.FieldsSeq(in.window) {
 		key, value, _ := strings.Cut(field, "=")
 		switch key {
 		case "stride":
@@ -200,17 +217,6 @@ func (r *xlaReader) parse(line string) (h hloConvolution, isWhole bool) {
 	}
 	lists := []conv.Shape{h.stride, h.lhsDilation, h.rhsDilation, h.padBefore}
 	return h, !slices.ContainsFunc(lists, func(s conv.Shape) bool { return len(s) != dims })
-}
-
-// operand takes a match of hloOperand: a shape, a name or both.
-func (r *xlaReader) operand(m []string) hloValue {
-	known := r.values[m[4]]
-	if m[1] == "" {
-		return known
-	}
-	value := newHLOValue(m[1], m[2], m[3])
-	value.isReversed = known.isReversed
-	return value
 }
 
 // ordered puts a value's dimensions in PyTorch's order. The labels name them in the text's order,
@@ -280,23 +286,41 @@ func (c *call) widen() {
 	c.padBefore, c.padAfter = slices.Concat(c.padBefore, conv.Shape{0}), slices.Concat(c.padAfter, conv.Shape{0})
 }
 
-// xlaPlan returns the plan that a line names: one that the autotuner is trying, or the one that it chose.
-func xlaPlan(line string) (stage Stage, plan string, workspace *int64) {
-	if m := hloTried.FindStringSubmatch(line); m != nil {
-		return Tried, parsePlan(m[1], m[2]), nil
+// planIn returns the plan that a line names: one that the autotuner is trying, or the one that it chose.
+func (r *xlaReader) planIn(line string) (stage Stage, plan string, workspace *int64) {
+	if tried, isTried := between(line, "Trying algorithm eng", "} for "); isTried {
+		engine, knobs, _ := strings.Cut(tried, "{")
+		return Tried, r.planOf(engine, knobs), nil
 	}
-	chosen, knobs := hloChosen.FindStringSubmatch(line), hloKnobs.FindStringSubmatch(line)
-	if chosen == nil || knobs == nil {
+	_, chosen, _ := strings.Cut(line, `"algo_id":`)
+	_, knobs, _ := strings.Cut(line, `"tuning_knobs":`)
+	knobs, hasKnobs := between(knobs, "{", "}")
+	if chosen == "" || !hasKnobs {
 		return Named, "", nil
 	}
 	// Old releases may mean an algorithm of the legacy API, which has no knobs. Newer ones leave the flag false.
-	isEngine := knobs[1] != "" || strings.Contains(line, `"is_cudnn_frontend":true`) ||
+	isEngine := knobs != "" || strings.Contains(line, `"is_cudnn_frontend":true`) ||
 		strings.Contains(line, `"cudnn_conv_backend_config"`)
 	if !isEngine {
 		return Built, "", nil
 	}
-	if m := hloScratch.FindStringSubmatch(line); m != nil {
-		workspace = parseSize(m[1])
+	results, _, _ := strings.Cut(line, ") custom-call(")
+	if at := strings.LastIndex(results, "u8["); at >= 0 {
+		scratch, _ := cutShape(results[at:])
+		workspace = parseSize(scratch.dims)
 	}
-	return Built, parsePlan(chosen[1], knobs[1]), workspace
+	engine, _ := between(chosen, `"`, `"`)
+	return Built, r.planOf(engine, knobs), workspace
+}
+
+func (r *xlaReader) planOf(engine, knobs string) string {
+	plan, isKnown := r.plans[[2]string{engine, knobs}]
+	if !isKnown {
+		if len(r.plans) == maxKnown {
+			clear(r.plans)
+		}
+		plan = parsePlan(engine, knobs)
+		r.plans[[2]string{strings.Clone(engine), strings.Clone(knobs)}] = plan
+	}
+	return plan
 }

@@ -52,10 +52,10 @@ func (m *Matched) before(rest *doc.Document) *doc.Document {
 	return d
 }
 
-// A Match is the allocation of a run that an out-of-memory message asks for.
+// A Match is the allocation of a run that an out-of-memory message asks for, or the place that meets a limit.
 type Match struct {
 	report.Moment
-	Bytes int64 `json:"bytes"` // unrounded
+	Bytes int64 `json:"bytes"` // unrounded; 0 for a limit
 	// Releases are the PyTorch releases under which that module makes this request.
 	Releases []string `json:"releases"`
 	// Others name the other modules and lines that make it too.
@@ -94,6 +94,10 @@ func FindMatch(ctx context.Context, run *model.Run, asked intake.Request) (*Matc
 }
 
 func findMatch(ctx context.Context, run *model.Run, log *errlog.Log) (*Matched, error) {
+	limit := slices.IndexFunc(log.Symptoms, func(s errlog.Symptom) bool { return s.Code == errlog.Limit })
+	if limit >= 0 && (len(log.OOMs) == 0 || log.OOMs[0].Recovered) {
+		return matchLimit(ctx, run, log.Symptoms[limit])
+	}
 	for _, oom := range log.OOMs {
 		if matched, err := matchOnTarget(ctx, run, oom); matched != nil || err != nil {
 			return matched, err

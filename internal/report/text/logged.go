@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/report/words"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/results"
 )
@@ -34,7 +35,25 @@ func logCells(r *results.Record) []string {
 	if l.WorkspaceBytes != nil {
 		plan += ", given " + units.Bytes(*l.WorkspaceBytes)
 	}
-	return []string{plan, fmt.Sprint(l.Stage, " ", l.Count)}
+	stage := fmt.Sprint(l.Stage, " ", l.Count)
+	switch {
+	case l.Failure != "":
+		stage += ", failed"
+	case l.Traced != nil:
+		stage += ", " + words.Milliseconds(l.Traced.MedianMS)
+	}
+	return []string{plan, stage}
+}
+
+// logFailures says of the first few records that their log shows them fail.
+func logFailures(records []results.Record) (lines []string) {
+	const most = 5
+	for i := range records {
+		if l := records[i].Logged; l != nil && l.Failure != "" && len(lines) < most {
+			lines = append(lines, fmt.Sprintf("Failed: in row %d the log shows that %s.", i+1, words.LoggedFailure(l)))
+		}
+	}
+	return lines
 }
 
 // isComparable is false where the log is known to be from another cuDNN, whose engines have other numbers.
@@ -43,7 +62,7 @@ func isComparable(r *results.Record) bool {
 }
 
 // logFootnotes says, with the rows that each holds for, what a case cannot express of its logged convolution,
-// which calls failed, and why a plan may not be the log's.
+// and why a plan may not be the log's.
 func logFootnotes(records []results.Record) (lines []string) {
 	const mostNotes, mostRows = 20, 8
 	var notes phrase.Tally
@@ -74,9 +93,6 @@ func logNotes(r *results.Record) (notes []string) {
 		return nil
 	}
 	notes = append(notes, l.Differences...)
-	if l.Failure != "" {
-		notes = append(notes, "cuDNN failed its last call with "+l.Failure)
-	}
 	if l.Algorithm == "" || r.Backend != results.BackendCuDNN {
 		return notes
 	}

@@ -19,6 +19,16 @@ import (
 
 // Records adds what the records share, a row for each, and why any of them failed.
 func Records(d *doc.Document, records []results.Record) {
+	if rows := TracedRows(records); rows != nil {
+		Traced(d, rows, len(rows))
+		d.Gap()
+		planned := slices.DeleteFunc(slices.Clone(records), func(r results.Record) bool { return r.IsFromTrace() })
+		if len(planned) == 0 {
+			d.List(targetLines(results.TableOf(records))...)
+			return
+		}
+		records = planned
+	}
 	keys := varied(results.TableOf(records))
 	records = withRefinedInPlace(records, keys)
 	fromLog := slices.ContainsFunc(records, func(r results.Record) bool { return r.Logged != nil })
@@ -44,6 +54,7 @@ func Records(d *doc.Document, records []results.Record) {
 	for i := range records {
 		t.Add(row(&records[i], keyNames, fromLog, timed)...)
 	}
+	d.List(logFailures(records)...)
 	d.List(heading(records, keyNames)...)
 	d.Gap()
 	d.Table(t)
