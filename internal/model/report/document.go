@@ -97,6 +97,8 @@ func (r *Report) addGrowth(d *doc.Document) {
 	}
 	switch {
 	case r.OOM != nil:
+	case !r.MayGoOn:
+		d.Line("The peak includes all that the run gathers.")
 	case r.stepsLeft() < endless:
 		d.Line("At this rate, memory lasts for at most %d more steps.", r.stepsLeft())
 	default:
