@@ -39,7 +39,8 @@ func TestTheDocumentedGate(t *testing.T) {
 	testenv.CuDNN(t, "9.20")
 	_, example, _ := strings.Cut(readPage(t, "compare.md"), "### In CI")
 	blocks := regexp.MustCompile("(?s)```\\w+\n(.*?)```").FindAllStringSubmatch(example, -1)
-	spec, once, ci, output := blocks[0][1], blocks[1][1], strings.Split(blocks[2][1], "\n"), blocks[3][1]
+	spec, once, ci := blocks[0][1], blocks[1][1], strings.Split(blocks[2][1], "\n")
+	output := regexp.MustCompile("(?s)````markdown\n(.*?)````").FindStringSubmatch(example)[1]
 	t.Chdir(t.TempDir())
 	commit := func(spec string) {
 		if err := os.WriteFile("layers.yaml", []byte(spec), 0o600); err != nil {

@@ -12,16 +12,17 @@ import (
 )
 
 func TestOnlyChangesThatChangeTheCaseAreOffered(t *testing.T) {
+	const benchmark = "turn cudnn.benchmark on, to try cuDNN's other plans"
 	for settings, want := range map[string]string{
-		"":                                "use channels-last, use fp16, use bf16",
-		"dtype=fp16 layout=channels_last": "use the contiguous layout, use bf16, use fp32",
+		"":                                "use channels-last, use fp16, use bf16, " + benchmark,
+		"dtype=fp16 layout=channels_last": "use the contiguous layout, use bf16, use fp32, " + benchmark,
 		"tf32=false deterministic=true":   "use channels-last, use fp16, use bf16, allow TF32, allow non-deterministic algorithms",
-		"dtype=bf16 tf32=false":           "use channels-last, use fp16, use fp32",
-		"padding_mode=reflect padding=1":  "use channels-last, use fp16, use bf16, pad with zeros",
-		"in_channels=20":                  "use channels-last, use fp16, use bf16, widen the layer to 24 → 16 channels, narrow the layer to 16 → 16 channels",
-		"in_channels=3":                   "use channels-last, use fp16, use bf16, widen the layer to 8 → 16 channels",
-		"in_channels=20 groups=4":         "use channels-last, use fp16, use bf16",
-		"size=32 dims=1":                  "use fp16, use bf16",
+		"dtype=bf16 tf32=false":           "use channels-last, use fp16, use fp32, " + benchmark,
+		"padding_mode=reflect padding=1":  "use channels-last, use fp16, use bf16, pad with zeros, " + benchmark,
+		"in_channels=20":                  "use channels-last, use fp16, use bf16, " + benchmark + ", widen the layer to 24 → 16 channels, narrow the layer to 16 → 16 channels",
+		"in_channels=3":                   "use channels-last, use fp16, use bf16, " + benchmark + ", widen the layer to 8 → 16 channels",
+		"in_channels=20 groups=4":         "use channels-last, use fp16, use bf16, " + benchmark,
+		"size=32 dims=1":                  "use fp16, use bf16, " + benchmark,
 	} {
 		c := conv.Default()
 		for _, setting := range strings.Fields("in_channels=16 out_channels=16 size=32 kernel=3 " + settings) {
