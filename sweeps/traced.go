@@ -78,6 +78,7 @@ func (l *programLog) measured(c *logs.Convolution, planned *results.Record) resu
 	t := c.Traced
 	r := results.Record{
 		Format: planned.Format, Case: planned.Case, Target: planned.Target, Sweep: planned.Sweep, Logged: planned.Logged,
+		Name:     planned.Name,
 		Env:      results.Env{Convcliff: planned.Env.Convcliff, Hardware: results.Hardware{CUDA: l.CUDA}},
 		Evidence: results.Measured, Status: results.OK,
 		Backend: t.Backend, Algorithm: t.Algorithm, TensorCores: t.TensorCores,

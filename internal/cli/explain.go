@@ -79,7 +79,7 @@ func (f *explainFlags) run(cmd *cobra.Command, args []string) error {
 		return printAnswer(cmd, triage, triage.Warnings...)
 	} else if err != nil {
 		warn(cmd, request.Warnings...)
-		return nameFlag(err)
+		return answerShapeless(cmd, nameFlag(err), false)
 	}
 	e.StopInstalling()
 	explanation, err := explain.Explain(ctx, e, request)

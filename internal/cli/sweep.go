@@ -47,7 +47,8 @@ their product. Flags beat what a preset or a file says.
 
 A LOG is cuDNN's API log, cudnn-frontend's JSON, XLA's convolution lines or a
 trace from PyTorch's profiler. Its distinct convolutions are the cases, each
-shown with its count and the plan that the log names.
+shown with its count and the plan that the log names. A trace from a GPU gives
+measured records, with the times of their kernels.
 
 Presets:
 ` + presetList(),
@@ -90,7 +91,7 @@ func (f *sweepFlags) sweep(cmd *cobra.Command, args []string) error {
 	}
 	spec, err := input.Await(ctx, func() (*sweeps.Spec, error) { return f.spec(args) })
 	if err != nil {
-		return err
+		return answerShapeless(cmd, err, slices.ContainsFunc([]string{"output", "chart", "slurm"}, cmd.Flags().Changed))
 	}
 	inputs := inputsOf(cmd, args)
 	inputs.Add(spec.Values("device")...)

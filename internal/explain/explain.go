@@ -29,6 +29,8 @@ type Explanation struct {
 	Message *Message `json:"message"`
 	// Logged is what a program's log says of the case's passes.
 	Logged []LoggedPass `json:"logged"`
+	// Shown is nil unless that log tells how the case fared.
+	Shown *Shown `json:"shown"`
 	// HeldBytes is the request's Held. The record's capacity is what that leaves.
 	HeldBytes   int64        `json:"held_bytes"`
 	Allocations []Allocation `json:"allocations"`
@@ -86,6 +88,10 @@ func Explain(ctx context.Context, eng *engine.Engine, q intake.Request) (*Explan
 	if q.Log != nil {
 		e.Message = newMessage(q)
 	}
+	e.Logged = loggedPasses(&q)
+	if q.Record != nil && q.Record.IsFromTrace() {
+		q.Record = nil // Its figures are in Logged, and are set beside a plan.
+	}
 	s, err := open(ctx, eng, q.Case, q.Target, q.Record)
 	if err != nil {
 		return nil, err
@@ -120,7 +126,8 @@ func Explain(ctx context.Context, eng *engine.Engine, q intake.Request) (*Explan
 	for _, reason := range q.Doubts {
 		e.doubt(reason)
 	}
-	e.noteLogged(q.Program)
+	e.noteLogged()
+	e.believeFile(&q, s.target.Profile.DeviceVer)
 	if e.Match == nil {
 		e.warnOfSubclass(q.Case, q.Subclass)
 	}
@@ -134,7 +141,7 @@ func Explain(ctx context.Context, eng *engine.Engine, q intake.Request) (*Explan
 	if e.Cliffs, err = nearestCliffs(ctx, s); err != nil {
 		return nil, err
 	}
-	if e.Trouble != NoTrouble && !e.claimsNoCure() {
+	if e.Trouble != NoTrouble && !e.claimsNoCure() && !e.isOverruled() {
 		c := remedySearch{withHeldMemory, e.Match != nil, onReleases}
 		if withHeldMemory.record != s.record {
 			c.onReleases = planReleases(ctx, withHeldMemory)

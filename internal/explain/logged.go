@@ -4,8 +4,10 @@ import (
 	"strconv"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/intake"
 	"github.com/convcliff/convcliff/internal/logs"
 	"github.com/convcliff/convcliff/internal/report/doc"
+	"github.com/convcliff/convcliff/internal/report/words"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/results"
 )
@@ -16,24 +18,25 @@ type LoggedPass struct {
 	results.Logged
 }
 
-// loggedPasses returns what a log, which may be nil, says of a case.
-func loggedPasses(log *logs.Log, c conv.Case) []LoggedPass {
-	list := []LoggedPass{}
-	if log == nil {
+// loggedPasses returns what a request's log, or the record that it made of one, says of its case.
+func loggedPasses(q *intake.Request) []LoggedPass {
+	list, c := []LoggedPass{}, q.Case
+	if q.Record != nil && q.Record.Logged != nil {
+		return append(list, LoggedPass{c.Pass, *q.Record.Logged})
+	} else if q.Program == nil {
 		return list
 	}
 	layer := logs.WithoutPass(c)
-	for _, logged := range log.Convolutions {
+	for _, logged := range q.Program.Convolutions {
 		if logs.WithoutPass(logged.Case) == layer && (c.Pass == conv.Train || c.Pass == logged.Case.Pass) {
-			list = append(list, LoggedPass{logged.Case.Pass, *log.Logged(&logged)})
+			list = append(list, LoggedPass{logged.Case.Pass, *q.Program.Logged(&logged)})
 		}
 	}
 	return list
 }
 
-// noteLogged takes in what a program's log says of the case.
-func (e *Explanation) noteLogged(log *logs.Log) {
-	e.Logged = loggedPasses(log, e.Record.Case)
+// noteLogged takes in the doubts that a program's log raises.
+func (e *Explanation) noteLogged() {
 	for _, logged := range e.Logged {
 		if logged.Failure != "" && isSound(&e.Record) && !e.isUnaccounted {
 			e.cannotAccount()
@@ -41,7 +44,7 @@ func (e *Explanation) noteLogged(log *logs.Log) {
 		for _, difference := range logged.Differences {
 			e.doubt("the logged convolution differs from the case: " + difference)
 		}
-		planned, _ := e.planOf(logged.Pass)
+		planned := e.Record.Forecast(logged.Pass).Algorithm
 		switch {
 		case logged.Algorithm == "" || planned == "":
 		case logged.Stage == string(logs.Tried):
@@ -54,14 +57,20 @@ func (e *Explanation) noteLogged(log *logs.Log) {
 	}
 }
 
-// planOf returns the record's plan for one pass, and its workspace.
-func (e *Explanation) planOf(pass conv.Pass) (results.Text, *int64) {
-	for _, step := range e.Record.Steps {
-		if step.Pass == pass {
-			return step.Algorithm, step.WorkspaceBytes
+// addLogged adds what a trace measured, kernel by kernel, or else the log's plans.
+func (e *Explanation) addLogged(d *doc.Document) {
+	traced := e.tracedPasses()
+	if traced == nil {
+		d.Section("The log's plans", e.loggedTable())
+		return
+	}
+	t := doc.NewTable("pass", ">calls", ">time", "kernel")
+	for _, l := range traced {
+		for _, k := range l.Traced.Kernels {
+			t.Add(l.tracedName(), strconv.Itoa(l.Traced.Calls), words.Milliseconds(k.MS), k.Name)
 		}
 	}
-	return e.Record.Algorithm, e.Record.WorkspaceBytes
+	d.Section("The trace's kernels, in the median call", t)
 }
 
 // loggedTable sets the log's plan for each pass beside the record's.
@@ -74,13 +83,13 @@ func (e *Explanation) loggedTable() *doc.Table {
 	}
 	t := doc.NewTable("pass", "in the log", ">count", "its plan", ">its workspace", "planned here", ">workspace")
 	for _, logged := range e.Logged {
-		algorithm, workspace := e.planOf(logged.Pass)
+		plan := e.Record.Forecast(logged.Pass)
 		stage := logged.Stage
 		if logged.Failure != "" {
 			stage = "failed with " + logged.Failure
 		}
 		t.Add(string(logged.Pass), stage, strconv.FormatInt(logged.Count, 10), string(logged.Algorithm),
-			size(logged.WorkspaceBytes), string(algorithm), size(workspace))
+			size(logged.WorkspaceBytes), string(plan.Algorithm), size(plan.WorkspaceBytes))
 	}
 	return t
 }

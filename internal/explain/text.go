@@ -22,11 +22,18 @@ func (e *Explanation) Document() *doc.Document {
 	if e.Message != nil {
 		e.Message.addTo(d, e.Match != nil)
 	}
+	if e.isOverruled() {
+		e.addOverruled(d)
+		return d
+	}
 	if e.Message != nil && e.isUnaccounted {
 		d.Gap()
 		d.Line("What follows is about the layer by itself, not about that error.")
 	}
-	d.Field("Result", e.headline())
+	if e.Shown != nil {
+		d.Field("Result", e.Shown.Result)
+	}
+	d.Field(phrase.Either(e.Shown == nil, "Result", "Plan"), e.headline())
 	d.Field("Cause", e.Cause)
 	if len(e.Remedies) > 0 {
 		e.Remedies[0].addAsCure(d)
@@ -49,7 +56,7 @@ func (e *Explanation) Document() *doc.Document {
 		d.Field("Rule", fmt.Sprintf("%s, which is %s's", r.Rule.ID, words.Owner(r.Rule.Owner)))
 	}
 
-	d.Section("The log's plans", e.loggedTable())
+	e.addLogged(d)
 	allocations := func(t *doc.Table) *doc.Document {
 		return doc.Build(func(d *doc.Document) { d.Section("Allocations, in order", t) })
 	}

@@ -6,8 +6,10 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
@@ -32,6 +34,7 @@ type Report struct {
 	Count, Resumed int
 
 	cases    int
+	traced   int // how many records have a trace's figures
 	isShard  bool
 	keepsAll bool
 	table    *results.Table
@@ -67,6 +70,9 @@ func (r *Report) Add(record *results.Record, resumed bool) {
 	r.Count++
 	if resumed {
 		r.Resumed++
+	}
+	if record.IsFromTrace() {
+		r.traced++
 	}
 	index := int64(record.Sweep.Index)
 	if r.table.Len() < results.MaxRecords {
@@ -108,6 +114,7 @@ func (r *Report) Document(whole bool) (d *doc.Document, warnings []string, err e
 		d.Line("This sums up only the first %d of %d cases.", r.table.Len(), r.Count)
 	}
 	if r.Count > longestTable && !whole {
+		r.addTraced(d)
 		text.Summary(d, r.table, r.highest)
 	} else if r.Count > 0 {
 		records, err := r.Records()
@@ -118,6 +125,7 @@ func (r *Report) Document(whole bool) (d *doc.Document, warnings []string, err e
 	}
 	d.Gap()
 	switch {
+	case r.traced > 0 && r.traced == r.Count: // A program's layers are no axis, and a trace has no peaks.
 	case r.isShard:
 		d.Line("For the cliffs, give all the shards to `convcliff show --cliffs`.")
 	case r.Count > r.table.Len():
@@ -130,6 +138,20 @@ func (r *Report) Document(whole bool) (d *doc.Document, warnings []string, err e
 		err = text.Cliffs(d, r.table, most)
 	}
 	return d, text.WarningsBeside(d, r.table), err
+}
+
+// addTraced adds the slowest passes of a trace that has too many to list.
+func (r *Report) addTraced(d *doc.Document) {
+	const mostRows = 12
+	if r.traced == 0 {
+		return
+	}
+	var records []results.Record
+	for _, index := range slices.Sorted(maps.Keys(r.whole)) { // Measured records are always kept.
+		records = append(records, *r.whole[index])
+	}
+	text.Traced(d, text.TracedRows(records), mostRows)
+	d.Gap()
 }
 
 // Progress says how far the file of a run that stopped has got, or is "" if it cannot be resumed.

@@ -51,7 +51,7 @@ func TracedRows(records []results.Record) (rows []TracedRow) {
 
 // Traced adds what a trace measured, slowest first and beside the plan. It lists at most so many rows.
 func Traced(d *doc.Document, rows []TracedRow, most int) {
-	const mostNamed = 8
+	const mostNamed, onAScreen = 8, 20
 	slices.SortStableFunc(rows, func(a, b TracedRow) int { return cmp.Compare(b.MedianMS, a.MedianMS) })
 	t := doc.NewTable(">row", ">time", ">calls", "pass", "layer", "ran on", "tensor cores", ">workspace", "planned here")
 	var total float64
@@ -74,10 +74,17 @@ func Traced(d *doc.Document, rows []TracedRow, most int) {
 		d.Line("%s: %s %s, with %.0f%% of that time.", note, phrase.Either(notes.Of(note) == 1, "row", "rows"),
 			phrase.List(noted[note], mostNamed), 100*notedMS[note]/total)
 	}
-	d.Section("Slowest first, by the median of one call", t.WithoutEmptyColumns())
-	if len(rows) > most {
-		d.Line("Not listed: %s.", phrase.Count(len(rows)-most, "faster row"))
+	first := func(count int) *doc.Document {
+		return doc.Build(func(d *doc.Document) {
+			part := *t
+			part.Rows = t.Rows[:min(count, len(t.Rows))]
+			d.Section("Slowest first, by the median of one call", part.WithoutEmptyColumns())
+			if len(rows) > len(part.Rows) {
+				d.Line("--all lists %s too.", phrase.Count(len(rows)-len(part.Rows), "faster row"))
+			}
+		})
 	}
+	d.Part(first(most), first(onAScreen))
 }
 
 func (row TracedRow) notes() (notes []string) {
