@@ -16,6 +16,7 @@ import (
 	"github.com/convcliff/convcliff/internal/model"
 	"github.com/convcliff/convcliff/internal/model/advice"
 	"github.com/convcliff/convcliff/internal/model/report"
+	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/model/trace"
 	"github.com/convcliff/convcliff/internal/remedy"
 	"github.com/convcliff/convcliff/internal/units"
@@ -108,6 +109,9 @@ with torch.no_grad():
 		t.Errorf("a replay under 2.10 peaks at %d, and a trace gives %+v, %v", *release.PeakBytes, traced, err)
 	}
 
+	if short := run.Document(false).Short(doc.ScreenLines); short.Height() > doc.ScreenLines {
+		t.Errorf("the short report does not fit a screen:\n%s", short.Text(doc.ScreenWidth))
+	}
 	for _, width := range []int{80, 120} {
 		out := run.Document(false).Text(width)
 		lines := strings.Split(out, "\n")
