@@ -57,9 +57,8 @@ func Records(d *doc.Document, records []results.Record) {
 	d.List(logFailures(records)...)
 	d.List(heading(records, keyNames)...)
 	d.Gap()
-	d.Table(t)
-	d.Gap()
-	d.List(append(footnotes(records, keyNames), logFootnotes(records)...)...)
+	addRows(d, t, records, keyNames)
+	d.List(logFootnotes(records)...)
 	if len(records) == 1 {
 		writePlans(d, &records[0])
 	}

@@ -1,0 +1,213 @@
+package text
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/report/doc"
+	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/results"
+)
+
+// addRows adds the table of some records, whose first columns are keys, and why any of them failed.
+// Its short form folds each run of alike rows into one.
+func addRows(d *doc.Document, t *doc.Table, records []results.Record, keys []string) {
+	with := func(t *doc.Table, notes []string) *doc.Document {
+		t.Narrow = narrow(t)
+		return doc.Build(func(d *doc.Document) {
+			d.Table(t)
+			d.Gap()
+			d.List(notes...)
+		})
+	}
+	whole := with(t, footnotes(records, keys))
+	folded := fold(t, records, len(keys))
+	if len(folded.Rows) == len(t.Rows) {
+		d.Append(whole)
+		return
+	}
+	note := fmt.Sprintf("Alike rows are folded; --all prints all %d, and why any failed.", len(records))
+	d.Part(whole, with(folded, []string{note}))
+}
+
+// narrow returns a table of records with fewer and shorter columns. The algorithm's cell tells of tensor cores.
+func narrow(t *doc.Table) *doc.Table {
+	column := func(name string) int {
+		return slices.IndexFunc(t.Columns, func(c doc.Column) bool { return c.Name == name })
+	}
+	algorithm, cores := column("algorithm"), column("tensor cores")
+	short := &doc.Table{Columns: t.Columns, Shorten: t.Shorten}
+	short.Drop = slices.Concat([]string{"evidence"}, t.Drop, []string{"workspace"})
+	for _, row := range t.Rows {
+		row = slices.Clone(row)
+		row[algorithm] = results.EngineOf(row[algorithm]) + phrase.Either(row[cores] == "no", ", no tensor cores", "")
+		short.Add(row...)
+	}
+	return short.Without("backend", "tensor cores")
+}
+
+// fold joins each run of rows that differ only in one key and in their figures. A cliff's two sides stay as they are.
+func fold(t *doc.Table, records []results.Record, keys int) *doc.Table {
+	const shortestRun = 3
+	cliffs, isSide := results.TableOf(records).Cliffs(), map[int]bool{}
+	for i := range cliffs.Len() {
+		before, after := cliffs.Rows(i)
+		isSide[before], isSide[after] = true, true
+	}
+	folded := &doc.Table{Columns: t.Columns, Shorten: t.Shorten, Drop: t.Drop}
+	for first := 0; first < len(records); {
+		end := first + 1
+		for end < len(records) && !isSide[first] && !isSide[end] && areAlike(&records[first], &records[end]) &&
+			foldKeys(t.Rows[first:end+1], keys) != nil {
+			end++
+		}
+		if end-first < shortestRun {
+			folded.Add(t.Rows[first]...)
+			first++
+			continue
+		}
+		folded.Add(foldRun(t, records, first, end, keys)...)
+		first = end
+	}
+	return folded
+}
+
+// areAlike reports whether two records take the same path, and are known in the same way.
+func areAlike(a, b *results.Record) bool {
+	path := func(r *results.Record) string {
+		text := fmt.Sprintln(r.Status, r.Backend, r.Evidence, r.PeakIs, r.RuleID(), r.Faults, r.Engine(),
+			r.HasTensorCores(), r.LacksTensorCores(), r.WorkspaceBytes == nil, r.PeakBytes == nil, r.Time == nil)
+		for _, step := range r.Steps {
+			text += results.EngineOf(string(step.Algorithm)) + " "
+		}
+		return text
+	}
+	return a.Logged == nil && b.Logged == nil && a.Name == b.Name && path(a) == path(b)
+}
+
+// foldKeys returns the keys' cells for some rows, or nil unless just one key varies and can be written as a range.
+func foldKeys(rows [][]string, keys int) []string {
+	cells, varying := slices.Clone(rows[0][:keys]), 0
+	for key := range keys {
+		values := columnOf(rows, key)
+		if isConstant(values) {
+			continue
+		}
+		varying++
+		if cells[key] = keyRange(values); cells[key] == "" {
+			return nil
+		}
+	}
+	if varying != 1 {
+		return nil
+	}
+	return cells
+}
+
+func columnOf(rows [][]string, column int) (cells []string) {
+	for _, row := range rows {
+		cells = append(cells, row[column])
+	}
+	return cells
+}
+
+func isConstant(cells []string) bool {
+	return !slices.ContainsFunc(cells, func(cell string) bool { return cell != cells[0] })
+}
+
+// keyRange spells numbers or shapes as a sweep's flags do: "32..56", "32..128:16", "16..512:pow2" or "350..361x370".
+// It is "" for values that no range gives.
+func keyRange(values []string) string {
+	shapes := make([][]string, len(values))
+	for i, value := range values {
+		if shapes[i] = strings.Split(value, "x"); len(shapes[i]) != len(shapes[0]) {
+			return ""
+		}
+	}
+	parts := slices.Clone(shapes[0])
+	for dim := range parts {
+		if lengths := columnOf(shapes, dim); !isConstant(lengths) {
+			if parts[dim] = numberRange(lengths); parts[dim] == "" {
+				return ""
+			}
+		}
+	}
+	return strings.Join(parts, "x")
+}
+
+func numberRange(texts []string) string {
+	numbers := make([]int64, len(texts))
+	isEven, doubles := true, true
+	for i, text := range texts {
+		var err error
+		if numbers[i], err = strconv.ParseInt(text, 10, 64); err != nil || i > 0 && numbers[i] <= numbers[i-1] {
+			return ""
+		}
+		if i > 0 {
+			isEven = isEven && numbers[i]-numbers[i-1] == numbers[1]-numbers[0]
+			doubles = doubles && numbers[i] == 2*numbers[i-1] && numbers[i]&(numbers[i]-1) == 0
+		}
+	}
+	span, step := texts[0]+".."+texts[len(texts)-1], numbers[1]-numbers[0]
+	switch {
+	case isEven:
+		return span + phrase.Either(step == 1, "", fmt.Sprint(":", step))
+	case doubles:
+		return span + ":pow2"
+	}
+	return ""
+}
+
+// foldRun returns one row for the alike rows from first to before end, with the range of each figure.
+func foldRun(t *doc.Table, records []results.Record, first, end, keys int) []string {
+	rows := t.Rows[first:end]
+	cells := append(foldKeys(rows, keys), rows[0][keys:]...)
+	var workspaces, peaks []int64
+	var times []float64
+	for i := first; i < end; i++ {
+		r := &records[i]
+		low, high := r.PeakRange()
+		peaks = append(peaks, low, high)
+		if r.WorkspaceBytes != nil {
+			workspaces = append(workspaces, *r.WorkspaceBytes)
+		}
+		if r.Time != nil {
+			times = append(times, r.Time.MedianMS)
+		}
+	}
+	for i := keys; i < len(cells); i++ {
+		if isConstant(columnOf(rows, i)) {
+			continue
+		}
+		switch t.Columns[i].Name {
+		case "algorithm": // Only the knobs differ.
+			cells[i] = results.EngineOf(cells[i])
+		case "workspace":
+			cells[i] = sizeRange(workspaces)
+		case "peak":
+			cells[i] = phrase.Either(records[first].PeakIs == results.PeakAtLeast, "≥ ", "") + sizeRange(peaks)
+		case "time":
+			cells[i] = fmt.Sprintf("%.3f–%.3f ms", slices.Min(times), slices.Max(times))
+		default:
+			cells[i] = "varies"
+		}
+	}
+	return cells
+}
+
+// sizeRange spells the least and the greatest of some sizes to three figures: "8.16–11.2 GiB".
+func sizeRange(sizes []int64) string {
+	spell := func(bytes int64) (number, unit string) {
+		number, unit, _ = strings.Cut(units.Bytes(bytes), " ")
+		if n, err := strconv.ParseFloat(number, 64); err == nil && n >= 10 && unit != "B" {
+			number = fmt.Sprintf(phrase.Either(n >= 100, "%.0f", "%.1f"), n)
+		}
+		return number, unit
+	}
+	low, lowUnit := spell(slices.Min(sizes))
+	high, highUnit := spell(slices.Max(sizes))
+	return low + phrase.Either(lowUnit == highUnit, "", " "+lowUnit) + "–" + high + " " + highUnit
+}
