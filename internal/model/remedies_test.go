@@ -16,9 +16,9 @@ import (
 	"github.com/convcliff/convcliff/internal/model"
 	"github.com/convcliff/convcliff/internal/model/advice"
 	"github.com/convcliff/convcliff/internal/model/report"
-	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/model/trace"
 	"github.com/convcliff/convcliff/internal/remedy"
+	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/units"
 )
 
