@@ -125,6 +125,8 @@ func (r *Report) expected() string {
 	switch {
 	case r.Owner == "":
 		return ""
+	case r.explanation.Trouble == explain.Refused:
+		return "A plan, or an error that the caller can handle."
 	case r.good != nil && r.good.record.Status == results.OK:
 		good := &r.good.record
 		text := fmt.Sprintf("Figures in line with the good case: a peak near %s, with %s",
@@ -138,8 +140,6 @@ func (r *Report) expected() string {
 		return text + "."
 	case r.explanation.Trouble == explain.NoTensorCores:
 		return "A plan that uses tensor cores."
-	case r.explanation.Trouble == explain.Refused:
-		return "A plan, or an error that the caller can handle."
 	}
 	return fmt.Sprintf("A peak nearer to the %s that the tensors take.", units.Bytes(r.bad.record.Case.TensorBytes()))
 }

@@ -19,18 +19,21 @@ func Cliffs(d *doc.Document, t *results.Table, most int) error {
 	if err != nil {
 		return err
 	}
+	hasNeighbours := cliffs.Len() > 0 || cliffs.HasNeighbours()
 	switch {
 	case cliffs.Len() > 0:
 		d.Line("%s:", phrase.Count(cliffs.Len(), "cliff"))
-	case !cliffs.HasNeighbours():
-		d.Line("No rows are neighbours: none differ on one axis alone, so no cliff can show between them. " +
-			"`convcliff explain` finds the cliffs near one layer.")
 	case len(unchecked) > 0:
 		d.Line("%s", words.CannotTell("there are cliffs", unchecked))
+	case !hasNeighbours: // Said below.
 	case len(onCliffs) > 0:
 		d.Line("No cliff lies between these rows, but some are past one already.")
 	default:
 		d.Line("No cliffs.")
+	}
+	if !hasNeighbours {
+		d.Line("No rows are neighbours: none differ on one axis alone, so no cliff can show between them. " +
+			"`convcliff explain` finds the cliffs near one layer.")
 	}
 	for i := range min(most, cliffs.Len()) {
 		c, err := cliffs.At(i)
@@ -52,7 +55,7 @@ func Cliffs(d *doc.Document, t *results.Table, most int) error {
 		lines = append(lines, "and more")
 	}
 	d.Section("On a cliff", nil, lines...)
-	if (cliffs.Len() > 0 || len(onCliffs) > 0 && !cliffs.HasNeighbours()) && len(unchecked) > 0 {
+	if cliffs.Len() > 0 && len(unchecked) > 0 {
 		d.Gap()
 		d.Line("%s", cliffDoubts(cliffs, unchecked))
 	}
