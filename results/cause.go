@@ -29,6 +29,7 @@ var metricOfKind = map[Kind]string{KindMemory: MetricPeak, KindTime: MetricTime,
 func describeCliff(axis string, a, b *Record, kinds []Kind) Cliff {
 	x, y, along := rowOf(a), rowOf(b), Axis{Key: axis}
 	c := Cliff{
+		Name: LabelOf(a.Name, b.Name),
 		Axis: axis, From: Value(along.Value(a)), To: Value(along.Value(b)), At: map[string]Value{},
 		Kinds: kinds, Ratio: ratioAcross(&x, &y, kinds), Before: a, After: b,
 	}

@@ -46,6 +46,7 @@ func (v *Value) UnmarshalJSON(text []byte) error {
 
 // A Cliff is a sharp change between two neighbours on an axis.
 type Cliff struct {
+	Name  Label            `json:"name,omitempty"` // of the layers on its two sides
 	Axis  string           `json:"axis"`
 	From  Value            `json:"from"`
 	To    Value            `json:"to"`
@@ -71,15 +72,7 @@ func (c Cliff) String() string {
 	if len(c.At) > 0 {
 		text += " at " + c.Place()
 	}
-	return c.Name().Before(text)
-}
-
-// Name returns the label of the layers on the cliff's two sides.
-func (c Cliff) Name() Label {
-	if c.Before == nil || c.After == nil {
-		return ""
-	}
-	return LabelOf(c.Before.Name, c.After.Name)
+	return c.Name.Before(text)
 }
 
 // Place spells where the cliff is on the other axes: "dtype=fp16, torch=1.13.1".

@@ -28,7 +28,7 @@ func (r *run) refine(ctx context.Context) error {
 		if s, ok := search.NewSpan(cliff); ok {
 			// A case between two layers is neither of them.
 			isOneLayer := cliff.Before.Name == cliff.After.Name
-			spans = append(spans, namedSpan{s, results.Label(phrase.Either(isOneLayer, string(cliff.Name()), ""))})
+			spans = append(spans, namedSpan{s, results.Label(phrase.Either(isOneLayer, string(cliff.Name), ""))})
 		}
 	}
 	for first := r.Total; len(spans) > 0; {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/convcliff/convcliff/internal/output"
 	"github.com/convcliff/convcliff/internal/phrase"
@@ -195,10 +196,19 @@ func (d *diff) sectionBars(r request, s section) (chart.Bars, []chart.Key) {
 		if first.Metric == results.MetricTensorCores {
 			now.Remark = "" // It would repeat the change.
 		}
+		if len(first.Passes) > 0 && len(first.After.Steps) > 1 { // A training step's remark has no engine yet.
+			old.Remark = joinParts(passEngine(first.Passes[0].Old), old.Remark)
+			now.Remark = joinParts(passEngine(first.Passes[0].New), now.Remark)
+		}
 		now.Remark = joinParts(string(e.way)+": "+e.brief(s.metric), now.Remark)
 		now.Alarm, now.Badge = now.Alarm || e.way == worse, e.badge()
 	}
 	return bars, keys
+}
+
+// passEngine is "wgrad eng9".
+func passEngine(s results.Step) string {
+	return strings.TrimSpace(string(s.Pass) + " " + results.EngineOf(s.Algorithm))
 }
 
 // titleOf is the user's title, or the comparison's headline, or for a figure that was asked for, its name.

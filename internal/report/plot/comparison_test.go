@@ -71,6 +71,22 @@ func TestAlongAnAxisTheFigureThatChangedLeads(t *testing.T) {
 	wantText(t, comparisonChart(t, c), "Workspace, new ÷ old", "!Peak memory, new ÷ old", "stem: Conv3d(C")
 }
 
+func TestABarNamesThePassThatChanged(t *testing.T) {
+	step := func(pass conv.Pass, algorithm results.Text, bytes int64) results.Step {
+		return results.Step{Pass: pass, Algorithm: algorithm, WorkspaceBytes: &bytes, TensorCores: new(true)}
+	}
+	before := grid(1, 1, func(r *results.Record) { r.Case.Pass = conv.Train })
+	after := across(before, "cudnn", "9.20.0")
+	before[0].Steps = []results.Step{step(conv.DataGrad, "eng46", 1<<30), step(conv.WeightGrad, "eng9", 1<<20)}
+	after[0].Steps = []results.Step{step(conv.DataGrad, "eng46", 1<<30), step(conv.WeightGrad, "eng10", 4<<30)}
+	before[0].Algorithm, after[0].Algorithm = "eng46", "eng10"
+	setWorkspace(&before[0], 1<<30)
+	setWorkspace(&after[0], 4<<30)
+	c, err := results.Compare(before, after)
+	must(t, err)
+	wantText(t, comparisonChart(t, c), "wgrad eng9", "wgrad eng10", "!eng46")
+}
+
 func TestThePageOfAFailedGateSaysSo(t *testing.T) {
 	c := changedLayers(t, "9.17.0", "9.20.0")
 	gate := &results.Verdict{FailedCases: 2, Unchecked: []string{"the moon is full"}}

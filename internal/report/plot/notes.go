@@ -1,6 +1,7 @@
 package plot
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -16,6 +17,10 @@ func (n *note) headline() string {
 	place := fmt.Sprintf("%s %s → %s", m.Axis, valueName(m.Axis, string(m.From)), valueName(m.Axis, string(m.To)))
 	if m.where != "" {
 		place += " (" + m.where + ")"
+	}
+	if m.Before.Name != m.After.Name { // Otherwise the place or the subtitle has the name.
+		place += ", from " + cmp.Or(m.Before.Name.Short(), "an unnamed layer") +
+			" to " + cmp.Or(m.After.Name.Short(), "an unnamed layer")
 	}
 	return place + ": " + words.Effects(m.Before, m.After, m.Kinds)
 }

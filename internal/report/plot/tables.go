@@ -166,7 +166,7 @@ func (v *view) cliffTable(marks []*mark) *page.Table {
 	}
 	t.AddColumn("#", page.Word, func(row int) string { return strconv.Itoa(row + 1) })
 	if v.any(isNamed) {
-		add("name", page.Prose, func(m *mark) string { return m.Name().Short() })
+		add("name", page.Prose, func(m *mark) string { return m.Name.Short() })
 	}
 	for _, d := range v.axes {
 		t.AddColumn(d.Key, page.Word, func(row int) string {

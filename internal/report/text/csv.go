@@ -119,7 +119,7 @@ func cliffsCSV(w io.Writer, cliffs results.CliffList) error {
 			ratio = strconv.FormatFloat(*c.Ratio, 'f', 4, 64)
 		}
 		out.Add(c.Axis, string(c.From), string(c.To), c.Place(), kinds(c, " "), ratio,
-			number(c.Before.PeakBytes), number(c.After.PeakBytes), c.Cause, string(c.Name()))
+			number(c.Before.PeakBytes), number(c.After.PeakBytes), c.Cause, string(c.Name))
 	}
 	return out.Flush()
 }
