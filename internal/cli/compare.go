@@ -182,7 +182,7 @@ func (f *compareFlags) report(cmd *cobra.Command, m *results.Matching) error {
 		}
 		report.Gate = &verdict
 	}
-	chartErr := f.draw(m) // It comes first, since a closed pipe ends the program at its first output.
+	chartErr := f.draw(m, report.Gate) // It comes first, since a closed pipe ends the program at its first output.
 	warn(cmd, c.Warnings...)
 	if f.format == text.CSV {
 		err = report.CSV(cmd.OutOrStdout())
@@ -196,7 +196,7 @@ func (f *compareFlags) report(cmd *cobra.Command, m *results.Matching) error {
 	return finishGate(cmd, failure, report.Gate.Unchecked, f.gate.AllowUnknown)
 }
 
-func (f *compareFlags) draw(m *results.Matching) error {
+func (f *compareFlags) draw(m *results.Matching, gate *results.Verdict) error {
 	if f.chart == "" {
 		return nil
 	}
@@ -204,5 +204,5 @@ func (f *compareFlags) draw(m *results.Matching) error {
 	if err != nil {
 		return err
 	}
-	return plot.SaveComparison(f.chart, whole, plot.Options{})
+	return plot.SaveGated(f.chart, whole, gate, plot.Options{})
 }

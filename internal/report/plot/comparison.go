@@ -142,9 +142,8 @@ func (d *diff) pairedBars(r request) *canvas.Canvas {
 	for shown < min(most, len(pairs)) && scores[pairs[shown][0]] > 0 {
 		shown++
 	}
-	// Cases that did not change fill up a short chart, but get no section of their own.
-	if shown == 0 || slices.ContainsFunc(pairs[:shown], func(rows []int) bool { return figureOf(rows) == r.metric() }) {
-		shown = max(shown, min(least, len(pairs)))
+	if shown == 0 { // Beside a change, a large case that did not change would flatten it.
+		shown = min(least, len(pairs))
 	}
 	if shown < len(pairs) {
 		omitted = append(omitted,

@@ -53,7 +53,8 @@ func TestAComparisonDrawsWhatChanged(t *testing.T) {
 	text := comparisonChart(t, changedLayers(t, "9.17.0", "9.20.0"))
 	_, workspaces, _ := strings.Cut(text, "Workspace")
 	wantText(t, workspaces, "mid: 9→17", "1.00 GiB", "1.25 GiB", "worse: workspace +25.0%")
-	wantText(t, text, "stem: 8→16", "worse: peak", "Changes that move no figure", "tensor cores: yes", "tensor cores: no")
+	wantText(t, text, "stem: 8→16", "worse: peak", "Changes that move no figure", "tensor cores: yes", "tensor cores: no",
+		"!same:", "Shown: 3 of 4 cases")
 
 	c := changedLayers(t, "9.17.0", "9.20.0", "9.24.0")
 	text = comparisonChart(t, c)
