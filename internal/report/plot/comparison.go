@@ -147,7 +147,7 @@ func (d *diff) pairedBars(r request) *canvas.Canvas {
 	}
 	if shown < len(pairs) {
 		omitted = append(omitted,
-			fmt.Sprintf("Shown: %d of %s, those that changed first.", shown, phrase.Count(len(pairs), "case")))
+			fmt.Sprintf("Shown: %d of %s; any that changed come first.", shown, phrase.Count(len(pairs), "case")))
 	}
 	f := chart.New(r.width(), d.titleOf(r), d.subject())
 	sections := sectionsOf(pairs[:shown], figureOf)
