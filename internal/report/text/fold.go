@@ -2,6 +2,7 @@ package text
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -38,12 +39,13 @@ func narrow(t *doc.Table) *doc.Table {
 	column := func(name string) int {
 		return slices.IndexFunc(t.Columns, func(c doc.Column) bool { return c.Name == name })
 	}
-	algorithm, cores := column("algorithm"), column("tensor cores")
+	algorithm, cores, workspace, peak := column("algorithm"), column("tensor cores"), column("workspace"), column("peak")
 	short := &doc.Table{Columns: t.Columns, Shorten: t.Shorten}
 	short.Drop = slices.Concat([]string{"evidence"}, t.Drop, []string{"workspace"})
 	for _, row := range t.Rows {
 		row = slices.Clone(row)
 		row[algorithm] = results.EngineOf(row[algorithm]) + phrase.Either(row[cores] == "no", ", no tensor cores", "")
+		row[workspace], row[peak] = rounded(row[workspace]), rounded(row[peak])
 		short.Add(row...)
 	}
 	return short.Without("backend", "tensor cores")
@@ -198,16 +200,22 @@ func foldRun(t *doc.Table, records []results.Record, first, end, keys int) []str
 	return cells
 }
 
-// sizeRange spells the least and the greatest of some sizes to three figures: "8.16–11.2 GiB".
+// sizeRange spells the least and the greatest of some sizes: "8.16–11.22 GiB".
 func sizeRange(sizes []int64) string {
-	spell := func(bytes int64) (number, unit string) {
-		number, unit, _ = strings.Cut(units.Bytes(bytes), " ")
-		if n, err := strconv.ParseFloat(number, 64); err == nil && n >= 10 && unit != "B" {
-			number = fmt.Sprintf(phrase.Either(n >= 100, "%.0f", "%.1f"), n)
-		}
-		return number, unit
+	low, high := units.Bytes(slices.Min(sizes)), units.Bytes(slices.Max(sizes))
+	_, unit, _ := strings.Cut(high, " ")
+	return strings.TrimSuffix(low, " "+unit) + "–" + high
+}
+
+var longDecimal = regexp.MustCompile(`\d\d+\.\d+`)
+
+// rounded gives a range's ends to three digits: "8.16–11.2 GiB". Any other cell stays as it is.
+func rounded(cell string) string {
+	if !strings.Contains(cell, "–") {
+		return cell
 	}
-	low, lowUnit := spell(slices.Min(sizes))
-	high, highUnit := spell(slices.Max(sizes))
-	return low + phrase.Either(lowUnit == highUnit, "", " "+lowUnit) + "–" + high + " " + highUnit
+	return longDecimal.ReplaceAllStringFunc(cell, func(number string) string {
+		n, _ := strconv.ParseFloat(number, 64) // The pattern matches only numbers.
+		return fmt.Sprintf(phrase.Either(n >= 100, "%.0f", "%.1f"), n)
+	})
 }
