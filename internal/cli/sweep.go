@@ -145,7 +145,7 @@ func (f *sweepFlags) runAndReport(ctx context.Context, cmd *cobra.Command, prepa
 }
 
 // sweepLines is the most lines of a screen that a sweep prints if it can fold its table, with room for the command.
-const sweepLines = 43
+const sweepLines = 42
 
 // print names the files first, so that the answer ends with the cliffs and what is in doubt about them.
 func (f *sweepFlags) print(cmd *cobra.Command, report *sweep.Report) error {
