@@ -178,7 +178,7 @@ func (e *Explanation) addDoubts(d *doc.Document) {
 	d.Gap()
 	switch {
 	case doubts == "":
-	case len(e.Unchecked) == 0 && e.Evidence == results.Derived:
+	case len(e.Unchecked) == 0 && e.Evidence == results.Derived && e.Trouble != Faulty: // A fault only may strike.
 		d.Line("The result and its cause are certain. Only the cure's figures are in doubt, since %s.", doubts)
 	default:
 		d.Line("The cure's figures are in doubt, since %s.", doubts)
