@@ -133,10 +133,16 @@ func (d *diff) pairedBars(r request) *canvas.Canvas {
 		sortAlong(rows, d.side)
 	}
 	figureOf := func(rows []int) *metric {
-		if e := d.marked(r, rows[len(rows)-1]); e != nil {
-			return r.figureFor(e)
+		row := rows[len(rows)-1]
+		if d.marked(r, row) == nil {
+			return r.metric()
 		}
-		return r.metric()
+		for _, e := range d.entriesAt[row] { // A case may lose tensor cores, and take less memory for it.
+			if m := r.figureFor(e); m != nil {
+				return m
+			}
+		}
+		return nil
 	}
 	shown := 0
 	for shown < min(most, len(pairs)) && scores[pairs[shown][0]] > 0 {
@@ -154,7 +160,7 @@ func (d *diff) pairedBars(r request) *canvas.Canvas {
 	for _, s := range sections {
 		bars, keys := d.sectionBars(r, s)
 		if len(sections) > 1 || s.metric != r.metric() {
-			f.Paragraph(chart.Strong, 0, cmp.Or(bars.Title, "Changes that move no figure"), 2)
+			f.Paragraph(chart.Strong, 0, cmp.Or(bars.Title, "Changes of status, back end or tensor cores"), 2)
 		}
 		f.Legend(keys...)
 		f.Bars(bars)

@@ -53,7 +53,7 @@ func TestAComparisonDrawsWhatChanged(t *testing.T) {
 	text := comparisonChart(t, changedLayers(t, "9.17.0", "9.20.0"))
 	_, workspaces, _ := strings.Cut(text, "Workspace")
 	wantText(t, workspaces, "mid: 9→17", "1.00 GiB", "1.25 GiB", "worse: workspace +25.0%")
-	wantText(t, text, "stem: 8→16", "worse: peak", "Changes that move no figure", "tensor cores: yes", "tensor cores: no",
+	wantText(t, text, "stem: 8→16", "worse: peak", "Changes of status, back end or", "tensor cores: yes", "tensor cores: no",
 		"!same:", "Shown: 3 of 4 cases")
 
 	c := changedLayers(t, "9.17.0", "9.20.0", "9.24.0")
@@ -61,6 +61,16 @@ func TestAComparisonDrawsWhatChanged(t *testing.T) {
 	_, workspaces, _ = strings.Cut(text, "Workspace by cuDNN")
 	wantText(t, workspaces, "mid: 9→17", "1.25 GiB, workspace +25.0%")
 	wantText(t, text, "loses tensor cores", "!GiB, loses tensor cores")
+}
+
+func TestACaseThatIsWorseAndBetterKeepsItsBars(t *testing.T) {
+	before := grid(1, 1, nil)
+	after := across(before, "cudnn", "9.20.0")
+	setWorkspace(&after[0], 0)
+	after[0].TensorCores = new(false)
+	c, err := results.Compare(before, after)
+	must(t, err)
+	wantText(t, comparisonChart(t, c), "Peak memory", "worse: loses tensor cores", "!Changes of status")
 }
 
 func TestAlongAnAxisTheFigureThatChangedLeads(t *testing.T) {
