@@ -75,7 +75,8 @@ func (v *view) dimension(word string) (*results.Column, error) {
 	}
 	column, err := v.table.Column(word)
 	if err == nil && len(column.Values) == 1 && len(v.axes) > 0 {
-		return nil, usererr.Errorf("%s is the same in every record; what varies is %s", key, strings.Join(keysOf(v.axes), ", "))
+		return nil, usererr.Errorf("%s is the same in every record; what varies is %s",
+			key, strings.Join(keysOf(v.axes), ", "))
 	}
 	return column, err
 }
