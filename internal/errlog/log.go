@@ -37,7 +37,8 @@ type Log struct {
 func Read(text string) *Log {
 	lines := plain.Log(plain.Excerpt(text))
 	compact := plain.Compact(lines)
-	l := &Log{OOMs: readOOMs(compact), System: readSystem(lines), hasLargeSample: strings.Contains(compact, largeSampleWarning)}
+	l := &Log{OOMs: readOOMs(compact), System: readSystem(lines)}
+	l.hasLargeSample = strings.Contains(compact, largeSampleWarning)
 	l.Symptoms, l.Call = readSymptoms(compact, len(l.OOMs) > 0 && !l.OOMs[0].Recovered)
 	return l
 }

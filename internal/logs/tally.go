@@ -204,7 +204,9 @@ func (t *tally) finish(name string) (*Log, error) {
 		text += "\n  " + warning
 	}
 	if len(log.Shapeless) > 0 {
-		return nil, &NoShapesError{log.Shapeless, log.Warnings, usererr.Errorf("%s", text)}
+		log.Omissions = slices.DeleteFunc(log.Omissions, func(o Omission) bool { return o.Reason == noShapes })
+		notes := log.Notes()
+		return nil, &NoShapesError{log.Shapeless, notes[:min(len(notes), mostShown)], usererr.Errorf("%s", text)}
 	}
 	return nil, usererr.Errorf("%s", text)
 }

@@ -32,6 +32,8 @@ func (s span) has(time float64) bool { return time >= s.start && time < s.end }
 
 type cudnnFlags struct{ benchmark, deterministic, forbidsTF32 bool }
 
+const noShapes = "the trace has no shapes; profile with record_shapes=True, in PyTorch 2.1 or later"
+
 // maxThreads is how many threads are followed at once.
 const maxThreads = 1024
 
@@ -179,7 +181,7 @@ func (r *traceReader) takeOperator(e *traceEvent) *tracedCall {
 	c := call{x: e.tensor("input"), w: e.tensor("weight"), stage: Ran}
 	switch {
 	case len(e.Args.Dims) == 0:
-		r.tally.omit(e.Name, "the trace has no shapes; profile with record_shapes=True, in PyTorch 2.1 or later", 0)
+		r.tally.omit(e.Name, noShapes, 0)
 		return traced
 	case e.value("stride") == "":
 		r.tally.omit(c.String(), "the trace has no stride or padding, which PyTorch records from 2.1 on; "+

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/explain"
 	"github.com/convcliff/convcliff/internal/report/doc"
 )
 
@@ -37,6 +38,16 @@ func (r *Report) logSummary() string {
 		text += " Planning may not show what the program does: " + doubts + "."
 	}
 	return text
+}
+
+// contradiction returns what the user's log shows of the bad case if the plan disagrees with that, and else nil.
+// A report would then be of a fault that only the plan has.
+func (r *Report) contradiction() *explain.Shown {
+	e := r.fromLog
+	if e == nil || e != r.explanation || r.request.axis != "" || e.Shown == nil || e.Shown.Differs == "" {
+		return nil
+	}
+	return e.Shown
 }
 
 // doubtsOfLog says why the planned case may not be what a program's log shows, or returns "".

@@ -15,6 +15,9 @@ import (
 
 // Destination says where the report belongs, and gives that tracker's address, or "".
 func (r *Report) Destination() (text, address string) {
+	if shown := r.contradiction(); shown != nil {
+		return "Nowhere yet: the plan does not show what your program did. " + shown.Result + " " + string(shown.Differs), ""
+	}
 	if o := r.objection(); o != nil {
 		return "Nowhere: do not file this. " + o.text, o.address()
 	}
@@ -67,6 +70,8 @@ func (r *Report) title() string {
 		workspace, inPass = passes[0].New.WorkspaceBytes, " for its "+words.PassName(passes[0].Pass)
 	}
 	switch d := r.diagnosis(); {
+	case r.contradiction() != nil:
+		what = phrase.Either(r.explanation.Trouble == explain.Failed, "fails in the log", "does not run as planned")
 	case d.Trouble == explain.Native:
 		what = fmt.Sprintf("falls back to %s, with a column buffer of %s", bad.Algorithm, units.Bytes(*bad.WorkspaceBytes))
 	case d.Trouble == explain.Refused:
@@ -148,6 +153,9 @@ func (r *Report) expected() string {
 func (r *Report) Summary() string {
 	destination, address := r.Destination()
 	lines := []string{r.title(), strings.TrimSpace("Where it belongs: " + destination + " " + address)}
+	if r.contradiction() != nil { // The rest is the plan's.
+		return phrase.Printable(lines[0]) + "\n" + phrase.Printable(lines[1]) + "\n"
+	}
 	if r.good != nil {
 		lines = append(lines, r.effects())
 	}
