@@ -18,6 +18,9 @@ func (r *Report) failure() string {
 		return "Cannot run: PyTorch refuses " + r.Refused.Operator + "."
 	case len(r.Unsupported()) > 0:
 		return "Cannot run: " + phrase.Count(len(r.Unsupported()), "convolution") + " would be refused."
+	case r.IsFragmented():
+		return fmt.Sprintf("Out of memory: the run needs more than the %s usable, with its peak of %s and what is lost "+
+			"between the allocator's blocks.", units.Bytes(r.UsableBytes), r.Peak())
 	case r.OOM != nil:
 		return fmt.Sprintf("Out of memory: the run needs %s, of %s usable.", r.Peak(), units.Bytes(r.UsableBytes))
 	}
