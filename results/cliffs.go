@@ -56,7 +56,7 @@ type Cliff struct {
 	// ratio of the times. It is nil if a figure is unknown.
 	Ratio *float64 `json:"ratio"`
 	Cause string   `json:"cause"`
-	// CauseCode names the kind of cause, such as "rule:32-bit-index". docs/sweeps.md lists them.
+	// CauseCode names the kind of cause, such as "rule:32-bit-index". docs/reference/json.md lists them.
 	CauseCode string `json:"cause_code"`
 	// Passes are those that made the cliff, each with its plan on both sides.
 	Passes []PassChange `json:"passes"`

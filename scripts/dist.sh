@@ -27,7 +27,7 @@ version=$("$work/convcliff" --version | cut -d' ' -f3)
 name=convcliff-$version-linux-amd64
 mkdir -p "$work/$name" dist
 mv "$work/convcliff" "$work/$name"
-cp -r README.md LICENSE docs "$work/$name"
+cp -r README.md CHANGELOG.md CONTRIBUTING.md LICENSE docs "$work/$name"
 scripts/licenses.sh "$work/$name/licenses"
 tar -C "$work" --owner=0 --group=0 -czf "dist/$name.tar.gz" "$name"
 

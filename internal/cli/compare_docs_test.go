@@ -37,7 +37,7 @@ func readPage(t *testing.T, name string) string {
 func TestTheDocumentedGate(t *testing.T) {
 	testenv.CuDNN(t, "9.17")
 	testenv.CuDNN(t, "9.20")
-	_, example, _ := strings.Cut(readPage(t, "compare.md"), "### In CI")
+	_, example, _ := strings.Cut(readPage(t, "guide/upgrades.md"), "### In CI")
 	blocks := regexp.MustCompile("(?s)```\\w+\n(.*?)```").FindAllStringSubmatch(example, -1)
 	spec, once, ci := blocks[0][1], blocks[1][1], strings.Split(blocks[2][1], "\n")
 	output := regexp.MustCompile("(?s)````markdown\n(.*?)````").FindStringSubmatch(example)[1]
@@ -55,7 +55,7 @@ func TestTheDocumentedGate(t *testing.T) {
 	commit(strings.Replace(spec, "cudnn: 9.17", "cudnn: 9.20", 1))
 	runWords(t, 0, ci[0]+" --force")
 	if got := runWords(t, 3, ci[1]); got != output {
-		t.Errorf("docs/compare.md shows other output than\n%s", got)
+		t.Errorf("docs/guide/upgrades.md shows other output than\n%s", got)
 	}
 }
 

@@ -1,4 +1,4 @@
-// Package cli is the command line: flags, and printing. Each command's logic is under internal/commands.
+// Package cli is the command line: flags, and printing. Each command's logic is in a package of its own.
 package cli
 
 import (

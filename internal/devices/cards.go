@@ -14,7 +14,7 @@ import (
 	"github.com/convcliff/convcliff/internal/units"
 )
 
-// cardsCSV has a row for each built-in card. docs/devices.md explains its columns.
+// cardsCSV has a row for each built-in card. docs/reference/devices.md explains its columns.
 //
 //go:embed cards.csv
 var cardsCSV string

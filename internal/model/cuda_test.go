@@ -47,7 +47,7 @@ const efficient = "_scaled_dot_product_efficient_attention_backward"
 
 // testdata/cuda/record.py says how the figures were made.
 func TestLayersAllocateWhatACUDABuildDoes(t *testing.T) {
-	page, err := os.ReadFile("../../docs/models.md")
+	page, err := os.ReadFile("../../docs/evidence.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -58,7 +58,7 @@ func TestLayersAllocateWhatACUDABuildDoes(t *testing.T) {
 			claim := regexp.MustCompile(`\d+ of \d+ on ` + regexp.QuoteMeta(release)).Find(page)
 			_, err := fmt.Sscanf(string(claim), "%d of %d", &promised, &of)
 			if err != nil || exact < promised || all != of {
-				t.Errorf("%d of %d are exact, and docs/models.md says %q", exact, all, claim)
+				t.Errorf("%d of %d are exact, and docs/evidence.md says %q", exact, all, claim)
 			}
 		})
 	}

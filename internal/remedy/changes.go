@@ -1,5 +1,6 @@
 // Package remedy holds what the remedies of a layer and of a whole model share: the changes, each with its text, its
-// code and when it applies, and the rule by which a change that was tried is a cure. docs/remedies.md describes both.
+// code and when it applies, and the rule by which a change that was tried is a cure.
+// docs/reference/remedies.md describes both.
 package remedy
 
 import (

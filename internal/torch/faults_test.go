@@ -8,7 +8,7 @@ import (
 )
 
 func TestTheManualListsEveryFault(t *testing.T) {
-	page, err := os.ReadFile("../../docs/faults.md")
+	page, err := os.ReadFile("../../docs/reference/faults.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -22,7 +22,7 @@ func TestTheManualListsEveryFault(t *testing.T) {
 }
 
 func TestTheManualListsEveryKnownRule(t *testing.T) {
-	page, err := os.ReadFile("../../docs/faults.md")
+	page, err := os.ReadFile("../../docs/reference/faults.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -76,7 +76,7 @@ class Result(_Report, Data):
 
 
 class ModelReport(Result):
-    """The answer of `model`. docs/models.md has every key."""
+    """The answer of `model`. docs/reference/json.md has every key."""
 
     fits: bool | None
     peak_bytes: int
@@ -88,7 +88,7 @@ class ModelReport(Result):
 
 
 class FitAnswer(Result):
-    """The answer of `fit`. docs/explain.md has every key."""
+    """The answer of `fit`. docs/reference/json.md has every key."""
 
     value: int | str | None
     first_failure: int | str | None
@@ -96,7 +96,7 @@ class FitAnswer(Result):
 
 
 class Explanation(Result):
-    """The answer of `explain`. docs/explain.md has every key."""
+    """The answer of `explain`. docs/reference/json.md has every key."""
 
     cause: str
     record: Data | None
@@ -107,14 +107,14 @@ class Explanation(Result):
 
 
 class Comparison(Result):
-    """The answer of `compare`. docs/compare.md has every key."""
+    """The answer of `compare`. docs/reference/json.md has every key."""
 
     unchecked: list[str]
     gate: Data | None
 
 
 class Records(_Report, List[Data]):
-    """The records of a sweep, as a list. docs/records.md has their keys."""
+    """The records of a sweep, as a list. docs/reference/records.md has their keys."""
 
     def __init__(self, lines: str, text: str, log: str = "") -> None:
         super().__init__(map(parse, lines.split("\n")[:-1]))

@@ -1,6 +1,6 @@
 // Package rehearse lets a CUDA build of PyTorch run with no GPU, over a stand-in for the CUDA runtime.
 // PyTorch's dispatch, checks and allocator are its own, its cuDNN plans for a described card, and no
-// kernel runs. The stand-in's source is in standin/. docs/rehearsal.md says what it can and cannot show.
+// kernel runs. The stand-in's source is in standin/. docs/guide/rehearsal.md says what it can and cannot show.
 package rehearse
 
 import (

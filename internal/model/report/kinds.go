@@ -10,7 +10,7 @@ import (
 // A Kind says what memory is for.
 type Kind string
 
-// The kinds. docs/models.md defines each.
+// The kinds. docs/guide/models.md defines each.
 const (
 	Parameters          Kind = "parameters"
 	Gradients           Kind = "gradients"

@@ -33,7 +33,7 @@ func randomLayer(r *rand.Rand) conv.Case {
 		c.Layout, c.Pass = pick(r, conv.Contiguous, conv.ChannelsLast), pick(r, conv.Forward, conv.Train)
 		c.TF32, c.Deterministic, c.Bias, c.Transposed = r.IntN(3) > 0, r.IntN(5) == 0, r.IntN(2) == 0, r.IntN(6) == 0
 		if c.Dims == 1 && c.InChannels == 1 {
-			c.Layout = conv.Contiguous // docs/rehearsal.md lists this difference.
+			c.Layout = conv.Contiguous // docs/evidence.md lists this difference.
 		}
 		c = c.Normalize()
 		if c.Validate() == nil && c.TensorBytes() < 12*units.GiB && isLarge == (c.TensorBytes() > 4*units.GiB) {
