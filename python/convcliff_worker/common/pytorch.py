@@ -23,6 +23,11 @@ def memory_variables() -> dict[str, str]:
 
 def layout_of(tensor: Any) -> Any:
     """Returns the memory format that PyTorch would read from the strides."""
+    if tensor.dim() not in (4, 5) or tensor.layout != torch.strided:
+        return torch.contiguous_format
+    strides = tensor.stride()
+    if strides[1] > strides[-1] > 0:  # The channels are plainly not innermost. This is far quicker.
+        return torch.contiguous_format
     return importlib.import_module("torch._prims_common").suggest_memory_format(tensor)
 
 

@@ -96,11 +96,14 @@ class Changes:
             torch.clear_autocast_cache()
 
     def wants_checkpoint(self, name: str) -> bool:
+        if not self._checkpoints:
+            return False
         patterns = [pattern for pattern in self._checkpoints if _matches(pattern, name)]
         self._unmatched_checkpoints = [pattern for pattern in self._unmatched_checkpoints if pattern not in patterns]
         return bool(patterns)
 
 
+@functools.lru_cache(maxsize=None)
 def _matches(pattern: str, name: str) -> bool:
     parts, names = pattern.split("."), name.split(".")
     return len(parts) == len(names) and all(map(fnmatch.fnmatchcase, names, parts))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import threading
 import warnings
 from typing import Any
@@ -18,7 +19,7 @@ def _call_module(run: Run, original: Function, module: Any, /, *args: Any, **kwa
     callers = run.sites.thread.calls
     is_model = not callers and run.phase != "backward"
     if is_model:
-        if not run.any_on_gpu([*tensors((args, kwargs)), *module.parameters()]):
+        if not run.any_on_gpu(itertools.chain(tensors((args, kwargs)), module.parameters())):
             return original(module, *args, **kwargs)
         run.steps.check_time()
         run.add_model(module)

@@ -13,21 +13,31 @@ Tensor = Any
 RELEASE = tuple(int(number) for number in re.findall(r"\d+", torch.__version__)[:2])
 CUDA = torch.device("cuda", 0)
 
+_Tensor = torch.Tensor
+_ATOMS = {int, float, bool, type(None)}  # Passing over these is quicker than asking whether each is a tensor.
+
 
 def tensors(value: Any) -> list[Tensor]:
     """Lists the tensors in nested lists, tuples and dicts."""
-    if isinstance(value, torch.Tensor):
+    if isinstance(value, _Tensor):
         return [value]
-    if isinstance(value, dict):
-        value = list(value.values())
-    if isinstance(value, (list, tuple)):
-        return [tensor for item in value if not isinstance(item, (int, float)) for tensor in tensors(item)]
-    return []
+    found: list[Tensor] = []
+    if isinstance(value, (list, tuple, dict)):
+        for item in value.values() if isinstance(value, dict) else value:
+            if type(item) in _ATOMS:
+                continue
+            if isinstance(item, _Tensor):
+                found.append(item)
+            elif isinstance(item, (list, tuple, dict)) and item:
+                found += tensors(item)
+    return found
 
 
 def map_tensors(change: Callable[[Tensor], Any], value: Any) -> Any:
     """Copies nested lists, tuples and dicts with each tensor changed."""
-    if isinstance(value, torch.Tensor):
+    if type(value) in _ATOMS:
+        return value
+    if isinstance(value, _Tensor):
         return change(value)
     if isinstance(value, dict):
         return {key: map_tensors(change, item) for key, item in value.items()}

@@ -86,7 +86,8 @@ class Run(abc.ABC):
         if model not in self.models:
             self.models.add(model)
             self.sites.name_modules(model, root)
-        self.label("parameters", [*model.parameters(), *model.buffers()])
+        tables = (table for module in model.modules() for table in (module._parameters, module._buffers))
+        self.label("parameters", [weight for table in tables for weight in table.values()])
 
     @contextlib.contextmanager
     def in_phase(self, phase: str) -> Iterator[None]:

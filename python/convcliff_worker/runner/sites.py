@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import collections
-import contextlib
 import functools
 import os
 import sys
@@ -14,6 +13,7 @@ from types import FrameType
 from typing import Any, Iterator, NamedTuple
 
 from .channel import Channel
+from .handlers import guarded_lines
 from .pytorch import torch
 
 _OUR_FOLDER = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__)))) + os.sep
@@ -76,14 +76,75 @@ def running_line() -> str:
     return next((line for line, _ in running_lines()), "")
 
 
-class ModuleCall(NamedTuple):
-    module: Any
-    name: str
+class Stack(NamedTuple):
+    """What matters of the running lines."""
+
+    line: str  # The innermost outside PyTorch, or "".
+    caller: str  # The innermost outside installed packages, or "".
+    may_catch: bool  # Whether any is in a `try` that may recover from out-of-memory.
+
+
+_guarded_lines = functools.lru_cache(maxsize=None)(guarded_lines)
+
+
+def _read_stack(frame: FrameType | None, anchor: Anchor | None) -> Stack:
+    """Reads the frames from one outwards. Those from an anchor on are read only once."""
+    line = caller = ""
+    may_catch = False
+    last = anchor and anchor.frame
+    while frame is not None and frame is not last:
+        code = frame.f_code
+        source = _source(code.co_filename)
+        if source is not None:
+            number = frame.f_lineno
+            may_catch = may_catch or number in _guarded_lines(code.co_filename)
+            if not caller and code.co_name != "__torch_function__":
+                line = line or f"{source.name}:{number}"
+                caller = "" if source.is_installed else f"{source.name}:{number}"
+        frame = frame.f_back
+    if frame is None or anchor is None:
+        return Stack(line, caller, may_catch)
+    outer = anchor.stack = anchor.stack or _read_stack(frame.f_back, anchor.outer)
+    return Stack(line or outer.line, caller or outer.caller, may_catch or outer.may_catch)
+
+
+class Anchor:
+    """A block in a function of ours. The lines that called it stand still while it runs."""
+
+    __slots__ = ("_thread", "frame", "outer", "stack")
+
+    def __init__(self, thread: _Thread, frame: FrameType) -> None:
+        self._thread, self.outer = thread, thread.anchor
+        self.frame: FrameType | None = frame
+        self.stack: Stack | None = None
+
+    def __enter__(self) -> None:
+        self._thread.anchor = self
+
+    def __exit__(self, *_: Any) -> None:
+        self._thread.anchor, self.frame = self.outer, None
+
+
+class ModuleCall(Anchor):
+    __slots__ = ("module", "name")
+
+    def __init__(self, thread: _Thread, frame: FrameType, module: Any, name: str) -> None:
+        Anchor.__init__(self, thread, frame)
+        self.module, self.name = module, name
+
+    def __enter__(self) -> None:
+        self._thread.anchor = self
+        self._thread.calls.append(self)
+
+    def __exit__(self, *_: Any) -> None:
+        self._thread.anchor, self.frame = self.outer, None
+        self._thread.calls.pop()
 
 
 class _Thread(threading.local):
     def __init__(self) -> None:
         self.calls: list[ModuleCall] = []  # The running modules, outermost first.
+        self.anchor: Anchor | None = None  # The innermost.
 
 
 class Sites:
@@ -109,20 +170,25 @@ class Sites:
         for name, module in model.named_modules(prefix=root):
             self.names.setdefault(module, name)
 
-    @contextlib.contextmanager
-    def inside(self, module: Any, name: str) -> Iterator[None]:
-        self.thread.calls.append(ModuleCall(module, name))
-        try:
-            yield
-        finally:
-            self.thread.calls.pop()
+    def inside(self, module: Any, name: str) -> ModuleCall:
+        """Returns a block in which a module runs."""
+        return ModuleCall(self.thread, sys._getframe(1), module, name)
 
-    def here(self) -> int:
+    def anchored(self) -> Anchor:
+        """Returns a block in which many operators may run."""
+        return Anchor(self.thread, sys._getframe(1))
+
+    def stack(self) -> Stack:
+        """Reads the running lines. Its caller must be ours."""
+        return _read_stack(sys._getframe(1), self.thread.anchor)
+
+    def here(self, stack: Stack | None = None) -> int:
         """Returns the id of the running site, having announced it if it is new."""
-        module, name = self.thread.calls[-1] if self.thread.calls else (None, "")
-        made_at = "" if module is None else self.made_at.get(module)
-        line = running_line() or made_at or self.fallback_line
-        caller = next((own for own, in_package in running_lines() if not in_package), line)
+        calls = self.thread.calls
+        module, name = (calls[-1].module, calls[-1].name) if calls else (None, "")
+        line, caller, _ = stack or self.stack()
+        line = line or ("" if module is None else self.made_at.get(module)) or self.fallback_line
+        caller = caller or line
         key = name, "" if module is None else type(module).__name__, line, caller
         if key not in self._ids:
             self._ids[key] = len(self._ids) + 1
@@ -130,7 +196,7 @@ class Sites:
             self._channel.queue({"type": "site", "site": self._ids[key], "place": place})
         return self._ids[key]
 
-    def of_operator(self, backward: bool) -> int:
+    def of_operator(self, backward: bool, stack: Stack | None = None) -> int:
         """Returns the running operator's site. In backward that is its forward's, where PyTorch can tell."""
         if backward and not self.thread.calls and KNOWS_NODES:
             node = torch._C._current_autograd_node()
@@ -139,7 +205,7 @@ class Sites:
             for candidate in range(number, max(number - 4, -1), -1):
                 if candidate in self._site_of_node:
                     return self._site_of_node[candidate]
-        site = self.here()
+        site = self.here(stack)
         if _next_node_number is not None:
             self._site_of_node.setdefault(_next_node_number() - 1, site)
         return site

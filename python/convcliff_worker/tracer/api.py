@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import functools
-from typing import Any, Iterable
+from operator import methodcaller
+from typing import Any, Callable, Iterable
 
 from convcliff_worker.runner.pytorch import RELEASE, Tensor, tensors, torch
 
@@ -14,9 +14,9 @@ META = torch.device("meta")
 FUSED = ("mish_backward", "_fused_rms_norm")
 """Operators that are one kernel on CUDA, and that the meta device would break up."""
 
+_FILLED_LIKE = ("zeros_like", "ones_like", "empty_like")
 
-def storage_of(tensor: Tensor) -> Any:
-    return tensor.untyped_storage() if RELEASE >= (2, 0) else tensor._storage()
+storage_of: Callable[[Tensor], Any] = methodcaller("untyped_storage" if RELEASE >= (2, 0) else "_storage")
 
 
 def bytes_of(tensor: Tensor) -> int:
@@ -28,31 +28,40 @@ def empty(shape: Iterable[int], dtype: Any, layout: Any = torch.contiguous_forma
     return torch.empty(list(shape), dtype=dtype, device=META, memory_format=layout)
 
 
-@functools.lru_cache(maxsize=None)
-def full_name(operator: Operator) -> str:
-    """Returns a name such as "aten::add.Tensor"."""
-    schema = operator._schema
-    return str(schema.name + ("." + schema.overload_name if schema.overload_name else ""))
+class Facts:
+    """What does not change about an operator. Reading its schema, or even hashing it, is too slow for every call."""
+
+    def __init__(self, operator: Operator) -> None:
+        schema = operator._schema
+        self.operator = operator
+        self.name: str = schema.name + ("." + schema.overload_name if schema.overload_name else "")  # aten::add.Tensor
+        self.short_name: str = schema.name.replace("aten::", "")  # add, or torchvision::nms
+        self.defaults = {argument.name: argument.default_value for argument in schema.arguments}
+        self.written = [a.name for a in schema.arguments if a.alias_info is not None and a.alias_info.is_write]
+        self.is_mutable: bool = schema.is_mutable
+        self.is_view = any(value.alias_info is not None and not value.alias_info.is_write for value in schema.returns)
+        self.returns_nothing = not schema.returns
+        is_pointwise = getattr(torch.Tag, "pointwise", None) in getattr(operator, "tags", ())
+        self.is_elementwise = self.name.startswith("aten::") and (is_pointwise or self.short_name in _FILLED_LIKE)
+        has_own = self.has_kernel("CPU") or self.short_name in FUSED
+        self.is_composite = self.has_kernel("CompositeImplicitAutograd") and not has_own  # It only calls others.
+
+    @staticmethod
+    def of(operator: Operator) -> Facts:
+        facts: Facts | None = operator.__dict__.get("convcliff_facts")
+        if facts is None:
+            facts = operator.convcliff_facts = Facts(operator)
+        return facts
+
+    def has_kernel(self, key: str) -> bool:
+        try:
+            return bool(torch._C._dispatch_has_kernel_for_dispatch_key(self.name, key))
+        except RuntimeError:  # TorchScript's operators are not in the dispatcher.
+            return False
 
 
-@functools.lru_cache(maxsize=None)
 def short_name(operator: Operator) -> str:
-    """Returns a name such as "add", or "torchvision::nms"."""
-    return str(operator._schema.name).replace("aten::", "")
-
-
-@functools.lru_cache(maxsize=None)
-def has_kernel(operator: Operator, key: str) -> bool:
-    try:
-        return bool(torch._C._dispatch_has_kernel_for_dispatch_key(full_name(operator), key))
-    except RuntimeError:  # TorchScript's operators are not in the dispatcher.
-        return False
-
-
-def is_composite(operator: Operator) -> bool:
-    """Says whether an operator has no kernel of its own, and only calls others."""
-    has_own = has_kernel(operator, "CPU") or short_name(operator) in FUSED
-    return has_kernel(operator, "CompositeImplicitAutograd") and not has_own
+    return Facts.of(operator).short_name
 
 
 def overloads(name: str) -> list[Operator]:
@@ -63,17 +72,12 @@ def overloads(name: str) -> list[Operator]:
 
 def arguments(operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
     """Returns a call's arguments by name, with the defaults that the dispatcher left out."""
-    return {
-        argument.name: args[i] if i < len(args) else kwargs.get(argument.name, argument.default_value)
-        for i, argument in enumerate(operator._schema.arguments)
-    }
-
-
-@functools.lru_cache(maxsize=None)
-def written_names(operator: Operator) -> list[str]:
-    return [a.name for a in operator._schema.arguments if a.alias_info is not None and a.alias_info.is_write]
+    call = Facts.of(operator).defaults.copy()
+    call.update(zip(tuple(call), args), **kwargs)
+    return call
 
 
 def written_by(operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Tensor]:
     """Lists the arguments that a call writes to."""
-    return tensors([arguments(operator, args, kwargs)[name] for name in written_names(operator)])
+    call = arguments(operator, args, kwargs)
+    return tensors([call[name] for name in Facts.of(operator).written])

@@ -11,7 +11,7 @@ from typing import Any
 from convcliff_worker.runner.patching import Function
 from convcliff_worker.runner.pytorch import RELEASE, Tensor, map_tensors, tensors, torch
 
-from .api import Operator, arguments, aten, has_kernel, overloads, short_name
+from .api import Facts, Operator, arguments, aten, overloads, short_name
 from .trace import Trace
 
 _NAMES_BY_POLICY = {
@@ -35,7 +35,7 @@ _NAMES_BY_POLICY = {
 }
 
 
-def _policies() -> dict[Operator, str]:
+def _policies() -> dict[Facts, str]:
     known = {name: policy for policy, names in _NAMES_BY_POLICY.items() for name in names.split()}
     listed = torch._C._dispatch_get_registrations_for_dispatch_key("") if RELEASE >= (2, 0) else []
     names = {
@@ -43,8 +43,8 @@ def _policies() -> dict[Operator, str]:
         for full in listed
         if full.startswith("aten::") and torch._C._dispatch_has_kernel_for_dispatch_key(full, "AutocastCUDA")
     }
-    operators = [operator for name in names | set(known) for operator in overloads(name)]
-    return {op: known.get(short_name(op), "unknown") for op in operators if has_kernel(op, "AutocastCUDA")}
+    operators = [Facts.of(operator) for name in names | set(known) for operator in overloads(name)]
+    return {facts: known.get(facts.short_name, "unknown") for facts in operators if facts.has_kernel("AutocastCUDA")}
 
 
 POLICIES = _policies()
@@ -52,11 +52,11 @@ POLICIES = _policies()
 _KIND_OF_CAST = {"parameters": "weight_casts", "padded_copies": "padded_copies"}
 
 
-def applies(trace: Trace, operator: Operator) -> bool:
-    return trace.thread.autocast and operator in POLICIES
+def applies(trace: Trace, facts: Facts) -> bool:
+    return trace.thread.autocast and facts in POLICIES
 
 
-def _lower_dtype() -> Any:
+def lower_dtype() -> Any:
     return torch.get_autocast_dtype("cuda") if hasattr(torch, "get_autocast_dtype") else torch.get_autocast_gpu_dtype()
 
 
@@ -68,7 +68,7 @@ def _to(trace: Trace, dtype: Any, tensor: Tensor) -> Tensor:
     if not _is_eligible(tensor) or tensor.dtype == dtype:
         return tensor
     is_weight = tensor.dtype == torch.float32 and tensor.requires_grad and tensor.is_leaf and not tensor._is_view()
-    cached = is_weight and dtype == _lower_dtype() and torch.is_autocast_cache_enabled()  # Once in a block.
+    cached = is_weight and dtype == lower_dtype() and torch.is_autocast_cache_enabled()  # Once in a block.
     if cached and id(tensor) in trace.weight_casts:
         return trace.weight_casts[id(tensor)][1]
     source = trace.storages.find(tensor)
@@ -81,7 +81,7 @@ def _to(trace: Trace, dtype: Any, tensor: Tensor) -> Tensor:
 
 def cast(trace: Trace, operator: Operator, args: Any, kwargs: dict[str, Any]) -> tuple[Operator, Any, dict[str, Any]]:
     """Returns the call that autocast makes of a call."""
-    policy = POLICIES[operator]
+    policy = POLICIES[Facts.of(operator)]
     if policy == "refused":
         raise RuntimeError("binary_cross_entropy and BCELoss are unsafe to autocast; use the forms with logits")
     if policy == "unknown":
@@ -96,7 +96,7 @@ def cast(trace: Trace, operator: Operator, args: Any, kwargs: dict[str, Any]) ->
         call["dtype"] = torch.float32
         named = {a.name: call.pop(a.name) for a in operator._schema.arguments if a.kwarg_only}
         return operator, tuple(call.values()), named
-    dtype = torch.float32 if policy == "fp32" else _lower_dtype()
+    dtype = torch.float32 if policy == "fp32" else lower_dtype()
     if policy == "widest" and any(_is_eligible(t) and t.dtype == torch.float32 for t in tensors((args, kwargs))):
         dtype = torch.float32
     convert = functools.partial(_to, trace, dtype)

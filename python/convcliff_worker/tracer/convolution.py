@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from typing import Any
 
 from convcliff._cliffs import allows_tf32, is_deterministic
@@ -45,9 +44,18 @@ def _describe(call: Call) -> dict[str, Any]:
     }
 
 
+def surroundings(trace: Trace) -> Any:
+    """Returns all that a convolution's description has besides its arguments."""
+    if not KNOWS_NODES:
+        return object()  # No call is like another, since each must note its weight's site.
+    flags, calls = torch.backends.cudnn, trace.sites.thread.calls
+    padding = own_padding(calls[-1].module) if calls else {}
+    return flags.enabled, flags.benchmark, is_deterministic(), allows_tf32(), str(padding)
+
+
 def _layout(trace: Trace, described: dict[str, Any], dimensions: int) -> Any:
     """Returns the results' memory format. It depends on the backend, whose rules convcliff has."""
-    key = json.dumps(described)
+    key = str(described)
     if key not in trace.gives_channels_last:
         trace.gives_channels_last[key] = trace.channel.ask("layout?", conv=described)["channels_last"]
     return channels_last(dimensions) if trace.gives_channels_last[key] else torch.contiguous_format
@@ -101,7 +109,7 @@ def forward(call: Call) -> Tensor:
     result = empty([x.shape[0], channels, *_output_size(described)], x.dtype, _layout(trace, described, x.dim()))
     call.details["conv"] = {**described, **_own_padding(trace, weight), "bias": call["bias"] is not None}
     storage = trace.storages.find(weight)
-    if storage is not None:
+    if storage is not None and not KNOWS_NODES:
         trace.site_of_weight[storage.id] = trace.sites.here()
     return result
 

@@ -9,7 +9,7 @@ from convcliff_worker.runner.hooks import patch_backward
 from convcliff_worker.runner.patching import Function
 from convcliff_worker.runner.pytorch import CUDA, Tensor, map_tensors, tensors, torch
 
-from . import host, sizes, values
+from . import host, repeats, sizes, values
 from .api import META, storage_of
 from .trace import Trace
 
@@ -123,6 +123,11 @@ _FOR_GPU_TENSORS: dict[Any, Function] = {
 }
 
 
+# All that `_call` does anything about, unless it is given a device or pin_memory.
+_SPECIAL = {*_FOR_ANY_TENSOR, *_FOR_GPU_TENSORS, *_FROM_DATA, *_FACTORIES, *sizes.TAKERS, *repeats.LAYERS}
+_SPECIAL |= {torch.device, torch._C._nn._parse_to}
+
+
 def _from_data(trace: Trace, function: Function, args: tuple[Any, ...], kwargs: dict[str, Any], kind: str) -> Tensor:
     """Builds a tensor on the host and then moves it: told "meta", PyTorch would drop the data unseen."""
     if function is _Tensor.new_tensor:
@@ -150,6 +155,8 @@ def _call(trace: Trace, function: Function, args: tuple[Any, ...], kwargs: dict[
         array = _numpy(trace, args[0])
         dtype = args[1] if len(args) > 1 else kwargs.get("dtype")
         return array if dtype is None else array.astype(dtype, copy=False)
+    if function in repeats.LAYERS:
+        return repeats.call(trace, function, args, kwargs)
     if function in sizes.TAKERS:
         sizes.check(trace, function.__name__, args, kwargs)
     if function is torch.device or function is torch._C._nn._parse_to:
@@ -176,16 +183,18 @@ class Mode(_Mode):
         self._trace = trace
 
     def __torch_function__(self, function: Function, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if self._trace.thread.plain or self._trace.thread.placing:
-            return function(*args, **(kwargs or {}))
-        return _call(self._trace, function, args, dict(kwargs or {}))
+        trace, kwargs = self._trace, kwargs or {}
+        is_ordinary = function not in _SPECIAL and "device" not in kwargs and "pin_memory" not in kwargs
+        if is_ordinary or trace.thread.plain or trace.thread.placing:
+            return function(*args, **kwargs)
+        return _call(trace, function, args, dict(kwargs))
 
 
 def _call_back(trace: Trace, function: Function, *args: Any, **kwargs: Any) -> Any:
     """Runs a function that leads to traced code, from inside one of PyTorch's calls, where this layer is off."""
     guard = torch._C._EnableTorchFunction()
     try:
-        with trace.setting(plain=False), Mode(trace):
+        with trace.setting(plain=False), Mode(trace), trace.sites.anchored():
             return function(*args, **kwargs)
     finally:
         del guard

@@ -50,6 +50,17 @@ class Storages:
             return None
         return self._live.get(storage_of(tensor)._cdata)
 
+    def are_followed(self, members: list[Tensor]) -> bool:
+        """Says whether tensors are all on the GPU, with nothing for `follow` to do."""
+        for tensor in members:
+            if not tensor.is_meta or tensor.layout != torch.strided:
+                return False
+            storage = storage_of(tensor)
+            known = self._live.get(storage._cdata)
+            if known is None or not known.on_gpu or known.size != storage.nbytes():
+                return False
+        return True
+
     def on_gpu(self, tensor: Tensor) -> bool:
         """Says whether a tensor stands for one on the GPU. Call it in a `plain` block."""
         known = self.find(tensor)
@@ -66,15 +77,22 @@ class Storages:
             reference = weakref.ref(storage, lambda _: self._forget(key)) if _CALLS_BACK else storage._weak_ref()
             known = self._live[key] = Storage(next(self._ids), size, on_gpu, reference)
         elif known.size != size:
-            self._release(known)
+            self.release(known)
             known.id, known.size, known.value = next(self._ids), size, None
         else:
             return None
-        if known.on_gpu and size:
+        return self._count(known)
+
+    def invent(self, size: int) -> Storage:
+        """Returns a storage on the GPU that PyTorch knows nothing of. The caller releases it."""
+        return self._count(Storage(next(self._ids), size, True, None))
+
+    def _count(self, storage: Storage) -> Storage:
+        if storage.on_gpu and storage.size:
             self.allocations += 1
-            self.bytes_allocated += size
-            self.bytes_live += size
-        return known
+            self.bytes_allocated += storage.size
+            self.bytes_live += storage.size
+        return storage
 
     def limit_values(self, newest: Storage) -> None:
         """Is told of each large value that is kept, and drops the oldest if there are too many."""
@@ -93,13 +111,13 @@ class Storages:
         known = self._live.get(storage._cdata)
         return known.id << 40 if known is not None and known.on_gpu and known.size else 0
 
-    def _release(self, storage: Storage) -> None:
+    def release(self, storage: Storage) -> None:
         if storage.on_gpu and storage.size:
             self._freed.append(storage.id)
             self.bytes_live -= storage.size
 
     def _forget(self, key: int) -> None:
-        self._release(self._live.pop(key))
+        self.release(self._live.pop(key))
 
     def take_freed(self) -> list[int]:
         """Returns the ids of the storages that have been freed since the last call."""
@@ -108,6 +126,8 @@ class Storages:
             for key in [key for key, storage in self._live.items() if expired(storage.weak_reference)]:
                 torch.UntypedStorage._free_weak_ref(self._live[key].weak_reference)
                 self._forget(key)
+        if not self._freed:
+            return []
         freed = self._freed[:]
         del self._freed[: len(freed)]  # Another thread may have added one meanwhile.
         return freed

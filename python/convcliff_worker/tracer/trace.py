@@ -7,19 +7,20 @@ import os
 import re
 import sys
 import threading
-from typing import Any, ContextManager, Dict, Iterable, Iterator, NamedTuple, NoReturn
+from typing import Any, ContextManager, Dict, Iterable, NamedTuple, NoReturn
 
 from convcliff_worker.common.pytorch import memory_variables
 from convcliff_worker.runner.channel import Channel
 from convcliff_worker.runner.pytorch import Tensor, torch
 from convcliff_worker.runner.run import Run
-from convcliff_worker.runner.sites import running_line
+from convcliff_worker.runner.sites import Stack, running_line
 from convcliff_worker.sampling.laps import Usage
 
 from .api import Operator, arguments
 from .host import Host
 from .storages import Storage, Storages
 
+_MOST_OPERATORS = 2_000_000
 _CUDA_LIBRARIES = re.compile(rb"lib(?:c10_cuda|torch_cuda|cudart)\.so")
 _CUDA_COMPILERS = ("cupy", "pycuda", "numba.cuda")
 
@@ -43,6 +44,39 @@ class _Thread(threading.local):
     kind = ""  # What the tensors being made are for, if the caller knows.
 
 
+# These two blocks are entered for every operator, for which contextlib's are too slow.
+
+
+class _Setting:
+    def __init__(self, thread: _Thread, values: dict[str, Any]) -> None:
+        self._thread, self._values = thread, values
+
+    def __enter__(self) -> None:
+        self._before = {name: getattr(self._thread, name) for name in self._values}
+        vars(self._thread).update(self._values)
+
+    def __exit__(self, *_: Any) -> None:
+        vars(self._thread).update(self._before)
+
+
+class _Plain:
+    __slots__ = ("_before", "_guard", "_thread", "_untraced")
+
+    def __init__(self, thread: _Thread, untraced: bool) -> None:
+        self._thread, self._untraced = thread, untraced
+
+    def __enter__(self) -> None:
+        thread = self._thread
+        self._before = thread.plain, thread.untraced
+        thread.plain, thread.untraced = True, self._untraced or self._before[1]
+        self._guard = torch._C.DisableTorchFunction()
+        self._guard.__enter__()
+
+    def __exit__(self, *_: Any) -> None:
+        self._guard.__exit__(None, None, None)
+        self._thread.plain, self._thread.untraced = self._before
+
+
 class Trace(Run):
     tracebacks_end_at = "_record"  # Below it are the meta kernels.
 
@@ -62,6 +96,8 @@ class Trace(Run):
             int, tuple[Tensor, Tensor]
         ] = {}  # The weight is kept too, so that its id stays its own.
         self.known_results: dict[Any, Any] = {}  # Most meta kernels take far longer than a look-up.
+        self.elementwise_types: dict[Any, Any] = {}  # The type of a result, by the operator and its arguments' types.
+        self.noted: list[dict[str, Any]] | None = None  # The operators and frees of a call that `repeats` is noting.
         self.gives_channels_last: dict[str, bool] = {}  # By the convolution's description.
         self.site_of_weight: dict[int, int] = {}  # By the id of a convolution's weight's storage.
         self.library = torch.library.Library("aten", "IMPL")  # Our kernels last as long as it does.
@@ -73,25 +109,17 @@ class Trace(Run):
         self._named_as_unseen: set[tuple[str, str]] = set()
         self._maybe_in_place: tuple[dict[str, Any], int, Storage] | None = None
 
-    @contextlib.contextmanager
-    def setting(self, **values: Any) -> Iterator[None]:
-        """Sets attributes of `thread` for a block."""
-        before = {name: getattr(self.thread, name) for name in values}
-        vars(self.thread).update(values)
-        try:
-            yield
-        finally:
-            vars(self.thread).update(before)
+    def setting(self, **values: Any) -> ContextManager[None]:
+        """Returns a block for which attributes of `thread` are set."""
+        return _Setting(self.thread, values)
 
-    @contextlib.contextmanager
-    def plain(self, **values: Any) -> Iterator[None]:
-        """A block in which tensors show their real device, and subclasses have no say."""
-        with self.setting(plain=True, **values), torch._C.DisableTorchFunction():
-            yield
+    def plain(self) -> ContextManager[None]:
+        """Returns a block in which tensors show their real device, and subclasses have no say."""
+        return _Plain(self.thread, False)
 
     def untraced(self) -> ContextManager[None]:
-        """A `plain` block whose operators are not recorded."""
-        return self.plain(untraced=True)
+        """Returns a `plain` block whose operators are not recorded."""
+        return _Plain(self.thread, True)
 
     def making(self, kind: str) -> ContextManager[None]:
         return self.setting(kind=kind)
@@ -128,7 +156,12 @@ class Trace(Run):
                 new.id = old_id
                 del event["new"]
         if freed:
-            self.channel.queue({"type": "free", "ids": freed})
+            self._queue({"type": "free", "ids": freed})
+
+    def _queue(self, event: dict[str, Any]) -> None:
+        self.channel.queue(event)
+        if self.noted is not None:
+            self.noted.append(event)
 
     def start_allocator(self) -> None:
         """Sends the variables that set the allocator and cuDNN. PyTorch reads them once, when the GPU is first used."""
@@ -151,13 +184,16 @@ class Trace(Run):
             self._cublas_config = config
             self.channel.queue({"type": "cublas", "text": config})
 
-    def send_operator(self, name: str, new: list[Storage], kind: str, details: dict[str, Any]) -> dict[str, Any]:
+    def send_operator(
+        self, name: str, new: list[Storage], kind: str, details: dict[str, Any], stack: Stack | None = None
+    ) -> dict[str, Any]:
         """Records an operator and its new storages, after a `send_frees`, and returns the event."""
         self.start_allocator()
-        self._send_cublas_config()
+        if "blas" in details or "conv" in details:
+            self._send_cublas_config()
         self.operator_count += 1
         phase = "recompute" if self.phase == "backward" and torch.is_grad_enabled() else self.phase
-        site = self.sites.of_operator(phase == "backward")
+        site = self.sites.of_operator(phase == "backward", stack)
         event = {"type": "op", "name": name, "phase": phase, "site": site, **details}
         if new:
             event["new"] = [{"id": storage.id, "bytes": storage.size} for storage in new]
@@ -165,8 +201,14 @@ class Trace(Run):
             event["kind"] = kind
             for storage in new:
                 storage.kind = kind
-        self.channel.queue(event)
+        self._queue(event)
         return event
+
+    def check_limits(self) -> None:
+        """Ends a run that has taken too long."""
+        self.steps.check_time()
+        if self.operator_count >= _MOST_OPERATORS:
+            self.stop(f"stopped after {_MOST_OPERATORS} operators")
 
     def may_overwrite(self, event: dict[str, Any], old: Storage, new: Storage) -> None:
         """Turns the last operator into one in place, should its input be freed before anything else happens."""

@@ -14,7 +14,7 @@ from typing import Any
 from convcliff_worker.runner.pytorch import Tensor, map_tensors, tensors, torch
 
 from . import host
-from .api import Operator, short_name, written_by, written_names
+from .api import Facts, Operator, written_by
 from .trace import Trace
 
 _SMALL = 1024
@@ -26,6 +26,7 @@ _NOT_FOR_LABELS = re.compile(r"convolution|mm$|attention|_norm|cdist|dropout|ran
 # The loss scaler must find no overflow, or it would skip the optimizer.
 _LEFT_ALONE = {"_amp_foreach_non_finite_check_and_unscale_", "_amp_update_scale_"}
 _NEW_LIKE = {"new_zeros", "new_ones", "new_full"}
+_NEED_NOT_KNOW_FIRST = {"fill_", "zero_", "copy_", "all", *_NEW_LIKE}  # Their result may be known all the same.
 _UNFILLED = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}
 
 
@@ -100,13 +101,22 @@ def _keep(trace: Trace, tensor: Tensor, value: Tensor, exact: bool, most: int = 
             trace.storages.limit_values(storage)
 
 
-def update(trace: Trace, operator: Operator, args: Any, kwargs: dict[str, Any], result: Any, fresh: bool) -> None:
-    """Brings the kept contents up to date after an operator, whose result is fresh if it has new storage."""
-    name = short_name(operator)
-    if name in _LEFT_ALONE or not (fresh or written_names(operator)):
+def _forget(trace: Trace, written: list[Tensor]) -> None:
+    for storage in map(trace.storages.find, written):
+        if storage is not None:
+            storage.value = None
+
+
+def update(trace: Trace, facts: Facts, args: Any, kwargs: Any, inputs: list[Tensor], result: Any, fresh: bool) -> None:
+    """Brings the kept contents up to date after an operator that wrote to a tensor, or has a fresh result."""
+    name, operator = facts.short_name, facts.operator
+    if name in _LEFT_ALONE:
         return
-    written = written_by(operator, args, kwargs)
-    inputs, outputs = tensors((args, kwargs)), tensors(result)
+    written, outputs = written_by(operator, args, kwargs) if facts.written else [], tensors(result)
+    is_test = fresh and outputs[0].dtype == torch.bool
+    if inputs and not is_test and name not in _NEED_NOT_KNOW_FIRST and not is_exact(trace, inputs[0]):
+        _forget(trace, written)  # As with nearly all of a model's operators.
+        return
     if name == "copy_" and not written[0].is_meta:
         return
     if name in _NEW_LIKE:  # It takes only the type of its first argument, which may be large or unknown.
@@ -133,6 +143,4 @@ def update(trace: Trace, operator: Operator, args: Any, kwargs: dict[str, Any], 
     if name == "all" and fresh and not exact and largest > _SMALL:
         _keep(trace, outputs[0], torch.ones(()), False)
     if not exact:
-        for storage in map(trace.storages.find, written):
-            if storage is not None:
-                storage.value = None
+        _forget(trace, written)
