@@ -98,6 +98,12 @@ a rehearsal, in which no kernel runs; on --device cuda:0 it is a measurement.`,
 		if err != nil {
 			return err
 		}
+		if !first.Trace.UsesGPU() {
+			if len(first.Unchecked) > 0 {
+				return usererr.Errorf("nothing on the GPU was traced: %s", strings.Join(first.Unchecked, "; "))
+			}
+			return usererr.Errorf("%s", trace.NothingOnGPU)
+		}
 		matched, err := advice.FindMatch(ctx, first, asked)
 		if err != nil {
 			return err

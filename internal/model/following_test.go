@@ -1,8 +1,10 @@
 package model_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/txtar"
@@ -11,6 +13,7 @@ import (
 	"github.com/convcliff/convcliff/internal/model"
 	"github.com/convcliff/convcliff/internal/model/report"
 	"github.com/convcliff/convcliff/internal/model/trace"
+	"github.com/convcliff/convcliff/internal/testkit/testenv"
 	"github.com/convcliff/convcliff/internal/units"
 )
 
@@ -20,7 +23,7 @@ type following struct {
 	folder string
 }
 
-func openFollowing(t *testing.T, release string, target engine.Spec) following {
+func unpackFollowing(t *testing.T) string {
 	archive, err := txtar.ParseFile("testdata/following.txtar")
 	if err != nil {
 		t.Fatal(err)
@@ -30,6 +33,11 @@ func openFollowing(t *testing.T, release string, target engine.Spec) following {
 	if err := txtar.Write(archive, folder); err != nil {
 		t.Fatal(err)
 	}
+	return folder
+}
+
+func openFollowing(t *testing.T, release string, target engine.Spec) following {
+	folder := unpackFollowing(t)
 	return following{open(t, release, target, filepath.Join(folder, "main.py")), folder}
 }
 
@@ -47,17 +55,22 @@ func (f following) script(name string, r trace.Request) *model.Run {
 
 var bare24GiB = engine.Spec{Torch: "none", CuDNN: "none", Memory: 24 * units.GiB}
 
-func TestLabelsAreFollowedAndGuessedSizesNamed(t *testing.T) {
+func TestLabelsAreFollowedAndGuessedSizesAreDoubts(t *testing.T) {
 	for _, release := range oldestAndNewest {
 		f := openFollowing(t, release, bare24GiB)
 		run := f.script("labels.py", trace.Request{})
 		if run.PeakBytes/(16*600*80000*5*4) != 1 || run.HasUnseen(report.UnseenShape) || run.HasUnseen(report.UnseenValue) {
 			t.Errorf("%s: a peak of %d B, with %v", release, run.PeakBytes, run.Unseen)
 		}
-		for _, name := range []string{"count_as_size.py", "unique.py", "round_trip.py"} {
-			if run := f.script(name, trace.Request{}); !run.HasUnseen(report.UnseenShape) {
-				t.Errorf("%s, %s: %q, with %v", release, name, run.Verdict(), run.Unseen)
+		for _, name := range []string{
+			"count_as_size.py", "unique.py", "round_trip.py",
+		} {
+			if run := f.script(name, trace.Request{}); !strings.HasSuffix(fmt.Sprint(run.Unchecked), "was guessed]") {
+				t.Errorf("%s, %s: %q", release, name, run.Verdict())
 			}
+		}
+		if run := f.script("mask.py", trace.Request{}); outcomeOf(run) != "fits" {
+			t.Errorf("%s: %q", release, run.Verdict())
 		}
 	}
 }
@@ -73,7 +86,7 @@ func TestWeightsAndCopiesFromTheGPUTakeNoMemory(t *testing.T) {
 		for _, run := range []*model.Run{
 			f.script("weights.py", trace.Request{}), named.run(trace.Request{Inputs: inputs(t, "1x16384")}),
 		} {
-			if run.OOM == nil || run.AtPeak.Of(report.Parameters)/units.GiB != 31 {
+			if run.OOM == nil || run.Cause != "The weights do not fit: they alone take 31.00 GiB." {
 				t.Errorf("%s: %q", release, run.Verdict())
 			}
 		}
@@ -83,5 +96,42 @@ func TestWeightsAndCopiesFromTheGPUTakeNoMemory(t *testing.T) {
 func TestTiedWeightsAreSaved(t *testing.T) {
 	if run := openFollowing(t, "2.10", bare).script("tied.py", trace.Request{}); run.PeakBytes == 0 {
 		t.Error(run.Verdict())
+	}
+}
+
+// A fold holds 13 GiB, unless it is told otherwise.
+func TestChildProcessesAreFollowed(t *testing.T) {
+	f := openFollowing(t, "1.13", bare24GiB)
+	for _, c := range []struct {
+		script, outcome string
+		peakGiB         int64
+		run             string
+	}{
+		{"fork_in_turn.py", "fits", 13, "in the child process started at"},
+		{"fork_together.py", "oom", 13, "beside 13."},
+		{"fork_pool.py", "oom", 30, ""},
+		{"fork_too_late.py", "doubt", 0, ""},
+		{"spawn_beside.py", "oom", 13, "beside 11."},
+		{"program.py", "oom", 30, "in the child process folds.py"},
+		{"shell.py", "fits", 13, "in the child process folds"},
+		{"one_line.py", "oom", 30, ""},
+		{"isolated.py", "doubt", 0, ""},
+		{"child_fails.py", "doubt", 0, ""},
+		{"loader.py", "fits", 0, ""},
+	} {
+		run := f.script(c.script, trace.Request{})
+		if outcomeOf(run) != c.outcome || run.PeakBytes/units.GiB != c.peakGiB || !strings.Contains(run.Run, c.run) {
+			t.Errorf("%s: %q of %q, want %s at %d GiB", c.script, run.Verdict(), run.Run, c.outcome, c.peakGiB)
+		}
+	}
+}
+
+func TestAccelerateLaunchesATracedScriptThatCanBeChanged(t *testing.T) {
+	script := filepath.Join(unpackFollowing(t), "accelerated.py")
+	launcher := filepath.Join(filepath.Dir(testenv.Python(t, "2.10")), "accelerate")
+	f := open(t, "2.10", planned(t, "rtx-4090"), launcher+" launch "+script)
+	run := f.run(trace.Request{Changes: trace.Changes{AMP: "fp16"}})
+	if outcomeOf(run) != "fits" || !run.Trace.Trains() || firstConvolution(run).Case.DType != "fp16" {
+		t.Errorf("%q of %q", run.Verdict(), run.Run)
 	}
 }

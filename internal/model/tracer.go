@@ -78,7 +78,10 @@ func (s *Tracer) Run(ctx context.Context, request trace.Request) (*Run, error) {
 
 func (s *Tracer) count(ctx context.Context, t *trace.Trace) (*Run, error) {
 	counted, err := replay.Count(ctx, s.target, t)
-	return &Run{counted, t, s, s.target}, err
+	if err != nil {
+		return nil, err
+	}
+	return &Run{counted, counted.Process, s, s.target}, nil
 }
 
 // CanRetarget reports whether the run's runner can answer for other targets. Real PyTorch is its own target.
@@ -116,13 +119,13 @@ func (r *Run) On(ctx context.Context, spec engine.Spec) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := r.Trace
+	t := r.Trace.Processes()[0]
 	hasOtherLayouts := slices.ContainsFunc(t.Layouts,
 		func(told trace.Layout) bool {
 			return told.Conv.GivesChannelsLast(other.target.Rules) != told.ChannelsLast
 		})
 	hasOtherRules := other.target.Torch != r.Target.Torch || other.target.CuDNN != r.Target.CuDNN
-	hasOtherCalls := hasOtherRules && (t.IsGuarded() || len(t.OfType(trace.ByRelease)) > 0)
+	hasOtherCalls := hasOtherRules && (r.Trace.IsGuarded() || len(r.Trace.OfType(trace.ByRelease)) > 0)
 	if len(r.Caught) == 0 && !hasOtherCalls && !hasOtherLayouts {
 		replayed, err := other.count(ctx, t)
 		if err != nil || replayed.OOM == nil || !t.MayCatch {

@@ -18,20 +18,22 @@ import (
 // Counted is a report, with what advice needs to know of how it came about.
 type Counted struct {
 	*report.Report
+	// Process is the trace of the process that the report is of.
+	Process *trace.Trace
 	// Rules are the target's, with the allocator's settings that were in force.
 	Rules torch.Env
 	// Shortages holds, for a convolution that lacked memory, the first call that did.
 	Shortages map[*report.Layer]*Shortage
 }
 
-// Count plays a trace on a target, and reports what the ledger gives.
-func Count(ctx context.Context, target *engine.Target, t *trace.Trace) (*Counted, error) {
+// countProcess plays one process's trace on a target, and reports what the ledger gives.
+func countProcess(ctx context.Context, target *engine.Target, t *trace.Trace) (*Counted, error) {
 	r := play(ctx, target, t)
 	if r.badSettings != nil {
 		return nil, usererr.Errorf("the allocator's settings in the environment: %w", r.badSettings)
 	}
 	whole := r.program.Record(conv.Case{})
-	run := &Counted{Rules: target.Rules, Report: &report.Report{
+	run := &Counted{Process: t, Rules: target.Rules, Report: &report.Report{
 		Target: target.Target, Env: whole.Env, Evidence: whole.Evidence, Timeline: r.timeline(),
 		PeakBytes: r.ledger.Peak(), PeakIs: results.PeakComputed, ReservedBytes: r.ledger.PeakReserved(),
 		TrialPeakBytes: r.ledger.TrialPeak(), UsableBytes: r.ledger.Usable(), Expandable: r.ledger.Expandable(),
@@ -40,7 +42,7 @@ func Count(ctx context.Context, target *engine.Target, t *trace.Trace) (*Counted
 	if peaks := r.ledger.PeakRange(); peaks != nil {
 		run.PeakLowBytes, run.PeakHighBytes = peaks.Low, &peaks.High
 	}
-	run.Target.Allocator, run.Rules.Allocator = r.allocator, r.allocator
+	run.Target.Allocator, run.Rules.Allocator, run.Rules.Capacity = r.allocator, r.allocator, r.capacity
 	r.addLayers(run, func(l *report.Layer, calls []torch.Choice) results.Record {
 		record := r.program.Record(l.Case, calls...)
 		record.Target.Allocator = r.allocator
@@ -96,6 +98,9 @@ func (r *replayer) complete(run *report.Report, doubts []string) {
 		run.Fits = new(false)
 	}
 	run.Unchecked.Add(append(t.Doubts(), doubts...)...)
+	if run.OOM != nil && run.HasUnseen(report.UnseenShape) {
+		run.Unchecked.Add("a size that depends on data was assumed")
+	}
 	run.HeldBack = append([]string{}, r.trace.Effects.HeldBack...)
 	if run.MayGoOn = isOpenEnded(t); run.MayOutgrow() {
 		run.Unchecked.Add("memory grows from step to step")

@@ -24,7 +24,7 @@ func Live(ctx context.Context, target *engine.Target) func(*trace.Trace) trace.L
 
 func (l *liveLedger) catchUp() *replayer {
 	if l.replayer == nil {
-		l.replayer = newReplayer(l.ctx, l.target, l.trace)
+		l.replayer = newReplayer(l.ctx, l.target, l.trace, capacityOf(l.ctx, l.target, l.trace))
 		l.replayer.live = true
 	}
 	l.replayer.catchUp()
@@ -40,7 +40,7 @@ func (l *liveLedger) Figures() map[string]int64 {
 	return map[string]int64{
 		"allocated": ledger.Allocated(), "peak_allocated": max(ledger.Peak(), ledger.TrialPeak()),
 		"reserved": ledger.Reserved(), "peak_reserved": ledger.PeakReserved(),
-		"free": max(l.target.Rules.Capacity-ledger.Reserved(), 0),
+		"free": max(l.replayer.capacity-ledger.Reserved(), 0),
 	}
 }
 

@@ -83,8 +83,8 @@ func (r *replayer) addWarnings(run *report.Report) {
 	for _, e := range t.OfType(trace.Warning) {
 		add(e.Text)
 	}
-	if len(r.buffers) == 0 {
-		add("nothing was put on the GPU; a script must move its model there, with .cuda() or .to(device)")
+	if !t.UsesGPU() {
+		add(trace.NothingOnGPU)
 	}
 	if files := t.Effects.Changed; len(files) > 0 {
 		add("what the traced code did to files was not kept: " + phrase.List(files, 3))

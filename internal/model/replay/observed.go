@@ -80,7 +80,7 @@ func Observe(ctx context.Context, pyTorch *engine.PyTorch, t *trace.Trace, seen 
 	r := play(ctx, bare, t)
 	bufferOf := r.nameObservedBuffers()
 	ran := r.addObservedCalls(seen.Calls, bufferOf)
-	run := &Counted{Rules: target.Rules, Report: &report.Report{
+	run := &Counted{Process: t, Rules: target.Rules, Report: &report.Report{
 		Timeline: r.timeline(), Fits: new(true), Refused: seen.Refused, PeakBytes: seen.PeakBytes,
 		PeakIs: results.PeakObserved, ReservedBytes: seen.ReservedBytes, TrialPeakBytes: seen.TrialPeakBytes,
 	}}

@@ -36,6 +36,7 @@ type replayer struct {
 	activations []torch.ID       // those that may yet turn out to be saved
 	calls       []call
 
+	capacity    int64           // what other processes leave the allocator
 	allocator   string          // the settings in force
 	variables   torch.Variables // of the traced code's environment
 	badSettings error           // why those of the environment are not
@@ -64,15 +65,15 @@ type call struct {
 	shortage *Shortage
 }
 
-func newReplayer(ctx context.Context, target *engine.Target, t *trace.Trace) *replayer {
+func newReplayer(ctx context.Context, target *engine.Target, t *trace.Trace, capacity int64) *replayer {
 	program := target.NewProgram(ctx)
 	return &replayer{target: target, program: program, ledger: program.Ledger, trace: t, ids: map[int]torch.ID{},
-		allocator: target.Allocator}
+		allocator: target.Allocator, capacity: capacity}
 }
 
 // play returns a replayer that has played a whole trace.
 func play(ctx context.Context, target *engine.Target, t *trace.Trace) *replayer {
-	r := newReplayer(ctx, target, t)
+	r := newReplayer(ctx, target, t, capacityOf(ctx, target, t))
 	r.catchUp()
 	r.steps = stepStarts(t.Events, findLoops(t.Events))
 	return r
@@ -82,7 +83,7 @@ func play(ctx context.Context, target *engine.Target, t *trace.Trace) *replayer 
 // It comes before any allocation.
 func (r *replayer) startAllocator(variables torch.Variables) {
 	env := r.target.Rules
-	env.Variables, r.variables = variables, variables
+	env.Variables, r.variables, env.Capacity = variables, variables, r.capacity
 	if text := env.Release.AllocatorIn(variables); env.Allocator == "" && text != "" && !env.Release.Bare() {
 		env.Allocator, r.badSettings = torch.NormalizeAllocator(text)
 	}

@@ -29,6 +29,8 @@ func (r *Report) FindCause() string {
 		return phrase.Sentence(r.Refused.Reason)
 	case o.Refusal != "":
 		return phrase.Sentence(o.Refusal)
+	case r.OOM != nil && r.AtPeak.Of(Parameters) > r.UsableBytes:
+		return "The weights do not fit: they alone take " + units.Bytes(r.AtPeak.Of(Parameters)) + "."
 	case r.OOM == nil && o.Hazard != "":
 		return phrase.Sentence(o.Hazard)
 	}

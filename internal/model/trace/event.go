@@ -16,7 +16,7 @@ const (
 	Free       Type = "free"        // IDs: storages were freed
 	Purpose    Type = "kind"        // Kind, IDs: what storages are for, from their allocation on
 	Saved      Type = "saved"       // what forward has left alive is now held for backward
-	Allocator  Type = "allocator"   // Variables: the environment at the first use of the GPU
+	Allocator  Type = "allocator"   // Variables, Text: the environment at the first use of the GPU, and which GPU
 	CuBLAS     Type = "cublas"      // Text: CUBLAS_WORKSPACE_CONFIG, whenever it has changed
 	Fraction   Type = "fraction"    // Fraction: set_per_process_memory_fraction
 	ResetPeak  Type = "reset_peak"  // torch.cuda.reset_peak_memory_stats
@@ -44,6 +44,10 @@ const (
 	askToKeep  Type = "keep?"   // Files: which of these downloads were kept
 	askMemory  Type = "memory?" // the allocator's figures
 	askFailure Type = "fits?"   // the last operator's out-of-memory message, or ""
+	started    Type = "started" // Child, Text: a process was started, at a line
+	forked     Type = "forked"  // Parent: the sender goes on with that process's sites
+	named      Type = "named"   // Name: the sender's script, if it has one
+	reaped     Type = "reaped"  // Child: it has ended, and its parent knows
 	ended      Type = "end"     // Stopped, Account, Error: the set-up or a trace is over
 	exited     Type = "exit"    // Text: how the trace's process ended
 )
@@ -76,6 +80,12 @@ type Event struct {
 	Batch     int64 `json:"batch"`
 	// Like holds, for each kind of skipped turn, two Laps of that kind, counted from 0, and how many were skipped.
 	Like [][3]int `json:"like"`
+
+	// Process is the sender's id, or 0 for the first. Order counts the events of all a run's processes, from 1.
+	Process int `json:"process"`
+	Child   int `json:"child"`
+	Parent  int `json:"parent"`
+	Order   int `json:"-"`
 
 	Files []download `json:"files"`
 
@@ -126,6 +136,7 @@ type failure struct {
 	Text        string `json:"text"`
 	Traceback   string `json:"traceback"`
 	Untraceable bool   `json:"untraceable"`
+	Unapplied   bool   `json:"unapplied"` // Text is of a change that this process found no place for
 }
 
 // LateTarget is the Kind of a target that was made after the first forward pass.

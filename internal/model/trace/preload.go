@@ -50,7 +50,7 @@ func (s *Session) preload(ctx context.Context, request Request, ledgerOf func(*T
 	}
 	s.process.Send(map[string]any{"preload": true, "quiet": request.Quiet, "script": request.Script})
 	t := s.continued(Request{})
-	if err := s.record(ctx, t, ledgerOf(t), ended); errors.Is(err, errPythonEnded) {
+	if err := s.record(ctx, t, ledgerOf, ended); errors.Is(err, errPythonEnded) {
 		return nil
 	} else if err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/convcliff/convcliff/internal/host/python"
 	"github.com/convcliff/convcliff/internal/private"
@@ -102,7 +103,7 @@ func (s *Session) Load(ctx context.Context, subject Subject, settings Settings, 
 		Settings
 		Folder string `json:"folder"`
 	}{subject, settings, s.Folder()})
-	err := s.record(ctx, &s.prelude, ledgerOf(&s.prelude), ended)
+	err := s.record(ctx, &s.prelude, ledgerOf, ended)
 	s.preludeFiles = s.temporaryFiles()
 	return cmp.Or(ctx.Err(), err)
 }
@@ -123,14 +124,15 @@ func (s *Session) Run(ctx context.Context, request Request, ledgerOf func(*Trace
 			return t, err
 		}
 		s.process.Send(sent)
-		return t, s.record(ctx, t, ledgerOf(t), exited)
+		return t, s.record(ctx, t, ledgerOf, exited)
 	}
 	t, err := run(request)
 	if !s.hasMirror && metRefusedWrite(t, err) && s.useMirror() == nil {
 		t, err = run(request)
 	}
 	// Where the code does not recover, what matters is the first failure and the whole need.
-	if t.gaveUp() || usererr.IsBad(err) && len(t.OfType(Caught)) > 0 {
+	gaveUp := func(p *Trace) bool { return p.gaveUp() || usererr.IsBad(err) && len(p.OfType(Caught)) > 0 }
+	if slices.ContainsFunc(t.Processes(), gaveUp) {
 		again := request
 		again.GrantsAll, again.Quiet = true, true
 		t, err = run(again)
@@ -139,19 +141,23 @@ func (s *Session) Run(ctx context.Context, request Request, ledgerOf func(*Trace
 		return nil, cmp.Or(ctx.Err(), err)
 	}
 	t.putTargetFirst()
-	t.carryGrowth()
+	for _, p := range t.Processes() {
+		p.carryGrowth()
+	}
 	return t, nil
 }
 
-// record adds Python's events to t, and answers its questions, up to an event of the last type.
-func (s *Session) record(ctx context.Context, t *Trace, ledger Ledger, last Type) error {
-	var end *Event
+// record adds Python's events to a run's traces, and answers its questions, up to an event of the last type.
+func (s *Session) record(ctx context.Context, first *Trace, ledgerOf func(*Trace) Ledger, last Type) error {
+	family := newFamily(first, ledgerOf)
 	for {
 		e, err := s.receive(ctx)
 		if err != nil {
 			return err
 		}
-		switch e.Type {
+		t := family.senderOf(&e)
+		switch ledger := t.ledger; e.Type {
+		case started, forked, named, reaped:
 		case site:
 			t.Places[e.Site] = *e.Place
 		case askLayout:
@@ -166,18 +172,18 @@ func (s *Session) record(ctx context.Context, t *Trace, ledger Ledger, last Type
 		case askToKeep:
 			s.process.Send(s.keepDownloads(e.Files))
 		case ended:
-			end, t.Stopped, t.Account = &e, e.Stopped, e.Account
+			t.Stopped, t.Account = e.Stopped, e.Account
 		case exited:
-			if end == nil {
+			if t.end == nil {
 				return fmt.Errorf("%w (%s); a CUDA extension does that if it reads a tensor, which here has no memory",
 					errPythonEnded, e.Text)
 			}
 		default:
 			t.Events = append(t.Events, e)
 		}
-		if e.Type == last {
-			s.addEffects(t)
-			return end.Error.toError(t)
+		if e.Type == last && t.Trace == first {
+			s.addEffects(first)
+			return family.outcome()
 		}
 	}
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/convcliff/convcliff/results"
 )
 
-// A Trace is the record of one run.
+// A Trace is the record of one process. That of a run's first process leads to the others: see [Trace.Processes].
 type Trace struct {
 	Subject Subject
 	Request Request // with its defaults filled in
@@ -29,6 +29,10 @@ type Trace struct {
 	// and whether it ran an operator at a place where it may catch out-of-memory.
 	Layouts  []Layout
 	MayCatch bool
+
+	Life     Life
+	first    *Trace // nil in the first process
+	children []*Trace
 }
 
 // A Layout is what the traced code was told of the layout of a convolution's results.

@@ -45,6 +45,15 @@ class FileGuard:
         self._download = _Download()
         self._has_mirror = False
 
+    @property
+    def mirror(self) -> str:
+        """The folder of this run's mirror, which its child processes share."""
+        return self._overlay.root
+
+    @mirror.setter
+    def mirror(self, root: str) -> None:
+        self._overlay.root = root
+
     def install(self) -> None:
         self._imports = ImportPatcher()
         for module, name in _DOWNLOADERS:

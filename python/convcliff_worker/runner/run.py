@@ -18,6 +18,7 @@ from convcliff_worker.sampling.laps import Usage
 from .account import Account
 from .changes import Changes
 from .channel import Channel
+from .children import Children
 from .errors import BadRequest, Untraceable, describe
 from .files import FileGuard
 from .patching import Function, patch
@@ -37,6 +38,7 @@ class Run(abc.ABC):
     """All that is known of the user's code as it runs. A subclass adds what it knows of the GPU."""
 
     tracebacks_end_at = ""  # Our function, if there is one, below which a traceback would only confuse.
+    traces_children = False  # Otherwise they are only watched for a use of the GPU.
 
     def __init__(self, channel: Channel, folder: str) -> None:
         self.channel = channel
@@ -44,6 +46,7 @@ class Run(abc.ABC):
         self.steps = Steps(channel, self.stop)
         self.account = Account(channel)
         self.coverage = Coverage(self)
+        self.children = Children(self)
         self.capacity = math.inf  # The GPU's bytes, where the code is let allocate more than that.
         self.gpus = 1  # How many the code sees. It runs as the first rank, on the first.
         self.has_process_group = False
@@ -77,6 +80,9 @@ class Run(abc.ABC):
     def unseen(self, name: str, reason: str, text: str = "") -> None:
         """Names something that is not counted exactly. The reason is one of unseen.go's."""
 
+    def has_used_gpu(self) -> bool:
+        return any(self.usage())
+
     def patch(self, owner: Any, name: str, replacement: Function) -> None:
         """Replaces owner.name. The replacement is called with this run, the original, and then the arguments."""
         patch(owner, name, functools.partial(replacement, self))
@@ -101,6 +107,8 @@ class Run(abc.ABC):
         return list(self.channel.ask("keep?", files=files)) if self.channel.is_owner() else []
 
     def fail(self, error: BaseException) -> NoReturn:
+        if isinstance(error, SystemExit) and self.children.is_child:
+            raise error
         if isinstance(error, BadRequest):
             self.finish(error={"text": str(error)})
         text = describe(error, self.tracebacks_end_at)
@@ -109,6 +117,8 @@ class Run(abc.ABC):
             causes = "perhaps on a placeholder or a skipped turn; its traceback is in its output"
             self.channel.warn(f"after its steps the script failed, {causes}: {text.splitlines()[-1]}")
             self.stop("failed after its steps", error)
+        if self.children.is_child:
+            print(text, file=sys.stderr)  # Its parent may be reading that.
         self.finish(error={"traceback": text, "untraceable": isinstance(error, Untraceable)})
 
     def stop(self, how: str, error: BaseException | None = None) -> NoReturn:
@@ -120,19 +130,24 @@ class Run(abc.ABC):
     def finish(self, stopped: str = "", error: dict[str, Any] | None = None) -> NoReturn:
         """Sends the last event and leaves at once: an exception could be caught, and the script would go on."""
         with self.channel.lock:
-            flush_output()
-            if error is None and self.changes.unapplied():
-                error = {"text": self.changes.unapplied()}
-            account = {
-                "finished": not stopped,
-                "unreached": [] if error else self.coverage.unreached(self._stack),
-                "loops": self.account.loops(),
-                "steps_taken": self.steps.taken,
-                "steps_skipped": round(self.steps.skipped),
-            }
-            self.channel.send("end", stopped=stopped, account=account, error=error)
-            self.channel.flush()
+            self.send_end(stopped, error)
             if "multiprocessing" in sys.modules:
                 for worker in sys.modules["multiprocessing"].active_children():
                     worker.terminate()
-            os._exit(0)
+            os._exit(int(self.children.is_child and error is not None))
+
+    def send_end(self, stopped: str = "", error: dict[str, Any] | None = None) -> None:
+        """Sends this process's last event. It needs the channel's lock."""
+        flush_output()
+        self.children.note_end(has_failed=error is not None)
+        if error is None and self.changes.unapplied():
+            error = {"text": self.changes.unapplied(), "unapplied": True}
+        account = {
+            "finished": not stopped,
+            "unreached": [] if error else self.coverage.unreached(self._stack),
+            "loops": self.account.loops(),
+            "steps_taken": self.steps.taken,
+            "steps_skipped": round(self.steps.skipped),
+        }
+        self.channel.send("end", stopped=stopped, account=account, error=error)
+        self.channel.flush(is_last=True)

@@ -38,18 +38,25 @@ class Script:
         if self._command[0] != "-m":
             sys.path[0] = os.path.dirname(os.path.realpath(self._command[0]))
 
-    def execute(self, request: dict[str, Any]) -> None:
+    def prepare(self, request: dict[str, Any]) -> None:
+        """Is all of `execute` that a child process needs, if it runs no script."""
         run = self._run
-        self._enter(request)
         run.steps.limit = request["steps"]
         run.steps.limits_inference = not request.get("whole_inference")
         run.steps.seconds = request["seconds"]
         run.changes = Changes(request["changes"], for_script=True)
+
+    def execute(self, request: dict[str, Any]) -> None:
+        run = self._run
+        self._enter(request)
+        self.prepare(request)
         try:
             self._run_as_main()
         except SystemExit as ended:
             if ended.code not in (None, 0):
                 how = f"status {ended.code}" if isinstance(ended.code, int) else f"the message: {ended.code}"
+                if run.children.is_child and not run.has_used_gpu():
+                    raise
                 if not run.steps.is_trained():
                     raise BadRequest(f"the script exited with {how}") from None
                 run.channel.warn(f"after its steps, the script exited with {how}")

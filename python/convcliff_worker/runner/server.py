@@ -56,11 +56,13 @@ def _preload(run: Run, script: Script, request: dict[str, Any]) -> None:
     gc.enable()
 
 
-def _answer(run: Run, subject: Script | Target, request: dict[str, Any]) -> NoReturn:
+def _answer(run: Run, subject: Script | Target, request: dict[str, Any], setup: dict[str, Any]) -> NoReturn:
     try:
         run.files.start_run()
         run.raises_oom = not request.get("grants_all")
+        run.children.start_as_first(setup, request)
         subject.execute(request)
+        run.children.wait()
     except BaseException as error:
         run.fail(error)
     run.finish()
@@ -98,7 +100,7 @@ def serve(start: Start, loads_once: bool) -> NoReturn:
                 if isinstance(subject, Script) and request.get("preload"):
                     _preload(run, subject, request)
                     continue
-                _answer(run, subject, request)
+                _answer(run, subject, request, setup)
         setup["snapshot"] = False  # Only the first run's is wanted.
         status = os.waitpid(child, 0)[1]
         was_killed = os.WIFSIGNALED(status)

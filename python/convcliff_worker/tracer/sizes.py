@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from convcliff_worker.runner.pytorch import Tensor, tensors, torch
+from convcliff_worker.runner.sites import running_line
 
 from . import values
 from .trace import Trace
@@ -24,6 +25,7 @@ TAKERS = {
 def guess(trace: Trace, name: str, text: str) -> None:
     """Names a size that a real run may find larger."""
     trace.unseen(name, "shape", text, each_line=True)
+    trace.account.doubt("size", f"a size at {running_line() or trace.sites.fallback_line} was guessed")
 
 
 def _given_as_sizes(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Tensor]:

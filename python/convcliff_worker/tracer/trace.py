@@ -7,7 +7,7 @@ import os
 import re
 import sys
 import threading
-from typing import Any, ContextManager, Dict, Iterable, NamedTuple, NoReturn
+from typing import Any, ContextManager, Dict, Iterable, NamedTuple
 
 from convcliff_worker.common.pytorch import memory_variables
 from convcliff_worker.runner.channel import Channel
@@ -79,6 +79,7 @@ class _Plain:
 
 class Trace(Run):
     tracebacks_end_at = "_record"  # Below it are the meta kernels.
+    traces_children = sys.platform == "linux"
 
     def __init__(self, channel: Channel, setup: dict[str, Any]) -> None:
         super().__init__(channel, setup["folder"])
@@ -167,7 +168,8 @@ class Trace(Run):
         """Sends the variables that set the allocator and cuDNN. PyTorch reads them once, when the GPU is first used."""
         if not self._has_allocator:
             self._has_allocator = True
-            self.channel.queue({"type": "allocator", "variables": memory_variables()})
+            gpu = os.environ.get("CUDA_VISIBLE_DEVICES", "").partition(",")[0]
+            self.channel.queue({"type": "allocator", "variables": memory_variables(), "text": gpu})
 
     def note_rules_used(self) -> None:
         """Says, once, that the trace would differ under another PyTorch release or cuDNN."""
@@ -188,6 +190,8 @@ class Trace(Run):
         self, name: str, new: list[Storage], kind: str, details: dict[str, Any], stack: Stack | None = None
     ) -> dict[str, Any]:
         """Records an operator and its new storages, after a `send_frees`, and returns the event."""
+        if self.children.is_bad_fork:
+            self.children.refuse_the_gpu()
         self.start_allocator()
         if "blas" in details or "conv" in details:
             self._send_cublas_config()
@@ -224,14 +228,13 @@ class Trace(Run):
                 site = self.sites.of_operator(self.phase == "backward")
                 self.channel.queue({"type": "unseen", "name": name, "reason": reason, "text": text, "site": site})
 
-    def finish(self, stopped: str = "", error: dict[str, Any] | None = None) -> NoReturn:
+    def send_end(self, stopped: str = "", error: dict[str, Any] | None = None) -> None:
         """First names compiled modules that use CUDA. Unless they register operators, their calls pass us by."""
-        with self.channel.lock:
-            for name, module in list(sys.modules.items()):
-                if name not in self.modules_at_start and not name.startswith("torch.") and _uses_cuda(name, module):
-                    text = "this module can allocate on the GPU by itself, which is not counted"
-                    self.channel.send("unseen", name=name, reason="extension", text=text)
-            super().finish(stopped, error)
+        for name, module in list(sys.modules.items()):
+            if name not in self.modules_at_start and not name.startswith("torch.") and _uses_cuda(name, module):
+                text = "this module can allocate on the GPU by itself, which is not counted"
+                self.channel.send("unseen", name=name, reason="extension", text=text)
+        super().send_end(stopped, error)
 
 
 def _uses_cuda(name: str, module: Any) -> bool:
