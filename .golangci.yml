@@ -21,7 +21,7 @@ linters:
             - {pkg: github.com/convcliff/convcliff/internal/explain, desc: "only cli and other commands use a command"}
             - {pkg: github.com/convcliff/convcliff/internal/fit, desc: "only cli and other commands use a command"}
         model:
-          files: ["$all", "!**/internal/{cli,model,selftest}/**", "!$test"]
+          files: ["$all", "!**/internal/{cli,model,selftest,testkit}/**", "!$test"]
           deny:
             - {pkg: github.com/convcliff/convcliff/internal/model, desc: "only cli and the self-test use this command"}
         last-commands:

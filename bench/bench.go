@@ -21,7 +21,8 @@ type Bench = engine.Engine
 type Options = engine.Options
 
 // A Target is what a case runs on. Its fields take what the flags of the same names do: Device, Torch, CuDNN,
-// WorkspaceLimit, Runner, API, Python and Allocator as text, and Memory in bytes. The zero value of each is its default.
+// WorkspaceLimit, Runner, API, Python and Allocator as text, and Memory in bytes.
+// The zero value of each is its default.
 type Target = engine.Spec
 
 // New returns a Bench, which starts workers as it needs them. Close it when done.

@@ -144,7 +144,7 @@ func profileEdits(s *engine.Target) string {
 	}
 	own := spell(s.Profile.CuDNNJSON(), s.Profile.ContextBytes)
 	for _, known := range devices.All() {
-		if known.Name == s.Target.Device && spell(known.CuDNNJSON(), known.ContextBytes) == own {
+		if known.Name == s.Device && spell(known.CuDNNJSON(), known.ContextBytes) == own {
 			return ""
 		}
 	}

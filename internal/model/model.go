@@ -52,7 +52,7 @@ func Open(ctx context.Context, e *engine.Engine, spec engine.Spec, subject trace
 }
 
 // ExportCases returns the run's convolutions as a sweep's spec.
-func (r *Run) ExportCases() ([]byte, error) { return r.Report.Spec(givenSettings(r.Planned.Spec)) }
+func (r *Run) ExportCases() ([]byte, error) { return r.Spec(givenSettings(r.Planned.Spec)) }
 
 // givenSettings returns the keys of a target that were given, with their values.
 func givenSettings(t engine.Spec) (pairs [][2]string) {

@@ -62,7 +62,9 @@ func (r *replayer) addLayers(run *Counted, recordOf func(*report.Layer, []torch.
 	t := r.trace
 	r.markHeld(t.Events)
 	run.Shortages = map[*report.Layer]*Shortage{}
-	table := layerTable{trace: t, byKey: map[layerKey]*report.Layer{}, byMoment: map[int]*report.Layer{}, convs: map[trace.Place][]int{}}
+	table := layerTable{
+		trace: t, byKey: map[layerKey]*report.Layer{}, byMoment: map[int]*report.Layer{}, convs: map[trace.Place][]int{},
+	}
 	choices := map[*report.Layer][]torch.Choice{}
 	for _, c := range r.calls {
 		if c.err != nil {

@@ -12,7 +12,9 @@ const setUp = "set-up"
 
 func (r *replayer) timeline() report.Timeline {
 	events, steps := r.trace.Events, r.steps
-	t := report.Timeline{Points: make([]report.Breakdown, len(r.buffers)), Peak: max(int(r.ledger.PeakID())-1, 0), Failure: -1}
+	t := report.Timeline{
+		Points: make([]report.Breakdown, len(r.buffers)), Peak: max(int(r.ledger.PeakID())-1, 0), Failure: -1,
+	}
 	if f := r.ledger.Failure(); f != nil {
 		t.Failure = min(f.Index, len(r.buffers)-1)
 	}
@@ -27,10 +29,10 @@ func (r *replayer) timeline() report.Timeline {
 			t.Points[i][k] += t.Points[i-1][k]
 		}
 		span := plot.ModelSpan{From: i, To: i + 1, Step: stepAt(steps, b.born), Phase: events[b.born].Phase}
+		isGiven := b.kind == report.Parameters || b.kind == report.Inputs
 		if span.Phase == trace.Recompute {
 			span.Phase = trace.Backward
-		} else if span.Phase == trace.Forward && len(t.Spans) <= 1 && (b.kind == report.Parameters || b.kind == report.Inputs) &&
-			(i == 0 || t.Spans[0].Phase == setUp) {
+		} else if span.Phase == trace.Forward && len(t.Spans) <= 1 && isGiven && (i == 0 || t.Spans[0].Phase == setUp) {
 			span.Phase = setUp
 		}
 		if last := len(t.Spans) - 1; last >= 0 && t.Spans[last].Step == span.Step && t.Spans[last].Phase == span.Phase {

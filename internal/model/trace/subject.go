@@ -32,7 +32,8 @@ func ParseName(text string) (*Name, error) {
 	expression = strings.TrimSpace(strings.TrimPrefix(expression, ":"))
 	switch {
 	case source == "" || expression == "":
-		return nil, usererr.Errorf("%q must name a file or module and then what is in it, as in net.py:Net", phrase.Clip(text))
+		return nil, usererr.Errorf("%q must name a file or module and then what is in it, as in net.py:Net",
+			phrase.Clip(text))
 	case strings.HasSuffix(source, ".py"):
 		if err := checkFile(source); err != nil {
 			return nil, err

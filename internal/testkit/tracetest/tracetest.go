@@ -51,7 +51,7 @@ func (b *Builder) Conv(module, line string, c conv.Case) int {
 	for _, length := range c.OutputSize() {
 		elements *= length
 	}
-	id := b.Op("convolution", module, line, elements*int64(c.DType.Bytes()))
+	id := b.Op("convolution", module, line, elements*c.DType.Bytes())
 	b.Events[len(b.Events)-1].Conv = &trace.Convolution{
 		Input:  trace.Operand{Shape: append(conv.Shape{c.Batch, c.InChannels}, c.Size...)},
 		Weight: trace.Operand{Shape: append(conv.Shape{c.OutChannels, c.InChannels / c.Groups}, c.Kernel...)},
