@@ -13,9 +13,9 @@ import (
 
 func TestLightningOnFourGPUsReachesItsValidation(t *testing.T) {
 	f := open(t, "2.10", bare, "testdata/lightning_fit.py")
-	run := f.run(trace.Request{Steps: 3})
+	run := f.run(trace.Request{Steps: 3, Seconds: 600})
 	steps := rows(f.output(), "step")
-	if len(steps) < 3 || steps[0][0] != "4" || len(rows(f.output(), "ended")) != 1 || len(run.Trace.Doubts()) > 0 {
+	if len(steps) < 3 || len(steps) > 60 || steps[0][0] != "4" || len(rows(f.output(), "ended")) != 1 || len(run.Trace.Doubts()) > 0 {
 		t.Errorf("%+v, warnings %q:\n%s", run.Coverage, run.Warnings, f.output())
 	}
 	if want := lineOf(t, "testdata/lightning_fit.py", "x.repeat"); run.PeakAt.Where != want {

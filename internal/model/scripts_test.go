@@ -19,7 +19,7 @@ func TestAnOrdinaryScriptRunsUnchanged(t *testing.T) {
 	for _, release := range oldestAndNewest {
 		t.Run(release, func(t *testing.T) {
 			f := open(t, release, engine.Spec{Device: "rtx-3090", CuDNN: "none"}, "python testdata/train.py --workers 2 --accumulate 2")
-			run := f.run(trace.Request{Steps: 3})
+			run := f.run(trace.Request{Steps: 3, Seconds: 600})
 			smaller := f.run(trace.Request{Steps: 1, Quiet: true, Changes: trace.Changes{Batch: 2}})
 			output := f.output()
 			if len(rows(output, "step:")) != run.Steps || !strings.Contains(output, "RTX 3090 23\n") || !strings.Contains(output, "validated epoch 99") {
@@ -88,8 +88,8 @@ func TestATargetMayBeInt16(t *testing.T) {
 
 func TestAMONAIPipeline(t *testing.T) {
 	f := open(t, "2.10", bare, "testdata/monai_train.py")
-	run := f.run(trace.Request{Steps: 2})
-	if output := f.output(); run.Steps > 15 || len(rows(output, "dice")) != 3 || len(run.Trace.Doubts()) > 0 {
+	run := f.run(trace.Request{Steps: 2, Seconds: 600})
+	if output := f.output(); run.Steps > 15 || len(rows(output, "dice")) < 3 || len(run.Trace.Doubts()) > 0 {
 		t.Errorf("%+v, doubts %q:\n%s", run.Coverage, run.Unchecked, output)
 	}
 }

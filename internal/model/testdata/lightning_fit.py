@@ -26,5 +26,5 @@ data = [torch.zeros(1, 16, 16)] * 4000
 trainer = lightning.Trainer(
     devices=4, max_epochs=100, check_val_every_n_epoch=5, num_sanity_val_steps=0, enable_progress_bar=False
 )
-trainer.fit(Task(), DataLoader(data, 2), DataLoader(data, 2))
+trainer.fit(Task(), DataLoader(data, 2), DataLoader(data[:96], 2))
 print("ended")

@@ -14,7 +14,7 @@ data = [{key: np.ones((1, 48, 48, 48), "float32") for key in keys} for _ in rang
 whole = [transforms.EnsureTyped(keys), transforms.NormalizeIntensityd("image")]
 patches = [*whole, transforms.RandSpatialCropd(keys, 32, random_size=False), transforms.RandFlipd(keys, 0.5)]
 training = DataLoader(CacheDataset(data, transforms.Compose(patches), progress=False), batch_size=2, pin_memory=True)
-validation = DataLoader(CacheDataset(data, transforms.Compose(whole), progress=False), batch_size=1)
+validation = DataLoader(CacheDataset(data[:2], transforms.Compose(whole), progress=False), batch_size=1)
 
 model = SegResNet(out_channels=2, dropout_prob=0.2).to("cuda")
 criterion, metric = DiceCELoss(to_onehot_y=True, softmax=True), DiceMetric(include_background=False)

@@ -220,16 +220,8 @@ class Loop:
             return None
         form = self._history[-1].form
         target = kinds.first_not(lambda number: self._is_covered(kinds, number, form), self.number)
-        if (
-            self._is_spent()
-            and target is not None
-            and target < self.number + kinds.period
-            and kinds.has_seen_tests(target)
-        ):
+        if target is not None and self._is_not_worth_running(kinds, target, form):
             target = None if self._is_spent(2) else kinds.first_not(kinds.has_seen_tests, self.number)
-            self._give_up(kinds)
-        elif self._is_spent(2) and target is not None and self._extra_turns > 2 * _MOST_TURNS:
-            target = None
             self._give_up(kinds)
         if self.length is not None:
             target = self.length - 1 if target is None else target
@@ -238,6 +230,15 @@ class Loop:
         else:
             target -= 1  # That turn may end the loop, and then the one before it is the last.
         return max(target - (target - self.number) % kinds.period, self.number)
+
+    def _is_not_worth_running(self, kinds: Kinds, number: int, form: Form) -> bool:
+        """A loop that has had its share still runs the turns that meet a test anew, or may settle a kind."""
+        if self._extra_turns > 3 * _MOST_TURNS and self._is_spent(2):
+            return True
+        kind = kinds.of(number, form)
+        may_settle = kind is not None and not kind.differs and not self._is_spent(2)
+        is_next = number < self.number + kinds.period
+        return self._is_spent() and is_next and not may_settle and kinds.has_seen_tests(number)
 
     def _give_up(self, kinds: Kinds) -> None:
         if self.length is None or self.number + kinds.period < self.length:
