@@ -23,6 +23,23 @@ func TestLightningOnFourGPUsReachesItsValidation(t *testing.T) {
 	}
 }
 
+func TestHuggingFacesTrainerEvaluatesAndSaves(t *testing.T) {
+	f := open(t, "2.10", planned(t, "rtx-3060-12gb"), "testdata/hf_trainer.py 1")
+	run := f.run(trace.Request{Seconds: 600})
+	if outcomeOf(run) != "fits" || !strings.Contains(run.Coverage.Summary, "of 4,000 steps, first and last") ||
+		!strings.Contains(strings.Join(run.Warnings, ""), "checkpoint-1000") {
+		t.Errorf("%q, warnings %q", run.Verdict(), run.Warnings)
+	}
+	// Evaluation gathers 128 MiB a batch, for 50 batches, and copies all of it each time.
+	run = f.run(trace.Request{Seconds: 600, Script: []string{"testdata/hf_trainer.py", "4194304"}})
+	if run.OOM == nil || run.OOM.Operator != "cat" || run.PeakBytes < 100*128*units.MiB || len(run.Growth) == 0 {
+		t.Errorf("%q, growth %v", run.Verdict(), run.Growth)
+	}
+	if output := f.output(); len(rows(output, "ended")) != 2 || len(rows(output, "evaluated")) < 4 {
+		t.Errorf("output:\n%s", output)
+	}
+}
+
 func TestMONAIsSlidingWindowRunsOutAfterItsLoop(t *testing.T) {
 	run := open(t, "2.10", planned(t, "rtx-4090"), "testdata/sliding_window.py").run(trace.Request{})
 	if run.OOM == nil || run.OOM.Where != lineOf(t, "testdata/sliding_window.py", "softmax") || run.Peak() != "29.88 GiB" {

@@ -50,12 +50,23 @@ def _parts(node: ast.AST) -> list[ast.AST]:
     return [part for part in ast.iter_child_nodes(node) if isinstance(part, (ast.expr, ast.keyword))]
 
 
+def _is_sequence(node: ast.AST) -> bool:
+    return isinstance(node, (ast.List, ast.Tuple)) or isinstance(getattr(node, "value", None), (str, bytes))
+
+
+def _power(base: Any, exponent: Any) -> Any:
+    """Overflows where an integer would take all memory."""
+    return (base if abs(exponent) < 64 else float(base)) ** exponent
+
+
 def is_pure(node: ast.AST) -> bool:
     if isinstance(node, ast.Constant) or _is_leaf(node):
         return True
     if isinstance(node, ast.Call):
         receiver = [node.func.value] if isinstance(node.func, ast.Attribute) else []
         return is_arithmetic(node) and not node.keywords and all(map(is_pure, [*receiver, *node.args]))
+    if isinstance(node, ast.BinOp) and any(map(_is_sequence, _parts(node))):
+        return False  # As in "=" * step, which is long for a late turn.
     return isinstance(node, _OPERATIONS) and all(map(is_pure, _parts(node)))
 
 
@@ -75,6 +86,10 @@ class _Leaves(ast.NodeTransformer):
         if _is_leaf(node):
             self.leaves.append(node)
             return ast.Name(f"_{len(self.leaves) - 1}", ast.Load())
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Pow):
+            node = ast.Call(ast.Name("pow", ast.Load()), [node.left, node.right], [])
+        elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.LShift):
+            node = ast.BinOp(node.left, ast.Mult(), ast.BinOp(ast.Constant(2), ast.Pow(), node.right))
         if not isinstance(node, ast.Call):
             return self.generic_visit(node)
         if isinstance(node.func, ast.Attribute) and node.func.attr == "get":
@@ -109,7 +124,7 @@ class Watch:
         else:
             tree.body.body = self._split[1]
         code = compile(ast.fix_missing_locations(_without_locations(tree)), "<foresight>", "eval")
-        function: Callable[..., Any] = eval(code, {**_FUNCTIONS, "math": math})
+        function: Callable[..., Any] = eval(code, {**_FUNCTIONS, "math": math, "pow": _power})
         return function
 
 

@@ -80,9 +80,9 @@ class Forecast:
         return self._outcomes[turn]
 
     def came_true(self, turn: int) -> bool:
-        """Says whether the leaves that move had their foreseen values in a turn, if it came to the expression."""
-        values = self.samples[turn].values if turn in self.samples else ()
-        return all(moving.gives(turn, value) for moving, value in zip(self.trends, values) if moving.moves())
+        """Says whether a turn gave what was foreseen for it, if it came to the expression."""
+        watch = self.use.watch
+        return turn not in self.samples or outcome(watch, self.samples[turn]) == outcome(watch, self.foreseen(turn))
 
     def over(self, turns: range) -> list[Any]:
         """Returns something for each turn that is equal where their outcomes are, more quickly than `at` does."""

@@ -7,6 +7,7 @@ import collections.abc
 import contextlib
 import ctypes
 import inspect
+import math
 import numbers
 import re
 import sys
@@ -18,6 +19,8 @@ from convcliff_worker.runner.pytorch import torch
 from .expressions import index_of
 
 MISSING: Any = object()
+_DEEPEST = 3
+_LARGEST_ARRAY = 4096  # A table of sizes is smaller. Computing with a batch for each turn ahead would take long.
 _COUNTING_PROPERTY = re.compile(r"epoch|step|iter|batch|idx")
 
 
@@ -78,12 +81,14 @@ def value_of(node: Any, local: Any, frame: FrameType) -> Any:
     return MISSING
 
 
-def is_plain(value: Any, depth: int = 3) -> bool:
+def is_plain(value: Any, depth: int = _DEEPEST) -> bool:
     """Says whether a value is data on the host, going by the ends of any container."""
-    if value is None or isinstance(value, (numbers.Number, str, range)) or type(value).__name__ == "ndarray":
+    if value is None or isinstance(value, (numbers.Number, str, range)):
         return True
-    if isinstance(value, torch.Tensor):
-        return not value.is_cuda and value.grad_fn is None
+    if isinstance(value, torch.Tensor) and (value.is_cuda or value.grad_fn is not None):
+        return False
+    if isinstance(value, torch.Tensor) or type(value).__name__ == "ndarray":
+        return depth < _DEEPEST or math.prod(value.shape) <= _LARGEST_ARRAY
     if isinstance(value, (dict, set, frozenset)):
         value = list(value.values() if isinstance(value, dict) else value)
     if not isinstance(value, (list, tuple)) or not depth:

@@ -141,7 +141,8 @@ class Loop:
         for forecast in kinds.forecasts:
             if not forecast.came_true(turn.number):
                 self._record.misjudged.add(forecast.use)
-                self._coverage.note_misjudged(forecast.use.statement)
+                if self._coverage.is_real(forecast.use.statement):
+                    self._coverage.note_misjudged(forecast.use.statement)
         kind = kinds.of(turn.number, turn.form)
         if kind is not None and kind.is_steady() and not is_fresh and not turn.is_like(kind.turns[-1]):
             is_remainder = self.number + 1 == self.length and turn.is_less_than(kind.turns[-1])
