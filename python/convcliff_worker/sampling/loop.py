@@ -141,7 +141,7 @@ class Loop:
         for forecast in kinds.forecasts:
             if not forecast.came_true(turn.number):
                 self._record.misjudged.add(forecast.use)
-                if self._coverage.is_real(forecast.use.statement):
+                if forecast.use.watch.is_test or self._coverage.is_real(forecast.use.statement):
                     self._coverage.note_misjudged(forecast.use.statement)
         kind = kinds.of(turn.number, turn.form)
         if kind is not None and kind.is_steady() and not is_fresh and not turn.is_like(kind.turns[-1]):

@@ -117,11 +117,11 @@ class Progress:
                 self._values[key][turn] = value
 
     def trends(self, period: int, is_real: Callable[[Statement], bool]) -> dict[Place, trend.Trend | None]:
-        """Leaves out the numbers that rest on made-up values, such as the epochs without improvement."""
+        """Leaves out the user's numbers that rest on made-up values, such as the epochs without improvement."""
         return {
             place: trend.fit(list(self._values[key].items()), period) if place.statement.is_regular else None
             for key, place in self._places.items()
-            if place.is_list() or is_real(place.statement)
+            if place.is_list() or place.statement.is_installed or is_real(place.statement)
         }
 
     def follows(self, place: Place, foreseen: trend.Trend | None, turn: int) -> bool:
