@@ -22,8 +22,8 @@ def length_of(iterable: Any) -> int | None:
         lengths = [length_of(part) for part in iterable.__reduce__()[1]]
         return min((length for length in lengths if length is not None), default=None)
     if isinstance(iterable, types.GeneratorType):
-        is_method = iterable.gi_frame is not None and iterable.gi_code.co_name == "__iter__"
-        return length_of(iterable.gi_frame.f_locals.get("self")) if is_method else None
+        frame = iterable.gi_frame if iterable.gi_code.co_name == "__iter__" else None
+        return None if frame is None else length_of(frame.f_locals.get("self"))
     with contextlib.suppress(Exception):
         return operator.length_hint(iterable) or length_of(vars(iterable)["iterable"])
     return None
