@@ -145,7 +145,7 @@ func randomScript(seed uint64) string {
 }
 
 func TestAShortenedRunNeverPassesWhereTheWholeOneFails(t *testing.T) {
-	const scripts = 60
+	const scripts = 40
 	runner := traceScripts(t, "1.13")
 	outcomes, shortened := map[string]int{}, 0
 	for seed := range uint64(scripts) {

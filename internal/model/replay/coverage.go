@@ -28,6 +28,9 @@ func coverage(a trace.Account) report.Coverage {
 	if len(others) > len(parts) {
 		parts = append(slices.Clone(parts), phrase.Count(len(others)-len(parts), "more loop"))
 	}
+	if slices.ContainsFunc(training, func(l trace.LoopRun) bool { return l.HasBatches && !l.ReadAll }) {
+		parts = append(slices.Clone(parts), "training batches that were not read are taken to be like the first")
+	}
 	if a.StepsTaken > 0 {
 		parts = append([]string{describeSteps(a, training)}, parts...)
 	}
@@ -67,7 +70,7 @@ func describeLoop(l trace.LoopRun, isValidation bool) string {
 		return "all " + number(l.Ran) + noun
 	}
 	return number(l.Ran) + " of " + number(*l.Of) + noun +
-		phrase.Either(l.ReadAll && l.RanLast, ", and the shapes of the rest", "")
+		phrase.Either(l.HasBatches && l.ReadAll && l.RanLast, ", and the shapes of the rest", "")
 }
 
 // isOpenEnded reports whether the real run may take more steps than the trace accounts for.

@@ -23,6 +23,8 @@ type LoopRun struct {
 	// IsOuter is whether a loop inside it takes its steps.
 	IsOuter bool `json:"is_outer"`
 	RanLast bool `json:"ran_last"`
+	// HasBatches is whether its items hold tensors.
+	HasBatches bool `json:"has_batches"`
 	// ReadAll is whether the items of the skipped turns were all looked at.
 	ReadAll bool `json:"read_all"`
 }

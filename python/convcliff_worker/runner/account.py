@@ -18,6 +18,7 @@ class LoopEntry:
     trains: bool
     is_outer: bool
     ran_last: bool
+    has_batches: bool
     read_all: bool  # Whether the items of the skipped turns were all looked at.
 
 

@@ -17,7 +17,7 @@ from .outline import Statement
 if TYPE_CHECKING:
     from .coverage import Coverage
 
-_SHARE_FOR_READING = 1 / 120  # Of the time limit, for the skipped batches of a training loop.
+_SHARE_FOR_READING = 1 / 60  # Of the time limit, for the skipped batches of a training loop.
 _MOST_OF_A_STREAM = 1000  # Of those, where they are all alike and their number is unknown.
 
 

@@ -340,6 +340,7 @@ class Loop:
                 trains=laps.trains(),
                 is_outer=self._is_outer,
                 ran_last=not self._was_ended,
-                read_all=self._read_all and self._has_batches(),
+                has_batches=self._has_batches(),
+                read_all=self._read_all,
             )
             self._run.account.add_loop(entry)
