@@ -7,6 +7,7 @@ import builtins
 import collections
 import contextlib
 import importlib.machinery
+import itertools
 import operator
 import re
 import runpy
@@ -58,7 +59,9 @@ class _Suspension:
 class Coverage:
     def __init__(self, run: Run) -> None:
         self.run = run
-        self.reached: dict[int, None] = {}  # The statements' numbers, in the order in which they first ran.
+        # The statements' numbers, in the order in which they first ran, with whether one ran after a placeholder's read.
+        self.reached: dict[int, bool] = {}
+        self.has_overflowed = False  # Then no more turns will make the run fit, and loops make for their ends.
         self._outline = Outline()
         self._followed: tuple[str, ...] = ()
         self._thread = _Thread()
@@ -108,7 +111,7 @@ class Coverage:
     # What rewritten code calls. Each is given a statement's number.
 
     def reach(self, number: int) -> None:
-        self.reached[number] = None
+        self.reached[number] = bool(self._reading)
         thread = self._thread
         if thread.loops and not thread.is_suspended:
             statement = thread.last = self._outline.statements[number - 1]
@@ -182,13 +185,17 @@ class Coverage:
         """Returns a block, such as the making of a batch, that is no part of any turn."""
         return _Suspension(self._thread)
 
-    def note_turn(self) -> None:
+    def note_turn(self, live_bytes: int) -> None:
+        self.has_overflowed = self.has_overflowed or live_bytes > self.run.capacity
         self._observations = 0
         self.run.steps.note_turn()
 
     def note_placeholder(self) -> None:
         """Is called when the running code is handed a made-up value."""
-        for statement in self._on_stack(traceback.walk_stack(sys._getframe())):
+        stack = traceback.walk_stack(sys._getframe())
+        # What a module reads reaches its caller only through tensors, and reading those is noted in its turn.
+        inside_module = itertools.takewhile(lambda entry: entry[0].f_code.co_name != "_call_impl", stack)
+        for statement in self._on_stack(inside_module):
             if statement not in self._reading:
                 self._reading.add(statement)
                 self._guessing = None
@@ -234,7 +241,7 @@ class Coverage:
     def changes_a_setting(statement: Statement) -> bool:
         """Says whether a statement is like `size = 512` under a test."""
         is_plain = all(call.is_arithmetic for call in statement.calls) and not isinstance(statement.node, ast.For)
-        is_chosen = statement.parent in statement.guards() and not statement.is_installed
+        is_chosen = any(guard is statement.parent for guard in statement.guards()) and not statement.is_installed
         return bool(statement.writes) and is_plain and is_chosen
 
     def _on_stack(self, stack: Iterable[tuple[types.FrameType, int]]) -> Iterator[Statement]:
@@ -257,7 +264,8 @@ class Coverage:
         if not stopped_in and not self._reading and not self._skipped:
             return []
         flow = self.flow()
-        unsure = self._guessed() | (flow.by_chance | flow.derived(self._unforeseen)) & self._skipped
+        guessed = self._reading | {statement for statement in self._guessed() if self.reached.get(statement.number)}
+        unsure = guessed | (flow.by_chance | flow.derived(self._unforeseen)) & self._skipped
         starts = set()
         for statement in self._outline.statements:
             if statement.number in self.reached or statement.is_installed:

@@ -110,15 +110,19 @@ class Flow:
 
     def _leading_to(self, is_end: Callable[[Statement], bool]) -> set[Statement]:
         waiting = list(filter(is_end, self._outline.statements))
-        found, names = set(waiting), set()
+        found = set(waiting)
+        names: set[str] = set()
+        needed: set[Statement] = set()
         while waiting:
             statement = waiting.pop()
-            new = statement.reads - names
+            # That `score = validate()` uses the GPU does not make what validate returns bear on it.
+            is_used = statement in needed or not isinstance(statement.node, (ast.Assign, ast.Expr))
+            new = statement.reads - names - (set() if is_used else statement.result())
             names |= new
-            causes = [*statement.guards(), *(writer for name in new for writer in self._writers.get(name, []))]
-            waiting += set(causes) - found
-            found.update(causes)
-        return found
+            causes = {*statement.guards(), *(writer for name in new for writer in self._writers.get(name, []))}
+            waiting += causes - needed
+            needed |= causes
+        return found | needed
 
     def derived(self, sources: Iterable[Statement], names: Iterable[str] = ()) -> set[Statement]:
         """Returns the statements that use what some statements give or decide, and those themselves."""

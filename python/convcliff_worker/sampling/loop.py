@@ -101,7 +101,7 @@ class Loop:
         turn = self.laps.end(self.number) if was_turning and self.is_observed else None
         if turn is None:
             return None
-        self._coverage.note_turn()
+        self._coverage.note_turn(self.laps.live)
         self.progress.note(self.number + 1)
         self._trends = self.progress.trends(self.laps.period, self._coverage.is_real)
         fresh = self._coverage.reached_since(self._statements_before) if turn.lap else []
@@ -191,9 +191,8 @@ class Loop:
 
     def _is_out_of_time(self, times: int = 1) -> bool:
         steps = self._run.steps
-        has_failed = self.laps.live > self._run.capacity  # No more turns will make it fit.
         is_late = self._record.seconds > times * SHARE_OF_TIME * steps.seconds or steps.share_of_time() > _LATE
-        return is_late or has_failed
+        return is_late or self._coverage.has_overflowed
 
     def _is_spent(self, times: int = 1) -> bool:
         has_run_enough = self.laps.trains() and self._extra_turns > times * _MOST_TURNS

@@ -59,6 +59,11 @@ class Statement:
     def is_choice(self) -> bool:
         return isinstance(self.node, (ast.If, ast.While, ast.IfExp))
 
+    def result(self) -> set[str]:
+        """Returns the name of the outermost call's result, if its value is a call."""
+        value = getattr(self.node, "value", None)
+        return {"()" + last_name(value.func)} if isinstance(value, ast.Call) else set()
+
     def stores(self) -> bool:
         return any(call.name in _STORING for call in self.calls)
 
