@@ -17,7 +17,7 @@ x = torch.empty(1, device="cuda")
 optimizer = torch.optim.SGD([weight], 0.1)
 kept, step, size = [], 0, 1
 def use(gibibytes):
-    return torch.empty(int(gibibytes * 2**30), dtype=torch.uint8, device="cuda")
+    return torch.empty(int(min(gibibytes, 100) * 2**30), dtype=torch.uint8, device="cuda")
 def train(gibibytes):
     scratch = use(gibibytes)
     weight.backward(x)

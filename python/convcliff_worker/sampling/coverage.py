@@ -59,7 +59,7 @@ class _Suspension:
 class Coverage:
     def __init__(self, run: Run) -> None:
         self.run = run
-        # The statements' numbers, in the order in which they first ran, with whether one ran after a placeholder's read.
+        # The statements' numbers, in the order in which they first ran, and whether a placeholder came before.
         self.reached: dict[int, bool] = {}
         self.has_overflowed = False  # Then no more turns will make the run fit, and loops make for their ends.
         self._outline = Outline()

@@ -169,7 +169,7 @@ class Loop:
         is_whole = is_short or laps.counts().optimizers > laps.at_entry.optimizers + 1
         if is_whole or self._fresh_lap == turn.lap:
             self._extra_since = time.monotonic()
-            return self._is_out_of_time()
+            return steps.is_trained() and self._is_out_of_time()
         return steps.is_trained()
 
     def _is_cut_by_steps(self) -> bool:
