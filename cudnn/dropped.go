@@ -7,22 +7,9 @@ import (
 	"github.com/convcliff/convcliff/conv"
 )
 
-// DroppedEngines returns the numbers of the engines that cannot start for a described device:
+// droppedEngines returns the numbers of the engines that cannot start for a described device:
 // those that fail for want of a GPU, a driver or a library, and not because they do not suit the
 // problem. cuDNN's heuristic leaves such engines out silently. There should be none.
-func (d *Device) DroppedEngines(p conv.Problem) []int64 {
-	if d.live != nil {
-		return nil
-	}
-	s := &scope{api: d.own.api}
-	defer s.close()
-	graph := d.graph(s, &p)
-	if !s.ok() {
-		return nil
-	}
-	return d.droppedEngines(graph)
-}
-
 func (d *Device) droppedEngines(graph descriptor) (dropped []int64) {
 	s := &scope{api: d.own.api}
 	for index := range getOne[int64](s, graph, attrGraphEngines, typeInt64) {

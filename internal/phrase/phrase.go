@@ -72,13 +72,6 @@ type Tally struct {
 // Add counts a text once.
 func (t *Tally) Add(text string) { t.AddMany(text, 1) }
 
-// AddAll counts each of some texts once.
-func (t *Tally) AddAll(texts []string) {
-	for _, text := range texts {
-		t.Add(text)
-	}
-}
-
 // AddMany counts a text n times.
 func (t *Tally) AddMany(text string, n int) {
 	if t.counts == nil {

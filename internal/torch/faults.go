@@ -83,9 +83,6 @@ func cuBLASLtFault(id string, pass conv.Pass, engine int64) *Fault {
 	}
 }
 
-// Faults returns every known fault. They are shared, and must not be changed.
-func Faults() []*Fault { return faults }
-
 // FaultByID returns a known fault, or nil.
 func FaultByID(id string) *Fault {
 	if i := slices.IndexFunc(faults, func(f *Fault) bool { return f.ID == id }); i >= 0 {

@@ -12,7 +12,7 @@ func TestTheManualListsEveryFault(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, f := range Faults() {
+	for _, f := range faults {
 		_, issue, _ := strings.Cut(f.Source, "#")
 		row := regexp.MustCompile("`" + f.ID + "`.*" + regexp.QuoteMeta(f.Symptom+" | "+issue+" | "+f.MendedIn))
 		if !row.Match(page) {
