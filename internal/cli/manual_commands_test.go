@@ -69,7 +69,8 @@ func commandReference(root *cobra.Command) string {
 		var own []flagRow
 		var sharedNames []string
 		for _, row := range flagRows(cmd.LocalFlags()) {
-			if uses[row] == 1 {
+			nameTaken := slices.ContainsFunc(shared, func(other flagRow) bool { return other.name == row.name && other != row })
+			if uses[row] == 1 || nameTaken {
 				own = append(own, row)
 				continue
 			}
