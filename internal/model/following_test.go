@@ -63,7 +63,7 @@ func TestLabelsAreFollowedAndGuessedSizesAreDoubts(t *testing.T) {
 			t.Errorf("%s: a peak of %d B, with %v", release, run.PeakBytes, run.Unseen)
 		}
 		for _, name := range []string{
-			"count_as_size.py", "unique.py", "round_trip.py",
+			"count_as_size.py", "count_as_bound.py", "number_as_size.py", "unique.py", "round_trip.py",
 		} {
 			if run := f.script(name, trace.Request{}); !strings.HasSuffix(fmt.Sprint(run.Unchecked), "was guessed]") {
 				t.Errorf("%s, %s: %q", release, name, run.Verdict())

@@ -166,6 +166,17 @@ class Flow:
                 if key in ("size", "scale_factor") or (call.name in _TAKES_SIZES and isinstance(key, int)):
                     yield names
 
+    def makes_a_size(self, path: str, line: int) -> bool:
+        """Says whether a whole number that a line reads from a tensor becomes a size, or the end of a slice."""
+        return any(map(self._makes_a_size, self._outline.at_line.get((path, line), [])))
+
+    def _makes_a_size(self, statement: Statement) -> bool:
+        given = (argument for call in statement.calls if call.name in _TAKES_SIZES for argument in call.arguments)
+        parts = [] if statement.children else ast.walk(statement.node)
+        bounds = [part.upper for part in parts if isinstance(part, ast.Slice) and part.upper is not None]
+        ends_a_slice = any(isinstance(part, ast.Call) for bound in bounds for part in ast.walk(bound))
+        return ends_a_slice or any(argument.calls for argument in given) or bool(statement.writes & self._sizes)
+
     def draws_size(self, statement: Statement) -> bool:
         """Says whether a statement takes a tensor's size by chance, or from what skipped turns would use up."""
         names = {name[2:] for name in set().union(*self._sizes_given(statement)) if name.startswith("()")}

@@ -9,9 +9,12 @@ from __future__ import annotations
 
 import functools
 import re
+import sys
+import traceback
 from typing import Any
 
 from convcliff_worker.runner.pytorch import Tensor, map_tensors, tensors, torch
+from convcliff_worker.runner.sites import show_line
 
 from . import host
 from .api import Facts, Operator, written_by
@@ -49,8 +52,20 @@ def on_cpu(trace: Trace, tensor: Tensor) -> Tensor:
     return storage.value.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
 
 
+def _note_guessed_count(trace: Trace) -> None:
+    """Enters a doubt if the code that reads a made-up whole number makes a size of it."""
+    for frame, line in traceback.walk_stack(sys._getframe()):
+        where = show_line(frame.f_code.co_filename, line)
+        if where:
+            if trace.coverage.flow().makes_a_size(frame.f_code.co_filename, line):
+                trace.account.doubt("size", f"a size at {where} was guessed")
+            return
+
+
 def _note_read(trace: Trace, tensor: Tensor) -> None:
     trace.coverage.note_placeholder()
+    if tensor.dtype != torch.bool and not tensor.is_floating_point():
+        _note_guessed_count(trace)
     if tensor.numel() == 1 and not tensor.is_floating_point():
         what = "truth value" if tensor.dtype == torch.bool else "integer"
         trace.unseen(f"{what} of a tensor", "value", f"taken as {on_cpu(trace, tensor).item()}", each_line=True)
