@@ -32,7 +32,7 @@ lint:
 	scripts/lint.sh
 
 bench: deps
-	go test -timeout 60m -run '^$$' -bench . -benchtime 3x -p 1 ./internal/cli ./internal/explain ./internal/model ./python
+	go test -timeout 60m -run '^$$' -bench . -benchtime 3x -p 1 ./...
 
 # How close the predictions come to figures from real GPUs.
 evidence: deps
