@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from convcliff_worker.runner.run import Run
 
-from . import lightning, transformers
+from . import lightning, nnunet, transformers
 
 
 def install(run: Run) -> None:
-    for adapter in (lightning, transformers):
+    for adapter in (lightning, nnunet, transformers):
         adapter.install(run)

@@ -11,7 +11,13 @@ Function = Callable[..., Any]
 
 
 def patch(owner: Any, name: str, replacement: Function) -> None:
-    """Replaces owner.name, if it exists. The replacement is called with the original, and then the arguments."""
+    """Replaces owner.name, if it exists. The replacement is called with the original, and then the arguments.
+
+    The name may lead through a class, as in "Trainer.step".
+    """
+    *path, name = name.split(".")
+    for part in path:
+        owner = getattr(owner, part, None)
     original = getattr(owner, name, None)
     if original is None:
         return

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 _TRAINING_LOOP = re.compile(rb"for epoch in ")
 _COMPILES_BYTECODE = re.compile(rb"^\s*(from|import) numba", re.MULTILINE)
 _MOST_OBSERVATIONS = 20_000  # Between two turns that run a model. It spares code that only computes on the host.
+_DEEPEST_LOGGER = 8  # In frames.
 
 
 class _Thread(threading.local):
@@ -164,9 +165,14 @@ class Coverage:
     def _observe(self, statement: Statement, frame: types.FrameType) -> None:
         """Notes the values that a statement is about to use, the first time in a turn that a line leads to it."""
         loop, caller = self._thread.loops[-1][0], frame.f_back.f_lineno if frame.f_back else 0
-        if not loop.is_observed or (statement, caller) in loop.observed or self._observations > _MOST_OBSERVATIONS:
+        if not loop.is_observed or self._observations > _MOST_OBSERVATIONS:
             return
-        loop.observed.add((statement, caller))
+        # One line of a logger may add to several lists, and which one is decided further up the stack.
+        callers = itertools.islice(traceback.walk_stack(frame), _DEEPEST_LOGGER if statement.advances else 2)
+        way = statement, *(line for _, line in callers)
+        if way in loop.observed:
+            return
+        loop.observed.add(way)
         self._observations += 1
         with self.suspended(), frames.variables(frame) as local:
             for watch in statement.watches:

@@ -44,6 +44,12 @@ def _column(value: Any, moving: trend.Trend, length: int) -> Iterable[Any]:
     return (value + moving.at(turn) - moving.at(0) for turn in range(length))
 
 
+def _has_grown(before: Any, after: Any) -> bool:
+    if isinstance(before, dict) and isinstance(after, dict):
+        return any(_has_grown(member, after.get(key)) for key, member in before.items())
+    return isinstance(before, list) and isinstance(after, list) and len(after) > len(before)
+
+
 def _outcomes(watch: Watch, values: Iterable[Any], inner: tuple[Inner, ...]) -> Iterable[Any]:
     if not inner:
         return [watch.function(*values)]
@@ -93,6 +99,10 @@ class Forecast:
                 hash(tuple(found))
                 return found
         return list(map(self.at, turns))
+
+    def reads_a_growing_list(self) -> bool:
+        first, last = (self.samples[turn].values for turn in (min(self.samples), max(self.samples)))
+        return any(map(_has_grown, first, last))
 
     def is_ramp(self, length: int) -> bool:
         found: set[Any] = set()

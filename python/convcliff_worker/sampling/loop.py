@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from convcliff_worker.runner.account import LoopEntry
 
-from .foresight import Foresight, Use
+from .foresight import Forecast, Foresight, Use
 from .items import Form
 from .kinds import Kind, Kinds, Turn, summary
 from .laps import Laps
@@ -121,8 +121,13 @@ class Loop:
     def _sort_turns(self) -> Kinds:
         forecasts = self.foresight.forecasts(self.laps.period)[0]
         steering = [f for f in forecasts if f.use.statement in self._coverage.flow().steering]
-        trusted = [f for f in steering if f.use not in self._record.misjudged]
+        trusted = [f for f in steering if f.use not in self._record.misjudged and not self._awaits_a_guess(f)]
         return Kinds(self._history, trusted, self.length, self.laps.period)
+
+    def _awaits_a_guess(self, forecast: Forecast) -> bool:
+        """Says whether an expression is like `losses[epoch]`: made up, and not there until its turn has run."""
+        use = forecast.use
+        return not use.watch.is_test and forecast.reads_a_growing_list() and not self._coverage.is_real(use.statement)
 
     def _moves_irregularly(self, turn: Turn) -> bool:
         """Says whether a turn changed a number that bears on the GPU, in a way that a skip would not."""
