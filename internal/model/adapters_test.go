@@ -93,3 +93,27 @@ for epoch in range(1000):
 		}
 	}
 }
+
+func TestUltralyticsIsFollowedToItsLastEpoch(t *testing.T) {
+	scripts := traceScripts(t, "1.13")
+	scripts.addModule(t, "site-packages/ultralytics/engine/trainer.py", `def run(train, evaluate, epochs):
+    epoch = 0
+    while True:
+        for i in range(20):
+            train()
+        final_epoch = epoch + 1 >= epochs
+        if final_epoch:
+            break
+        epoch += 1
+    evaluate(16384)
+`)
+	prelude, _ := sampledScripts(t)
+	run := scripts.runSource(t, prelude+`
+sys.path.append(sys.path[0] + "/site-packages")
+from ultralytics.engine.trainer import run
+run(train, evaluate, 100)
+`, trace.Request{})
+	if outcomeOf(run) != "oom" {
+		t.Errorf("the last evaluation was not reached: %q", run.Verdict())
+	}
+}
