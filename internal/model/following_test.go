@@ -41,7 +41,7 @@ func openFollowing(t *testing.T, release string, target engine.Spec) following {
 	return following{open(t, release, target, filepath.Join(folder, "main.py")), folder}
 }
 
-func (f following) script(name string, r trace.Request) *model.Run {
+func (f following) script(name string) *model.Run {
 	f.t.Helper()
 	source, err := os.ReadFile(filepath.Join(f.folder, name))
 	if err == nil {
@@ -50,7 +50,7 @@ func (f following) script(name string, r trace.Request) *model.Run {
 	if err != nil {
 		f.t.Fatal(err)
 	}
-	return f.run(r)
+	return f.run(trace.Request{})
 }
 
 var bare24GiB = engine.Spec{Torch: "none", CuDNN: "none", Memory: 24 * units.GiB}
@@ -58,18 +58,18 @@ var bare24GiB = engine.Spec{Torch: "none", CuDNN: "none", Memory: 24 * units.GiB
 func TestLabelsAreFollowedAndGuessedSizesAreDoubts(t *testing.T) {
 	for _, release := range oldestAndNewest {
 		f := openFollowing(t, release, bare24GiB)
-		run := f.script("labels.py", trace.Request{})
+		run := f.script("labels.py")
 		if run.PeakBytes/(16*600*80000*5*4) != 1 || run.HasUnseen(report.UnseenShape) || run.HasUnseen(report.UnseenValue) {
 			t.Errorf("%s: a peak of %d B, with %v", release, run.PeakBytes, run.Unseen)
 		}
 		for _, name := range []string{
 			"count_as_size.py", "count_as_bound.py", "number_as_size.py", "unique.py", "round_trip.py",
 		} {
-			if run := f.script(name, trace.Request{}); !strings.HasSuffix(fmt.Sprint(run.Unchecked), "was guessed]") {
+			if run := f.script(name); !strings.HasSuffix(fmt.Sprint(run.Unchecked), "was guessed]") {
 				t.Errorf("%s, %s: %q", release, name, run.Verdict())
 			}
 		}
-		if run := f.script("mask.py", trace.Request{}); outcomeOf(run) != "fits" {
+		if run := f.script("mask.py"); outcomeOf(run) != "fits" {
 			t.Errorf("%s: %q", release, run.Verdict())
 		}
 	}
@@ -79,12 +79,12 @@ func TestLabelsAreFollowedAndGuessedSizesAreDoubts(t *testing.T) {
 func TestWeightsAndCopiesFromTheGPUTakeNoMemory(t *testing.T) {
 	for _, release := range releases[:2] {
 		f := openFollowing(t, release, bare24GiB)
-		if run := f.script("moved_back.py", trace.Request{}); run.PeakBytes != 4608*units.MiB {
+		if run := f.script("moved_back.py"); run.PeakBytes != 4608*units.MiB {
 			t.Errorf("%s: a peak of %d B", release, run.PeakBytes)
 		}
 		named := open(t, release, bare24GiB, filepath.Join(f.folder, "weights.py:Net"))
 		for _, run := range []*model.Run{
-			f.script("weights.py", trace.Request{}), named.run(trace.Request{Inputs: inputs(t, "1x16384")}),
+			f.script("weights.py"), named.run(trace.Request{Inputs: inputs(t, "1x16384")}),
 		} {
 			if run.OOM == nil || run.Cause != "The weights do not fit: they alone take 31.00 GiB." {
 				t.Errorf("%s: %q", release, run.Verdict())
@@ -94,7 +94,7 @@ func TestWeightsAndCopiesFromTheGPUTakeNoMemory(t *testing.T) {
 }
 
 func TestTiedWeightsAreSaved(t *testing.T) {
-	if run := openFollowing(t, "2.10", bare).script("tied.py", trace.Request{}); run.PeakBytes == 0 {
+	if run := openFollowing(t, "2.10", bare).script("tied.py"); run.PeakBytes == 0 {
 		t.Error(run.Verdict())
 	}
 }
@@ -119,7 +119,7 @@ func TestChildProcessesAreFollowed(t *testing.T) {
 		{"child_fails.py", "doubt", 0, ""},
 		{"loader.py", "fits", 0, ""},
 	} {
-		run := f.script(c.script, trace.Request{})
+		run := f.script(c.script)
 		if outcomeOf(run) != c.outcome || run.PeakBytes/units.GiB != c.peakGiB || !strings.Contains(run.Run, c.run) {
 			t.Errorf("%s: %q of %q, want %s at %d GiB", c.script, run.Verdict(), run.Run, c.outcome, c.peakGiB)
 		}

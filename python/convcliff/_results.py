@@ -118,8 +118,8 @@ class Records(_Report, List[Data]):
 
     def __init__(self, lines: str, text: str, log: str = "") -> None:
         super().__init__(map(parse, lines.split("\n")[:-1]))
-        lines = log.replace("\n  ", " ").splitlines()  # Under $COLUMNS, a long warning is wrapped.
-        warnings = [line[len("warning: ") :] for line in lines if line.startswith("warning: ")]
+        said = log.replace("\n  ", " ").splitlines()  # Under $COLUMNS, a long warning is wrapped.
+        warnings = [line[len("warning: ") :] for line in said if line.startswith("warning: ")]
         self._text, self.log = _with_warnings(text, warnings), log
 
     def _lines(self) -> str:

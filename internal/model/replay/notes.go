@@ -54,7 +54,8 @@ func (r *replayer) unseen() []report.Unseen {
 		u := report.Unseen{Name: e.Name, Reason: report.UnseenApproximate,
 			Text:  "only its results are counted: " + c.err.Error(),
 			Where: results.Text(t.Places[e.Site].Line)}
-		if !slices.ContainsFunc(list, func(other report.Unseen) bool { return other.Name == u.Name && other.Text == u.Text }) {
+		isSame := func(other report.Unseen) bool { return other.Name == u.Name && other.Text == u.Text }
+		if !slices.ContainsFunc(list, isSame) {
 			list = append(list, u)
 		}
 	}

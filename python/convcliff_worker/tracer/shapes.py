@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from typing import Any, NamedTuple
+from typing import Any, Callable, NamedTuple
 
 from convcliff_worker.runner.pytorch import Tensor, map_tensors, tensors, torch
 
@@ -18,7 +18,7 @@ _FIRST_ARGUMENT = object()
 _MIXES_DEVICES = ("copy", "index", "_foreach_", "_fused_", "ctc_loss", "_pack_padded", "set_", "_like", "new_")
 
 # What an operator's result or details depend on, besides its arguments.
-_SURROUNDINGS = {
+_SURROUNDINGS: dict[str, Callable[[Trace], Any]] = {
     "convolution": convolution.surroundings,
     "cudnn_convolution": convolution.surroundings,
     "convolution_backward": convolution.surroundings,
