@@ -133,6 +133,10 @@ func needs(r *results.Record) string {
 	if r.PeakIs == results.PeakAtLeast {
 		return fmt.Sprintf("The case goes to cuDNN, whose workspace is unknown here. The tensors take %s.", tensors)
 	}
+	if low, high := r.PeakRange(); low < high {
+		return fmt.Sprintf("%sThe tensors take %s. The rest is the scratch of the plan that wins, "+
+			"and the largest needs %s more than the smallest.", ruleText(r), tensors, units.Bytes(high-low))
+	}
 	return fmt.Sprintf("%sThe tensors take %s, and %s needs %s of scratch.",
 		ruleText(r), tensors, words.Algorithm(r), units.Bytes(orZero(r.WorkspaceBytes)))
 }
