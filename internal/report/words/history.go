@@ -17,7 +17,7 @@ func FirstMended(key string, h *results.History) string {
 	if h.Mended != nil {
 		return releaseStep(key, *h.Mended)
 	}
-	text := "none up to " + results.NameValue(key, h.Newest)
+	text := "not fixed in any release up to " + results.NameValue(key, h.Newest)
 	if len(h.UntriedNewer) > 0 {
 		text += "; not tried: " + Releases(h.UntriedNewer)
 	}
