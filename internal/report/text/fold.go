@@ -200,20 +200,21 @@ func foldRun(t *doc.Table, records []results.Record, first, end, keys int) []str
 	return cells
 }
 
-// sizeRange spells the least and the greatest of some sizes: "8.16–11.22 GiB".
+// sizeRange spells the least and the greatest of some sizes: "8.16 GiB to 11.22 GiB".
 func sizeRange(sizes []int64) string {
-	low, high := units.Bytes(slices.Min(sizes)), units.Bytes(slices.Max(sizes))
-	_, unit, _ := strings.Cut(high, " ")
-	return strings.TrimSuffix(low, " "+unit) + "–" + high
+	return units.Bytes(slices.Min(sizes)) + " to " + units.Bytes(slices.Max(sizes))
 }
 
 var longDecimal = regexp.MustCompile(`\d\d+\.\d+`)
 
-// rounded gives a range's ends to three digits: "8.16–11.2 GiB". Any other cell stays as it is.
+// rounded shortens a range of sizes, with its ends to three digits: "8.16–11.2 GiB". Any other cell stays as it is.
 func rounded(cell string) string {
-	if !strings.Contains(cell, "–") {
+	low, high, isRange := strings.Cut(cell, " to ")
+	if !isRange {
 		return cell
 	}
+	_, unit, _ := strings.Cut(high, " ")
+	cell = strings.TrimSuffix(low, " "+unit) + "–" + high
 	return longDecimal.ReplaceAllStringFunc(cell, func(number string) string {
 		n, _ := strconv.ParseFloat(number, 64) // The pattern matches only numbers.
 		return fmt.Sprintf(phrase.Either(n >= 100, "%.0f", "%.1f"), n)

@@ -20,7 +20,7 @@ func TestAFoldedKeyNamesExactlyItsValues(t *testing.T) {
 
 func TestARangeOfSizesHasTheLeastAndTheGreatest(t *testing.T) {
 	for want, sizes := range map[string][]int64{
-		"4.00–110.00 GiB": {12 * units.GiB, 110 * units.GiB, 4 * units.GiB}, "0 B–12.00 MiB": {0, 12 * units.MiB},
+		"4.00 GiB to 110.00 GiB": {12 * units.GiB, 110 * units.GiB, 4 * units.GiB}, "0 B to 12.00 MiB": {0, 12 * units.MiB},
 	} {
 		if got := sizeRange(sizes); got != want {
 			t.Errorf("got %q, want %q", got, want)
