@@ -113,6 +113,7 @@ func runC(t *testing.T, dir, cudnn string) string {
 }
 
 func TestTheUNetLayerIsKnownToPyTorch(t *testing.T) {
+	testenv.CuDNN(t, "9.28.1") // The newest PyTorch has a row of its own only with its own cuDNN.
 	dir, files := written(t, newBench(t), OfCase(questionOf(t, unet+"torch=1.13")))
 	opening, _, _ := strings.Cut(files["report.md"], "## ")
 	wantIn(t, opening, "**Where this belongs:** Nowhere: do not file this. It is deliberate.", "<https://github.com/pytorch/pytorch/issues/95024>",
