@@ -6,6 +6,8 @@ cd "$(dirname "$0")/.."
 linters
 export PATH=$deps/lint/bin:$PATH
 export GOGC=400 # The compiler and the linters then spend less time collecting garbage.
+# Cached findings name their files, so those of a deleted checkout would lose their nolint comments.
+export GOLANGCI_LINT_CACHE=$PWD/bin/lint-cache
 
 set -x
 go mod tidy -diff
