@@ -95,9 +95,9 @@ func (d *Device) Ranking(p conv.Problem) iter.Seq[Plan] {
 				var plan Plan
 				var ok bool
 				if lost != nil {
-					plan, ok = d.judgeLost(graph, lost, &p)
+					plan, ok = d.planOfLost(graph, lost, &p)
 				} else {
-					plan, ok = d.judge(config, &p)
+					plan, ok = d.planOf(config, &p)
 				}
 				if !ok || slices.Contains(seen, plan.Name) {
 					continue
@@ -123,7 +123,7 @@ func (d *Device) Check() error {
 	plain := conv.New(32, 32, conv.Shape{32, 32}, conv.Shape{3}).Problem(conv.Forward)
 	heuristic := d.heuristic(s, d.graph(s, &plain), d.modes()[0])
 	for _, config := range s.children(heuristic, attrHeurResults, configDescriptor, 4) {
-		if _, ok := d.judge(config, &plain); ok {
+		if _, ok := d.planOf(config, &plain); ok {
 			s.api.driverCallsAtCheck = cmp.Or(s.api.driverCallsAtCheck, driverCalls())
 			return nil
 		}
@@ -217,8 +217,8 @@ func (d *Device) build(s *scope, config descriptor) descriptor {
 	return s.finalize(built)
 }
 
-// judge returns a configuration's plan, unless the problem forbids it or it does not build.
-func (d *Device) judge(config descriptor, p *conv.Problem) (Plan, bool) {
+// planOf returns a configuration's plan, unless the problem forbids it or it does not build.
+func (d *Device) planOf(config descriptor, p *conv.Problem) (Plan, bool) {
 	s := &scope{api: d.own.api, owned: make([]descriptor, 0, 16)}
 	defer s.close()
 	plan, downConverts := s.readEngine(config)

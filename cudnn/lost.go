@@ -26,8 +26,8 @@ func (d *Device) hearLost(p *conv.Problem, fetch func()) []lostconfigs.Config {
 	return lostconfigs.During(d.own.api.release, d.own.api.getCallback, d.own.api.setCallback, fetch)
 }
 
-// judgeLost returns the plan of a lost configuration, unless the problem forbids it. Its engine still starts.
-func (d *Device) judgeLost(graph descriptor, c *lostconfigs.Config, p *conv.Problem) (Plan, bool) {
+// planOfLost returns the plan of a lost configuration, unless the problem forbids it. Its engine still starts.
+func (d *Device) planOfLost(graph descriptor, c *lostconfigs.Config, p *conv.Problem) (Plan, bool) {
 	s := &scope{api: d.own.api}
 	defer s.close()
 	plan, downConverts := s.readNotes(d.engine(s, graph, c.Engine))

@@ -109,12 +109,9 @@ func DifferingRule(a, b *Record, passes []PassChange) *Rule {
 }
 
 // ruleOf returns the record's rule, unless that is about the plans of another pass of a training step.
-// Stored records tell that pass only in the rule's text.
 func (r *Record) ruleOf(pass conv.Pass) *Rule {
-	for _, s := range r.Steps {
-		if r.Rule != nil && s.Pass != pass && strings.Contains(r.Rule.Text, "first "+string(s.Pass)+" plan") {
-			return nil
-		}
+	if r.Rule != nil && r.Rule.Pass != "" && r.Rule.Pass != pass {
+		return nil
 	}
 	return r.Rule
 }

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/warning"
 )
 
 // A Comparison is what changed between old records and new ones. It points
@@ -32,11 +33,10 @@ type Comparison struct {
 	// Targets and Evidence list those of the matched records.
 	Targets  []Target   `json:"targets"`
 	Evidence []Evidence `json:"evidence"`
-	Warnings []string   `json:"warnings"`
+	// Notes has Warnings, and Unchecked: Gaps, and every other reason why a change may have gone unseen.
+	warning.Notes
 	// Gaps holds the records' [Record.Gaps]: what the files lack, and so was not compared.
 	Gaps []string `json:"gaps"`
-	// Unchecked holds Gaps, and every other reason why a change may have gone unseen.
-	Unchecked []string `json:"unchecked"`
 
 	// PairedOn lists the target keys that tell pairs apart: partners agree on them, and pairs do not.
 	PairedOn []string `json:"paired_on"`
@@ -134,7 +134,8 @@ func (m *Matching) Comparison(most int) (*Comparison, error) {
 		len(cliffs), len(m.onlyOld), len(m.onlyNew)}
 	m.describe(c)
 	m.addHistories(c, ranked[worse])
-	c.Unchecked = m.judge(Gate{Over: math.Inf(1)}, allMetrics).Unchecked
+	_, doubts := m.checkPairs(Gate{Over: math.Inf(1)}, allMetrics)
+	c.Take(doubts)
 	return c, cmp.Or(failures[:]...)
 }
 

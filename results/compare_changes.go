@@ -62,7 +62,7 @@ func (d delta) growth() float64 {
 	return d.now/d.old - 1
 }
 
-// A direction is how a change is judged.
+// A direction says whether a change is for the worse.
 type direction int
 
 const (
@@ -78,8 +78,8 @@ func worseIf(bad bool) direction {
 	return better
 }
 
-// judge weighs a change by whether each side is the good one. From one bad side to another is unclear.
-func judge(before, after bool) direction {
+// directionOf takes whether the old side and the new are good. From one bad side to another is unclear.
+func directionOf(before, after bool) direction {
 	if before == after {
 		return unclear
 	}
@@ -101,10 +101,10 @@ func appendDeltas(list []delta, a, b *row, minChange int64) []delta {
 		list = append(list, delta{way: way, metric: metric, figure: -1, step: step})
 	}
 	if x.Status != y.Status {
-		add(judge(x.Status == OK, y.Status == OK), MetricStatus, -1)
+		add(directionOf(x.Status == OK, y.Status == OK), MetricStatus, -1)
 	}
 	if x.Backend != y.Backend && x.Backend != "" && y.Backend != "" {
-		add(judge(x.Backend == BackendCuDNN, y.Backend == BackendCuDNN), MetricBackend, -1)
+		add(directionOf(x.Backend == BackendCuDNN, y.Backend == BackendCuDNN), MetricBackend, -1)
 	}
 	if differ(x.TensorCores, y.TensorCores) {
 		add(worseIf(*x.TensorCores), MetricTensorCores, -1)

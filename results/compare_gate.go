@@ -6,6 +6,7 @@ import (
 
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/usererr"
+	"github.com/convcliff/convcliff/internal/warning"
 )
 
 // A Gate decides whether a comparison may pass in CI.
@@ -27,7 +28,7 @@ type Verdict struct {
 	// FailedCases counts the pairs that fail, even where Failures is cut short.
 	FailedCases int `json:"failed_cases"`
 	// Unchecked says what the gate could not check, and for how many cases.
-	Unchecked []string `json:"unchecked"`
+	Unchecked warning.Set `json:"unchecked"`
 }
 
 // allMetrics are the outcomes that are compared, and then the figures.
@@ -92,13 +93,20 @@ func (m *Matching) Check(g Gate, c *Comparison) (Verdict, error) {
 	if err != nil {
 		return Verdict{}, err
 	}
-	v := m.judge(g, metrics)
+	failed, notes := m.checkPairs(g, metrics)
+	v := Verdict{Failures: []Change{}, FailedCases: failed, Unchecked: notes.Doubts()}
+	v.Passed = g.Passes(failed > 0, v.Unchecked)
 	for _, change := range c.Regressions {
 		if g.FailsOn(change) {
 			v.Failures = append(v.Failures, change)
 		}
 	}
 	return v, nil
+}
+
+// Passes is the one rule of every gate: nothing failed, and nothing is in doubt unless that is allowed.
+func (g Gate) Passes(hasFailed bool, doubts []string) bool {
+	return !hasFailed && (g.AllowUnknown || len(doubts) == 0)
 }
 
 // FailsOn reports whether a change for the worse fails a valid gate.
@@ -110,9 +118,8 @@ func (g Gate) FailsOn(regression Change) bool {
 // isPast has a margin, which keeps growth of exactly 10% from passing 0.1 by a rounding error.
 func (g Gate) isPast(growth float64) bool { return growth > g.Over+1e-12 }
 
-// judge gives a gate's verdict on some metrics, with no Failures listed.
-func (m *Matching) judge(g Gate, metrics []string) Verdict {
-	v := Verdict{Failures: []Change{}}
+// checkPairs counts the pairs that fail a gate on some metrics, and lists as doubts all that it could not check.
+func (m *Matching) checkPairs(g Gate, metrics []string) (failed int, notes warning.List) {
 	var doubts phrase.Tally
 	if n := len(m.onlyOld); n > 0 {
 		doubts.AddMany("missing from the new records", n)
@@ -133,7 +140,7 @@ func (m *Matching) judge(g Gate, metrics []string) Verdict {
 			}
 		}
 		if fails {
-			v.FailedCases++
+			failed++
 		}
 	}
 	compared := false
@@ -143,12 +150,13 @@ func (m *Matching) judge(g Gate, metrics []string) Verdict {
 			doubts.AddMany(phrase.Printable(reason), count)
 		}
 	}
-	v.Unchecked = append(doubts.Lines("case", -1), m.gaps()...)
-	if !compared {
-		v.Unchecked = append(v.Unchecked, "no matched case is a valid convolution")
+	for _, text := range append(doubts.Lines("case", -1), m.gaps()...) {
+		notes.AddDoubt(warning.Other, "%s", text)
 	}
-	v.Passed = v.FailedCases == 0 && (g.AllowUnknown || len(v.Unchecked) == 0)
-	return v
+	if !compared {
+		notes.AddDoubt(warning.Other, "no matched case is a valid convolution")
+	}
+	return failed, notes
 }
 
 // doubts lists what keeps some pairs from being checked. named says whether the user chose the metrics.

@@ -108,16 +108,15 @@ func (m *Matching) describe(c *Comparison) {
 			c.PairedOn = append(c.PairedOn, key)
 		}
 	}
-	m.tallyWarnings(&own)
-	c.Warnings = append(mismatches.Lines("case", -1), own.Lines("record", -1)...)
 	differing := m.differingKeys()
 	if c.By != "" && !slices.Contains(differing, c.By) {
 		differing = append(differing, c.By)
 	}
 	if len(differing) > 1 {
-		text := "the sides differ in " + strings.Join(differing, " and ") + ", so a change may come from any of them"
-		c.Warnings = slices.Insert(c.Warnings, 0, text)
+		c.Warnings.Add("the sides differ in " + strings.Join(differing, " and ") + ", so a change may come from any of them")
 	}
+	m.tallyWarnings(&own)
+	c.Warnings.Add(append(mismatches.Lines("case", -1), own.Lines("record", -1)...)...)
 }
 
 // tallyWarnings counts the warnings of the matched records, each record once.

@@ -133,6 +133,11 @@ func decode(text []byte) (Record, error) {
 	if err := r.check(); err != nil {
 		return Record{}, err
 	}
+	for _, s := range r.Steps { // Earlier releases told a rule's pass only in its text.
+		if r.Rule != nil && r.Rule.Pass == "" && strings.Contains(r.Rule.Text, "first "+string(s.Pass)+" plan") {
+			r.Rule.Pass = s.Pass
+		}
+	}
 	return r, nil
 }
 

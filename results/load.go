@@ -54,7 +54,7 @@ const alwaysWhole = 2000
 func Open(how Reading, paths ...string) (_ *Table, warnings []string, err error) {
 	l := &loader{Reading: how, sweeps: map[string]*coverage{}, moved: map[int64]*Sweep{}, renamed: map[int64]Label{}}
 	if l.conditions, err = parseConditions(how.Where); err != nil {
-		return nil, nil, err
+		return nil, nil, usererr.Errorf("--where %w", err)
 	}
 	l.refused = make([]phrase.Tally, len(l.conditions))
 	l.table = NewTable(l.fetch)

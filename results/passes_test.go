@@ -42,7 +42,7 @@ func TestARegressionNamesThePassThatChanged(t *testing.T) {
 	erratum := func(pass string, change tweak) tweak {
 		return func(r *results.Record) {
 			change(r)
-			r.Rule = &results.Rule{ID: "erratum", Text: "PyTorch passes over cuDNN's first " + pass + " plan."}
+			r.Rule = &results.Rule{ID: "erratum", Pass: conv.Pass(pass)}
 		}
 	}
 	for name, c := range map[string]struct {
@@ -131,5 +131,21 @@ func TestAnotherPassesWorkspaceDoesNotKeepARegressionAlive(t *testing.T) {
 	good, bad, later := compared(8, training(0, 1, 0)), compared(8, training(0, 1, 13)), compared(8, training(6, 1, 0))
 	if pair := (results.Pair{Before: &good, After: &bad}); !pair.IsMendedIn(&later) || pair.IsMendedIn(&bad) {
 		t.Error("want it mended only where the weight gradient is")
+	}
+}
+
+func TestAStoredRuleGetsItsPassFromItsText(t *testing.T) {
+	const stored = `{"format":1,"case":{"in_channels":8,"out_channels":8,"size":[8,8],"kernel":[3,3],"pass":"train"},` +
+		`"evidence":"planned","status":"ok","steps":[{"pass":"fwd"},{"pass":"dgrad"},{"pass":"wgrad"}],` +
+		`"rule":{"id":"erratum","text":"PyTorch passes over cuDNN's first dgrad plan."}}`
+	var got []conv.Pass
+	for r, err := range results.Read(strings.NewReader(stored), "old") {
+		if err != nil {
+			t.Fatal(err)
+		}
+		got = append(got, r.Rule.Pass)
+	}
+	if !slices.Equal(got, []conv.Pass{conv.DataGrad}) {
+		t.Errorf("got %q", got)
 	}
 }

@@ -219,6 +219,8 @@ type Rule struct {
 	ID    string `json:"id"`
 	Owner string `json:"owner"` // "pytorch" or "cudnn"
 	Text  string `json:"text"`
+	// Pass is set where the rule is about the plans of one pass of a training step.
+	Pass conv.Pass `json:"pass,omitempty"`
 }
 
 // An Allocation is one buffer that a pass asks for.

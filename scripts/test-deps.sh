@@ -7,7 +7,7 @@ set -euo pipefail
 # Each build is named, since tests print its version.
 get_uv
 PATH=$PATH:$deps/uv/bin
-"$1" cudnn install --cuda 12 9.10.2 9.12.0 9.17.1 9.20.0 >/dev/null # testenv's basicCuDNNs
+xargs "$1" cudnn install --cuda 12 <"$(dirname "$0")"/../internal/testkit/testenv/cudnns.txt >/dev/null
 [ "${2-}" = all ] || exit 0
 
 "$1" cudnn install --cuda 12 8.9.7 9.24.1 >/dev/null

@@ -193,7 +193,7 @@ func (f *compareFlags) report(cmd *cobra.Command, m *results.Matching) error {
 		return err
 	}
 	failure := phrase.Either(report.Gate.FailedCases > 0, words.Gate(*report.Gate), "")
-	return finishGate(cmd, failure, report.Gate.Unchecked, f.gate.AllowUnknown)
+	return finishGate(cmd, f.gate, failure, report.Gate.Unchecked)
 }
 
 func (f *compareFlags) draw(m *results.Matching, gate *results.Verdict) error {

@@ -40,5 +40,5 @@ func (f *compareFlags) compareModels(cmd *cobra.Command, paths []string) error {
 	if err := printAnswer(cmd, compare.Listing{Comparison: c, Top: f.top}); err != nil || !f.gated {
 		return err
 	}
-	return finishGate(cmd, phrase.Either(c.Gate.Failures > 0, c.GateText(), ""), c.Unchecked, f.gate.AllowUnknown)
+	return finishGate(cmd, f.gate, phrase.Either(c.Gate.Failures > 0, c.GateText(), ""), c.Unchecked)
 }

@@ -78,7 +78,7 @@ func (f *explainFlags) run(cmd *cobra.Command, args []string) error {
 		triage := explain.TriageOf(request)
 		return printAnswer(cmd, triage, triage.Warnings...)
 	} else if err != nil {
-		warn(cmd, request.Warnings...)
+		warn(cmd, request.Notes.Texts()...)
 		return answerShapeless(cmd, nameFlag(err), false)
 	}
 	e.StopInstalling()

@@ -6,6 +6,7 @@ import (
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/model"
 	"github.com/convcliff/convcliff/internal/usererr"
+	"github.com/convcliff/convcliff/results"
 )
 
 // modelChecks are what `model` holds its run to: a pasted error, and a gate.
@@ -49,5 +50,5 @@ func (c *modelChecks) gate(cmd *cobra.Command, report *model.Run) error {
 	if report.Fits != nil && !*report.Fits {
 		failure = "failed: " + report.Verdict()[0]
 	}
-	return finishGate(cmd, failure, report.WhyNotCertain(), c.allowUnknown)
+	return finishGate(cmd, results.Gate{AllowUnknown: c.allowUnknown}, failure, report.WhyNotCertain())
 }

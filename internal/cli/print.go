@@ -104,16 +104,16 @@ func warningLines(texts []string) *doc.Document {
 	return d
 }
 
-// finishGate returns the error that ends a command with a gate: exit 3 for a failure, else exit 1 for doubts that
-// are not allowed, else nil. failure completes "the gate …", as "failed, on 2 cases" does, and is "" for none.
-func finishGate(cmd *cobra.Command, failure string, doubts []string, allowUnknown bool) error {
+// finishGate returns the error that ends a command with a gate's verdict: nil if it passed, exit 3 for a failure, and
+// else exit 1 for its doubts. failure completes "the gate …", as "failed, on 2 cases" does, and is "" for none.
+func finishGate(cmd *cobra.Command, gate results.Gate, failure string, doubts []string) error {
 	switch {
+	case gate.Passes(failure != "", doubts):
+		return nil
 	case failure != "":
 		fmt.Fprintln(cmd.ErrOrStderr(), "convcliff: the gate", phrase.Printable(failure))
 		return exitStatus(3)
-	case len(doubts) > 0 && !allowUnknown:
-		return errors.New("the gate could not check everything: " + strings.Join(doubts, "; ") +
-			"; --allow-unknown accepts that")
 	}
-	return nil
+	return errors.New("the gate could not check everything: " + strings.Join(doubts, "; ") +
+		"; --allow-unknown accepts that")
 }

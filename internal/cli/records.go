@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -15,9 +14,6 @@ const whereUsage = "keep records that meet a `CONDITION`: dtype=fp16,bf16, batch
 // openTable reads and merges results files, and prints their warnings. The table has at least one row, and the
 // caller closes it.
 func openTable(cmd *cobra.Command, how results.Reading, paths ...string) (*results.Table, error) {
-	if _, err := results.Where(nil, how.Where...); err != nil {
-		return nil, usererr.Errorf("--where %w", err)
-	}
 	if how.Stdin == nil {
 		how.Stdin = cmd.InOrStdin()
 	}

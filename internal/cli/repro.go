@@ -78,7 +78,7 @@ It advises against filing what is known, deliberate, too small or already mended
 		if err != nil {
 			return nameFlag(err)
 		}
-		warn(cmd, request.Bad.Warnings...)
+		warn(cmd, request.Bad.Notes.Texts()...)
 		if err := request.Bisect(ctx, *options); err != nil {
 			return err
 		}

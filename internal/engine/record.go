@@ -105,6 +105,9 @@ func (t *Target) recordChoice(r *results.Record, choice *torch.Choice) {
 	}
 	if rule := choice.Rule; rule != nil && (r.Rule == nil || rule.ID == torch.RuleWorkspaceMemory) {
 		r.Rule = &results.Rule{ID: rule.ID, Owner: rule.Owner, Text: rule.Text}
+		if r.Case.Pass == conv.Train {
+			r.Rule.Pass = rule.Pass
+		}
 	}
 	if choice.Unsupported != "" && r.Status != results.Unsupported {
 		r.Status, r.Reason, r.RefusedBy = results.Unsupported, choice.Unsupported, "pytorch"

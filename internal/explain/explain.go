@@ -84,7 +84,7 @@ func open(ctx context.Context, e *engine.Engine, c conv.Case, spec engine.Spec,
 // Explain answers a request. The engine should not install: many targets are tried.
 func Explain(ctx context.Context, eng *engine.Engine, q intake.Request) (*Explanation, error) {
 	e := &Explanation{Remedies: []Remedy{}}
-	e.Warnings.Add(q.Warnings...)
+	e.Warnings.Add(q.Notes.Texts()...)
 	if q.Log != nil {
 		e.Message = newMessage(q)
 	}
@@ -123,7 +123,7 @@ func Explain(ctx context.Context, eng *engine.Engine, q intake.Request) (*Explan
 		e.Message.finish()
 		e.revise()
 	}
-	for _, reason := range q.Doubts {
+	for _, reason := range q.Notes.Doubts() {
 		e.doubt(reason)
 	}
 	e.noteLogged()

@@ -39,7 +39,7 @@ type Step struct {
 // TriageOf answers a request that has an error and no case. It plans nothing.
 func TriageOf(q intake.Request) *Triage {
 	t := &Triage{Message: newMessage(q), Remedies: []Remedy{}}
-	t.Warnings.Add(slices.Concat(t.Message.warnings, q.Warnings)...)
+	t.Warnings.Add(slices.Concat(t.Message.warnings, q.Notes.Texts())...)
 	t.Cause = t.Message.Details[0].Text
 	sentences := []string{t.Message.reading.Facts()}
 	for _, f := range t.Message.Details {

@@ -131,8 +131,7 @@ func Layer(ctx context.Context, e *engine.Engine, q Question) (LayerAnswer, erro
 		}
 		a.Preferred = &preferred
 	}
-	a.Warnings.Add(q.Warnings...)
-	a.Unchecked.Add(q.Doubts...)
+	a.Take(q.Notes)
 	if q.Subclass != "" {
 		a.Warnings.Add(q.Subclass + " is a subclass, and may pad by itself; give the size as the convolution gets it")
 	}

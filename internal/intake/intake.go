@@ -13,7 +13,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -27,6 +26,7 @@ import (
 	"github.com/convcliff/convcliff/internal/logs"
 	"github.com/convcliff/convcliff/internal/report/cmdline"
 	"github.com/convcliff/convcliff/internal/usererr"
+	"github.com/convcliff/convcliff/internal/warning"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -77,18 +77,13 @@ type Request struct {
 	// Inferred says in sentences how the request chose the layer or its input, or is "".
 	Inferred string
 
-	Warnings []string
-	// Doubts say why the case or the target may not be the text's own.
-	Doubts []string
+	// Notes has the warnings, and the doubts that say why the case or the target may not be the text's own.
+	Notes warning.List
 }
 
-func (r *Request) warn(format string, args ...any) {
-	r.Warnings = append(slices.Clip(r.Warnings), fmt.Sprintf(format, args...))
-}
+func (r *Request) warn(format string, args ...any) { r.Notes.Add(warning.Other, format, args...) }
 
-func (r *Request) doubt(format string, args ...any) {
-	r.Doubts = append(slices.Clip(r.Doubts), fmt.Sprintf(format, args...))
-}
+func (r *Request) doubt(format string, args ...any) { r.Notes.AddDoubt(warning.Other, format, args...) }
 
 // WithoutError returns the request for a command that does not discuss the error. What that decided becomes warnings.
 func (r Request) WithoutError() Request {
@@ -150,7 +145,7 @@ func ResolveTarget(ctx context.Context, e *engine.Engine, g *Given) (Request, er
 		d.Target, err = g.Keys.Target(engine.Spec{})
 	}
 	if err == nil {
-		d.Warnings = d.errorNotes
+		d.Notes = d.errorNotes
 		err = d.CompleteTarget(ctx, e)
 	}
 	if err == nil {
@@ -190,11 +185,11 @@ func (d *draft) withoutCase() error {
 		}
 	}
 	// A search has completed the target for this machine, and warned. The error is about the user's.
-	warned := d.Warnings
+	warned := d.Notes
 	d.Target = d.Flagged
 	d.takeStated()
 	if len(d.candidates) > 0 {
-		d.Warnings, d.Releases = warned, nil
+		d.Notes, d.Releases = warned, nil
 	}
 	if !errors.Is(d.noCase, errNoLayerNamed) {
 		d.warn("no layer is explained: %s", strings.ReplaceAll(d.noCase.Error(), "\n ", ""))

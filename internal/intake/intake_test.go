@@ -46,11 +46,11 @@ func TestAFlagWinsOverTheTextAndTheTextOverTheDefault(t *testing.T) {
 	} {
 		r := resolved(t, c.source, c.settings+" cudnn=none")
 		if r.Target.Device != c.device || !strings.HasPrefix(r.Target.Torch, c.torch) || (r.Target.Torch == "") != (c.torch == "") ||
-			r.ReleaseIsAssumed != c.isAssumed || (len(r.Doubts) > 0) != c.isDoubted {
-			t.Errorf("%q with %q gives %+v, assumed %v, doubts %q", c.source, c.settings, r.Target, r.ReleaseIsAssumed, r.Doubts)
+			r.ReleaseIsAssumed != c.isAssumed || (len(r.Notes.Doubts()) > 0) != c.isDoubted {
+			t.Errorf("%q with %q gives %+v, assumed %v, doubts %q", c.source, c.settings, r.Target, r.ReleaseIsAssumed, r.Notes.Doubts())
 		}
-		if warned := len(r.WithoutError().Warnings) > 0; warned != (c.isAssumed || c.isDoubted) {
-			t.Errorf("%q with %q warns %q", c.source, c.settings, r.WithoutError().Warnings)
+		if warned := len(r.WithoutError().Notes.Texts()) > 0; warned != (c.isAssumed || c.isDoubted) {
+			t.Errorf("%q with %q warns %q", c.source, c.settings, r.WithoutError().Notes.Texts())
 		}
 	}
 }
@@ -68,8 +68,8 @@ func TestACuDNNThatIsNotHereIsLeftOutWithAWarning(t *testing.T) {
 	testenv.CuDNN(t, "9.20")
 	for version, want := range map[string]string{"9.20.0": "9.20.0", "9.10.2": "", "9.99.0": ""} {
 		r := resolved(t, layer+"torch==2.9.1\nnvidia-cudnn-cu12=="+version, "")
-		if isDoubted := len(r.Warnings) > 0 && len(r.Doubts) > 0; r.Target.CuDNN != want || isDoubted != (version == "9.99.0") {
-			t.Errorf("%s gives %+v, %q", version, r.Target, r.Warnings)
+		if isDoubted := len(r.Notes.Texts()) > 0 && len(r.Notes.Doubts()) > 0; r.Target.CuDNN != want || isDoubted != (version == "9.99.0") {
+			t.Errorf("%s gives %+v, %q", version, r.Target, r.Notes.Texts())
 		}
 	}
 }

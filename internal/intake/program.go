@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/convcliff/convcliff/internal/logs"
 	"github.com/convcliff/convcliff/internal/paste"
 	"github.com/convcliff/convcliff/internal/usererr"
+	"github.com/convcliff/convcliff/internal/warning"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -30,9 +30,9 @@ func (d *draft) readProgram() (*logs.Log, error) {
 }
 
 func readProgramFile(name string) (*logs.Log, error) {
-	file, err := os.Open(input.ExpandHome(name))
+	file, err := input.Open(input.ExpandHome(name))
 	if err != nil {
-		return nil, usererr.Errorf("%w", err)
+		return nil, err
 	}
 	defer file.Close()
 	return logs.Read(file, name)
@@ -72,7 +72,7 @@ func (d *draft) readLargeFile(why error) error {
 
 // chooseLogged takes the case from a program's log. --input and --where choose it, and other flags change it.
 func (d *draft) chooseLogged(log *logs.Log) error {
-	d.Program, d.noCase, d.Warnings = log, nil, log.Notes()
+	d.Program, d.noCase, d.Notes = log, nil, warning.Of(log.Notes()...)
 	stated := statedInProgram(log)
 	if d.Log != nil && len(d.Log.OOMs) > 0 {
 		stated.Torch = "" // The request is one of PyTorch's buffers, whoever wrote the log.

@@ -16,6 +16,7 @@ import (
 	"github.com/convcliff/convcliff/internal/paste"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/usererr"
+	"github.com/convcliff/convcliff/internal/warning"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -36,7 +37,7 @@ type draft struct {
 	// failed is the value of --oom as a program's log, if it describes a convolution that failed.
 	failed *logs.Log
 	// errorNotes are warnings about the value of --oom.
-	errorNotes []string
+	errorNotes warning.List
 }
 
 // read takes in all that the flags, the argument and --oom say.
@@ -71,7 +72,7 @@ func (d *draft) read() error {
 			d.noCase = errNoLayerNamed
 		}
 	}
-	d.Warnings = append(d.Warnings, d.errorNotes...)
+	d.Notes.Join(d.errorNotes...)
 	if err == nil && len(d.Where) > 0 && d.Program == nil {
 		err = usererr.Errorf("--where chooses among the records of a results file or the convolutions of a log, " +
 			"and neither is given")
@@ -95,7 +96,7 @@ func (d *draft) readError() (string, error) {
 	}
 	text := excerpt.Text
 	if excerpt.HasGap {
-		d.errorNotes = []string{"--oom: the log has so many errors and warnings that only the first and the last are read"}
+		d.errorNotes = warning.Of("--oom: the log has so many errors and warnings that only the first and the last are read")
 	}
 	log := errlog.Read(text)
 	d.failed = failedProgram(value, text)
@@ -118,11 +119,8 @@ func (d *draft) setLog(log *errlog.Log, source string) {
 }
 
 func (d *draft) readRecord() error {
-	if _, err := results.Where(nil, d.Where...); err != nil {
-		return usererr.Errorf("--where %w", err)
-	}
 	table, warnings, err := results.Open(d.Reading(), d.Source)
-	d.Warnings = warnings
+	d.Notes = warning.Of(warnings...)
 	if err != nil {
 		return err
 	}
@@ -188,7 +186,7 @@ func (d *draft) readLayers(text string) error {
 		d.noCase = noCase
 		return nil //nolint:nilerr // The request may yet choose a layer.
 	}
-	d.Subclass, d.Warnings = layer.Subclass, layer.Notes
+	d.Subclass, d.Notes = layer.Subclass, warning.Of(layer.Notes...)
 	if layer.CuDNNOff {
 		d.Target.CuDNN = cmp.Or(d.Target.CuDNN, targets.Off)
 	}

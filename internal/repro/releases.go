@@ -12,6 +12,7 @@ import (
 	"github.com/convcliff/convcliff/internal/intake"
 	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/internal/version"
+	"github.com/convcliff/convcliff/internal/warning"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -90,6 +91,6 @@ func OfReleases(ctx context.Context, options engine.Options, given *intake.Given
 	// It may be a profile's file, which records know only by its name.
 	device := cmp.Or(q.Target.Device, r.Bad.Target.Device)
 	r.Good.Target.Device, r.Bad.Target.Device = device, device
-	r.Bad.Program, r.Bad.Warnings = q.Program, under.Warnings
+	r.Bad.Program, r.Bad.Notes = q.Program, warning.Of(under.Notes.Texts()...)
 	return r, nil
 }

@@ -139,12 +139,12 @@ func ofPair(good, bad *results.Record) (r *Request, err error) {
 // It returns the warnings that this gives.
 func (r *Request) Open(ctx context.Context, e *engine.Engine) ([]string, error) {
 	defer e.StopInstalling()
-	r.Bad.Warnings = nil
+	said := len(r.Bad.Notes)
 	err := r.Bad.Open(ctx, e)
 	if err == nil && r.Good.Record != nil {
 		err = r.Good.Open(ctx, e)
 	}
-	return slices.Concat(r.Bad.Warnings, r.Good.Warnings), err
+	return slices.Concat(r.Bad.Notes[said:], r.Good.Notes).Texts(), err
 }
 
 // A reportCase is one case of a report.

@@ -91,7 +91,7 @@ func (l Line) regime(step int64) string {
 func (l Line) Edges(low, high int64) []int64 {
 	var edges []int64
 	for low < high {
-		// A stride of an eighth sees a regime that returns, such as one gate lifted by another.
+		// A stride of an eighth sees a regime that returns, such as one limit lifted by another.
 		regime, next := l.regime(low), min(low+max(1, low/8), high)
 		if l.regime(next) != regime {
 			next = firstStep(low+1, next, func(step int64) bool { return l.regime(step) != regime })

@@ -93,7 +93,7 @@ func (o *operator) veto() string {
 	p, r := &o.problem, o.rules
 	contiguous := p.Layout == conv.Contiguous
 	switch {
-	case o.sample() > maxIndex && !r.gateLifted.has(o.cudnn):
+	case o.sample() > maxIndex && !r.limitLifted.has(o.cudnn):
 		return RuleIndex32
 	case r.half3DVetoed.has(o.cudnn) && p.Dims == 3 && o.x[3] == 2 && contiguous && o.w[2] > 1:
 		return RuleHalf3D
@@ -114,7 +114,7 @@ func (o *operator) depthwiseVeto() string {
 		switch {
 		case last && r.hugeDepthwiseBug.has(o.cudnn):
 			return RuleDepthwise64
-		case !r.gateLifted.has(o.cudnn):
+		case !r.limitLifted.has(o.cudnn):
 			return RuleDepthwise
 		}
 		return ""
@@ -122,7 +122,7 @@ func (o *operator) depthwiseVeto() string {
 	switch {
 	case last && r.depthwiseLastFree:
 		return ""
-	case r.hugeDepthwise == hugeDepthwiseBySample && o.sample() > maxIndex && r.gateLifted.has(o.cudnn):
+	case r.hugeDepthwise == hugeDepthwiseBySample && o.sample() > maxIndex && r.limitLifted.has(o.cudnn):
 		return ""
 	case last || o.depthwiseIsFaster():
 		return o.veto()

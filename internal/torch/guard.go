@@ -21,9 +21,9 @@ const (
 // which spatial axis, or BatchAxis. The count is 1 for a call that it leaves alone.
 // python/convcliff/_cliffs.py decides the same as a program runs, and a test holds the two together.
 func GuardSlabs(c conv.Case, env Env) (count int64, axis int) {
-	// A slab is under the 32-bit gate, so only the other rules can keep it from cuDNN.
+	// A slab is under the 32-bit limit, so only the other rules can keep it from cuDNN.
 	open := *env.Release.rules
-	open.gateLifted = span{0, noEnd}
+	open.limitLifted = span{0, noEnd}
 	env.Release.rules = &open
 	o := NewLedger(env).operator(&c, nil)
 	x, w := Tensor{Layout: c.Layout}, Tensor{Layout: c.Layout}

@@ -119,7 +119,7 @@ func (o *operator) took(step *Step, first Plan, rule string) {
 		}
 		o.ranks[step.Problem] = step.Rank
 	}
-	if step.Rank == 0 {
+	if step.Rank == 0 || o.Rule != nil {
 		return
 	}
 	switch rule {
@@ -137,5 +137,8 @@ func (o *operator) took(step *Step, first Plan, rule string) {
 		o.because(rule, "pytorch", "cuDNN's first %s plan needs a workspace of %s, "+
 			"which does not fit beside %s of tensors, so PyTorch takes a later plan.",
 			step.Pass, units.Bytes(first.Workspace), units.Bytes(o.Allocated()))
+	default:
+		return
 	}
+	o.Rule.Pass = step.Pass
 }

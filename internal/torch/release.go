@@ -12,7 +12,7 @@ import (
 	"github.com/convcliff/convcliff/internal/version"
 )
 
-// None is the Version of the release that stands for bare cuDNN: no gate, no
+// None is the Version of the release that stands for bare cuDNN: no size limit, no
 // allocator rounding, and the first allowed plan.
 const None = "none"
 

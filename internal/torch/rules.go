@@ -30,7 +30,7 @@ const (
 type rules struct {
 	legacyAPI    bool
 	seesLoaded   bool // version tests use the loaded cuDNN, not the one built against
-	gateLifted   span // where a sample above 2³¹−1 elements may go to cuDNN
+	limitLifted  span // where a sample above 2³¹−1 elements may go to cuDNN
 	half3DVetoed span // where 16-bit 3d convolutions are kept from cuDNN
 
 	deterministicDilationVetoed bool
@@ -79,7 +79,7 @@ var releases = accumulate([]change{
 	{"2.3.1", "8.9.2", nil},
 	{"2.4.0", "9.1.0", func(r *rules) { r.replicate1D64 = true }},
 	{"2.4.1", "9.1.0", nil},
-	{"2.5.0", "9.1.0", func(r *rules) { r.gateLifted = span{cudnn930, noEnd} }},
+	{"2.5.0", "9.1.0", func(r *rules) { r.limitLifted = span{cudnn930, noEnd} }},
 	{"2.5.1", "9.1.0", nil},
 	{"2.6.0", "9.1.0", nil},
 	{"2.7.0", "9.5.1", nil},

@@ -70,6 +70,8 @@ type Rule struct {
 	ID    string
 	Owner string // "pytorch" or "cudnn"
 	Text  string // one sentence, with this case's numbers
+	// Pass is the one whose plans the rule is about, or "" for a rule of the whole call.
+	Pass conv.Pass
 }
 
 // A Step is one pass that was run.

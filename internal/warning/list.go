@@ -21,6 +21,14 @@ func New(code Code, format string, args ...any) Warning {
 // A List holds distinct warnings and doubts in the order that they came. The zero List is empty.
 type List []Warning
 
+// Of returns a list of warnings that need no code.
+func Of(texts ...string) (l List) {
+	for _, text := range texts {
+		l.Join(Warning{Text: text})
+	}
+	return l
+}
+
 // Add appends a warning, formatted as by fmt.Sprintf, unless the list has it.
 func (l *List) Add(code Code, format string, args ...any) { l.Join(New(code, format, args...)) }
 

@@ -16,7 +16,7 @@ type Context struct {
 	*Driver
 	stream     C.drv_stream
 	start, end C.drv_event
-	gate       *gate // nil if the stream cannot be held back
+	latch      *latch // nil if the stream cannot be held back
 }
 
 // Attach makes a device's primary context current on the calling thread, to which
@@ -41,7 +41,7 @@ func (d *Driver) Attach(ordinal int) (*Context, error) {
 		}
 	}
 	c := &Context{Driver: d, stream: stream, start: start, end: end}
-	c.gate = c.newGate()
+	c.latch = c.newLatch()
 	return c, c.Wait()
 }
 

@@ -12,28 +12,28 @@ import (
 	"unsafe"
 )
 
-// A gate holds the stream back until the host has queued all of a span, so that
+// A latch holds the stream back until the host has queued all of a span, so that
 // the time of launching is not in it. It is a counter in host memory that the GPU
 // can see: the stream waits for the next number, and the host writes it.
-type gate struct {
+type latch struct {
 	host    *uint32
 	address C.drv_address
 	ticket  uint32
 }
 
-// gatePatience is how long a gate stays shut. Work that waits for the stream, or
+// latchPatience is how long a latch stays shut. Work that waits for the stream, or
 // that fills the launch queue, would otherwise never return.
-const gatePatience = 250 * time.Millisecond
+const latchPatience = 250 * time.Millisecond
 
-// newGate returns nil where the driver or the card cannot wait on memory.
-func (c *Context) newGate() *gate {
+// newLatch returns nil where the driver or the card cannot wait on memory.
+func (c *Context) newLatch() *latch {
 	var host unsafe.Pointer
 	var address C.drv_address
 	if C.call_cuMemHostAlloc(c.table, &host, 4096, hostMapped) != 0 ||
 		C.call_cuMemHostGetDevicePointer_v2(c.table, &address, host, 0) != 0 {
 		return nil
 	}
-	g := &gate{host: (*uint32)(host), address: address}
+	g := &latch{host: (*uint32)(host), address: address}
 	atomic.StoreUint32(g.host, 0)
 	if C.call_cuStreamWaitValue32_v2(c.table, c.stream, address, 0, waitAtLeast) != 0 {
 		return nil
@@ -47,7 +47,7 @@ func (c *Context) newGate() *gate {
 // unless the stream has one too.
 func (c *Context) Span(hold bool, launch func() error) (ms float64, held bool, err error) {
 	release := func() bool { return false }
-	if g := c.gate; hold && g != nil {
+	if g := c.latch; hold && g != nil {
 		g.ticket++
 		ticket := g.ticket
 		if err := c.check("hold the stream",
@@ -55,7 +55,7 @@ func (c *Context) Span(hold bool, launch func() error) (ms float64, held bool, e
 			return 0, false, err
 		}
 		open := func() bool { return atomic.CompareAndSwapUint32(g.host, ticket-1, ticket) }
-		timer := time.AfterFunc(gatePatience, func() { open() })
+		timer := time.AfterFunc(latchPatience, func() { open() })
 		release = func() bool { timer.Stop(); return open() }
 	}
 	status := C.call_cuEventRecord(c.table, c.start, c.stream)

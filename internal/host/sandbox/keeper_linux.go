@@ -34,8 +34,8 @@ func init() {
 // A keeper is the process that confines the program, and is its parent.
 type keeper struct {
 	setup
-	view *view // nil without a mount namespace
-	gate *gate // nil if the kernel has none
+	view    *view    // nil without a mount namespace
+	monitor *monitor // nil if the kernel has none
 	// temporary is a descriptor of the folder that holds Folder. Our parent opened it, so our mounts do not affect it.
 	temporary int
 	busy      sync.Mutex // held for each request, and for good while we clear up
@@ -96,8 +96,8 @@ func (k *keeper) answer(question request) (answer reply, file *os.File, err erro
 	case question.Dial != "":
 		file, err = k.dial(question.Dial)
 	case question.Effects:
-		if k.gate != nil {
-			answer.Effects = k.gate.takeEffects()
+		if k.monitor != nil {
+			answer.Effects = k.monitor.takeEffects()
 		}
 		if k.view != nil {
 			answer.Effects.Changed = k.view.changed()
@@ -125,10 +125,10 @@ func (k *keeper) confine() (answer reply, proxy *os.File, err error) {
 	lacks := Unprotected{Files: !k.AllowWrites && !hasView, Network: !k.AllowNetwork && !hasNetwork}
 	k.onThread = newThread()
 	if lacks.Files || !k.AllowNetwork {
-		g := newGate(k.Folder, lacks.Files, !k.AllowNetwork)
+		g := newMonitor(k.Folder, lacks.Files, !k.AllowNetwork)
 		switch err := k.onThread(g.install); {
 		case err == nil:
-			k.gate = g
+			k.monitor = g
 		case lacks.Files || lacks.Network:
 			return reply{Unprotected: &lacks}, nil, nil
 		default:
@@ -143,8 +143,8 @@ func (k *keeper) confine() (answer reply, proxy *os.File, err error) {
 		return answer, nil, err
 	}
 	defer listener.Close() //nolint:errcheck // Nothing is lost if that fails.
-	if address, isTCP := listener.Addr().(*net.TCPAddr); isTCP && k.gate != nil {
-		k.gate.admitProxy(address.AddrPort())
+	if address, isTCP := listener.Addr().(*net.TCPAddr); isTCP && k.monitor != nil {
+		k.monitor.admitProxy(address.AddrPort())
 	}
 	proxy, err = listener.File()
 	return answer, proxy, err
@@ -204,7 +204,7 @@ func (k *keeper) dial(address string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if k.Namespaces&unix.CLONE_NEWNET == 0 && !k.gate.ownsPort(to.AddrPort()) {
+	if k.Namespaces&unix.CLONE_NEWNET == 0 && !k.monitor.ownsPort(to.AddrPort()) {
 		return nil, unix.ECONNREFUSED
 	}
 	conn, err := net.DialTimeout("tcp", to.String(), 5*time.Second)
@@ -249,8 +249,8 @@ func killChildren() {
 func (k *keeper) clearUp() {
 	k.busy.Lock()
 	killChildren() // The program may have started as we were told to stop.
-	if k.gate != nil {
-		k.gate.removeSharedMemory()
+	if k.monitor != nil {
+		k.monitor.removeSharedMemory()
 	}
 	if k.view != nil {
 		k.view.release()

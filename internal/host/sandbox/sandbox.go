@@ -13,7 +13,7 @@
 //
 //   - Namespaces give the program its own view. Its network holds only a loopback device. Every mount is read-only,
 //     with overlays on top, so that the program writes to copies (view_linux.go).
-//   - The gate is a seccomp filter that has the keeper approve system calls (gate_linux.go). It works where
+//   - The monitor is a seccomp filter that has the keeper approve system calls (monitor_linux.go). It works where
 //     namespaces are forbidden, as in most containers, but it can only refuse. It also tells us what was refused.
 //
 // With neither, [Start] fails, unless [Options] allow what cannot be prevented.
@@ -36,7 +36,7 @@ type Options struct {
 type Effects struct {
 	// Changed are the files that it wrote or removed in its own view.
 	Changed []string
-	// Refused are the files that the gate kept it from changing.
+	// Refused are the files that the monitor kept it from changing.
 	Refused []string
 	// HeldBack are its requests and connections that were not let out.
 	HeldBack []string

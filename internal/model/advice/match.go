@@ -88,8 +88,7 @@ func FindMatch(ctx context.Context, run *model.Run, asked intake.Request) (*Matc
 	if err != nil {
 		return nil, err
 	}
-	matched.Warnings.Add(asked.Warnings...)
-	matched.Unchecked.Add(asked.Doubts...)
+	matched.Take(asked.Notes)
 	return matched, nil
 }
 

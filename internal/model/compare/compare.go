@@ -92,7 +92,7 @@ func Compare(before, after *report.Report, gate *results.Gate, minChange int64) 
 	for _, l := range c.Layers {
 		c.Gate.Failures += failuresIn(l.Changes)
 	}
-	c.Gate.Passed = c.Gate.Failures == 0 && (gate.AllowUnknown || len(c.Unchecked) == 0)
+	c.Gate.Passed = gate.Passes(c.Gate.Failures > 0, c.Unchecked)
 	return c
 }
 

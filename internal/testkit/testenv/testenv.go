@@ -7,6 +7,7 @@
 package testenv
 
 import (
+	_ "embed"
 	"errors"
 	"flag"
 	"fmt"
@@ -42,8 +43,10 @@ func Missing(t testing.TB, what string) {
 	t.Skipf("%s is missing; `make test-all` installs it", what)
 }
 
-// basicCuDNNs are the releases that `make test` installs.
-var basicCuDNNs = []string{"9.10.2", "9.12.0", "9.17.1", "9.20.0"}
+// basicCuDNNs lists the releases that `make test` installs. scripts/test-deps.sh reads the same file.
+//
+//go:embed cudnns.txt
+var basicCuDNNs string
 
 // leaveForTestAll skips a test under `make test`, and adds a line to the file that scripts/test.sh names:
 // the package's folder, a tab, and the pattern with which -run selects the test.
@@ -102,7 +105,8 @@ func find(t testing.TB, what string, patterns ...string) string {
 // It may be conda's package or NVIDIA's wheel, whose folders differ.
 func CuDNN(t testing.TB, version string) string {
 	t.Helper()
-	if !slices.ContainsFunc(basicCuDNNs, func(basic string) bool { return strings.HasPrefix(basic+".", version+".") }) {
+	isWanted := func(basic string) bool { return strings.HasPrefix(basic+".", version+".") }
+	if !slices.ContainsFunc(strings.Fields(basicCuDNNs), isWanted) {
 		leaveForTestAll(t, "cuDNN "+version)
 	}
 	prefix := filepath.Join(cache, "cudnn", version+".*")

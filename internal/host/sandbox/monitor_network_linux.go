@@ -39,17 +39,17 @@ func (d destination) isLocal() bool {
 	return slices.ContainsFunc(own, func(a net.Addr) bool { return strings.HasPrefix(a.String(), ip.String()+"/") })
 }
 
-// judgeSocket lets the program reach only the sockets that it has bound itself.
-func (g *gate) judgeSocket(c *call) unix.Errno {
+// vetSocket lets the program reach only the sockets that it has bound itself.
+func (m *monitor) vetSocket(c *call) unix.Errno {
 	address, size := c.argumentWords[1], c.argumentWords[2]
 	switch c.number {
 	case unix.SYS_BIND, unix.SYS_LISTEN:
 		if socket, err := os.Readlink(c.file(0)); err == nil {
-			g.sockets[socket] = true
+			m.sockets[socket] = true
 		}
 		if c.number == unix.SYS_BIND {
 			d, _ := c.destination(address, size)
-			g.addresses[d.key()] = true
+			m.addresses[d.key()] = true
 		}
 		return 0
 	case unix.SYS_SENDTO:
@@ -67,18 +67,18 @@ func (g *gate) judgeSocket(c *call) unix.Errno {
 		return errno
 	case d.path != "":
 		// CUDA's processes share memory over sockets with names of this form.
-		if g.addresses[d.key()] || isService(d.path) || strings.HasPrefix(d.path, "@cuda-") {
+		if m.addresses[d.key()] || isService(d.path) || strings.HasPrefix(d.path, "@cuda-") {
 			return 0
 		}
 		if _, err := os.Stat(d.path); err != nil && d.path[0] != '@' {
 			return unix.ENOENT
 		}
-	case d.host == g.proxy, g.listensOn(d):
+	case d.host == m.proxy, m.listensOn(d):
 		return 0
 	}
 	const nameLookups = 53 // Many libraries look up this host's own name, and do without it.
-	if d.host.Port() != nameLookups && len(g.held) < mostListed && !slices.Contains(g.held, d) {
-		g.held = append(g.held, d)
+	if d.host.Port() != nameLookups && len(m.held) < mostListed && !slices.Contains(m.held, d) {
+		m.held = append(m.held, d)
 	}
 	return unix.ECONNREFUSED
 }
@@ -118,22 +118,22 @@ func (c *call) destination(address, size uint64) (destination, unix.Errno) {
 }
 
 // admitProxy lets the program connect to its proxy.
-func (g *gate) admitProxy(address netip.AddrPort) {
-	g.mutex.Lock()
-	defer g.mutex.Unlock()
-	g.proxy = netip.AddrPortFrom(address.Addr().Unmap(), address.Port())
+func (m *monitor) admitProxy(address netip.AddrPort) {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	m.proxy = netip.AddrPortFrom(address.Addr().Unmap(), address.Port())
 }
 
 // ownsPort is whether the program listens at an address.
-func (g *gate) ownsPort(address netip.AddrPort) bool {
-	g.mutex.Lock()
-	defer g.mutex.Unlock()
-	return g.listensOn(destination{host: address})
+func (m *monitor) ownsPort(address netip.AddrPort) bool {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	return m.listensOn(destination{host: address})
 }
 
 // listensOn is whether all of this host's sockets that wait on a port are the program's, and there is one.
-func (g *gate) listensOn(d destination) (listens bool) {
-	if len(g.sockets) == 0 || !d.isLocal() { // The tables are slow to read.
+func (m *monitor) listensOn(d destination) (listens bool) {
+	if len(m.sockets) == 0 || !d.isLocal() { // The tables are slow to read.
 		return false
 	}
 	const local, remote, inode = 1, 2, 9 // columns of the tables
@@ -143,7 +143,7 @@ func (g *gate) listensOn(d destination) (listens bool) {
 		for line := range strings.Lines(string(table)) {
 			row := strings.Fields(line)
 			if len(row) > inode && strings.HasSuffix(row[local], port) && strings.HasSuffix(row[remote], ":0000") {
-				if listens = g.sockets["socket:["+row[inode]+"]"]; !listens {
+				if listens = m.sockets["socket:["+row[inode]+"]"]; !listens {
 					return false
 				}
 			}

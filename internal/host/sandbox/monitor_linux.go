@@ -13,10 +13,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A gate has the kernel stop the program at each system call that could change a file or reach another program,
+// A monitor has the kernel stop the program at each system call that could change a file or reach another program,
 // and ask us whether it may go ahead. Other calls, such as those that read files, are not slowed.
 // It needs seccomp's user notifications, as of Linux 5.5.
-type gate struct {
+type monitor struct {
 	folder         string // may really be written
 	files, network bool   // what it watches
 
@@ -28,8 +28,8 @@ type gate struct {
 	sharedMemory, sockets, addresses map[string]bool
 }
 
-func newGate(folder string, files, network bool) *gate {
-	return &gate{
+func newMonitor(folder string, files, network bool) *monitor {
+	return &monitor{
 		folder: folder, files: files, network: network,
 		sharedMemory: map[string]bool{}, sockets: map[string]bool{}, addresses: map[string]bool{},
 	}
@@ -52,22 +52,22 @@ type verdict struct {
 	flags uint32
 }
 
-// install puts the calling thread behind the gate, with all that it starts from now on.
-func (g *gate) install() error {
+// install puts the calling thread behind the monitor, with all that it starts from now on.
+func (m *monitor) install() error {
 	if architectures[runtime.GOARCH] == 0 {
 		return errors.ErrUnsupported
 	}
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return err
 	}
-	filter := g.filter()
+	filter := m.filter()
 	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
 	listener, _, errno := unix.Syscall(unix.SYS_SECCOMP,
 		unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER, uintptr(unsafe.Pointer(&program)))
 	if errno != 0 {
 		return errno
 	}
-	go g.serve(listener)
+	go m.serve(listener)
 	// Linux 5.0 to 5.4 can ask, but cannot let a call go ahead. If this one does, it fails in the ordinary way.
 	if err := unix.Listen(-1, 0); !errors.Is(err, unix.EBADF) {
 		return errors.ErrUnsupported
@@ -78,7 +78,7 @@ func (g *gate) install() error {
 var architectures = map[string]uint32{"amd64": unix.AUDIT_ARCH_X86_64, "arm64": unix.AUDIT_ARCH_AARCH64}
 
 // filter returns the BPF program that picks the calls to ask about.
-func (g *gate) filter() []unix.SockFilter {
+func (m *monitor) filter() []unix.SockFilter {
 	const number, architecture, arguments = 0, 4, 16 // offsets in struct seccomp_data
 	load := func(offset int) unix.SockFilter {
 		return unix.SockFilter{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: uint32(offset)}
@@ -100,13 +100,13 @@ func (g *gate) filter() []unix.SockFilter {
 	}
 	on(unix.SYS_LISTEN, ask)
 	on(unix.SYS_IO_URING_SETUP, unknown) // It does the work of other calls unseen. Its users fall back on those.
-	if g.network {
+	if m.network {
 		for _, call := range []uint32{unix.SYS_BIND, unix.SYS_CONNECT, unix.SYS_SENDMSG, unix.SYS_SENDMMSG} {
 			on(call, ask)
 		}
 		on(unix.SYS_SENDTO, load(arguments+8*5), unless(unix.BPF_JEQ, 0, 1), allow, ask) // It may have no address.
 	}
-	if g.files {
+	if m.files {
 		for _, call := range newerFileCalls {
 			on(call, unknown)
 		}
@@ -121,7 +121,7 @@ func (g *gate) filter() []unix.SockFilter {
 	return append(program, allow)
 }
 
-func (g *gate) serve(listener uintptr) {
+func (m *monitor) serve(listener uintptr) {
 	exchange := func(request uintptr, data unsafe.Pointer) unix.Errno {
 		for {
 			if _, _, errno := unix.Syscall(unix.SYS_IOCTL, listener, request, uintptr(data)); errno != unix.EINTR {
@@ -137,7 +137,7 @@ func (g *gate) serve(listener uintptr) {
 		} else if errno != 0 {
 			return
 		}
-		v := verdict{id: c.id, errno: -int32(g.judge(&c))}
+		v := verdict{id: c.id, errno: -int32(m.vet(&c))}
 		if v.errno == 0 {
 			v.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
 		}
@@ -147,14 +147,14 @@ func (g *gate) serve(listener uintptr) {
 	}
 }
 
-// judge returns the error that a call is to fail with, or 0 to let it go ahead.
-func (g *gate) judge(c *call) unix.Errno {
-	g.mutex.Lock()
-	defer g.mutex.Unlock()
+// vet returns the error that a call is to fail with, or 0 to let it go ahead.
+func (m *monitor) vet(c *call) unix.Errno {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
 	if kind, isAboutFiles := fileCalls[c.number]; isAboutFiles {
-		return g.judgeFiles(c, kind)
+		return m.vetFiles(c, kind)
 	}
-	return g.judgeSocket(c)
+	return m.vetSocket(c)
 }
 
 // read returns up to size bytes of the caller's memory: fewer where that ends, and none if it is closed to us.
@@ -181,14 +181,14 @@ func (c *call) file(argument int) string {
 }
 
 // takeEffects returns what has been refused since the last call.
-func (g *gate) takeEffects() Effects {
-	g.mutex.Lock()
-	defer g.mutex.Unlock()
-	effects := Effects{Refused: g.refused}
+func (m *monitor) takeEffects() Effects {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	effects := Effects{Refused: m.refused}
 	// A rank may have tried to reach another before that one listened.
-	for _, d := range slices.DeleteFunc(g.held, func(d destination) bool { return d.isLocal() && g.addresses[d.key()] }) {
+	for _, d := range slices.DeleteFunc(m.held, func(d destination) bool { return d.isLocal() && m.addresses[d.key()] }) {
 		effects.HeldBack = append(effects.HeldBack, "a connection to "+d.String())
 	}
-	g.refused, g.held = nil, nil
+	m.refused, m.held = nil, nil
 	return effects
 }

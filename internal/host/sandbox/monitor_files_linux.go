@@ -62,7 +62,7 @@ func withOlderCalls(calls map[uint32]fileCall) map[uint32]fileCall {
 // newerFileCalls are answered as an older kernel would, so that their users fall back on the calls above.
 var newerFileCalls = []uint32{unix.SYS_OPENAT2, unix.SYS_FCHMODAT2, unix.SYS_SETXATTRAT, unix.SYS_REMOVEXATTRAT}
 
-func (g *gate) judgeFiles(c *call, kind fileCall) unix.Errno {
+func (m *monitor) vetFiles(c *call, kind fileCall) unix.Errno {
 	for _, positions := range kind.paths {
 		path, errno := c.path(positions[0], positions[1], kind.follows)
 		if errno != 0 {
@@ -72,14 +72,14 @@ func (g *gate) judgeFiles(c *call, kind fileCall) unix.Errno {
 		exists := err == nil
 		creates := kind.flags != 0 && c.argumentWords[kind.flags]&unix.O_CREAT != 0 || kind.makes || kind.moves
 		switch {
-		case !filepath.IsAbs(path), isWithin(path, g.folder), isWithin(path, "/proc"): // The first is a pipe or the like.
+		case !filepath.IsAbs(path), isWithin(path, m.folder), isWithin(path, "/proc"): // The first is a pipe or the like.
 		case exists && kind.makes, !exists && !creates: // It will fail by itself.
 		case exists && kind.flags != 0 && info.Mode()&fs.ModeCharDevice != 0:
-		case isWithin(path, sharedMemory) && g.ownsSharedMemory(path, kind, exists):
+		case isWithin(path, sharedMemory) && m.ownsSharedMemory(path, kind, exists):
 		case isWithin(path, "/dev") && !isWithin(path, sharedMemory):
 			return unix.EROFS // NVIDIA's driver tries to make links there, and does without. That is no news.
 		default:
-			g.refused = listOnce(g.refused, path)
+			m.refused = listOnce(m.refused, path)
 			return unix.EROFS
 		}
 	}
@@ -87,21 +87,21 @@ func (g *gate) judgeFiles(c *call, kind fileCall) unix.Errno {
 }
 
 // ownsSharedMemory is whether a path in /dev/shm is under a name that the program made, or is about to.
-func (g *gate) ownsSharedMemory(path string, kind fileCall, exists bool) bool {
+func (m *monitor) ownsSharedMemory(path string, kind fileCall, exists bool) bool {
 	if path == sharedMemory {
 		return kind.flags != 0 // This makes a file without a name.
 	}
 	name, _, isDeeper := strings.Cut(path[len(sharedMemory)+1:], "/")
 	if !exists && !isDeeper {
-		g.sharedMemory[name] = true
+		m.sharedMemory[name] = true
 	}
-	return g.sharedMemory[name]
+	return m.sharedMemory[name]
 }
 
-func (g *gate) removeSharedMemory() {
-	g.mutex.Lock()
-	defer g.mutex.Unlock()
-	for name := range g.sharedMemory {
+func (m *monitor) removeSharedMemory() {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	for name := range m.sharedMemory {
 		_ = os.RemoveAll(filepath.Join(sharedMemory, name)) // Most are gone already.
 	}
 }
