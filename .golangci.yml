@@ -9,7 +9,7 @@ linters:
       - {path: _test\.go, linters: [lll]}
       - {source: "`|^  convcliff ", linters: [lll]} # A raw string cannot be broken.
   settings:
-    depguard: # docs/architecture.md gives these in words.
+    depguard: # Which packages may import which.
       rules:
         cli:
           files: ["$all", "!**/cmd/**", "!**/internal/cli/**", "!$test"]

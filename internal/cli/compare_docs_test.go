@@ -54,7 +54,7 @@ func TestTheDocumentedGate(t *testing.T) {
 
 	commit(strings.Replace(spec, "cudnn: 9.17", "cudnn: 9.20", 1))
 	runWords(t, 0, ci[0]+" --force")
-	if got := runWords(t, 3, ci[1]); got != output {
+	if got := runWords(t, 3, ci[1]); !shows(output, got) {
 		t.Errorf("docs/guide/upgrades.md shows other output than\n%s", got)
 	}
 }

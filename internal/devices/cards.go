@@ -14,7 +14,9 @@ import (
 	"github.com/convcliff/convcliff/internal/units"
 )
 
-// cardsCSV has a row for each built-in card. docs/reference/devices.md explains its columns.
+// cardsCSV has a row for each built-in card. other_names are separated by "|", size_gb is the size on the box, and
+// memory_mhz is converted to CUDA's rate. total_approximate is "yes" for a total that was worked out from a similar
+// card, and an empty context is estimated. A source "on GitHub" is a program's output whose address was not kept.
 //
 //go:embed cards.csv
 var cardsCSV string

@@ -11,7 +11,7 @@ import (
 // A Code names a kind of symptom. It is in explain's JSON, so a released one never changes.
 type Code string
 
-// The codes. docs/reference/errors.md explains each.
+// The codes. docs/reference/json.md lists them, and wordings.go has the phrases of each.
 const (
 	NotCUDA       Code = "not_cuda"
 	NotPyTorch    Code = "not_pytorch"

@@ -1,7 +1,7 @@
 // Package slowpath tells whether a record's convolution is computed in a way that is known to be slow.
 //
 // It estimates no time. A [Finding] says what was counted for this case, and quotes what others measured on the same
-// path, with the source. docs/guide/layers.md lists the paths.
+// path, with the source.
 package slowpath
 
 import (

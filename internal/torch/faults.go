@@ -10,7 +10,7 @@ import (
 )
 
 // A Fault is a publicly known way in which a convolution goes wrong although it fits.
-// docs/reference/faults.md lists them.
+// docs/reference/pytorch.md lists them.
 type Fault struct {
 	ID string // records keep it, so a released one never changes
 	// Symptom completes "it may ...".
@@ -125,7 +125,7 @@ func (o *operator) meets(f *Fault, step *Step, engine int64) bool {
 }
 
 // A KnownRule is a rule of PyTorch's that costs memory or time, and that is there on purpose.
-// docs/reference/faults.md lists them.
+// docs/reference/pytorch.md lists them.
 type KnownRule struct {
 	Rule string // its ID
 	// Why is a sentence on what it does, and for what reason.

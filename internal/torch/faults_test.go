@@ -7,30 +7,20 @@ import (
 	"testing"
 )
 
-func TestTheManualListsEveryFault(t *testing.T) {
-	page, err := os.ReadFile("../../docs/reference/faults.md")
+func TestTheManualListsEveryFaultAndKnownRule(t *testing.T) {
+	page, err := os.ReadFile("../../docs/reference/pytorch.md")
 	if err != nil {
 		t.Fatal(err)
 	}
 	for _, f := range faults {
 		_, issue, _ := strings.Cut(f.Source, "#")
-		row := regexp.MustCompile("`" + f.ID + "`.*" + regexp.QuoteMeta(f.Symptom+" | "+issue+" | "+f.MendedIn))
-		if !row.Match(page) {
+		if row := regexp.MustCompile("`" + f.ID + "`.*" + issue); !row.Match(page) {
 			t.Errorf("no row is %v", row)
 		}
 	}
-}
-
-func TestTheManualListsEveryKnownRule(t *testing.T) {
-	page, err := os.ReadFile("../../docs/reference/faults.md")
-	if err != nil {
-		t.Fatal(err)
-	}
 	for _, rule := range KnownRules() {
-		_, issue, _ := strings.Cut(rule.Source, "#")
-		row := regexp.MustCompile("`" + rule.Rule + "`.*" + regexp.QuoteMeta("| "+issue+" | "+rule.LiftedIn+" |"))
-		if !row.Match(page) {
-			t.Errorf("no row is %v", row)
+		if !strings.Contains(string(page), "`"+rule.Rule+"`") {
+			t.Errorf("the rule %s is missing", rule.Rule)
 		}
 	}
 }

@@ -26,7 +26,7 @@ const (
 	hugeDepthwiseByTensor
 )
 
-// rules hold all that differs between releases. docs/reference/pytorch.md says how each is known.
+// rules hold all that differs between releases. testdata/README.md says how each is known.
 type rules struct {
 	legacyAPI    bool
 	seesLoaded   bool // version tests use the loaded cuDNN, not the one built against

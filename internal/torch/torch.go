@@ -5,7 +5,7 @@
 //
 // [Run] answers for one case. A [Ledger] replays a longer program through the
 // same two operators. Sizes are in bytes, and stop at math.MaxInt64.
-// docs/reference/pytorch.md says how each rule is known.
+// testdata/README.md says how each rule is known.
 package torch
 
 import (

@@ -11,7 +11,7 @@ type Code = string
 // Other is the code of a warning or doubt that no logic asks about, and that no record keeps.
 const Other Code = ""
 
-// The codes. docs/reference/records.md explains each.
+// The codes. docs/reference/records.md lists them.
 const (
 	RulesAssumed     Code = "rules-assumed"
 	DeviceAssumed    Code = "device-assumed"

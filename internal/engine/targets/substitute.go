@@ -9,7 +9,8 @@ import (
 )
 
 // newRankings are the releases of cuDNN that give some layers other first plans than the release
-// before them. docs/findings.md has the comparison.
+// before them. docs/findings.md has the comparison, which does not show 9.11: that one changes only layers past
+// 2³¹ elements, and dilated ones with a kernel of 1.
 var newRankings = []string{"9.11", "9.13", "9.19", "9.21", "9.26", "9.27", "9.29"}
 
 // bestChecked is the substitute that tests hold to figures from real GPUs under cuDNN 8 and 9.1.

@@ -10,7 +10,8 @@ import (
 // A Kind says what memory is for.
 type Kind string
 
-// The kinds. docs/guide/models.md defines each.
+// The kinds. docs/guide/models.md describes them. Inputs are whatever is put on the GPU outside any module, except
+// blank tensors that results are written into.
 const (
 	Parameters          Kind = "parameters"
 	Gradients           Kind = "gradients"

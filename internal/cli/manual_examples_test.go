@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/convcliff/convcliff/internal/testkit/testenv"
+)
+
+var (
+	consoleBlock = regexp.MustCompile("(?s)```console(\n.*?)```")
+	// A command ends at the first line with no backslash. What it prints follows.
+	consoleCommand = regexp.MustCompile(`(?s)^(.*?[^\\])(?:\n|$)(.*)`)
+)
+
+// TestManualExamples runs the commands of each page's console blocks, on a machine with no PyTorch and only the cuDNNs
+// that the page installs. "$ cat FILE" makes that file. Any other command must print what the page shows.
+func TestManualExamples(t *testing.T) {
+	for page, cuDNNs := range map[string][]string{
+		"../README.md":       {"9.10.2", "9.12", "9.17", "9.20"},
+		"tutorial.md":        {"9.10.2", "9.12"},
+		"guide/a100.md":      {"9.10.2", "9.12"},
+		"guide/nnunet.md":    {"9.17", "9.20"},
+		"guide/video-vae.md": {"9.10.2", "9.12"},
+	} {
+		t.Run(filepath.Base(page), func(t *testing.T) {
+			cache, folder := cacheWithOnly(t, cuDNNs...), t.TempDir()
+			blocks := consoleBlock.FindAllStringSubmatch(readPage(t, page), -1)
+			if len(blocks) == 0 {
+				t.Fatal("the page has no console block")
+			}
+			for _, block := range blocks {
+				for _, example := range strings.Split(block[1], "\n$ ")[1:] {
+					parts := consoleCommand.FindStringSubmatch(example)
+					runExample(t, cache, folder, parts[1], parts[2])
+				}
+			}
+		})
+	}
+}
+
+func runExample(t *testing.T, cache, folder, command, shown string) {
+	t.Helper()
+	if strings.HasPrefix(command, "convcliff model ") {
+		return // It needs PyTorch.
+	}
+	if name, isFile := strings.CutPrefix(command, "cat "); isFile {
+		if err := os.WriteFile(filepath.Join(folder, name), []byte(shown), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		return
+	}
+	cmd := exec.CommandContext(t.Context(), "sh", "-c", command) // TestMain has put convcliff on PATH.
+	cmd.Dir = folder
+	cmd.Env = append(os.Environ(), "CONVCLIFF_CACHE="+cache, "CONVCLIFF_CUDNN=", "CONVCLIFF_PYTHON=none",
+		"CUDA_VISIBLE_DEVICES=", "COLUMNS=100")
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
+	printed, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s", command, err, &stderr)
+	}
+	if !shows(shown, string(printed)) {
+		t.Errorf("the page shows other output for\n%s\nthan\n%s", command, printed)
+	}
+}
+
+// shows reports whether a page's quotation is of the printed text, however its lines are broken. "…" stands for text
+// that the page leaves out.
+func shows(quotation, printed string) bool {
+	pattern := strings.ReplaceAll(regexp.QuoteMeta(onOneLine(quotation)), "…", ".*")
+	return regexp.MustCompile("^" + pattern + "$").MatchString(onOneLine(printed))
+}
+
+func onOneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
+
+// cacheWithOnly returns a new cache that has links to some releases in the real one.
+func cacheWithOnly(t *testing.T, versions ...string) string {
+	t.Helper()
+	cache, releases := t.TempDir(), filepath.Join(testenv.Cache(), "cudnn")
+	if err := os.Mkdir(filepath.Join(cache, "cudnn"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	for _, version := range versions {
+		release, _, _ := strings.Cut(strings.TrimPrefix(testenv.CuDNN(t, version), releases+"/"), "/")
+		if err := os.Symlink(filepath.Join(releases, release), filepath.Join(cache, "cudnn", release)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return cache
+}
