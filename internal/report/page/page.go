@@ -28,16 +28,12 @@ import (
 type Page struct {
 	Title, Subtitle string
 	Leading         []*Table
-	Findings        []Finding
-	Document        *doc.Document
+	Findings        doc.Document
 	Charts          []Chart
 	// Tables come after the charts. The ID of each chart's spot is a row of the last, or -1 for none.
 	Tables []*Table
 	Footer []string // paragraphs
 }
-
-// A Finding is a sentence in bold, and more after it.
-type Finding struct{ Lead, Text string }
 
 // A Chart is one chart drawn twice: for a desk's screen and paper, and for a phone.
 type Chart struct{ Wide, Narrow *canvas.Canvas }
@@ -75,7 +71,8 @@ func (p Page) Write(w io.Writer) error {
 	}
 	script := filterScript + tableScript + pageScript
 	return layout.Execute(w, map[string]any{
-		"Page": p, "Data": template.JS(data), "Style": template.CSS(style), "Script": template.JS(script),
+		"Page": p, "Findings": p.Findings.HTML(),
+		"Data": template.JS(data), "Style": template.CSS(style), "Script": template.JS(script),
 		// The browser runs our script and style alone, and fetches nothing.
 		"Policy": "default-src 'none'; style-src " + digest(style) + "; script-src " + digest(script),
 	})

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/convcliff/convcliff/internal/output"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/canvas"
 	"github.com/convcliff/convcliff/internal/report/chart"
+	"github.com/convcliff/convcliff/internal/report/page"
 	"github.com/convcliff/convcliff/internal/report/words"
 	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/results"
@@ -44,22 +44,8 @@ func SaveGated(path string, c *results.Comparison, gate *results.Verdict, o Opti
 	r.title = cmp.Or(r.title, d.headline())
 	if gate != nil {
 		r.title = "Gate: " + words.Gate(*gate) + ". " + r.title
-		judged := *c
-		judged.Unchecked = gate.Unchecked // As on a terminal.
-		d.Comparison = &judged
 	}
-	if extension(path) == ".html" {
-		report, err := d.report(r)
-		if err != nil {
-			return err
-		}
-		return output.Write(path, report.Write)
-	}
-	drawing, err := d.draw(r)
-	if err != nil {
-		return err
-	}
-	return saveImage(path, drawing)
+	return save(path, r, d.draw, func(r request) (page.Page, error) { return d.report(r, gate) })
 }
 
 func (d *diff) draw(r request) (*canvas.Canvas, error) {

@@ -3,10 +3,11 @@ package plot
 import (
 	"fmt"
 	"slices"
-	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/phrase"
-	"github.com/convcliff/convcliff/internal/report/page"
+	"github.com/convcliff/convcliff/internal/report/doc"
+	"github.com/convcliff/convcliff/internal/report/text"
 	"github.com/convcliff/convcliff/internal/report/words"
 	"github.com/convcliff/convcliff/results"
 )
@@ -14,13 +15,8 @@ import (
 // mostFindings is how many cliffs a report puts into sentences.
 const mostFindings = 6
 
-func (v *view) countOf(test func(*results.Record) bool) (n int) {
-	for row := range v.records {
-		if test(&v.records[row]) {
-			n++
-		}
-	}
-	return n
+func (v *view) countOf(test func(*results.Record) bool) int {
+	return len(each.Keep(v.rows, func(row int) bool { return test(&v.records[row]) }))
 }
 
 // share is "3 of 40 cases fit", with the verb that agrees. It never says "all" of files that lack something.
@@ -37,54 +33,28 @@ func (v *view) share(n int, singular, plural string) string {
 	return fmt.Sprintf("%s of %s %s", phrase.Number(n), phrase.Count(len(v.records), "case"), verb)
 }
 
-// overview says how many cases fit, where the peak is largest, and what was not checked.
-func (v *view) overview() []page.Finding {
+// addOverview says how many cases fit, and where the peak is largest.
+func (v *view) addOverview(d *doc.Document) {
 	full := v.countOf(func(r *results.Record) bool { return r.Status == results.OOM })
 	sure := v.countOf(func(r *results.Record) bool { return r.Status == results.OK && !peak.IsLowerBound(r) })
-	unchecked := v.whole.Unchecked()
-	var f page.Finding
 	switch {
 	case full > 0:
-		f.Lead = v.share(full, "runs out of memory", "run out of memory") + "."
+		d.Line("%s.", v.share(full, "runs out of memory", "run out of memory"))
 	case sure > 0:
-		f.Lead = words.Qualify(v.share(sure, "fits", "fit"), unchecked) + "."
-		unchecked = nil
+		d.Line("%s.", words.Qualify(v.share(sure, "fits", "fit"), v.whole.Unchecked()))
 	default:
-		f.Lead = "No case is known to fit."
+		d.Line("No case is known to fit.")
 	}
-	if v.has(peak) {
-		row := best(v.rows, 1, v.figure(peak))[0]
-		f.Text = "The peak is " + words.Peak(&v.records[row]) + "."
-		if len(v.axes) > 0 {
-			f.Text = fmt.Sprintf("The largest peak is %s, for %s.", words.Peak(&v.records[row]), v.label(row, v.axes))
-		}
+	row := best(v.rows, 1, v.figure(peak))[0]
+	if v.has(peak) && len(v.axes) > 0 {
+		d.Line("The largest peak is %s, for %s.", words.Peak(&v.records[row]), v.label(row, v.axes))
+	} else if v.has(peak) {
+		d.Line("The peak is %s.", words.Peak(&v.records[row]))
 	}
-	if len(unchecked) == 0 {
-		return []page.Finding{f}
-	}
-	return []page.Finding{f, {Lead: "Not checked:", Text: phrase.Sentence(strings.Join(unchecked, "; "))}}
-}
-
-func warningFindings(warnings []string) (findings []page.Finding) {
-	for _, warning := range warnings {
-		findings = append(findings, page.Finding{Lead: "Warning:", Text: warning + "."})
-	}
-	return findings
-}
-
-func cliffFindings(notes []*note, unexplained int) (findings []page.Finding) {
-	for _, n := range notes {
-		findings = append(findings, page.Finding{Lead: "Cliff at " + n.headline() + ".", Text: n.text()})
-	}
-	if unexplained > 0 {
-		text := "The table of cliffs has " + phrase.Number(unexplained) + " more."
-		findings = append(findings, page.Finding{Text: text})
-	}
-	return findings
 }
 
 // tallies counts the cases that are slow, fail or are not fully known.
-func (v *view) tallies() (findings []page.Finding) {
+func (v *view) tallies() (lines []string) {
 	for _, t := range []struct {
 		singular, plural, text string
 		test                   func(*results.Record) bool
@@ -98,35 +68,32 @@ func (v *view) tallies() (findings []page.Finding) {
 			func(r *results.Record) bool { return r.Status == results.Crashed || r.Status == results.Timeout }},
 	} {
 		if n := v.countOf(t.test); n > 0 {
-			findings = append(findings, page.Finding{Lead: v.share(n, t.singular, t.plural) + ".", Text: t.text})
+			lines = append(lines, v.share(n, t.singular, t.plural)+". "+t.text)
 		}
 	}
-	for _, text := range v.leftOut() {
-		findings = append(findings, page.Finding{Text: text})
-	}
-	return findings
+	return append(lines, v.leftOut()...)
 }
 
-// findings gives what of a comparison is in none of its tables, but for its warnings.
-// The headline is left out if the page has it as its title, and so is a doubt that the page has already named.
-func (d *diff) findings(title string, named []string) (findings []page.Finding) {
-	if !strings.HasSuffix(title, d.headline()) {
-		findings = append(findings, page.Finding{Lead: d.headline() + "."})
+// listing returns the comparison as package text lays it out, with its lists cut to a page's length.
+func (d *diff) listing(gate *results.Verdict) text.Comparison {
+	c := *d.Comparison
+	c.Cliffs = c.Cliffs[:min(len(c.Cliffs), mostFindings)]
+	c.OnlyOld, c.OnlyNew = c.OnlyOld[:min(len(c.OnlyOld), mostFindings)], c.OnlyNew[:min(len(c.OnlyNew), mostFindings)]
+	return text.Comparison{Comparison: &c, Gate: gate}
+}
+
+// findings returns a sweep's: what `sweep` prints under its table, and what `compare` does along each axis of versions.
+func (v *view) findings() (d doc.Document, err error) {
+	v.addOverview(&d)
+	d.List(v.tallies()...)
+	err = text.Cliffs(&d, v.whole, mostFindings)
+	d.Section("Warnings", nil, text.WarningsBeside(&d, v.whole)...)
+	for _, upgrade := range v.upgrades() {
+		c, said := upgrade.listing(nil), v.whole.Unchecked()
+		c.Warnings = nil
+		c.Unchecked = each.Keep(c.Unchecked, func(doubt string) bool { return !slices.Contains(said, doubt) })
+		d.Title(2, upgrade.headline())
+		c.AddFindings(&d)
 	}
-	doubts := slices.DeleteFunc(slices.Clone(d.Unchecked), func(why string) bool { return slices.Contains(named, why) })
-	if len(doubts) > 0 {
-		reasons := phrase.Sentence(strings.Join(doubts, "; "))
-		findings = append(findings, page.Finding{Lead: "Not checked in the comparison:", Text: reasons})
-	}
-	for _, text := range d.unmatched() {
-		findings = append(findings, page.Finding{Text: text})
-	}
-	for _, cliff := range d.Cliffs[:min(len(d.Cliffs), mostFindings)] {
-		findings = append(findings, page.Finding{Text: "A cliff " + words.CliffChange(d.Comparison, cliff) + "."})
-	}
-	if more := len(d.Cliffs) - mostFindings; more > 0 {
-		findings = append(findings, page.Finding{Text: fmt.Sprintf("There is no room here for %s; "+
-			"convcliff compare --top 0 lists all.", phrase.Count(more, "more changed cliff"))})
-	}
-	return findings
+	return d, err
 }

@@ -121,7 +121,7 @@ func TestAnyRecordsMakeAReportAndAComparison(t *testing.T) {
 				continue
 			}
 			must(t, err)
-			report, err := d.report(request{title: d.headline()})
+			report, err := d.report(request{title: d.headline()}, nil)
 			must(t, err)
 			checked(t, report.Charts[0].Wide)
 			checked(t, report.Charts[0].Narrow)

@@ -3,7 +3,6 @@ package plot
 import (
 	"fmt"
 
-	"github.com/convcliff/convcliff/internal/output"
 	"github.com/convcliff/convcliff/internal/report/canvas"
 	"github.com/convcliff/convcliff/internal/report/chart"
 	"github.com/convcliff/convcliff/internal/report/doc"
@@ -70,15 +69,12 @@ func SaveModel(path string, p *Model) error {
 	if len(p.Points) == 0 {
 		return usererr.Errorf("there is nothing to draw in %s: nothing was put on the GPU", path)
 	}
-	if extension(path) != ".html" {
-		return saveImage(path, modelChart(p, chart.Wide))
-	}
-	report := page.Page{
-		Title: p.Title, Subtitle: p.Subtitle, Document: p.Findings,
-		Charts: []page.Chart{{Wide: modelChart(p, chart.Wide), Narrow: modelChart(p, chart.Narrow)}},
-		Tables: []*page.Table{layerTable(p.Layers)}, Footer: p.Caption[:min(len(p.Caption), 1)],
-	}
-	return output.Write(path, report.Write)
+	draw := func(r request) (*canvas.Canvas, error) { return modelChart(p, r.width()), nil }
+	return save(path, request{}, draw, func(r request) (page.Page, error) {
+		both, err := drawForPage(r, draw)
+		return page.Page{Title: p.Title, Subtitle: p.Subtitle, Findings: *p.Findings, Charts: []page.Chart{both},
+			Tables: []*page.Table{layerTable(p.Layers)}, Footer: p.Caption[:min(len(p.Caption), 1)]}, err
+	})
 }
 
 func modelChart(p *Model, width float64) *canvas.Canvas {

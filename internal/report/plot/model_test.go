@@ -8,12 +8,13 @@ import (
 
 	"github.com/convcliff/convcliff/internal/report/canvas"
 	"github.com/convcliff/convcliff/internal/report/chart"
+	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // spikyModel has a workspace that lives for one of n allocations.
 func spikyModel(n int) *Model {
-	p := &Model{
+	p := &Model{Findings: new(doc.Document),
 		Title: "a <model>", Kinds: []string{"parameters", "unused", "workspace"}, Limit: 3 << 30, LimitText: "the limit",
 		Layers: []ModelLayer{{Name: "usual"}, {Name: "</script>spike"}},
 		Marks:  []ModelMark{{Point: n / 3, Headline: "The peak", Text: strings.Repeat("long ", 200)}},
@@ -68,7 +69,7 @@ func TestSaveModel(t *testing.T) {
 			t.Errorf("%s lacks %q, or holds a name unescaped: %v", name, want, err)
 		}
 	}
-	if err := SaveModel(filepath.Join(t.TempDir(), "m.svg"), &Model{}); !usererr.IsBad(err) {
+	if err := SaveModel(filepath.Join(t.TempDir(), "m.svg"), &Model{Findings: new(doc.Document)}); !usererr.IsBad(err) {
 		t.Errorf("an empty picture: %v", err)
 	}
 }

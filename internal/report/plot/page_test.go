@@ -11,15 +11,14 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/convcliff/convcliff/internal/engine"
-	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/results"
 )
 
 func TestPageOfASweep(t *testing.T) {
 	b := startBrowser(t)
 	b.openRecords(planned(t, "channel-cliff", engine.Options{}))
-	b.want("#findings", "10 of 82 cases run out of memory.", "Cliff at in_channels 62 → 63 (PyTorch 1.13.1)", "does not call cuDNN", "without tensor cores", "in place of 8.5.0")
-	b.want("#findings", "Not checked: PyTorch 1.13.1 calls cuDNN's legacy API", "!Not checked in the comparison")
+	b.want("#findings", "10 of 82 cases run out of memory.", "in_channels 62 → 63 at torch=1.13.1", "does not call cuDNN", "without tensor cores", "in place of 8.5.0")
+	b.want("#findings", "PyTorch 1.13.1 calls cuDNN's legacy API", "!Not checked")
 	b.want("footer", "72 planned")
 	b.want("#cliffs tbody", "1 62 → 63 1.13.1 11.99 GiB 114.49 GiB", "2 62 → 63 2.10.0 11.99 GiB 6.06 GiB")
 	b.wantReadable("sweep")
@@ -222,7 +221,6 @@ func TestPageOfAModel(t *testing.T) {
 	p.Owners[failure] = len(p.Layers) - 1
 	p.Marks = slices.Insert(p.Marks, 0, ModelMark{Point: failure, Alarm: true, Headline: "It fails"})
 	const code = "if x < 1:\n    model.half()"
-	p.Findings = new(doc.Document)
 	p.Findings.Code("python", code)
 	b := startBrowser(t)
 	b.open(func(path string) error { return SaveModel(path, p) })

@@ -39,18 +39,7 @@ func Save(path string, records []results.Record, o Options) error {
 	if err != nil {
 		return err
 	}
-	if extension(path) == ".html" {
-		report, err := v.report(r)
-		if err != nil {
-			return err
-		}
-		return output.Write(path, report.Write)
-	}
-	drawing, err := v.draw(r)
-	if err != nil {
-		return err
-	}
-	return saveImage(path, drawing)
+	return save(path, r, v.draw, v.report)
 }
 
 // A request is Options, checked against the records.
@@ -127,8 +116,11 @@ func (v *view) draw(r request) (*canvas.Canvas, error) {
 	return v.barChart(r), nil
 }
 
+// A drawer draws one chart, at the width that the request asks for.
+type drawer func(request) (*canvas.Canvas, error)
+
 // drawForPage draws a chart at both of a page's widths.
-func drawForPage(r request, draw func(request) (*canvas.Canvas, error)) (c page.Chart, err error) {
+func drawForPage(r request, draw drawer) (c page.Chart, err error) {
 	c.Wide, err = draw(r)
 	if err != nil {
 		return c, err
@@ -138,9 +130,19 @@ func drawForPage(r request, draw func(request) (*canvas.Canvas, error)) (c page.
 	return c, err
 }
 
-// saveImage writes a PNG or an SVG to a path that has been checked.
-func saveImage(path string, c *canvas.Canvas) error {
-	if extension(path) == ".png" {
+// save writes a page, or else one chart as PNG or SVG, to a path that has been checked.
+func save(path string, r request, draw drawer, report func(request) (page.Page, error)) error {
+	if extension(path) == ".html" {
+		p, err := report(r)
+		if err != nil {
+			return err
+		}
+		return output.Write(path, p.Write)
+	}
+	c, err := draw(r)
+	if err != nil {
+		return err
+	} else if extension(path) == ".png" {
 		return output.Write(path, c.WritePNG)
 	}
 	return output.Write(path, c.WriteSVG)

@@ -3,9 +3,10 @@ package plot
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/convcliff/convcliff/internal/report/page"
-	"github.com/convcliff/convcliff/internal/report/text"
+	"github.com/convcliff/convcliff/results"
 )
 
 // report leads with any regressions between versions. Of its charts, the one that was asked for comes first,
@@ -28,13 +29,7 @@ func (v *view) report(r request) (page.Page, error) {
 	if len(marks) > 0 {
 		p.Tables = slices.Insert(p.Tables, 0, v.cliffTable(marks))
 	}
-	notes, unexplained := annotate(marks, mostFindings)
-	p.Findings = slices.Concat(v.overview(), cliffFindings(notes, unexplained))
-	for _, d := range upgrades {
-		p.Findings = append(p.Findings, d.findings(p.Title, v.whole.Unchecked())...)
-	}
-	p.Findings = slices.Concat(p.Findings, v.tallies(), warningFindings(text.Warnings(v.whole)))
-
+	notes, _ := annotate(marks, mostFindings)
 	for _, extra := range v.extraCharts(r, notes) {
 		drawings, err := drawForPage(extra, v.draw)
 		if err != nil {
@@ -42,7 +37,8 @@ func (v *view) report(r request) (page.Page, error) {
 		}
 		p.Charts = append(p.Charts, drawings)
 	}
-	return p, nil
+	p.Findings, err = v.findings()
+	return p, err
 }
 
 func (v *view) extraCharts(r request, notes []*note) (extras []request) {
@@ -101,13 +97,12 @@ func (v *view) page(main page.Chart, diffs ...*diff) page.Page {
 }
 
 // report is a comparison's page.
-func (d *diff) report(r request) (page.Page, error) {
+func (d *diff) report(r request, gate *results.Verdict) (page.Page, error) {
 	drawings, err := drawForPage(r, d.draw)
-	if err != nil {
-		return page.Page{}, err
-	}
 	p := d.page(drawings, d)
-	p.Title = r.title
-	p.Findings = slices.Concat(d.findings(p.Title, nil), warningFindings(d.Warnings))
-	return p, nil
+	if p.Title = r.title; !strings.HasSuffix(p.Title, d.headline()) {
+		p.Findings.Line("%s.", d.headline())
+	}
+	d.listing(gate).AddFindings(&p.Findings)
+	return p, err
 }

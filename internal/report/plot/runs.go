@@ -6,8 +6,10 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/chart"
+	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/report/page"
 	"github.com/convcliff/convcliff/internal/timeline"
 	"github.com/convcliff/convcliff/internal/units"
@@ -45,12 +47,7 @@ func rankRuns(series []timeline.Series) []run {
 }
 
 // leaks returns the first of some ranked runs, which leak.
-func leaks(runs []run) []run {
-	if end := slices.IndexFunc(runs, func(r run) bool { return r.leakRate() == 0 }); end >= 0 {
-		return runs[:end]
-	}
-	return runs
-}
+func leaks(runs []run) []run { return each.Keep(runs, func(r run) bool { return r.leakRate() != 0 }) }
 
 // runsHeadline gives the leaks and their rate, or if there are none, the peak.
 func runsHeadline(runs []run) string {
@@ -73,15 +70,15 @@ func (r run) sentences() string {
 	return phrase.Either(r.leakRate() > 0, floor+" "+top, top+" "+floor)
 }
 
-func leakFindings(runs []run) (findings []page.Finding) {
+func leakFindings(runs []run) (d doc.Document) {
 	leaking := leaks(runs)
 	for _, r := range leaking[:min(len(leaking), mostFindings)] {
-		findings = append(findings, page.Finding{Lead: r.label + " leaks.", Text: r.sentences()})
+		d.Field(r.label+" leaks", r.sentences())
 	}
 	if more := len(leaking) - mostFindings; more > 0 {
-		findings = append(findings, page.Finding{Text: "The table of runs has " + phrase.Count(more, "more leak") + "."})
+		d.Line("The table of runs has %s.", phrase.Count(more, "more leak"))
 	}
-	return findings
+	return d
 }
 
 // runTable has a row for each run, and marks those that leak.

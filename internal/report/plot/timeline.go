@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/convcliff/convcliff/internal/output"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/canvas"
 	"github.com/convcliff/convcliff/internal/report/chart"
@@ -39,17 +38,12 @@ func SaveTimelines(path string, files []string, o Options) (warnings []string, e
 		return warnings, usererr.Errorf("there are no timelines to draw")
 	}
 	runs := rankRuns(series)
-	if extension(path) != ".html" {
-		return warnings, saveImage(path, timelineChart(runs, r))
-	}
-	both := page.Chart{Wide: timelineChart(runs, r)}
-	r.narrow = true
-	both.Narrow = timelineChart(runs, r)
-	report := page.Page{
-		Title: both.Wide.Title, Findings: leakFindings(runs), Charts: []page.Chart{both},
-		Tables: []*page.Table{runTable(runs)},
-	}
-	return warnings, output.Write(path, report.Write)
+	draw := func(r request) (*canvas.Canvas, error) { return timelineChart(runs, r), nil }
+	return warnings, save(path, r, draw, func(r request) (page.Page, error) {
+		both, err := drawForPage(r, draw)
+		return page.Page{Title: both.Wide.Title, Findings: leakFindings(runs), Charts: []page.Chart{both},
+			Tables: []*page.Table{runTable(runs)}}, err
+	})
 }
 
 // timelineChart draws runs that rankRuns has ordered. The first few are named, and the next are grey.

@@ -11,7 +11,8 @@ import (
 	"github.com/convcliff/convcliff/results"
 )
 
-// Cliffs adds a table's first few cliffs, numbered from 1, each with its figures and cause.
+// Cliffs adds a table's first few cliffs, numbered from 1, each with its figures and cause, and its doubts.
+// It is what a sweep finds, for the terminal, Markdown and the page alike.
 func Cliffs(d *doc.Document, t *results.Table, most int) error {
 	cliffs, unchecked := t.Cliffs(), t.Unchecked()
 	const mostOnCliffs = 10

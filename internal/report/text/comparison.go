@@ -28,6 +28,12 @@ func (r Comparison) Document() *doc.Document {
 	r.writeChanges(d, "Regressions", r.Regressions, r.Counts.Worse)
 	r.writeChanges(d, "Improvements", r.Improvements, r.Counts.Better)
 	r.writeChanges(d, "Unclear", r.Unclear, r.Counts.Unclear)
+	r.AddFindings(d)
+	return d
+}
+
+// AddFindings adds all that follows the lists of changes. A page has those as tables to sort, and then this too.
+func (r Comparison) AddFindings(d *doc.Document) {
 	writeList(d, "Cliffs", r.Cliffs, r.Counts.Cliffs,
 		func(c results.CliffChange) string { return words.CliffChange(r.Comparison, c) })
 	unmatched := func(u results.Unmatched) string { return u.Name.Before(u.Case.String()) + "; " + u.Target.String() }
@@ -46,7 +52,6 @@ func (r Comparison) Document() *doc.Document {
 		d.Section("Not checked", nil, r.Gate.Unchecked...)
 		d.Title(3, "Gate: "+words.Gate(*r.Gate))
 	}
-	return d
 }
 
 func writeList[T any](d *doc.Document, title string, shown []T, all int, spell func(T) string) {

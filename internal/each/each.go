@@ -1,0 +1,62 @@
+// Package each has the few loops over a list that package slices lacks. None changes the list that it is given.
+package each
+
+import (
+	"iter"
+	"slices"
+)
+
+// Map returns what f gives for each item. It is never nil.
+func Map[T, U any](items []T, f func(T) U) []U {
+	mapped := make([]U, len(items))
+	for i, item := range items {
+		mapped[i] = f(item)
+	}
+	return mapped
+}
+
+// Keep returns the items that pass a test, or nil if none does.
+func Keep[T any](items []T, test func(T) bool) (kept []T) {
+	for _, item := range items {
+		if test(item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
+}
+
+// Find returns the first item that passes a test, as a pointer into the list, or nil.
+func Find[T any](items []T, test func(T) bool) *T {
+	if i := slices.IndexFunc(items, test); i >= 0 {
+		return &items[i]
+	}
+	return nil
+}
+
+// Group gathers the items that have one key, in the order in which the keys first come.
+func Group[T any, K comparable](items []T, key func(T) K) (groups [][]T) {
+	places := map[K]int{}
+	for _, item := range items {
+		k := key(item)
+		if _, seen := places[k]; !seen {
+			places[k], groups = len(groups), append(groups, nil)
+		}
+		groups[places[k]] = append(groups[places[k]], item)
+	}
+	return groups
+}
+
+// Run yields each run of neighbouring items that are the same as its first, as a part of the list.
+func Run[T any](items []T, same func(first, item T) bool) iter.Seq[[]T] {
+	return func(yield func([]T) bool) {
+		for start, end := 0, 1; start < len(items); end++ {
+			if end < len(items) && same(items[start], items[end]) {
+				continue
+			}
+			if !yield(items[start:end:end]) {
+				return
+			}
+			start = end
+		}
+	}
+}
