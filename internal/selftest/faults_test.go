@@ -107,8 +107,9 @@ for home in torch, torch.nn.functional:
 	}
 	for path, want := range map[string]Outcome{"": Passed, site: Failed} {
 		t.Setenv("PYTHONPATH", path)
+		guard := func(t *trial) { t.runGuard("cpu", []conv.Case{layer}) }
 		trial := &trial{suite: &suite{python: python.Env{Path: testenv.Python(t, "2.10")}}, Check: Check{Outcome: Passed}}
-		if err := trial.runGuard(t.Context(), "cpu", []conv.Case{layer}); err != nil {
+		if err := trial.run(t.Context(), guard); err != nil {
 			t.Fatal(err)
 		}
 		expect(t, trial.Check, want, map[Outcome]string{Passed: "^\n$", Failed: "in slabs a result is off by 0.(1|09)"}[want])
@@ -126,11 +127,11 @@ func TestACheckThatOverrunsCostsOnlyItself(t *testing.T) {
 	})
 	t.Run("its share runs out, and it gets a second turn before the slowest", func(t *testing.T) {
 		var order []string
-		waits := func(_ *trial, ctx context.Context) error { <-ctx.Done(); return ctx.Err() }
+		waits := func(t *trial) { <-t.ctx.Done(); endOn(t.ctx.Err()) }
 		o := r.options(t, "none", "")
 		o.Limit = 4 * time.Second
 		o.Ended = func(_ *Report, c *Check) error { order = append(order, c.Name+" "+string(c.Outcome)); return nil }
-		quick := func(*trial, context.Context) error { return nil }
+		quick := func(*trial) {}
 		mustRun(t, o, []part{{name: "a", starts: 1, run: waits}, {name: "b", starts: 9, run: quick},
 			{name: "c", starts: 9, run: quick, last: true}})
 		if got := strings.Join(order[1:], ", "); got != "a incomplete, b passed, a incomplete, c passed" {
@@ -151,13 +152,13 @@ func TestARunGoesOnWhereItStopped(t *testing.T) {
 	stopping := slices.Clone(chosen)
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
-	stopping[1].run = func(t *trial, ctx context.Context) error {
+	stopping[1].run = func(t *trial) {
 		all := t.cases
 		t.cases = all[:3]
-		_ = t.verifyBackend(ctx)
+		t.verifyBackend()
 		interrupt()
 		t.cases = all[3:]
-		return t.verifyBackend(ctx)
+		t.verifyBackend()
 	}
 	first, err := run(ctx, r.options(t, "none", ""), stopping)
 	if !errors.Is(err, context.Canceled) || first.Unfinished() != 2 {

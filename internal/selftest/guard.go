@@ -1,7 +1,6 @@
 package selftest
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 
@@ -28,38 +27,29 @@ type guardReply struct {
 // guardTolerance allows for rounding each slab's share of a gradient to fp16.
 const guardTolerance = 0.02
 
-func (t *trial) compareGuard(ctx context.Context) error {
-	cases, err := t.bearablePlain(ctx)
-	if err != nil {
-		return err
-	}
+func (t *trial) compareGuard() {
+	cases := t.bearablePlain()
 	ordinals, _ := targets.Ordinals(t.Target.Device) // The device has been opened.
 	t.measuring.FreeDevices()
-	return t.runGuard(ctx, fmt.Sprint("cuda:", append(ordinals, 0)[0]), cases)
+	t.runGuard(fmt.Sprint("cuda:", append(ordinals, 0)[0]), cases)
 }
 
 // bearablePlain returns the cases whose plain layer runs in this PyTorch, and not on cuDNN's last resort.
-func (t *trial) bearablePlain(ctx context.Context) (cases []conv.Case, err error) {
+func (t *trial) bearablePlain() (cases []conv.Case) {
 	for _, layer := range t.cases {
-		r, err := t.plan(ctx, layer, t.underRules())
-		if err != nil {
-			return nil, err
-		}
+		r := t.plan(layer, t.underRules())
 		if r.Status == results.OK && r.Engine() != "eng0" {
 			cases = append(cases, layer)
 		} else {
 			t.note("%s is left out, since the plain layer would fail or take minutes", layer.Layer())
 		}
 	}
-	return cases, nil
+	return cases
 }
 
-func (t *trial) runGuard(ctx context.Context, device string, cases []conv.Case) error {
-	p, err := python.Start(t.python.Path,
-		python.Program{Files: pythonsource.Files, Main: "convcliff_worker/run_guard.py"})
-	if err != nil {
-		return err
-	}
+func (t *trial) runGuard(device string, cases []conv.Case) {
+	p := must(python.Start(t.python.Path,
+		python.Program{Files: pythonsource.Files, Main: "convcliff_worker/run_guard.py"}))
 	defer p.Close()
 	for _, layer := range cases {
 		request := map[string]any{
@@ -69,16 +59,12 @@ func (t *trial) runGuard(ctx context.Context, device string, cases []conv.Case) 
 			request["max_elements"] = layer.LargestTensor() / layer.Batch / 2
 		}
 		p.Send(request)
-		line, err := p.Receive(ctx, 0)
 		var reply guardReply
-		if err != nil {
-			return err
-		} else if err := json.Unmarshal(line, &reply); err != nil {
-			return fmt.Errorf("read the answer of the guard's test: %w", err)
+		if err := json.Unmarshal(must(p.Receive(t.ctx, 0)), &reply); err != nil {
+			endOn(fmt.Errorf("read the answer of the guard's test: %w", err))
 		}
 		t.tallyGuard(layer, reply)
 	}
-	return nil
 }
 
 func (t *trial) tallyGuard(layer conv.Case, r guardReply) {

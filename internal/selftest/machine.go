@@ -2,7 +2,6 @@ package selftest
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -18,32 +17,27 @@ import (
 	"github.com/convcliff/convcliff/results"
 )
 
-func (t *trial) planUNet(ctx context.Context) error {
+func (t *trial) planUNet() {
 	const workspace = 6434407152 // from every cuDNN from 9.10.2 to 9.20
-	r, err := t.plan(ctx, unet(62, conv.Forward),
-		engine.Spec{Device: devices.Default, Torch: targets.None, CuDNN: t.Target.CuDNN})
-	switch {
-	case usererr.IsBad(err):
+	spec := engine.Spec{Device: devices.Default, Torch: targets.None, CuDNN: t.Target.CuDNN}
+	if _, err := t.planning.Open(t.ctx, spec); usererr.IsBad(err) {
 		t.skip("%v", err)
-	case err != nil:
-		return err
+		return
+	}
+	switch r := t.plan(unet(62, conv.Forward), spec); {
 	case r.Evidence == results.Derived:
 		t.skip("%s", cmp.Or(append(r.Warnings, "there is no cuDNN")...))
 	case r.Status != results.OK:
-		return fmt.Errorf("the U-Net layer is %s: %s", r.Status, r.Reason)
+		endOn(fmt.Errorf("the U-Net layer is %s: %s", r.Status, r.Reason))
 	default:
 		t.note("cuDNN %s gives the U-Net layer %s on an A100", r.Env.CuDNNLoaded, units.Bytes(*r.WorkspaceBytes))
 		t.tally(*r.WorkspaceBytes == workspace, Differs, "known releases give it %s", units.Bytes(workspace))
 	}
-	return nil
 }
 
-func (t *trial) runOnCPU(ctx context.Context) error {
+func (t *trial) runOnCPU() {
 	layer := small(4, 6, 5)
-	r, err := t.measure(ctx, layer, engine.Spec{Device: targets.CPU, Runner: "torch"})
-	if err != nil {
-		return err
-	}
+	r := t.measure(layer, engine.Spec{Device: targets.CPU, Runner: "torch"})
 	t.tally(r.Status == results.OK && r.Time != nil && *r.PeakBytes >= layer.TensorBytes(),
 		Failed, "%s: %s %v", r.Status, r.Reason, r.Warnings)
 	if t.Outcome == Failed {
@@ -51,14 +45,13 @@ func (t *trial) runOnCPU(ctx context.Context) error {
 	} else {
 		t.note("PyTorch %s ran a layer, and gave its peak and its time", t.python.Torch)
 	}
-	return nil
 }
 
 // ownKeys are the keys of a description that differ between cards of one model, or that change no plan.
 var ownKeys = []string{"deviceName", "driverVer", "pciDeviceId", "cudaDeviceId", "memoryBusWidth"}
 
 // compareCard holds the built-in row to the card's own description, and to the size of its CUDA context.
-func (t *trial) compareCard(context.Context) error {
+func (t *trial) compareCard() {
 	about := t.live.About()
 	if about.ContextBytes > 0 {
 		t.figure("context_bytes", float64(about.ContextBytes))
@@ -67,13 +60,13 @@ func (t *trial) compareCard(context.Context) error {
 	i := slices.IndexFunc(known, func(p devices.Profile) bool { return p.Name == t.live.Device })
 	if i < 0 {
 		t.skip("the %s has no built-in row; the file has its description", t.live.Env.GPU)
-		return nil
+		return
 	}
 	row := known[i]
 	var ours, theirs map[string]any
 	err := cmp.Or(json.Unmarshal(row.CuDNNJSON(), &ours), json.Unmarshal([]byte(t.report.Device), &theirs))
 	if err != nil {
-		return fmt.Errorf("read the card's description: %w", err)
+		endOn(fmt.Errorf("read the card's description: %w", err))
 	}
 	for _, key := range slices.Sorted(maps.Keys(theirs)) {
 		want, got := spellValue(ours[key]), spellValue(theirs[key])
@@ -90,12 +83,11 @@ func (t *trial) compareCard(context.Context) error {
 	if about.ContextBytes <= 0 {
 		t.worsen(Incomplete)
 		t.note("NVML did not show the size of the CUDA context")
-		return nil
+		return
 	}
 	t.note("the CUDA context takes %s with cuDNN alone, and the row allows %s",
 		units.Bytes(about.ContextBytes), units.Bytes(row.ContextBytes))
 	t.tally(about.ContextBytes <= row.ContextBytes, Differs, "the context is larger than the row allows")
-	return nil
 }
 
 // spellValue writes a JSON value, with a switch as 0 or 1, since descriptions have it both ways.

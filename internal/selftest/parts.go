@@ -24,7 +24,7 @@ type part struct {
 	starts, calls int
 	each          time.Duration
 
-	run func(*trial, context.Context) error
+	run func(*trial)
 }
 
 // needs is a set of things that the machine must have.

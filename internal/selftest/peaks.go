@@ -1,7 +1,6 @@
 package selftest
 
 import (
-	"context"
 	"fmt"
 
 	"github.com/convcliff/convcliff/conv"
@@ -9,14 +8,11 @@ import (
 )
 
 // tallyPeak runs a layer in PyTorch, and holds the planned peak to it.
-func (t *trial) tallyPeak(ctx context.Context, layer conv.Case) error {
-	predicted, err := t.plan(ctx, layer, t.underRules())
-	if err != nil {
-		return err
-	}
-	observed, err := t.measure(ctx, layer, t.inPyTorch())
-	if err != nil || t.outlasted(observed) {
-		return err
+func (t *trial) tallyPeak(layer conv.Case) {
+	predicted := t.plan(layer, t.underRules())
+	observed := t.measure(layer, t.inPyTorch())
+	if t.outlasted(observed) {
+		return
 	}
 	otherwise := Differs
 	if observed.Status == results.Crashed || observed.Status == results.Timeout {
@@ -24,16 +20,12 @@ func (t *trial) tallyPeak(ctx context.Context, layer conv.Case) error {
 	}
 	t.tally(peakText(predicted) == peakText(observed), otherwise, "%v: predicted %s, PyTorch %s%s",
 		layer, peakText(predicted), peakText(observed), reasonText(observed))
-	return nil
 }
 
-func (t *trial) tallyPeaks(ctx context.Context, cases []conv.Case) error {
+func (t *trial) tallyPeaks(cases []conv.Case) {
 	for _, layer := range cases {
-		if err := t.tallyPeak(ctx, layer); err != nil {
-			return err
-		}
+		t.tallyPeak(layer)
 	}
-	return nil
 }
 
 func peakText(r *results.Record) string {
@@ -50,35 +42,28 @@ func reasonText(r *results.Record) string {
 	return " (" + r.Reason + ")"
 }
 
-func (t *trial) comparePeaks(ctx context.Context) error {
-	planned, err := t.planning.Open(ctx, t.underRules())
-	if err != nil {
-		return err
-	}
+func (t *trial) comparePeaks() {
+	planned := must(t.planning.Open(t.ctx, t.underRules()))
 	if planned.Library == "" {
 		t.note("PyTorch %s, with no cuDNN that can plan", t.python.Torch)
 	} else {
 		t.note("PyTorch %s, planned by cuDNN %s", t.python.Torch, planned.Env.CuDNNLoaded)
 	}
-	return t.tallyPeaks(ctx, t.cases)
+	t.tallyPeaks(t.cases)
 }
 
 // runNNUNet verifies and times each layer in cuDNN, and then compares its peak in PyTorch.
-func (t *trial) runNNUNet(ctx context.Context) error {
+func (t *trial) runNNUNet() {
 	for _, layer := range t.cases {
-		r, err := t.measure(ctx, layer, t.bare())
-		if err != nil {
-			return err
-		}
-		t.tallyResults(r)
+		t.tallyResults(t.measure(layer, t.bare()))
 	}
-	return t.tallyPeaksIfAble(ctx, t.cases)
+	t.tallyPeaksIfAble(t.cases)
 }
 
-func (t *trial) tallyPeaksIfAble(ctx context.Context, cases []conv.Case) error {
-	if why := t.lacks(ctx, cudaPyTorch); why != "" {
+func (t *trial) tallyPeaksIfAble(cases []conv.Case) {
+	if why := t.lacks(t.ctx, cudaPyTorch); why != "" {
 		t.note("no peak was compared: %s", why)
-		return nil
+		return
 	}
-	return t.tallyPeaks(ctx, cases)
+	t.tallyPeaks(cases)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/cudnn"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/host/worker"
 	"github.com/convcliff/convcliff/internal/phrase"
@@ -25,31 +26,20 @@ func Rank(ctx context.Context, target *engine.Target, layer conv.Case, whole boo
 }
 
 // rank returns the planned and the live plans of a layer.
-func (t *trial) rank(ctx context.Context, layer conv.Case, whole bool) (Ranking, error) {
+func (t *trial) rank(layer conv.Case, whole bool) Ranking {
 	if i := slices.IndexFunc(t.earlier.Rankings, func(r Ranking) bool { return r.Case.Equal(layer) }); i >= 0 {
-		return t.earlier.Rankings[i], nil
+		return t.earlier.Rankings[i]
 	}
 	r := Ranking{Case: layer, Whole: whole}
-	described, err := t.planning.Open(ctx, t.bare())
-	if err != nil {
-		return r, err
-	}
-	if r.Planned, err = Rank(ctx, described, layer, whole); err != nil {
-		return r, err
-	}
-	live, err := t.prepare(ctx, layer, t.bare())
-	if err == nil {
-		r.Live, err = Rank(ctx, live, layer, whole)
-	}
-	return r, err
+	described := must(t.planning.Open(t.ctx, t.bare()))
+	r.Planned = must(Rank(t.ctx, described, layer, whole))
+	r.Live = must(Rank(t.ctx, t.prepare(layer, t.bare()), layer, whole))
+	return r
 }
 
-func (t *trial) comparePlans(ctx context.Context, cases []conv.Case, whole bool) error {
+func (t *trial) comparePlans(cases []conv.Case, whole bool) {
 	for _, layer := range cases {
-		r, err := t.rank(ctx, layer, whole)
-		if err != nil {
-			return err
-		}
+		r := t.rank(layer, whole)
 		t.Rankings = append(t.Rankings, r)
 		at, otherwise := r.Planned.FirstDifference(r.Live), Differs
 		if r.Live.Failure != "" {
@@ -58,21 +48,15 @@ func (t *trial) comparePlans(ctx context.Context, cases []conv.Case, whole bool)
 		t.tally(at < 0, otherwise, "%v: at rank %d, planned %s, live %s",
 			layer, at+1, r.Planned.at(max(at, 0)), r.Live.at(max(at, 0)))
 	}
-	return nil
 }
 
-func (t *trial) compareFirstPlans(ctx context.Context) error {
-	return t.comparePlans(ctx, t.cases, false)
-}
+func (t *trial) compareFirstPlans() { t.comparePlans(t.cases, false) }
 
-func (t *trial) compareRankings(ctx context.Context) error {
-	fragile, err := t.ledByFragileEngines(ctx)
-	if err != nil {
-		return err
-	}
+func (t *trial) compareRankings() {
+	fragile := t.ledByFragileEngines()
 	t.note("%s first an engine that cuDNN 9.8 to 9.11 lose without a GPU",
 		phrase.Count(len(fragile), "case")+phrase.Either(len(fragile) == 1, " ranks", " rank"))
-	return t.comparePlans(ctx, slices.Concat(fragile, t.cases), true)
+	t.comparePlans(slices.Concat(fragile, t.cases), true)
 }
 
 // fragileEngines are those that cuDNN 9.8 to 9.11 drop when they plan for a described card.
@@ -82,7 +66,7 @@ var fragileEngines = map[conv.Pass][]int64{
 
 // ledByFragileEngines returns a layer for which the card ranks each of those engines first, in 2D and in 3D,
 // as far as it finds them among many.
-func (t *trial) ledByFragileEngines(ctx context.Context) (cases []conv.Case, err error) {
+func (t *trial) ledByFragileEngines() (cases []conv.Case) {
 	type engineOfPass struct {
 		pass   conv.Pass
 		engine int64
@@ -90,15 +74,8 @@ func (t *trial) ledByFragileEngines(ctx context.Context) (cases []conv.Case, err
 	}
 	met := map[engineOfPass]bool{}
 	for _, layer := range slices.Concat(patchEmbeddings(), mixed(200, passes, runBytes)) {
-		live, err := t.prepare(ctx, layer, t.bare())
-		if err != nil {
-			return nil, err
-		}
-		problem := layer.Problem(layer.Pass)
-		plans, err := live.Plans(ctx, problem, false)
-		if _, crashed := errors.AsType[*worker.Failure](err); err != nil && !crashed {
-			return nil, err
-		} else if len(plans) == 0 {
+		problem, plans := layer.Problem(layer.Pass), t.firstLivePlan(layer)
+		if len(plans) == 0 {
 			continue
 		}
 		first := engineOfPass{problem.Pass, plans[0].Engine, problem.Dims}
@@ -106,5 +83,14 @@ func (t *trial) ledByFragileEngines(ctx context.Context) (cases []conv.Case, err
 			met[first], cases = true, append(cases, layer)
 		}
 	}
-	return cases, nil
+	return cases
+}
+
+// firstLivePlan returns the card's first plan for a layer, or none if it has none or cuDNN crashes.
+func (t *trial) firstLivePlan(layer conv.Case) []cudnn.Plan {
+	plans, err := t.prepare(layer, t.bare()).Plans(t.ctx, layer.Problem(layer.Pass), false)
+	if _, crashed := errors.AsType[*worker.Failure](err); !crashed {
+		endOn(err)
+	}
+	return plans
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/doc"
@@ -144,13 +145,8 @@ func (r *Report) Failed() bool {
 }
 
 // Unfinished counts the checks that a resumed run would go on with.
-func (r *Report) Unfinished() (n int) {
-	for _, c := range r.Checks {
-		if c.Unfinished {
-			n++
-		}
-	}
-	return n
+func (r *Report) Unfinished() int {
+	return len(each.Keep(r.Checks, func(c Check) bool { return c.Unfinished }))
 }
 
 // machine spells all that must stay the same for two runs to make one report.
@@ -166,8 +162,7 @@ func (r *Report) machine() string {
 func (r *Report) Document() *doc.Document {
 	var counts []string
 	for _, outcome := range []Outcome{Failed, Differs, Incomplete, Passed, NotChecked} {
-		others := slices.DeleteFunc(slices.Clone(r.Checks), func(c Check) bool { return c.Outcome == outcome })
-		if n := len(r.Checks) - len(others); n > 0 {
+		if n := len(each.Keep(r.Checks, func(c Check) bool { return c.Outcome == outcome })); n > 0 {
 			counts = append(counts, fmt.Sprintf("%s %d", outcome, n))
 		}
 	}

@@ -1,7 +1,6 @@
 package selftest
 
 import (
-	"context"
 	"fmt"
 	"slices"
 
@@ -49,17 +48,14 @@ func (t *trial) tallyResults(r *results.Record) {
 	t.tally(fault == "", Failed, "%v: %s", r.Case, fault)
 }
 
-func (t *trial) verifyBackend(ctx context.Context) error { return t.verify(ctx, "backend") }
-func (t *trial) verifyLegacy(ctx context.Context) error  { return t.verify(ctx, "legacy") }
+func (t *trial) verifyBackend() { t.verify("backend") }
+func (t *trial) verifyLegacy()  { t.verify("legacy") }
 
-func (t *trial) verify(ctx context.Context, api string) error {
+func (t *trial) verify(api string) {
 	target, unranked := t.bare(), 0
 	target.API = api
 	for _, layer := range t.cases {
-		r, err := t.measure(ctx, layer, target)
-		if err != nil {
-			return err
-		}
+		r := t.measure(layer, target)
 		// Not every card and API has every type and layout. A plan that is ranked must run, though.
 		isRare := layer.DType != conv.FP32 || layer.Layout != conv.Contiguous
 		if r.Status == results.Unsupported && isRare && !slices.Contains(r.WarningCodes, warning.PlanPassedOver) {
@@ -71,18 +67,14 @@ func (t *trial) verify(ctx context.Context, api string) error {
 	if unranked > 0 {
 		t.note("cuDNN has no plan for %d more", unranked)
 	}
-	return nil
 }
 
 // verifyCandidates runs every plan of a few layers. Those compiled at run time seldom rank first, and are met here.
-func (t *trial) verifyCandidates(ctx context.Context) error {
+func (t *trial) verifyCandidates() {
 	t.how.AllPlans, t.how.MaxTime = true, ms
 	compiledNote, ran, compiled := cudnn.Plan{RuntimeCompiled: true}.Notes()[0], 0, 0
 	for _, layer := range t.cases {
-		r, err := t.measure(ctx, layer, t.bare())
-		if err != nil {
-			return err
-		}
+		r := t.measure(layer, t.bare())
 		t.tallyResults(r)
 		for _, plan := range r.Plans {
 			if plan.Time != nil {
@@ -97,27 +89,19 @@ func (t *trial) verifyCandidates(ctx context.Context) error {
 	if compiled == 0 {
 		t.worsen(Incomplete)
 	}
-	return nil
 }
 
-func (t *trial) surviveOOM(ctx context.Context) error {
+func (t *trial) surviveOOM() {
 	// PyTorch 1.13 keeps bf16 from cuDNN. With this many taps, tensors of 2% of the card unfold to far more than all
 	// of it.
 	layer := conv.New(8, 8, conv.Shape{t.live.CapacityBytes / (100 * 8 * 2 * 256 * 256), 256, 256}, conv.Shape{7})
 	layer.DType, layer.Padding = conv.BF16, conv.Shape{3}
 	target := t.bare()
 	target.Torch = "1.13"
-	refused, err := t.measure(ctx, layer.Normalize(), target)
-	if err != nil {
-		return err
-	}
+	refused := t.measure(layer.Normalize(), target)
 	t.tally(refused.Status == results.OOM, Failed, "a request past the card's memory is %s: %s",
 		refused.Status, refused.Reason)
-	next, err := t.measure(ctx, small(12, 10), target)
-	if err != nil {
-		return err
-	}
+	next := t.measure(small(12, 10), target)
 	t.tallyResults(next)
 	t.note("%s; the next case is %s", refused.Reason, next.Status)
-	return nil
 }

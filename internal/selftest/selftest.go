@@ -15,6 +15,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/engine/targets"
 	"github.com/convcliff/convcliff/internal/host/python"
@@ -154,10 +155,7 @@ func (s *suite) startReport(opened Check, chosen []part) error {
 
 // check returns the report's entry of a name, or nil.
 func (s *suite) check(name string) *Check {
-	if i := slices.IndexFunc(s.report.Checks, func(c Check) bool { return c.Name == name }); i >= 0 {
-		return &s.report.Checks[i]
-	}
-	return nil
+	return each.Find(s.report.Checks, func(c Check) bool { return c.Name == name })
 }
 
 func (s *suite) ended(c Check) error {

@@ -1,13 +1,12 @@
 package selftest
 
 import (
-	"context"
 	"fmt"
 	"math"
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/engine"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -17,32 +16,15 @@ const sampling = 400 * ms
 // near reports whether two times of one kernel agree. Clocks drift between runs, and the profiler's cache is warm.
 func near(aMS, bMS float64) bool { return math.Abs(aMS-bMS) <= 0.2*max(aMS, bMS)+0.02 }
 
-// measureAll runs the check's cases on one target, so that its worker starts once.
-func (t *trial) measureAll(ctx context.Context, spec engine.Spec) (records []*results.Record, err error) {
-	for _, layer := range t.cases {
-		r, err := t.measure(ctx, layer, spec)
-		if err != nil {
-			return nil, err
-		}
-		records = append(records, r)
-	}
-	return records, nil
-}
-
 // inBothRunners times the cases in PyTorch and then in cuDNN, and calls compare for those that both timed on cuDNN.
-func (t *trial) inBothRunners(ctx context.Context, compare func(ours, theirs *results.Record)) error {
+func (t *trial) inBothRunners(compare func(ours, theirs *results.Record)) {
 	t.how.MaxTime = sampling
 	direct := t.underRules()
 	direct.CuDNN = t.live.Library
-	inPyTorch, err := t.measureAll(ctx, t.inPyTorch())
-	if err != nil {
-		return err
-	}
+	// All go to PyTorch first, so that each worker starts once.
+	inPyTorch := each.Map(t.cases, func(layer conv.Case) *results.Record { return t.measure(layer, t.inPyTorch()) })
 	for i, theirs := range inPyTorch {
-		ours, err := t.measure(ctx, t.cases[i], direct)
-		switch {
-		case err != nil:
-			return err
+		switch ours := t.measure(t.cases[i], direct); {
 		case t.failsOn(ours):
 		case ours.Time == nil:
 			t.tally(false, Incomplete, "%v: this PyTorch keeps it from cuDNN", ours.Case)
@@ -56,12 +38,11 @@ func (t *trial) inBothRunners(ctx context.Context, compare func(ours, theirs *re
 			compare(ours, theirs)
 		}
 	}
-	return nil
 }
 
 // compareTimers holds the cudnn runner's time to PyTorch's CUDA events, and to its profiler's kernels.
-func (t *trial) compareTimers(ctx context.Context) error {
-	return t.inBothRunners(ctx, func(ours, theirs *results.Record) {
+func (t *trial) compareTimers() {
+	t.inBothRunners(func(ours, theirs *results.Record) {
 		own, byEvents, byKernels := ours.Time.MedianMS, theirs.Time.MedianMS, 0.0
 		t.tally(near(own, byEvents), Failed, "%v: we time %.3f ms, and PyTorch's events %.3f ms", ours.Case, own, byEvents)
 		for _, kernel := range theirs.Kernels {
@@ -77,25 +58,20 @@ func (t *trial) compareTimers(ctx context.Context) error {
 }
 
 // compareTensorCores runs each layer in fp32 with TF32 and without, which is the one switch that forbids tensor cores.
-func (t *trial) compareTensorCores(ctx context.Context) error {
+func (t *trial) compareTensorCores() {
 	const firstWithTF32 = 800
 	if t.live.Profile.DeviceVer < firstWithTF32 {
 		t.skip("this card has no tensor cores for fp32")
-		return nil
+		return
 	}
 	t.how.MaxTime = sampling
 	var gains []string
 	for _, layer := range t.cases {
 		layer.DType = conv.FP32
-		with, err := t.measure(ctx, layer, t.bare())
-		if err != nil {
-			return err
-		}
+		with := t.measure(layer, t.bare())
 		layer.TF32 = false
-		without, err := t.measure(ctx, layer, t.bare())
-		if err != nil {
-			return err
-		} else if t.failsOn(with) || t.failsOn(without) {
+		without := t.measure(layer, t.bare())
+		if t.failsOn(with) || t.failsOn(without) {
 			continue
 		}
 		gain := without.Time.MedianMS / with.Time.MedianMS
@@ -107,32 +83,24 @@ func (t *trial) compareTensorCores(ctx context.Context) error {
 	if len(gains) > 0 {
 		t.note("without them the layers take %s times as long", strings.Join(gains, ", "))
 	}
-	return nil
 }
 
 // compareWinners races each layer's candidates, and lets PyTorch race them. PyTorch does not name its winner,
 // but its peak shows the winner's workspace. Of two candidates that are about as fast, either may win.
-func (t *trial) compareWinners(ctx context.Context) error {
+func (t *trial) compareWinners() {
 	var winners []*results.Record
-	err := t.inBothRunners(ctx, func(ours, theirs *results.Record) {
+	t.inBothRunners(func(ours, theirs *results.Record) {
 		winners = append(winners, ours)
 		t.tally(*ours.PeakBytes == *theirs.PeakBytes || near(ours.Time.MedianMS, theirs.Time.MedianMS), Differs,
 			"%v: our winner %s peaks at %d bytes and takes %.3f ms; PyTorch's has %d bytes and %.3f ms", ours.Case,
 			ours.Algorithm, *ours.PeakBytes, ours.Time.MedianMS, *theirs.PeakBytes, theirs.Time.MedianMS)
 	})
-	if err != nil {
-		return err
-	}
 	firstWon := 0
 	for _, winner := range winners {
-		planned, err := t.plan(ctx, winner.Case, t.underRules())
-		if err != nil {
-			return err
-		}
+		planned := t.plan(winner.Case, t.underRules())
 		if planned.Algorithm == winner.Algorithm {
 			firstWon++
 		}
 	}
 	t.note("the planned first plan won %d of our %d races", firstWon, len(winners))
-	return nil
 }

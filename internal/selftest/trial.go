@@ -1,7 +1,6 @@
 package selftest
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +9,7 @@ import (
 	"time"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/engine/targets"
 	"github.com/convcliff/convcliff/internal/phrase"
@@ -20,6 +20,7 @@ import (
 type trial struct {
 	*suite
 	Check
+	ctx   context.Context // ends with the check's share of the time
 	cases []conv.Case
 	// earlier is the check as an unfinished turn left it. What that measured is not measured again.
 	earlier *Check
@@ -41,10 +42,7 @@ func (s *suite) try(ctx context.Context, next turn, share time.Duration) Check {
 		earlier: s.check(next.name), how: engine.Options{MaxTime: 10 * ms}}
 	limited, cancel := context.WithTimeout(ctx, share)
 	defer cancel()
-	err := limited.Err()
-	if err == nil {
-		err = next.run(t, limited)
-	}
+	err := t.run(limited, next.run)
 	if next.tooLarge > 0 {
 		t.note("%s too large for this card", phrase.Count(next.tooLarge, "more case"))
 	}
@@ -67,6 +65,39 @@ func (s *suite) try(ctx context.Context, next turn, share time.Duration) Check {
 	}
 	t.Summary, t.Seconds = strings.Join(t.notes, "; "), secondsSince(start.Add(-duration(t.earlier.Seconds)))
 	return t.Check
+}
+
+// An ending is the error that ends a check early. As in a Go test, a check has no errors to pass up.
+type ending struct{ error }
+
+// run runs a check's code, and returns the error with which endOn ended it, if any.
+func (t *trial) run(ctx context.Context, check func(*trial)) (err error) {
+	defer func() {
+		switch r := recover().(type) {
+		case nil:
+		case ending:
+			err = r.error
+		default:
+			panic(r)
+		}
+	}()
+	t.ctx = ctx
+	endOn(ctx.Err())
+	check(t)
+	return nil
+}
+
+// endOn ends the running check, if there is an error.
+func endOn(err error) {
+	if err != nil {
+		panic(ending{err})
+	}
+}
+
+// must returns a value, or ends the running check with the error.
+func must[T any](value T, err error) T {
+	endOn(err)
+	return value
 }
 
 // note adds a clause to the summary.
@@ -127,32 +158,25 @@ func (s *suite) underRules() engine.Spec { return engine.Spec{Device: s.Target.D
 func (s *suite) inPyTorch() engine.Spec { return engine.Spec{Device: s.Target.Device, Runner: "torch"} }
 
 func find(records []results.Record, layer conv.Case, target results.Target) *results.Record {
-	for i := range records {
-		if r := &records[i]; r.Target == target && r.Case.Equal(layer) {
-			return r
-		}
-	}
-	return nil
+	return each.Find(records, func(r results.Record) bool { return r.Target == target && r.Case.Equal(layer) })
 }
 
 // plan returns a planned record, and keeps it.
-func (t *trial) plan(ctx context.Context, layer conv.Case, spec engine.Spec) (*results.Record, error) {
-	r, err := t.planning.Run(ctx, layer, spec)
-	if err == nil && find(t.Records, r.Case, r.Target) == nil {
+func (t *trial) plan(layer conv.Case, spec engine.Spec) *results.Record {
+	r := must(t.planning.Run(t.ctx, layer, spec))
+	if find(t.Records, r.Case, r.Target) == nil {
 		t.Records = append(t.Records, r)
 	}
-	return &r, err
+	return &r
 }
 
 // mostHangs is how many hung calls a check waits for. More would tell nothing new.
 const mostHangs = 2
 
-var errHangs = errors.New("calls hang, so the other cases were left")
-
 // prepare sets the engine up for one layer, and opens its target.
-func (t *trial) prepare(ctx context.Context, layer conv.Case, spec engine.Spec) (*engine.Target, error) {
+func (t *trial) prepare(layer conv.Case, spec engine.Spec) *engine.Target {
 	if t.hangs >= mostHangs && !t.patient {
-		return nil, errHangs
+		endOn(errors.New("calls hang, so the other cases were left"))
 	}
 	how, loading := t.how, loadingInPyTorch
 	if how.Verify = spec.Runner == ""; how.Verify {
@@ -163,25 +187,20 @@ func (t *trial) prepare(ctx context.Context, layer conv.Case, spec engine.Spec) 
 		how.Timeout = min(how.Timeout, (loading + 10*callTime(layer, t.live.Profile.SMs)).Round(time.Second))
 	}
 	t.measuring.SetMeasuring(how)
-	return t.measuring.Open(ctx, spec)
+	return must(t.measuring.Open(t.ctx, spec))
 }
 
 // measure returns the record of a layer that ran, and keeps it. The cudnn runner's results are verified.
-func (t *trial) measure(ctx context.Context, layer conv.Case, spec engine.Spec) (*results.Record, error) {
-	target, err := t.prepare(ctx, layer, spec)
-	if err != nil {
-		return nil, err
-	}
+func (t *trial) measure(layer conv.Case, spec engine.Spec) *results.Record {
+	target := t.prepare(layer, spec)
 	r := find(t.earlier.Records, layer.Normalize(), target.Target)
 	if r == nil || r.Status == results.Timeout {
-		r = new(results.Record)
-		if *r, err = target.Run(ctx, layer); cmp.Or(err, ctx.Err()) != nil {
-			return nil, cmp.Or(err, ctx.Err())
-		}
+		r = new(must(target.Run(t.ctx, layer)))
+		endOn(t.ctx.Err())
 	}
 	if r.Status == results.Timeout {
 		t.hangs++
 	}
 	t.Records = append(t.Records, *r)
-	return r, nil
+	return r
 }

@@ -1,7 +1,6 @@
 package selftest
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/engine/targets"
-	"github.com/convcliff/convcliff/internal/host/worker"
 	"github.com/convcliff/convcliff/internal/timeline"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/results"
@@ -19,18 +17,10 @@ import (
 
 // bySpeed splits the check's cases by the card's first plan. A gradient without tensor cores is slow.
 // Engine 0, which is cuDNN's last resort and may take minutes a call, comes at the very end.
-func (t *trial) bySpeed(ctx context.Context) (quick, slow []conv.Case, err error) {
+func (t *trial) bySpeed() (quick, slow []conv.Case) {
 	var slowest []conv.Case
 	for _, layer := range t.cases {
-		live, err := t.prepare(ctx, layer, t.bare())
-		if err != nil {
-			return nil, nil, err
-		}
-		plans, err := live.Plans(ctx, layer.Problem(layer.Pass), false)
-		if _, crashed := errors.AsType[*worker.Failure](err); err != nil && !crashed {
-			return nil, nil, err
-		}
-		switch {
+		switch plans := t.firstLivePlan(layer); {
 		case len(plans) == 0 || plans[0].Engine == 0:
 			slowest = append(slowest, layer)
 		case plans[0].TensorCores || layer.Pass == conv.Forward:
@@ -39,7 +29,7 @@ func (t *trial) bySpeed(ctx context.Context) (quick, slow []conv.Case, err error
 			slow = append(slow, layer)
 		}
 	}
-	return quick, append(slow, slowest...), nil
+	return quick, append(slow, slowest...)
 }
 
 // outlasted reports whether a call that is known to be slow passed the timeout, and then leaves the check unfinished.
@@ -53,23 +43,20 @@ func (t *trial) outlasted(r *results.Record) bool {
 }
 
 // tallyAsPlanned runs a layer in cuDNN, and holds its results to the reference and its plan to the planned one.
-func (t *trial) tallyAsPlanned(ctx context.Context, layer conv.Case) error {
-	r, err := t.measure(ctx, layer, t.bare())
-	if err != nil || t.outlasted(r) {
-		return err
+func (t *trial) tallyAsPlanned(layer conv.Case) {
+	r := t.measure(layer, t.bare())
+	if t.outlasted(r) {
+		return
 	}
 	planned := r
-	if t.lacks(ctx, planningForIt) == "" {
-		if planned, err = t.plan(ctx, layer, t.bare()); err != nil {
-			return err
-		}
+	if t.lacks(t.ctx, planningForIt) == "" {
+		planned = t.plan(layer, t.bare())
 	}
 	// Some releases of cuDNN crash on, or refuse, a sample past 2³¹ elements. It is no fault of ours if planning said so.
 	foreseen := planned != r && planned.Status != results.OK && planned.Status == r.Status
 	if foreseen || !t.failsOn(r) {
 		t.tally(planText(planned) == planText(r), Differs, "%v: planned %s, ran %s", layer, planText(planned), planText(r))
 	}
-	return nil
 }
 
 func planText(r *results.Record) string {
@@ -79,25 +66,15 @@ func planText(r *results.Record) string {
 	return fmt.Sprintf("%s with %d bytes", r.Algorithm, *r.WorkspaceBytes)
 }
 
-func (t *trial) runUNetInCuDNN(ctx context.Context) error {
-	quick, slow, err := t.bySpeed(ctx)
-	if err != nil {
-		return err
-	}
+func (t *trial) runUNetInCuDNN() {
+	quick, slow := t.bySpeed()
 	t.note("%d slower ones come last", len(slow))
-	folder, err := os.MkdirTemp("", "convcliff-")
-	if err != nil {
-		return err
-	}
+	folder := must(os.MkdirTemp("", "convcliff-"))
 	defer os.RemoveAll(folder) //nolint:errcheck // What is left is in the system's temporary folder.
 	t.Timeline, t.how.Timeline = t.earlier.Timeline, filepath.Join(folder, "memory.jsonl")
 	for _, layer := range quick {
-		if err := t.tallyAsPlanned(ctx, layer); err != nil {
-			return err
-		}
-		if err := t.keepTimeline(); err != nil {
-			return err
-		}
+		t.tallyAsPlanned(layer)
+		t.keepTimeline()
 	}
 	if len(t.Timeline) == 0 {
 		t.worsen(Incomplete)
@@ -108,13 +85,12 @@ func (t *trial) runUNetInCuDNN(ctx context.Context) error {
 			t.checkDevicePeak(&r)
 		}
 	}
-	return nil
 }
 
 // keepTimeline moves what the engine has written of the timeline into the check, without the card's UUID.
-func (t *trial) keepTimeline() error {
+func (t *trial) keepTimeline() {
 	if _, err := os.Stat(t.how.Timeline); errors.Is(err, fs.ErrNotExist) {
-		return nil
+		return
 	}
 	all, _, err := timeline.Load(t.how.Timeline)
 	for _, series := range all {
@@ -123,7 +99,7 @@ func (t *trial) keepTimeline() error {
 			t.Timeline = append(t.Timeline, Sample{timeline.Format, timeline.Sample{Point: point, Track: series.Track}})
 		}
 	}
-	return errors.Join(err, os.Remove(t.how.Timeline))
+	endOn(errors.Join(err, os.Remove(t.how.Timeline)))
 }
 
 // checkDevicePeak fails the check if the card did not show the buffers that a case held.
@@ -134,30 +110,23 @@ func (t *trial) checkDevicePeak(r *results.Record) {
 	}
 }
 
-func (t *trial) runUNetInPyTorch(ctx context.Context) error {
-	quick, slow, err := t.bySpeed(ctx)
-	if err != nil {
-		return err
-	}
+func (t *trial) runUNetInPyTorch() {
+	quick, slow := t.bySpeed()
 	t.note("%d slower ones come last", len(slow))
-	return t.tallyPeaks(ctx, quick)
+	t.tallyPeaks(quick)
 }
 
 // runSlowest runs the cases that the two checks above left. PyTorch calls each kernel three times,
 // so it gets only those that took cuDNN less than a quarter of the timeout.
-func (t *trial) runSlowest(ctx context.Context) error {
-	_, slow, err := t.bySpeed(ctx)
-	if err != nil {
-		return err
-	} else if len(slow) == 0 {
+func (t *trial) runSlowest() {
+	_, slow := t.bySpeed()
+	if len(slow) == 0 {
 		t.skip("this card and cuDNN have none")
-		return nil
+		return
 	}
 	t.patient = true
 	for _, layer := range slow {
-		if err := t.tallyAsPlanned(ctx, layer); err != nil {
-			return err
-		}
+		t.tallyAsPlanned(layer)
 	}
 	bearable := t.planning.Options().Timeout.Seconds() * 1000 / 4
 	again := slices.DeleteFunc(slices.Clone(slow), func(layer conv.Case) bool {
@@ -168,33 +137,26 @@ func (t *trial) runSlowest(ctx context.Context) error {
 	if left := len(slow) - len(again); left > 0 {
 		t.note("PyTorch was not given the %d that took cuDNN too long, or did not run", left)
 	}
-	return t.tallyPeaksIfAble(ctx, again)
+	t.tallyPeaksIfAble(again)
 }
 
 // provokeFoundingError has PyTorch itself ask for the column buffer of 108.44 GiB. With cuDNN off, every release does.
-func (t *trial) provokeFoundingError(ctx context.Context) error {
+func (t *trial) provokeFoundingError() {
 	const largestThatRefuses = 80 * units.GiB
 	described := t.underRules()
 	described.CuDNN = targets.Off
 	if t.live.CapacityBytes > largestThatRefuses {
 		described.Memory = largestThatRefuses
 	}
-	planned, err := t.plan(ctx, t.cases[0], described)
-	if err != nil {
-		return err
-	}
+	planned := t.plan(t.cases[0], described)
 	described.Runner = "torch"
-	r, err := t.measure(ctx, t.cases[0], described)
-	if err != nil {
-		return err
-	}
+	r := t.measure(t.cases[0], described)
 	if r.Status != results.OOM || r.Failure == nil || planned.Failure == nil {
-		return fmt.Errorf("with cuDNN off, the layer is planned as %s, and in PyTorch it is %s%s",
-			planned.Status, r.Status, reasonText(r))
+		endOn(fmt.Errorf("with cuDNN off, the layer is planned as %s, and in PyTorch it is %s%s",
+			planned.Status, r.Status, reasonText(r)))
 	}
 	// Older releases give only the rounded figure of their message.
 	asked, expected := units.Bytes(r.Failure.RequestedBytes), units.Bytes(planned.Failure.RequestedBytes)
 	t.note("with cuDNN off, PyTorch %s tried to allocate %s", t.python.Torch, asked)
 	t.tally(asked == expected, Differs, "the planned request is %s", expected)
-	return nil
 }
