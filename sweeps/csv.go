@@ -3,12 +3,12 @@ package sweeps
 import (
 	"bytes"
 	"errors"
-	"io"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/usererr"
@@ -56,13 +56,8 @@ func parseCSV(text []byte, file string) (*Spec, error) {
 
 // open starts to read the sheet. Its header is the line that names the most keys.
 func (s *sheet) open() (*input.CSV, error) {
-	return input.NewCSV(bytes.NewReader(s.text), s.file, func(headings []string) (known int) {
-		for _, heading := range headings {
-			if keyOf(heading) != "" {
-				known++
-			}
-		}
-		return known
+	return input.NewCSV(bytes.NewReader(s.text), s.file, func(headings []string) int {
+		return len(each.Keep(headings, func(heading string) bool { return keyOf(heading) != "" }))
 	})
 }
 
@@ -74,15 +69,11 @@ func (s *sheet) entries(yield func(entry, error) bool) {
 	}
 	// Most cells repeat one above them, and so need no reading.
 	parsed := make([]map[string]*setting, len(s.keys))
-	for {
-		row, err := table.Next()
-		if errors.Is(err, io.EOF) {
-			return
-		} else if err != nil {
+	for row, err := range table.Rows {
+		if err != nil {
 			yield(entry{}, err)
 			return
-		}
-		if s.isComment(row) || slices.Equal(row.Cells, table.Header) {
+		} else if s.isComment(row) || slices.Equal(row.Cells, table.Header) {
 			continue
 		}
 		e, err := s.entry(table, row, parsed)
@@ -107,6 +98,10 @@ func (s *sheet) entry(table *input.CSV, row input.Row, parsed []map[string]*sett
 	for i, cell := range row.Cells {
 		if cell == "" {
 			continue
+		}
+		if (i == 0 || i == s.nameColumn) && totalLabel.MatchString(cell) {
+			return e, usererr.Errorf("%s: %q looks like a spreadsheet's row of totals, which is no case; "+
+				"delete the row, or give the layer another name", where, cell)
 		}
 		if i >= len(s.keys) || i > 0 && table.Header[i] == "" {
 			return e, usererr.Errorf("%s: %q is in column %d, which has no heading; a value with %q in it needs quotes",
@@ -142,6 +137,7 @@ func (s *sheet) entry(table *input.CSV, row input.Row, parsed []map[string]*sett
 var (
 	// keptAsText matches ="007" and '=x, which keep a spreadsheet from making a cell a number or a formula.
 	keptAsText    = regexp.MustCompile(`(?s)^="(.*)"$|^'([=+@\d-].*)$`)
+	totalLabel    = regexp.MustCompile(`(?i)^(grand |sub-?)?totals?:?$`)
 	groupedNumber = regexp.MustCompile(`^\d{1,3}(,\d{3})+$`)
 	scientific    = regexp.MustCompile(`^(\d)\.(\d+)[eE]\+(\d\d)$`)
 )

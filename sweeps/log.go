@@ -1,12 +1,15 @@
 package sweeps
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 
+	"github.com/convcliff/convcliff/internal/each"
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/engine/targets"
 	"github.com/convcliff/convcliff/internal/logs"
 	"github.com/convcliff/convcliff/internal/phrase"
@@ -67,14 +70,11 @@ func settingsOf(pairs [][2]string, where string) (list settings, err error) {
 }
 
 // notes returns what to tell the user of the log. A nil log has none.
-func (l *programLog) notes() (notes []string) {
+func (l *programLog) notes() []string {
 	if l == nil {
 		return nil
 	}
-	for _, note := range l.Notes() {
-		notes = append(notes, l.file+": "+note)
-	}
-	return notes
+	return each.Map(l.Notes(), func(note string) string { return l.file + ": " + note })
 }
 
 // replaceUnusableCuDNN leaves the choice of cuDNN to the target if the one that wrote the log is missing here or
@@ -84,7 +84,7 @@ func (s *Sweep) replaceUnusableCuDNN(ctx context.Context) {
 	if log == nil || log.CuDNN == "" || s.spec.overrides.find("cudnn") != nil {
 		return
 	}
-	err := s.firstTargetError(ctx)
+	_, err := s.firstTargets(ctx)
 	bad, isOfTarget := errors.AsType[*targets.Error](err)
 	if !isOfTarget || bad.Key != "cudnn" || !usererr.IsBad(err) {
 		return // Prepare meets any other error again.
@@ -94,18 +94,17 @@ func (s *Sweep) replaceUnusableCuDNN(ctx context.Context) {
 	s.Warnings = append(s.Warnings, fmt.Sprintf("%s: another cuDNN stands in for the log's own: %v", log.file, bad.Err))
 }
 
-// firstTargetError resolves the targets of a log's first case, which all its cases share.
-func (s *Sweep) firstTargetError(ctx context.Context) error {
+// firstTargets opens the targets of a log's first case, which all its cases share, and returns the first.
+func (s *Sweep) firstTargets(ctx context.Context) (first *engine.Target, err error) {
 	for b := range s.spec.blocks() { // Check has met any error.
-		job := b.jobs()
-		for i := 0; i < b.count; i += b.cases.count() {
-			if _, err := s.engine.Open(ctx, job(i).Spec); err != nil {
-				return err
-			}
+		for job, i := b.jobs(), 0; i < b.count && err == nil; i += b.cases.count() {
+			var target *engine.Target
+			target, err = s.engine.Open(ctx, job(i).Spec)
+			first = cmp.Or(first, target)
 		}
 		break
 	}
-	return nil
+	return first, err
 }
 
 // addLog gives a record what the spec's log, if it has one, says of its case, and the doubts that come with that.

@@ -1,8 +1,11 @@
 package sweeps_test
 
 import (
+	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/convcliff/convcliff/internal/engine"
@@ -59,7 +62,7 @@ func TestNamesReachRecordsAsText(t *testing.T) {
 		if got := namesOf(records); !slices.Equal(got, want) || id != unnamedID {
 			t.Errorf("%s: names %q, and ID %s for %s", file, got, id, unnamedID)
 		}
-		if axes := results.Axes(records); len(axes) != 1 {
+		if axes := results.TableOf(records).Axes(); len(axes) != 1 {
 			t.Errorf("%s: axes %v", file, axes)
 		}
 		records, _ = runNamed(t, file, text, sweeps.Options{Shard: 1, Shards: 2})
@@ -97,5 +100,25 @@ func TestLayersThatAreOneCaseKeepAllTheirNames(t *testing.T) {
 	kept, _, err := results.Open(results.Reading{Where: []string{"name=down.0"}}, file)
 	if err != nil || kept.Len() != 1 {
 		t.Errorf("reading only the first name of a case: %v", err)
+	}
+}
+
+func TestARowOfTotalsIsNoCase(t *testing.T) {
+	const sheet = "%s,in_channels,out_channels,size,kernel\na,8,8,16,3\nb,8,16,32,3\n%s,16,24,48,6\n"
+	for _, c := range []struct {
+		heading, label string
+		isTotal        bool
+	}{{"name", "Total", true}, {"comment", "TOTALS:", true}, {"", "Grand total", true}, {"name", "total.conv", false}} {
+		path := filepath.Join(t.TempDir(), "cases.csv")
+		if err := os.WriteFile(path, fmt.Appendf(nil, sheet, c.heading, c.label), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		spec, err := sweeps.Load(path)
+		if err == nil {
+			_, _, err = spec.Check()
+		}
+		if (err != nil) != c.isTotal || c.isTotal && !strings.Contains(err.Error(), `csv:4: "`+c.label+`" looks like`) {
+			t.Errorf("%+v: %v", c, err)
+		}
 	}
 }

@@ -65,7 +65,7 @@ func Prepare(ctx context.Context, b *engine.Engine, spec *Spec) (*Sweep, error) 
 		for i := 0; i < blk.count; i += perTarget {
 			target := job(i).Spec
 			if resolved[target] == "" {
-				if len(resolved) >= maxTargets || blk.target.count() > maxTargets {
+				if len(resolved) >= maxTargets {
 					return nil, usererr.Errorf("the sweep has more targets than the limit of %d", maxTargets)
 				}
 				setup, err := b.Open(ctx, target)

@@ -90,19 +90,12 @@ func mendEnd(reader, writer *os.File, torn bool) error {
 			lineStart = from + int64(i) + 1
 		}
 	}
-	switch {
-	case lineStart == size:
-		return nil
-	case torn && bytes.Count(tailOf(reader, lineStart, size), []byte(`{"format":`)) <= 1:
+	line := make([]byte, size-lineStart)
+	if _, err := reader.ReadAt(line, lineStart); err != nil || len(line) == 0 {
+		return err
+	} else if torn && bytes.Count(line, []byte(`{"format":`)) <= 1 {
 		return writer.Truncate(lineStart)
 	}
 	_, err = writer.WriteString("\n")
 	return err
-}
-
-// tailOf returns the file's last line, or what of it can be read.
-func tailOf(f *os.File, from, size int64) []byte {
-	line := make([]byte, size-from)
-	n, _ := f.ReadAt(line, from)
-	return line[:n]
 }

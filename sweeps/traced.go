@@ -36,8 +36,8 @@ func (s *Sweep) whyNotTraced(ctx context.Context) string {
 			return "flags ask about another " + key
 		}
 	}
-	target := s.firstTarget(ctx)
-	if target == nil {
+	target, err := s.firstTargets(ctx)
+	if err != nil {
 		return "" // Prepare meets the error again.
 	}
 	possible := log.Releases("")
@@ -59,17 +59,6 @@ func (s *Sweep) whyNotTraced(ctx context.Context) string {
 			"--torch names yours", log.file, torch.Ranges(possible), newest))
 	}
 	return ""
-}
-
-// firstTarget returns the target of the sweep's first case, or nil if there is an error.
-func (s *Sweep) firstTarget(ctx context.Context) *engine.Target {
-	for b := range s.spec.blocks() { // Check has met any error.
-		if target, err := s.engine.Open(ctx, b.jobs()(0).Spec); err == nil {
-			return target
-		}
-		break
-	}
-	return nil
 }
 
 // measured returns the record of what a trace measured, which keeps the plan beside that.

@@ -112,9 +112,18 @@ func trimAll(cells []string) {
 	}
 }
 
-// Next returns the next row. A header that comes again, as in joined files, is
-// a row like any other. After the last row the error is [io.EOF].
-func (c *CSV) Next() (Row, error) {
+// Rows yields the rows that follow the header, and ends after an error. A header that comes again, as in joined
+// files, is a row like any other.
+func (c *CSV) Rows(yield func(Row, error) bool) {
+	for {
+		row, err := c.next()
+		if errors.Is(err, io.EOF) || !yield(row, err) || err != nil {
+			return
+		}
+	}
+}
+
+func (c *CSV) next() (Row, error) {
 	for {
 		c.feed.rowBytes = 0
 		cells, err := c.parser.Read()

@@ -1,7 +1,6 @@
 package input_test
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -96,11 +95,8 @@ func TestCSVNumbersItsRows(t *testing.T) {
 		t.Fatal(err)
 	}
 	got := fmt.Sprintf("%d %q", table.HeaderLine, table.Header)
-	for {
-		row, err := table.Next()
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
+	for row, err := range table.Rows {
+		if err != nil {
 			t.Fatal(err)
 		}
 		got += fmt.Sprintf(" %d %q %v", row.Line, row.Cells, row.Ended)

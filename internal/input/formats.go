@@ -2,7 +2,8 @@ package input
 
 import (
 	"bytes"
-	"slices"
+
+	"github.com/convcliff/convcliff/internal/timeline/heading"
 )
 
 // Advice that several formats share.
@@ -89,7 +90,7 @@ var textFormats = []format{
 	{Timeline, usePlot, withColumns("time_ms", "used_bytes")},
 	{Spec, useSweep, withColumns("in_channels")},
 	{Spec, useSweep, withColumns("out_channels")},
-	{Timeline, usePlot, withHeader(isMemoryLog)},
+	{Timeline, usePlot, withHeader(heading.IsMemoryLog)},
 	{Spec, useSweep, withText(`(?im)^(axes|cases)\s*:`)},
 
 	{"a table that convcliff printed", useResults, withText(`(?im)^[^"\n]*\bstatus[ |]+evidence\b`)},
@@ -123,14 +124,6 @@ func isONNX(h *head) bool {
 // hasZeroBytes passes over zeros at the end, which a crash can leave in any file.
 func hasZeroBytes(h *head) bool {
 	return bytes.IndexByte(bytes.TrimRight(h.text, "\x00\n"), 0) >= 0
-}
-
-func isMemoryLog(headings []string) bool {
-	var roles []Role
-	for _, heading := range headings {
-		roles = append(roles, ReadHeading(heading).Role)
-	}
-	return slices.Contains(roles, UsedMemory) && slices.Contains(roles, Time) || slices.ContainsFunc(headings, IsSMI)
 }
 
 // isTable reports whether the first two lines have as many of one separator.

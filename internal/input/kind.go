@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/internal/usererr"
 )
@@ -105,12 +106,7 @@ func identify(h *head) *format {
 }
 
 func find(formats []format, h *head) *format {
-	for i := range formats {
-		if formats[i].matches(h) {
-			return &formats[i]
-		}
-	}
-	return nil
+	return each.Find(formats, func(f format) bool { return f.matches(h) })
 }
 
 func (f *format) mistakenFor(name string, wanted Kind) error {
@@ -183,13 +179,7 @@ func withKeys(keys ...string) func(*head) bool {
 
 // withColumns matches a CSV file whose header has all the names.
 func withColumns(names ...string) func(*head) bool {
-	return withHeader(func(headings []string) bool {
-		folded := make([]string, len(headings))
-		for i, heading := range headings {
-			folded[i] = usererr.Fold(heading)
-		}
-		return hasAll(folded, names)
-	})
+	return withHeader(func(headings []string) bool { return hasAll(each.Map(headings, usererr.Fold), names) })
 }
 
 func withHeader(accept func(headings []string) bool) func(*head) bool {

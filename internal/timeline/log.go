@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"slices"
 	"strings"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/timeline/heading"
 	"github.com/convcliff/convcliff/internal/usererr"
 )
 
@@ -73,30 +73,29 @@ func (c *column) hasReading() bool {
 // newLog chooses the columns.
 func (c *collector) newLog(table *input.CSV) (*memoryLog, error) {
 	l := &memoryLog{header: table.Header, separator: table.Separator}
-	l.fromSMI = slices.ContainsFunc(table.Header, input.IsSMI)
-	byRole := map[input.Role][]*column{}
+	l.fromSMI = slices.ContainsFunc(table.Header, heading.IsSMI)
+	byRole := map[heading.Role][]*column{}
 	for place, name := range table.Header {
-		heading := input.ReadHeading(name)
-		one := &column{Heading: heading, name: phrase.Clip(name), place: place}
-		byRole[heading.Role] = append(byRole[heading.Role], one)
+		one := &column{Heading: heading.Read(name), name: phrase.Clip(name), place: place}
+		byRole[one.Role] = append(byRole[one.Role], one)
 	}
-	best := func(role input.Role) *column {
+	best := func(role heading.Role) *column {
 		if len(byRole[role]) == 0 {
 			return nil
 		}
 		return slices.MaxFunc(byRole[role], byClarity)
 	}
-	l.time = best(input.Time)
-	l.index, l.id = best(input.CardIndex), best(input.CardID)
-	l.name, l.process = best(input.CardName), best(input.Process)
+	l.time = best(heading.Time)
+	l.index, l.id = best(heading.CardIndex), best(heading.CardID)
+	l.name, l.process = best(heading.CardName), best(heading.Process)
 	switch {
 	case l.time == nil && l.fromSMI:
 		return nil, errors.New("the log has no times; add timestamp to nvidia-smi's --query-gpu")
 	case l.time == nil:
 		return nil, errors.New("the log has no column of time, such as time_s, time_ms or timestamp")
 	}
-	l.used, l.totals = bestForEachCard(byRole[input.UsedMemory]), bestForEachCard(byRole[input.TotalMemory])
-	for _, other := range byRole[input.UsedMemory] {
+	l.used, l.totals = bestForEachCard(byRole[heading.UsedMemory]), bestForEachCard(byRole[heading.TotalMemory])
+	for _, other := range byRole[heading.UsedMemory] {
 		if !slices.Contains(l.used, other) {
 			c.warnf("%q is drawn, and %q is passed over", l.used[0].name, other.name)
 			break
@@ -108,7 +107,7 @@ func (c *collector) newLog(table *input.CSV) (*memoryLog, error) {
 // byClarity puts a heading that says more after one that says less.
 func byClarity(a, b *column) int {
 	clarity := func(c *column) (points int) {
-		if c.OfGPU || input.IsSMI(c.name) {
+		if c.OfGPU || heading.IsSMI(c.name) {
 			points += 2
 		}
 		if c.Unit != "" {
@@ -137,38 +136,23 @@ func bestForEachCard(columns []*column) (kept []*column) {
 
 func (c *collector) readLogRows(l *memoryLog, table *input.CSV) error {
 	afterHeader, lastCellAbove := false, ""
-	for {
-		row, err := table.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		if row.IsComment() {
-			continue
-		}
+	return c.readRows(table, func(row input.Row) error {
 		if slices.Equal(row.Cells, l.header) { // nvidia-smi in a shell's loop prints it each time.
 			afterHeader = true
-			continue
-		}
-		rows, lastCell := l.rows(), row.Cells[len(row.Cells)-1]
-		mayBeCut := !row.Ended && rows > 0
-		if mayBeCut && l.isCut(len(row.Cells)-1, lastCell, lastCellAbove) {
-			c.warnOfCut(row.Line)
 			return nil
 		}
-		err = l.add(row.Cells)
-		if err != nil && mayBeCut {
-			c.warnOfCut(row.Line)
-			return nil
-		} else if err != nil {
-			return c.errorAt(row.Line, err)
+		lastCell := row.Cells[len(row.Cells)-1]
+		if !row.Ended && c.rows > 0 && l.isCut(len(row.Cells)-1, lastCell, lastCellAbove) {
+			return errCut
+		} else if err := l.add(row.Cells); err != nil {
+			return err
 		}
-		if afterHeader && rows > 0 && l.time.values[rows] < l.time.values[rows-1] {
-			l.restarts = append(l.restarts, rows)
+		if afterHeader && c.rows > 0 && l.time.values[c.rows] < l.time.values[c.rows-1] {
+			l.restarts = append(l.restarts, c.rows)
 		}
-		afterHeader, lastCellAbove = false, lastCell
-	}
+		afterHeader, lastCellAbove, c.rows = false, lastCell, c.rows+1
+		return nil
+	})
 }
 
 // isCut reports whether the last cell of a row with no line end shows that it was cut short. Scripts and
@@ -197,10 +181,8 @@ func (l *memoryLog) reads(place int) bool {
 
 // add takes all of a row, or none of it.
 func (l *memoryLog) add(cells []string) error {
-	for i := min(len(cells), len(l.header)); i < max(len(cells), len(l.header)); i++ {
-		if i < len(cells) && cells[i] != "" || i < len(l.header) && l.reads(i) {
-			return wrongCellCount(len(cells), len(l.header))
-		}
+	if err := checkCells(cells, len(l.header), l.reads); err != nil {
+		return err
 	}
 	at, err := l.time.time(cells[l.time.place], l.separator)
 	if err != nil {
@@ -209,7 +191,7 @@ func (l *memoryLog) add(cells []string) error {
 	sizes := slices.Concat(l.used, l.totals)
 	values := make([]float64, len(sizes))
 	for i, c := range sizes {
-		if values[i], err = c.number(cells[c.place], input.SizeUnits, l.separator); err != nil {
+		if values[i], err = c.number(cells[c.place], heading.SizeUnits, l.separator); err != nil {
 			return err
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/timeline/heading"
 )
 
 // cards returns the number of each row's card, and what it had to assume, or "".
@@ -60,13 +60,13 @@ func (l *memoryLog) numberByText(cards []int, c *column) {
 	for text := range numbers {
 		digits := strings.TrimLeft(strings.ToLower(text), "cudagp:_- ")
 		number, err := strconv.Atoi(strings.TrimSuffix(digits, ".0"))
-		if err == nil && number >= 0 && c.Role == input.CardIndex {
+		if err == nil && number >= 0 && c.Role == heading.CardIndex {
 			own[text] = number
 		}
 	}
 	if len(own) == len(numbers) {
 		numbers = own
-	} else if c.Role == input.CardIndex {
+	} else if c.Role == heading.CardIndex {
 		l.name = cmp.Or(l.name, c) // A column called "gpu" holds names.
 	}
 	for row, text := range c.texts {

@@ -13,12 +13,13 @@ import (
 
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/timeline/heading"
 	"github.com/convcliff/convcliff/internal/units"
 )
 
 // A column is one column of a memory log, with what has been read of it.
 type column struct {
-	input.Heading
+	heading.Heading
 	name  string // as the file has it
 	place int    // in a row
 
@@ -82,7 +83,7 @@ const dayMS = 24 * 3600e3
 func (c *column) time(cell string, separator rune) (float64, error) {
 	isFirst := len(c.values) == 0
 	if c.layout == "" {
-		value, err := c.number(cell, input.TimeUnits, separator)
+		value, err := c.number(cell, heading.TimeUnits, separator)
 		if err == nil && math.IsNaN(value) {
 			return 0, errors.New("the row has no time")
 		}
@@ -114,7 +115,7 @@ func (c *column) settleTime() (assumed string) {
 	unit := c.Unit
 	// Unix time tells its unit by its size, from 2001 to 2096.
 	for _, name := range []string{"s", "ms", "us", "ns"} {
-		seconds := first * input.TimeUnits[name] / 1e3
+		seconds := first * heading.TimeUnits[name] / 1e3
 		if unit == "" && 1e9 <= seconds && seconds < 4e9 {
 			unit = name
 		}
@@ -125,7 +126,7 @@ func (c *column) settleTime() (assumed string) {
 			c.name)
 	}
 	for i := range c.values {
-		microseconds := math.Round((c.values[i] - first) * input.TimeUnits[unit] * 1e3)
+		microseconds := math.Round((c.values[i] - first) * heading.TimeUnits[unit] * 1e3)
 		c.values[i] = microseconds / 1e3
 	}
 	return assumed
@@ -169,13 +170,13 @@ func settleSizes(sizes []*column) (assumed []string, err error) {
 	if len(metric) > 0 {
 		prefix := strings.ToUpper(metric[0].Unit[:1])
 		decimal, _ := units.ParseBytes("1" + metric[0].Unit) // Each of the three is a unit there.
-		excess := 100 * (input.SizeUnits[metric[0].Unit]/float64(decimal) - 1)
+		excess := 100 * (heading.SizeUnits[metric[0].Unit]/float64(decimal) - 1)
 		assumed = append(assumed, fmt.Sprintf("%sB in %q is read as %siB, as scripts mostly mean it; "+
 			"if this one divided by 1000s, the figures are %.0f%% high", prefix, metric[0].name, prefix, excess))
 	}
 	for _, c := range sizes {
 		for i := range c.values {
-			c.values[i] = math.Round(c.values[i] * input.SizeUnits[c.Unit])
+			c.values[i] = math.Round(c.values[i] * heading.SizeUnits[c.Unit])
 		}
 	}
 	return assumed, nil

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/timeline/heading"
 	"github.com/convcliff/convcliff/internal/usererr"
 )
 
@@ -57,6 +58,7 @@ type collector struct {
 	series   []Series
 	index    map[Track]int // into series, by what tells tracks apart
 	warnings []string
+	rows     int // that were taken so far
 }
 
 // jsonRow finds a row of JSON even below a stray line, which is then named as the fault.
@@ -95,9 +97,9 @@ var jsonArray = regexp.MustCompile(`\A\s*\[\s*[{\]]`)
 // rateHeader counts the headings that mean something, in a line that names used memory.
 func rateHeader(headings []string) int {
 	known, hasUsed := 0, false
-	for _, heading := range headings {
-		role := input.ReadHeading(heading).Role
-		hasUsed = hasUsed || role == input.UsedMemory
+	for _, name := range headings {
+		role := heading.Read(name).Role
+		hasUsed = hasUsed || role == heading.UsedMemory
 		if role != "" {
 			known++
 		}
@@ -125,10 +127,44 @@ func (c *collector) warnf(format string, args ...any) {
 	c.warnings = append(c.warnings, c.file+": "+fmt.Sprintf(format, args...))
 }
 
-func (c *collector) warnOfCut(line int) {
-	c.warnings = append(c.warnings, fmt.Sprintf("%s:%d: the last line is cut short, and was left out", c.file, line))
-}
-
 func (c *collector) errorAt(line int, err error) error {
 	return usererr.Errorf("%s:%d: %w", c.file, line, err)
+}
+
+// errCut is the error of a last row that has no line end, and whose last cell looks cut short.
+var errCut = errors.New("the last line is cut short, and was left out")
+
+// readRows is the one loop over a CSV, ours or another program's. add takes all of a row, or none of it.
+func (c *collector) readRows(table *input.CSV, add func(row input.Row) error) error {
+	for row, err := range table.Rows {
+		if err == nil && !row.IsComment() {
+			err = c.endRow(add(row), row.Line, row.Ended)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// endRow places a row's error in the file. A bad last line with no line end, after good ones, is only a warning.
+func (c *collector) endRow(err error, line int, isEnded bool) error {
+	switch {
+	case err == nil:
+	case !isEnded && c.rows > 0:
+		c.warnings = append(c.warnings, fmt.Sprintf("%s:%d: %v", c.file, line, errCut))
+	default:
+		return c.errorAt(line, err)
+	}
+	return nil
+}
+
+// checkCells refuses a row with cells past its header, or one that lacks a cell which is needed.
+func checkCells(cells []string, headings int, isNeeded func(place int) bool) error {
+	for i := min(len(cells), headings); i < max(len(cells), headings); i++ {
+		if i < len(cells) && cells[i] != "" || i < headings && isNeeded(i) {
+			return fmt.Errorf("this row has %d cells, and the header has %d", len(cells), headings)
+		}
+	}
+	return nil
 }

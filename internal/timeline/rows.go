@@ -12,8 +12,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/timeline/heading"
 	"github.com/convcliff/convcliff/internal/usererr"
 )
 
@@ -31,17 +33,16 @@ func (c *collector) readJSON(lines *input.Lines) error {
 		if len(bytes.TrimSpace(line)) == 0 {
 			continue
 		}
-		r, rowErr := parseJSON(line)
-		if err := c.addRow(r, rowErr, lines.Number, lines.Ended); err != nil {
+		if err := c.endRow(c.addJSON(line, lines.Ended), lines.Number, lines.Ended); err != nil {
 			return err
 		}
 	}
 }
 
-func parseJSON(line []byte) (row, error) {
+func (c *collector) addJSON(line []byte, isEnded bool) error {
 	var object map[string]json.RawMessage
 	if err := json.Unmarshal(line, &object); err != nil {
-		return nil, errors.New("this line is not one whole JSON object")
+		return errors.New("this line is not one whole JSON object")
 	}
 	r := make(row, len(object))
 	for key, raw := range object {
@@ -52,59 +53,52 @@ func parseJSON(line []byte) (row, error) {
 		}
 		r[key] = text
 	}
-	return r, nil
+	return c.addRow(r, isEnded)
 }
 
 // isOwnHeader reports whether a CSV is in our own format. A script's
 // log may have the two main keys too, and then other names for the card.
 func isOwnHeader(headings []string) bool {
-	keys := foldAll(headings)
+	keys := each.Map(headings, usererr.Fold)
 	if !slices.Contains(keys, "time_ms") || !slices.Contains(keys, "used_bytes") {
 		return false
 	}
 	namesCard := func(key string) bool {
-		role := input.ReadHeading(key).Role
-		return role == input.CardIndex || role == input.CardID
+		role := heading.Read(key).Role
+		return role == heading.CardIndex || role == heading.CardID
 	}
 	return slices.Contains(keys, "gpu") || slices.Contains(keys, "run") || slices.Contains(keys, "gpu_uuid") ||
 		!slices.ContainsFunc(keys, namesCard)
 }
 
-func foldAll(headings []string) []string {
-	keys := make([]string, len(headings))
-	for i, heading := range headings {
-		keys[i] = usererr.Fold(heading)
-	}
-	return keys
-}
-
 func (c *collector) readCSV(table *input.CSV) error {
-	keys, err := keysOf(table.Header)
-	if err != nil {
+	var keys []string
+	takeHeader := func(header []string) error {
+		keys = each.Map(header, usererr.Fold)
+		for i, key := range keys {
+			if slices.Contains(columns, key) && slices.Contains(keys[:i], key) {
+				return fmt.Errorf("two columns are called %s", key)
+			}
+		}
+		return nil
+	}
+	if err := takeHeader(table.Header); err != nil {
 		return c.errorAt(table.HeaderLine, err)
 	}
-	for {
-		next, err := table.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
+	isNeeded, r := func(place int) bool { return slices.Contains(columns, keys[place]) }, row{}
+	return c.readRows(table, func(next input.Row) error {
+		if slices.ContainsFunc(next.Cells, isUsedBytes) && isOwnHeader(next.Cells) { // Joined files have one each.
+			clear(r)
+			return takeHeader(next.Cells)
+		} else if err := checkCells(next.Cells, len(keys), isNeeded); err != nil {
 			return err
 		}
-		// Joined files have a header each.
-		if slices.ContainsFunc(next.Cells, isUsedBytes) && isOwnHeader(next.Cells) {
-			if keys, err = keysOf(next.Cells); err != nil {
-				return c.errorAt(next.Line, err)
-			}
-			continue
+		for i, cell := range next.Cells[:min(len(next.Cells), len(keys))] {
+			r[keys[i]] = cell
 		}
-		r, rowErr := parseCells(keys, next.Cells)
-		if rowErr == nil {
-			r["time_ms"] = withDecimalPoint(r["time_ms"], table.Separator)
-		}
-		if err := c.addRow(r, rowErr, next.Line, next.Ended); err != nil {
-			return err
-		}
-	}
+		r["time_ms"] = withDecimalPoint(r["time_ms"], table.Separator)
+		return c.addRow(r, next.Ended)
+	})
 }
 
 func isUsedBytes(cell string) bool { return len(cell) < 16 && usererr.Fold(cell) == "used_bytes" }
@@ -117,51 +111,17 @@ func withDecimalPoint(number string, separator rune) string {
 	return strings.Replace(number, ",", ".", 1)
 }
 
-func keysOf(header []string) ([]string, error) {
-	keys := foldAll(header)
-	for _, key := range columns {
-		first := slices.Index(keys, key)
-		if first >= 0 && slices.Contains(keys[first+1:], key) {
-			return nil, fmt.Errorf("two columns are called %s", key)
-		}
-	}
-	return keys, nil
-}
-
-func parseCells(keys, cells []string) (row, error) {
-	r := make(row, len(keys))
-	for i := range max(len(cells), len(keys)) {
-		switch {
-		case i < len(cells) && i < len(keys):
-			r[keys[i]] = cells[i]
-		case i < len(cells) && cells[i] != "", i < len(keys) && slices.Contains(columns, keys[i]):
-			return nil, wrongCellCount(len(cells), len(keys))
-		}
-	}
-	return r, nil
-}
-
-func wrongCellCount(cells, headings int) error {
-	return fmt.Errorf("this row has %d cells, and the header has %d", cells, headings)
-}
-
-// addRow takes a row, or the error that came in its place. A last line that is not ended may be cut short.
-func (c *collector) addRow(r row, err error, line int, ended bool) error {
-	var s Sample
-	if err == nil {
-		s, err = r.sample()
-	}
+func (c *collector) addRow(r row, isEnded bool) error {
+	s, err := r.sample()
 	// A CSV row that is cut in its last cell still parses, with a total that no card has.
 	hasTotal := func(other Series) bool { return other.TotalBytes == s.TotalBytes }
-	isCut := !ended && len(c.series) > 0 && (err != nil || !slices.ContainsFunc(c.series, hasTotal))
-	switch {
-	case isCut:
-		c.warnOfCut(line)
-	case err != nil:
-		return c.errorAt(line, err)
-	default:
-		c.add(s)
+	if err != nil {
+		return err
+	} else if !isEnded && c.rows > 0 && !slices.ContainsFunc(c.series, hasTotal) {
+		return errCut
 	}
+	c.add(s)
+	c.rows++
 	return nil
 }
 

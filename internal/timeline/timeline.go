@@ -1,5 +1,8 @@
 // Package timeline records a GPU's used memory over time: the sampler, the
 // files, and what a run's peak and floor were.
+//
+// A [Sampler] reads the GPUs and hands each [Sample] to a [Writer]. [Read] turns such a file, or another program's
+// log, back into [Series]. The same tally gives the [Summary] of a live run and of a series.
 package timeline
 
 import (

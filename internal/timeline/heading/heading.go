@@ -1,4 +1,6 @@
-package input
+// Package heading reads the names of a memory log's columns. Package timeline chooses its columns by them, and
+// package input asks [IsMemoryLog] to tell such a file from others.
+package heading
 
 import (
 	"regexp"
@@ -6,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/units"
 )
@@ -78,8 +81,8 @@ var (
 	smiHeading  = regexp.MustCompile(`(?i)^memory\.used\b`)
 )
 
-// ReadHeading reads the name of a column: "memory.used [MiB]", "Elapsed (s)", "gpu1_mem_gb".
-func ReadHeading(name string) Heading {
+// Read reads the name of a column: "memory.used [MiB]", "Elapsed (s)", "gpu1_mem_gb".
+func Read(name string) Heading {
 	h := Heading{Card: -1}
 	name = binaryUnit.ReplaceAllString(phrase.Clip(name), " $1${2}ib")
 	name = strings.ToLower(wordBreak.ReplaceAllString(name, "$1$3 $2$4"))
@@ -120,6 +123,12 @@ func (h Heading) roleOf(words []string) Role {
 	return ""
 }
 
+// IsMemoryLog reports whether a header names both used memory and time, or is nvidia-smi's.
+func IsMemoryLog(header []string) bool {
+	roles := each.Map(header, func(name string) Role { return Read(name).Role })
+	return slices.Contains(roles, UsedMemory) && slices.Contains(roles, Time) || slices.ContainsFunc(header, IsSMI)
+}
+
 // IsSMI reports whether a heading is nvidia-smi's for used memory.
 func IsSMI(heading string) bool { return smiHeading.MatchString(heading) }
 
@@ -127,4 +136,6 @@ func someAmong(words []string, list string) bool {
 	return slices.ContainsFunc(strings.Fields(list), func(word string) bool { return slices.Contains(words, word) })
 }
 
-func allAmong(words []string, list string) bool { return hasAll(strings.Fields(list), words) }
+func allAmong(words []string, list string) bool {
+	return !slices.ContainsFunc(words, func(word string) bool { return !slices.Contains(strings.Fields(list), word) })
+}
