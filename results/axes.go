@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/filter"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/internal/usererr"
@@ -36,18 +37,6 @@ func compact(key, value string) string {
 	return value
 }
 
-// Axes returns the keys of the case and the target that vary among the records,
-// in the order of [conv.Keys], then the target's. A key that only follows another
-// is left out: the cuDNN that each PyTorch ships, each device's memory, each
-// kernel's padding, and channels or dimensions that keep their proportion.
-func Axes(records []Record) []Axis {
-	var axes []Axis
-	for _, c := range TableOf(records).Axes() {
-		axes = append(axes, c.Axis)
-	}
-	return axes
-}
-
 // A Column is an axis with the place of each of a table's rows on it.
 type Column struct {
 	Axis
@@ -72,7 +61,10 @@ func (c *Column) Fixes(other *Column) bool {
 	return true
 }
 
-// Axes returns the columns of the keys that [Axes] gives.
+// Axes returns the keys of the case and the target that vary among the rows,
+// in the order of [conv.Keys], then the target's. A key that only follows another
+// is left out: the cuDNN that each PyTorch ships, each device's memory, each
+// kernel's padding, and channels or dimensions that keep their proportion.
 func (t *Table) Axes() []*Column { return t.axes(t.allRows()) }
 
 // Column returns the column of any key of the case or the target, whether it varies or not.
@@ -256,11 +248,5 @@ func Group(rows []int, columns []*Column) [][]int {
 	}
 	rows = slices.Clone(rows)
 	slices.SortFunc(rows, func(a, b int) int { return cmp.Or(order(a, b), a-b) })
-	var groups [][]int
-	for start, end := 0, 1; start < len(rows); end++ {
-		if end == len(rows) || order(rows[start], rows[end]) != 0 {
-			groups, start = append(groups, rows[start:end:end]), end
-		}
-	}
-	return groups
+	return slices.Collect(each.Run(rows, func(a, b int) bool { return order(a, b) == 0 }))
 }

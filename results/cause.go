@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/units"
 )
@@ -140,7 +141,7 @@ func spellPasses(a, b *Record, passes []PassChange) (parts []string) {
 
 // unmovedPlans is the cause where no figure points to a pass: any plans that differ, or else that none does.
 func unmovedPlans(a, b *Record) (code string, parts []string) {
-	replanned := keep(pairPasses(a, b), func(p PassChange) bool { return p.Old.Algorithm != p.New.Algorithm })
+	replanned := each.Keep(pairPasses(a, b), func(p PassChange) bool { return p.Old.Algorithm != p.New.Algorithm })
 	if len(replanned) == 0 {
 		return causeSameAlgorithm, []string{"the algorithm is the same"}
 	}

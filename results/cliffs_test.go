@@ -156,7 +156,7 @@ func TestAxesOfShapes(t *testing.T) {
 			records = append(records, made(t, "size="+size, 1))
 		}
 		var got []string
-		for _, axis := range results.Axes(records) {
+		for _, axis := range results.TableOf(records).Axes() {
 			got = append(got, axis.Key)
 		}
 		if !slices.Equal(got, want) {

@@ -152,12 +152,7 @@ func (m *Matching) changesOf(ranked []rankedPair, way direction, most int) ([]Ch
 	return changes, nil
 }
 
-// Changes lists the differences between any two records, whether or not they are of one case.
-func Changes(before, after *Record) (regressions, improvements, others []Change) {
-	return Pair{Before: before, After: after}.Changes(0)
-}
-
-// Changes lists the pair's differences. minChange is as a [Matching]'s.
+// Changes lists the pair's differences, whether or not its records are of one case. minChange is as a [Matching]'s.
 func (p Pair) Changes(minChange int64) (regressions, improvements, others []Change) {
 	return p.changes(worse, minChange), p.changes(better, minChange), p.changes(unclear, minChange)
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/convcliff/convcliff/internal/each"
 )
 
 // A CliffChange is a cliff on a numeric axis that is not the same on both sides.
@@ -40,21 +42,15 @@ func (m *Matching) cliffChanges() (changes []cliffChange) {
 		}
 	}
 	for side := range rows {
-		var inOrder []string
-		lines := map[string]*[2][]gridEdge{}
-		for which, matched := range rows[side] {
-			g := newGrid(m.sides[side+which].table, matched)
-			for _, e := range g.numericEdges() {
-				line := g.lineName(e)
-				if lines[line] == nil {
-					lines[line], inOrder = new([2][]gridEdge), append(inOrder, line)
-				}
-				lines[line][which] = append(lines[line][which], gridEdge{g, e})
-			}
+		old, now := newGrid(m.sides[side].table, rows[side][0]), newGrid(m.sides[side+1].table, rows[side][1])
+		var edges []gridEdge
+		for _, g := range [...]*grid{old, now} {
+			edges = append(edges, each.Map(g.numericEdges(), func(e edge) gridEdge { return gridEdge{g, e} })...)
 		}
 		start := len(changes)
-		for _, line := range inOrder {
-			changes = append(changes, compareLine(lines[line][0], lines[line][1], side)...)
+		for _, line := range each.Group(edges, func(e gridEdge) string { return e.grid.lineName(e.edge) }) {
+			n := len(each.Keep(line, func(e gridEdge) bool { return e.grid == old }))
+			changes = append(changes, compareLine(line[:n], line[n:], side)...)
 		}
 		rank := func(c cliffChange) int {
 			return slices.Index([]string{"appeared", "moved", "changed", "went"}, c.change)

@@ -1,23 +1,20 @@
 package results
 
 import (
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/version"
 )
 
 // knownReleases returns those of the key "cudnn" or "torch", oldest first, and nil for another key.
-func knownReleases(key string) (versions []string) {
+func knownReleases(key string) []string {
 	switch key {
 	case "cudnn":
-		for _, release := range version.CuDNNReleases() {
-			versions = append(versions, release.Version)
-		}
+		return each.Map(version.CuDNNReleases(), func(r version.CuDNNRelease) string { return r.Version })
 	case "torch":
-		for _, release := range torch.Releases() {
-			versions = append(versions, release.Version)
-		}
+		return each.Map(torch.Releases(), func(r torch.Release) string { return r.Version })
 	}
-	return versions
+	return nil
 }
 
 // ReleasesBetween returns the known releases of "cudnn" or "torch" after one and before another, and never nil.

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"iter"
 	"slices"
+
+	"github.com/convcliff/convcliff/internal/each"
 )
 
 // A grid is some rows of a table, placed on their axes. A point is an index into rows.
@@ -51,13 +53,7 @@ func (g *grid) edges(axis int) iter.Seq[edge] {
 			}
 			return int(cmp.Or(at[a]-at[b], a-b))
 		})
-		for len(points) > 0 {
-			length := 1
-			for length < len(points) && lines[points[length]] == lines[points[0]] {
-				length++
-			}
-			line := points[:length]
-			points = points[length:]
+		for line := range each.Run(points, func(a, b int32) bool { return lines[a] == lines[b] }) {
 			first := slices.Min(line)
 			for i := 1; i < len(line); i++ {
 				if at[line[i-1]] == at[line[i]] {

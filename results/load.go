@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/usererr"
@@ -285,12 +286,8 @@ func (l *loader) merge() error {
 // joinNames gives the last row of each case the names of all its rows in the last sweep that names it, since two layers
 // of a model may be one case. The rows are sorted by the case that ids gives each.
 func (l *loader) joinNames(rows []int32, ids []uint64) error {
-	for start, end := 0, 1; l.hasNames && start < len(rows); end++ {
-		if end < len(rows) && ids[rows[end]] == ids[rows[start]] {
-			continue
-		}
-		same := rows[start:end]
-		if start = end; len(same) == 1 {
+	for same := range each.Run(rows, func(a, b int32) bool { return ids[a] == ids[b] }) {
+		if !l.hasNames || len(same) == 1 {
 			continue
 		}
 		var names []Label

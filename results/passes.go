@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 )
 
 // A PassChange is one pass of a case, before and after.
@@ -66,7 +67,7 @@ func ChangedPasses(a, b *Record, metrics ...string) []PassChange {
 		add(passes)
 	}
 	if len(found) > 0 && len(all) > 1 && a.Backend == b.Backend && a.Case.Equal(b.Case) {
-		add(keep(all, func(p PassChange) bool { return p.flips() || way*p.growth() >= floorBytes }))
+		add(each.Keep(all, func(p PassChange) bool { return p.flips() || way*p.growth() >= floorBytes }))
 	}
 	return found
 }
@@ -88,8 +89,8 @@ func pairPasses(a, b *Record) []PassChange {
 func behind(metric string, all []PassChange, a, b *Record) []PassChange {
 	switch {
 	case metric == MetricTensorCores:
-		flips := keep(all, PassChange.flips)
-		lost := keep(flips, func(p PassChange) bool { return *p.Old.TensorCores })
+		flips := each.Keep(all, PassChange.flips)
+		lost := each.Keep(flips, func(p PassChange) bool { return *p.Old.TensorCores })
 		return append(lost, flips...)
 	case metric == MetricBackend && a.Backend != b.Backend:
 		if found := behindPeak(all, a, b); len(found) > 0 {
@@ -190,10 +191,6 @@ func largest(all []PassChange, score func(PassChange) float64) []PassChange {
 		return nil
 	}
 	return []PassChange{best}
-}
-
-func keep(all []PassChange, wanted func(PassChange) bool) []PassChange {
-	return slices.DeleteFunc(slices.Clone(all), func(p PassChange) bool { return !wanted(p) })
 }
 
 // side returns the old step for a way of -1, and else the new one.

@@ -33,7 +33,7 @@ func TestAChangeThatALostPlanMayCauseIsNotBlamedOnCuDNN(t *testing.T) {
 				Evidence: Planned, Status: OK, Backend: BackendCuDNN, WorkspaceBytes: &workspace, PeakBytes: &workspace,
 			}
 		}
-		changes := slices.Concat(Changes(record(c.before, 1<<20), record(c.after, 1<<30)))
+		changes := slices.Concat(Pair{Before: record(c.before, 1<<20), After: record(c.after, 1<<30)}.Changes(0))
 		if len(changes) == 0 || (changes[0].CauseCode == causePlanning) != c.isMethod {
 			t.Errorf("%s: %+v", name, changes)
 		}

@@ -99,9 +99,7 @@ func appendClassKey(text []byte, r *Record) []byte {
 	for _, word := range [...]string{string(r.Evidence), string(r.Status), string(r.Backend), string(r.PeakIs)} {
 		text = append(append(text, word...), 0)
 	}
-	flag := func(on bool) {
-		text = strconv.AppendBool(text, on)
-	}
+	flag := func(on bool) { text = strconv.AppendBool(text, on) }
 	for _, on := range [...]bool{
 		r.HasTensorCores(), r.LacksTensorCores(), r.PeakBytes == nil, r.WorkspaceBytes == nil, r.disturbed(),
 		r.Case.Dims < 3, r.Case.Kernel.All(1),

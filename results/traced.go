@@ -75,10 +75,6 @@ func (r *Record) Forecast(pass conv.Pass) *Forecast {
 	if r.IsFromTrace() {
 		return r.Logged.Planned
 	}
-	for _, step := range r.Steps {
-		if step.Pass == pass {
-			return &Forecast{r.Status, r.Backend, step.Algorithm, step.TensorCores, step.WorkspaceBytes}
-		}
-	}
-	return &Forecast{r.Status, r.Backend, r.Algorithm, r.TensorCores, r.WorkspaceBytes}
+	step := r.PassOf(pass)
+	return &Forecast{r.Status, r.Backend, step.Algorithm, step.TensorCores, step.WorkspaceBytes}
 }

@@ -190,9 +190,7 @@ func (t *Target) recordTorch(r *results.Record, result *torchrun.Result) {
 			r.Time.Covers += ", and a cold L2"
 		}
 	}
-	for _, kernel := range result.Kernels {
-		r.Kernels = append(r.Kernels, results.Kernel(kernel))
-	}
+	r.Kernels = result.Kernels
 	if t.Device != targets.CPU && r.Backend != "" {
 		t.explainTorch(r)
 	}

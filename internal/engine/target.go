@@ -133,18 +133,20 @@ func newTarget(spec Spec, r targets.Resolved) (*Target, error) {
 		t.Env.ProfileFile = filepath.Base(r.Profile.Path)
 	}
 	t.Allocator = spec.Allocator
+	t.Rules = torch.Env{
+		Release: r.Release, CuDNN: r.CuDNN, CuDNNOff: r.CuDNN == targets.Off, Allocator: spec.Allocator,
+		DeviceVer: r.Profile.DeviceVer, SMs: r.Profile.SMs, Variables: torch.VariablesIn(os.Environ()),
+		Total: capacity, Capacity: max(capacity-r.Profile.ContextBytes, 0),
+	}
 	if spec.WorkspaceLimit != "" {
 		limit, err := units.ParseBytes(spec.WorkspaceLimit)
 		if err != nil {
 			return nil, usererr.Errorf("workspace_limit: %w", err)
 		}
-		t.WorkspaceLimit = json.Number(strconv.FormatInt(limit, 10))
+		t.WorkspaceLimit, t.Rules.WorkspaceLimit = json.Number(strconv.FormatInt(limit, 10)), &limit
 	}
-	var err error
-	t.Rules, err = rulesFor(t.Target, r.Profile.DeviceVer, r.Profile.SMs, r.Profile.ContextBytes)
-	t.Rules.Variables = torch.VariablesIn(os.Environ())
 	t.Env.Variables = strings.Join(t.Rules.Variables.PlanSettings(r.Release), " ")
-	return t, err
+	return t, nil
 }
 
 // usualCapacity returns the total by which cards of one model count as one target, although

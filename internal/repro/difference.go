@@ -28,7 +28,7 @@ func (r *Report) findDifference() (d difference) {
 		return d
 	}
 	good, bad := &r.good.record, &r.bad.record
-	d.regressions, d.improvements, _ = results.Changes(good, bad)
+	d.regressions, d.improvements, _ = results.Pair{Before: good, After: bad}.Changes(0)
 	if len(d.regressions) > 0 {
 		d.passes, d.cause = d.regressions[0].Passes, d.regressions[0].Cause
 	}

@@ -94,7 +94,7 @@ func (r *Report) charted() bool {
 }
 
 func (r *Report) chart(path string) error {
-	if !r.request.comparison || len(results.Axes(r.line)) > 0 {
+	if !r.request.comparison || len(results.TableOf(r.line).Axes()) > 0 {
 		return plot.Save(path, r.records(), plot.Options{})
 	}
 	comparison, err := results.Compare(r.line[:1], r.line[1:])

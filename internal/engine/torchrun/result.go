@@ -80,7 +80,7 @@ type Result struct {
 	// ColdCache is whether L2 was cleared before each sample.
 	ColdCache bool `json:"cold_cache"`
 	// Kernels ran in one pass, longest first. On the CPU they are PyTorch's operators.
-	Kernels []Kernel `json:"kernels"`
+	Kernels []results.Kernel `json:"kernels"`
 
 	// Warnings tell of timing or kernel names that failed after the pass itself had run.
 	Warnings []string `json:"-"`
@@ -91,10 +91,4 @@ type Failure struct {
 	results.Failure
 	// Exact is false where the sizes come from a message that rounds them, as in PyTorch 1.13.
 	Exact bool `json:"exact"`
-}
-
-// Kernel is one kernel's total time in a pass, under the profiler.
-type Kernel struct {
-	Name string  `json:"name"`
-	MS   float64 `json:"ms"`
 }

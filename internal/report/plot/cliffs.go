@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/report/canvas"
 	"github.com/convcliff/convcliff/internal/report/chart"
 	"github.com/convcliff/convcliff/results"
@@ -71,18 +72,13 @@ func (v *view) allMarks() (marks []*mark) {
 // annotate groups marks that tell the same story, and numbers the worst groups.
 // It also returns how many marks are left with no note.
 func annotate(marks []*mark, most int) (notes []*note, unexplained int) {
-	stories := map[string]*note{}
 	side := func(r *results.Record) string {
 		return strings.Join([]string{string(r.Status), string(r.Backend), r.Get("tensor_cores")}, " ")
 	}
-	for _, m := range marks {
-		story := fmt.Sprint(m.Axis, m.Kinds, side(m.Before), side(m.After), m.Ratio != nil && *m.Ratio > 1, m.CauseCode)
-		if stories[story] == nil {
-			stories[story] = &note{}
-			notes = append(notes, stories[story])
-		}
-		stories[story].marks = append(stories[story].marks, m)
+	story := func(m *mark) string {
+		return fmt.Sprint(m.Axis, m.Kinds, side(m.Before), side(m.After), m.Ratio != nil && *m.Ratio > 1, m.CauseCode)
 	}
+	notes = each.Map(each.Group(marks, story), func(alike []*mark) *note { return &note{marks: alike} })
 	for _, n := range notes { // The first speaks for all, unless another is clearly worse.
 		worst := slices.Index(n.marks, best(n.marks, 1, func(m *mark) float64 { return severity(&m.Cliff) })[0])
 		if severity(&n.marks[worst].Cliff) > n.severity()+0.5 {

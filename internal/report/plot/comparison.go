@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/canvas"
 	"github.com/convcliff/convcliff/internal/report/chart"
@@ -97,16 +98,8 @@ type section struct {
 }
 
 // sectionsOf parts cases by the figure that each shows, and keeps their order within and between the sections.
-func sectionsOf(cases [][]int, figureOf func(rows []int) *metric) (sections []section) {
-	for _, rows := range cases {
-		m := figureOf(rows)
-		i := slices.IndexFunc(sections, func(s section) bool { return s.metric == m })
-		if i < 0 {
-			i, sections = len(sections), append(sections, section{metric: m})
-		}
-		sections[i].cases = append(sections[i].cases, rows)
-	}
-	return sections
+func sectionsOf(cases [][]int, figureOf func(rows []int) *metric) []section {
+	return each.Map(each.Group(cases, figureOf), func(cases [][]int) section { return section{figureOf(cases[0]), cases} })
 }
 
 // pairedBars puts each new bar under its old one, the worst pair first. Each pair is drawn by a figure that changed.

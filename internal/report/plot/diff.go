@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/chart"
 	"github.com/convcliff/convcliff/internal/report/words"
@@ -157,12 +158,7 @@ func (d *diff) rank() []float64 {
 
 // of returns the entry's change of a figure, or nil.
 func (e *entry) of(m *metric) *results.Change {
-	for i := range e.changes {
-		if e.changes[i].Metric == m.Key {
-			return &e.changes[i]
-		}
-	}
-	return nil
+	return each.Find(e.changes, func(c results.Change) bool { return c.Metric == m.Key })
 }
 
 // figureFor returns the figure by which a chart shows an entry: the first of those asked for, or else of all that
@@ -244,10 +240,8 @@ func (r request) concerns(e *entry) bool { return r.metrics == nil || r.figureFo
 
 // marked returns the entry for which a row is marked, a regression before any other, or nil.
 func (d *diff) marked(r request, row int) *entry {
-	for _, e := range d.entriesAt[row] {
-		if r.concerns(e) {
-			return e
-		}
+	if i := slices.IndexFunc(d.entriesAt[row], r.concerns); i >= 0 {
+		return d.entriesAt[row][i]
 	}
 	return nil
 }

@@ -128,12 +128,7 @@ func (l *lines) arrange(scores []float64) error {
 		l.facets = append(l.facets, f)
 	}
 	if scores != nil {
-		l.keepFacets("the largest changes", func(f *facet) (worst float64) {
-			for _, row := range f.rows() {
-				worst = max(worst, scores[row])
-			}
-			return worst
-		})
+		l.keepFacets("the largest changes", func(f *facet) float64 { return highest(scores, f.rows()) })
 	}
 	l.keepFacets("the steepest cliffs", func(f *facet) (worst float64) {
 		for _, s := range f.series {

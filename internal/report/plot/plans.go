@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/canvas"
 	"github.com/convcliff/convcliff/internal/report/chart"
@@ -78,20 +79,17 @@ func planColor(p results.Plan) canvas.Color {
 func rankPlans(f *chart.Figure, r request, row int, plans []results.Plan) {
 	var bars chart.Bars
 	var span chart.Span
-	var alike phrase.Tally
 	key := func(p results.Plan) string {
 		return fmt.Sprint(results.EngineOf(p.Algorithm), p.WorkspaceBytes, p.TensorCores, p.Chosen)
 	}
-	for _, p := range plans {
-		alike.Add(key(p))
-	}
-	shown, left := map[string]bool{}, len(plans)
-	for rank, p := range plans {
-		if shown[key(p)] || len(bars.Rows) >= mostPlanBars && !p.Chosen {
+	left := len(plans)
+	for _, alike := range each.Group(plans, key) {
+		p, n := alike[0], len(alike)
+		if len(bars.Rows) >= mostPlanBars && !p.Chosen {
 			continue
 		}
-		n := alike.Of(key(p))
-		shown[key(p)], left = true, left-n
+		left -= n
+		rank := slices.IndexFunc(plans, func(other results.Plan) bool { return key(other) == key(p) })
 		span.Add(float64(p.WorkspaceBytes))
 		notes := slices.Clone(p.Notes)
 		if p.Chosen {
