@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/usererr"
 )
@@ -42,11 +43,7 @@ var keys = []key{
 
 // Keys returns the names that [Case.Set] and [Case.Get] take, in a fixed order.
 func Keys() []string {
-	names := make([]string, len(keys))
-	for i, k := range keys {
-		names[i] = k.name
-	}
-	return names
+	return each.Map(keys, func(k key) string { return k.name })
 }
 
 // findKey resolves "size" or "size.0". The axis is -1 for a whole key.
@@ -168,11 +165,7 @@ func nameKey[T ~string](name string, values []T, aliases map[string]T, at func(*
 		if value, ok := aliases[word]; ok {
 			return value, nil
 		}
-		choices := make([]string, len(values))
-		for i, v := range values {
-			choices[i] = string(v)
-		}
-		return "", usererr.Unknown("value", text, choices)
+		return "", usererr.Unknown("value", text, each.Map(values, func(v T) string { return string(v) }))
 	})
 }
 

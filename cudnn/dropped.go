@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 )
 
 // droppedEngines returns the numbers of the engines that cannot start for a described device:
@@ -31,11 +32,7 @@ func (s status) blamesMachine() bool {
 }
 
 func spellEngines(engines []int64) string {
-	names := make([]string, len(engines))
-	for i, engine := range engines {
-		names[i] = strconv.FormatInt(engine, 10)
-	}
-	return strings.Join(names, ", ")
+	return strings.Join(each.Map(engines, func(engine int64) string { return strconv.FormatInt(engine, 10) }), ", ")
 }
 
 // An engineID names an engine. Each pass numbers its own.

@@ -121,10 +121,7 @@ func (t *Table) column(name string, rows []int32) *Column {
 	if !c.Numeric {
 		c.Numbers = nil
 	}
-	rankOf := make([]int32, len(valueOf))
-	for n, value := range valueOf {
-		rankOf[n] = ranks[value]
-	}
+	rankOf := each.Map(valueOf, func(value string) int32 { return ranks[value] })
 	for i, row := range rows {
 		c.At[i] = rankOf[spelled.of(row)]
 	}

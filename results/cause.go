@@ -34,10 +34,7 @@ func describeCliff(axis string, a, b *Record, kinds []Kind) Cliff {
 		Axis: axis, From: Value(along.Value(a)), To: Value(along.Value(b)), At: map[string]Value{},
 		Kinds: kinds, Ratio: ratioAcross(&x, &y, kinds), Before: a, After: b,
 	}
-	metrics := make([]string, len(kinds))
-	for i, kind := range kinds {
-		metrics[i] = metricOfKind[kind]
-	}
+	metrics := each.Map(kinds, func(kind Kind) string { return metricOfKind[kind] })
 	c.Passes = ChangedPasses(a, b, metrics...)
 	c.CauseCode, c.Cause = cause(a, b, metrics, c.Passes)
 	if kinds[0] == KindTime && (c.CauseCode == causePlan || c.CauseCode == causeSameAlgorithm) {

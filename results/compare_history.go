@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 )
 
 // A History says in which release a regression began, and in which it ended. No list in it is nil.
@@ -106,10 +107,7 @@ func (m *Matching) addHistories(c *Comparison, ranked []rankedPair) {
 // lines returns a function that gives the rows which differ from one only in their release, oldest first.
 func (m *Matching) lines() func(row int32) []int32 {
 	t, shared := m.sides[0].table, m.pairingKeys()
-	sizes := make([]int, len(shared))
-	for i, name := range shared {
-		sizes[i] = len(t.keys[keyPlaces[name]].distinct)
-	}
+	sizes := each.Map(shared, func(name string) int { return len(t.keys[keyPlaces[name]].distinct) })
 	ids := combine(t.Len(), sizes, func(key, row int) int32 { return t.keys[keyPlaces[shared[key]]].of(int32(row)) })
 	lines := map[uint64][]int32{}
 	for _, s := range m.sides {

@@ -70,7 +70,7 @@ func TestHistories(t *testing.T) {
 		},
 		"past the known releases": {
 			[]results.Record{onCuDNN("9.98.0"), onCuDNN("9.99.0", doubled)},
-			[]string{"false cuDNN 9.99.0; not certain: convcliff knows no release after cuDNN " + version.NewestCuDNN().Version + " | not fixed in any release up to cuDNN 9.99.0"},
+			[]string{"false cuDNN 9.99.0; not certain: convcliff knows no release after cuDNN " + version.NewestCuDNN() + " | not fixed in any release up to cuDNN 9.99.0"},
 		},
 		"no release": {[]results.Record{onCuDNN("none"), onCuDNN("9.9.0", doubled)}, nil},
 	} {
@@ -109,10 +109,7 @@ func TestComparisonsKnowEveryCuDNNThatInstalls(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	var want []string
-	for _, release := range version.CuDNNReleases() {
-		want = append(want, release.Version)
-	}
+	want := version.CuDNNReleases()
 	if got := c.Histories[0].UntriedNewer; !slices.Equal(got, want) {
 		t.Errorf("the untried releases are %q, want %q", got, want)
 	}

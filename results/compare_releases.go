@@ -1,7 +1,6 @@
 package results
 
 import (
-	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/version"
 )
@@ -10,9 +9,9 @@ import (
 func knownReleases(key string) []string {
 	switch key {
 	case "cudnn":
-		return each.Map(version.CuDNNReleases(), func(r version.CuDNNRelease) string { return r.Version })
+		return version.CuDNNReleases()
 	case "torch":
-		return each.Map(torch.Releases(), func(r torch.Release) string { return r.Version })
+		return torch.Versions(nil)
 	}
 	return nil
 }

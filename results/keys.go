@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/filter"
 	"github.com/convcliff/convcliff/internal/units"
 )
@@ -96,11 +97,7 @@ func caseKeys() (list []key) {
 }
 
 func spellAll[T ~string](values []T) []string {
-	texts := make([]string, len(values))
-	for i, v := range values {
-		texts[i] = string(v)
-	}
-	return texts
+	return each.Map(values, func(v T) string { return string(v) })
 }
 
 // Keys returns the names that [Record.Get] takes, of some kinds, in a fixed order.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/usererr"
 )
@@ -55,12 +56,9 @@ func MatchBy(t *Table, key string) (*Matching, error) {
 	}
 	column := t.column(m.by, t.allRows())
 	if len(column.Values) < 2 {
-		var varying []string
-		for _, axis := range t.Axes() {
-			varying = append(varying, axis.Key)
-		}
+		varying := each.Map(t.Axes(), func(axis *Column) string { return axis.Key })
 		return nil, usererr.Errorf("cannot compare by %s, which does not vary; %s",
-			m.by, phrase.Either(varying == nil, "no key does", "these do: "+strings.Join(varying, ", ")))
+			m.by, phrase.Either(len(varying) == 0, "no key does", "these do: "+strings.Join(varying, ", ")))
 	}
 	for _, value := range column.Values {
 		m.sides, m.names = append(m.sides, side{table: t}), append(m.names, NameValue(m.by, value))
@@ -204,9 +202,5 @@ func (s side) distinct(key string) (seen phrase.Tally) {
 }
 
 func few(values []string) string {
-	clipped := make([]string, len(values))
-	for i, value := range values {
-		clipped[i] = phrase.Printable(phrase.Clip(value))
-	}
-	return phrase.List(clipped, 4)
+	return phrase.List(each.Map(values, func(value string) string { return phrase.Printable(phrase.Clip(value)) }), 4)
 }

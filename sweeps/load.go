@@ -5,11 +5,13 @@ import (
 	"embed"
 	"errors"
 	"io"
+	"io/fs"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/logs"
 	"github.com/convcliff/convcliff/internal/usererr"
@@ -21,11 +23,7 @@ var presets embed.FS
 // Presets returns the names of the built-in specs, sorted.
 func Presets() []string {
 	files, _ := presets.ReadDir("presets") // The folder is embedded.
-	names := make([]string, len(files))
-	for i, file := range files {
-		names[i] = strings.TrimSuffix(file.Name(), ".yaml")
-	}
-	return names
+	return each.Map(files, func(file fs.DirEntry) string { return strings.TrimSuffix(file.Name(), ".yaml") })
 }
 
 // Preset returns a built-in spec.

@@ -162,12 +162,9 @@ func releaseRange(item string) ([]string, error) {
 	if version.Compare(first.Version, high.Version) > 0 {
 		return nil, fmt.Errorf("the range %q is reversed; write %s..%s", item, highText, low)
 	}
-	var versions []string
-	for _, r := range torch.Releases() {
-		if version.Compare(low, r.Version) <= 0 && version.Compare(r.Version, high.Version) <= 0 {
-			versions = append(versions, r.Version)
-		}
-	}
+	versions := torch.Versions(func(r torch.Release) bool {
+		return version.Compare(low, r.Version) <= 0 && version.Compare(r.Version, high.Version) <= 0
+	})
 	if versions == nil {
 		return nil, fmt.Errorf("the range %q holds no known release", item)
 	}
@@ -178,17 +175,15 @@ func releaseRange(item string) ([]string, error) {
 var cudnnRange = regexp.MustCompile(`^(\d+(?:\.\d+)*) *\.\. *(\d+(?:\.\d+)*|latest)$`)
 
 // cudnnsIn expands 9.10..9.20 to every known release from the first 9.10 to the last 9.20.
-func cudnnsIn(item string) (versions []string, err error) {
+func cudnnsIn(item string) ([]string, error) {
 	ends := cudnnRange.FindStringSubmatch(item)
-	first, last := ends[1], strings.Replace(ends[2], "latest", version.NewestCuDNN().Version, 1)
-	for _, r := range version.CuDNNBetween(first, last) {
-		versions = append(versions, r.Version)
-	}
+	first, last := ends[1], strings.Replace(ends[2], "latest", version.NewestCuDNN(), 1)
+	versions := version.CuDNNBetween(first, last)
 	switch {
 	case versions == nil && version.Compare(first, last) > 0 && ends[2] != "latest":
 		return nil, fmt.Errorf("the range %q is reversed; write %s..%s", item, last, first)
 	case versions == nil:
-		return nil, fmt.Errorf("the range %q holds no known release; the newest is %s", item, version.NewestCuDNN().Version)
+		return nil, fmt.Errorf("the range %q holds no known release; the newest is %s", item, version.NewestCuDNN())
 	}
 	return versions, nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/devices"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/engine/targets"
 	"github.com/convcliff/convcliff/internal/intake"
@@ -62,32 +63,18 @@ var onlyIn = map[string][]string{"python": {"sweep"}, "runner": {"sweep", "model
 var switchKeys = []string{"bias", "tf32", "transposed", "deterministic", "benchmark"}
 
 // keyChoices returns what the shell may complete a key's flag with.
-func keyChoices(key string) (choices []string) {
+func keyChoices(key string) []string {
 	switch key {
 	case "device":
-		for _, p := range devices.All() {
-			choices = append(choices, p.Name)
-		}
-		choices = append(choices, targets.FirstGPU)
+		return append(each.Map(devices.All(), func(p devices.Profile) string { return p.Name }), targets.FirstGPU)
 	case "torch":
-		for _, r := range torch.Releases() {
-			choices = append(choices, r.Version)
-		}
-		choices = append(choices, torch.None)
-	case "runner":
-		choices = []string{"cudnn", "torch"}
-	case "api":
-		choices = []string{"backend", "legacy"}
-	case "dtype":
-		choices = []string{"fp16", "bf16", "fp32", "fp64"}
-	case "layout":
-		choices = []string{"contiguous", "channels_last"}
-	case "pass":
-		choices = []string{"fwd", "dgrad", "wgrad", "train"}
-	case "padding_mode":
-		choices = []string{"zeros", "reflect", "replicate", "circular"}
+		return append(torch.Versions(nil), torch.None)
 	}
-	return choices
+	return strings.Fields(map[string]string{
+		"runner": "cudnn torch", "api": "backend legacy", "dtype": "fp16 bf16 fp32 fp64",
+		"layout": "contiguous channels_last", "pass": "fwd dgrad wgrad train",
+		"padding_mode": "zeros reflect replicate circular",
+	}[key])
 }
 
 // keyFlags holds the text of each flag that names a key, once for each time that it was given.

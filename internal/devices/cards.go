@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/units"
 )
 
@@ -57,11 +58,7 @@ var builtIn = sync.OnceValue(func() []card {
 
 // All returns the built-in profiles in order of compute capability.
 func All() []Profile {
-	var all []Profile
-	for _, c := range builtIn() {
-		all = append(all, c.profile)
-	}
-	return all
+	return each.Map(builtIn(), func(c card) Profile { return c.profile })
 }
 
 // cardNamed returns the card of a name that the table has.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/units"
 )
 
@@ -114,11 +115,7 @@ func cardsCalled(name string) []card {
 }
 
 func joinNames(cards []card) string {
-	var names []string
-	for _, c := range cards {
-		names = append(names, c.profile.Name)
-	}
-	return strings.Join(names, " or ")
+	return strings.Join(each.Map(cards, func(c card) string { return c.profile.Name }), " or ")
 }
 
 var notAlphanumeric = regexp.MustCompile(`[^a-z0-9]+`)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/internal/usererr"
@@ -58,11 +59,8 @@ func unknownSlice(name, cardName, sizeGB string) error {
 	capability := 80
 	if cards := cardsCalled(cardName); len(cards) > 0 {
 		capability = cards[0].profile.DeviceVer / 10
-		var names []string
-		for _, s := range slicesOf[cards[0].profile.Name] {
-			names = append(names, s.name)
-		}
-		if names != nil {
+		names := each.Map(slicesOf[cards[0].profile.Name], func(s slice) string { return s.name })
+		if len(names) > 0 {
 			return usererr.Errorf("%s; %s has %s", unknown, cards[0].profile.Name, strings.Join(names, ", "))
 		}
 	}

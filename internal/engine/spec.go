@@ -104,7 +104,7 @@ func (s *Spec) Set(key, text string) error {
 		if text == installed {
 			s.CuDNN = ""
 		} else if strings.EqualFold(text, latest) {
-			s.CuDNN = version.NewestCuDNN().Version
+			s.CuDNN = version.NewestCuDNN()
 		}
 	case "allocator":
 		if text == targets.None {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/paste/plain"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/internal/version"
@@ -48,11 +49,8 @@ var (
 	asyncName  = regexp.MustCompile(` : cudaMallocAsync`)
 )
 
-func patterns(texts ...string) (list []*regexp.Regexp) {
-	for _, text := range texts {
-		list = append(list, regexp.MustCompile(`(?im)`+text))
-	}
-	return list
+func patterns(texts ...string) []*regexp.Regexp {
+	return each.Map(texts, func(text string) *regexp.Regexp { return regexp.MustCompile(`(?im)` + text) })
 }
 
 // firstMatch returns the groups of the first pattern that matches, or nil.

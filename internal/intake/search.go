@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/errlog"
 	"github.com/convcliff/convcliff/internal/paste"
@@ -60,9 +61,7 @@ func (d *draft) search(ctx context.Context, target *engine.Target) error {
 
 // candidates returns each layer at its given size, and then with resize at each other size, the likeliest first.
 func candidates(layers []paste.Layer, resize bool) (list []candidate) {
-	for _, l := range layers {
-		list = append(list, candidate{Layer: l})
-	}
+	list = each.Map(layers, func(l paste.Layer) candidate { return candidate{Layer: l} })
 	if !resize {
 		return list
 	}
@@ -125,11 +124,8 @@ func describeFound(found []candidate, searched int) string {
 	if best.isResized {
 		text += fmt.Sprintf(" if its input is %v, which the model may make of its own", InputOf(best.Case))
 	}
-	var others []string
-	for _, c := range found[1:] {
-		others = append(others, fmt.Sprintf("%s at %v", c.name(), c.Size))
-	}
-	if others != nil {
+	others := each.Map(found[1:], func(c candidate) string { return fmt.Sprintf("%s at %v", c.name(), c.Size) })
+	if len(others) > 0 {
 		text += ". So would " + phrase.List(others, mostNamed) + "; 'convcliff model' knows each layer's input"
 	}
 	return text + "."

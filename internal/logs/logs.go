@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/units"
@@ -244,9 +245,5 @@ func readLines(text io.Reader, name string) (*Log, error) {
 
 // Notes returns all that a user should be told of a log beside its cases: what was left out, and the warnings.
 func (l *Log) Notes() []string {
-	var notes []string
-	for _, o := range l.Omissions {
-		notes = append(notes, "left out "+o.String())
-	}
-	return append(notes, l.Warnings...)
+	return append(each.Map(l.Omissions, func(o Omission) string { return "left out " + o.String() }), l.Warnings...)
 }

@@ -34,21 +34,18 @@ func (l *Log) HasFailure() bool {
 // Releases returns those of PyTorch, oldest first, whose rules send each convolution where a trace shows it run:
 // to cuDNN, or to PyTorch's own kernel. cudnn is the version that they would load, or "" for the one that each ships.
 // It is nil if the log does not tell, or if no release fits.
-func (l *Log) Releases(cudnn string) (versions []string) {
+func (l *Log) Releases(cudnn string) []string {
 	isTraced := func(c Convolution) bool { return c.Traced != nil }
 	profile, err := devices.Load(cmp.Or(l.Device, devices.Default))
 	if err != nil || l.CuDNNIsOff || !slices.ContainsFunc(l.Convolutions, isTraced) {
 		return nil
 	}
-	for _, release := range torch.Releases() {
+	return torch.Versions(func(release torch.Release) bool {
 		env := torch.Env{Release: release, CuDNN: cudnn, DeviceVer: profile.DeviceVer, Capacity: torch.Unlimited}
 		contradicts := func(c Convolution) bool {
 			return c.Traced != nil && c.Case.Pass == conv.Forward &&
 				torch.Run(c.Case, env, nil).Native != (c.Traced.Backend == results.BackendNative)
 		}
-		if !release.Bare() && !slices.ContainsFunc(l.Convolutions, contradicts) {
-			versions = append(versions, release.Version)
-		}
-	}
-	return versions
+		return !slices.ContainsFunc(l.Convolutions, contradicts)
+	})
 }

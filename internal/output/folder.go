@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/usererr"
 )
 
@@ -24,11 +25,7 @@ const manifest = ".convcliff-files"
 
 // Paths returns the path of every file that the set may have.
 func (f Folder) Paths() []string {
-	paths := make([]string, len(f.Names))
-	for i, name := range f.Names {
-		paths[i] = filepath.Join(f.Dir, name)
-	}
-	return paths
+	return each.Map(f.Names, func(name string) string { return filepath.Join(f.Dir, name) })
 }
 
 // Check refuses a folder that has one of the names already, unless they may be replaced.

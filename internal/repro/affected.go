@@ -153,7 +153,7 @@ func (r *Report) Newest() string {
 	if n := len(r.onCuDNNs); n > 0 {
 		newest := &r.onCuDNNs[n-1]
 		text = append(text, r.describeRelease("cuDNN "+newest.Target.CuDNN+", the newest tried,", newest))
-		known := version.NewestCuDNN().Version
+		known := version.NewestCuDNN()
 		if version.Compare(known, newest.Target.CuDNN) > 0 && r.bad.target.Profile.Plannable(known) == nil {
 			text = append(text, "cuDNN "+known+" exists, and was not tried.")
 		}

@@ -183,12 +183,8 @@ func (r *Request) tryWhatIsHere(ctx context.Context, options engine.Options) err
 	defer e.Close()
 	b, releases := r.bisection, remedy.InstalledCuDNNs()
 	if b.key == "torch" {
-		releases = nil
-		for _, release := range torch.Releases() {
-			if version.Compare(release.Version, b.asked.Before.Target.Torch) > 0 {
-				releases = append(releases, release.Version)
-			}
-		}
+		good := b.asked.Before.Target.Torch
+		releases = torch.Versions(func(r torch.Release) bool { return version.Compare(r.Version, good) > 0 })
 	}
 	plan := func(release string) (results.Record, error) { return e.Run(ctx, r.Bad.Case, r.specUnder(release)) }
 	for _, release := range releases {

@@ -42,13 +42,13 @@ func halved(t *testing.T, good, bad string, plan trial) (b *bisection, asked []s
 }
 
 func TestBisectingFindsEveryReleaseInTheFewestSteps(t *testing.T) {
-	releases := version.CuDNNBetween("9.8", version.NewestCuDNN().Version)
+	releases := version.CuDNNBetween("9.8", version.NewestCuDNN())
 	most := bits.Len(uint(len(releases) - 2))
 	for i := 1; i < len(releases); i++ {
-		want := releases[i].Version
-		b, asked := halved(t, releases[0].Version, version.NewestCuDNN().Version,
+		want := releases[i]
+		b, asked := halved(t, releases[0], version.NewestCuDNN(),
 			func(release string) (results.Record, error) { return invented(t, release, want), nil })
-		if step := b.history().Bad; !step.Pinned || step.To != want || step.From != releases[i-1].Version || len(asked) > most {
+		if step := b.history().Bad; !step.Pinned || step.To != want || step.From != releases[i-1] || len(asked) > most {
 			t.Errorf("want %s in %d steps; got %+v after %q", want, most, step, asked)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/results"
@@ -122,10 +123,7 @@ func (l Line) Seeds() []int64 {
 // Plan plans the steps that have no record yet, on all workers.
 func (l Line) Plan(ctx context.Context, steps ...int64) error {
 	steps = slices.DeleteFunc(slices.Clone(steps), func(step int64) bool { return l.Planned[step] != nil })
-	jobs := make([]engine.Job, len(steps))
-	for i, step := range steps {
-		jobs[i] = engine.Job{Case: l.Case(step), Spec: l.target.Spec}
-	}
+	jobs := each.Map(steps, func(step int64) engine.Job { return engine.Job{Case: l.Case(step), Spec: l.target.Spec} })
 	records, err := l.target.Engine().RunEach(ctx, jobs)
 	for i := range records {
 		l.Planned[steps[i]] = &records[i]
@@ -142,8 +140,5 @@ func (l Line) Around(ctx context.Context, reach int64) (records []results.Record
 	if err := l.Plan(ctx, steps...); err != nil {
 		return nil, err
 	}
-	for _, step := range steps {
-		records = append(records, *l.Planned[step])
-	}
-	return records, nil
+	return each.Map(steps, func(step int64) results.Record { return *l.Planned[step] }), nil
 }

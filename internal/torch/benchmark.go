@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 )
 
 // benchmarkLimit is the default of torch.backends.cudnn.benchmark_limit.
@@ -65,10 +66,7 @@ func (o *operator) race(pass conv.Pass, p *conv.Problem, name string) (Step, int
 	if len(candidates) == 0 {
 		return o.takePlan(pass, p, name)
 	}
-	peaks := make([]int64, len(candidates))
-	for i, c := range candidates {
-		peaks[i] = add(o.Allocated(), o.heap.charge(c.Workspace))
-	}
+	peaks := each.Map(candidates, func(c Candidate) int64 { return add(o.Allocated(), o.heap.charge(c.Workspace)) })
 	before := o.peakRange
 	step, engine := o.takePlan(pass, p, name)
 	o.peakRange = Range{Low: max(before.Low, slices.Min(peaks)), High: max(before.High, slices.Max(peaks))}

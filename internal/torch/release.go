@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/internal/version"
@@ -81,10 +82,7 @@ func Lookup(name string) (Release, error) {
 
 // names lists each minor release once, and None.
 func names() []string {
-	var list []string
-	for _, r := range releases {
-		list = append(list, r.Version[:strings.LastIndexByte(r.Version, '.')])
-	}
+	list := each.Map(releases, func(r Release) string { return r.Version[:strings.LastIndexByte(r.Version, '.')] })
 	return append(slices.Compact(list), None)
 }
 
@@ -99,4 +97,14 @@ func ordinal(dotted string) (total int) {
 // spell undoes ordinal.
 func spell(ordinal int) string {
 	return strconv.Itoa(ordinal/1e6) + "." + strconv.Itoa(ordinal/1e3%1e3) + "." + strconv.Itoa(ordinal%1e3)
+}
+
+// Versions returns those of the known releases that pass a test, oldest first, or nil. A nil test passes all.
+func Versions(test func(Release) bool) (versions []string) {
+	for _, r := range releases {
+		if test == nil || test(r) {
+			versions = append(versions, r.Version)
+		}
+	}
+	return versions
 }

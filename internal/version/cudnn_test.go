@@ -16,10 +16,7 @@ func TestBetween(t *testing.T) {
 		{"9.20", "9.10"}:          "",
 		{"7", "8.8"}:              "",
 	} {
-		var got []string
-		for _, r := range CuDNNBetween(bounds[0], bounds[1]) {
-			got = append(got, r.Version)
-		}
+		got := CuDNNBetween(bounds[0], bounds[1])
 		if strings.Join(got, " ") != want {
 			t.Errorf("%v: %v, want %s", bounds, got, want)
 		}
@@ -29,12 +26,12 @@ func TestBetween(t *testing.T) {
 func TestReleasesAreInOrder(t *testing.T) {
 	previous := "0"
 	for _, r := range CuDNNReleases() {
-		if strings.Count(r.Version, ".") != 2 || Compare(previous, r.Version) >= 0 {
-			t.Errorf("%s follows %s", r.Version, previous)
+		if strings.Count(r, ".") != 2 || Compare(previous, r) >= 0 {
+			t.Errorf("%s follows %s", r, previous)
 		}
-		previous = r.Version
+		previous = r
 	}
-	if NewestCuDNN().Version != previous {
-		t.Errorf("the newest is %s, and the last %s", NewestCuDNN().Version, previous)
+	if NewestCuDNN() != previous {
+		t.Errorf("the newest is %s, and the last %s", NewestCuDNN(), previous)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/host/nvml"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/timeline"
@@ -28,10 +29,7 @@ func choose(lib *nvml.Library, all []*nvml.Device, names []string, warn func(str
 		} else if d := byUUID(lib, all, name); d != nil {
 			chosen = append(chosen, d)
 		} else {
-			var have []string
-			for _, d := range all {
-				have = append(have, strconv.Itoa(d.Index))
-			}
+			have := each.Map(all, func(d *nvml.Device) string { return strconv.Itoa(d.Index) })
 			return nil, usererr.Errorf("--gpu %q is no GPU here; give a UUID, or an index as nvidia-smi shows it (%s)",
 				phrase.Clip(name), strings.Join(have, ", "))
 		}

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/devices"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/engine/measure"
 	"github.com/convcliff/convcliff/internal/host/cuda"
 	"github.com/convcliff/convcliff/internal/phrase"
@@ -70,10 +71,7 @@ type Pool struct {
 
 // String names the pool as a device: "cuda:0+cuda:1".
 func (p Pool) String() string {
-	names := make([]string, len(p.Cards))
-	for i, card := range p.Cards {
-		names[i] = fmt.Sprint("cuda:", card.Ordinal)
-	}
+	names := each.Map(p.Cards, func(card cuda.Device) string { return fmt.Sprint("cuda:", card.Ordinal) })
 	return strings.Join(names, "+")
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/host/cudnnlib"
 	"github.com/convcliff/convcliff/internal/host/dl"
 	"github.com/convcliff/convcliff/internal/usererr"
@@ -39,10 +40,7 @@ func (r *Resolver) obtain(ctx context.Context, cudnn string) (cudnnlib.Library, 
 		return lib, nil
 	}
 	if !r.Install {
-		var have []string
-		for _, lib := range libraries {
-			have = append(have, lib.Version)
-		}
+		have := each.Map(libraries, func(lib cudnnlib.Library) string { return lib.Version })
 		slices.SortFunc(have, version.Compare)
 		return cudnnlib.Library{},
 			usererr.Errorf("cuDNN %s is not installed (found: %s); add --install, or run `convcliff cudnn install %[1]s`",
@@ -51,7 +49,7 @@ func (r *Resolver) obtain(ctx context.Context, cudnn string) (cudnnlib.Library, 
 	if err := r.tried[cudnn]; err != nil {
 		return cudnnlib.Library{}, err
 	}
-	lib, err := cudnnlib.Install(ctx, cudnn, r.log)
+	lib, err := cudnnlib.InstallFor(ctx, cudnn, cudnnlib.AnyCUDA, r.log)
 	if r.tried[cudnn] = err; err == nil {
 		r.libraries = append(r.libraries, lib)
 	}

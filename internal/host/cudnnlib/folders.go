@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"github.com/convcliff/convcliff/internal/each"
 )
 
 const wheelFolder = "nvidia/cudnn/lib"
@@ -81,13 +83,7 @@ func systemFolders() []string {
 			dirs = append(dirs, filepath.Join(prefix, "lib"), filepath.Join(prefix, "lib64"))
 		}
 	}
-	var absolute []string // A relative entry would load code from the working folder.
-	for _, dir := range dirs {
-		if filepath.IsAbs(dir) {
-			absolute = append(absolute, dir)
-		}
-	}
-	return absolute
+	return each.Keep(dirs, filepath.IsAbs) // A relative entry would load code from the working folder.
 }
 
 // systemRoot is a variable so that tests can supply a system of their own.

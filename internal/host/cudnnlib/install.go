@@ -25,19 +25,14 @@ var versionText = regexp.MustCompile(`^[1-9]\d?(\.(0|[1-9]\d{0,3})){0,3}$`)
 // IsVersion reports whether text is spelt as a cuDNN version, such as "9", "9.20" or "9.10.2.21".
 func IsVersion(text string) bool { return versionText.MatchString(text) }
 
-// Install puts the newest cuDNN that matches version into the cache, with
-// cuBLAS and NVRTC, unless the cache has a match already. It takes a CUDA 12
-// build where any tool on PATH can get one. Progress goes to log.
-//
-// An install appears whole or not at all, and installs into one cache take turns.
-func Install(ctx context.Context, version string, log io.Writer) (Library, error) {
-	return InstallFor(ctx, version, AnyCUDA, log)
-}
-
 // AnyCUDA leaves the choice of a build to [InstallFor].
 const AnyCUDA = 0
 
-// InstallFor is [Install] for only the build for one major version of CUDA.
+// InstallFor puts the newest cuDNN that matches wanted into the cache, with
+// cuBLAS and NVRTC, unless the cache has a match already. For AnyCUDA it takes a CUDA 12
+// build where any tool on PATH can get one. Progress goes to log.
+//
+// An install appears whole or not at all, and installs into one cache take turns.
 func InstallFor(ctx context.Context, wanted string, cuda int, log io.Writer) (Library, error) {
 	if !IsVersion(wanted) {
 		return Library{}, usererr.Errorf("%q is not a cuDNN version; write it like 9.10.2 or 9.20", phrase.Clip(wanted))

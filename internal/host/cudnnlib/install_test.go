@@ -73,7 +73,7 @@ func TestInstallFromWheels(t *testing.T) {
 			t.Setenv("PATH", root+"/bin")
 			t.Setenv("UV_CACHE_DIR", root+"/uv")
 			t.Setenv("UV_LINK_MODE", "symlink")
-			lib, err := Install(t.Context(), "9.10", io.Discard)
+			lib, err := InstallFor(t.Context(), "9.10", AnyCUDA, io.Discard)
 			if want := (Library{root + "/cache/cudnn/9.10.2.21/nvidia/cudnn/lib/libcudnn.so.9", "9.10.2", "9.10.2.21", 12, FromCache}); lib != want {
 				t.Fatalf("%+v, %v", lib, err)
 			}
@@ -84,10 +84,10 @@ func TestInstallFromWheels(t *testing.T) {
 				t.Errorf("the install does not outlive the tool's cache: %v", err)
 			}
 			var log strings.Builder
-			if lib, err = Install(t.Context(), "9.20.0.48", &log); lib.CUDA != 13 || !strings.Contains(log.String(), "driver 580") {
+			if lib, err = InstallFor(t.Context(), "9.20.0.48", AnyCUDA, &log); lib.CUDA != 13 || !strings.Contains(log.String(), "driver 580") {
 				t.Errorf("with no CUDA 12 build: %+v, %v\n%s", lib, err, &log)
 			}
-			if _, err = Install(t.Context(), "8.6", io.Discard); err == nil || !strings.Contains(err.Error(), "nvidia-cudnn-cu11") {
+			if _, err = InstallFor(t.Context(), "8.6", AnyCUDA, io.Discard); err == nil || !strings.Contains(err.Error(), "nvidia-cudnn-cu11") {
 				t.Errorf("a missing version must give the tool's words: %v", err)
 			}
 			wantCache(t, root, "9.10.2.21", "9.20.0.48")
@@ -110,7 +110,7 @@ func TestInstallsAtOnceFetchOnce(t *testing.T) {
 	var group sync.WaitGroup
 	for range 3 {
 		group.Go(func() {
-			if lib, err := Install(t.Context(), "8.9", io.Discard); lib.Version != "8.9.7" {
+			if lib, err := InstallFor(t.Context(), "8.9", AnyCUDA, io.Discard); lib.Version != "8.9.7" {
 				t.Errorf("%+v, %v", lib, err)
 			}
 		})
@@ -145,7 +145,7 @@ func TestFailedInstallLeavesNothing(t *testing.T) {
 	} {
 		t.Run(want, func(t *testing.T) {
 			root := fakeConda(t, script)
-			if _, err := Install(t.Context(), "9.20", io.Discard); err == nil || !strings.Contains(err.Error(), want) {
+			if _, err := InstallFor(t.Context(), "9.20", AnyCUDA, io.Discard); err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("got %v", err)
 			}
 			wantCache(t, root)
@@ -157,7 +157,7 @@ func TestInterruptedInstallLeavesNothing(t *testing.T) {
 	root := fakeConda(t, `while :; do mkdir -p "$prefix/lib"; sleep 0.01; done & wait`)
 	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
 	defer cancel()
-	if _, err := Install(ctx, "9.20", io.Discard); !errors.Is(err, context.DeadlineExceeded) {
+	if _, err := InstallFor(ctx, "9.20", AnyCUDA, io.Discard); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("got %v", err)
 	}
 	time.Sleep(50 * time.Millisecond) // A surviving child would make the folder again.
@@ -167,11 +167,11 @@ func TestInterruptedInstallLeavesNothing(t *testing.T) {
 func TestInstallRefusals(t *testing.T) {
 	t.Setenv("PATH", machine(t))
 	for _, version := range []string{"", "latest", "9.", "9.010", "--help", "../9", "9.20 x", "7.6"} {
-		if _, err := Install(t.Context(), version, io.Discard); !usererr.IsBad(err) {
+		if _, err := InstallFor(t.Context(), version, AnyCUDA, io.Discard); !usererr.IsBad(err) {
 			t.Errorf("%q: %v", version, err)
 		}
 	}
-	if _, err := Install(t.Context(), "9.20", io.Discard); err == nil || !strings.Contains(err.Error(), "none is on PATH") {
+	if _, err := InstallFor(t.Context(), "9.20", AnyCUDA, io.Discard); err == nil || !strings.Contains(err.Error(), "none is on PATH") {
 		t.Errorf("got %v", err)
 	}
 }

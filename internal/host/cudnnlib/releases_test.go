@@ -9,10 +9,12 @@ import (
 )
 
 func TestEveryBuildIsAskedFor(t *testing.T) {
-	for _, r := range version.CuDNNReleases() {
-		for _, cuda := range r.CUDA {
-			if !slices.Contains(cudaMajors(r.Version), cuda) {
-				t.Errorf("an install of %s never asks for CUDA %d", r.Version, cuda)
+	// The first and the last release that PyPI has for each CUDA.
+	newest := version.NewestCuDNN()
+	for cuda, ends := range map[int][2]string{11: {"8.9.0", "9.10.2"}, 12: {"8.9.0", newest}, 13: {"9.12.0", newest}} {
+		for _, release := range version.CuDNNBetween(ends[0], ends[1]) {
+			if !slices.Contains(cudaMajors(release), cuda) {
+				t.Errorf("an install of %s never asks for CUDA %d", release, cuda)
 			}
 		}
 	}

@@ -11,6 +11,8 @@ import (
 	"golang.org/x/image/font"
 	"golang.org/x/image/font/opentype"
 	"golang.org/x/image/math/fixed"
+
+	"github.com/convcliff/convcliff/internal/each"
 )
 
 // zoom is a PNG's pixels for each of the canvas's, which keeps it sharp on dense screens.
@@ -102,10 +104,7 @@ func (s shape) raster(gc *drawing.RasterGraphicContext) {
 		gc.Fill()
 	}
 	if s.pen.Width > 0 {
-		var dash []float64
-		for _, length := range s.pen.Dash {
-			dash = append(dash, length*zoom)
-		}
+		dash := each.Map(s.pen.Dash, func(length float64) float64 { return length * zoom })
 		gc.SetStrokeColor(s.pen.Color)
 		gc.SetLineWidth(s.pen.Width * zoom)
 		gc.SetLineDash(dash, 0)

@@ -8,6 +8,8 @@ import (
 	"math"
 	"strconv"
 	"strings"
+
+	"github.com/convcliff/convcliff/internal/each"
 )
 
 // WriteSVG writes the drawing as one svg element, which can stand alone or in a page.
@@ -40,10 +42,7 @@ func (s shape) writeSVG(w io.Writer) {
 		style += paint("stroke", s.pen.Color) + ` stroke-width="` + number(s.pen.Width) + `"`
 	}
 	if len(s.pen.Dash) > 0 {
-		lengths := make([]string, len(s.pen.Dash))
-		for i, length := range s.pen.Dash {
-			lengths[i] = number(length)
-		}
+		lengths := each.Map(s.pen.Dash, number)
 		style += ` stroke-dasharray="` + strings.Join(lengths, " ") + `"`
 	}
 	switch b := s.box; {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/devices"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/units"
@@ -100,9 +101,5 @@ func Quote(text string) string {
 
 // Join quotes each argument, and joins them into a shell line.
 func Join(args ...string) string {
-	words := make([]string, len(args))
-	for i, arg := range args {
-		words[i] = Quote(arg)
-	}
-	return strings.Join(words, " ")
+	return strings.Join(each.Map(args, Quote), " ")
 }

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/private"
 )
@@ -62,10 +63,7 @@ func (t *Table) markdown() string {
 		}
 		text.WriteString("|\n")
 	}
-	rules := make([]string, len(t.Columns))
-	for i, c := range t.Columns {
-		rules[i] = phrase.Either(c.Right, "--:", "---")
-	}
+	rules := each.Map(t.Columns, func(c Column) string { return phrase.Either(c.Right, "--:", "---") })
 	row(t.heading())
 	row(rules)
 	for _, cells := range t.Rows {

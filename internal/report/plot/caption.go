@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/canvas"
 	"github.com/convcliff/convcliff/internal/report/chart"
@@ -99,11 +100,10 @@ func (v *view) evidence() string {
 		card = phrase.List(cards.Texts, 3)
 	}
 	cudnn := strings.TrimSpace("cuDNN " + versions(planners.Texts))
-	var parts []string
-	for _, kind := range kinds.Texts {
-		parts = append(parts, fmt.Sprintf("%s %s (%s)",
-			phrase.Number(kinds.Of(kind)), kind, words.Meaning(results.Evidence(kind), card, cudnn)))
-	}
+	parts := each.Map(kinds.Texts, func(kind string) string {
+		return fmt.Sprintf("%s %s (%s)",
+			phrase.Number(kinds.Of(kind)), kind, words.Meaning(results.Evidence(kind), card, cudnn))
+	})
 	return "Evidence: " + strings.Join(parts, "; ") + ". " +
 		strings.TrimSpace("Made by convcliff "+phrase.List(makers.Texts, 3)) + "."
 }

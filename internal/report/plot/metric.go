@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/report/chart"
 	"github.com/convcliff/convcliff/internal/report/words"
 	"github.com/convcliff/convcliff/internal/usererr"
@@ -77,11 +78,7 @@ func (v *view) parseMetrics(list string) ([]*metric, error) {
 		}
 		i := slices.IndexFunc(metrics, func(m *metric) bool { return m.Figure == results.FigureNamed(name) })
 		if i < 0 {
-			var names []string
-			for _, m := range metrics {
-				names = append(names, m.Name)
-			}
-			return nil, usererr.Unknown("figure", word, names)
+			return nil, usererr.Unknown("figure", word, each.Map(metrics, func(m *metric) string { return m.Name }))
 		}
 		if !v.has(metrics[i]) {
 			return nil, usererr.Errorf("no record has a figure for %s: %s", metrics[i].Name, metrics[i].Absent)

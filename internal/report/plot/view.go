@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/results"
@@ -82,11 +83,7 @@ func (v *view) dimension(word string) (*results.Column, error) {
 }
 
 func keysOf(dims []*results.Column) []string {
-	keys := make([]string, len(dims))
-	for i, d := range dims {
-		keys[i] = d.Key
-	}
-	return keys
+	return each.Map(dims, func(d *results.Column) string { return d.Key })
 }
 
 func isVersion(d *results.Column) bool { return results.Product(d.Key) != "" }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/results"
@@ -163,11 +164,7 @@ func valueName(key, value string) string {
 }
 
 func valueNames(d *results.Column) []string {
-	names := make([]string, len(d.Values))
-	for i, value := range d.Values {
-		names[i] = valueName(d.Key, value)
-	}
-	return names
+	return each.Map(d.Values, func(value string) string { return valueName(d.Key, value) })
 }
 
 // joinParts joins with commas those that are not empty.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/report/words"
@@ -48,10 +49,7 @@ func Cliffs(d *doc.Document, t *results.Table, most int) error {
 	if cliffs.Len() > most {
 		d.Line("%d more; `convcliff show --cliffs` lists them all.", cliffs.Len()-most)
 	}
-	var lines []string
-	for _, r := range onCliffs[:min(len(onCliffs), mostOnCliffs)] {
-		lines = append(lines, onCliff(r))
-	}
+	lines := each.Map(onCliffs[:min(len(onCliffs), mostOnCliffs)], onCliff)
 	if len(onCliffs) > mostOnCliffs {
 		lines = append(lines, "and more")
 	}
@@ -83,11 +81,7 @@ func onCliff(r *results.Record) string {
 }
 
 func kinds(c results.Cliff, separator string) string {
-	words := make([]string, len(c.Kinds))
-	for i, kind := range c.Kinds {
-		words[i] = string(kind)
-	}
-	return strings.Join(words, separator)
+	return strings.Join(each.Map(c.Kinds, func(kind results.Kind) string { return string(kind) }), separator)
 }
 
 // arrow spells a figure of both sides: "ok → oom", or once if they agree.

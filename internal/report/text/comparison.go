@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/cmdline"
 	"github.com/convcliff/convcliff/internal/report/doc"
@@ -55,10 +56,7 @@ func (r Comparison) AddFindings(d *doc.Document) {
 }
 
 func writeList[T any](d *doc.Document, title string, shown []T, all int, spell func(T) string) {
-	lines := make([]string, len(shown))
-	for i, item := range shown {
-		lines[i] = spell(item)
-	}
+	lines := each.Map(shown, spell)
 	d.Section(title, nil, lines...)
 	writeRest(d, all-len(shown))
 }

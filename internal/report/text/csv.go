@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/results"
 )
@@ -87,10 +88,7 @@ func cellOf(column string) func(*results.Record) string {
 // recordsCSV writes a row for each record, with sizes in bytes. What is unknown is empty.
 func recordsCSV(w io.Writer, t *results.Table) error {
 	columns := recordColumns()
-	spellers := make([]func(*results.Record) string, len(columns))
-	for i, column := range columns {
-		spellers[i] = cellOf(column)
-	}
+	spellers := each.Map(columns, cellOf)
 	out, cells := doc.NewCSV(w, columns...), make([]string, len(columns))
 	for row := range t.Len() {
 		r, err := t.Record(row)
