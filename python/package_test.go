@@ -30,6 +30,23 @@ func elsewhere(t *testing.T, programs string, args ...string) *exec.Cmd {
 	return cmd
 }
 
+// pythonBlocks joins the Python examples of a page of the manual into one program.
+func pythonBlocks(t *testing.T, page string) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join("..", "docs", page))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var program []byte
+	for _, block := range regexp.MustCompile("(?s)```python\n(.*?)```").FindAllSubmatch(text, -1) {
+		program = append(program, block[1]...)
+	}
+	if len(program) == 0 {
+		t.Fatalf("%s has no Python example", page)
+	}
+	return string(program)
+}
+
 func TestTheInstalledPackage(t *testing.T) {
 	t.Parallel()
 	testenv.CuDNN(t, "9.10.2")
@@ -40,6 +57,11 @@ func TestTheInstalledPackage(t *testing.T) {
 		run(t, cmd)
 	})
 	t.Run("arguments", func(t *testing.T) { run(t, elsewhere(t, programs, testFile(t, "test_arguments.py"))) })
+	t.Run("manual", func(t *testing.T) {
+		for _, page := range []string{"tutorial.md", "guide/python.md"} {
+			run(t, elsewhere(t, programs, "-c", pythonBlocks(t, page)))
+		}
+	})
 	t.Run("notebook", func(t *testing.T) {
 		shown := run(t, elsewhere(t, programs, testFile(t, "run_notebook.py"), testFile(t, "../../examples/will-it-fit.ipynb")))
 		for _, want := range []string{"Out of memory", `narrow \(In\[1\]:14\)`, "<img", "<table", `and \d\.\d GiB with it`} {
