@@ -55,6 +55,14 @@ const (
 	Train      Pass = "train" // the output, then every gradient
 )
 
+// Parts returns the three passes of a training step, in the order that they run, or else the pass itself.
+func (p Pass) Parts() []Pass {
+	if p == Train {
+		return []Pass{Forward, DataGrad, WeightGrad}
+	}
+	return []Pass{p}
+}
+
 var (
 	dtypes       = []DType{FP16, BF16, FP32, FP64}
 	layouts      = []Layout{Contiguous, ChannelsLast}

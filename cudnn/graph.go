@@ -5,17 +5,8 @@ import "github.com/convcliff/convcliff/conv"
 // alignment is what PyTorch declares for a whole allocation, in bytes.
 const alignment = 32
 
-func dataType(d conv.DType) int32 {
-	switch d {
-	case conv.FP16:
-		return dataHalf
-	case conv.BF16:
-		return dataBFloat16
-	case conv.FP64:
-		return dataDouble
-	default:
-		return dataFloat
-	}
+var dataTypes = map[conv.DType]int32{
+	conv.FP16: dataHalf, conv.BF16: dataBFloat16, conv.FP32: dataFloat, conv.FP64: dataDouble,
 }
 
 func computeType(d conv.DType) int32 {
@@ -72,7 +63,7 @@ func tensorShapes(p *conv.Problem) (x, w, y tensorShape) {
 
 func (s *scope) tensor(id byte, dtype conv.DType, t tensorShape) descriptor {
 	d := s.create(tensorDescriptor)
-	set(s, d, attrTensorType, typeDataType, dataType(dtype))
+	set(s, d, attrTensorType, typeDataType, dataTypes[dtype])
 	set(s, d, attrTensorDims, typeInt64, t.dims[:t.rank]...)
 	set(s, d, attrTensorStrides, typeInt64, t.strides[:t.rank]...)
 	set(s, d, attrTensorID, typeInt64, int64(id))

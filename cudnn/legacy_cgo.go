@@ -14,6 +14,7 @@ import (
 	"unsafe"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 )
 
 // A legacy holds a problem's descriptors for the legacy API, set as PyTorch sets them.
@@ -26,11 +27,7 @@ type legacy struct {
 }
 
 func ints(values []int64) *C.int {
-	narrow := make([]C.int, len(values))
-	for i, v := range values {
-		narrow[i] = C.int(v)
-	}
-	return &narrow[0]
+	return &each.Map(values, func(v int64) C.int { return C.int(v) })[0]
 }
 
 func (h *handle) describe(p *conv.Problem) (*legacy, error) {
@@ -54,7 +51,7 @@ func (h *handle) describe(p *conv.Problem) (*legacy, error) {
 	if p.Layout == conv.ChannelsLast {
 		format = formatNHWC
 	}
-	if data, rank := C.dnn_data(dataType(p.DType)), C.int(x.rank); s == 0 {
+	if data, rank := C.dnn_data(dataTypes[p.DType]), C.int(x.rank); s == 0 {
 		s = cmp.Or(
 			C.call_cudnnSetTensorNdDescriptor(h.table, xd, data, rank, ints(x.dims[:]), ints(x.strides[:])),
 			C.call_cudnnSetTensorNdDescriptor(h.table, yd, data, rank, ints(y.dims[:]), ints(y.strides[:])),

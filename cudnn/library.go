@@ -144,7 +144,7 @@ func (n neighbourhood) find(pattern, wheel string, cuda int) string {
 	return ""
 }
 
-// load loads a library that cuDNN may want, if it is near.
+// load loads an optional library from one of the folders that find searches. It never asks the system.
 func (n neighbourhood) load(pattern, wheel string, cuda int) {
 	if path := n.find(pattern, wheel, cuda); path != "" {
 		_, _ = dl.Open(path) // Whoever needs it reports that it is missing.

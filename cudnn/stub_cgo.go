@@ -15,36 +15,34 @@ import "C"
 import (
 	"fmt"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/host/cublaslt"
 )
 
 // loadCuBLASLtStub loads the stub under the name of the cuBLASLt for a major version of CUDA.
 // It returns the stub's count of the handles that it has made.
 func loadCuBLASLtStub(cuda int) (made *int64, err error) {
-	machine, err := thisMachine()
-	if err != nil {
-		return nil, err
-	}
-	own, made := cublaslt.Start(cuda)
-	var functions []stubFunction
-	for _, f := range own {
-		functions = append(functions, stubFunction{f.Name, machine.jump(f.Address)})
-	}
-	name := fmt.Sprint("libcublasLt.so.", cuda)
-	return made, loadImage(name, stubImage(machine, name, functions))
+	functions, made := cublaslt.Start(cuda)
+	return made, loadStub(fmt.Sprint("libcublasLt.so.", cuda), functions)
 }
 
 // loadDriver loads, under the driver's name, a library whose every function refuses.
 func loadDriver() error {
+	return loadStub("libcuda.so.1", each.Map(driverFunctions, func(name string) cublaslt.Function {
+		return cublaslt.Function{Name: name, Address: uint64(C.refuse_address())}
+	}))
+}
+
+// loadStub loads a library whose functions jump to those of this process.
+func loadStub(name string, functions []cublaslt.Function) error {
 	machine, err := thisMachine()
 	if err != nil {
 		return err
 	}
-	functions := make([]stubFunction, len(driverFunctions))
-	for i, name := range driverFunctions {
-		functions[i] = stubFunction{name, machine.jump(uint64(C.refuse_address()))}
-	}
-	return loadImage("libcuda.so.1", stubImage(machine, "libcuda.so.1", functions))
+	jumps := each.Map(functions, func(f cublaslt.Function) stubFunction {
+		return stubFunction{f.Name, machine.jump(f.Address)}
+	})
+	return loadImage(name, stubImage(machine, name, jumps))
 }
 
 // driverCalls returns how often the driver's stub has been called. Each call was by something that wanted a GPU.

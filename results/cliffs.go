@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/convcliff/convcliff/internal/each"
 )
 
 // A Kind is one thing that changes at a cliff.
@@ -77,11 +79,8 @@ func (c Cliff) String() string {
 
 // Place spells where the cliff is on the other axes: "dtype=fp16, torch=1.13.1".
 func (c Cliff) Place() string {
-	var at []string
-	for _, key := range slices.Sorted(maps.Keys(c.At)) {
-		at = append(at, key+"="+string(c.At[key]))
-	}
-	return strings.Join(at, ", ")
+	pairs := each.Map(slices.Sorted(maps.Keys(c.At)), func(key string) string { return key + "=" + string(c.At[key]) })
+	return strings.Join(pairs, ", ")
 }
 
 // Cliffs finds the cliffs between records that are neighbours on one axis and

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/internal/warning"
@@ -55,10 +56,8 @@ func (g Gate) metrics() ([]string, error) {
 	if len(g.On) == 0 {
 		return allMetrics, nil
 	}
-	var metrics, short []string
-	for _, metric := range allMetrics {
-		short = append(short, strings.TrimSuffix(metric, "_bytes"))
-	}
+	var metrics []string
+	short := each.Map(allMetrics, func(metric string) string { return strings.TrimSuffix(metric, "_bytes") })
 	for _, word := range g.On {
 		i := slices.Index(short, strings.TrimSuffix(usererr.Fold(word), "_bytes"))
 		if i < 0 {
@@ -94,14 +93,10 @@ func (m *Matching) Check(g Gate, c *Comparison) (Verdict, error) {
 		return Verdict{}, err
 	}
 	failed, notes := m.checkPairs(g, metrics)
-	v := Verdict{Failures: []Change{}, FailedCases: failed, Unchecked: notes.Doubts()}
-	v.Passed = g.Passes(failed > 0, v.Unchecked)
-	for _, change := range c.Regressions {
-		if g.FailsOn(change) {
-			v.Failures = append(v.Failures, change)
-		}
-	}
-	return v, nil
+	return Verdict{
+		Passed: g.Passes(failed > 0, notes.Doubts()), Failures: append([]Change{}, each.Keep(c.Regressions, g.FailsOn)...),
+		FailedCases: failed, Unchecked: notes.Doubts(),
+	}, nil
 }
 
 // Passes is the one rule of every gate: nothing failed, and nothing is in doubt unless that is allowed.

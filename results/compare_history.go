@@ -165,13 +165,5 @@ func (m *Matching) releaseStep(older, newer int32, metrics []string) ReleaseStep
 // RecordsOf returns the record of a history's case under each release that has one, oldest first.
 // The history must be from a comparison of this matching.
 func (m *Matching) RecordsOf(h *History) ([]Record, error) {
-	records := make([]Record, len(h.rows))
-	for i, row := range h.rows {
-		r, err := m.sides[0].table.Record(int(row))
-		if err != nil {
-			return nil, err
-		}
-		records[i] = *r
-	}
-	return records, nil
+	return m.sides[0].table.recordsAt(h.rows)
 }

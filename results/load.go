@@ -109,10 +109,10 @@ type loader struct {
 
 // An entry is what merging needs of a row.
 type entry struct {
-	index int
-	sweep int32
-	// result is a hash of the status, the algorithm and the peak, with the lowest bit set if it fails a condition.
-	result uint32
+	index     int
+	sweep     int32
+	result    uint32 // a hash of the status, the algorithm and the peak
+	isRefused bool   // It fails a condition.
 }
 
 func (l *loader) fetch(handle int64) (*Record, error) {
@@ -201,8 +201,8 @@ func (l *loader) add(r scanned, name string) error {
 		algorithm Text
 		peak      int64
 	}
-	e := entry{s.Index, c.order,
-		uint32(maphash.Comparable(resultSeed, result{r.Status, r.Algorithm, sizeOrMinusOne(r.PeakBytes)})) &^ 1}
+	hash := maphash.Comparable(resultSeed, result{r.Status, r.Algorithm, sizeOrMinusOne(r.PeakBytes)})
+	e := entry{index: s.Index, sweep: c.order, result: uint32(hash)}
 	if i := slices.IndexFunc(l.conditions, func(c condition) bool { return !c.holds(r.Record) }); i >= 0 {
 		key := l.conditions[i].key
 		if len(l.refused[i].Texts) <= mostValuesNamed {
@@ -211,7 +211,7 @@ func (l *loader) add(r scanned, name string) error {
 		if !IsKey(key, OutcomeKey) {
 			return nil
 		}
-		e.result |= 1 // It may yet replace an earlier record of its case, which must then go too.
+		e.isRefused = true // It may yet replace an earlier record of its case, which must then go too.
 	}
 	if l.table.Len() == MaxRecords {
 		return usererr.Errorf("%s: there are more records than the limit of %s; choose some with --where",
@@ -229,10 +229,7 @@ func (l *loader) add(r scanned, name string) error {
 // merge keeps the last row of each case on each target, in the place of the first, and puts each sweep in case order.
 func (l *loader) merge() error {
 	t := l.table
-	sizes := make([]int, len(t.keys))
-	for i := range sizes {
-		sizes[i] = len(t.keys[i].distinct)
-	}
+	sizes := each.Map(t.keys, func(key values) int { return len(key.distinct) })
 	ids := combine(t.Len(), sizes, func(key, row int) int32 { return t.keys[key].of(int32(row)) })
 	byCase := t.allRows()
 	slices.SortFunc(byCase, func(a, b int32) int { return cmp.Or(cmp.Compare(ids[a], ids[b]), int(a-b)) })
@@ -249,7 +246,7 @@ func (l *loader) merge() error {
 			continue
 		}
 		old, now := &l.entries[first], l.entries[row]
-		if old.result>>1 != now.result>>1 {
+		if old.result != now.result {
 			disagreeing++
 		}
 		if old.sweep == now.sweep && old.index < now.index { // A case that a sweep lists twice keeps its first place.
@@ -261,14 +258,13 @@ func (l *loader) merge() error {
 		} else if old.sweep == now.sweep {
 			old.index = now.index
 		}
-		old.result, winners[first] = now.result, row+1
+		old.result, old.isRefused, winners[first] = now.result, now.isRefused, row+1
 	}
 	if disagreeing > 0 {
 		l.warnings = append(l.warnings,
 			fmt.Sprintf("%d repeated cases have different results; the last of each is kept", disagreeing))
 	}
-	rows := slices.DeleteFunc(t.allRows(),
-		func(row int32) bool { return winners[row] == 0 || l.entries[row].result&1 != 0 })
+	rows := slices.DeleteFunc(t.allRows(), func(row int32) bool { return winners[row] == 0 || l.entries[row].isRefused })
 	slices.SortFunc(rows, func(a, b int32) int {
 		x, y := &l.entries[a], &l.entries[b]
 		return cmp.Or(int(x.sweep-y.sweep), cmp.Compare(x.index, y.index), int(a-b))

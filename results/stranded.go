@@ -1,6 +1,9 @@
 package results
 
-import "math"
+import (
+	"math"
+	"sync"
+)
 
 // OnCliffs finds the records that show by themselves that they are on a cliff, which no listed cliff accounts for.
 // Those are the ones with no neighbour, or all of them if the list is empty. It returns at most so many.
@@ -9,7 +12,7 @@ import "math"
 // or has no tensor cores past the 32-bit limit.
 func (l CliffList) OnCliffs(most int) (records []*Record, err error) {
 	t := l.grid.table
-	var hasNeighbour []bool
+	hasNeighbour := sync.OnceValue(l.grid.neighboured)
 	for point, i := range l.grid.rows {
 		w := t.row(i)
 		c := w.class
@@ -17,16 +20,8 @@ func (l CliffList) OnCliffs(most int) (records []*Record, err error) {
 		unfolds := c.Backend == BackendNative && c.Target.CuDNN != "off" &&
 			w.figures[workspaceFigure] >= max(figures[peakFigure].cliffFloor, (jumpFactor-1)*w.tensorBytes)
 		mayBeWide := c.LacksTensorCores() && w.tensorBytes > 2*math.MaxInt32
-		if !fails && !unfolds && !mayBeWide || len(records) == most {
+		if !fails && !unfolds && !mayBeWide || len(records) == most || l.Len() > 0 && hasNeighbour()[point] {
 			continue
-		}
-		if l.Len() > 0 {
-			if hasNeighbour == nil {
-				hasNeighbour = l.grid.neighboured()
-			}
-			if hasNeighbour[point] {
-				continue
-			}
 		}
 		r, err := t.Record(int(i))
 		if err != nil {

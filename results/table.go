@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/phrase"
 )
 
@@ -25,9 +26,9 @@ type Table struct {
 	classAt []int32
 	figures [len(figures)][]float64 // nil for one that no record has
 	work    [][2]float64            // the tensors' bytes, and the operations
-	times   []*Time                 // nil if no record has one
-	peaks   [][2]float64            // nil if no record has a range
-	passes  [][3]float64            // nil if no record is of a training step
+	times   sparse[*Time]
+	peaks   sparse[[2]float64]
+	passes  sparse[[3]float64]
 
 	classNumbers map[classKey]int32
 	scratch      []byte
@@ -42,11 +43,31 @@ type classKey struct {
 	rest   string
 }
 
+// A sparse column has an item for each row, and takes no memory while all are the zero value.
+type sparse[T comparable] []T
+
+func (s *sparse[T]) add(item T, rowsBefore int) {
+	var zero T
+	if *s == nil && item != zero {
+		*s = make([]T, rowsBefore, rowsBefore+1)
+	}
+	if *s != nil {
+		*s = append(*s, item)
+	}
+}
+
+func (s sparse[T]) of(row int32) (item T) {
+	if s != nil {
+		item = s[row]
+	}
+	return item
+}
+
 // values holds one key's value for each row.
 type values struct {
 	distinct []string // as Record.Get spells them, in order of first appearance
 	numbers  map[string]int32
-	at       []int32 // nil while all rows have the first value
+	at       sparse[int32] // into distinct
 	last     int32
 }
 
@@ -60,20 +81,10 @@ func (v *values) add(value string, rowsBefore int) {
 		}
 		v.last = n
 	}
-	if v.at == nil && v.last > 0 {
-		v.at = make([]int32, rowsBefore, rowsBefore+1)
-	}
-	if v.at != nil {
-		v.at = append(v.at, v.last)
-	}
+	v.at.add(v.last, rowsBefore)
 }
 
-func (v *values) of(row int32) int32 {
-	if v.at == nil {
-		return 0
-	}
-	return v.at[row]
-}
+func (v *values) of(row int32) int32 { return v.at.of(row) }
 
 // NewTable returns an empty table. fetch gives back a whole record from the handle that [Table.Add] was given.
 func NewTable(fetch func(handle int64) (*Record, error)) *Table {
@@ -116,24 +127,9 @@ func (t *Table) Add(r *Record, handle int64) {
 			t.figures[i] = append(t.figures[i], value)
 		}
 	}
-	if t.times == nil && r.Time != nil {
-		t.times = make([]*Time, before)
-	}
-	if t.times != nil {
-		t.times = append(t.times, r.Time)
-	}
-	if t.peaks == nil && w.peaks[1] > 0 {
-		t.peaks = make([][2]float64, before)
-	}
-	if t.peaks != nil {
-		t.peaks = append(t.peaks, w.peaks)
-	}
-	if t.passes == nil && len(r.Steps) > 0 {
-		t.passes = make([][3]float64, before)
-	}
-	if t.passes != nil {
-		t.passes = append(t.passes, w.passes)
-	}
+	t.times.add(r.Time, before)
+	t.peaks.add(w.peaks, before)
+	t.passes.add(w.passes, before)
 	t.classAt = append(t.classAt, class)
 	t.work = append(t.work, [2]float64{w.tensorBytes, w.flops})
 	t.handles = append(t.handles, handle)
@@ -152,10 +148,12 @@ func (t *Table) Record(row int) (*Record, error) {
 }
 
 // Records returns every whole record.
-func (t *Table) Records() ([]Record, error) {
-	records := make([]Record, t.Len())
-	for i := range records {
-		r, err := t.Record(i)
+func (t *Table) Records() ([]Record, error) { return t.recordsAt(t.allRows()) }
+
+func (t *Table) recordsAt(rows []int32) ([]Record, error) {
+	records := make([]Record, len(rows))
+	for i, row := range rows {
+		r, err := t.Record(int(row))
 		if err != nil {
 			return nil, err
 		}
@@ -189,15 +187,7 @@ func (t *Table) row(i int32) row {
 			w.figures[f] = column[i]
 		}
 	}
-	if t.times != nil {
-		w.time = t.times[i]
-	}
-	if t.peaks != nil {
-		w.peaks = t.peaks[i]
-	}
-	if t.passes != nil {
-		w.passes = t.passes[i]
-	}
+	w.time, w.peaks, w.passes = t.times.of(i), t.peaks.of(i), t.passes.of(i)
 	return w
 }
 
@@ -230,27 +220,28 @@ func pick[T any](items []T, places []int32) []T {
 	if items == nil {
 		return nil
 	}
-	picked := make([]T, len(places))
-	for i, place := range places {
-		picked[i] = items[place]
-	}
-	return picked
+	return each.Map(places, func(place int32) T { return items[place] })
 }
 
 // Classes yields each distinct combination of target, evidence, status, back end, tensor cores and
 // warnings, as a record that has nothing else, with how many rows have it.
 func (t *Table) Classes() iter.Seq2[*Record, int] {
-	return func(yield func(*Record, int) bool) {
-		counts := make([]int, len(t.classes))
-		var inOrder []int32
-		for _, class := range t.classAt {
-			if counts[class] == 0 {
-				inOrder = append(inOrder, class)
+	return counted(t.Len(), t.classOf)
+}
+
+// counted yields the distinct ones of n items, in order of first appearance, with how often each comes.
+func counted[T comparable](n int, item func(int) T) iter.Seq2[T, int] {
+	return func(yield func(T, int) bool) {
+		counts := map[T]int{}
+		var inOrder []T
+		for i := range n {
+			one := item(i)
+			if counts[one]++; counts[one] == 1 {
+				inOrder = append(inOrder, one)
 			}
-			counts[class]++
 		}
-		for _, class := range inOrder {
-			if !yield(t.classes[class], counts[class]) {
+		for _, one := range inOrder {
+			if !yield(one, counts[one]) {
 				return
 			}
 		}

@@ -2,12 +2,12 @@ package sweeps
 
 import (
 	"errors"
-	"iter"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/report/cmdline"
 	"github.com/convcliff/convcliff/internal/usererr"
@@ -23,31 +23,26 @@ type block struct {
 	count         int
 }
 
-// blocks yields the spec's blocks, checked, and stops at the first error.
-func (s *Spec) blocks() iter.Seq2[*block, error] {
-	return func(yield func(*block, error) bool) {
-		for b, err := range s.outlines() {
-			if err == nil {
-				b.spellOut()
-			}
-			if !yield(b, err) {
-				return
-			}
+// blocks yields the spec's blocks with their ranges spelled out. The spec must have passed [Spec.Check]'s count.
+func (s *Spec) blocks(yield func(*block) bool) {
+	for b := range s.outlines {
+		b.spellOut()
+		if !yield(b) {
+			return
 		}
 	}
 }
 
-// outlines is blocks with no range spelled out, which is quick however many cases there are.
-func (s *Spec) outlines() iter.Seq2[*block, error] {
-	return func(yield func(*block, error) bool) {
-		for e, err := range s.all() {
-			var b *block
-			if err == nil {
-				b, err = s.outline(e)
-			}
-			if !yield(b, err) || err != nil {
-				return
-			}
+// outlines yields the blocks with no range spelled out, which is quick however many cases there are.
+// It stops at the first error.
+func (s *Spec) outlines(yield func(*block, error) bool) {
+	for e, err := range s.all() {
+		var b *block
+		if err == nil {
+			b, err = s.outline(e)
+		}
+		if !yield(b, err) || err != nil {
+			return
 		}
 	}
 }
@@ -73,12 +68,8 @@ func (s *Spec) outline(e entry) (*block, error) {
 			b.target = append(b.target, one)
 		}
 	}
-	var missing []string
-	for _, key := range [...]string{"in_channels", "out_channels", "size", "kernel"} {
-		if b.cases.find(key) == nil {
-			missing = append(missing, key)
-		}
-	}
+	required := []string{"in_channels", "out_channels", "size", "kernel"}
+	missing := each.Keep(required, func(key string) bool { return b.cases.find(key) == nil })
 	if missing != nil {
 		return nil, b.lacks(missing)
 	}
@@ -120,10 +111,8 @@ func (b *block) lacks(keys []string) error {
 	if b.where != "" {
 		return usererr.Errorf("%s: the case has no %s", b.where, strings.Join(keys, ", "))
 	}
-	for i, key := range keys {
-		keys[i] = cmdline.Flag(key)
-	}
-	return usererr.Errorf("a sweep needs %s, or a spec or preset that gives them", strings.Join(keys, ", "))
+	flags := each.Map(keys, cmdline.Flag)
+	return usererr.Errorf("a sweep needs %s, or a spec or preset that gives them", strings.Join(flags, ", "))
 }
 
 // mayHaveDims reports whether a shape of n numbers could stand for a setting.

@@ -8,7 +8,7 @@ import "github.com/convcliff/convcliff/internal/usererr"
 func (s *Spec) Check() (total int, warnings []string, err error) {
 	var firstInvalid error
 	anyValid := false
-	for b, err := range s.outlines() { // Count first, so that the limit is met at once.
+	for b, err := range s.outlines { // Count first, so that the limit is met at once.
 		if err != nil {
 			return 0, nil, err
 		}
@@ -18,7 +18,7 @@ func (s *Spec) Check() (total int, warnings []string, err error) {
 		}
 	}
 	total = 0 // Ranges that overlap have fewer values than their outlines.
-	for b := range s.blocks() {
+	for b := range s.blocks {
 		total += b.count
 		invalid := b.invalid()
 		switch {

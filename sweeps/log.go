@@ -96,7 +96,7 @@ func (s *Sweep) replaceUnusableCuDNN(ctx context.Context) {
 
 // firstTargets opens the targets of a log's first case, which all its cases share, and returns the first.
 func (s *Sweep) firstTargets(ctx context.Context) (first *engine.Target, err error) {
-	for b := range s.spec.blocks() { // Check has met any error.
+	for b := range s.spec.blocks {
 		for job, i := b.jobs(), 0; i < b.count && err == nil; i += b.cases.count() {
 			var target *engine.Target
 			target, err = s.engine.Open(ctx, job(i).Spec)

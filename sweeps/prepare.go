@@ -55,7 +55,7 @@ func Prepare(ctx context.Context, b *engine.Engine, spec *Spec) (*Sweep, error) 
 	}
 	resolved := map[engine.Spec]string{}
 	first := 0
-	for blk := range s.spec.blocks() {
+	for blk := range s.spec.blocks {
 		if blk.name != "" {
 			s.names = append(s.names, namedRange{first, first + blk.count, blk.name})
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"iter"
 
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/usererr"
@@ -49,7 +48,7 @@ func (s *Sweep) Cases(o Options) int {
 // RunCase runs one case of the sweep by itself, counting from 0, and writes nothing.
 func (s *Sweep) RunCase(ctx context.Context, index int) (results.Record, error) {
 	within := index
-	for b := range s.spec.blocks() { // Prepare has met any error.
+	for b := range s.spec.blocks {
 		if within < 0 || within >= b.count {
 			within -= b.count
 			continue
@@ -108,7 +107,7 @@ func (s *Sweep) Run(ctx context.Context, o Options) (err error) {
 		r.writer = results.NewWriter(r.Writer)
 	}
 	next := -1
-	err = s.engine.RunAll(ctx, r.jobs(), func(records []results.Record) error {
+	err = s.engine.RunAll(ctx, r.jobs, func(records []results.Record) error {
 		return r.emit(records, func() int {
 			for next++; !r.wanted(next); {
 				next++
@@ -126,18 +125,16 @@ func (r *run) wanted(index int) bool {
 	return (r.Shards < 1 || index%r.Shards == r.Shard) && !r.done.has(index)
 }
 
-func (r *run) jobs() iter.Seq[engine.Job] {
-	return func(yield func(engine.Job) bool) {
-		first := 0
-		for b := range r.spec.blocks() { // Prepare has met any error.
-			job := b.jobs()
-			for i := range b.count {
-				if r.wanted(first+i) && !yield(job(i)) {
-					return
-				}
+func (r *run) jobs(yield func(engine.Job) bool) {
+	first := 0
+	for b := range r.spec.blocks {
+		job := b.jobs()
+		for i := range b.count {
+			if r.wanted(first+i) && !yield(job(i)) {
+				return
 			}
-			first += b.count
 		}
+		first += b.count
 	}
 }
 

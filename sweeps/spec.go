@@ -15,6 +15,7 @@ import (
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/cmdline"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/internal/usererr"
@@ -167,23 +168,20 @@ func (s *Spec) AddCase(texts map[string]string) error {
 
 // Values returns the distinct values that the spec gives a key, in order of first appearance.
 func (s *Spec) Values(key string) []string {
-	var values []string
-	seen := map[string]bool{}
+	var values phrase.Tally
 	var last *setting
 	for e, err := range s.all() {
 		if one := s.pick(e, key); err == nil && one != nil && one != last {
 			last = one
 			for _, value := range one.spelledOut().values {
-				if !seen[value] {
-					seen[value], values = true, append(values, value)
-				}
+				values.Add(value)
 			}
 		}
 		if s.columns != nil && !slices.Contains(s.columns, key) {
 			break // Every row has the same.
 		}
 	}
-	return values
+	return values.Texts
 }
 
 // all yields the entries, or one empty entry if the spec has only axes.

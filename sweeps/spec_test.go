@@ -78,7 +78,7 @@ func casesOf(spec *Spec) (cases []string, err error) {
 	if _, _, err := spec.Check(); err != nil {
 		return nil, err
 	}
-	for b := range spec.blocks() {
+	for b := range spec.blocks {
 		job := b.jobs()
 		for i := range b.count {
 			cases = append(cases, strings.TrimSpace(fmt.Sprint(job(i).Case, " ", job(i).Spec.Torch)))
@@ -244,8 +244,10 @@ func FuzzSpecs(f *testing.F) {
 		for _, parse := range []func([]byte, string) (*Spec, error){parseYAML, parseCSV} {
 			spec, err := parse([]byte(text), "fuzz")
 			if err == nil {
-				for _, err = range spec.blocks() {
-					continue
+				for b, bad := range spec.outlines {
+					if err = bad; err == nil {
+						b.spellOut()
+					}
 				}
 			}
 			if err != nil && !usererr.IsBad(err) {

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/phrase"
@@ -76,13 +77,9 @@ func (l *valueList) add(text string) error {
 	var err error
 	switch {
 	case l.key == "torch" && strings.Contains(text, ".."):
-		if texts, err = releaseRange(text); err != nil {
-			return err
-		}
+		texts, err = releaseRange(text)
 	case l.key == "cudnn" && cudnnRange.MatchString(text):
-		if texts, err = cudnnsIn(text); err != nil {
-			return err
-		}
+		texts, err = cudnnsIn(text)
 	case isRange:
 		span, err := parseRange(l.key, text)
 		if err != nil {
@@ -99,7 +96,7 @@ func (l *valueList) add(text string) error {
 			return err
 		}
 	}
-	return nil
+	return err
 }
 
 func (l *valueList) push(item listItem, count int) error {
@@ -114,10 +111,7 @@ func (l *valueList) push(item listItem, count int) error {
 // fill gives a setting its values, or with ranges the means to spell them out.
 func (l *valueList) fill(s *setting) {
 	items, total := l.items, l.total
-	s.samples = make([]string, len(items))
-	for i, item := range items {
-		s.samples[i] = item.value
-	}
+	s.samples = each.Map(items, func(item listItem) string { return item.value })
 	if !slices.ContainsFunc(items, func(item listItem) bool { return item.span != nil }) {
 		s.values = distinct(s.samples)
 		s.samples, s.size = s.values, len(s.values)
@@ -139,17 +133,8 @@ func (l *valueList) fill(s *setting) {
 	})
 }
 
-// distinct drops each value that came before, in place.
 func distinct(values []string) []string {
-	if len(values) == 1 {
-		return values
-	}
-	seen := map[string]bool{}
-	return slices.DeleteFunc(values, func(value string) bool {
-		again := seen[value]
-		seen[value] = true
-		return again
-	})
+	return each.Distinct(values, func(value string) string { return value })
 }
 
 // spelledOut returns the setting with its values filled in.

@@ -124,10 +124,3 @@ func (p Profile) PlanningDoubt(cudnnVersion string) string {
 
 // SuggestedCuDNN returns a version for which Plannable passes, or "" if there is none.
 func (p Profile) SuggestedCuDNN() string { return p.Architecture().Suggested }
-
-// CuDNNRange returns the first cuDNN that plans for this card, and the first
-// that no longer supports it. Either is "" where there is none.
-func (p Profile) CuDNNRange() (from, before string) {
-	a := p.Architecture()
-	return a.FirstPlans, a.Dropped
-}

@@ -25,6 +25,16 @@ func Keep[T any](items []T, test func(T) bool) (kept []T) {
 	return kept
 }
 
+// Distinct returns the first item that has each key, in order.
+func Distinct[T any, K comparable](items []T, key func(T) K) []T {
+	seen := map[K]bool{}
+	return Keep(items, func(item T) (isNew bool) {
+		k := key(item)
+		isNew, seen[k] = !seen[k], true
+		return isNew
+	})
+}
+
 // Find returns the first item that passes a test, as a pointer into the list, or nil.
 func Find[T any](items []T, test func(T) bool) *T {
 	if i := slices.IndexFunc(items, test); i >= 0 {

@@ -89,13 +89,9 @@ func (t *Target) recordRehearsal(r *results.Record, result *torchrun.Result) {
 
 // recordPlans gives the record of a case that ran on cuDNN the plans that a rehearsal saw.
 func (t *Target) recordPlans(r *results.Record, plans []rehearse.Plan) {
-	passes := []conv.Pass{r.Case.Pass}
-	if r.Case.Pass == conv.Train {
-		passes = []conv.Pass{conv.Forward, conv.DataGrad, conv.WeightGrad}
-	}
 	var steps []results.Step
 	taken := map[conv.Pass]cudnn.Plan{} // by the pass of cuDNN's problem
-	for _, pass := range passes {
+	for _, pass := range r.Case.Pass.Parts() {
 		plan, found := rehearse.Taken(plans, r.Case, pass)
 		if !found {
 			continue

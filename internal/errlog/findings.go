@@ -148,7 +148,7 @@ func (r Reading) droppedCard() []Finding {
 	if !profile.Dropped(cudnn) {
 		return nil
 	}
-	_, droppedIn := profile.CuDNNRange()
+	droppedIn := profile.Architecture().Dropped
 	return []Finding{{Code: CardDropped, Certainty: Likely,
 		Text: fmt.Sprintf("cuDNN dropped the %s in %s, and PyTorch %s has cuDNN %s.",
 			profile.Name, droppedIn, release.Version, cudnn),

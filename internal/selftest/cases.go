@@ -13,7 +13,7 @@ import (
 	"github.com/convcliff/convcliff/sweeps"
 )
 
-var passes = []conv.Pass{conv.Forward, conv.DataGrad, conv.WeightGrad}
+var passes = conv.Train.Parts()
 
 // small returns a padded 3x3 or 3x3x3 layer that is quick even on the CPU.
 func small(size ...int64) conv.Case {

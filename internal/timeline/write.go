@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -14,9 +13,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/convcliff/convcliff/internal/output"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/private"
-	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 var columns = []string{"format", "time_ms", "used_bytes", "run", "started",
@@ -35,20 +34,11 @@ type Writer struct {
 // Create makes a timeline file: CSV if its name ends in .csv, else JSON Lines.
 // A file that exists is bad input unless overwrite is set.
 func Create(path string, overwrite bool) (*Writer, error) {
-	flags := os.O_WRONLY | os.O_CREATE | os.O_EXCL
-	if overwrite {
-		flags = os.O_WRONLY | os.O_CREATE | os.O_TRUNC
+	if err := output.Check(path, overwrite); err != nil {
+		return nil, err
 	}
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return nil, usererr.Errorf("%s is a folder, not a file", path)
-	}
-	f, err := os.OpenFile(path, flags, 0o666)
-	switch {
-	case errors.Is(err, fs.ErrExist):
-		return nil, usererr.Errorf("%s exists; choose another name, or overwrite it with --force", path)
-	case errors.Is(err, fs.ErrNotExist):
-		return nil, usererr.Errorf("cannot write %s: there is no folder %s", path, filepath.Dir(path))
-	case err != nil:
+	f, err := os.Create(path)
+	if err != nil {
 		return nil, err
 	}
 	w := NewWriter(f, strings.EqualFold(filepath.Ext(path), ".csv"))

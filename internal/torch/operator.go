@@ -60,7 +60,6 @@ type operator struct {
 	transposed, bias, benchmark bool
 	outputPadded                bool // output_padding reaches the stride on some axis
 	direct                      bool // cuDNN is called with no choice of a back end
-	onAutograd                  bool
 	backend                     backend
 }
 
@@ -106,7 +105,6 @@ func (o *operator) forward(x, w Tensor) Tensor {
 }
 
 func (o *operator) backward(gy, x, w Tensor, want Mask) Gradients {
-	o.onAutograd = true
 	flat := o.flatten(&x)
 	defer o.Free(flat)
 	o.choose(x, w)

@@ -45,9 +45,8 @@ type Env struct {
 
 // A Plan is one of cuDNN's ways to compute a problem.
 type Plan struct {
-	Engine          int64
-	Workspace       int64
-	RuntimeCompiled bool
+	Engine    int64
+	Workspace int64
 }
 
 // An Answer says whether a [Planner] has a plan.

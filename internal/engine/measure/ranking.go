@@ -58,7 +58,7 @@ func (r *run) plan(p conv.Problem, rank int) (torch.Plan, torch.Answer) {
 		return torch.Plan{}, torch.NoMore
 	}
 	plan := known.candidates[known.order[rank]].Plan
-	return torch.Plan{Engine: plan.Engine, Workspace: plan.Workspace, RuntimeCompiled: plan.RuntimeCompiled}, torch.Found
+	return torch.Plan{Engine: plan.Engine, Workspace: plan.Workspace}, torch.Found
 }
 
 // taken returns the index of the candidate that the rules took for a launch with that workspace.

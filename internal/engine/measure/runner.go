@@ -4,9 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/convcliff/convcliff/conv"
@@ -52,12 +49,7 @@ func List(ctx context.Context) (System, error) {
 
 // environment is ours without what would change cuDNN's answers or its times.
 func environment() []string {
-	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		return slices.ContainsFunc([]string{"CUDNN_", "CUBLAS", "NVIDIA_TF32_OVERRIDE=", "CUDA_LAUNCH_BLOCKING="},
-			func(prefix string) bool {
-				return strings.HasPrefix(entry, prefix)
-			})
-	})
+	return worker.EnvironmentWithout("CUDNN_", "CUBLAS", "NVIDIA_TF32_OVERRIDE=", "CUDA_LAUNCH_BLOCKING=")
 }
 
 // exchange returns the last reply to a request. The timeout runs from each sign

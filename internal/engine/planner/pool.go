@@ -8,15 +8,14 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"os"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/cudnn"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/host/worker"
 )
 
@@ -144,10 +143,7 @@ func (p *Pool) Ask(ctx context.Context, source Source, questions []Question) ([]
 	if len(open) == 0 {
 		return answers, nil
 	}
-	asking := make([]Question, len(open))
-	for i := range open {
-		asking[i] = questions[open[i]]
-	}
+	asking := each.Map(open, func(i int) Question { return questions[i] })
 	got, err := p.askWorker(ctx, source, asking)
 	if err == nil {
 		err = p.restore(ctx, source, asking, got)
@@ -270,11 +266,7 @@ func (p *Pool) release(w *process, answered int) {
 
 // environment is ours without what would change cuDNN's answers or put the real driver before the stub.
 func (p *Pool) environment() []string {
-	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		return slices.ContainsFunc([]string{"CUDNN_", "CUBLAS", "CUDA_", "NVIDIA_", "LD_PRELOAD="}, func(prefix string) bool {
-			return strings.HasPrefix(entry, prefix)
-		})
-	})
+	env := worker.EnvironmentWithout("CUDNN_", "CUBLAS", "CUDA_", "NVIDIA_", "LD_PRELOAD=")
 	if p.options.LogFile != "" {
 		env = append(env, "CUDNN_LOGLEVEL_DBG=3", "CUDNN_LOGDEST_DBG="+p.options.LogFile)
 	}

@@ -11,5 +11,5 @@ func AtRank(plans []cudnn.Plan, rank int) (torch.Plan, torch.Answer) {
 		return torch.Plan{}, torch.NoMore
 	}
 	p := &plans[rank]
-	return torch.Plan{Engine: p.Engine, Workspace: p.Workspace, RuntimeCompiled: p.RuntimeCompiled}, torch.Found
+	return torch.Plan{Engine: p.Engine, Workspace: p.Workspace}, torch.Found
 }

@@ -9,16 +9,11 @@ import (
 
 // Hello describes the PyTorch and the device that answer.
 type Hello struct {
-	Torch string `json:"torch"` // "2.10.0+cu128"
-	CUDA  string `json:"cuda"`  // "12.8", or "" for a build without it
-	CuDNN string `json:"-"`     // the one loaded, "9.10.2", or "" on the CPU
-	GPU   string `json:"gpu"`   // the card's name, or such as "x86_64 CPU"
-	// UUID has no "GPU-" before it. It is "" on the CPU, and in releases that do not tell.
-	UUID      string `json:"uuid"`
-	DeviceVer int    `json:"device_ver"` // 800 for compute capability 8.0
-	// TotalBytes is the device's memory. FreeBytes is what was free with the context made, or 0 on the CPU.
-	TotalBytes int64 `json:"total_bytes"`
-	FreeBytes  int64 `json:"free_bytes"`
+	Torch      string `json:"torch"`       // "2.10.0+cu128"
+	CUDA       string `json:"cuda"`        // "12.8", or "" for a build without it
+	CuDNN      string `json:"-"`           // the one loaded, "9.10.2", or "" on the CPU
+	GPU        string `json:"gpu"`         // the card's name, or such as "x86_64 CPU"
+	TotalBytes int64  `json:"total_bytes"` // the device's memory
 	// LacksKernels is set if the PyTorch was not built for the GPU.
 	LacksKernels bool `json:"lacks_kernels"`
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/convcliff/convcliff/internal/usererr"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/version"
 	"github.com/convcliff/convcliff/results"
@@ -72,12 +73,9 @@ func (r *Runner) start(ctx context.Context) (err error) {
 		return fmt.Errorf("start PyTorch in %s: %w", r.python, err)
 	}
 	r.Hello, r.planned = hello.Hello, map[conv.Problem]bool{}
-	r.Hello.CuDNN = cudnnVersion(hello.CuDNN)
+	r.Hello.CuDNN = phrase.Either(hello.CuDNN == 0, "", version.OfCuDNN(hello.CuDNN))
 	return nil
 }
-
-// cudnnVersion spells cuDNN's version number, which is 0 without cuDNN.
-func cudnnVersion(n int) string { return phrase.Either(n == 0, "", version.OfCuDNN(n)) }
 
 // ask sends one request. After any error the process is gone.
 func (r *Runner) ask(ctx context.Context, timeout time.Duration, request map[string]any, reply any) error {
@@ -157,10 +155,7 @@ func (r *Runner) reset(ctx context.Context, c conv.Case, limitBytes int64) error
 
 // problems returns the keys of PyTorch's plan cache that a case uses.
 func problems(c conv.Case) []conv.Problem {
-	if c.Pass == conv.Train {
-		return []conv.Problem{c.Problem(conv.Forward), c.Problem(conv.DataGrad), c.Problem(conv.WeightGrad)}
-	}
-	return []conv.Problem{c.Problem(c.Pass)}
+	return each.Map(c.Pass.Parts(), c.Problem)
 }
 
 // stale reports whether a cached plan could make a case differ from a fresh

@@ -233,11 +233,3 @@ func TestStartSaysWhatIsMissing(t *testing.T) {
 		t.Errorf("a CPU build gave %v", err)
 	}
 }
-
-func TestCuDNNVersion(t *testing.T) {
-	for n, want := range map[int]string{0: "", 8500: "8.5.0", 8907: "8.9.7", 90100: "9.1.0", 91002: "9.10.2"} {
-		if got := cudnnVersion(n); got != want {
-			t.Errorf("%d is %q, want %q", n, got, want)
-		}
-	}
-}

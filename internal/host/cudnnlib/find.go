@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/host/python"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/phrase"
@@ -165,11 +166,5 @@ func newestFirst(libs []Library) []Library {
 }
 
 func distinct(libs []Library) []Library {
-	seen := map[string]bool{}
-	return slices.DeleteFunc(libs, func(lib Library) bool {
-		file := resolve(lib.Path)
-		again := seen[file]
-		seen[file] = true
-		return again
-	})
+	return each.Distinct(libs, func(lib Library) string { return resolve(lib.Path) })
 }

@@ -51,11 +51,8 @@ func inFolder(dir, source string) []Library {
 		return nil
 	}
 	// Asking by name is far quicker than listing a system folder.
-	var paths []string
-	for _, name := range []string{"libcudnn.so.10", "libcudnn.so.9", "libcudnn.so.8"} {
-		paths = append(paths, filepath.Join(dir, name))
-	}
-	libs := describeAll(paths, source)
+	names := []string{"libcudnn.so.10", "libcudnn.so.9", "libcudnn.so.8"}
+	libs := describeAll(each.Map(names, func(name string) string { return filepath.Join(dir, name) }), source)
 	if len(libs) == 0 && source != FromSystem {
 		libs = describeAll(glob(dir, "libcudnn*"), source)
 	}

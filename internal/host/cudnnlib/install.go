@@ -12,8 +12,9 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
+
+	"github.com/gofrs/flock"
 
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/usererr"
@@ -64,10 +65,12 @@ func InstallFor(ctx context.Context, wanted string, cuda int, log io.Writer) (Li
 	}
 	root := filepath.Join(cache, "cudnn")
 	lock, err := takeTurn(ctx, root, log)
+	if lock != nil {
+		defer lock.Close() //nolint:errcheck // The lock ends with the process at the latest.
+	}
 	if err != nil {
 		return Library{}, err
 	}
-	defer lock.Close()
 	if lib, found := inCache(wanted, cuda); found {
 		return lib, nil
 	}
@@ -97,35 +100,23 @@ func inCache(version string, cuda int) (Library, bool) {
 }
 
 // takeTurn locks root until the returned file is closed, and clears away what a killed install left.
-func takeTurn(ctx context.Context, root string, log io.Writer) (*os.File, error) {
-	err := os.MkdirAll(root, 0o755)
-	var lock *os.File
-	if err == nil {
-		lock, err = os.OpenFile(filepath.Join(root, ".lock"), os.O_CREATE|os.O_RDWR, 0o666)
-	}
-	if err != nil {
+func takeTurn(ctx context.Context, root string, log io.Writer) (io.Closer, error) {
+	path := filepath.Join(root, ".lock")
+	if err := cmp.Or(os.MkdirAll(root, 0o755), os.WriteFile(path, nil, 0o666)); err != nil {
 		return nil, fmt.Errorf("cannot write the cache (%w); CONVCLIFF_CACHE names another folder", err)
 	}
-	for waited := false; ; waited = true {
-		err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
-		if err == nil {
-			for _, stale := range glob(root, partialPattern) {
-				_ = os.RemoveAll(stale) // What stays only takes room.
-			}
-		}
-		// Some cluster file systems have no locks. The final rename still keeps installs whole.
-		if !errors.Is(err, syscall.EWOULDBLOCK) {
-			return lock, nil
-		}
-		if !waited {
-			fmt.Fprintln(log, "Waiting for another install to finish")
-		}
-		select {
-		case <-ctx.Done():
-			return nil, errors.Join(ctx.Err(), lock.Close())
-		case <-time.After(100 * time.Millisecond):
+	lock := flock.New(path, flock.SetFlag(os.O_RDWR)) // NFS needs the file open for writing.
+	locked, err := lock.TryLock()
+	if err == nil && !locked {
+		fmt.Fprintln(log, "Waiting for another install to finish")
+		locked, _ = lock.TryLockContext(ctx, 100*time.Millisecond)
+	}
+	if locked { // Some cluster file systems have no locks. The final rename still keeps installs whole.
+		for _, stale := range glob(root, partialPattern) {
+			_ = os.RemoveAll(stale) // What stays only takes room.
 		}
 	}
+	return lock, ctx.Err()
 }
 
 const partialPattern = ".partial-*"

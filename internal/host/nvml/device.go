@@ -8,6 +8,8 @@ import "C"
 import (
 	"cmp"
 	"fmt"
+
+	"github.com/convcliff/convcliff/internal/each"
 )
 
 type handles struct {
@@ -101,8 +103,8 @@ func (d *Device) Throttling() ([]string, error) {
 	return names, d.check("throttling", status)
 }
 
-// Processes lists the processes that have a CUDA context on the device.
-func (d *Device) Processes() ([]Process, error) {
+// processes lists those that have a CUDA context on the device, by the host's PIDs, which a container does not share.
+func (d *Device) processes() ([]int, error) {
 	var list []C.ml_process
 	count, status := C.uint(0), C.ml_status(C.ML_INSUFFICIENT_SIZE)
 	for try := 0; try < 4 && status == C.ML_INSUFFICIENT_SIZE; try++ {
@@ -113,9 +115,5 @@ func (d *Device) Processes() ([]Process, error) {
 	if err := d.check("processes", status); err != nil {
 		return nil, err
 	}
-	processes := make([]Process, min(int(count), len(list)))
-	for i := range processes {
-		processes[i] = Process{int(list[i].pid), int64(list[i].usedGpuMemory)}
-	}
-	return processes, nil
+	return each.Map(list[:min(int(count), len(list))], func(p C.ml_process) int { return int(p.pid) }), nil
 }

@@ -6,7 +6,8 @@ package nvml
 import (
 	"fmt"
 	"os"
-	"slices"
+
+	"github.com/convcliff/convcliff/internal/each"
 )
 
 // libraryName is the driver's own name for the library.
@@ -34,24 +35,15 @@ type Clocks struct {
 	SMMHz, MaxSMMHz, MemoryMHz int
 }
 
-// Process is a process that has a CUDA context on a device.
-type Process struct {
-	// PID is the host's, which in a container is not what os.Getpid gives.
-	PID int
-	// UsedBytes is -1 where the driver cannot tell, as under WSL2.
-	UsedBytes int64
-}
-
 // OtherProcesses counts the other processes that compute on the device. Call
 // it from a process that has a context there: in a container, where no PID in
 // the list is the caller's, one of them is taken to be.
 func (d *Device) OtherProcesses() (int, error) {
-	list, err := d.Processes()
-	n := len(list)
-	if others := len(slices.DeleteFunc(list, func(p Process) bool { return p.PID == os.Getpid() })); others < n {
+	pids, err := d.processes()
+	if others := len(each.Keep(pids, func(pid int) bool { return pid != os.Getpid() })); others < len(pids) {
 		return others, err
 	}
-	return max(0, n-1), err
+	return max(0, len(pids)-1), err
 }
 
 // ByCUDAUUID finds the device or MIG slice whose UUID cuDeviceGetUuid_v2 gave.

@@ -74,9 +74,6 @@ func TestReadings(t *testing.T) {
 			if got := must(d.Throttling()); !slices.Equal(got, []string{"power_cap", "thermal"}) {
 				t.Errorf("throttling %q", got)
 			}
-			if got := must(d.Processes()); len(got) != 40 || got[0] != (nvml.Process{PID: os.Getpid(), UsedBytes: 5 * units.GiB}) || got[1].UsedBytes != -1 {
-				t.Errorf("processes %+v", got)
-			}
 			for container := range 2 {
 				standIn.Set(t, "container", container)
 				if got := must(d.OtherProcesses()); got != 39 {

@@ -32,5 +32,4 @@ func (*Device) Clocks() (Clocks, error) { return Clocks{}, dl.ErrUnavailable }
 // Throttling fails in this build.
 func (*Device) Throttling() ([]string, error) { return nil, dl.ErrUnavailable }
 
-// Processes fails in this build.
-func (*Device) Processes() ([]Process, error) { return nil, dl.ErrUnavailable }
+func (*Device) processes() ([]int, error) { return nil, dl.ErrUnavailable }

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -37,6 +38,13 @@ type Failure struct {
 }
 
 func (f *Failure) Error() string { return f.Reason }
+
+// EnvironmentWithout returns this process's environment, less the entries that start with one of the prefixes.
+func EnvironmentWithout(prefixes ...string) []string {
+	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(entry, prefix) })
+	})
+}
 
 // Start starts a worker in a role, with exactly the given environment.
 func Start[Request, Reply any](role string, env []string) (*Process[Request, Reply], error) {

@@ -1,6 +1,6 @@
 "use strict";
 
-// The grammar of --where. It follows results/where.go function for function, and a test holds the two equal.
+// The grammar of --where. It follows internal/filter function for function, and a test holds the two equal.
 
 // A FilterError says what is not understood.
 class FilterError extends Error {}

@@ -43,7 +43,7 @@ func (v *view) plansChart(r request) (*canvas.Canvas, error) {
 	f.Legend(chart.MarkKey("chosen", chart.Vermilion, chart.Solid), chart.MarkKey("tensor cores", chart.Blue, chart.Solid),
 		chart.MarkKey("no tensor cores", chart.Faint, chart.Solid))
 	for _, row := range rows {
-		for _, pass := range [...]conv.Pass{conv.Forward, conv.DataGrad, conv.WeightGrad} {
+		for _, pass := range conv.Train.Parts() {
 			plans := slices.DeleteFunc(slices.Clone(v.records[row].Plans), func(p results.Plan) bool { return p.Pass != pass })
 			if len(plans) == 0 {
 				continue

@@ -15,7 +15,7 @@ import (
 	"github.com/convcliff/convcliff/results"
 )
 
-// Options are plots.Options, which documents them. The two convert into each other.
+// Options are plots.Options, which documents them.
 type Options struct {
 	Kind, X, Y   string
 	By           []string

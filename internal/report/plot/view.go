@@ -34,11 +34,9 @@ func newView(records []results.Record) (*view, error) {
 	v := &view{records: records, all: records, varied: map[string]bool{}, diffs: map[string]*diff{}}
 	v.naming = map[string]bool{}
 	isInvalid := func(r results.Record) bool { return r.Status == results.Invalid }
-	if slices.ContainsFunc(records, isInvalid) {
-		valid := slices.DeleteFunc(slices.Clone(records), isInvalid)
-		invalid := slices.DeleteFunc(slices.Clone(records), func(r results.Record) bool { return !isInvalid(r) })
-		v.all = append(valid, invalid...)
-		v.records = v.all[:len(valid)]
+	if invalid := each.Keep(records, isInvalid); invalid != nil {
+		v.all = append(slices.DeleteFunc(slices.Clone(records), isInvalid), invalid...)
+		v.records = v.all[:len(records)-len(invalid)]
 	}
 	if len(v.records) == 0 {
 		return nil, usererr.Errorf("there is nothing to draw, since every record is invalid: %s",
@@ -131,9 +129,5 @@ func best[T any](items []T, n int, score func(T) float64) []T {
 	}
 	slices.SortFunc(order, func(a, b int) int { return cmp.Or(cmp.Compare(scores[b], scores[a]), a-b) })
 	slices.Sort(order[:n])
-	kept := make([]T, n)
-	for i := range kept {
-		kept[i] = items[order[i]]
-	}
-	return kept
+	return each.Map(order[:n], func(i int) T { return items[i] })
 }

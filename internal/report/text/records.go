@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/report/words"
@@ -66,11 +67,7 @@ func Records(d *doc.Document, records []results.Record) {
 
 // varied returns the keys that get a column: the target's axes, and then every key of the case that varies.
 func varied(t *results.Table) (keys []*results.Column) {
-	for _, axis := range t.Axes() {
-		if results.IsKey(axis.Key, results.TargetKey) {
-			keys = append(keys, axis)
-		}
-	}
+	keys = each.Keep(t.Axes(), func(axis *results.Column) bool { return results.IsKey(axis.Key, results.TargetKey) })
 	for _, key := range conv.Keys() {
 		if c, _ := t.Column(key); len(c.Values) > 1 { // Each is a key.
 			keys = append(keys, c)
@@ -89,18 +86,11 @@ func withRefinedInPlace(records []results.Record, keys []*results.Column) []resu
 	for row := range rows {
 		rows[row] = row
 	}
-	ordered := make([]results.Record, 0, len(records))
-	for _, row := range slices.Concat(results.Group(rows, keys)...) {
-		ordered = append(ordered, records[row])
-	}
-	return ordered
+	return each.Map(slices.Concat(results.Group(rows, keys)...), func(row int) results.Record { return records[row] })
 }
 
 func row(r *results.Record, keys []string, fromLog, timed bool) []string {
-	var cells []string
-	for _, key := range keys {
-		cells = append(cells, keyCell(r, key))
-	}
+	cells := each.Map(keys, func(key string) string { return keyCell(r, key) })
 	algorithm, cores := cmp.Or(string(r.Algorithm), "-"), "-"
 	if r.TensorCores != nil {
 		cores = words.UsesTensorCores(r)
@@ -218,10 +208,7 @@ func place(r *results.Record, row int, keys []string) string {
 	} else if len(keys) > 3 {
 		return fmt.Sprint(" in row ", row+1)
 	}
-	var pairs []string
-	for _, key := range keys {
-		pairs = append(pairs, key+"="+keyCell(r, key))
-	}
+	pairs := each.Map(keys, func(key string) string { return key + "=" + keyCell(r, key) })
 	if len(pairs) == 0 {
 		return ""
 	}

@@ -120,10 +120,7 @@ class Cuda(Cpu):
     def hello(self) -> dict[str, Any]:
         return {
             "gpu": self.card.name,
-            "uuid": str(getattr(self.card, "uuid", "")),
-            "device_ver": self.card.major * 100 + self.card.minor * 10,
             "total_bytes": self.card.total_memory,
-            "free_bytes": torch.cuda.mem_get_info(self.index)[0],
             "cudnn_number": torch.backends.cudnn.version(),
             "lacks_kernels": not standin.has_kernels(self.card.major, self.card.minor),
         }
