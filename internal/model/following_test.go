@@ -64,13 +64,16 @@ func TestLabelsAreFollowedAndGuessedSizesAreDoubts(t *testing.T) {
 		}
 		for _, name := range []string{
 			"count_as_size.py", "count_as_bound.py", "number_as_size.py", "unique.py", "round_trip.py",
+			"numpy_search.py", "numpy_index.py", "numpy_count.py", "numpy_values.py",
 		} {
 			if run := f.script(name); !strings.HasSuffix(fmt.Sprint(run.Unchecked), "was guessed]") {
 				t.Errorf("%s, %s: %q", release, name, run.Verdict())
 			}
 		}
-		if run := f.script("mask.py"); outcomeOf(run) != "fits" {
-			t.Errorf("%s: %q", release, run.Verdict())
+		for _, name := range []string{"mask.py", "numpy_mask.py"} {
+			if run := f.script(name); outcomeOf(run) != "fits" {
+				t.Errorf("%s, %s: %q", release, name, run.Verdict())
+			}
 		}
 	}
 }
@@ -122,6 +125,16 @@ func TestChildProcessesAreFollowed(t *testing.T) {
 		run := f.script(c.script)
 		if outcomeOf(run) != c.outcome || run.PeakBytes/units.GiB != c.peakGiB || !strings.Contains(run.Run, c.run) {
 			t.Errorf("%s: %q of %q, want %s at %d GiB", c.script, run.Verdict(), run.Run, c.outcome, c.peakGiB)
+		}
+	}
+}
+
+func TestAChildThatUsesTheGPUIsADoubtInARehearsal(t *testing.T) {
+	t.Parallel()
+	f := openFollowing(t, "2.16", engine.Spec{Device: "a100-80gb", Runner: "torch"})
+	for _, name := range []string{"fork_once.py", "one_line.py", "bare_child.py"} {
+		if run := f.script(name); !strings.Contains(fmt.Sprint(run.Unchecked), "the GPU, and was not followed") {
+			t.Errorf("%s: %q", name, run.Verdict())
 		}
 	}
 }

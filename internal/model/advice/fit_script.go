@@ -82,6 +82,9 @@ func FitScript(ctx context.Context, open func(trace.Subject) (model.Runner, erro
 		begins(subject)
 		request.Script = subject.Script
 		run, err := runner.Run(ctx, request)
+		if err == nil {
+			err = run.CheckUsesGPU()
+		}
 		request.Quiet = request.Quiet || err == nil // Its output is shown until it has run once.
 		return run, err
 	})

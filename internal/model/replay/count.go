@@ -101,6 +101,7 @@ func (r *replayer) complete(run *report.Report, doubts []string) {
 	if run.OOM != nil && run.HasUnseen(report.UnseenShape) {
 		run.Unchecked.Add("a size that depends on data was assumed")
 	}
+	r.weighVariation(run)
 	run.HeldBack = append([]string{}, r.trace.Effects.HeldBack...)
 	if run.MayGoOn = isOpenEnded(t); run.MayOutgrow() {
 		run.Unchecked.Add("memory grows from step to step")

@@ -28,7 +28,7 @@ func coverage(a trace.Account) report.Coverage {
 	if len(others) > len(parts) {
 		parts = append(slices.Clone(parts), phrase.Count(len(others)-len(parts), "more loop"))
 	}
-	if slices.ContainsFunc(training, func(l trace.LoopRun) bool { return l.HasBatches && !l.ReadAll }) {
+	if slices.ContainsFunc(training, func(l trace.LoopRun) bool { return l.HasBatches && !l.ReadAll && !l.IsSettled }) {
 		parts = append(slices.Clone(parts), "training batches that were not read are taken to be like the first")
 	}
 	if a.StepsTaken > 0 {

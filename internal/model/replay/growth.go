@@ -65,17 +65,18 @@ func stepAt(starts []int, moment int) int {
 // The loop that the tracer writes has no warm-up beyond its first step, so there one turn is enough.
 func (r *replayer) growth() []report.Growth {
 	t, ownLoop := r.trace, r.trace.Subject.Model != nil
+	batchesVary := slices.ContainsFunc(t.OfType(trace.Doubt), func(e *trace.Event) bool { return e.Loop != 0 })
 	found := map[string]report.Growth{}
 	for _, l := range findLoops(t.Events) {
 		turns := l.turns[max(len(l.turns)-3, 0):]
 		if len(turns) < 3 && (len(turns) < 2 || !ownLoop || !l.optimizer) {
 			continue
 		}
-		first, last := r.rise(t, turns[0], turns[1]), r.rise(t, turns[len(turns)-2], turns[len(turns)-1])
+		first, last := r.rise(turns[0], turns[1]), r.rise(turns[len(turns)-2], turns[len(turns)-1])
 		for where, g := range last {
 			g.BytesPerStep = min(g.BytesPerStep, first[where].BytesPerStep)
-			if g.BytesPerStep > found[where].BytesPerStep {
-				found[where] = g
+			if g.BytesPerStep > found[where].BytesPerStep && (!batchesVary || g.buffers > 0 || r.keepsRising(l, where)) {
+				found[where] = g.Growth
 			}
 		}
 	}
@@ -84,6 +85,17 @@ func (r *replayer) growth() []report.Growth {
 		return cmp.Or(cmp.Compare(b.BytesPerStep, a.BytesPerStep), cmp.Compare(a.Where, b.Where))
 	})
 	return list
+}
+
+// keepsRising reports whether a line's memory rose in more of a loop's last turns than batches that vary would explain.
+func (r *replayer) keepsRising(l *loop, where string) bool {
+	turns := l.turns[max(len(l.turns)-8, 0):]
+	for i := range len(turns) - 1 {
+		if r.rise(turns[i], turns[i+1])[where].BytesPerStep <= 0 {
+			return false
+		}
+	}
+	return len(turns) > 4
 }
 
 // heldBy returns the bytes that some lines hold, just after a moment.
@@ -98,27 +110,34 @@ func (r *replayer) heldBy(lines []report.Growth, moment int) (bytes int64) {
 	return bytes
 }
 
-// rise returns by how much each line's live memory changed between two moments.
-func (r *replayer) rise(t *trace.Trace, from, to int) map[string]report.Growth {
+// A change is how a line's live memory changed.
+type change struct {
+	report.Growth
+	buffers int
+}
+
+// rise returns each line's change between two moments.
+func (r *replayer) rise(from, to int) map[string]change {
 	type source struct{ where, operator string }
-	changes := map[source]int64{}
+	t, changes, buffers := r.trace, map[source]int64{}, map[string]int{}
 	for i := range r.buffers {
 		if b := &r.buffers[i]; b.result && b.aliveAt(from) != b.aliveAt(to) && !t.Events[b.born].IsCarried() {
-			e, bytes := &t.Events[b.born], b.bytes
+			e, sign := &t.Events[b.born], 1
 			if b.aliveAt(from) {
-				bytes = -bytes
+				sign = -1
 			}
-			changes[source{t.Places[e.Site].Caller, e.Name}] += bytes
+			changes[source{t.Places[e.Site].Caller, e.Name}] += int64(sign) * b.bytes
+			buffers[t.Places[e.Site].Caller] += sign
 		}
 	}
-	lines := map[string]report.Growth{}
+	lines := map[string]change{}
 	for s, bytes := range changes {
 		g := lines[s.where]
 		if order := cmp.Compare(bytes, changes[source{s.where, g.Operator}]); order > 0 ||
 			order == 0 && s.operator < g.Operator {
 			g.Operator = s.operator
 		}
-		g.Where, g.BytesPerStep = s.where, g.BytesPerStep+bytes
+		g.Where, g.BytesPerStep, g.buffers = s.where, g.BytesPerStep+bytes, buffers[s.where]
 		lines[s.where] = g
 	}
 	return lines

@@ -40,7 +40,7 @@ func (l *liveLedger) Figures() map[string]int64 {
 	return map[string]int64{
 		"allocated": ledger.Allocated(), "peak_allocated": max(ledger.Peak(), ledger.TrialPeak()),
 		"reserved": ledger.Reserved(), "peak_reserved": ledger.PeakReserved(),
-		"free": max(l.replayer.capacity-ledger.Reserved(), 0),
+		"free": max(l.replayer.capacity-ledger.Reserved(), 0), "usable": ledger.Usable(),
 	}
 }
 

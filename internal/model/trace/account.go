@@ -27,9 +27,12 @@ type LoopRun struct {
 	HasBatches bool `json:"has_batches"`
 	// ReadAll is whether the items of the skipped turns were all looked at.
 	ReadAll bool `json:"read_all"`
+	// IsSettled is whether its batches come from DataLoaders that were read through, or shown to need no reading.
+	IsSettled bool `json:"is_settled"`
 }
 
 // Doubts returns a clause for each thing that was skipped or guessed, and not shown to be harmless.
+// It leaves out those about a DataLoader's batches, which depend on the memory to spare.
 func (t *Trace) Doubts() (clauses []string) {
 	if !t.Account.Finished {
 		clauses = append(clauses, "the script "+t.Stopped)
@@ -38,7 +41,9 @@ func (t *Trace) Doubts() (clauses []string) {
 		clauses = append(clauses, "the trace did not reach "+phrase.List(t.Account.Unreached, 5))
 	}
 	for _, e := range t.OfType(Doubt) {
-		clauses = append(clauses, e.Text)
+		if e.Loop == 0 {
+			clauses = append(clauses, e.Text)
+		}
 	}
 	return clauses
 }

@@ -60,7 +60,7 @@ func (t *Trace) carryGrowth() {
 			c.laps[e.Loop] = append(c.laps[e.Loop], len(c.events)-1)
 		case Skip:
 			for _, like := range e.Like {
-				c.carry(e.Loop, like[0], like[1], int64(like[2]))
+				c.carry(e.Loop, like)
 			}
 		case Left:
 			c.tie(e.Loop)
@@ -109,7 +109,7 @@ type change struct {
 	largest origin
 }
 
-func (c *carrier) changesIn(loop, lap int) (changes map[source]change, total int64) {
+func (c *carrier) changesIn(loop int, laps [2]int) (changes map[source]change, total int64) {
 	changes = map[source]change{}
 	note := func(id int, sign int64) {
 		if o, known := c.origins[id]; known && o.loop != loop {
@@ -121,7 +121,7 @@ func (c *carrier) changesIn(loop, lap int) (changes map[source]change, total int
 			changes[o.source] = ch
 		}
 	}
-	for _, e := range c.events[c.laps[loop][lap-1]:c.laps[loop][lap]] {
+	for _, e := range c.events[c.laps[loop][laps[0]]:c.laps[loop][laps[1]]] {
 		switch e.Type {
 		case Op:
 			for _, s := range e.New {
@@ -136,17 +136,17 @@ func (c *carrier) changesIn(loop, lap int) (changes map[source]change, total int
 	return changes, total
 }
 
-// carry allocates, for some turns, what each of two laps kept.
-func (c *carrier) carry(loop, firstLap, secondLap int, turns int64) {
-	first, firstTotal := c.changesIn(loop, firstLap)
-	second, secondTotal := c.changesIn(loop, secondLap)
+// carry allocates, for some turns, what each of two that ran kept.
+func (c *carrier) carry(loop int, kept Kept) {
+	first, firstTotal := c.changesIn(loop, kept.Laps[0])
+	second, secondTotal := c.changesIn(loop, kept.Laps[1])
 	left := min(firstTotal, secondTotal) // What one source keeps may replace what another had.
 	inOrder := func(a, b source) int { return cmp.Compare(second[a].largest.born, second[b].largest.born) }
 	for _, s := range slices.SortedFunc(maps.Keys(second), inOrder) {
-		if rise := min(first[s].rise, second[s].rise, left); rise > 0 && turns > 0 {
+		if rise := min(first[s].rise, second[s].rise, left); rise > 0 && kept.Turns > 0 {
 			left -= rise
 			const most = 1 << 56 // No sum of them overflows.
-			id := c.allocate(loop, second[s].largest, min(turns, most/rise)*rise)
+			id := c.allocate(loop, second[s].largest, min(kept.Turns, most/rise)*rise)
 			copies := second[s].largest.bytes > max(first[s].largest.bytes, second[s].rise)
 			c.blocks[loop] = append(c.blocks[loop], &block{source: s, id: id, copies: copies})
 		}

@@ -25,7 +25,8 @@ const (
 	Lap        Type = "lap"         // Loop: a turn of one run of a sampled loop has ended
 	Skip       Type = "skip"        // Loop, Like: turns that would have kept memory were skipped
 	Left       Type = "left"        // Loop: that run is over
-	Doubt      Type = "doubt"       // Reason, Text: something was skipped or guessed, and is not shown to be harmless
+	Batch      Type = "batch"       // Loop: the DataLoader with that id gave a batch; 0 for a last, short one
+	Doubt      Type = "doubt"       // Reason, Text, Loop, Margin: something that was skipped or guessed may do harm
 	Start      Type = "start"       // the inputs are made; the target, whose shape comes later, belongs here
 	Block      Type = "block"       // Name: a module with modules inside was called
 	Loader     Type = "loader"      // Batch: a DataLoader was made
@@ -43,7 +44,7 @@ const (
 	askLayout  Type = "layout?" // Conv: the layout of the results
 	askToKeep  Type = "keep?"   // Files: which of these downloads were kept
 	askMemory  Type = "memory?" // the allocator's figures
-	askFailure Type = "fits?"   // the last operator's out-of-memory message, or ""
+	askFailure Type = "fits?"   // the last operator's out-of-memory message, or ""; and the usable bytes
 	started    Type = "started" // Child, Text: a process was started, at a line
 	forked     Type = "forked"  // Parent: the sender goes on with that process's sites
 	named      Type = "named"   // Name: the sender's script, if it has one
@@ -75,11 +76,12 @@ type Event struct {
 	Variables map[string]string `json:"variables"`
 	Fraction  float64           `json:"fraction"`
 
-	Loop      int   `json:"loop"`
-	Optimizer bool  `json:"optimizer"`
-	Batch     int64 `json:"batch"`
-	// Like holds, for each kind of skipped turn, two Laps of that kind, counted from 0, and how many were skipped.
-	Like [][3]int `json:"like"`
+	Loop      int    `json:"loop"`
+	Optimizer bool   `json:"optimizer"`
+	Batch     int64  `json:"batch"`
+	Like      []Kept `json:"like"`
+	// Margin is for a Doubt about a Loop's batches. It is none if the card holds so many times what varies among them.
+	Margin int64 `json:"margin"`
 
 	// Process is the sender's id, or 0 for the first. Order counts the events of all a run's processes, from 1.
 	Process int `json:"process"`
@@ -103,6 +105,13 @@ const (
 	Recompute = "recompute"
 	Optimizer = "optimizer"
 )
+
+// Kept stands for the skipped turns of one kind, which keep memory.
+type Kept struct {
+	// Laps holds, for two turns of that kind, the Lap events between which they ran, counted from 0.
+	Laps  [2][2]int `json:"laps"`
+	Turns int64     `json:"turns"`
+}
 
 // A Product is a multiplication of matrices.
 type Product struct {

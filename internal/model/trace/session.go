@@ -168,7 +168,7 @@ func (s *Session) record(ctx context.Context, first *Trace, ledgerOf func(*Trace
 			s.process.Send(ledger.Figures())
 		case askFailure:
 			t.MayCatch = true
-			s.process.Send(ledger.FailLastOperator())
+			s.process.Send([]any{ledger.FailLastOperator(), ledger.Figures()["usable"]})
 		case askToKeep:
 			s.process.Send(s.keepDownloads(e.Files))
 		case ended:

@@ -20,6 +20,7 @@ class LoopEntry:
     ran_last: bool
     has_batches: bool
     read_all: bool  # Whether the items of the skipped turns were all looked at.
+    is_settled: bool  # Whether its batches come from loaders that answer for those that were not.
 
 
 class Account:
@@ -28,11 +29,11 @@ class Account:
         self._doubts: set[str] = set()
         self._loops: dict[str, LoopEntry] = {}
 
-    def doubt(self, kind: str, clause: str) -> None:
+    def doubt(self, kind: str, clause: str, **fields: object) -> None:
         """Enters something that could change the verdict. The clause follows "cannot tell for certain, since"."""
         if clause not in self._doubts:
             self._doubts.add(clause)
-            self._channel.send("doubt", reason=kind, text=clause)
+            self._channel.send("doubt", reason=kind, text=clause, **fields)
 
     def add_loop(self, entry: LoopEntry) -> None:
         """Enters one run of a loop. An endless run, or else a long one, stands for the others."""

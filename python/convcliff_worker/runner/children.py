@@ -51,7 +51,15 @@ def doubt_any_use_of_the_gpu(folder: str) -> None:
             _note_doubt(folder, "a child process used the GPU, and was not followed")
         original()
 
+    def look_for_cuda(original: Function) -> bool:
+        """A child that is given an environment of its own loses the stand-in, and may go on with the CPU."""
+        is_found = bool(original())
+        if not is_found and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1"):
+            _note_doubt(folder, "a child process looked for the GPU, and was not followed")
+        return is_found
+
     patch(torch.cuda, "_lazy_init", start_cuda)
+    patch(torch.cuda, "is_available", look_for_cuda)
 
 
 def _is_cuda_program(name: str) -> bool:

@@ -129,11 +129,17 @@ def _make_loader(run: Run, original: Function, loader: Any, *args: Any, **kwargs
         run.channel.send("loader", batch=sampler.batch_size)
 
 
+def _start_batches(original: Function, batches: Any, loader: Any) -> None:
+    original(batches, loader)
+    batches.convcliff_loader = loader
+
+
 def _next_batch(run: Run, original: Function, batches: Any) -> Any:
     with run.coverage.suspended():
         if threading.current_thread() is not threading.main_thread():
             return original(batches)
-        return run.steps.next_batch(lambda: original(batches))
+        batch = run.steps.next_batch(lambda: original(batches))
+    return run.coverage.draw(batches.convcliff_loader, batch)
 
 
 def _format_warning(original: Function, message: Any, category: Any, path: str, number: int, line: Any = None) -> Any:
@@ -149,6 +155,7 @@ def install(run: Run) -> None:
     run.patch(torch.nn.Module, "_apply", _move_module)
     run.patch(torch.optim.Optimizer, "__init__", _make_optimizer)
     run.patch(torch.utils.data.DataLoader, "__init__", _make_loader)
+    patch(torch.utils.data.dataloader._BaseDataLoaderIter, "__init__", _start_batches)
     run.patch(torch.utils.data.dataloader._BaseDataLoaderIter, "__next__", _next_batch)
     patch_backward(run, _run_backward)
     patch(warnings, "formatwarning", _format_warning)

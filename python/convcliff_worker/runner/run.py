@@ -140,6 +140,7 @@ class Run(abc.ABC):
         """Sends this process's last event. It needs the channel's lock."""
         flush_output()
         self.children.note_end(has_failed=error is not None)
+        self.coverage.note_end()
         if error is None and self.changes.unapplied():
             error = {"text": self.changes.unapplied(), "unapplied": True}
         account = {

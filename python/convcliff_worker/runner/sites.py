@@ -19,6 +19,7 @@ from .pytorch import torch
 _OUR_FOLDER = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__)))) + os.sep
 _TORCH_FOLDER = os.path.dirname(torch.__file__) + os.sep
 _PYTHON_FOLDER = sysconfig.get_paths()["stdlib"] + os.sep
+_COMMANDS_FOLDER = sysconfig.get_paths()["scripts"] + os.sep
 _WORKING_FOLDER = os.getcwd() + os.sep
 
 _next_node_number = getattr(torch._C._autograd, "_get_sequence_nr", None)
@@ -39,6 +40,8 @@ def _source(path: str) -> _Source | None:
         _, found, rest = path.rpartition(os.sep + folder + os.sep)
         if found:
             return _Source(rest, True)
+    if path.startswith(_COMMANDS_FOLDER):
+        return _Source(os.path.basename(path), True)
     return None if path.startswith(_PYTHON_FOLDER) else _Source(shorten(path), False)
 
 

@@ -15,6 +15,7 @@ import sys
 import threading
 import traceback
 import types
+import weakref
 from typing import TYPE_CHECKING, Any, Iterable, Iterator
 
 from convcliff_worker.runner.patching import Function, patch
@@ -28,12 +29,13 @@ from .loop import Loop, Record
 from .outline import Outline, Statement
 from .progress import Place
 from .rewrite import HOOK, rewrite
+from .source import Source
 
 if TYPE_CHECKING:
     from convcliff_worker.runner.run import Run
 
 # A package is followed only where it has a training loop, since compiling all of it would take minutes.
-_TRAINING_LOOP = re.compile(rb"for epoch in ")
+_TRAINING_LOOP = re.compile(rb"^ *for epoch in ", re.MULTILINE)
 _COMPILES_BYTECODE = re.compile(rb"^\s*(from|import) numba", re.MULTILINE)
 _MOST_OBSERVATIONS = 20_000  # Between two turns that run a model. It spares code that only computes on the host.
 _DEEPEST_LOGGER = 8  # In frames.
@@ -71,8 +73,13 @@ class Coverage:
         self._observations = 0
         self._reading: set[Statement] = set()  # Those that were handed a placeholder.
         self._guessing: set[Statement] | None = None  # Those, and all that use what they give.
+        self.array_readers: set[Statement] = set()  # Those that were handed one as an array of NumPy's.
+        self._array_users: set[Statement] | None = None  # Those, and all that use what they give.
         self._skipped: set[Statement] = set()  # Those in turns that were not run.
         self._unforeseen: set[Statement] = set()
+        self._misjudged: set[Statement] = set()  # Of those, the ones that a turn after a skip has shown to be so.
+        self._source_of: weakref.WeakKeyDictionary[Any, Source] = weakref.WeakKeyDictionary()
+        self._sources: list[Source] = []  # With those whose loaders are gone.
 
     def __reduce__(self) -> Any:
         """A function that is pickled whole, as by joblib, takes along a stand-in that changes nothing."""
@@ -191,6 +198,19 @@ class Coverage:
         """Returns a block, such as the making of a batch, that is no part of any turn."""
         return _Suspension(self._thread)
 
+    def source_of(self, loader: Any) -> Source:
+        if loader not in self._source_of:
+            self._source_of[loader] = Source(self.run, loader)
+            self._sources.append(self._source_of[loader])
+        return self._source_of[loader]
+
+    def draw(self, loader: Any, batch: Any) -> Any:
+        """Is given each batch that a DataLoader has made, and returns the one that the script is to get."""
+        source = self.source_of(loader)
+        if self._thread.loops:
+            self._thread.loops[-1][0].drawn.add(source)
+        return source.draw(batch)
+
     def note_turn(self, live_bytes: int) -> None:
         self.has_overflowed = self.has_overflowed or live_bytes > self.run.capacity
         self._observations = 0
@@ -206,6 +226,26 @@ class Coverage:
                 self._reading.add(statement)
                 self._guessing = None
 
+    def note_made_up_array(self) -> None:
+        readers = set(self._on_stack(traceback.walk_stack(sys._getframe())))
+        if not readers <= self.array_readers:
+            self.array_readers |= readers
+            self._array_users = None
+
+    def _using_arrays(self) -> set[Statement]:
+        flow = self.flow()
+        if self._array_users is None:
+            self._array_users = {s for s in flow.handling(self.array_readers) if not s.is_installed}
+        return self._array_users
+
+    def uses_made_up_array(self) -> bool:
+        """Says whether the innermost of the user's running statements may have such an array, or one made from it."""
+        if not self.array_readers or self._thread.is_suspended:
+            return False
+        stack = traceback.walk_stack(sys._getframe())
+        innermost = itertools.islice((entry for entry in stack if not is_installed(entry[0].f_code.co_filename)), 1)
+        return not self._using_arrays().isdisjoint(self._on_stack(innermost))
+
     def note_skipped(self, executed: set[Statement], unforeseen: Iterable[Statement]) -> None:
         """Is called when a loop skips turns, with its statements, and those whose values could not be foreseen."""
         self._unforeseen.update(unforeseen)
@@ -217,12 +257,13 @@ class Coverage:
     def note_misjudged(self, statement: Statement) -> None:
         """Is called when a statement met other values after a skip than had been foreseen."""
         self._unforeseen.add(statement)
-        if statement in self.flow().bearing and (statement.is_installed or not statement.is_choice()):
+        self._misjudged.add(statement)
+        if statement in self.flow().bearing and not statement.is_choice():
             self.run.account.doubt("turns", f"the count used at {statement.line} could not be moved past skipped turns")
 
     def flow(self) -> Flow:
         if self._flow is None or self._flow.size != len(self._outline.statements):
-            self._flow, self._guessing = Flow(self._outline), None
+            self._flow, self._guessing, self._array_users = Flow(self._outline), None, None
         return self._flow
 
     def _guessed(self) -> set[Statement]:
@@ -261,6 +302,13 @@ class Coverage:
         for loop, _ in self._thread.loops:
             loop.note_stopped()
 
+    def note_end(self) -> None:
+        for source in self._sources if self._skipped else []:
+            source.enter_in_account()
+        for statement in sorted(self._using_arrays() if self.array_readers else [], key=lambda s: s.number):
+            if statement.number in self.reached and self.flow().counts_into_a_size(statement):
+                self.run.account.doubt("size", f"a size at {statement.line} was guessed")
+
     def unreached(self, stack: Iterable[tuple[types.FrameType, int]]) -> list[str]:
         """Returns the first line of each stretch of the user's code that did not run, might have, and may use the GPU.
 
@@ -274,10 +322,12 @@ class Coverage:
         unsure = guessed | (flow.by_chance | flow.derived(self._unforeseen)) & self._skipped
         starts = set()
         for statement in self._outline.statements:
-            if statement.number in self.reached or statement.is_installed:
+            if statement.number in self.reached:
                 continue
-            is_cut_off = any(not stopped_in.isdisjoint(before.whole()) for before in self._before(statement))
-            if is_cut_off or (not unsure.isdisjoint(self._deciders(statement)) and self._bears(statement)):
+            is_own = not statement.is_installed
+            is_cut_off = is_own and any(not stopped_in.isdisjoint(before.whole()) for before in self._before(statement))
+            is_unsure = not (unsure if is_own else self._misjudged).isdisjoint(self._deciders(statement))
+            if is_cut_off or (is_unsure and self._bears(statement)):
                 starts.add(statement.line)
         return sorted(starts, key=_in_order)
 

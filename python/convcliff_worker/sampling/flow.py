@@ -30,6 +30,7 @@ _STEADY = re.compile(
     r"|(start|end)swith|lower|upper|keys|items|values|str|item"
 )
 _BY_CHANCE = re.compile(r"random|rand(int|range)|choices?|uniform|integers|time|perf_counter|monotonic|now|get_last_lr")
+_COUNTS = {"sum", "count_nonzero", "nonzero", "flatnonzero", "argwhere", "where", "unique", "label"}
 _TAKES_SIZES = {"empty", "zeros", "ones", "rand", "randn", "new_empty", "new_zeros", "new_ones", "repeat", "expand"}
 
 
@@ -134,6 +135,16 @@ class Flow:
         reached = _spread(start, self._onward)
         return sources | {statement for statement in self._outline.statements if statement.reads & reached}
 
+    def handling(self, sources: Iterable[Statement]) -> set[Statement]:
+        """Is `derived`, with the statements that only take the length of something that is made from the values."""
+        found = self.derived(sources)
+        names = set().union(*(statement.writes for statement in found))
+        return found | {
+            statement
+            for statement in self._outline.statements
+            if any(argument.names & names for call in statement.calls for argument in call.arguments)
+        }
+
     def _is_opaque(self, call: Call) -> bool:
         """Says whether a call's result may change from turn to turn in a way that cannot be foreseen."""
         return not (call.is_arithmetic or self._is_own(call) or _STEADY.fullmatch(call.name) or call.name == "range")
@@ -176,6 +187,10 @@ class Flow:
         bounds = [part.upper for part in parts if isinstance(part, ast.Slice) and part.upper is not None]
         ends_a_slice = any(isinstance(part, ast.Call) for bound in bounds for part in ast.walk(bound))
         return ends_a_slice or any(argument.calls for argument in given) or bool(statement.writes & self._sizes)
+
+    def counts_into_a_size(self, statement: Statement) -> bool:
+        """Says whether a statement counts or searches an array's contents, and so gives a size."""
+        return any(call.name in _COUNTS for call in statement.calls) and self._makes_a_size(statement)
 
     def draws_size(self, statement: Statement) -> bool:
         """Says whether a statement takes a tensor's size by chance, or from what skipped turns would use up."""

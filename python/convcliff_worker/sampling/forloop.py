@@ -13,12 +13,12 @@ from .items import Form, form_of, length_of, renumbered
 from .kinds import Kinds
 from .loop import SHARE_OF_TIME, Loop, Record
 from .outline import Statement
+from .source import SHARE_FOR_A_LOOK
 
 if TYPE_CHECKING:
     from .coverage import Coverage
 
-_SHARE_FOR_READING = 1 / 60  # Of the time limit, for the skipped batches of a training loop.
-_MOST_OF_A_STREAM = 1000  # Of those, where they are all alike and their number is unknown.
+_MOST_OF_A_STREAM = 1000  # Of training batches that are all alike and have no known number, so many are read.
 
 
 class ForLoop(Loop):
@@ -79,9 +79,9 @@ class ForLoop(Loop):
     def _read_on(self, kinds: Kinds, target: float | None) -> tuple[int, Any]:
         """Returns the first turn whose item calls for running it, and that item, or else the first turn not read."""
         steps, record = self._run.steps, self._record
-        is_validation = not self.laps.trains() and not self._is_known_to_be_even()
-        must_read_all = is_validation or not self._is_even(kinds)
-        seconds = steps.seconds * (SHARE_OF_TIME if must_read_all else _SHARE_FOR_READING)
+        must_read_all = self._must_read_all(kinds)
+        is_validation = must_read_all and not self.laps.trains()
+        seconds = steps.seconds * (SHARE_OF_TIME if must_read_all else 0 if self.laps.varies else SHARE_FOR_A_LOOK)
         start = time.monotonic()
         deadline = start + seconds - (0 if is_validation else record.reading_seconds)
         if self.length is None and self._has_batches() and not must_read_all:
@@ -104,8 +104,14 @@ class ForLoop(Loop):
             record.reading_seconds += time.monotonic() - start
             self._extra_since = time.monotonic()
 
-    def _is_even(self, kinds: Kinds) -> bool:
-        return len({kinds.sort_of(turn.form) for turn in self.laps.turns}) == 1
+    def _must_read_all(self, kinds: Kinds) -> bool:
+        """Says whether an item that is not read would be a doubt."""
+        if self._has_settled_sources():
+            return False
+        if len({kinds.sort_of(turn.form) for turn in self.laps.turns}) > 1:
+            return True
+        is_counted = self.length is not None and self._has_batches()
+        return not self._is_known_to_be_even() and (is_counted or not self.laps.trains())
 
     def _calls_for_a_turn(self, kinds: Kinds, number: int, form: Form) -> bool:
         if self._is_covered(kinds, number, form):
@@ -126,7 +132,7 @@ class ForLoop(Loop):
                     self._strides[place] = moving.stride
         has_only_counts = all(place in self._strides for place, _ in turns[-1].form.values)
         has_no_end = self.length is None and not self._has_batches() and not has_only_counts
-        if not self._is_even(kinds) or has_no_end or not (self.laps.trains() or self._is_known_to_be_even()):
+        if has_no_end or self._must_read_all(kinds):
             self._doubt("batches", f"only the first {number:,} items of the loop at {{}} were read in time")
 
     def finish(self, outer: Loop | None, is_left_on_a_guess: bool) -> None:

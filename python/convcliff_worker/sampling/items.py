@@ -38,6 +38,9 @@ class Form(NamedTuple):
     def elements(self) -> int:
         return sum(map(math.prod, self.shapes))
 
+    def largest(self) -> tuple[int, ...]:
+        return max(self.shapes, key=math.prod, default=())
+
     def is_within(self, other: Form) -> bool:
         """Says whether no array is longer than the other's on any axis."""
         return len(self.shapes) == len(other.shapes) and all(

@@ -30,7 +30,8 @@ class Turn(NamedTuple):
     phase: int  # How many turns had run since an optimizer's step, as under gradient accumulation.
     stepped: bool
     signature: Signature
-    rise: int | None  # Of the live bytes, since the turn before.
+    rise: int | None  # Of the live bytes, since the end of an earlier lap: the last, or the last that stepped.
+    since: int
     is_warm_up: bool
 
     def is_like(self, earlier: Turn) -> bool:
@@ -89,7 +90,10 @@ class Kinds:
         self.counting = {place for place, seen in values.items() if len(set(seen)) == len(seen) > 1}
         self.all: dict[Any, Kind] = collections.defaultdict(Kind)
         for turn in turns:
-            self.all[self._outcomes(turn.number), self.sort_of(turn.form), turn.phase, turn.stepped].add(turn)
+            self.all[self._key(turn)].add(turn)
+
+    def _key(self, turn: Turn) -> Any:
+        return self._outcomes(turn.number), self.sort_of(turn.form), turn.phase, turn.stepped
 
     def sort_of(self, form: Form) -> Form:
         return Form(form.shapes, tuple(pair for pair in form.values if pair[0] not in self.counting))
@@ -102,6 +106,10 @@ class Kinds:
         phase = (number - self._start) % self.period
         stepped = self._turns[-1].stepped and phase == self.period - 1
         return self.all.get((self._outcomes(number), self.sort_of(form), phase, stepped))
+
+    def like(self, turn: Turn) -> Kind | None:
+        """Returns the kind of a turn that has run since, if one of that kind had run before."""
+        return self.all.get(self._key(turn))
 
     def has_larger_batch(self, number: int, form: Form) -> bool:
         """Says whether a turn has run that was the same, but for a batch at least as long on every axis."""
@@ -148,14 +156,17 @@ class Kinds:
             good, bad = (middle, bad) if holds(middle) else (good, middle)
         return bad
 
-    def growth_over(self, turns: range, form: Form) -> list[tuple[int, int, int]]:
-        """Returns, for each kind that keeps memory, its last two laps, and how many of some turns are of it."""
+    def growth_over(self, turns: range, form: Form) -> list[dict[str, Any]]:
+        """Returns a Kept, as trace/event.go has it, for each kind of some turns that keeps memory."""
         if not any(kind.growth() for kind in self.all.values()):
             return []
         looked_at = turns[: 20_000 if self.forecasts else self.period]
         counts = collections.Counter(self.of(number, form) for number in looked_at)
         return [
-            (kind.turns[-2].lap, kind.turns[-1].lap, round(count * len(turns) / len(looked_at)))
+            {
+                "laps": [(turn.since, turn.lap) for turn in kind.turns[-2:]],
+                "turns": round(count * len(turns) / len(looked_at)),
+            }
             for kind, count in counts.items()
             if kind is not None and kind.growth()
         ]

@@ -46,6 +46,8 @@ class Laps:
         self.stepping_turns = 0
         self.phase = 0
         self.live = 0
+        self.varies = False  # Whether the batches do. Their source then answers for the sizes, and no turn's are kept.
+        self._boundary: tuple[int, int] | None = None  # The lap after which memory was last compared, and the bytes.
         self._start: Usage | None = None
         self._inner: set[Any] = set()
         self._form = Form()
@@ -89,6 +91,9 @@ class Laps:
             return None
         now, counts = self._run.usage(), self.counts()
         stepped = counts.steps > self._at_start.steps
+        # Gradients that are being accumulated are no growth, so memory is compared only between whole steps.
+        is_accumulating = self.trains() and counts.optimizers > 0 and not stepped
+        since, before = self._boundary or (-1, now.live)
         turn = Turn(
             number=number,
             lap=len(self.turns),
@@ -96,17 +101,22 @@ class Laps:
             phase=self.phase,
             stepped=stepped,
             signature=Signature(now.allocations - start.allocations, now.size - start.size, frozenset(self._inner)),
-            rise=now.live - self.live if self.turns else None,
+            rise=0 if is_accumulating else now.live - before if self._boundary else None,
+            since=since,
             # The first step makes gradients and the optimizer's state.
             is_warm_up=not self.stepping_turns if self.trains() else not self.turns,
         )
         if counts.first_steps > self._at_start.first_steps:
             turn = turn._replace(is_warm_up=True)
+        if self.varies:
+            turn = turn._replace(form=Form(((),) * bool(turn.form.shapes), turn.form.values), signature=Signature(0, 0))
+        if not is_accumulating:  # Batches that vary leave more or less alive, so there only a new high is growth.
+            self._boundary = turn.lap, max(now.live, before) if self.varies else now.live
         self.turns.append(turn)
         self.live = now.live
         if stepped:
             self.period, self.steps_a_period = self.phase + 1, counts.whole_steps - self._steps_at_step
             self.stepping_turns += 1
-        self.phase = self.phase + 1 if self.trains() and counts.optimizers and not stepped else 0
+        self.phase = self.phase + 1 if is_accumulating else 0
         self._run.channel.send("lap", loop=self.id)
         return turn

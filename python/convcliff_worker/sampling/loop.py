@@ -14,6 +14,7 @@ from .kinds import Kind, Kinds, Turn, summary
 from .laps import Laps
 from .outline import Statement
 from .progress import Progress
+from .source import Source
 
 if TYPE_CHECKING:
     from .coverage import Coverage
@@ -51,6 +52,8 @@ class Loop:
         self.executed: set[Statement] = set()
         self.observed: set[Any] = set()  # In the running turn.
         self.is_observed = True
+        self.drawn: set[Source] = set()  # The loaders that the running turn has drawn on.
+        self._sources: set[Source] = set()  # Those of the last turn that drew on any.
         self._coverage, self._run, self._record = coverage, coverage.run, record
         self._history: list[Turn] = []  # Since the script last changed its ways.
         self._trends: dict[Any, Any] = {}
@@ -88,16 +91,33 @@ class Loop:
 
     def _come_round(self) -> Kinds | None:
         """Ends a turn. Returns what is known of the turns to come, if any of them may be skipped."""
-        turn = self._end_turn()
+        has_drawn, turn = bool(self.drawn), self._end_turn()
         self.number += 1
         if turn is None or not self._history or not self._may_skip(turn):
+            return None
+        if has_drawn and self.laps.trains() and not all([source.has_run_its_largest() for source in self._sources]):
+            return None
+        if self._starts_to_vary():
             return None
         self._extra_turns += 1
         self._extra_since = time.monotonic()
         return self._sort_turns()
 
+    def _starts_to_vary(self) -> bool:
+        """Says whether the batches have just been found to vary. The turns so far are then no guide."""
+        if self.laps.varies or all(source.margin is None for source in self._sources):
+            return False
+        self.laps.varies, self._history = True, []
+        return True
+
     def _end_turn(self) -> Turn | None:
         was_turning, self._is_turning = self._is_turning, False
+        if self.drawn and self.laps.is_active():
+            # A loop of epochs may draw a batch of its own, as for a picture.
+            self._sources, self.drawn = set() if self._is_outer else self.drawn, set()
+            for source in self._sources:
+                source.where = source.where or self.statement.line
+            self._starts_to_vary()
         turn = self.laps.end(self.number) if was_turning and self.is_observed else None
         if turn is None:
             return None
@@ -148,7 +168,7 @@ class Loop:
                 self._record.misjudged.add(forecast.use)
                 if forecast.use.watch.is_test or self._coverage.is_real(forecast.use.statement):
                     self._coverage.note_misjudged(forecast.use.statement)
-        kind = kinds.of(turn.number, turn.form)
+        kind = kinds.like(turn)
         if kind is not None and kind.is_steady() and not is_fresh and not turn.is_like(kind.turns[-1]):
             is_remainder = self.number + 1 == self.length and turn.is_less_than(kind.turns[-1])
             if not is_remainder:
@@ -159,7 +179,10 @@ class Loop:
         return bool(self.laps.turns[-1].form.shapes)
 
     def _is_known_to_be_even(self) -> bool:
-        return self.length in self._record.even_lengths
+        return self.length in self._record.even_lengths or self.laps.varies
+
+    def _has_settled_sources(self) -> bool:
+        return bool(self._sources) and all(source.is_settled() for source in self._sources)
 
     def _may_skip(self, turn: Turn) -> bool:
         laps, steps = self.laps, self._run.steps
@@ -295,12 +318,15 @@ class Loop:
             outer.executed |= self.executed
             self.foresight.pass_to(outer.foresight, outer.number, max(turns, 1), self.laps.period)
         if self.laps.turns:
+            inner = frozenset() if self.laps.varies else summary(self.laps.turns)
             self._enter_in_account(self.length if self._was_ended else turns)
             self._run.channel.send("left", loop=self.laps.id)
             self._run.steps.leave_loaders(self.statement.line)
             if outer is not None:
                 outer._is_outer = outer._is_outer or bool(self.laps.stepping_turns)
-                outer.laps.add_inner(self.laps, (self.statement.number, turns, summary(self.laps.turns)))
+                outer.laps.add_inner(self.laps, (self.statement.number, turns, inner))
+        elif outer is not None:
+            outer.drawn |= self.drawn
         self._record.runs += bool(self.laps.turns)
 
     def note_stopped(self) -> None:
@@ -340,11 +366,12 @@ class Loop:
                 where=self.statement.line,
                 ran=self.ran,
                 of=turns,
-                alike=is_alike and len(self._record.summaries) == 1,
+                alike=is_alike and len(self._record.summaries) == 1 and not laps.varies,
                 trains=laps.trains(),
                 is_outer=self._is_outer,
                 ran_last=not self._was_ended,
                 has_batches=self._has_batches(),
                 read_all=self._read_all,
+                is_settled=self._has_settled_sources(),
             )
             self._run.account.add_loop(entry)

@@ -9,7 +9,7 @@ from convcliff_worker.runner.hooks import patch_backward
 from convcliff_worker.runner.patching import Function
 from convcliff_worker.runner.pytorch import CUDA, Tensor, map_tensors, tensors, torch
 
-from . import host, repeats, sizes, values
+from . import arrays, repeats, sizes, values
 from .api import META, storage_of
 from .trace import Trace
 
@@ -77,14 +77,6 @@ def _text(trace: Trace, tensor: Tensor, **_: Any) -> str:
     return repr(_host_copy(trace, tensor))[:-1] + ", device='cuda:0')"
 
 
-def _numpy(trace: Trace, tensor: Tensor, *args: Any, **kwargs: Any) -> Any:
-    """Gives NumPy, whose writes we do not see, other memory than a hollow tensor's."""
-    with trace.untraced():
-        if trace.host.is_hollow(tensor) and (kwargs.get("force") or not tensor.requires_grad):
-            tensor = host.own_zeros(tensor)
-        return tensor.numpy(*args, **kwargs)
-
-
 def _address(trace: Trace, tensor: Tensor) -> int:
     with trace.plain():
         start = trace.storages.address(storage_of(tensor))
@@ -93,7 +85,7 @@ def _address(trace: Trace, tensor: Tensor) -> int:
 
 def _no_numpy(trace: Trace, tensor: Tensor, *args: Any, **kwargs: Any) -> Any:
     if kwargs.get("force"):
-        return _numpy(trace, _host_copy(trace, tensor))
+        return arrays.hand_out(trace, _host_copy(trace, tensor))
     raise TypeError("can't convert a cuda:0 tensor to numpy; copy it to the host with Tensor.cpu() first")
 
 
@@ -139,6 +131,7 @@ def _from_data(trace: Trace, function: Function, args: tuple[Any, ...], kwargs: 
     if not isinstance(data, _Tensor) and tensors(data):
         data = map_tensors(lambda tensor: _host_copy(trace, tensor), data)
     made = function(data, *args[1:], **kwargs)
+    made = arrays.take_back(trace, made) if arrays.is_array(data) else made
     made = _to(trace, made, kind) if kind else made
     return made.requires_grad_() if needs_gradient else made
 
@@ -150,13 +143,15 @@ def _call(trace: Trace, function: Function, args: tuple[Any, ...], kwargs: dict[
     if function in _FOR_GPU_TENSORS and trace.any_on_gpu([args[0]]):
         return _FOR_GPU_TENSORS[function](trace, *args, **kwargs)
     if function is _Tensor.numpy:
-        return _numpy(trace, *args, **kwargs)
+        return arrays.hand_out(trace, *args, **kwargs)
     if function is _Tensor.__array__ and not args[0].requires_grad:
-        array = _numpy(trace, args[0])
+        array = arrays.hand_out(trace, args[0])
         dtype = args[1] if len(args) > 1 else kwargs.get("dtype")
         return array if dtype is None else array.astype(dtype, copy=False)
     if function in repeats.LAYERS:
         return repeats.call(trace, function, args, kwargs)
+    if function is _Tensor.__getitem__ and trace.coverage.array_readers:
+        args = args[0], arrays.as_index(args[1])
     if function in sizes.TAKERS:
         sizes.check(trace, function.__name__, args, kwargs)
     if function is torch.device or function is torch._C._nn._parse_to:
@@ -244,5 +239,6 @@ def install(trace: Trace) -> None:
     trace.patch(torch.autograd.graph.saved_tensors_hooks, "__init__", _make_saving_hooks)
     trace.patch(torch._C, "_group_tensors_by_device_and_dtype", _group_by_device)
     patch_backward(trace, _call_back)
+    arrays.install(trace)
     if hasattr(torch, "set_default_device"):
         trace.patch(importlib.import_module("torch.utils._device").DeviceContext, "__torch_function__", _on_default)

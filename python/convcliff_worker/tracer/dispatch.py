@@ -131,7 +131,7 @@ def _record(trace: Trace, facts: Facts, args: Any, kwargs: dict[str, Any], input
         if trace.phase == "backward" and name in _IN_PLACE_IN_BACKWARD and not torch.is_grad_enabled():
             _offer_in_place(trace, event, args[0], result, new)
         elif stack.may_catch:
-            message = oom.error_of_last_operator(trace)
+            message = oom.error_of(trace, event)
             result = _DoesNotFit(message) if message else result
         trace.check_limits()
     elif trace.phase == "forward" and torch.is_grad_enabled():

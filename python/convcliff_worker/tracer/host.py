@@ -28,6 +28,7 @@ LARGE = 1 << 18
 # A smaller model keeps its weights, since it may do real work on the CPU, such as preparing data.
 _MOST_REAL_WEIGHTS = 256 << 20
 _FACTORIES = {"empty", "zeros", "ones", "full", "rand", "randn"}
+_SELECTORS = {"nonzero", "masked_select", "index"}
 _OF_FORM_ALONE = ("new_", "zeros_like", "ones_like", "full_like", "empty_like")
 _NO_RESERVE = 0x4000 if sys.platform == "linux" else 0  # Lets a mapping be larger than the machine's memory.
 _STARTS = range(0, 1 << 20, 64)  # Libraries take tensors that start at one address as tied.
@@ -121,6 +122,8 @@ class Host:
             return self._run_factory(operator, args, kwargs)
         if _only_looks(operator):
             return operator(*args, **kwargs)
+        if short_name(operator) in _SELECTORS:  # As on the GPU, so that no real run selects more.
+            args = map_tensors(self._selecting_all, args)
         written = written_by(operator, args, kwargs)
         reads_much = any(tensor.numel() > LARGE and self.is_hollow(tensor) for tensor in inputs)
         result = None
@@ -135,6 +138,10 @@ class Host:
         if not short_name(operator).startswith(_OF_FORM_ALONE):
             self.mark([*written, *tensors(result)])
         return result
+
+    def _selecting_all(self, tensor: Tensor) -> Tensor:
+        is_mask = tensor.dtype == torch.bool and tensor.numel() <= LARGE and self.is_made_up(tensor)
+        return torch.ones_like(tensor) if is_mask else tensor
 
     def _by_shapes(self, operator: Operator, args: Any, kwargs: dict[str, Any]) -> Any:
         """Returns None for an operator that needs the contents."""

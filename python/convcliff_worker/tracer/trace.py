@@ -92,6 +92,9 @@ class Trace(Run):
         self.host = Host()
         self.operator_count = 0
         self.errors_raised = 0  # Of out-of-memory.
+        self.usable = 0  # The bytes that the allocator may take, once `oom` has been told.
+        self.fitted: dict[Any, int] = {}  # For `oom`: the most bytes with which an operator has fitted.
+        self.has_handed_out_one_row = False  # Whether a placeholder that NumPy got had an axis of length 1.
         self.default_to_gpu = False  # Set by torch.set_default_tensor_type.
         self.weight_casts: dict[
             int, tuple[Tensor, Tensor]
