@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/warning"
 )
 
@@ -45,6 +46,11 @@ type Comparison struct {
 
 	// Pairs are all that matched, side by side, in the order of the old records.
 	Pairs []Pair `json:"-"`
+
+	// Warnings are those of the sides, and then those of the records, each of which a doubt may give in other words.
+	ofSides   []string
+	ofRecords phrase.Tally
+	asDoubts  map[string]string
 }
 
 // A Pair is one case, before and after.

@@ -77,7 +77,7 @@ func (m *Matching) nameSides() []string {
 
 // describe fills in the targets, the evidence and the warnings.
 func (m *Matching) describe(c *Comparison) {
-	var mismatches, own phrase.Tally
+	var mismatches phrase.Tally
 	targets := map[Target]bool{}
 	firstValues, varies, partnersDiffer := map[string]string{}, map[string]bool{}, map[string]bool{}
 	for p, count := range m.classPairs() {
@@ -113,14 +113,28 @@ func (m *Matching) describe(c *Comparison) {
 		differing = append(differing, c.By)
 	}
 	if len(differing) > 1 {
-		c.Warnings.Add("the sides differ in " + strings.Join(differing, " and ") + ", so a change may come from any of them")
+		c.ofSides = []string{"the sides differ in " + strings.Join(differing, " and ") +
+			", so a change may come from any of them"}
 	}
-	m.tallyWarnings(&own)
-	c.Warnings.Add(append(mismatches.Lines("case", -1), own.Lines("record", -1)...)...)
+	c.ofSides = append(c.ofSides, mismatches.Lines("case", -1)...)
+	m.tallyWarnings(c)
+	c.Warnings.Add(c.WarningsBeside(nil)...)
+}
+
+// WarningsBeside returns the comparison's warnings, less those that are among some doubts.
+func (c *Comparison) WarningsBeside(doubts []string) []string {
+	var unsaid phrase.Tally
+	for _, text := range c.ofRecords.Texts {
+		if !slices.ContainsFunc(doubts, func(doubt string) bool { return strings.HasPrefix(doubt, c.asDoubts[text]) }) {
+			unsaid.AddMany(text, c.ofRecords.Of(text))
+		}
+	}
+	return slices.Concat(c.ofSides, unsaid.Lines("record", -1))
 }
 
 // tallyWarnings counts the warnings of the matched records, each record once.
-func (m *Matching) tallyWarnings(warnings *phrase.Tally) {
+func (m *Matching) tallyWarnings(c *Comparison) {
+	c.asDoubts = map[string]string{}
 	counted := map[*Table][]bool{}
 	for _, s := range m.sides {
 		counted[s.table] = make([]bool, s.table.Len())
@@ -128,10 +142,13 @@ func (m *Matching) tallyWarnings(warnings *phrase.Tally) {
 	for _, p := range m.pairs {
 		for _, at := range [...]place{{p.side, p.before}, {p.side + 1, p.after}} {
 			t := m.sides[at.side].table
-			if texts := t.classes[t.classAt[at.row]].Warnings; len(texts) > 0 && !counted[t][at.row] {
+			if class := t.classOf(int(at.row)); len(class.Warnings) > 0 && !counted[t][at.row] {
 				counted[t][at.row] = true
-				for _, text := range texts {
-					warnings.Add(phrase.Printable(text))
+				for _, text := range class.Warnings {
+					shown := phrase.Printable(text)
+					if c.ofRecords.Add(shown); c.ofRecords.Of(shown) == 1 {
+						c.asDoubts[shown] = phrase.Printable(class.AsDoubt(text))
+					}
 				}
 			}
 		}

@@ -15,6 +15,14 @@ func (r *Record) Doubts() []string {
 	return append(r.doubts([]string{MetricStatus, MetricBackend, MetricPeak}), r.Gaps...)
 }
 
+// DoubtsOfPlans returns those of [Record.Doubts] that are only about cuDNN's plans, and leave PyTorch's rules certain.
+func (r *Record) DoubtsOfPlans() []string {
+	ofRules := r.doubts([]string{MetricBackend})
+	return slices.DeleteFunc(r.doubts([]string{MetricPeak}), func(doubt string) bool {
+		return slices.Contains(ofRules, doubt)
+	})
+}
+
 // doubts lists what keeps a record from being checked on some metrics.
 func (r *Record) doubts(metrics []string) (reasons []string) {
 	checks := func(some ...string) bool {

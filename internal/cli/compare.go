@@ -84,7 +84,7 @@ A model's gate looks at a layer's workspace only with --fail-on workspace.`,
 	flags.StringArrayVar(&f.where, "where", nil, whereUsage)
 	flags.StringVar(&f.format, "format", "table", "the `FORMAT`: table, markdown, csv or json")
 	flags.BoolVar(&f.json, "json", false, "print one JSON value, as --format json does")
-	flags.IntVar(&f.top, "top", 20, "list at most `N` cases under each heading; 0 lists all")
+	flags.IntVar(&f.top, "top", 20, "list at most `N` cases under each heading, even if that fills more than a screen; 0 lists all")
 	f.all = addAllFlag(cmd)
 	flags.Var(&f.minChange, "min-change", minChangeUsage)
 	flags.StringVar(&f.chart, "chart", "", "also draw the comparison to an `IMAGE` (.svg, .png) or a report (.html)")
@@ -165,9 +165,8 @@ func withMatching(cmd *cobra.Command, how results.Reading, by string,
 }
 
 func (f *compareFlags) report(cmd *cobra.Command, m *results.Matching) error {
-	_, isPage := text.Styles[f.format]
 	most := math.MaxInt
-	if isPage && !f.json && f.top > 0 {
+	if isForPeople(cmd) && f.top > 0 {
 		most = f.top
 	}
 	c, err := m.Comparison(most)
@@ -183,11 +182,16 @@ func (f *compareFlags) report(cmd *cobra.Command, m *results.Matching) error {
 		report.Gate = &verdict
 	}
 	chartErr := f.draw(m, report.Gate) // It comes first, since a closed pipe ends the program at its first output.
-	warn(cmd, c.Warnings...)
-	if f.format == text.CSV {
+	if !isForPeople(cmd) {
+		warn(cmd, c.Warnings...)
+	}
+	switch f.format {
+	case text.CSV:
 		err = report.CSV(cmd.OutOrStdout())
-	} else {
+	case "markdown": // A page lists its warnings itself.
 		err = printAnswer(cmd, report)
+	default:
+		err = printAnswer(cmd, report, report.OtherWarnings()...)
 	}
 	if err = cmp.Or(err, chartErr); err != nil || !f.gated {
 		return err

@@ -37,7 +37,7 @@ func cudnnListCommand() *cobra.Command {
 	var pythonName string
 	cmd := &cobra.Command{
 		Use:   "list",
-		Short: "List the cuDNN libraries on this machine, in the order of preference",
+		Short: "List this machine's cuDNN libraries, the preferred one first",
 		Example: `  convcliff cudnn list
   convcliff cudnn list --python .venv --json`,
 		Args: cobra.NoArgs,

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -10,11 +9,12 @@ import (
 	"github.com/convcliff/convcliff/internal/devices"
 	"github.com/convcliff/convcliff/internal/engine/targets"
 	"github.com/convcliff/convcliff/internal/output"
+	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 func devicesCommand() *cobra.Command {
-	var asJSON, save, force bool
+	var asJSON, all, save, force bool
 	cmd := &cobra.Command{
 		Use:   "devices [PROFILE | cuda:N] [--save [FILE]]",
 		Short: "List the GPUs that can be planned for",
@@ -44,20 +44,19 @@ that is not listed, give its compute capability and size: --device sm86-12gb.`,
 			case i < 0 && len(args) == 0 && asJSON:
 				return printJSON(cmd, deviceSummaries(devices.All()))
 			case i < 0 && len(args) == 0:
-				return listDevices(cmd, resolver)
+				return listDevices(cmd, resolver, all)
 			}
 			profile, err := loadProfile(cmd, resolver, device, args)
 			if err != nil {
 				return err
 			}
-			for _, assumption := range profile.Assumptions() {
-				fmt.Fprintln(cmd.ErrOrStderr(), "warning:", assumption)
-			}
+			warn(cmd, profile.Assumptions()...)
 			_, err = cmd.OutOrStdout().Write(profile.File())
 			return err
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the list as JSON")
+	cmd.Flags().BoolVar(&all, "all", false, allOnATerminal)
 	cmd.Flags().BoolVar(&save, "save", false,
 		"write a live card's profile to FILE (default: cuda:0's, to its name with .json)")
 	cmd.Flags().BoolVar(&force, "force", false, "replace FILE if it exists")
@@ -72,23 +71,24 @@ func loadProfile(cmd *cobra.Command, resolver *targets.Resolver, device string,
 	return resolver.Capture(cmd.Context(), device)
 }
 
-func listDevices(cmd *cobra.Command, resolver *targets.Resolver) error {
-	err := writeDeviceTable(cmd.OutOrStdout(), devices.All())
-	if err != nil {
-		return err
-	}
-	fmt.Fprintln(cmd.OutOrStdout(), "\nFor another card, give its compute capability and size: --device sm86-12gb")
-	if !resolver.HasGPU(cmd.Context()) {
-		return nil
-	}
-	pools, err := resolver.Pools(cmd.Context(), "cuda:all")
-	fmt.Fprintln(cmd.OutOrStdout(), "\nThis machine:")
-	for _, pool := range pools {
-		for _, card := range pool.Cards {
-			fmt.Fprintf(cmd.OutOrStdout(), "cuda:%d  %s  %s\n", card.Ordinal, pool.Profile.Name, pool.Profile.GPU)
+func listDevices(cmd *cobra.Command, resolver *targets.Resolver, all bool) (err error) {
+	d := deviceList(devices.All())
+	d.Gap()
+	d.Line("For another card, give its compute capability and size: --device sm86-12gb")
+	if resolver.HasGPU(cmd.Context()) {
+		var pools []targets.Pool
+		pools, err = resolver.Pools(cmd.Context(), "cuda:all")
+		d.Title(3, "This machine:")
+		for _, pool := range pools {
+			for _, card := range pool.Cards {
+				d.Line("cuda:%d  %s  %s", card.Ordinal, pool.Profile.Name, pool.Profile.GPU)
+			}
 		}
 	}
-	return err
+	if !all && doc.Width(cmd.OutOrStdout()) > 0 {
+		d = d.Short(doc.ScreenLines)
+	}
+	return cmp.Or(d.Write(cmd.OutOrStdout(), doc.Terminal), err)
 }
 
 func saveProfile(cmd *cobra.Command, resolver *targets.Resolver, device, path string, force bool) error {

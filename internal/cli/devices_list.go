@@ -1,10 +1,7 @@
 package cli
 
 import (
-	"fmt"
-	"io"
 	"strconv"
-	"strings"
 
 	"github.com/convcliff/convcliff/internal/devices"
 	"github.com/convcliff/convcliff/internal/report/doc"
@@ -50,23 +47,31 @@ func deviceSummaries(profiles []devices.Profile) []deviceSummary {
 	return list
 }
 
-// writeDeviceTable lists profiles for a terminal, and says how each approximate total was got.
-func writeDeviceTable(w io.Writer, profiles []devices.Profile) error {
+// deviceList lists profiles, and says how each approximate total was got. Its short form has only their names.
+func deviceList(profiles []devices.Profile) *doc.Document {
+	whole, short := new(doc.Document), new(doc.Document)
 	t := doc.NewTable("profile", "GPU", ">capability", ">SMs", ">memory", "plans with cuDNN")
-	var notes strings.Builder
+	t.Drop = []string{"GPU"}
+	names := doc.NewTable(">capability", "profiles")
+	whole.Table(t)
+	whole.Gap()
 	for _, p := range profiles {
 		memory := units.Bytes(p.TotalBytes)
 		if p.TotalApproximate {
 			memory = "~" + memory
-			fmt.Fprintf(&notes, "~ %s is %s\n", p.Name, p.TotalSource)
+			whole.Line("~ %s is %s", p.Name, p.TotalSource)
 		}
 		t.Add(p.Name, p.GPU, p.Capability(), strconv.Itoa(p.SMs), memory, planningRange(p.Architecture()))
+		if last := len(names.Rows) - 1; last >= 0 && names.Rows[last][0] == p.Capability() {
+			names.Rows[last][1] += ", " + p.Name
+		} else {
+			names.Add(p.Capability(), p.Name)
+		}
 	}
-	err := t.Text(w)
-	if err == nil && notes.Len() > 0 {
-		_, err = fmt.Fprint(w, "\n", notes.String())
-	}
-	return err
+	short.Table(names)
+	short.Gap()
+	short.Line("--all gives each one's memory, and the releases of cuDNN that can plan for it.")
+	return doc.Build(func(d *doc.Document) { d.Part(whole, short) })
 }
 
 func planningRange(a devices.Architecture) string {

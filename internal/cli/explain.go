@@ -24,7 +24,8 @@ cuDNN log, cudnn-frontend's JSON, XLA's text or a profiler's trace.
 
 With --oom and no layer, say what the error alone shows, and what to run next.`,
 		Example: `  convcliff explain --oom train.log
-  convcliff explain 'Conv3d(64, 32, kernel_size=(3, 3, 3), padding=(1, 1, 1))' --input 1x64x370x370x250 --dtype fp16 --oom train.log
+  convcliff explain 'Conv3d(64, 32, kernel_size=(3, 3, 3), padding=(1, 1, 1))' \
+      --input 1x64x370x370x250 --dtype fp16 --oom train.log
   convcliff explain cliff.jsonl --where in_channels=63 --where torch=1.13`,
 		Args: cobra.MaximumNArgs(1),
 	}

@@ -26,7 +26,7 @@ func modelCommand() *cobra.Command {
 	var snapshot string
 	cmd := &cobra.Command{
 		Use:   "model FILE:MODEL --input SHAPE [flags]\n  convcliff model [flags] -- SCRIPT [ARGS...]",
-		Short: "Find where a whole PyTorch model or script runs out of memory, with no GPU",
+		Short: "Find where a PyTorch model or script runs out of memory",
 		Long: `Trace a PyTorch model or training script in your Python, on tensors that have no
 memory, and replay the trace with cuDNN's own workspaces for the target GPU.
 

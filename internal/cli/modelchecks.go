@@ -5,6 +5,7 @@ import (
 
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/model"
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/results"
 )
@@ -48,7 +49,7 @@ func (c *modelChecks) gate(cmd *cobra.Command, report *model.Run) error {
 	}
 	failure := ""
 	if report.Fits != nil && !*report.Fits {
-		failure = "failed: " + report.Verdict()[0]
+		failure = phrase.Either(isOnAScreen(cmd), "failed", "failed: "+report.Verdict()[0]) // A screen shows it above.
 	}
 	return finishGate(cmd, results.Gate{AllowUnknown: c.allowUnknown}, failure, report.WhyNotCertain())
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -29,20 +28,21 @@ type answer interface{ Document() *doc.Document }
 // standard error, so that its verdict is the first line. JSON holds them all.
 func printAnswer(cmd *cobra.Command, a answer, warnings ...string) error {
 	// A flag that the command lacks gives its zero value.
-	asJSON, _ := cmd.Flags().GetBool("json")
 	format, _ := cmd.Flags().GetString("format")
 	textFile, _ := cmd.Flags().GetString("text-file")
 	out := cmd.OutOrStdout()
-	if format = usererr.Fold(format); !asJSON && format != text.JSON {
+	if isForPeople(cmd) {
 		d, unsaid := forScreen(cmd, a, warnings)
 		defer warn(cmd, unsaid...)
-		return d.Write(out, text.Styles[format])
+		return d.Write(out, text.Styles[usererr.Fold(format)])
 	}
 	if textFile != "" {
 		if err := output.Check(textFile, false); err != nil {
 			return err
 		}
-		d, _ := forScreen(cmd, a, warnings)
+		d, unsaid := forScreen(cmd, a, warnings)
+		d.Gap()
+		d.Append(warningLines(unsaid))
 		if err := output.WriteBytes(textFile, []byte(d.Text(doc.Width(out)))); err != nil {
 			return err
 		}
@@ -50,10 +50,26 @@ func printAnswer(cmd *cobra.Command, a answer, warnings ...string) error {
 	return encodeJSON(out, a)
 }
 
+// isForPeople reports whether a command's --json and --format, if it has them, ask for a document.
+func isForPeople(cmd *cobra.Command) bool {
+	asJSON, _ := cmd.Flags().GetBool("json")
+	format, _ := cmd.Flags().GetString("format")
+	_, isPage := text.Styles[usererr.Fold(format)]
+	return !asJSON && (isPage || format == "")
+}
+
+// isOnAScreen reports whether a command prints its document for a terminal, and not into a pipe or a file.
+func isOnAScreen(cmd *cobra.Command) bool {
+	return isForPeople(cmd) && doc.Width(cmd.OutOrStdout()) > 0
+}
+
 // addAllFlag adds the flag that asks for what a short answer leaves out.
 func addAllFlag(cmd *cobra.Command) *bool {
 	return cmd.Flags().Bool("all", false, "print every table and row, and not only what fits a screen")
 }
+
+// gateLines is the room that an answer leaves for the last word of a gate.
+const gateLines = 1
 
 // forScreen returns an answer's document at the length asked for, and the warnings that it does not give itself.
 func forScreen(cmd *cobra.Command, a answer, warnings []string) (d *doc.Document, unsaid []string) {
@@ -64,8 +80,11 @@ func forScreen(cmd *cobra.Command, a answer, warnings []string) (d *doc.Document
 	d = a.Document()
 	said := d.Short(0).Text(0) // What the shortest form says, every form does.
 	unsaid = slices.DeleteFunc(slices.Clone(warnings), func(w string) bool { return words.Says(said, w, records...) })
-	if all, _ := cmd.Flags().GetBool("all"); !all { // A command that lacks the flag has no shorter forms.
-		d = d.Short(doc.ScreenLines - warningLines(unsaid).Height())
+	// A command that lacks --all has no shorter forms. --top says how long a comparison is, and a page has room.
+	all, _ := cmd.Flags().GetBool("all")
+	if format, _ := cmd.Flags().GetString("format"); !all && !cmd.Flags().Changed("top") &&
+		text.Styles[usererr.Fold(format)] == doc.Terminal {
+		d = d.Short(doc.ScreenLines - warningLines(unsaid).Height() - gateLines)
 	}
 	return d, unsaid
 }
@@ -111,8 +130,10 @@ func finishGate(cmd *cobra.Command, gate results.Gate, failure string, doubts []
 	case gate.Passes(failure != "", doubts):
 		return nil
 	case failure != "":
-		fmt.Fprintln(cmd.ErrOrStderr(), "convcliff: the gate", phrase.Printable(failure))
+		printError(cmd.ErrOrStderr(), "the gate "+phrase.Printable(failure))
 		return exitStatus(3)
+	case isOnAScreen(cmd): // The answer above has given the doubts.
+		return errors.New("the gate could not check everything; --allow-unknown accepts that")
 	}
 	return errors.New("the gate could not check everything: " + strings.Join(doubts, "; ") +
 		"; --allow-unknown accepts that")

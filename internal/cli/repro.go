@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/convcliff/convcliff/internal/intake"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/cmdline"
+	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/repro"
 	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/results"
@@ -31,8 +31,9 @@ type reproFlags struct {
 
 func reproCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "repro {[LAYER] | FILE --cliff N | OLD NEW --regression N} -o DIR",
-		Short: "Write a bug report, with scripts that need no convcliff",
+		Use:                   "repro {[LAYER] | FILE --cliff N | OLD NEW --regression N} -o DIR",
+		DisableFlagsInUseLine: true, // That would make it wider than a screen.
+		Short:                 "Write a bug report, with scripts that need no convcliff",
 		Long: `Write report.md, a PyTorch or cuDNN bug report of one page. Beside it go details.md,
 repro.py, repro.c where cuDNN is at fault, the records, a chart and cuDNN's log.
 
@@ -42,11 +43,12 @@ With --cudnn GOOD..BAD or --torch GOOD..BAD, it reports what got worse for the c
 between the two. Between releases, --install bisects to find the first bad one.
 
 It advises against filing what is known, deliberate, too small or already mended.`,
-		Example: `  convcliff repro 'Conv3d(64,32,3,padding=1)' --input 1x64x370x370x250 --dtype fp16 --torch 1.13 -o report
+		Example: `  convcliff repro 'Conv3d(64,32,3,padding=1)' --input 1x64x370x370x250 \
+      --dtype fp16 --torch 1.13 -o report
   convcliff repro cliff.jsonl --cliff 1 -o report
   convcliff repro versions.jsonl --by cudnn --regression 1 -o report
-  convcliff repro 'Conv3d(64, 64, 3, padding=1)' --input 2x64x128x128x128 --layout channels_last \
-      --torch 2.10 --cudnn 9.17..9.20 --install -o report`,
+  convcliff repro 'Conv3d(64, 64, 3, padding=1)' --input 2x64x128x128x128 \
+      --layout channels_last --torch 2.10 --cudnn 9.17..9.20 --install -o report`,
 	}
 	var f reproFlags
 	cmd.Flags().StringVarP(&f.dir, "output", "o", "", "the `DIR` to write the report to")
@@ -95,8 +97,10 @@ It advises against filing what is known, deliberate, too small or already mended
 		if err != nil {
 			return err
 		}
-		_, err = fmt.Fprintf(cmd.OutOrStdout(), "%sWrote %s in %s.\n", report.Summary(), strings.Join(files, ", "), f.dir)
-		return err
+		d := report.Summary()
+		d.Gap()
+		d.Line("Wrote %s in %s.", strings.Join(files, ", "), f.dir)
+		return d.Write(cmd.OutOrStdout(), doc.Terminal)
 	}
 	return cmd
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/convcliff/convcliff/internal/private"
 	"github.com/convcliff/convcliff/internal/report/cmdline"
+	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/internal/version"
 )
@@ -74,6 +75,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		root.SetOut(watched)
 	}
 	root.SetErr(stderr)
+	fitHelp(root, doc.Width(stdout))
 
 	cmd, err := root.ExecuteContextC(ctx)
 	var status exitStatus
@@ -94,11 +96,15 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 			return failed.ExitCode
 		}
 	}
-	fmt.Fprintln(stderr, "convcliff:", failed.Message)
+	printError(stderr, failed.Message)
 	if !started {
 		fmt.Fprintf(stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
 	}
 	return failed.ExitCode
+}
+
+func printError(stderr io.Writer, message string) {
+	fmt.Fprintln(stderr, doc.Wrap("convcliff: "+message, "  ", doc.Width(stderr)))
 }
 
 func suggestFlag(cmd *cobra.Command, err error) error {

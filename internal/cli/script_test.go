@@ -71,9 +71,7 @@ func fitsCommand(ts *testscript.TestScript, _ bool, args []string) {
 	lines := 0
 	for line := range strings.Lines(ts.ReadFile("stdout") + ts.ReadFile("stderr")) {
 		lines++
-		// A command is never broken, so that it can be copied.
-		isCommand := strings.HasPrefix(strings.TrimSpace(line), "convcliff ")
-		if !isCommand && utf8.RuneCountInString(line) > width+1 {
+		if utf8.RuneCountInString(line) > width+1 {
 			ts.Fatalf("wider than %d columns: %s", width, line)
 		}
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"math"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -13,10 +14,13 @@ import (
 
 var showFormats = []string{"table", "jsonl", "csv", "markdown"}
 
+// allOnATerminal is the help of --all for a command whose whole job is a list.
+const allOnATerminal = "print every row on a terminal too, as a pipe gets them"
+
 func showCommand() *cobra.Command {
 	var format string
 	var where []string
-	var cliffs, asJSON bool
+	var cliffs, asJSON, all bool
 	cmd := &cobra.Command{
 		Use:   "show FILE...",
 		Short: "Print records, or their cliffs",
@@ -36,35 +40,57 @@ repeated cases are dropped, and missing shards are named. "-" is standard input.
 			if asJSON {
 				format = text.JSON
 			}
-			_, isPage := text.Styles[format]
-			table, err := openTable(cmd, results.Reading{Where: where, Whole: isPage && !cliffs}, paths...)
+			style, isPage := text.Styles[format]
+			// A pipe or a page gets every row, since printing the records is this command's job.
+			all = all || style != doc.Terminal || doc.Width(cmd.OutOrStdout()) == 0
+			table, err := openTable(cmd, results.Reading{Where: where, Whole: isPage && all && !cliffs}, paths...)
 			if err != nil {
 				return err
 			}
 			defer table.Close()
-			show := text.ShowRecords
-			if cliffs {
-				show = text.ShowCliffs
+			switch {
+			case isPage:
+				return showPage(cmd, table, style, cliffs, all)
+			case !cliffs:
+				return text.ShowRecords(cmd.OutOrStdout(), table, format)
 			}
-			if cliffs && !isPage { // A list has no line for its verdict.
-				for _, doubt := range table.Unchecked() {
-					warn(cmd, "cannot tell whether these are all the cliffs: "+doubt)
-				}
+			for _, doubt := range table.Unchecked() { // A list has no line for its verdict.
+				warn(cmd, "these may not be all the cliffs, since "+doubt)
 			}
-			if err = show(cmd.OutOrStdout(), table, format); err == nil && isPage {
-				var said doc.Document
-				if cliffs { // Their verdict gives the doubts.
-					said.List(table.Unchecked()...)
-				}
-				warn(cmd, text.WarningsBeside(&said, table)...)
-			}
-			return err
+			return text.ShowCliffs(cmd.OutOrStdout(), table, format)
 		},
 	}
 	cmd.Flags().StringVar(&format, "format", "table", "the `FORMAT`: table, jsonl, csv or markdown")
 	cmd.Flags().BoolVar(&cliffs, "cliffs", false, "list the cliffs in place of the records")
+	cmd.Flags().BoolVar(&all, "all", false, allOnATerminal)
 	cmd.Flags().StringArrayVar(&where, "where", nil, whereUsage)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON list")
 	complete(cmd, "format", showFormats...)
 	return cmd
+}
+
+// showPage prints a table's records or its cliffs for people, and then the warnings that those do not give.
+func showPage(cmd *cobra.Command, table *results.Table, style doc.Style, cliffs, all bool) (err error) {
+	d := new(doc.Document)
+	switch {
+	case !cliffs:
+		err = text.Table(d, table, all)
+	case all:
+		err = text.Cliffs(d, table, math.MaxInt)
+	default:
+		err = text.Cliffs(d, table, text.MostCliffs)
+	}
+	if err != nil {
+		return err
+	}
+	var said doc.Document
+	if cliffs { // Their verdict gives the doubts.
+		said.List(table.Unchecked()...)
+	}
+	warnings := text.WarningsBeside(&said, table)
+	if !all {
+		d = d.Short(doc.ScreenLines - warningLines(warnings).Height())
+	}
+	defer warn(cmd, warnings...)
+	return d.Write(cmd.OutOrStdout(), style)
 }

@@ -144,9 +144,6 @@ func (f *sweepFlags) runAndReport(ctx context.Context, cmd *cobra.Command, prepa
 	return err
 }
 
-// sweepLines is the most lines of a screen that a sweep prints if it can fold its table, with room for the command.
-const sweepLines = 42
-
 // print names the files first, so that the answer ends with the cliffs and what is in doubt about them.
 func (f *sweepFlags) print(cmd *cobra.Command, report *sweep.Report) error {
 	out, log := cmd.OutOrStdout(), cmd.ErrOrStderr()
@@ -173,7 +170,7 @@ func (f *sweepFlags) print(cmd *cobra.Command, report *sweep.Report) error {
 		files.Line("Drew %s.", f.chart)
 	}
 	if !*f.all {
-		d = d.Short(sweepLines - files.Height() - warningLines(warnings).Height())
+		d = d.Short(doc.ScreenLines - files.Height() - warningLines(warnings).Height())
 	}
 	if err := cmp.Or(files.Write(log, doc.Terminal), d.Write(out, doc.Terminal)); err != nil {
 		return err

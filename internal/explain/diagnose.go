@@ -118,14 +118,11 @@ func diagnosePath(r *results.Record, target *engine.Target, missesTensorCores bo
 	case r.PeakIs == results.PeakAtLeast:
 		return say(NoTrouble, "", "%s", needs(r))
 	}
-	verdict := "Nothing is amiss."
-	if doubts := r.Doubts(); len(doubts) > 0 {
-		verdict = cannotTell(doubts)
-	}
-	return say(NoTrouble, "", "%s %s", verdict, needs(r))
+	return say(NoTrouble, "", "%s %s", phrase.Either(len(r.Doubts()) > 0, noneInThePlan, "Nothing is amiss."), needs(r))
 }
 
-func cannotTell(doubts []string) string { return words.CannotTell("anything is amiss", doubts) }
+// noneInThePlan is the cause's first sentence where the real run may differ. The result gives the reasons.
+const noneInThePlan = "The plan shows no trouble."
 
 // needs says what a record that runs takes.
 func needs(r *results.Record) string {
@@ -157,7 +154,7 @@ func ruleText(r *results.Record) string {
 
 func ruleName(r *results.Record) string {
 	if r.RuleID() == torch.RuleIndex32 {
-		return "PyTorch's 32-bit gate"
+		return "PyTorch's 32-bit limit"
 	}
 	return "PyTorch's own fallback"
 }

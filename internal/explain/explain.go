@@ -54,7 +54,7 @@ func (e *Explanation) doubt(reason string) {
 	e.doubts.Add(reason)
 	e.Unchecked.Add(reason)
 	if e.Trouble == NoTrouble && !e.isUnaccounted {
-		e.Cause = cannotTell(e.Unchecked) + " " + needs(&e.Record)
+		e.Cause = noneInThePlan + " " + needs(&e.Record)
 	}
 }
 

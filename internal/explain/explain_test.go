@@ -94,7 +94,7 @@ func TestTheUNetLayerWithItsError(t *testing.T) {
 	if m := e.Match; m == nil || m.Name != "column buffer" || *m.Bytes != 118281600000 || m.Arithmetic != "64 × 27 × 34225000 × 2 B" {
 		t.Fatalf("the match is %+v", m)
 	}
-	wantIn(t, e.Cause, "PyTorch's 32-bit gate, not a cuDNN workspace")
+	wantIn(t, e.Cause, "PyTorch's 32-bit limit, not a cuDNN workspace")
 	wantIn(t, e.Message.Text, "6.12 GiB already allocated agrees")
 	if e.Owner != PyTorch || e.Target.CapacityBytes != 85051089879 || e.Message.HeldBytes != 0 {
 		t.Errorf("owner %q, capacity %d, held %d", e.Owner, e.Target.CapacityBytes, e.Message.HeldBytes)

@@ -60,10 +60,9 @@ func (e *Explanation) Document() *doc.Document {
 	allocations := func(t *doc.Table) *doc.Document {
 		return doc.Build(func(d *doc.Document) { d.Section("Allocations, in order", t) })
 	}
-	remedies := func(most int) *doc.Document { return doc.Build(func(d *doc.Document) { e.addRemedies(d, most) }) }
 	largest, cliffs, releases := allocations(e.allocationTable(true)), doc.Build(e.addCliffs), doc.Build(e.addReleases)
 	d.Part(allocations(e.AllocationTable()), largest, largest, largest, largest, largest, nil)
-	d.Part(remedies(len(e.Remedies)), remedies(len(e.Remedies)), remedies(5), remedies(3), remedies(2), nil)
+	d.PartBy(e.addRemedies, len(e.Remedies), len(e.Remedies), 5, 3, 2, 0)
 	d.Part(doc.Build(func(d *doc.Document) { d.Section("Nearest cliffs", e.cliffTable(true)) }),
 		cliffs, cliffs, cliffs, nil)
 	d.Part(doc.Build(func(d *doc.Document) {
@@ -171,17 +170,16 @@ func (e *Explanation) cureDoubts() []string {
 
 // addDoubts says what is in doubt, apart from what the result has named itself.
 func (e *Explanation) addDoubts(d *doc.Document) {
-	if e.Record.Status != results.OK {
-		d.Section("Not checked", nil, e.Unchecked...)
-	}
-	doubts := strings.Join(e.cureDoubts(), "; ")
 	d.Gap()
-	switch {
-	case doubts == "":
+	if e.Record.Status != results.OK && len(e.Unchecked) > 0 {
+		d.Line("%s", words.Since("The result and its cause are in doubt", e.Unchecked))
+	}
+	switch doubts := e.cureDoubts(); {
+	case len(doubts) == 0:
 	case len(e.Unchecked) == 0 && e.Evidence == results.Derived && e.Trouble != Faulty: // A fault only may strike.
-		d.Line("The result and its cause are certain. Only the cure's figures are in doubt, since %s.", doubts)
+		d.Line("%s", words.Since("The result and its cause are certain. Only the cure's figures are in doubt", doubts))
 	default:
-		d.Line("The cure's figures are in doubt, since %s.", doubts)
+		d.Line("%s", words.Since("The cure's figures are in doubt", doubts))
 	}
 }
 

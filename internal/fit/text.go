@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/doc"
@@ -38,10 +37,10 @@ func (a Answer[R]) DocumentIn(w Wording[R]) *doc.Document {
 	case a.Value != nil && a.Fits == nil:
 		a.write(d, verdict+": cuDNN's workspace is unknown.", w)
 	case w.Uncertain || len(a.Unchecked) == 0:
-		a.write(d, words.Qualify(verdict, a.Unchecked)+".", w)
+		a.write(d, words.Qualify(verdict, a.Unchecked), w)
 	default:
 		a.write(d, verdict+".", w)
-		d.Line("Not checked: %s.", strings.Join(a.Unchecked, "; "))
+		d.Line("%s", words.Since("The limit is certain. Only the figures of what fits are in doubt", a.Unchecked))
 	}
 	switch p := a.Preferred; {
 	case p == nil || a.Value == nil:

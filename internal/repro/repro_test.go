@@ -119,7 +119,7 @@ func TestTheUNetLayerIsKnownToPyTorch(t *testing.T) {
 	wantIn(t, opening, "**Where this belongs:** Nowhere: do not file this. It is deliberate.", "<https://github.com/pytorch/pytorch/issues/95024>",
 		"gone in PyTorch 2.7", "the newest known, is not affected")
 	wantIn(t, files["report.md"], "in_channels goes from 62 to 63", "| Last good | First bad | As reported |", "12869551104", "116433450000", "118281600000",
-		"**Expected:**", "**Observed:**", "| derived |", "PyTorch's 32-bit gate", "**Affected:** PyTorch 1.13.0 to 2.6.0, 2.9.0 to 2.9.1", "](chart.png)", "!Before filing",
+		"**Expected:**", "**Observed:**", "| derived |", "PyTorch's 32-bit limit", "**Affected:** PyTorch 1.13.0 to 2.6.0, 2.9.0 to 2.9.1", "](chart.png)", "!Before filing",
 		"The function is in workaround.py", "convcliff repro --in-channels 64 --out-channels 32")
 	wantIn(t, files["details.md"], "| 2.0.0 to 2.6.0 | yes |", "| 2.16.0 | no |", "9.10.2 (91002)", "cudnn.benchmark", "cudnn.deterministic", "cudnn.allow_tf32")
 	wantIn(t, files["workaround.py"], "def conv_in_slabs")

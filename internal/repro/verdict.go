@@ -7,6 +7,7 @@ import (
 
 	"github.com/convcliff/convcliff/internal/explain"
 	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/report/words"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/units"
@@ -150,29 +151,27 @@ func (r *Report) expected() string {
 }
 
 // Summary returns the report's opening lines, for a terminal.
-func (r *Report) Summary() string {
+func (r *Report) Summary() *doc.Document {
+	d := new(doc.Document)
 	destination, address := r.Destination()
-	lines := []string{r.title(), strings.TrimSpace("Where it belongs: " + destination + " " + address)}
+	d.List(r.title(), strings.TrimSpace("Where it belongs: "+destination+" "+address))
 	if r.contradiction() != nil { // The rest is the plan's.
-		return phrase.Printable(lines[0]) + "\n" + phrase.Printable(lines[1]) + "\n"
+		return d
 	}
 	if r.good != nil {
-		lines = append(lines, r.effects())
+		d.List(r.effects())
 	}
 	if r.history != nil {
-		lines = append(lines, "First bad: "+r.firstBad())
+		d.Line("First bad: %s", r.firstBad())
 		if r.history.Mended != nil {
-			lines = append(lines, "First mended: "+words.FirstMended(r.axis, r.history)+".")
+			d.Line("First mended: %s.", words.FirstMended(r.axis, r.history))
 		}
 	}
 	if newest := r.Newest(); newest != "" {
-		lines = append(lines, "Newest releases: "+newest)
+		d.Line("Newest releases: %s", newest)
 	}
 	if r.request.couldBisect && len(r.history.Bad.Untried) > 0 {
-		lines = append(lines, "With --install, convcliff fetches a few of the releases between, to find the first bad one.")
+		d.Line("With --install, convcliff fetches a few of the releases between, to find the first bad one.")
 	}
-	for i := range lines {
-		lines[i] = phrase.Printable(lines[i]) + "\n"
-	}
-	return strings.Join(lines, "")
+	return d
 }

@@ -32,7 +32,7 @@ func Of(texts ...string) (l List) {
 // Add appends a warning, formatted as by fmt.Sprintf, unless the list has it.
 func (l *List) Add(code Code, format string, args ...any) { l.Join(New(code, format, args...)) }
 
-// AddDoubt is Add for a doubt. Its text must complete "cannot tell for certain, since …".
+// AddDoubt is Add for a doubt. Its text must complete "that is in doubt, since …".
 func (l *List) AddDoubt(code Code, format string, args ...any) {
 	l.Join(Warning{code, fmt.Sprintf(format, args...), true})
 }

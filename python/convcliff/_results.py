@@ -8,6 +8,7 @@ import importlib
 import io
 import json
 import os
+import re
 from typing import Any, Dict, Iterable, List
 
 from . import _command
@@ -50,10 +51,6 @@ class _Report:
         return page + image if svg else page
 
 
-def _with_warnings(text: str, warnings: Iterable[str]) -> str:
-    return "\n".join([text.rstrip(), *(f"warning: {warning}" for warning in warnings if warning not in text)])
-
-
 def _draw(records: str) -> str:
     with _command.scratch_folder() as folder:
         _command.run(["plot", "-", f"--output={folder / 'chart.svg'}"], stdin=records)
@@ -69,7 +66,7 @@ class Result(_Report, Data):
 
     def __init__(self, value: Data, text: str, log: str = "", chart: str = "") -> None:
         super().__init__(value)
-        self._text, self.log, self._chart = _with_warnings(text, value.get("warnings") or ()), log, chart
+        self._text, self.log, self._chart = text.rstrip(), log, chart
 
     def _svg(self) -> str:
         return self._chart
@@ -118,9 +115,8 @@ class Records(_Report, List[Data]):
 
     def __init__(self, lines: str, text: str, log: str = "") -> None:
         super().__init__(map(parse, lines.split("\n")[:-1]))
-        said = log.replace("\n  ", " ").splitlines()  # Under $COLUMNS, a long warning is wrapped.
-        warnings = [line[len("warning: ") :] for line in said if line.startswith("warning: ")]
-        self._text, self.log = _with_warnings(text, warnings), log
+        warnings = re.findall(r"^warning: .*(?:\n  .*)*", log, re.MULTILINE)  # Under $COLUMNS, a long one is wrapped.
+        self._text, self.log = "\n".join([text.rstrip(), *warnings]), log
 
     def _lines(self) -> str:
         return "".join(json.dumps(record) + "\n" for record in self)

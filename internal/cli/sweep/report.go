@@ -22,11 +22,6 @@ import (
 	"github.com/convcliff/convcliff/sweeps"
 )
 
-const (
-	longestTable = 200 // rows; a longer sweep gets a summary
-	mostCliffs   = 20
-)
-
 // A Report gathers a sweep's records as they come. Of a long sweep it keeps only a table's row
 // for each, and plans again the few that it shows.
 type Report struct {
@@ -39,15 +34,14 @@ type Report struct {
 	keepsAll bool
 	table    *results.Table
 	whole    map[int64]*results.Record // by index in the sweep
-	highest  *results.Record
-	bar      *progressbar.ProgressBar // nil off a terminal
+	bar      *progressbar.ProgressBar  // nil off a terminal
 }
 
 // NewReport starts the report of a run. With keepAll, Records is quick at any length.
 // Progress is shown on log if that is a terminal.
 func NewReport(ctx context.Context, s *sweeps.Sweep, run sweeps.Options, keepAll bool, log io.Writer) *Report {
 	r := &Report{cases: s.Cases(run), isShard: run.Shards > 1, whole: map[int64]*results.Record{}}
-	r.keepsAll = keepAll || run.Refine || r.cases <= longestTable
+	r.keepsAll = keepAll || run.Refine || r.cases <= text.LongestTable
 	r.table = results.NewTable(func(index int64) (*results.Record, error) {
 		if record := r.whole[index]; record != nil {
 			return record, nil
@@ -81,9 +75,6 @@ func (r *Report) Add(record *results.Record, resumed bool) {
 	if r.keepsAll || !isRepeatable(record) {
 		r.whole[index] = new(*record)
 	}
-	if record.PeakBytes != nil && (r.highest == nil || *record.PeakBytes > *r.highest.PeakBytes) {
-		r.highest = new(*record)
-	}
 	if r.bar != nil && r.Count <= r.cases {
 		_ = r.bar.Add(1) // A bar that cannot be drawn is no reason to stop.
 	}
@@ -107,21 +98,17 @@ func (r *Report) End() {
 func (r *Report) Records() ([]results.Record, error) { return r.table.Records() }
 
 // Document returns the table of records and the cliffs, and the records' warnings that it does not give itself.
-// Unless whole is set, a long table is folded or summed up, and only the first cliffs are listed.
+// Unless whole is set, a long table is folded or summed up, and only the worst cliffs are listed.
 func (r *Report) Document(whole bool) (d *doc.Document, warnings []string, err error) {
 	d = new(doc.Document)
 	if r.Count > r.table.Len() {
 		d.Line("This sums up only the first %d of %d cases.", r.table.Len(), r.Count)
 	}
-	if r.Count > longestTable && !whole {
+	if r.Count > text.LongestTable && !whole {
 		r.addTraced(d)
-		text.Summary(d, r.table, r.highest)
-	} else if r.Count > 0 {
-		records, err := r.Records()
-		if err != nil {
-			return nil, nil, err
-		}
-		text.Records(d, records)
+	}
+	if err := text.Table(d, r.table, whole); err != nil {
+		return nil, nil, err
 	}
 	d.Gap()
 	switch {
@@ -130,12 +117,10 @@ func (r *Report) Document(whole bool) (d *doc.Document, warnings []string, err e
 		d.Line("For the cliffs, give all the shards to `convcliff show --cliffs`.")
 	case r.Count > r.table.Len():
 		d.Line("For the cliffs of so long a sweep, choose a part with `convcliff show --cliffs --where KEY=VALUE`.")
+	case r.Count > 1 && whole:
+		err = text.Cliffs(d, r.table, math.MaxInt)
 	case r.Count > 1:
-		most := mostCliffs
-		if whole {
-			most = math.MaxInt
-		}
-		err = text.Cliffs(d, r.table, most)
+		err = text.Cliffs(d, r.table, text.MostCliffs)
 	}
 	return d, text.WarningsBeside(d, r.table), err
 }

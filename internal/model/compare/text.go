@@ -31,15 +31,18 @@ func (c Listing) Document() *doc.Document {
 	if c.Top > 0 {
 		shown = shown[:min(c.Top, len(shown))]
 	}
-	if len(shown) > 0 {
-		d.Heading(3, "Layers that changed")
-	}
-	for i, l := range shown {
-		d.Numbered(i+1, l.title(), l.details()...)
-	}
-	if left := len(c.Layers) - len(shown); left > 0 {
-		d.Line("and %d more; --top 0 lists all", left)
-	}
+	d.PartBy(func(d *doc.Document, most int) {
+		shown := shown[:min(most, len(shown))]
+		if len(shown) > 0 {
+			d.Heading(3, "Layers that changed")
+		}
+		for i, l := range shown {
+			d.Numbered(i+1, l.title(), l.details()...)
+		}
+		if left := len(c.Layers) - len(shown); left > 0 {
+			d.Line("and %d more; --all lists them", left)
+		}
+	}, len(shown), 12, 9, 7, 5, 3, 1)
 	d.Section("Not checked", nil, c.Unchecked...)
 	if c.Gate != nil {
 		d.Title(3, "Gate: "+c.GateText())
@@ -75,7 +78,7 @@ func (c *Comparison) headline() string {
 		text += "; " + phrase.Count(len(c.Layers), "layer") + " changed"
 	}
 	if len(c.Unchecked) > 0 {
-		text += "; cannot tell for what was not checked"
+		text += words.NotAllChecked
 	}
 	return text
 }

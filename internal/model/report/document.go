@@ -54,8 +54,9 @@ func (r *Report) documentWith(layers *doc.Document) *doc.Document {
 	d.Append(layers)
 	r.addCliffs(d)
 	d.Section("Not seen by the trace", nil, r.UnseenLines()...)
-	if r.Fits == nil || !*r.Fits { // "Fits" names its doubts itself.
-		d.Section("Not checked", nil, r.Unchecked...)
+	if (r.Fits == nil || !*r.Fits) && len(r.Unchecked) > 0 { // "May fit" names its doubts itself.
+		d.Gap()
+		d.Line("%s", r.doubtsOfFailure())
 	}
 	d.Part(nil, doc.Build(func(d *doc.Document) {
 		d.Gap()

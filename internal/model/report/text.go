@@ -65,10 +65,12 @@ func (r *Report) Verdict() (lines []string) {
 	case r.Fits == nil:
 		say("Peak %s, of %s. A workspace is unknown, and so is whether it fits.", r.Peak(), usable)
 	case len(r.Caught) > 0:
-		say("Runs out of memory at %s. The script catches that, and goes on with a peak of %s, of %s.",
-			cmp.Or(r.Caught[0].CalledFrom, r.Caught[0].Where), r.Peak(), usable)
+		say("Runs out of memory at %s. The script catches that, and goes on with a peak of %s, of %s.%s",
+			cmp.Or(r.Caught[0].CalledFrom, r.Caught[0].Where), r.Peak(), usable, words.MayDiffer(r.Unchecked))
 	case *r.Fits:
-		say("%s: peak %s, with %s reserved, of %s.", r.howItFits(), r.Peak(), units.Bytes(r.ReservedBytes), usable)
+		say("%s%s: peak %s, with %s reserved, of %s.%s", phrase.Either(len(r.Unchecked) > 0, "May fit", "Fits"),
+			phrase.Either(r.Close, " narrowly", ""), r.Peak(), units.Bytes(r.ReservedBytes), usable,
+			words.MayDiffer(r.Unchecked))
 	}
 	if r.Coverage.Summary != "" {
 		say("Covered: %s.", r.Coverage.Summary)
@@ -97,10 +99,20 @@ func (r *Report) Verdict() (lines []string) {
 	return lines
 }
 
-// howItFits returns "Fits", with all that qualifies that.
-func (r *Report) howItFits() string {
-	text := phrase.Either(r.Close, "Fits narrowly", "Fits")
-	return words.Qualify(text, r.Unchecked)
+// doubtsOfFailure says what the doubts bear on, for a run that is not known to fit.
+func (r *Report) doubtsOfFailure() string {
+	var ofPlans []string
+	for _, record := range r.Records() {
+		ofPlans = append(ofPlans, record.DoubtsOfPlans()...)
+	}
+	isOfPlans := !slices.ContainsFunc(r.Unchecked, func(doubt string) bool { return !slices.Contains(ofPlans, doubt) })
+	// No cuDNN workspace outlives its convolution, so none is among what is allocated.
+	if f := r.OOM; f != nil && isOfPlans && len(r.Caught) == 0 && f.RequestedBytes+f.AllocatedBytes > r.UsableBytes &&
+		!strings.HasSuffix(f.Allocation, "workspace") {
+		return words.Since("It is certain to run out of memory, whichever plans cuDNN takes. "+
+			"Only their workspaces, and so the size of the peak, are in doubt", r.Unchecked)
+	}
+	return words.Since("The verdict and the figures are in doubt", r.Unchecked)
 }
 
 // String spells a moment: "step 1, forward: upsample_bilinear2d in up.2 (net.py:30)".

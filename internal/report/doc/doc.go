@@ -167,10 +167,13 @@ func (d *Document) Section(title string, t *Table, lines ...string) {
 	d.List(lines...)
 }
 
-// Command adds a line of shell that has been quoted, unless it is "". No writer breaks it.
-func (d *Document) Command(line string) { d.Code("sh", phrase.Printable(line)) }
+// shell is the language of a command.
+const shell = "sh"
 
-// Code adds lines of a program, unless there are none. No writer breaks them.
+// Command adds a line of shell that has been quoted, unless it is "". A terminal breaks a long one with backslashes.
+func (d *Document) Command(line string) { d.Code(shell, phrase.Printable(line)) }
+
+// Code adds lines of a program, unless there are none. No writer breaks any but the shell's.
 func (d *Document) Code(language, text string) {
 	if text != "" {
 		d.add(block{kind: code, label: language, text: strings.TrimRight(text, "\n")})

@@ -2,6 +2,7 @@ package doc
 
 import (
 	"io"
+	"os/exec"
 	"strings"
 	"testing"
 )
@@ -35,11 +36,14 @@ Layers
 
 Layers
   layer                               peak  note
-  decoder…projection        at least 2 GiB  not alive at the
+  decoder…12…projection     at least 2 GiB  not alive at the
                                              peak
+  A wider terminal adds: spare.
   1. Look into it.
      It is quick.
-     ` + longCommand + "\n"},
+     convcliff explain --in-channels 64 --out-channels 32 \
+         --size 370x370x250 --kernel 3
+`},
 		"markdown": {example().Markdown(), "**Cause:** The buffer &lt;b&gt;takes&lt;/b&gt; 12.00 GiB, and \\`convcliff fit --vary size\\`" + ` finds a size that fits.
 
 ### Layers
@@ -62,6 +66,24 @@ Layers
 		`<td class="right">at least 2 GiB</td>`, "<li>It is quick.</li>", "<pre>" + longCommand + "</pre>"} {
 		if !strings.Contains(page, want) {
 			t.Errorf("no %q in\n%s", want, page)
+		}
+	}
+}
+
+func TestABrokenCommandHasTheSameWordsForTheShell(t *testing.T) {
+	const words = `CUDA=1 model 'net.py:Net(a, "b c")' --loss 'x.sum( )' --bias=false --train --name "it's \" so" a\ b` +
+		` --text 'it'\''s  two' --path /a/b -- train.py --fast '#1' -o out # and a comment that is long enough to break`
+	run := func(width int) string {
+		line := Build(func(d *Document) { d.Command("printf '%s\\n' " + words) }).Text(width)
+		out, err := exec.CommandContext(t.Context(), "sh", "-c", line).CombinedOutput()
+		if err != nil || width > 0 && !strings.Contains(line, "\\\n") {
+			t.Fatalf("%s: %v: %s", line, err, out)
+		}
+		return string(out)
+	}
+	for width := 20; width < 100; width += 7 {
+		if got := run(width); got != run(0) {
+			t.Errorf("in %d columns the shell gets\n%s", width, got)
 		}
 	}
 }

@@ -36,9 +36,18 @@ func (d *Document) Short(lines int) *Document {
 // Height returns how many lines of a screen the document takes.
 func (d *Document) Height() (lines int) {
 	for line := range strings.Lines(d.Text(ScreenWidth)) {
-		lines += max(length(line)-2, 0)/ScreenWidth + 1 // The terminal itself wraps a long command.
+		lines += max(length(line)-2, 0)/ScreenWidth + 1 // The terminal itself wraps a long line of code.
 	}
 	return lines
+}
+
+// PartBy adds a part with a form for each of some sizes, such as the most rows of a table. fill makes each form.
+func (d *Document) PartBy(fill func(d *Document, size int), sizes ...int) {
+	forms := make([]*Document, len(sizes))
+	for i, size := range sizes {
+		forms[i] = Build(func(d *Document) { fill(d, size) })
+	}
+	d.Part(forms[0], forms[1:]...)
 }
 
 // Build returns a new document, which a function fills.

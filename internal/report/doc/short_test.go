@@ -22,15 +22,21 @@ func TestShortTakesTheFirstFormsThatFit(t *testing.T) {
 	}
 }
 
-func TestNamesAreCutOnDotsAndStayApart(t *testing.T) {
-	table := NewTable("layer", "spare")
-	table.Shorten, table.Drop = []string{"layer"}, []string{"spare"}
-	for _, start := range []string{"encoder.stages.3", "encoder.stages.4", "decoder.stages.3"} {
-		table.Add(start+".convs.all_modules.sequence.conv", strings.Repeat("x", 36))
+func TestNamesKeepTheirNumbersAndStayApart(t *testing.T) {
+	table := NewTable("layer", ">figure")
+	table.Shorten = []string{"layer"}
+	for _, name := range []string{
+		"encoder.stages.3.convs.all_modules.conv", "decoder.stages.3.convs.all_modules.conv",
+		"unet.down_blocks.0.resnets.1.block.conv", "unet.up_blocks.0.resnets.1.block.conv",
+		"model.stage1.block10.unit11.branch12.layer13.conv",
+	} {
+		table.Add(name, strings.Repeat("x", 22))
 	}
-	got := strings.Fields(Build(func(d *Document) { d.Table(table) }).Text(62))
-	got = slices.DeleteFunc(got, func(word string) bool { return !strings.Contains(word, ".") })
-	if want := []string{"encoder.stages.3…conv", "encoder.stages.4…conv", "decoder…sequence.conv"}; !slices.Equal(got, want) {
+	got := strings.Fields(strings.ReplaceAll(Build(func(d *Document) { d.Table(table) }).Text(60), table.Rows[0][1], ""))
+	want := []string{"layer", "figure", "encoder…3.convs.all_modules.conv", "decoder…3.convs.all_modules.conv",
+		"unet.down_blocks.0…1.block.conv", "unet.up_blocks.0…1.block.conv",
+		"model.stage1.block10.unit11.", "branch12.layer13.conv"}
+	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

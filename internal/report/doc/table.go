@@ -16,7 +16,7 @@ type Column struct {
 type Table struct {
 	Columns []Column
 	Rows    [][]string
-	// A terminal that is too narrow wraps cells between words. It cuts the middle out of those in the columns that
+	// A terminal that is too narrow wraps cells between words. It cuts parts out of those in the columns that
 	// Shorten names. If that is not enough, it leaves out the columns that Drop names, starting with the first.
 	Shorten, Drop []string
 	// Narrow, if it is set, is shown in its place on a terminal that the whole table does not fit.

@@ -1,9 +1,11 @@
 package doc
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,7 +30,7 @@ func Width(w io.Writer) int {
 }
 
 // Text returns the document for a terminal of a width, or with lines of any length for 0.
-// Code, commands and single words stay whole, even if they are wider.
+// Code and single words stay whole, even if they are wider.
 func (d *Document) Text(width int) string {
 	t := terminal{width: width}
 	for _, b := range d.blocksWith(onTerminal) {
@@ -78,7 +80,11 @@ func (t *terminal) write(b *block) {
 	case code:
 		under = phrase.Either(b.level == 0, t.under, "") // A numbered entry belongs to no text above it.
 		for line := range strings.SplitSeq(b.text, "\n") {
-			t.line(under + phrase.Printable(line))
+			if b.label == shell {
+				t.command(under, phrase.Printable(line))
+			} else {
+				t.line(under + phrase.Printable(line))
+			}
 		}
 	}
 	t.under = under
@@ -97,6 +103,42 @@ func (t *terminal) prose(first, rest, text string) {
 	for _, line := range wrap(first, rest, phrase.Printable(text), max(t.width-len(t.indent), 0)) {
 		t.line(line)
 	}
+}
+
+// shellWord matches a comment, or a word of the shell with its quotes. A flag and its value count as one word.
+var shellWord = regexp.MustCompile(`#.*|(--?[\w-]+ (\b|\B'[^']*'))?('[^']*'|"(\\.|[^"\\])*"|\\.|[^ ])*`)
+
+// command writes a line of shell. If that is too long, it goes on after a backslash, so that it can still be pasted.
+func (t *terminal) command(under, text string) {
+	room := t.width - len(t.indent)
+	if t.width == 0 || length(under+text) <= room {
+		t.line(under + text)
+		return
+	}
+	under += text[:len(text)-len(strings.TrimLeft(text, " "))]
+	line := under
+	for _, word := range shellWord.FindAllString(text, -1) {
+		if word == "" {
+			continue
+		} else if line != under && length(line+word)+2 > room && !strings.HasPrefix(word, "#") {
+			t.line(line + `\`)
+			line = under + "    "
+		}
+		line += word + " "
+	}
+	t.line(line)
+}
+
+// Wrap breaks the long lines of a text between words, and starts each new line with an indent. A line that is
+// indented already is taken for code, and stays as it is. So does all for a width of 0.
+func Wrap(text, indent string, width int) string {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		if strings.TrimSpace(line) == line {
+			lines[i] = strings.Join(wrap("", indent, line, width), "\n")
+		}
+	}
+	return strings.Join(lines, "\n")
 }
 
 func wrap(first, rest, text string, width int) (lines []string) {
@@ -140,7 +182,7 @@ func spaces(n int) string { return strings.Repeat(" ", max(n, 0)) }
 func (t *terminal) table(whole *Table) {
 	shown, widths := whole.narrowed(max(t.width-len(t.indent), 0))
 	cells := make([][]string, len(widths)) // the lines of each cell of one row
-	shorteners := make([]shortener, len(widths))
+	shorteners := make([]*shortener, len(widths))
 	for i, c := range shown.Columns {
 		if slices.Contains(shown.Shorten, c.Name) {
 			shorteners[i] = shown.shortener(i)
@@ -149,10 +191,11 @@ func (t *terminal) table(whole *Table) {
 	for _, row := range append([][]string{shown.heading()}, shown.Rows...) {
 		height := 1
 		for i, cell := range row {
-			if shorteners[i] != nil {
-				cell = shorteners[i].cut(cell, widths[i])
+			if shorteners[i] != nil && length(cell) > widths[i] {
+				cells[i] = shorteners[i].lines(phrase.Printable(cell), widths[i])
+			} else {
+				cells[i] = wrap("", " ", phrase.Printable(cell), widths[i])
 			}
-			cells[i] = wrap("", " ", phrase.Printable(cell), widths[i])
 			height = max(height, len(cells[i]))
 		}
 		for n := range height {
@@ -167,6 +210,9 @@ func (t *terminal) table(whole *Table) {
 			}
 			t.line(line.String())
 		}
+	}
+	if left := cmp.Or(whole.Narrow, whole).Without(shown.heading()...); len(left.Columns) > 0 {
+		t.prose("", "  ", "A wider terminal adds: "+strings.Join(left.heading(), ", ")+".")
 	}
 }
 
@@ -202,7 +248,7 @@ func (t *Table) narrowed(width int) (*Table, []int) {
 
 // widths returns each column's full width, and the least that it can be given. A column of figures is never narrowed.
 func (t *Table) widths() (full, least []int) {
-	const wrapped, shortened, longestName = 12, 24, 44
+	const wrapped, shortened, longestName = 12, 24, 36
 	full, least = make([]int, len(t.Columns)), make([]int, len(t.Columns))
 	for i, c := range t.Columns {
 		full[i] = length(c.Name)
@@ -214,7 +260,9 @@ func (t *Table) widths() (full, least []int) {
 			least[i] = shortened
 			names := t.shortener(i)
 			for _, row := range t.Rows {
-				least[i] = max(least[i], min(names.least(row[i]), longestName))
+				if partsOf(row[i]) != nil {
+					least[i] = max(least[i], min(length(names.within(row[i], 0)), longestName))
+				}
 			}
 		case c.Right || full[i] <= wrapped || slices.Contains(t.Drop, c.Name):
 			least[i] = full[i]

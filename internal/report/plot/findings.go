@@ -41,7 +41,7 @@ func (v *view) addOverview(d *doc.Document) {
 	case full > 0:
 		d.Line("%s.", v.share(full, "runs out of memory", "run out of memory"))
 	case sure > 0:
-		d.Line("%s.", words.Qualify(v.share(sure, "fits", "fit"), v.whole.Unchecked()))
+		d.Line("%s", words.Qualify(v.share(sure, "fits", "fit"), v.whole.Unchecked()))
 	default:
 		d.Line("No case is known to fit.")
 	}

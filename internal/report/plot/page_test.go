@@ -17,8 +17,8 @@ import (
 func TestPageOfASweep(t *testing.T) {
 	b := startBrowser(t)
 	b.openRecords(planned(t, "channel-cliff", engine.Options{}))
-	b.want("#findings", "10 of 82 cases run out of memory.", "in_channels 62 → 63 at torch=1.13.1", "does not call cuDNN", "without tensor cores", "in place of 8.5.0")
-	b.want("#findings", "PyTorch 1.13.1 calls cuDNN's legacy API", "!Not checked")
+	b.want("#findings", "10 of 82 cases run out of memory.", "in_channels 62 → 63 at torch=1.13.1", "does not call cuDNN", "without tensor cores", "stood in for 8.5.0")
+	b.want("#findings", "PyTorch 1.13.1 calls cuDNN's legacy API", "!Not checked", "!in place of 8.5.0")
 	b.want("footer", "72 planned")
 	b.want("#cliffs tbody", "1 62 → 63 1.13.1 11.99 GiB 114.49 GiB", "2 62 → 63 2.10.0 11.99 GiB 6.06 GiB")
 	b.wantReadable("sweep")

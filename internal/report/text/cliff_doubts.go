@@ -3,7 +3,6 @@ package text
 import (
 	"fmt"
 	"strconv"
-	"strings"
 
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/words"
@@ -23,16 +22,17 @@ func cliffDoubts(cliffs results.CliffList, doubts []string) string {
 		case results.Certain:
 		}
 	}
+	the := phrase.Either(cliffs.Len() == 1, "The cliff is", "The cliffs are")
 	if len(unsure) == cliffs.Len() {
-		return words.CannotTell("these are all, or all real", doubts)
+		return words.Since(the+" in doubt, and there may be more", doubts)
 	} else if len(unsure) > 0 {
-		which := fmt.Sprintf(phrase.Either(len(unsure) == 1, "cliff %s is", "cliffs %s are"), phrase.List(unsure, 8))
-		return words.CannotTell(which+" real, or whether there are more", doubts) + " The rest are certain."
+		which := fmt.Sprintf(phrase.Either(len(unsure) == 1, "Cliff %s is", "Cliffs %s are"), phrase.List(unsure, 8))
+		return words.Since(which+" in doubt, and there may be more", doubts) + " The rest are certain."
 	}
-	text := phrase.Either(cliffs.Len() == 1, "The cliff is certain.", "The cliffs are certain.")
 	if len(byRules) != 1 || !cliffs.DoubtsAreBefore(byRules[0]) {
-		return text + " " + words.CannotTell("there are more", doubts)
+		return words.Since(the+" certain. There may be more", doubts)
 	}
-	return fmt.Sprintf("%s %s is PyTorch's own arithmetic. Only cuDNN's workspaces before it are in doubt, since %s.",
-		text, phrase.Either(cliffs.Len() == 1, "It", fmt.Sprint("Cliff ", byRules[0]+1)), strings.Join(doubts, "; "))
+	which := phrase.Either(cliffs.Len() == 1, "It", fmt.Sprint("Cliff ", byRules[0]+1))
+	return words.Since(the+" certain. "+which+" is PyTorch's own arithmetic. "+
+		"Only cuDNN's workspaces before it are in doubt", doubts)
 }

@@ -1,6 +1,7 @@
 package text
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -12,8 +13,11 @@ import (
 	"github.com/convcliff/convcliff/results"
 )
 
-// Cliffs adds a table's first few cliffs, numbered from 1, each with its figures and cause, and its doubts.
-// It is what a sweep finds, for the terminal, Markdown and the page alike.
+// MostCliffs is how many cliffs a terminal lists unless all are asked for.
+const MostCliffs = 10
+
+// Cliffs adds a table's cliffs, numbered from 1, each with its figures and cause, and its doubts. Of more than the
+// most it lists the worst, as its short forms do. It is what a sweep finds, for the terminal and the page alike.
 func Cliffs(d *doc.Document, t *results.Table, most int) error {
 	cliffs, unchecked := t.Cliffs(), t.Unchecked()
 	const mostOnCliffs = 10
@@ -37,28 +41,54 @@ func Cliffs(d *doc.Document, t *results.Table, most int) error {
 		d.Line("No rows are neighbours: none differ on one axis alone, so no cliff can show between them. " +
 			"`convcliff explain` finds the cliffs near one layer.")
 	}
-	for i := range min(most, cliffs.Len()) {
-		c, err := cliffs.At(i)
-		if err != nil {
-			return err
+	if err := addCliffList(d, cliffs, most); err != nil {
+		return err
+	}
+	d.PartBy(func(d *doc.Document, most int) {
+		lines := each.Map(onCliffs[:min(len(onCliffs), most)], onCliff)
+		if len(onCliffs) > most {
+			lines = append(lines, "and more")
 		}
-		d.Gap()
-		d.Numbered(i+1, c.String()+": "+kinds(c, ", "), figures(c), "Cause: "+c.Cause, "Target: "+targetOf(c))
-	}
-	d.Gap()
-	if cliffs.Len() > most {
-		d.Line("%d more; `convcliff show --cliffs` lists them all.", cliffs.Len()-most)
-	}
-	lines := each.Map(onCliffs[:min(len(onCliffs), mostOnCliffs)], onCliff)
-	if len(onCliffs) > mostOnCliffs {
-		lines = append(lines, "and more")
-	}
-	d.Section("On a cliff", nil, lines...)
+		d.Section("On a cliff", nil, lines...)
+	}, mostOnCliffs, mostOnCliffs, 5, 3, 3, 3, 2, 1)
 	if cliffs.Len() > 0 && len(unchecked) > 0 {
 		d.Gap()
 		d.Line("%s", cliffDoubts(cliffs, unchecked))
 	}
 	return nil
+}
+
+func addCliffList(d *doc.Document, cliffs results.CliffList, most int) error {
+	var err error
+	described := map[int]results.Cliff{}
+	worst := cliffs.Worst(MostCliffs)
+	if most < cliffs.Len() {
+		worst = cliffs.Worst(max(most, MostCliffs))
+	}
+	d.PartBy(func(d *doc.Document, most int) {
+		isCut := most < cliffs.Len()
+		for i := range cliffs.Len() {
+			if isCut && !slices.Contains(worst[:most], i) {
+				continue
+			}
+			c, known := described[i]
+			if !known && err == nil {
+				c, err = cliffs.At(i)
+				described[i] = c
+			}
+			if err != nil {
+				return
+			}
+			d.Gap()
+			d.Numbered(i+1, c.String()+": "+kinds(c, ", "), figures(c), "Cause: "+c.Cause, "Target: "+targetOf(c))
+		}
+		d.Gap()
+		if isCut {
+			d.Line("%s the worst; `sweep --all` and `show --cliffs --all` list all %d.",
+				phrase.Either(most == 1, "That is", "Those are"), cliffs.Len())
+		}
+	}, most, MostCliffs, 6, 4, 3, 3, 2, 1)
+	return err
 }
 
 // onCliff names a record that is on a cliff, and says what that costs it.
@@ -108,6 +138,8 @@ func figures(c results.Cliff) string {
 }
 
 func targetOf(c results.Cliff) string {
-	return arrow(c, func(r *results.Record) string { return r.Target.String() }) +
-		" (" + arrow(c, func(r *results.Record) string { return string(r.Evidence) }) + ")"
+	return fmt.Sprintf("%s, %s, %s (%s)", arrow(c, func(r *results.Record) string { return r.Target.Device }),
+		arrow(c, func(r *results.Record) string { return results.NameValue("torch", r.Target.Torch) }),
+		arrow(c, func(r *results.Record) string { return results.NameValue("cudnn", r.Target.CuDNN) }),
+		arrow(c, func(r *results.Record) string { return string(r.Evidence) }))
 }

@@ -3,6 +3,7 @@ package text
 import (
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,11 +27,19 @@ func (r Comparison) Document() *doc.Document {
 	d := new(doc.Document)
 	d.Title(2, words.ComparisonHeadline(r.Comparison))
 	d.Line("%s", r.basis())
-	r.writeChanges(d, "Regressions", r.Regressions, r.Counts.Worse)
-	r.writeChanges(d, "Improvements", r.Improvements, r.Counts.Better)
-	r.writeChanges(d, "Unclear", r.Unclear, r.Counts.Unclear)
+	r.writeChanges(d, "Regressions", r.Regressions, r.Counts.Worse, 10, 8, 6, 5, 4, 3, 2, 1)
+	r.writeChanges(d, "Improvements", r.Improvements, r.Counts.Better, 10, 3, 2, 1)
+	r.writeChanges(d, "Unclear", r.Unclear, r.Counts.Unclear, 10, 3, 2, 1)
 	r.AddFindings(d)
 	return d
+}
+
+// OtherWarnings returns the warnings that the document does not give as what was not checked.
+func (r Comparison) OtherWarnings() []string {
+	if r.Gate != nil {
+		return r.WarningsBeside(r.Gate.Unchecked)
+	}
+	return r.WarningsBeside(r.Unchecked)
 }
 
 // AddFindings adds all that follows the lists of changes. A page has those as tables to sort, and then this too.
@@ -45,7 +54,9 @@ func (r Comparison) AddFindings(d *doc.Document) {
 		d.Command(cmdline.Explain(r.Regressions[0].After))
 	}
 	var warnings doc.Document
-	warnings.Section("Warnings", nil, r.Warnings...)
+	if len(r.Warnings) > 0 { // A sweep's page has given them, and takes them out.
+		warnings.Section("Warnings", nil, r.OtherWarnings()...)
+	}
 	d.OnPage(&warnings) // A terminal gets them on standard error.
 	if r.Gate == nil {
 		d.Section("Not checked", nil, r.Unchecked...)
@@ -57,13 +68,15 @@ func (r Comparison) AddFindings(d *doc.Document) {
 
 func writeList[T any](d *doc.Document, title string, shown []T, all int, spell func(T) string) {
 	lines := each.Map(shown, spell)
-	d.Section(title, nil, lines...)
-	writeRest(d, all-len(shown))
+	d.PartBy(func(d *doc.Document, most int) {
+		d.Section(title, nil, lines[:min(len(lines), most)]...)
+		writeRest(d, all-min(len(lines), most))
+	}, len(lines), 10, 5, 3, 2, 1)
 }
 
 func writeRest(d *doc.Document, left int) {
 	if left > 0 {
-		d.Line("and %d more; --top 0 lists all", left)
+		d.Line("and %d more; --all lists them", left)
 	}
 }
 
@@ -83,38 +96,50 @@ func (r Comparison) basis() string {
 		list(devices), list(torches), list(cudnns), list(evidence))
 }
 
-// writeChanges numbers the pairs, as `repro --regression` takes them.
-func (r Comparison) writeChanges(d *doc.Document, title string, changes []results.Change, all int) {
+// writeChanges numbers the pairs, as `repro --regression` takes them. Each short form has at most one of
+// the sizes, and does not repeat what a pair has in common with the one before.
+func (r Comparison) writeChanges(d *doc.Document, title string, changes []results.Change, all int, sizes ...int) {
 	groups := results.ByPair(changes)
 	if len(groups) == 0 {
 		return
 	}
 	d.Heading(3, title)
-	var list, table doc.Document
-	for n, group := range groups {
-		list.Numbered(n+1, words.PairPlace(r.Comparison, &group[0]), r.details(group)...)
-	}
-	table.Table(r.changeTable(groups))
-	d.OnTerminal(&list)
-	d.OnPage(&table)
-	writeRest(d, all-len(groups))
+	d.PartBy(func(d *doc.Document, most int) {
+		isWhole, shown := most == math.MaxInt, groups[:min(len(groups), most)]
+		var list, table doc.Document
+		var before []string
+		for n, group := range shown {
+			history := r.history(group[0].History)
+			isRepeated := !isWhole && history != nil && slices.Equal(history, before)
+			if before = history; isRepeated {
+				history = []string{"The same releases are affected as above."}
+			}
+			list.Numbered(n+1, words.PairPlace(r.Comparison, &group[0]), append(details(group), history...)...)
+		}
+		table.Table(r.changeTable(shown))
+		d.OnTerminal(&list)
+		d.OnPage(&table)
+		writeRest(d, all-len(shown))
+	}, append([]int{math.MaxInt}, sizes...)...)
 }
 
-// details returns the lines under one pair, in a terminal.
-func (r Comparison) details(group []results.Change) (lines []string) {
-	add := func(label, text string) {
-		lines = append(lines, strings.TrimSpace(fmt.Sprintf("%-12s %s", label, text)))
-	}
+// details returns the lines on one pair's changes and their cause, for a terminal.
+func details(group []results.Change) (lines []string) {
 	for i := range group {
 		old, now := words.OldAndNew(&group[i])
-		add(words.Metric(&group[i]), fmt.Sprintf("%12s → %-12s %s", old, now, words.Amount(&group[i])))
+		line := fmt.Sprintf("%-12s %12s → %-12s %s", words.Metric(&group[i]), old, now, words.Amount(&group[i]))
+		lines = append(lines, strings.TrimSpace(line))
 	}
-	add("cause", group[0].Cause)
-	if h := group[0].History; h != nil {
-		add("first bad", words.FirstBad(r.By, h))
-		add("first mended", words.FirstMended(r.By, h))
+	return append(lines, "Cause: "+group[0].Cause)
+}
+
+// history returns the lines on the releases in which a regression began and ended, or nil if it has no history.
+func (r Comparison) history(h *results.History) []string {
+	if h == nil {
+		return nil
 	}
-	return lines
+	mended := phrase.Either(h.Mended == nil, "", "first mended: ") + words.FirstMended(r.By, h)
+	return []string{"First bad: " + words.FirstBad(r.By, h), phrase.Capital(mended)}
 }
 
 // changeTable has a row for each change. What is said of a whole pair stands in its first row.

@@ -14,56 +14,113 @@ import (
 )
 
 // addRows adds the table of some records, whose first columns are keys, and why any of them failed.
-// Its short form folds each run of alike rows into one.
+// Its short forms fold each run of alike rows into one, and at last have only the highest peaks.
 func addRows(d *doc.Document, t *doc.Table, records []results.Record, keys []string) {
-	with := func(t *doc.Table, notes []string) *doc.Document {
-		t.Narrow = narrow(t)
+	with := func(t *doc.Table, notes ...string) *doc.Document {
+		t.Narrow = narrow(t, len(keys))
 		return doc.Build(func(d *doc.Document) {
 			d.Table(t)
 			d.Gap()
 			d.List(notes...)
 		})
 	}
-	whole := with(t, footnotes(records, keys))
-	folded := fold(t, records, len(keys))
-	if len(folded.Rows) == len(t.Rows) {
+	failures := footnotes(records, keys)
+	whole := with(t, failures...)
+	if len(records) > LongestTable { // Only --all prints so many.
 		d.Append(whole)
 		return
 	}
-	note := fmt.Sprintf("Alike rows are folded; --all prints all %d, and why any failed.", len(records))
-	d.Part(whole, with(folded, []string{note}))
+	table := results.TableOf(records)
+	rest := fmt.Sprintf("--all prints all %d", len(records))
+	if len(failures) > 0 {
+		rest += fmt.Sprintf(" (%s), with reasons", statuses(table))
+	}
+	folded := func(byEngine bool) *doc.Document {
+		if short := fold(t, records, table.Cliffs(), len(keys), byEngine); len(short.Rows) < len(t.Rows) {
+			return with(short, "Alike rows are folded; "+rest+".")
+		}
+		return whole
+	}
+	byEngine, byPath := folded(true), folded(false)
+	highest := func(most int) *doc.Document {
+		rows := table.Highest(most)
+		slices.Sort(rows)
+		short := &doc.Table{Columns: t.Columns, Shorten: t.Shorten}
+		for _, row := range rows {
+			short.Add(t.Rows[row]...)
+		}
+		form := with(short, fmt.Sprintf("Those are the %d highest peaks; %s.", most, rest))
+		return slices.MinFunc([]*doc.Document{byPath, form}, func(a, b *doc.Document) int { return a.Height() - b.Height() })
+	}
+	d.Part(whole, byEngine, byEngine, byPath, byPath, highest(16), highest(10), highest(5))
 }
 
 // narrow returns a table of records with fewer and shorter columns. The algorithm's cell tells of tensor cores.
-func narrow(t *doc.Table) *doc.Table {
+// The columns that say least are the first to go, and no key goes that is needed to tell two rows apart.
+func narrow(t *doc.Table, keys int) *doc.Table {
 	column := func(name string) int {
 		return slices.IndexFunc(t.Columns, func(c doc.Column) bool { return c.Name == name })
 	}
 	algorithm, cores, workspace, peak := column("algorithm"), column("tensor cores"), column("workspace"), column("peak")
-	short := &doc.Table{Columns: t.Columns, Shorten: t.Shorten}
-	short.Drop = slices.Concat([]string{"evidence"}, t.Drop, []string{"workspace"})
+	short := &doc.Table{Columns: slices.Clone(t.Columns), Shorten: t.Shorten, Drop: []string{"evidence"}}
 	for _, row := range t.Rows {
 		row = slices.Clone(row)
 		row[algorithm] = results.EngineOf(row[algorithm]) + phrase.Either(row[cores] == "no", ", no tensor cores", "")
 		row[workspace], row[peak] = rounded(row[workspace]), rounded(row[peak])
 		short.Add(row...)
 	}
+	if keys > 3 {
+		for i, c := range short.Columns[:keys] {
+			short.Columns[i].Name = strings.TrimSuffix(c.Name, "_channels")
+		}
+	}
+	if column("size") >= 0 { // A size shows its dimensions.
+		short.Drop = append(short.Drop, "dims")
+	}
+	short.Drop = append(short.Drop, "workspace")
+	if !slices.ContainsFunc(t.Rows, func(row []string) bool { return row[column("status")] != string(results.OK) }) {
+		short.Drop = append(short.Drop, "status")
+	}
+	short.Drop = slices.Concat(short.Drop, spareKeys(short, keys), []string{"in the log", "algorithm"})
 	return short.Without("backend", "tensor cores")
 }
 
+// spareKeys names the keys that can all be left out with the rows still told apart, starting from the last.
+func spareKeys(t *doc.Table, keys int) (spare []string) {
+	distinct := func() int {
+		seen := map[string]bool{}
+		for _, row := range t.Rows {
+			text := ""
+			for i, cell := range row[:keys] {
+				text += phrase.Either(slices.Contains(spare, t.Columns[i].Name), "", cell) + "\n"
+			}
+			seen[text] = true
+		}
+		return len(seen)
+	}
+	all := distinct()
+	for key := keys - 1; key > 0; key-- {
+		if spare = append(spare, t.Columns[key].Name); distinct() < all {
+			spare = spare[:len(spare)-1]
+		}
+	}
+	return spare
+}
+
 // fold joins each run of rows that differ only in one key and in their figures. A cliff's two sides stay as they are.
-func fold(t *doc.Table, records []results.Record, keys int) *doc.Table {
+// Unless byEngine is set, a run may have several of cuDNN's engines.
+func fold(t *doc.Table, records []results.Record, cliffs results.CliffList, keys int, byEngine bool) *doc.Table {
 	const shortestRun = 3
-	cliffs, isSide := results.TableOf(records).Cliffs(), map[int]bool{}
+	isSide := map[int]bool{}
 	for i := range cliffs.Len() {
 		before, after := cliffs.Rows(i)
 		isSide[before], isSide[after] = true, true
 	}
-	folded := &doc.Table{Columns: t.Columns, Shorten: t.Shorten, Drop: t.Drop}
+	folded := &doc.Table{Columns: t.Columns, Shorten: t.Shorten}
 	for first := 0; first < len(records); {
 		end := first + 1
-		for end < len(records) && !isSide[first] && !isSide[end] && areAlike(&records[first], &records[end]) &&
-			foldKeys(t.Rows[first:end+1], keys) != nil {
+		for end < len(records) && !isSide[first] && !isSide[end] &&
+			areAlike(&records[first], &records[end], byEngine) && foldKeys(t.Rows[first:end+1], keys) != nil {
 			end++
 		}
 		if end-first < shortestRun {
@@ -78,14 +135,15 @@ func fold(t *doc.Table, records []results.Record, keys int) *doc.Table {
 }
 
 // areAlike reports whether two records take the same path, and are known in the same way.
-func areAlike(a, b *results.Record) bool {
+func areAlike(a, b *results.Record, byEngine bool) bool {
 	path := func(r *results.Record) string {
-		text := fmt.Sprintln(r.Status, r.Backend, r.Evidence, r.PeakIs, r.RuleID(), r.Faults, r.Engine(),
+		text := fmt.Sprintln(r.Status, r.Backend, r.Evidence, r.PeakIs, r.RuleID(), r.Faults,
 			r.HasTensorCores(), r.LacksTensorCores(), r.WorkspaceBytes == nil, r.PeakBytes == nil, r.Time == nil)
+		engines := r.Engine()
 		for _, step := range r.Steps {
-			text += results.EngineOf(string(step.Algorithm)) + " "
+			engines += " " + results.EngineOf(string(step.Algorithm))
 		}
-		return text
+		return text + phrase.Either(byEngine, engines, "")
 	}
 	return a.Logged == nil && b.Logged == nil && a.Name == b.Name && path(a) == path(b)
 }
@@ -185,8 +243,10 @@ func foldRun(t *doc.Table, records []results.Record, first, end, keys int) []str
 			continue
 		}
 		switch t.Columns[i].Name {
-		case "algorithm": // Only the knobs differ.
-			cells[i] = results.EngineOf(cells[i])
+		case "algorithm":
+			engine := results.EngineOf(cells[i])
+			differs := func(row []string) bool { return results.EngineOf(row[i]) != engine }
+			cells[i] = phrase.Either(slices.ContainsFunc(rows, differs), "several", engine)
 		case "workspace":
 			cells[i] = sizeRange(workspaces)
 		case "peak":

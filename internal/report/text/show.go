@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"io"
-	"math"
 
 	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/results"
@@ -22,14 +21,14 @@ const (
 // Styles holds the formats that are for people.
 var Styles = map[string]doc.Style{"table": doc.Terminal, "markdown": doc.Markdown}
 
-// ShowRecords writes a table's records in a format. Those for programs hold one record in memory at a time.
+// ShowRecords writes a table's records in a format for programs, with one record in memory at a time.
 func ShowRecords(w io.Writer, t *results.Table, format string) error {
 	switch format {
 	case CSV:
 		return recordsCSV(w, t)
 	case JSON:
 		return writeJSONList(w, t.Len(), t.Record)
-	case JSONLines:
+	default:
 		writer := results.NewWriter(w)
 		for row := range t.Len() {
 			r, err := t.Record(row)
@@ -42,16 +41,9 @@ func ShowRecords(w io.Writer, t *results.Table, format string) error {
 		}
 		return writer.Flush()
 	}
-	records, err := t.Records()
-	if err != nil {
-		return err
-	}
-	var d doc.Document
-	Records(&d, records)
-	return d.Write(w, Styles[format])
 }
 
-// ShowCliffs writes all of a table's cliffs in a format.
+// ShowCliffs writes all of a table's cliffs in a format for programs.
 func ShowCliffs(w io.Writer, t *results.Table, format string) error {
 	switch format {
 	case CSV:
@@ -59,7 +51,7 @@ func ShowCliffs(w io.Writer, t *results.Table, format string) error {
 	case JSON:
 		cliffs := t.Cliffs()
 		return writeJSONList(w, cliffs.Len(), cliffs.At)
-	case JSONLines:
+	default:
 		cliffs, out := t.Cliffs(), bufio.NewWriter(w)
 		encoder := json.NewEncoder(out)
 		for i := range cliffs.Len() {
@@ -70,9 +62,6 @@ func ShowCliffs(w io.Writer, t *results.Table, format string) error {
 		}
 		return out.Flush()
 	}
-	var d doc.Document
-	err := Cliffs(&d, t, math.MaxInt)
-	return cmp.Or(err, d.Write(w, Styles[format]))
 }
 
 // writeJSONList writes an indented list, an item at a time.

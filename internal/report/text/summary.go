@@ -16,8 +16,8 @@ func Warnings(t *results.Table) []string { return WarningsBeside(new(doc.Documen
 
 // WarningsBeside is [Warnings] less those that a document gives already, as its doubts.
 func WarningsBeside(d *doc.Document, t *results.Table) (lines []string) {
-	said := d.Text(0)
-	const most = 20 // Some warnings hold a case's own numbers.
+	said := d.Short(0).Text(0) // What the shortest form says, every form does.
+	const most = 20            // Some warnings hold a case's own numbers.
 	var warnings phrase.Tally
 	for class, count := range t.Classes() {
 		for _, warning := range class.Warnings {
@@ -32,12 +32,21 @@ func WarningsBeside(d *doc.Document, t *results.Table) (lines []string) {
 	return lines
 }
 
-// Summary adds a few lines in place of a long table. highest is the record with the highest peak, or nil.
-func Summary(d *doc.Document, t *results.Table, highest *results.Record) {
-	var statuses, backends, evidence phrase.Tally
+// LongestTable is the most rows that a table of records has unless all are asked for.
+const LongestTable = 200
+
+// Table adds a table's records, as [Records] does. Unless all is set, it sums up a table that is too long.
+func Table(d *doc.Document, t *results.Table, all bool) error {
+	if all || t.Len() <= LongestTable {
+		records, err := t.Records()
+		if len(records) > 0 {
+			Records(d, records)
+		}
+		return err
+	}
+	var backends, evidence phrase.Tally
 	withoutTensorCores := 0
 	for class, count := range t.Classes() {
-		statuses.AddMany(string(class.Status), count)
 		backends.AddMany(string(class.Backend), count)
 		evidence.AddMany(string(class.Evidence), count)
 		if class.LacksTensorCores() {
@@ -45,18 +54,29 @@ func Summary(d *doc.Document, t *results.Table, highest *results.Record) {
 		}
 	}
 	d.List(targetLines(t)...)
-	d.Line("Cases:  %d (%s)", t.Len(), counts(&statuses))
+	d.Line("Cases:  %d (%s)", t.Len(), statuses(t))
 	d.Line("Back ends: %s; %d plans without tensor cores", counts(&backends), withoutTensorCores)
 	d.Line("Evidence: %s", counts(&evidence))
-	if highest != nil {
-		d.Line("Highest peak: %s of %s, for %v", words.Peak(highest), units.Bytes(highest.Target.CapacityBytes), highest.Case)
+	r, err := t.Record(t.Highest(1)[0])
+	if err != nil {
+		return err
+	} else if r.PeakBytes != nil {
+		d.Line("Highest peak: %s of %s, for %v", words.Peak(r), units.Bytes(r.Target.CapacityBytes), r.Case)
 	}
-	if highest != nil && highest.Logged != nil {
-		d.Line("With -o FILE, `convcliff show FILE` gives each case with its count, and the log's plan beside ours.")
-	}
+	d.Line("--all prints every row%s.", phrase.Either(r.Logged != nil, ", with the log's plan beside ours", ""))
+	return nil
 }
 
-// counts is "3 ok, 1 oom".
+// statuses is "3 ok, 1 oom".
+func statuses(t *results.Table) string {
+	var tally phrase.Tally
+	for class, count := range t.Classes() {
+		tally.AddMany(string(class.Status), count)
+	}
+	return counts(&tally)
+}
+
+// counts spells each text of a tally after its count.
 func counts(t *phrase.Tally) string {
 	parts := make([]string, len(t.Texts))
 	for i, word := range t.Texts {

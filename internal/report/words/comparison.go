@@ -11,6 +11,9 @@ import (
 	"github.com/convcliff/convcliff/results"
 )
 
+// NotAllChecked ends the headline of a comparison that may have missed a change.
+const NotAllChecked = "; not everything could be checked"
+
 // ComparisonHeadline is "cuDNN 9.17.0 → cuDNN 9.20.0: 3 of 40 cases get worse, 1 better".
 func ComparisonHeadline(c *results.Comparison) string {
 	sides := strings.Join(c.Sides, " → ")
@@ -42,7 +45,7 @@ func ComparisonHeadline(c *results.Comparison) string {
 		text += fmt.Sprintf("; %d unclear", unclear)
 	}
 	if len(c.Gaps) > 0 || len(c.Unchecked) > 0 && worse == 0 {
-		text += "; cannot tell for what was not checked"
+		text += NotAllChecked
 	}
 	return text
 }
@@ -141,7 +144,7 @@ func Gate(v results.Verdict) string {
 	case v.FailedCases > 0:
 		return "failed, on " + phrase.Count(v.FailedCases, "case")
 	case !v.Passed:
-		return "not passed, since not all could be checked (--allow-unknown accepts that)"
+		return "not passed, since not everything could be checked (--allow-unknown accepts that)"
 	case len(v.Unchecked) > 0:
 		return "passed, as far as it could check"
 	}

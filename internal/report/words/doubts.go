@@ -7,13 +7,26 @@ import (
 	"github.com/convcliff/convcliff/results"
 )
 
-// Qualify returns a verdict with its doubts: "Fits as planned, but cannot tell for certain, since …".
-// The verdict is a clause with no full stop, and so is the result. With no doubts, it is returned as it is.
+// Since ends a sentence on what is in doubt with the reasons: "The cure's figures are in doubt, since …."
+func Since(what string, doubts []string) string {
+	return what + ", since " + strings.Join(doubts, "; ") + "."
+}
+
+// Qualify ends a verdict's sentence, with its doubts if it has any: "All 3 cases fit, but that is in doubt, since …."
 func Qualify(verdict string, doubts []string) string {
 	if len(doubts) == 0 {
-		return verdict
+		return verdict + "."
 	}
-	return verdict + " as planned, but cannot tell for certain, since " + strings.Join(doubts, "; ")
+	return Since(verdict+", but that is in doubt", doubts)
+}
+
+// MayDiffer is the sentence that follows the figures of a run that has doubts, with a space before it.
+// It is "" for none.
+func MayDiffer(doubts []string) string {
+	if len(doubts) == 0 {
+		return ""
+	}
+	return Since(" The real run may differ", doubts)
 }
 
 // CannotTell is the sentence for a question that doubts leave with no verdict: "Cannot tell whether it runs: …."

@@ -192,11 +192,11 @@ func Headline(r *results.Record) string {
 	case r.PeakIs == results.PeakAtLeast:
 		return fmt.Sprintf("It may fit, with a peak of %s of %s.", Peak(r), units.Bytes(r.Target.CapacityBytes))
 	}
-	text := "It runs, with a peak of "
+	text, doubts := "It runs, with a peak of ", r.Doubts()
 	if fault := KnownFault(r); fault != nil {
 		text = "It may " + fault.Symptom + ". It fits, with a peak of "
-	} else if doubts := r.Doubts(); len(doubts) > 0 {
-		text = CannotTell("it runs", doubts) + " As planned it fits, with a peak of "
+	} else if len(doubts) > 0 {
+		text = "It may run, with a peak of "
 	}
 	text += Peak(r) + " of " + units.Bytes(r.Target.CapacityBytes)
 	if r.Time != nil {
@@ -209,7 +209,7 @@ func Headline(r *results.Record) string {
 	if r.TrialPeakBytes != nil && *r.TrialPeakBytes > high {
 		text += "; cudnn.benchmark's first call takes up to " + units.Bytes(*r.TrialPeakBytes)
 	}
-	return text + "."
+	return text + "." + MayDiffer(doubts)
 }
 
 // Values spells values, and leaves out the middle of a long list.
