@@ -17,6 +17,7 @@ import (
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/output"
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/report/plot"
 	"github.com/convcliff/convcliff/internal/usererr"
@@ -158,9 +159,10 @@ func (f *sweepFlags) print(cmd *cobra.Command, report *sweep.Report) error {
 	var files doc.Document
 	switch {
 	case report.Resumed > 0:
-		files.Line("Added %d records to the %d in %s.", report.Count-report.Resumed, report.Resumed, f.run.File)
+		added := phrase.Count(report.Count-report.Resumed, "record")
+		files.Line("Added %s to the %s in %s.", added, phrase.Number(report.Resumed), f.run.File)
 	case f.run.File != "":
-		files.Line("Wrote %d records to %s.", report.Count, f.run.File)
+		files.Line("Wrote %s to %s.", phrase.Count(report.Count, "record"), f.run.File)
 	case f.run.Writer == nil:
 		files.Line("No records were kept; -o FILE keeps them.")
 	}
