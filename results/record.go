@@ -3,6 +3,10 @@
 //
 // A file is JSON Lines, one complete [Record] a line. Sizes are in bytes. What
 // is unknown is null, never 0.
+//
+// [Load] returns whole records. For long files, [Open] returns a [Table], which keeps a few columns of each row and
+// reads a record again when asked. A table gives its cliffs. [Match] pairs the rows of two, and the pairs give a
+// [Comparison], which a [Gate] passes or fails.
 package results
 
 import (

@@ -40,16 +40,16 @@ type Sweep struct {
 
 // Prepare checks a spec and resolves all its targets, so that nothing that can
 // be known at the start fails halfway. Later changes to the spec do not reach the sweep.
-func Prepare(ctx context.Context, b *engine.Engine, spec *Spec) (*Sweep, error) {
+func Prepare(ctx context.Context, e *engine.Engine, spec *Spec) (*Sweep, error) {
 	total, warnings, err := spec.Check()
 	if err != nil {
 		return nil, err
 	}
-	s := &Sweep{Total: total, Warnings: warnings, spec: *spec, engine: b, asked: map[results.Target]engine.Spec{}}
+	s := &Sweep{Total: total, Warnings: warnings, spec: *spec, engine: e, asked: map[results.Target]engine.Spec{}}
 	s.replaceUnusableCuDNN(ctx)
 	s.settleTrace(ctx)
 	id := sha256.New()
-	fmt.Fprintln(id, b.Options().AllPlans)
+	fmt.Fprintln(id, e.Options().AllPlans)
 	if s.isOfTrace {
 		s.spec.log.hashTimes(id)
 	}
@@ -68,7 +68,7 @@ func Prepare(ctx context.Context, b *engine.Engine, spec *Spec) (*Sweep, error) 
 				if len(resolved) >= maxTargets {
 					return nil, usererr.Errorf("the sweep has more targets than the limit of %d", maxTargets)
 				}
-				setup, err := b.Open(ctx, target)
+				setup, err := e.Open(ctx, target)
 				if err != nil {
 					return nil, blk.locate(err)
 				}

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/convcliff/convcliff/internal/cli/sweep"
 	"github.com/convcliff/convcliff/internal/engine"
+	"github.com/convcliff/convcliff/internal/machine"
 	"github.com/convcliff/convcliff/internal/output"
 	"github.com/convcliff/convcliff/internal/timeline"
 	"github.com/convcliff/convcliff/internal/usererr"
@@ -44,13 +44,13 @@ func (f *measureFlags) adapt(cmd *cobra.Command, spec *sweeps.Spec, o *engine.Op
 	case cmd.Flags().Changed("interval") && o.Timeline == "":
 		return usererr.Errorf("--interval needs --timeline FILE")
 	}
-	machine := sweep.Machine{
+	here := machine.Machine{
 		NeedsGPU: o.Verify || o.Timeline != "", Insisted: cmd.Flags().Changed, Python: o.Python, Log: cmd.ErrOrStderr(),
 	}
 	if name := cmd.Flags().Arg(0); slices.Contains(sweeps.Presets(), name) {
-		machine.Preset = name
+		here.Preset = name
 	}
-	if err := machine.Adapt(cmd.Context(), spec); err != nil {
+	if err := here.Adapt(cmd.Context(), spec); err != nil {
 		return err
 	}
 	return f.checkTimeline(cmd)

@@ -12,8 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/convcliff/convcliff/internal/cli/slurm"
-	"github.com/convcliff/convcliff/internal/output"
+	"github.com/convcliff/convcliff/internal/host/slurm"
 	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/sweeps"
 )
@@ -72,21 +71,15 @@ func (f *sweepFlags) submit(ctx context.Context, cmd *cobra.Command, args []stri
 		fmt.Fprint(cmd.OutOrStdout(), script)
 		return err
 	}
-	replacements, err := f.replaceShards(array, inputsOf(cmd, args))
-	if err != nil {
-		return err
-	}
-	for _, r := range replacements {
-		err = errors.Join(err, r.Start())
-	}
-	var id string
-	if err == nil {
-		id, err = array.Submit(ctx)
-	}
-	if err != nil {
-		for _, r := range replacements {
-			err = errors.Join(err, r.End(false))
+	inputs, shard := inputsOf(cmd, args), f.run
+	for i := range array.Shards {
+		shard.File = array.File(i)
+		if err := cmp.Or(inputs.Protect(shard.File), shard.CheckFile()); err != nil {
+			return err
 		}
+	}
+	id, err := array.Submit(ctx, f.run.Overwrite)
+	if err != nil {
 		return err
 	}
 	fmt.Fprintln(cmd.OutOrStdout(), id)
@@ -121,20 +114,4 @@ func (f *sweepFlags) array(cmd *cobra.Command, args []string) (slurm.Array, erro
 		}
 	})
 	return a, errors.Join(errSelf, errDir)
-}
-
-// replaceShards applies --force to the shards' files. Tasks always resume, so each finishes its file's replacement.
-func (f *sweepFlags) replaceShards(array slurm.Array, inputs *output.Inputs) ([]output.Replacement, error) {
-	var replacements []output.Replacement
-	for shard := range array.Shards {
-		o := f.run
-		o.File = array.File(shard)
-		if err := cmp.Or(inputs.Protect(o.File), o.CheckFile()); err != nil {
-			return nil, err
-		}
-		if o.Overwrite {
-			replacements = append(replacements, output.Replace(o.File))
-		}
-	}
-	return replacements, nil
 }

@@ -1,5 +1,8 @@
 // Package devices describes GPUs to cuDNN and to the memory ledger: built-in cards, cards given
 // by a capability and a size, users' own files, and which cuDNN can plan for which card.
+//
+// [Load] turns a name or a file into a [Profile], and [FromCuDNN] does so for a real card's description. The built-in
+// cards are the rows of cards.csv, completed from their architecture's row in architectures.go.
 package devices
 
 import (

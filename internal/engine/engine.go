@@ -1,6 +1,10 @@
 // Package engine turns a case and a target into a record. It is the only place that
 // does: PyTorch's rules choose the back end, real cuDNN chooses the plan, and one
 // ledger counts the memory. Package bench is its public face.
+//
+// [Engine.Open] has package targets make a [Spec] into a [Target]. A case on it is then planned by package planner,
+// measured by measure, or run in PyTorch by torchrun. [Engine.RunAll] does so for a stream of cases, and
+// a [Program] for a model's layers, which share one ledger.
 package engine
 
 import (

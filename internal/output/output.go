@@ -1,6 +1,9 @@
 // Package output is the one way in which convcliff writes a user's files. It never replaces an
 // input of the same command, removes nothing that convcliff did not write, and leaves an old file
 // whole if its replacement fails.
+//
+// Before its work, a command refuses bad paths with [Inputs.Protect] and [Check]. It then uses [Write] for a file that
+// is made at once, a [Replacement] for one that grows over a long run, and a [Folder] for several that go together.
 package output
 
 import (

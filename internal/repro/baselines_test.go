@@ -30,7 +30,7 @@ func fromRecords(t *testing.T, e *engine.Engine, m *results.Matching, number int
 	if r.bad.target, err = e.Open(t.Context(), spec); err != nil {
 		t.Fatal(err)
 	}
-	r.settle()
+	r.conclude()
 	return r
 }
 

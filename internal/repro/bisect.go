@@ -161,7 +161,7 @@ func (r *Request) Bisect(ctx context.Context, options engine.Options) error {
 			spec := r.specUnder(release)
 			if b.key == "torch" && spec.CuDNN == "" {
 				shipped, _ := torch.Lookup(release) // It is a known release.
-				spec.CuDNN = shipped.CuDNN          // Named, so that no stand-in is fetched.
+				spec.CuDNN = shipped.CuDNN          // Named, so that no substitute is fetched.
 			}
 			return e.Run(ctx, r.Bad.Case, spec)
 		}

@@ -35,16 +35,16 @@ func cudnnLog(ctx context.Context, options engine.Options, cases []*reportCase) 
 
 // logOf leaves out what a worker logs while it starts.
 func logOf(ctx context.Context, options engine.Options, x *reportCase) ([]byte, error) {
-	b := engine.New(options)
-	defer b.Close()
-	if _, err := b.Open(ctx, x.spec); err != nil {
+	e := engine.New(options)
+	defer e.Close()
+	if _, err := e.Open(ctx, x.spec); err != nil {
 		return nil, err
 	}
 	start, err := os.ReadFile(options.CuDNNLog)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := b.Run(ctx, x.record.Case, x.spec); err != nil {
+	if _, err := e.Run(ctx, x.record.Case, x.spec); err != nil {
 		return nil, err
 	}
 	whole, err := os.ReadFile(options.CuDNNLog)

@@ -1,6 +1,9 @@
 // Package repro writes a bug report that a maintainer can act on as it stands:
 // report.md, which is one page, and beside it the long tables,
 // scripts that need no convcliff, the records, a chart and cuDNN's log.
+//
+// A [Request] holds a bad case, and perhaps a good one beside it. It comes from a layer, a cliff, a regression or two
+// releases. [Build] plans both, and finds what differs and whose fault that is. [Report.Write] writes the folder.
 package repro
 
 import (
@@ -218,7 +221,7 @@ func Build(ctx context.Context, eng *engine.Engine, request *Request) (*Report, 
 	for i := range r.line {
 		r.line[i] = private(r.line[i])
 	}
-	r.settle()
+	r.conclude()
 	if r.Owner == explain.CuDNN {
 		if err := r.tryCuDNNs(ctx, eng); err != nil {
 			return nil, err
@@ -228,8 +231,8 @@ func Build(ctx context.Context, eng *engine.Engine, request *Request) (*Report, 
 	return r, err
 }
 
-// settle works out all that follows from the cases' records.
-func (r *Report) settle() {
+// conclude works out all that follows from the cases' records.
+func (r *Report) conclude() {
 	r.difference = r.findDifference()
 	r.Owner = r.owner()
 	r.keepWorkarounds()

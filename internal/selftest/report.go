@@ -2,19 +2,15 @@ package selftest
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/each"
-	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/timeline"
-	"github.com/convcliff/convcliff/internal/units"
-	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -125,19 +121,6 @@ type Report struct {
 }
 
 const format = 1
-
-// Load reads a report's file.
-func Load(path string) (*Report, error) {
-	text, err := input.ReadFile(path, 256*units.MiB)
-	if err != nil {
-		return nil, err
-	}
-	var r Report
-	if json.Unmarshal(text, &r) != nil || r.Format != format || len(r.Checks) == 0 {
-		return nil, usererr.Errorf("%s is not a whole file from `convcliff selftest`", phrase.Printable(path))
-	}
-	return &r, nil
-}
 
 // Failed reports whether any check did.
 func (r *Report) Failed() bool {

@@ -1,4 +1,7 @@
 // Package watch runs a program, and records the GPUs' memory while it does.
+//
+// [Run] chooses the cards with package nvml, and starts a sampler of package timeline, which writes the file. It
+// passes signals on to the program, and prints the sampler's summary when the program ends.
 package watch
 
 import (

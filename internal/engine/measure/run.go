@@ -37,7 +37,7 @@ func (c *card) run(job *Job) (Result, error) {
 	if job.WorkspaceLimit >= 0 {
 		r.env.WorkspaceLimit = &job.WorkspaceLimit
 	}
-	err = r.settle()
+	err = r.choosePlans()
 	r.result.Candidates = map[conv.Problem][]Candidate{}
 	for problem, known := range r.rankings {
 		r.result.Candidates[problem] = known.candidates
@@ -45,8 +45,8 @@ func (c *card) run(job *Job) (Result, error) {
 	return r.result, err
 }
 
-// settle runs the rules and replays what they give, until no plan has to be passed over.
-func (r *run) settle() error {
+// choosePlans runs the rules and replays what they give, until no plan has to be passed over.
+func (r *run) choosePlans() error {
 	for {
 		o := torch.Run(r.job.Case, r.env, r.plan)
 		if o.Unsupported != "" {

@@ -1,5 +1,8 @@
 // Package targets turns what a user said of the device, PyTorch and cuDNN, often
 // nothing, into one exact target, and chooses the library that plans for it.
+//
+// [Resolver.Resolve] finds the card's profile first, then the PyTorch release, and then the cuDNN: the one that was
+// named, or else the one that the release ships or a substitute. What it assumed goes with the result, as warnings.
 package targets
 
 import (

@@ -1,5 +1,8 @@
 // Package cudnnlib finds the cuDNN libraries on this machine, and installs
 // more into convcliff's cache. It never loads one.
+//
+// [Find] lists them, and [Match] picks a version from that list. [InstallFor] unpacks a wheel into the cache,
+// where Find then sees it.
 package cudnnlib
 
 import (

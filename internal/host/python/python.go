@@ -1,4 +1,5 @@
 // Package python finds the user's Python and the PyTorch in it, without importing PyTorch.
+// [Start] then runs a [Program] in that Python, and the [Process] trades lines of JSON with it.
 package python
 
 import (

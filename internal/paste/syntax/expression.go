@@ -99,7 +99,7 @@ func (p *parser) accept(token string) bool {
 	return true
 }
 
-// fail notes that the current token has no place here, and returns a stand-in for an expression.
+// fail notes that the current token has no place here, and returns a placeholder for an expression.
 func (p *parser) fail() *Node {
 	switch {
 	case p.err != nil:

@@ -1,4 +1,7 @@
 // Package slurm runs a sweep as a Slurm job array, one shard to a task.
+//
+// An [Array] holds the sweep's own command. [Array.Script] adds each task's shard and file to it, and
+// [Array.Submit] gives that script to sbatch.
 package slurm
 
 import (
@@ -14,6 +17,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/convcliff/convcliff/internal/output"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/cmdline"
 	"github.com/convcliff/convcliff/internal/usererr"
@@ -122,9 +126,26 @@ func directive(option string) string {
 	return name + `="` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(value) + `"`
 }
 
-// Submit gives the script to sbatch, and returns the job's ID. The options go on sbatch's command
+// Submit starts the job, and returns its ID. If the shards' files are to be replaced, it begins their replacements,
+// which the tasks finish since they always resume.
+func (a Array) Submit(ctx context.Context, replace bool) (id string, err error) {
+	for shard := 0; replace && shard < a.Shards; shard++ {
+		r := output.Replace(a.File(shard))
+		defer func() {
+			if err != nil {
+				err = errors.Join(err, r.End(false))
+			}
+		}()
+		if err := r.Start(); err != nil {
+			return "", err
+		}
+	}
+	return a.sbatch(ctx)
+}
+
+// sbatch gives the script to sbatch. The options go on its command
 // line too, since variables such as SBATCH_PARTITION beat a script's own lines.
-func (a Array) Submit(ctx context.Context) (string, error) {
+func (a Array) sbatch(ctx context.Context) (string, error) {
 	script, err := a.Script()
 	if err != nil {
 		return "", err

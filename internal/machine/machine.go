@@ -1,4 +1,8 @@
-package sweep
+// Package machine fits a sweep's spec to the GPUs and the PyTorch that are here.
+//
+// A spec names what to plan for. Before the command runs one, [Machine.Adapt] puts this machine's cards in place of
+// devices that the user did not choose, and the installed releases in place of those that cannot run here.
+package machine
 
 import (
 	"context"
