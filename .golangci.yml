@@ -15,6 +15,11 @@ linters:
           files: ["$all", "!**/cmd/**", "!**/internal/cli/**", "!$test"]
           deny:
             - {pkg: github.com/convcliff/convcliff/internal/cli, desc: "only main runs the command line"}
+        flags:
+          files: ["**/internal/cli/**", "!$test"]
+          deny:
+            - {pkg: github.com/convcliff/convcliff/internal/paste, desc: "intake reads what the user gave"}
+            - {pkg: github.com/convcliff/convcliff/internal/logs, desc: "intake reads what the user gave"}
         commands:
           files: ["$all", "!**/internal/cli/**", "!**/internal/{explain,fit,model,repro,selftest,watch}/**", "!$test"]
           deny:

@@ -3,8 +3,10 @@ package results
 import (
 	"cmp"
 	"math"
+	"slices"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/warning"
 )
@@ -99,13 +101,8 @@ func CompareBy(records []Record, key string) (*Comparison, error) {
 }
 
 // ByPair splits a list of changes into those of each pair, in order.
-func ByPair(changes []Change) (groups [][]Change) {
-	for start, end := 0, 1; start < len(changes); end++ {
-		if end == len(changes) || changes[end].Pair != changes[start].Pair {
-			groups, start = append(groups, changes[start:end]), end
-		}
-	}
-	return groups
+func ByPair(changes []Change) [][]Change {
+	return slices.Collect(each.Run(changes, func(a, b Change) bool { return a.Pair == b.Pair }))
 }
 
 // Whole returns the comparison with every list whole, and with its Pairs.

@@ -26,23 +26,10 @@ func classesOf(a, b *row) classPair {
 
 // classPairs yields each distinct pair of classes, in order of first appearance, with how many pairs have it.
 func (m *Matching) classPairs() iter.Seq2[classPair, int] {
-	return func(yield func(classPair, int) bool) {
-		counts := map[classPair]int{}
-		var inOrder []classPair
-		for _, p := range m.pairs {
-			a, b := m.rowsOf(p)
-			classes := classesOf(&a, &b)
-			if counts[classes] == 0 {
-				inOrder = append(inOrder, classes)
-			}
-			counts[classes]++
-		}
-		for _, classes := range inOrder {
-			if !yield(classes, counts[classes]) {
-				return
-			}
-		}
-	}
+	return counted(len(m.pairs), func(i int) classPair {
+		a, b := m.rowsOf(m.pairs[i])
+		return classesOf(&a, &b)
+	})
 }
 
 // differingKeys lists the target keys on which some pair differs, but for those that come with another.

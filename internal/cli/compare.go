@@ -72,11 +72,14 @@ A model's gate looks at a layer's workspace only with --fail-on workspace.`,
 			if hasModelReport(paths) {
 				return f.compareModels(cmd, paths)
 			}
-			how := results.Reading{Where: f.where, Whole: f.chart != ""}
-			return withMatching(cmd, how, f.by, paths, func(m *results.Matching) error {
-				m.MinChange = int64(f.minChange)
-				return f.report(cmd, m)
-			})
+			tables := tablesOf(cmd, results.Reading{Where: f.where, Whole: f.chart != ""})
+			defer tables.Close()
+			m, err := tables.Match(f.by, paths)
+			if err != nil {
+				return err
+			}
+			m.MinChange = int64(f.minChange)
+			return f.report(cmd, m)
 		},
 	}
 	flags := cmd.Flags()
@@ -133,35 +136,6 @@ func (f *compareFlags) check(cmd *cobra.Command, paths []string) error {
 		return plot.CheckPath(f.chart)
 	}
 	return nil
-}
-
-// withMatching pairs the records of two files, or those of any number by a key, and keeps the files open for use.
-func withMatching(cmd *cobra.Command, how results.Reading, by string,
-	paths []string, use func(*results.Matching) error) error {
-	sides := [][]string{paths}
-	if by == "" {
-		sides = [][]string{paths[:1], paths[1:]}
-	}
-	var tables []*results.Table
-	for _, files := range sides {
-		table, err := openTable(cmd, how, files...)
-		if err != nil {
-			return err
-		}
-		defer table.Close()
-		tables = append(tables, table)
-	}
-	var m *results.Matching
-	var err error
-	if by == "" {
-		m, err = results.Match(tables[0], tables[1])
-	} else {
-		m, err = results.MatchBy(tables[0], by)
-	}
-	if err != nil {
-		return err
-	}
-	return use(m)
 }
 
 func (f *compareFlags) report(cmd *cobra.Command, m *results.Matching) error {

@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/convcliff/convcliff/internal/explain"
 	"github.com/convcliff/convcliff/internal/output"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/private"
@@ -137,4 +139,18 @@ func finishGate(cmd *cobra.Command, gate results.Gate, failure string, doubts []
 	}
 	return errors.New("the gate could not check everything: " + strings.Join(doubts, "; ") +
 		"; --allow-unknown accepts that")
+}
+
+// answerShapeless prints what a trace with no shapes does show, if that is why a file gave no case.
+// It returns any other error as it is. wantsCases is true if the user asked for more than a report.
+func answerShapeless(cmd *cobra.Command, err error, wantsCases bool) error {
+	answer := explain.ShapelessOf(err)
+	switch {
+	case answer == nil:
+		return err
+	case !wantsCases:
+		return printAnswer(cmd, answer, answer.Warnings...)
+	}
+	// Standard output may be waiting for records.
+	return errors.Join(answer.Document().Write(cmd.ErrOrStderr(), doc.Terminal), fmt.Errorf("no records: %w", err))
 }

@@ -1,4 +1,7 @@
 // Package cli is the command line: flags, and printing. Each command's logic is in a package of its own.
+//
+// A command checks its flags, gives their values to that package, and gets an answer back. print.go writes the answer
+// as JSON or as its document, and root.go turns an error into a message and an exit code.
 package cli
 
 import (

@@ -43,11 +43,12 @@ repeated cases are dropped, and missing shards are named. "-" is standard input.
 			style, isPage := text.Styles[format]
 			// A pipe or a page gets every row, since printing the records is this command's job.
 			all = all || style != doc.Terminal || doc.Width(cmd.OutOrStdout()) == 0
-			table, err := openTable(cmd, results.Reading{Where: where, Whole: isPage && all && !cliffs}, paths...)
+			tables := tablesOf(cmd, results.Reading{Where: where, Whole: isPage && all && !cliffs})
+			defer tables.Close()
+			table, err := tables.Open(paths...)
 			if err != nil {
 				return err
 			}
-			defer table.Close()
 			switch {
 			case isPage:
 				return showPage(cmd, table, style, cliffs, all)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"strings"
 
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/host/cudnnlib"
@@ -16,16 +17,16 @@ import (
 	"github.com/convcliff/convcliff/results"
 )
 
-// A Range is a good release and a later, bad one, as the user wrote them.
-type Range struct {
+// A releaseRange is a good release and a later, bad one, as the user wrote them.
+type releaseRange struct {
 	Key       string // "cudnn" or "torch"
 	Good, Bad string
 }
 
 var rangeSeparator = regexp.MustCompile(`\s*(\.\.|,)\s*`)
 
-// ParseRange reads "9.17..9.20" or "9.17,9.20". It returns nil for one release, or for a path.
-func ParseRange(key, text string) (*Range, error) {
+// parseRange reads "9.17..9.20" or "9.17,9.20". It returns nil for one release, or for a path.
+func parseRange(key, text string) (*releaseRange, error) {
 	parts := rangeSeparator.Split(text, -1)
 	for _, part := range parts {
 		isRelease := key == "torch" || part == "" || part == "latest" || cudnnlib.IsVersion(part)
@@ -39,11 +40,12 @@ func ParseRange(key, text string) (*Range, error) {
 	case len(parts) > 2 || parts[0] == "" || parts[1] == "":
 		return nil, usererr.Errorf("--%s: give one release, or a good one and a bad one as GOOD..BAD", key)
 	}
-	return &Range{Key: key, Good: parts[0], Bad: parts[1]}, nil
+	return &releaseRange{Key: key, Good: parts[0], Bad: parts[1]}, nil
 }
 
-// OfReleases asks for the report of a case that got worse between two releases.
-func OfReleases(ctx context.Context, options engine.Options, given *intake.Given, releases Range) (*Request, error) {
+// ofReleases asks for the report of a case that got worse between two releases.
+func ofReleases(ctx context.Context, options engine.Options, given *intake.Given,
+	releases releaseRange) (*Request, error) {
 	q, err := input.Await(ctx, func() (intake.Request, error) { return intake.Read(given) })
 	if err != nil {
 		return nil, err
@@ -93,4 +95,21 @@ func OfReleases(ctx context.Context, options engine.Options, given *intake.Given
 	r.Good.Target.Device, r.Bad.Target.Device = device, device
 	r.Bad.Program, r.Bad.Notes = q.Program, warning.Of(under.Notes.Texts()...)
 	return r, nil
+}
+
+// takeRange takes away a flag such as --cudnn 9.17..9.20, and returns it. It returns nil if there is none.
+func takeRange(keys intake.Keys) (*releaseRange, error) {
+	var found *releaseRange
+	for _, key := range []string{"cudnn", "torch"} {
+		one, err := parseRange(key, strings.Join(keys[key], ","))
+		switch {
+		case err != nil:
+			return nil, err
+		case one != nil && found != nil:
+			return nil, usererr.Errorf("--cudnn and --torch are both ranges; give one release of one of them")
+		case one != nil:
+			found, keys[key] = one, nil
+		}
+	}
+	return found, nil
 }

@@ -20,7 +20,7 @@ import (
 	"github.com/convcliff/convcliff/results"
 )
 
-// A Request says what to report. [OfCase], [OfCliff], [OfRegression] and [OfReleases] make one.
+// A Request says what to report. [Choice.Request] makes one of what the user gave.
 type Request struct {
 	// Bad is the case at fault, and Good, if it has a record, its counterpart from a file.
 	Bad, Good intake.Request
