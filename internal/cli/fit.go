@@ -25,11 +25,12 @@ import (
 type fitRequest struct {
 	*layerFlags // .keys and .inputs, as given
 	args        []string
-	engine      *engine.Engine
-	target      engine.Spec // its Memory is the capacity less the headroom
-	headroom    int64
-	key         string     // one of search.Keys
-	multiple    conv.Shape // empty if not given
+	options     *engine.Options
+	model       string
+	headroom    string
+	key         string          // one of search.Keys, or "" for a script
+	argument    advice.Argument // a script's
+	multiple    conv.Shape      // empty if not given
 
 	keepTensorCores bool
 }
@@ -55,20 +56,20 @@ For a script, name one of its arguments and a range, and write {N} in its place.
 		},
 	}
 	var r fitRequest
-	var vary, multiple, headroom, modelName string
+	var vary, multiple string
 	cmd.Flags().StringVar(&vary, "vary", "",
 		"the `KEY` to grow: batch, in_channels, out_channels, size (in proportion), or size.0 to size.2; "+
 			"for a script, N=1..64")
 	cmd.Flags().StringVar(&multiple, "multiple-of", "",
 		"try only multiples of `N`, or for size of a shape such as 32x32x16")
-	cmd.Flags().StringVar(&headroom, "headroom", "", "the `MEMORY` to leave free, such as 10% or 2GiB")
+	cmd.Flags().StringVar(&r.headroom, "headroom", "", "the `MEMORY` to leave free, such as 10% or 2GiB")
 	cmd.Flags().BoolVar(&r.keepTensorCores, "keep-tensor-cores", false, "count a plan without tensor cores as a failure")
 	cmd.Flags().Bool("json", false, "print one JSON value")
 	complete(cmd, "vary", search.Keys()...)
-	cmd.Flags().StringVar(&modelName, "model", "", "fit a whole model, `FILE:MODEL`, as 'convcliff model' runs it")
+	cmd.Flags().StringVar(&r.model, "model", "", "fit a whole model, `FILE:MODEL`, as 'convcliff model' runs it")
 	run := addModelFlags(cmd)
 	r.layerFlags = addLayerFlags(cmd)
-	options := addEngineFlags(cmd)
+	r.options = addEngineFlags(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		ctx, stop := interruptible(cmd)
@@ -77,9 +78,8 @@ For a script, name one of its arguments and a range, and write {N} in its place.
 		if vary == "" {
 			return usererr.Errorf("--vary is required; choose from %s", strings.Join(search.Keys(), ", "))
 		}
-		var argument advice.Argument
 		if namesScript(cmd, args) {
-			argument, err = advice.ParseArgument(vary)
+			r.argument, err = advice.ParseArgument(vary)
 		} else {
 			r.key, err = search.ParseKey(vary)
 		}
@@ -91,98 +91,45 @@ For a script, name one of its arguments and a range, and write {N} in its place.
 				return usererr.Errorf("--multiple-of: %w", err)
 			}
 		}
-		if namesScript(cmd, args) {
-			return fitScript(ctx, cmd, r, run, argument, options, headroom)
-		}
-		if r.engine, err = newEngine(cmd, options); err != nil {
-			return err
-		}
-		defer r.engine.Close()
-		if cmd.Flags().Changed("model") {
-			if err := r.openFlagged(ctx, headroom); err != nil {
-				return err
-			}
-			return fitModel(ctx, cmd, r, run, modelName)
+		if namesScript(cmd, args) || cmd.Flags().Changed("model") {
+			return fitProgram(ctx, cmd, r, run)
 		}
 		flag := firstGiven(cmd, "train", "optimizer", "loss", "target", "amp", "checkpoint", "enable",
 			"steps", "gpus", "time-limit", "allow-network", "allow-writes")
 		if flag != "" {
 			return usererr.Errorf("--%s needs --model, or a script after --", flag)
 		}
-		return fitLayer(ctx, cmd, r, headroom)
+		return fitLayer(ctx, cmd, r)
 	}
 	return cmd
 }
 
-// openTarget takes the headroom off the target's memory.
-func (r *fitRequest) openTarget(ctx context.Context, target engine.Spec, headroom string) error {
-	r.target = target
-	opened, err := r.engine.Open(ctx, r.target)
-	if err != nil {
-		return nameFlag(err)
-	}
-	r.headroom, err = fit.Headroom(headroom, opened.CapacityBytes)
-	r.target.Memory = opened.CapacityBytes - r.headroom
-	return err
-}
-
-// openFlagged is openTarget for the target that flags alone give.
-func (r *fitRequest) openFlagged(ctx context.Context, headroom string) error {
-	target, err := r.keys.oneTarget(engine.Spec{})
+func fitLayer(ctx context.Context, cmd *cobra.Command, r fitRequest) error {
+	e, err := newEngine(cmd, r.options)
 	if err != nil {
 		return err
 	}
-	return r.openTarget(ctx, target, headroom)
-}
-
-func fitLayer(ctx context.Context, cmd *cobra.Command, r fitRequest, headroom string) error {
+	defer e.Close()
 	given, err := r.given(cmd, r.args)
 	if err != nil {
 		return err
 	}
 	given.Varied = r.key
-	request, err := intake.Resolve(ctx, r.engine, given)
+	request, err := intake.Resolve(ctx, e, given)
 	if err != nil {
 		return nameFlag(err)
 	}
-	if err := r.openTarget(ctx, request.Target, headroom); err != nil {
-		return err
+	headroom, err := fit.LeaveFree(ctx, e, &request.Target, r.headroom)
+	if err != nil {
+		return nameFlag(err)
 	}
-	request.Target = r.target
-	answer, err := fit.Layer(ctx, r.engine,
+	answer, err := fit.Layer(ctx, e,
 		fit.Question{Request: request.WithoutError(), Key: r.key, Multiple: r.multiple, KeepTensorCores: r.keepTensorCores})
 	if err != nil {
 		return nameFlag(err)
 	}
-	answer.HeadroomBytes = r.headroom
+	answer.HeadroomBytes = headroom
 	return printAnswer(cmd, answer, answer.Warnings...)
-}
-
-func fitModel(ctx context.Context, cmd *cobra.Command, r fitRequest, run *modelFlags, name string) error {
-	if err := refuseLayerFlags(cmd, "--model"); err != nil {
-		return err
-	}
-	if len(r.args) > 0 {
-		return usererr.Errorf("give a layer or --model, not both")
-	}
-	run.inputs = r.inputs
-	subject, request, err := run.forModel(cmd, r.keys, name)
-	if err == nil {
-		err = advice.CheckFitKey(r.key, request)
-	}
-	if err != nil {
-		return err
-	}
-	tracer, err := model.Open(ctx, r.engine, r.target, subject, "")
-	if err != nil {
-		return nameFlag(err)
-	}
-	defer tracer.Close()
-	answer, err := advice.FitModel(ctx, tracer, request, r.key, r.multiple)
-	if err != nil {
-		return err
-	}
-	return r.printModel(cmd, answer)
 }
 
 // namesScript reports whether the arguments are a script's command line. A pasted layer may follow -- too.
@@ -191,44 +138,60 @@ func namesScript(cmd *cobra.Command, args []string) bool {
 	return strings.Contains(vary, "=") || cmd.ArgsLenAtDash() == 0 && len(args) > 1
 }
 
-func fitScript(ctx context.Context, cmd *cobra.Command, r fitRequest, run *modelFlags, argument advice.Argument,
-	options *engine.Options, headroom string) error {
-	if cmd.Flags().Changed("model") {
-		return usererr.Errorf("--vary %s=... is for a script; with --model, vary batch or size", argument.Name)
+// program returns the model or the script that the flags name.
+func (r *fitRequest) program(cmd *cobra.Command, run *modelFlags) (s trace.Subject, q trace.Request, err error) {
+	isScript := r.key == ""
+	forLayers := slices.DeleteFunc(conv.Keys(), func(key string) bool { return slices.Contains(modelKeys, key) })
+	switch flag := firstGiven(cmd, append(forLayers, "layer", "keep-tensor-cores")...); {
+	case isScript && cmd.Flags().Changed("model"):
+		return s, q, usererr.Errorf("--vary %s=... is for a script; with --model, vary batch or size", r.argument.Name)
+	case flag != "":
+		return s, q, usererr.Errorf("--%s is for one layer, not for %s",
+			cmd.Flags().Lookup(flag).Name, phrase.Either(isScript, "a script", "--model"))
+	case isScript:
+		return run.forScript(cmd, r.keys, r.args)
+	case len(r.args) > 0:
+		return s, q, usererr.Errorf("give a layer or --model, not both")
 	}
-	if err := refuseLayerFlags(cmd, "a script"); err != nil {
-		return err
+	run.inputs = r.inputs
+	if s, q, err = run.forModel(cmd, r.keys, r.model); err == nil {
+		err = advice.CheckFitKey(r.key, q)
 	}
-	script, request, err := run.forScript(cmd, r.keys, r.args)
+	return s, q, err
+}
+
+func fitProgram(ctx context.Context, cmd *cobra.Command, r fitRequest, run *modelFlags) error {
+	subject, request, err := r.program(cmd, run)
 	if err != nil {
 		return err
 	}
-	options.Python = cmp.Or(options.Python, script.Python)
-	if r.engine, err = newEngine(cmd, options); err != nil {
+	target, err := r.keys.oneTarget(engine.Spec{})
+	if err != nil {
 		return err
 	}
-	defer r.engine.Close()
-	if err := r.openFlagged(ctx, headroom); err != nil {
+	r.options.Python = cmp.Or(r.options.Python, subject.Python)
+	e, err := newEngine(cmd, r.options)
+	if err != nil {
 		return err
 	}
-	open := func(s trace.Subject) (model.Runner, error) { return model.Open(ctx, r.engine, r.target, s, "") }
-	begins := func(s trace.Subject) { fmt.Fprintln(cmd.ErrOrStderr(), "tracing", phrase.Printable(s.String())) }
-	answer, err := advice.FitScript(ctx, open, begins, script, request, argument, r.multiple)
+	defer e.Close()
+	headroom, err := fit.LeaveFree(ctx, e, &target, r.headroom)
 	if err != nil {
 		return nameFlag(err)
 	}
-	return r.printModel(cmd, answer)
-}
-
-func refuseLayerFlags(cmd *cobra.Command, subject string) error {
-	forLayers := slices.DeleteFunc(conv.Keys(), func(key string) bool { return slices.Contains(modelKeys, key) })
-	if flag := firstGiven(cmd, append(forLayers, "layer", "keep-tensor-cores")...); flag != "" {
-		return usererr.Errorf("--%s is for one layer, not for %s", cmd.Flags().Lookup(flag).Name, subject)
+	open := func(s trace.Subject) (model.Runner, error) { return model.Open(ctx, e, target, s, "") }
+	var answer *advice.Fit
+	var runner model.Runner
+	if subject.Model == nil {
+		begins := func(s trace.Subject) { fmt.Fprintln(cmd.ErrOrStderr(), "tracing", phrase.Printable(s.String())) }
+		answer, err = advice.FitScript(ctx, open, begins, subject, request, r.argument, r.multiple)
+	} else if runner, err = open(subject); err == nil {
+		defer runner.Close()
+		answer, err = advice.FitModel(ctx, runner, request, r.key, r.multiple)
 	}
-	return nil
-}
-
-func (r *fitRequest) printModel(cmd *cobra.Command, answer *advice.Fit) error {
-	answer.HeadroomBytes = r.headroom
+	if err != nil {
+		return nameFlag(err)
+	}
+	answer.HeadroomBytes = headroom
 	return printAnswer(cmd, answer, answer.Warnings...)
 }

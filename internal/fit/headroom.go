@@ -1,13 +1,26 @@
 package fit
 
 import (
+	"context"
 	"strconv"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/internal/usererr"
 )
+
+// LeaveFree takes some headroom off a target's memory, and returns its bytes.
+func LeaveFree(ctx context.Context, e *engine.Engine, target *engine.Spec, headroom string) (int64, error) {
+	opened, err := e.Open(ctx, *target)
+	if err != nil {
+		return 0, err
+	}
+	bytes, err := Headroom(headroom, opened.CapacityBytes)
+	target.Memory = opened.CapacityBytes - bytes
+	return bytes, err
+}
 
 // Headroom returns the bytes to leave free of a capacity, for text such as "10%" or "2GiB". "" is none.
 func Headroom(text string, capacity int64) (int64, error) {
