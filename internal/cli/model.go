@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -94,29 +93,15 @@ a rehearsal, in which no kernel runs; on --device cuda:0 it is a measurement.`,
 			return nameFlag(err)
 		}
 		defer runner.Close()
-		first, err := runner.Run(ctx, request)
-		if err != nil {
-			return err
+		var withRemedies *bool
+		if flags.Changed("remedies") {
+			withRemedies = &remedies
 		}
-		if !first.Trace.UsesGPU() {
-			if len(first.Unchecked) > 0 {
-				return usererr.Errorf("nothing on the GPU was traced: %s", strings.Join(first.Unchecked, "; "))
-			}
-			return usererr.Errorf("%s", trace.NothingOnGPU)
-		}
-		matched, err := advice.FindMatch(ctx, first, asked)
+		matched, err := advice.Examine(ctx, runner, request, asked, withRemedies)
 		if err != nil {
 			return err
 		}
 		result := matched.Source
-		err = advice.FindCliffs(ctx, result)
-		if err == nil && (remedies || result.Fits != nil && !*result.Fits && !flags.Changed("remedies")) {
-			fmt.Fprintln(cmd.ErrOrStderr(), "tracing the remedies; --remedies=false skips them")
-			err = advice.FindRemedies(ctx, result)
-		}
-		if err != nil {
-			return err
-		}
 		if result.RehearsalWouldHelp() {
 			result.Rehearse = rehearsalCommand(cmd, args)
 		}

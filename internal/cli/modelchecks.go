@@ -48,7 +48,7 @@ func (c *modelChecks) gate(cmd *cobra.Command, report *model.Run) error {
 		return nil
 	}
 	failure := ""
-	if report.Fits != nil && !*report.Fits {
+	if report.Fails() {
 		failure = phrase.Either(isOnAScreen(cmd), "failed", "failed: "+report.Verdict()[0]) // A screen shows it above.
 	}
 	return finishGate(cmd, results.Gate{AllowUnknown: c.allowUnknown}, failure, report.WhyNotCertain())

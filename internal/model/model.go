@@ -17,7 +17,7 @@ import (
 	"github.com/convcliff/convcliff/internal/units"
 )
 
-// A Runner holds one subject loaded in Python, to be run as often as needed. It is for one goroutine.
+// A Runner holds one subject loaded in Python, to be run as often as needed. Run is safe for concurrent use.
 type Runner interface {
 	// Run runs the subject. An exception in the user's code is a *[trace.Fault].
 	Run(context.Context, trace.Request) (*Run, error)
@@ -28,10 +28,11 @@ type Runner interface {
 // A Run is a report, with all that is needed to run it again in another way.
 type Run struct {
 	*replay.Counted
-	Trace  *trace.Trace
 	Runner Runner
 	// Planned is the run's target, for planning its layers.
 	Planned *engine.Target
+
+	tracer *Tracer // the Runner, or nil in real PyTorch
 }
 
 // Open loads a subject for a target, in the Python of the engine's options. The code's output goes to the engine's

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/model/replay"
@@ -23,6 +24,8 @@ type pyTorchRunner struct {
 	torch *engine.PyTorch
 	// snapshot is the file that the next run's memory snapshot goes to, or "".
 	snapshot string
+	// running is held from a run's start until its figures have been read from their file.
+	running sync.Mutex
 }
 
 func openPyTorch(ctx context.Context, e *engine.Engine, spec engine.Spec, subject trace.Subject,
@@ -57,6 +60,8 @@ func (r *pyTorchRunner) environment(folder string) []string {
 }
 
 func (r *pyTorchRunner) Run(ctx context.Context, request trace.Request) (*Run, error) {
+	r.running.Lock()
+	defer r.running.Unlock()
 	t, err := r.Session.Run(ctx, request, replay.Live(ctx, r.torch.Planned))
 	if err != nil {
 		return nil, err
@@ -70,7 +75,7 @@ func (r *pyTorchRunner) Run(ctx context.Context, request trace.Request) (*Run, e
 		return nil, fmt.Errorf("read PyTorch's figures: %w", err)
 	}
 	counted, err := replay.Observe(ctx, r.torch, t, &seen)
-	return &Run{counted, t, r, r.torch.Planned}, cmp.Or(err, r.keepSnapshot())
+	return &Run{Counted: counted, Runner: r, Planned: r.torch.Planned}, cmp.Or(err, r.keepSnapshot())
 }
 
 func (r *pyTorchRunner) keepSnapshot() error {

@@ -29,10 +29,9 @@ func isSeenInRehearsal(u report.Unseen) bool {
 // RehearsalWouldHelp reports whether a trace met something that a rehearsal gets right and that could change
 // the verdict, and its Python can rehearse the same target.
 func (r *Run) RehearsalWouldHelp() bool {
-	tracer, isTracer := r.Runner.(*Tracer)
-	t := r.Planned
+	tracer, t := r.tracer, r.Planned
 	matters := func(u report.Unseen) bool { return isSeenInRehearsal(u) && r.couldChangeVerdict(u) }
-	if !isTracer || targets.IsCUDA(t.Spec.Device) || t.Spec.WorkspaceLimit != "" ||
+	if tracer == nil || targets.IsCUDA(t.Spec.Device) || t.Spec.WorkspaceLimit != "" ||
 		!slices.ContainsFunc(r.Unseen, matters) || rehearse.Check(tracer.python, t.Profile) != nil {
 		return false
 	}

@@ -37,7 +37,7 @@ func openTracer(ctx context.Context, e *engine.Engine, spec engine.Spec, subject
 		return nil, err
 	}
 	if s.target, err = e.Open(ctx, spec); err == nil {
-		settings := trace.Settings{Device: s.describeDevice(), Rules: s.describeRules()}
+		settings := trace.Settings{Device: s.describeDevice(), Rules: s.describeRules(), Jobs: e.Options().Jobs}
 		err = s.Load(ctx, subject, settings, replay.Live(ctx, s.target))
 	}
 	if err != nil {
@@ -56,19 +56,18 @@ func (s *Tracer) describeDevice() map[string]any {
 	}
 }
 
-// describeRules returns the PyTorch release and the cuDNN by which convcliff.guard() and attention are to decide.
-func (s *Tracer) describeRules() []any {
+func (s *Tracer) describeRules() trace.Rules {
 	rules := s.target.Rules
 	cudnn := cmp.Or(version.CuDNNNumber(rules.CuDNN), version.CuDNNNumber(rules.Release.CuDNN))
 	if rules.CuDNNOff {
 		cudnn = 0
 	}
-	return []any{rules.Release.Version, cudnn}
+	return trace.Rules{rules.Release.Version, cudnn}
 }
 
 // Run traces the subject, and counts the trace on the target.
 func (s *Tracer) Run(ctx context.Context, request trace.Request) (*Run, error) {
-	request.Changes.GuardRules = s.describeRules()
+	request.Rules = s.describeRules()
 	t, err := s.Session.Run(ctx, request, replay.Live(ctx, s.target))
 	if err != nil {
 		return nil, err
@@ -81,35 +80,32 @@ func (s *Tracer) count(ctx context.Context, t *trace.Trace) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Run{counted, counted.Process, s, s.target}, nil
+	return &Run{counted, s, s.target, s}, nil
 }
 
 // CanRetarget reports whether the run's runner can answer for other targets. Real PyTorch is its own target.
-func (r *Run) CanRetarget() bool {
-	_, isTracer := r.Runner.(*Tracer)
-	return isTracer
-}
+func (r *Run) CanRetarget() bool { return r.tracer != nil }
 
 // tracerOn returns a tracer that shares the run's Python, and counts for another target.
 func (r *Run) tracerOn(ctx context.Context, spec engine.Spec) (*Tracer, error) {
-	own, isTracer := r.Runner.(*Tracer)
-	if !isTracer {
+	if r.tracer == nil {
 		return nil, usererr.Errorf("a run in real PyTorch cannot be replayed on another target")
 	}
-	target, err := own.target.Engine().Open(ctx, spec)
-	return &Tracer{own.Session, target, own.python}, err
+	target, err := r.Planned.Engine().Open(ctx, spec)
+	return &Tracer{r.tracer.Session, target, r.tracer.python}, err
 }
 
 // Again runs the subject again, with another request and perhaps another target. The code's output is dropped.
-func (r *Run) Again(ctx context.Context, request trace.Request, spec engine.Spec) (_ *Run, err error) {
-	runner := r.Runner
-	if spec != r.Planned.Spec {
-		if runner, err = r.tracerOn(ctx, spec); err != nil {
-			return nil, err
-		}
-	}
+func (r *Run) Again(ctx context.Context, request trace.Request, spec engine.Spec) (*Run, error) {
 	request.Quiet = true
-	return runner.Run(ctx, request)
+	if spec == r.Planned.Spec {
+		return r.Runner.Run(ctx, request)
+	}
+	other, err := r.tracerOn(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	return other.Run(ctx, request)
 }
 
 // On returns the same run on another target. It needs no Python, unless the code would have gone another way

@@ -127,7 +127,7 @@ func (o *operator) slowBackwardOf(s *sizes, names *resultNames, gy Tensor, want 
 		}
 		if want.Bias {
 			part := o.tensor("bias gradient of a sample", Gradient, s.b)
-			o.sumChannels(product{1, s.y[1], s.y[2], s.y[3]}, false)
+			o.sumChannels(biasSums, product{1, s.y[1], s.y[2], s.y[3]}, false)
 			o.Free(part)
 		}
 	default:
@@ -147,7 +147,7 @@ func (o *operator) slowBackwardOf(s *sizes, names *resultNames, gy Tensor, want 
 			o.UseCuBLAS(true)
 		}
 		if want.Bias {
-			o.sumChannels(s.y, false)
+			o.sumChannels(biasSums, s.y, false)
 		}
 	}
 	o.freeAll(columns, gyCopy)

@@ -2,18 +2,27 @@ package torch
 
 import "math/bits"
 
+const biasSums = "partial sums for the bias"
+
 // biasGradient makes the bias's gradient, if it is wanted, by summing the output gradient gy.
 func (o *operator) biasGradient(wanted bool, name string, gy Tensor, s *sizes) Tensor {
 	g := o.gradient(wanted, name, s.b)
 	if wanted {
-		o.sumChannels(s.y, gy.channelsLast())
+		o.sumChannels(biasSums, s.y, gy.channelsLast())
 	}
 	return g
 }
 
+// Reduce allocates and frees the scratch of a sum or a mean over the first and
+// last axes of a dense tensor of the shape (outer, kept, inner). Its elements
+// have the given size. The caller has already allocated the result.
+func (l *Ledger) Reduce(outer, kept, inner, element int64) {
+	l.sumChannels("partial sums", product{outer, kept, inner, element}, false)
+}
+
 // sumChannels allocates and frees what PyTorch's reduction kernel needs to sum
 // each channel of a dense tensor. In channels-last that can be more than the tensor.
-func (l *Ledger) sumChannels(size product, channelsLast bool) {
+func (l *Ledger) sumChannels(name string, size product, channelsLast bool) {
 	if l.env.Release.Bare() {
 		return
 	}
@@ -43,7 +52,7 @@ func (l *Ledger) sumChannels(size product, channelsLast bool) {
 		}
 	}
 	if partials, counters := l.sumScratch(shape[0]*shape[2], shape[1], interleaved); partials > 0 {
-		id := l.tensor("partial sums for the bias", Workspace, product{1, shape[1], partials, max(element, 4)})
+		id := l.tensor(name, Workspace, product{1, shape[1], partials, max(element, 4)})
 		l.Free(l.tensor("counters of partial sums", Workspace, product{1, counters, 1, 4}))
 		l.Free(id)
 	}

@@ -43,13 +43,13 @@ class Cliff(NamedTuple):
     largest: int  # The elements of the input or the output, whichever has more.
 
 
-_rules: tuple[str, int] | None = None
+traced_rules: tuple[str, int] | None = None
 
 
 def use_rules(release: str, cudnn: int) -> None:
     """Makes the guard decide for the PyTorch and the cuDNN that a trace stands for, in place of the installed ones."""
-    global _rules
-    _rules = release, cudnn
+    global traced_rules
+    traced_rules = release, cudnn
 
 
 def vetoes_of(release: str, cudnn: int | None, capability: int) -> Vetoes:
@@ -70,7 +70,7 @@ def vetoes_of(release: str, cudnn: int | None, capability: int) -> Vetoes:
 def _vetoes_on(device: Any) -> tuple[bool, ...]:
     if device.type != "cuda":
         return tuple(Vetoes(everything=True))
-    release, cudnn = _rules or (torch.__version__, torch.backends.cudnn.version())
+    release, cudnn = traced_rules or (torch.__version__, torch.backends.cudnn.version())
     return tuple(vetoes_of(release, cudnn, torch.cuda.get_device_capability(device)[0]))
 
 

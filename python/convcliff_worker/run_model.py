@@ -12,7 +12,7 @@ import sys
 
 
 def refuse(text: str) -> None:
-    os.write(4, (json.dumps({"type": "end", "error": {"text": text}}) + "\n").encode())
+    os.write(4, (json.dumps([{"type": "end", "error": {"text": text}}]) + "\n").encode())
     sys.exit(0)
 
 

@@ -41,13 +41,19 @@ type Process struct {
 	// Sandbox is nil unless the Program asked for one.
 	Sandbox *sandbox.Box
 
-	isStarted         bool
-	state             *os.ProcessState // set once ended is closed
-	stop              func()           // ends Python and all that it started
-	ended             chan struct{}
 	requests, replies *os.File
 	lines             *bufio.Reader
-	output            child.Tail
+	*running
+}
+
+// running is what a Process shares with its branches.
+type running struct {
+	isStarted bool
+	state     *os.ProcessState // set once ended is closed
+	stop      func()           // ends Python and all that it started
+	ended     chan struct{}
+	pipes     []*os.File
+	output    child.Tail
 }
 
 // ErrTimeout is wrapped by the error of a reply that did not come in time.
@@ -70,7 +76,7 @@ func (e *Ended) Error() string {
 
 // Start runs a program in the Python at a path. The caller closes the process.
 func Start(python string, program Program) (_ *Process, err error) {
-	p := &Process{stop: func() {}, ended: make(chan struct{})}
+	p := &Process{running: &running{stop: func() {}, ended: make(chan struct{})}}
 	temporary, err := filepath.Abs(os.TempDir()) // The program may change its working folder.
 	if err != nil {
 		return nil, err
@@ -112,6 +118,7 @@ func (p *Process) start(ctx context.Context, cmd *exec.Cmd, program Program) err
 	}
 	defer release()
 	p.requests, p.replies, p.lines = requests, replies, bufio.NewReaderSize(replies, 1<<16)
+	p.pipes = []*os.File{requests, replies}
 	cmd.Stdout, cmd.WaitDelay = program.Log, time.Second
 	if program.Log == nil {
 		cmd.Stdout = &p.output
@@ -201,7 +208,8 @@ func (p *Process) Close() {
 	if p.isStarted {
 		<-p.ended
 	}
-	p.requests.Close()
-	p.replies.Close()
+	for _, pipe := range p.pipes {
+		pipe.Close()
+	}
 	_ = os.RemoveAll(p.Folder) // What is left is in the system's temporary folder.
 }

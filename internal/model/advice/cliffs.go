@@ -1,8 +1,3 @@
-// Package advice asks more of a model's run than its peak.
-//
-// Each function starts from a [model.Run], and plans or runs it again with something changed: its layers' neighbours
-// for [FindCliffs], each known change for [FindRemedies], other releases for [FindMatch], and other sizes for
-// [FitModel] and [FitScript]. What they find goes into the run's report, or into an answer that holds reports.
 package advice
 
 import (
@@ -10,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/model"
 	"github.com/convcliff/convcliff/internal/model/report"
 	"github.com/convcliff/convcliff/internal/report/cmdline"
@@ -25,26 +20,19 @@ const mattersAbove = 0.05
 // FindCliffs flags the report's convolutions that are on or near a cliff. It
 // plans each, and its neighbours in size and in channels.
 func FindCliffs(ctx context.Context, run *model.Run) error {
-	work := 0.0
-	for _, l := range run.Convolutions() {
-		work += l.Case.FLOPs()
+	near, err := planNeighbours(ctx, run)
+	if err != nil {
+		return err
 	}
-	known := map[string]*report.Cliff{}
 	for _, l := range run.Convolutions() {
-		cliff, seen := known[l.Explain]
 		switch {
 		case l.Unsupported != "":
-			cliff = &report.Cliff{Side: "on", Text: l.Unsupported + ".", Reason: "refused"}
+			l.Cliff = &report.Cliff{Side: "on", Text: l.Unsupported + ".", Reason: "refused"}
 		case l.LosesPreferredPlan():
-			cliff = &report.Cliff{Side: "on", Text: l.Rule.Text, Reason: l.Rule.ID}
-		case !seen:
-			var err error
-			if cliff, err = probe(ctx, run, l.Case, l.Case.FLOPs() >= mattersAbove*work); err != nil {
-				return err
-			}
-			known[l.Explain] = cliff
+			l.Cliff = &report.Cliff{Side: "on", Text: l.Rule.Text, Reason: l.Rule.ID}
+		case near[l.Explain] != nil:
+			l.Cliff = near[l.Explain].cliff()
 		}
-		l.Cliff = cliff
 		if shortage := run.Shortages[l]; shortage != nil {
 			// The command must leave the layer as short of memory as it was in the run.
 			if held := shortage.Held(run.Rules, run.Planned.NewProgram(ctx).Planner); held > 0 {
@@ -57,24 +45,59 @@ func FindCliffs(ctx context.Context, run *model.Run) error {
 	return nil
 }
 
-// probe returns the cliff that parts a case from a neighbour, preferring one that it is on.
-func probe(ctx context.Context, run *model.Run, c conv.Case, isHeavy bool) (*report.Cliff, error) {
-	if c.TensorBytes() < 4*units.MiB {
-		return nil, nil
-	}
+// A neighbourhood is one convolution of a model, and the cases around it.
+type neighbourhood struct {
+	peak       int64 // the model's
+	isHeavy    bool  // it does much of the model's work
+	here       results.Record
+	neighbours []search.Neighbour
+	there      []results.Record // of each neighbour
+}
+
+// planNeighbours plans a run's distinct convolutions and their neighbours on all cores. The keys are layers' Explain.
+func planNeighbours(ctx context.Context, run *model.Run) (map[string]*neighbourhood, error) {
 	roomy := run.Planned.Spec
 	roomy.Memory = 1 << 50 // Whether a layer fits alone says nothing of the model.
-	here, err := run.Planned.Engine().Run(ctx, c, roomy)
+	work := 0.0
+	for _, l := range run.Convolutions() {
+		work += l.Case.FLOPs()
+	}
+	byKey := map[string]*neighbourhood{}
+	var all []*neighbourhood
+	var jobs []engine.Job
+	for _, l := range run.Convolutions() {
+		if byKey[l.Explain] == nil && l.Case.TensorBytes() >= 4*units.MiB {
+			byKey[l.Explain] = &neighbourhood{peak: run.PeakBytes, isHeavy: l.Case.FLOPs() >= mattersAbove*work}
+			all, jobs = append(all, byKey[l.Explain]), append(jobs, engine.Job{Case: l.Case, Spec: roomy})
+		}
+	}
+	records, err := run.Planned.Engine().RunEach(ctx, jobs)
 	if err != nil {
 		return nil, err
 	}
-	var near *report.Cliff
-	for _, n := range search.Neighbours(c) {
-		there, err := run.Planned.Engine().Run(ctx, n.Case, roomy)
-		if err != nil {
-			return nil, err
+	jobs = nil
+	for i, h := range all {
+		h.here = records[i]
+		for _, n := range search.Neighbours(h.here.Case) {
+			if n.Larger || h.mayPay(&h.here) { // A smaller one can only show that the layer is past a cliff.
+				h.neighbours, jobs = append(h.neighbours, n), append(jobs, engine.Job{Case: n.Case, Spec: roomy})
+			}
 		}
-		before, after := &there, &here
+	}
+	if records, err = run.Planned.Engine().RunEach(ctx, jobs); err != nil {
+		return nil, err
+	}
+	for _, h := range all {
+		h.there, records = records[:len(h.neighbours)], records[len(h.neighbours):]
+	}
+	return byKey, nil
+}
+
+// cliff returns the cliff that parts the layer from a neighbour, preferring one that it is on, or else nil.
+func (h *neighbourhood) cliff() (near *report.Cliff) {
+	for i, n := range h.neighbours {
+		here, there := &h.here, &h.there[i]
+		before, after := there, here
 		if n.Larger {
 			before, after = after, before
 		}
@@ -84,27 +107,37 @@ func probe(ctx context.Context, run *model.Run, c conv.Case, isHeavy bool) (*rep
 		}
 		text := fmt.Sprintf("From %s %s to %s: %s", n.Axis, cliff.From, cliff.To, cliff.Cause)
 		switch {
-		case pays(&here, &there, cliff.Kinds, run.PeakBytes, isHeavy):
-			return &report.Cliff{Side: "on", Text: text, Reason: fmt.Sprint(cliff.Kinds)}, nil
-		case near == nil && n.Larger && pays(&there, &here, cliff.Kinds, run.PeakBytes, isHeavy):
+		case h.pays(here, there, cliff.Kinds):
+			return &report.Cliff{Side: "on", Text: text, Reason: fmt.Sprint(cliff.Kinds)}
+		case near == nil && n.Larger && h.pays(there, here, cliff.Kinds):
 			near = &report.Cliff{Side: "near", Text: text, Reason: fmt.Sprint(cliff.Kinds)}
 		}
 	}
-	return near, nil
+	return near
 }
 
 // pays reports whether a is on the costly side of a cliff that matters, and b on the other.
-func pays(a, b *results.Record, kinds []results.Kind, peak int64, isHeavy bool) bool {
+func (h *neighbourhood) pays(a, b *results.Record, kinds []results.Kind) bool {
 	has := func(kind results.Kind) bool { return slices.Contains(kinds, kind) }
 	switch {
 	case has(results.KindStatus):
 		return a.Status == results.Unsupported && b.Status == results.OK
 	case has(results.KindBackend) && a.Case.Groups == 1:
 		return a.Backend == results.BackendNative
-	case has(results.KindTensorCores) && isHeavy && a.TensorCores != nil:
+	case has(results.KindTensorCores) && h.isHeavy && a.TensorCores != nil:
 		return !*a.TensorCores
 	case has(results.KindMemory) && a.WorkspaceBytes != nil && b.WorkspaceBytes != nil:
-		return float64(*a.WorkspaceBytes-*b.WorkspaceBytes) >= mattersAbove*float64(peak)
+		return h.isLarge(*a.WorkspaceBytes - *b.WorkspaceBytes)
 	}
 	return false
+}
+
+// mayPay reports whether pays could hold for a, beside any other record.
+func (h *neighbourhood) mayPay(a *results.Record) bool {
+	return a.Status == results.Unsupported || a.Backend == results.BackendNative || h.isHeavy ||
+		a.WorkspaceBytes != nil && h.isLarge(*a.WorkspaceBytes)
+}
+
+func (h *neighbourhood) isLarge(bytes int64) bool {
+	return float64(bytes) >= mattersAbove*float64(h.peak)
 }

@@ -41,7 +41,7 @@ func newFitSearch(noun string, run func(value conv.Shape) (*model.Run, error)) *
 }
 
 // fits counts a run that may fit as one that does, which makes the answer an upper bound.
-func fits(r *report.Report) bool { return r.Fits == nil || *r.Fits }
+func fits(r *report.Report) bool { return !r.Fails() }
 
 // keepsPreferredPlans reports whether a run fits with the first plan of cuDNN's for each convolution.
 func keepsPreferredPlans(r *report.Report) bool {
@@ -63,7 +63,7 @@ func (f *fitSearch) largest(ctx context.Context, along search.Search,
 			findings[i].Skip = r == nil
 			if r != nil {
 				findings[i].Fits = holds(r)
-				findings[i].Load = loadOf(r)
+				findings[i].Load = r.Load()
 			}
 		}
 		return findings, nil

@@ -28,7 +28,7 @@ func (m *curvedModel) Run(ctx context.Context, request trace.Request) (*model.Ru
 	b.Op("relu", "act", "net.py:3", m.mib(batch)*units.MiB)
 	m.ran = append(m.ran, batch)
 	counted, err := replay.Count(ctx, m.target, &b.Trace)
-	return &model.Run{Counted: counted, Trace: &b.Trace, Runner: m, Planned: m.target}, err
+	return &model.Run{Counted: counted, Runner: m, Planned: m.target}, err
 }
 
 func TestGuessesSpareTracesAndNeverDecide(t *testing.T) {
@@ -59,9 +59,10 @@ func TestGuessesSpareTracesAndNeverDecide(t *testing.T) {
 		run, err := m.Run(t.Context(), batchOf(4000))
 		if err == nil {
 			s := &remedySearch{run: run}
-			err = s.shrinkBatch(t.Context(), nil)
-			if len(s.listed) != 1 || s.listed[0].Flags != fmt.Sprint("--batch ", row.largest) || len(m.ran) > row.mostTraces {
-				t.Errorf("%s: %d remedies, after running %v", name, len(s.listed), m.ran)
+			var listed []trial
+			listed, err = s.shrinkBatch(t.Context(), nil)
+			if len(listed) != 1 || listed[0].Flags != fmt.Sprint("--batch ", row.largest) || len(m.ran) > row.mostTraces {
+				t.Errorf("%s: %d remedies, after running %v", name, len(listed), m.ran)
 			}
 		}
 		if err != nil {

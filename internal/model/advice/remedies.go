@@ -4,16 +4,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"math"
 	"slices"
 
-	"github.com/convcliff/convcliff/conv"
+	"golang.org/x/sync/errgroup"
+
 	"github.com/convcliff/convcliff/internal/model"
 	"github.com/convcliff/convcliff/internal/model/report"
 	"github.com/convcliff/convcliff/internal/model/trace"
 	"github.com/convcliff/convcliff/internal/remedy"
-	"github.com/convcliff/convcliff/internal/search"
 	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/results"
 )
@@ -34,32 +33,36 @@ func (t trial) peak() int64 {
 }
 
 // A remedySearch tries changes on one run.
-type remedySearch struct {
-	run    *model.Run
-	listed []trial
-}
+type remedySearch struct{ run *model.Run }
 
 // FindRemedies tries a run again with each change that applies, and lists them in its report, the lowest peak first.
-// Where none cures it alone, it tries those that helped together. Last it tries a smaller batch.
+// Where none cures it alone, it tries those that helped together. Meanwhile it tries a smaller batch.
 func FindRemedies(ctx context.Context, run *model.Run) error {
 	s := &remedySearch{run: run}
-	helpful, err := s.tryEach(ctx)
+	var smaller []trial
+	var batch errgroup.Group
+	batch.Go(func() (err error) {
+		smaller, err = s.shrinkBatch(ctx, nil)
+		return err
+	})
+	listed, helpful, err := s.tryEach(ctx)
 	if err == nil {
-		err = s.combine(ctx, helpful)
+		listed, err = s.combine(ctx, listed, helpful)
 	}
-	if err == nil {
-		err = s.shrinkBatch(ctx, nil)
+	if err = cmp.Or(err, batch.Wait()); err != nil {
+		return err
 	}
-	if err == nil && len(helpful) > 0 && !slices.ContainsFunc(s.listed, trial.MayCure) {
-		err = s.shrinkBatch(ctx, compatible(helpful))
+	if listed = append(listed, smaller...); len(helpful) > 0 && !slices.ContainsFunc(listed, trial.MayCure) {
+		smaller, err = s.shrinkBatch(ctx, compatible(helpful))
+		listed = append(listed, smaller...)
 	}
-	slices.SortStableFunc(s.listed, func(a, b trial) int { return cmp.Compare(a.peak(), b.peak()) })
-	for _, t := range s.listed {
+	slices.SortStableFunc(listed, func(a, b trial) int { return cmp.Compare(a.peak(), b.peak()) })
+	for _, t := range listed {
 		run.Remedies = append(run.Remedies, t.Remedy)
 	}
-	slices.SortStableFunc(s.listed, func(a, b trial) int { return a.rank.Compare(b.rank) })
+	slices.SortStableFunc(listed, func(a, b trial) int { return a.rank.Compare(b.rank) })
 	run.Cures = []report.Remedy{}
-	for _, t := range s.listed {
+	for _, t := range listed {
 		if t.MayCure() {
 			run.Cures = append(run.Cures, t.Remedy)
 		}
@@ -70,144 +73,70 @@ func FindRemedies(ctx context.Context, run *model.Run) error {
 	return err
 }
 
-// tryEach tries each change alone, and returns those that help, the lowest peak first.
-func (s *remedySearch) tryEach(ctx context.Context) (helpful []change, _ error) {
-	peaks := map[string]int64{}
-	for _, forms := range slices.Concat(s.changesOfTarget(), s.changesOfRun()) {
-		best, err := s.tryBest(ctx, forms)
-		if err != nil {
-			return nil, err
-		}
-		if best.Helps {
-			helpful = append(helpful, best.change)
-			peaks[best.Flags] = best.peak()
-		}
-		if best.Helps || best.change.isExpected {
-			err = s.add(ctx, best)
-		}
-		if err != nil {
-			return nil, err
-		}
+// tryEach tries each change alone, all at once. It returns the trials to list, and the changes that help, the lowest
+// peak first.
+func (s *remedySearch) tryEach(ctx context.Context) (listed []trial, helpful []change, _ error) {
+	changes := slices.Concat(s.changesOfTarget(), s.changesOfRun())
+	tried := make([][]trial, len(changes))
+	var each errgroup.Group
+	for i, forms := range changes {
+		each.Go(func() error {
+			best, err := s.tryBest(ctx, forms)
+			if err == nil && (best.Helps || best.change.isExpected) {
+				tried[i], err = s.withAllocator(ctx, best)
+			}
+			return err
+		})
 	}
-	slices.SortStableFunc(helpful, func(a, b change) int { return cmp.Compare(peaks[a.flags], peaks[b.flags]) })
-	return helpful, nil
+	err := each.Wait()
+	listed = slices.Concat(tried...)
+	tried = slices.DeleteFunc(tried, func(t []trial) bool { return len(t) == 0 || !t[0].Helps })
+	slices.SortStableFunc(tried, func(a, b []trial) int { return cmp.Compare(a[0].peak(), b[0].peak()) })
+	for _, t := range tried {
+		helpful = append(helpful, t[0].change)
+	}
+	return listed, helpful, err
 }
 
-// combine tries the changes that keep the output together, and then all, unless there is already such a cure.
-func (s *remedySearch) combine(ctx context.Context, helpful []change) error {
+// combine adds to a list the changes that keep the output together, and then all, unless it has such a cure already.
+func (s *remedySearch) combine(ctx context.Context, listed []trial, helpful []change) ([]trial, error) {
 	keepers := compatible(slices.DeleteFunc(slices.Clone(helpful), func(c change) bool { return c.ChangesOutput }))
 	for _, changes := range [][]change{keepers, compatible(helpful)} {
 		both := together(changes...)
 		makesItNeedless := func(r trial) bool {
 			return r.Flags == both.flags || r.MayCure() && (!r.ChangesOutput || both.ChangesOutput)
 		}
-		if len(changes) < 2 || slices.ContainsFunc(s.listed, makesItNeedless) {
+		if len(changes) < 2 || slices.ContainsFunc(listed, makesItNeedless) {
 			continue
 		}
 		tried, err := s.try(ctx, both)
-		if err == nil {
-			err = s.add(ctx, tried)
-		}
 		if err != nil {
-			return err
+			return nil, err
 		}
+		more, err := s.withAllocator(ctx, tried)
+		if err != nil {
+			return nil, err
+		}
+		listed = append(listed, more...)
 	}
-	return nil
+	return listed, nil
 }
 
-// shrinkBatch adds the largest smaller batch that cures the run with the other changes, or else the smallest that runs.
-func (s *remedySearch) shrinkBatch(ctx context.Context, others []change) error {
-	own := s.run.Trace.Batch()
-	if own < 2 {
-		return nil
-	}
-	scale, err := search.NewScale(conv.Shape{own}, nil)
-	if err != nil {
-		return err
-	}
-	trials, refused := map[int64]trial{}, 0
-	// The run's own batch is known to fail, and its load says where to look first.
-	along := search.Search{Scale: scale, Last: own, Seeds: []int64{own}}
-	if s.run.Fits == nil || *s.run.Fits { // There is no limit to find, so show what half would save.
-		along.First, along.Last, along.Seeds = own/2, own/2, nil
-	}
-	var sight foresight
-	if others == nil {
-		sight.learn(own, s.run)
-	}
-	run := func(batch int64) (_ *model.Run, err error) {
-		if _, isKnown := trials[batch]; !isKnown {
-			trials[batch], err = s.try(ctx, together(append([]change{s.toBatch(batch)}, others...)...))
-			sight.learn(batch, trials[batch].changed)
-		}
-		return trials[batch].changed, err
-	}
-	along.Probe = func(batches []int64) ([]search.Finding, error) {
-		batch := batches[0]
-		if batch == own {
-			return []search.Finding{{Load: loadOf(s.run.Report)}}, nil
-		}
-		if _, isKnown := trials[batch]; !isKnown {
-			if r := sight.guess(ctx, batch); r != nil {
-				return []search.Finding{{Fits: fits(r), Load: loadOf(r)}}, nil
-			}
-		}
-		changed, err := run(batch)
-		if changed != nil {
-			return []search.Finding{{Fits: fits(changed.Report), Load: loadOf(changed.Report)}}, err
-		}
-		if refused++; err == nil && refused == mostRefusedBatches {
-			err = errRefused
-		}
-		return []search.Finding{{Skip: true}}, err
-	}
-	_, err = sight.search(along, func(batch int64, shouldFit bool) (bool, error) {
-		// The batch that fails is not shown. Its guess will do if that of the batch before was right to the byte.
-		below, guess := trials[batch-1].changed, sight.guesses[batch-1]
-		if batch == own || !shouldFit && below != nil && guess != nil && guess.ReservedBytes == below.ReservedBytes &&
-			guess.PeakBytes == below.PeakBytes {
-			return true, nil
-		}
-		changed, err := run(batch)
-		return changed != nil && fits(changed.Report) == shouldFit, err
-	})
-	if err != nil && !errors.Is(err, errRefused) {
-		return err
-	}
-	var found trial
-	for _, batch := range slices.Sorted(maps.Keys(trials)) {
-		if t := trials[batch]; found.changed == nil || t.changed != nil && fits(t.changed.Report) {
-			found = t
-		}
-	}
-	return s.add(ctx, found)
-}
-
-// mostRefusedBatches ends the search in code that takes hardly any batch but its own.
-const mostRefusedBatches = 4
-
-func loadOf(r *report.Report) float64 { return float64(r.PeakBytes) / float64(r.UsableBytes) }
-
-// add lists a trial. One that fails only by what is lost between blocks is tried with the allocator's settings too.
-func (s *remedySearch) add(ctx context.Context, t trial) error {
-	s.listed = append(s.listed, t)
+// withAllocator returns a trial to list. One that fails only by what is lost between blocks is followed by the same
+// with the allocator's settings, if those cure it.
+func (s *remedySearch) withAllocator(ctx context.Context, t trial) ([]trial, error) {
 	if t.changed == nil || t.Kind == remedy.Allocator {
-		return nil
+		return []trial{t}, nil
 	}
 	for _, setting := range s.againstFragments(t.changed) {
 		spec := t.changed.Planned.Spec
 		setting.retarget(&spec)
 		changed, err := t.changed.On(ctx, spec)
-		both, err := s.trialOf(together(t.change, setting), changed, err)
-		if err != nil {
-			return err
-		}
-		if both.MayCure() {
-			s.listed = append(s.listed, both)
-			break
+		if both, err := s.trialOf(together(t.change, setting), changed, err); err != nil || both.MayCure() {
+			return []trial{t, both}, err
 		}
 	}
-	return nil
+	return []trial{t}, nil
 }
 
 // tryBest returns the form of a change that cures, or else has the lowest peak.

@@ -28,7 +28,7 @@ func (m linearModel) Run(ctx context.Context, request trace.Request) (*model.Run
 	}
 	b.Op("relu", "act", "net.py:3", bytes)
 	counted, err := replay.Count(ctx, m.target, &b.Trace)
-	return &model.Run{Counted: counted, Trace: &b.Trace, Runner: m, Planned: m.target}, err
+	return &model.Run{Counted: counted, Runner: m, Planned: m.target}, err
 }
 
 func batchOf(samples int64) trace.Request {

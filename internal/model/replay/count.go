@@ -18,8 +18,8 @@ import (
 // Counted is a report, with what advice needs to know of how it came about.
 type Counted struct {
 	*report.Report
-	// Process is the trace of the process that the report is of.
-	Process *trace.Trace
+	// Trace is that of the process that the report is of.
+	Trace *trace.Trace
 	// Rules are the target's, with the allocator's settings that were in force.
 	Rules torch.Env
 	// Shortages holds, for a convolution that lacked memory, the first call that did.
@@ -33,12 +33,12 @@ func countProcess(ctx context.Context, target *engine.Target, t *trace.Trace) (*
 		return nil, usererr.Errorf("the allocator's settings in the environment: %w", r.badSettings)
 	}
 	whole := r.program.Record(conv.Case{})
-	run := &Counted{Process: t, Rules: target.Rules, Report: &report.Report{
-		Target: target.Target, Env: whole.Env, Evidence: whole.Evidence, Timeline: r.timeline(),
+	run := r.begin(target.Rules, &report.Report{
+		Target: target.Target, Env: whole.Env, Evidence: whole.Evidence,
 		PeakBytes: r.ledger.Peak(), PeakIs: results.PeakComputed, ReservedBytes: r.ledger.PeakReserved(),
 		TrialPeakBytes: r.ledger.TrialPeak(), UsableBytes: r.ledger.Usable(), Expandable: r.ledger.Expandable(),
 		Refused: r.firstRefusal(), PinnedBytes: r.ledger.PeakPinned(),
-	}}
+	})
 	if peaks := r.ledger.PeakRange(); peaks != nil {
 		run.PeakLowBytes, run.PeakHighBytes = peaks.Low, &peaks.High
 	}
@@ -48,10 +48,11 @@ func countProcess(ctx context.Context, target *engine.Target, t *trace.Trace) (*
 		record.Target.Allocator = r.allocator
 		return record
 	})
-	doubts := append(whole.Doubts(), r.unprobedLimits()...)
+	run.Unchecked.Add(whole.Doubts()...)
+	run.Unchecked.Add(r.unprobedLimits()...)
 	for _, w := range r.ledger.IgnoredSettings() {
 		if warning.ReachOf(w.Code) == warning.Everything {
-			doubts = append(doubts, w.Text)
+			run.Unchecked.Add(w.Text)
 		}
 	}
 	for _, l := range run.Convolutions() {
@@ -60,7 +61,7 @@ func countProcess(ctx context.Context, target *engine.Target, t *trace.Trace) (*
 			run.Evidence, run.Env = l.Record.Evidence, l.Record.Env
 			run.Env.RestoredBy = restoredBy
 		}
-		doubts = append(doubts, l.Record.Doubts()...)
+		run.Unchecked.Add(l.Record.Doubts()...)
 	}
 	run.Env.Variables = strings.Join(r.variables.PlanSettings(target.Rules.Release), " ")
 	if r.ledger.AtLeast() || len(run.Unsupported()) > 0 {
@@ -72,17 +73,23 @@ func countProcess(ctx context.Context, target *engine.Target, t *trace.Trace) (*
 		run.OOM = &report.OOM{RequestedBytes: f.Requested, AllocatedBytes: f.Allocated,
 			Moment: r.momentOf(run.Timeline.Failure)}
 	}
-	r.complete(run.Report, doubts)
+	r.complete(run.Report)
 	return run, cmp.Or(ctx.Err(), r.program.Err())
 }
 
-// complete adds to a report all that does not depend on who counted the bytes. The report has its target, layers,
-// peaks and failure, and doubts are those of the counting.
-func (r *replayer) complete(run *report.Report, doubts []string) {
+// begin starts a report with what the trace says by itself: its timeline, what it could not see, and its doubts.
+func (r *replayer) begin(rules torch.Env, run *report.Report) *Counted {
+	run.Timeline, run.Unseen = r.timeline(), r.unseen()
+	run.Unchecked.Add(r.trace.Doubts()...)
+	return &Counted{Report: run, Trace: r.trace, Rules: rules}
+}
+
+// complete adds to a report all that follows from its target, layers, peaks and failure, whoever counted those.
+func (r *replayer) complete(run *report.Report) {
 	t := r.trace
 	run.Steps, run.Coverage, run.Remedies = len(r.steps)+1, coverage(t.Account), []report.Remedy{}
 	run.Subject, run.Run = t.Subject.String(), t.Describe(run.Steps)
-	run.Growth, run.Unseen, run.Caught = r.growth(), r.unseen(), r.caught()
+	run.Growth, run.Caught = r.growth(), r.caught()
 	for _, b := range r.buffers {
 		if b.held {
 			run.HeldForBackward[b.kind.Index()] += b.bytes
@@ -97,7 +104,6 @@ func (r *replayer) complete(run *report.Report, doubts []string) {
 	if run.RunsOut() || run.Refused != nil || len(run.Unsupported()) > 0 {
 		run.Fits = new(false)
 	}
-	run.Unchecked.Add(append(t.Doubts(), doubts...)...)
 	if run.OOM != nil && run.HasUnseen(report.UnseenShape) {
 		run.Unchecked.Add("a size that depends on data was assumed")
 	}

@@ -80,10 +80,10 @@ func Observe(ctx context.Context, pyTorch *engine.PyTorch, t *trace.Trace, seen 
 	r := play(ctx, bare, t)
 	bufferOf := r.nameObservedBuffers()
 	ran := r.addObservedCalls(seen.Calls, bufferOf)
-	run := &Counted{Process: t, Rules: target.Rules, Report: &report.Report{
-		Timeline: r.timeline(), Fits: new(true), Refused: seen.Refused, PeakBytes: seen.PeakBytes,
+	run := r.begin(target.Rules, &report.Report{
+		Fits: new(true), Refused: seen.Refused, PeakBytes: seen.PeakBytes,
 		PeakIs: results.PeakObserved, ReservedBytes: seen.ReservedBytes, TrialPeakBytes: seen.TrialPeakBytes,
-	}}
+	})
 	seen.describeTarget(run.Report, pyTorch)
 	r.addLayers(run, func(l *report.Layer, _ []torch.Choice) results.Record {
 		at := trace.Place{Module: l.Module, Class: l.Class, Line: l.Where}
@@ -102,21 +102,25 @@ func Observe(ctx context.Context, pyTorch *engine.PyTorch, t *trace.Trace, seen 
 	}
 	run.PinnedBytes = min(r.pinnedUnder(target.Rules, run.Target.Allocator), seen.ReservedBytes)
 	warnings := seen.warnings(pyTorch)
-	var doubts []string
 	for _, l := range run.Convolutions() {
 		run.Env.RestoredBy = cmp.Or(run.Env.RestoredBy, l.Record.Env.RestoredBy)
 		if i := slices.Index(l.Record.WarningCodes, warning.EnginesDropped); i >= 0 {
-			doubts = append(doubts, l.Record.Warnings[i])
+			run.Unchecked.Add(l.Record.Warnings[i])
 		}
 	}
 	for _, w := range warnings {
 		if warning.ReachOf(w.Code) != warning.Nothing {
-			doubts = append(doubts, w.Text)
+			run.Unchecked.Add(w.Text)
 		}
 	}
-	r.complete(run.Report, doubts)
+	if run.HasUnseen(report.UnseenShape) {
+		run.Unchecked.Add("a tensor's size depends on values, which a rehearsal lacks")
+	}
+	if run.HasUnseen(report.UnseenHandle) {
+		run.Unchecked.Add("cuDNN sizes a recurrent layer's memory only on a GPU")
+	}
+	r.complete(run.Report)
 	run.Take(warnings)
-	run.Unchecked.Add(rehearsalDoubts(run.Report)...)
 	if run.OOM != nil || run.Refused != nil || run.HasUnseen(report.UnseenHandle) {
 		run.PeakIs = results.PeakAtLeast
 	}
@@ -228,15 +232,4 @@ func (seen *Observed) warnings(pyTorch *engine.PyTorch) warning.List {
 			phrase.Count(seen.PassedOver, "plan"))
 	}
 	return list
-}
-
-// rehearsalDoubts lists what a run could not know, since no kernel ran.
-func rehearsalDoubts(run *report.Report) (doubts []string) {
-	if run.HasUnseen(report.UnseenShape) {
-		doubts = append(doubts, "a tensor's size depends on values, which a rehearsal lacks")
-	}
-	if run.HasUnseen(report.UnseenHandle) {
-		doubts = append(doubts, "cuDNN sizes a recurrent layer's memory only on a GPU")
-	}
-	return doubts
 }

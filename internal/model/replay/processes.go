@@ -22,7 +22,7 @@ func Count(ctx context.Context, target *engine.Target, t *trace.Trace) (*Counted
 		if err != nil || len(processes) == 1 {
 			return run, err
 		}
-		if all = append(all, run); shown == nil || !shown.fails() && (run.fails() || run.load() > shown.load()) {
+		if all = append(all, run); shown == nil || !shown.Fails() && (run.Fails() || run.Load() > shown.Load()) {
 			shown = run
 		}
 	}
@@ -30,11 +30,11 @@ func Count(ctx context.Context, target *engine.Target, t *trace.Trace) (*Counted
 		shown.Unchecked.Add(other.Unchecked...)
 		shown.Warnings.Add(other.Warnings...)
 		shown.Coverage.Finished = shown.Coverage.Finished && other.Coverage.Finished
-		if other.Fits == nil && !shown.fails() {
+		if other.Fits == nil && !shown.Fails() {
 			shown.Fits = nil
 		}
 	}
-	if life := shown.Process.Life; life.From != 0 {
+	if life := shown.Trace.Life; life.From != 0 {
 		shown.Run += ", in the child process " + cmp.Or(life.Name, "that it starts")
 		if lost := target.Rules.Capacity - shown.Rules.Capacity; lost > 0 {
 			shown.Run += fmt.Sprintf(", beside %s that other processes hold", units.Bytes(lost))
@@ -42,10 +42,6 @@ func Count(ctx context.Context, target *engine.Target, t *trace.Trace) (*Counted
 	}
 	return shown, nil
 }
-
-func (c *Counted) fails() bool { return c.Fits != nil && !*c.Fits }
-
-func (c *Counted) load() float64 { return float64(c.PeakBytes) / float64(max(c.UsableBytes, 1)) }
 
 // capacityOf returns what a process's allocator may reserve. Each process that was running when it started
 // takes a CUDA context, and the most that it reserves while both run: nothing says whose peak comes first.

@@ -9,7 +9,6 @@ import (
 	"cmp"
 	"context"
 	"math"
-	"strings"
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/engine"
@@ -152,9 +151,6 @@ func (r *replayer) operator(e *trace.Event) {
 	for id := torch.ID(len(r.buffers) + 1); int(id) <= r.ledger.Len(); id++ {
 		a := r.ledger.Allocation(id)
 		b := buffer{kind: report.Temporaries, name: a.Name, bytes: a.Bytes, born: r.next, died: never}
-		if e.Conv == nil {
-			b.name = strings.TrimSuffix(b.name, " for the bias") // The ledger names a sum's scratch as a convolution's.
-		}
 		if a.FreedBefore != 0 {
 			b.died = r.next
 		}

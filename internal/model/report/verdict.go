@@ -17,6 +17,12 @@ func (r *Report) WhyNotCertain() []string {
 	return reasons
 }
 
+// Fails reports whether the run is known not to fit. One that may fit does not fail.
+func (r *Report) Fails() bool { return r.Fits != nil && !*r.Fits }
+
+// Load returns the peak as a share of the usable memory.
+func (r *Report) Load() float64 { return float64(r.PeakBytes) / float64(max(r.UsableBytes, 1)) }
+
 // RunsOut reports whether the run meets out-of-memory, even if its code catches that.
 func (r *Report) RunsOut() bool { return r.OOM != nil || len(r.Caught) > 0 }
 

@@ -16,6 +16,9 @@ var errPythonEnded = errors.New("the traced code ended Python")
 func (s *Session) continued(request Request) *Trace {
 	t := &Trace{Subject: s.prelude.Subject, Request: request,
 		Events: slices.Clone(s.prelude.Events), Places: maps.Clone(s.prelude.Places), Effects: s.prelude.Effects}
+	if s.last != nil { // Events are large, and growing their list would take longer than reading them.
+		t.Events = slices.Grow(t.Events, len(s.last.Events)*5/4)
+	}
 	if request.Script != nil {
 		t.Subject.Script = request.Script
 	}
@@ -30,6 +33,9 @@ func (s *Session) temporaryFiles() []os.DirEntry {
 
 // resetFiles has the next run start from the real files, unless the model wrote some as it loaded: it may need those.
 func (s *Session) resetFiles() error {
+	if s.isBranched {
+		return nil
+	}
 	for _, entry := range s.temporaryFiles() {
 		if !slices.ContainsFunc(s.preludeFiles, func(kept os.DirEntry) bool { return kept.Name() == entry.Name() }) {
 			_ = os.RemoveAll(filepath.Join(s.Folder(), "tmp", entry.Name())) // One that is locked is left until Close.

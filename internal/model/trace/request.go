@@ -88,6 +88,8 @@ type Request struct {
 
 	// WholeInference lets a script that does not train run past Steps. It is set with their default.
 	WholeInference bool `json:"whole_inference"`
+	// Rules take over from those of the Settings, since each run may be for another target. The Tracer sets them.
+	Rules Rules `json:"rules"`
 	// GrantsAll keeps out-of-memory from being raised, even in code that may catch it.
 	GrantsAll bool `json:"grants_all"`
 }
@@ -104,11 +106,9 @@ type Changes struct {
 	Batch int64 `json:"batch"`
 	// Enable holds some of Switches.
 	Enable []string `json:"enable"`
-	// GuardRules are the PyTorch and the cuDNN by which convcliff.guard() decides. The Tracer sets them.
-	GuardRules []any `json:"guard_rules"`
 }
 
-// Switches lists what Changes.Enable may hold. tracer/convcliff_runner/switches.py sets them.
+// Switches lists what Changes.Enable may hold. runner/switches.py sets them.
 var Switches = []string{"guard", "tiling", "slicing", "gradient_checkpointing", "cudnn", "tf32", "nondeterministic"}
 
 func (r Request) withDefaults(s Subject) Request {

@@ -1,15 +1,18 @@
 package trace
 
 import (
+	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/convcliff/convcliff/internal/host/python"
 	"github.com/convcliff/convcliff/internal/private"
@@ -18,9 +21,10 @@ import (
 	pythonsource "github.com/convcliff/convcliff/python"
 )
 
-// A Session holds one subject loaded in Python, to be run as often as needed. It is for one goroutine.
+// A Session holds one subject loaded in Python, to be run as often as needed. Run is safe for concurrent use.
 type Session struct {
 	process *python.Process
+	unread  []Event // those that came with the last one
 	python  string
 	prelude Trace // what loading the subject did; each trace continues it
 	// preludeFiles are what that left in TMPDIR.
@@ -29,7 +33,13 @@ type Session struct {
 	kept      map[string]bool // the downloads that were added to real caches
 	hasMirror bool            // see useMirror
 
-	hasRun, mayPreload bool
+	mayPreload bool
+	last       *Trace // of the last run, or nil
+
+	// idle holds the session and its branches, each while it has no run. See branch.go.
+	idle       chan *Session
+	jobs       int
+	isBranched bool
 }
 
 // A Ledger answers the running code's questions, from its trace so far.
@@ -64,7 +74,8 @@ func StartSession(path string, subject Subject, environment func(folder string) 
 	if err != nil {
 		return nil, explainUnprotected(fmt.Errorf("start Python: %w", err))
 	}
-	s := &Session{process: process, python: path, kept: map[string]bool{}}
+	s := &Session{process: process, python: path, kept: map[string]bool{}, idle: make(chan *Session, mostAtOnce)}
+	s.idle <- s
 	if !process.Sandbox.Copies {
 		if err := s.useMirror(); err != nil {
 			s.Close()
@@ -80,12 +91,13 @@ func (s *Session) Close() { s.process.Close() }
 // Folder returns the folder in which Python leaves its files.
 func (s *Session) Folder() string { return s.process.Folder }
 
-// Settings tell Python of the target. The tracer reads the first two, and a run in real PyTorch the rest.
+// Settings tell Python of the target. The tracer reads the first three, and a run in real PyTorch the rest.
 type Settings struct {
 	// Device is what torch.cuda is to say of the GPU.
 	Device map[string]any `json:"device"`
-	// Rules are the PyTorch release and the cuDNN by which convcliff.guard() is to decide.
-	Rules []any `json:"rules"`
+	Rules  Rules          `json:"rules"`
+	// Jobs is how many cores the tracer may use.
+	Jobs int `json:"-"`
 
 	Rehearsal bool `json:"rehearsal"`
 	// LimitBytes is what the allocator is held to on a real GPU, or 0.
@@ -94,10 +106,13 @@ type Settings struct {
 	Snapshot   bool  `json:"snapshot"`
 }
 
+// Rules are the PyTorch release and the cuDNN's number, by which convcliff.guard() and attention are to decide.
+type Rules []any
+
 // Load loads the subject. It comes once, before any Run.
 func (s *Session) Load(ctx context.Context, subject Subject, settings Settings, ledgerOf func(*Trace) Ledger) error {
 	s.prelude = Trace{Subject: subject, Places: map[int]Place{}}
-	s.mayPreload = subject.Model == nil && settings.Device != nil // A process that has used CUDA cannot fork.
+	s.jobs, s.mayPreload = settings.Jobs, subject.Model == nil && settings.Device != nil // Real CUDA cannot fork.
 	s.process.Send(struct {
 		Subject
 		Settings
@@ -110,16 +125,25 @@ func (s *Session) Load(ctx context.Context, subject Subject, settings Settings, 
 
 // Run runs a request. An exception in the user's code is a *[Fault].
 func (s *Session) Run(ctx context.Context, request Request, ledgerOf func(*Trace) Ledger) (*Trace, error) {
+	own := <-s.idle
+	defer func() { s.idle <- own }()
+	if err := cmp.Or(ctx.Err(), own.branch(ctx)); err != nil {
+		return nil, err
+	}
+	return own.run(ctx, request, ledgerOf)
+}
+
+func (s *Session) run(ctx context.Context, request Request, ledgerOf func(*Trace) Ledger) (*Trace, error) {
 	request = request.withDefaults(s.prelude.Subject)
 	private.Command(cmdline.Join(request.Script...))
-	if s.mayPreload && (s.hasRun || request.Script != nil) { // The script is run more than once.
+	if s.mayPreload && (s.last != nil || request.Script != nil) { // The script is run more than once.
 		if err := s.preload(ctx, request, ledgerOf); err != nil {
 			return nil, cmp.Or(ctx.Err(), err)
 		}
 	}
-	s.hasRun = true
 	run := func(sent Request) (*Trace, error) {
 		t := s.continued(request)
+		s.last = t
 		if err := s.resetFiles(); err != nil {
 			return t, err
 		}
@@ -188,16 +212,21 @@ func (s *Session) record(ctx context.Context, first *Trace, ledgerOf func(*Trace
 	}
 }
 
+// receive returns Python's next event. A line holds a list of them.
 func (s *Session) receive(ctx context.Context) (e Event, _ error) {
-	line, err := s.process.Receive(ctx, 0)
-	if gone, ok := errors.AsType[*python.Ended](err); ok {
-		return e, fmt.Errorf("%s ended while it loaded the model (%v)", s.python, gone.State)
+	for len(s.unread) == 0 {
+		line, err := s.process.Receive(ctx, 0)
+		if gone, ok := errors.AsType[*python.Ended](err); ok {
+			return e, fmt.Errorf("%s ended while it loaded the model (%v)", s.python, gone.State)
+		}
+		if err == nil {
+			s.unread = make([]Event, 0, bytes.Count(line, []byte(`"type":`)))
+			err = json.Unmarshal(line, &s.unread, jsontext.AllowInvalidUTF8(true)) // A file's name may be any bytes.
+		}
+		if err != nil {
+			return e, fmt.Errorf("read the trace: %w", err)
+		}
 	}
-	if err == nil {
-		err = json.Unmarshal(line, &e)
-	}
-	if err != nil {
-		return e, fmt.Errorf("read the trace: %w", err)
-	}
+	e, s.unread = s.unread[0], s.unread[1:]
 	return e, nil
 }

@@ -110,14 +110,12 @@ func (t *Trace) Unseen() []report.Unseen {
 func (t *Trace) putTargetFirst() {
 	events := t.Events
 	start := slices.IndexFunc(events, func(e Event) bool { return e.Type == Start }) + 1
-	var targets, rest []Event
-	for _, e := range events[start:] {
-		if e.Kind == LateTarget {
+	for i := start; i < len(events); i++ {
+		if e := events[i]; e.Kind == LateTarget {
 			e.Kind = report.Inputs
-			targets = append(targets, e)
-		} else {
-			rest = append(rest, e)
+			copy(events[start+1:], events[start:i])
+			events[start] = e
+			start++
 		}
 	}
-	t.Events = slices.Concat(events[:start], targets, rest)
 }

@@ -35,7 +35,7 @@ class Changes:
         # A script has no autocast block of ours, so autocast is switched on from a model's call to backward.
         self._switches_autocast = for_script and wanted.get("amp")
         # Before the first request nothing is wanted, and PyTorch is left as it is.
-        self._switches = Switches(wanted.get("enable") or [], wanted.get("guard_rules")) if wanted else None
+        self._switches = Switches(wanted.get("enable") or []) if wanted else None
 
     def unapplied(self) -> str:
         """Returns a sentence on a change that has not been made, or ""."""

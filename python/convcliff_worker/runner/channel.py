@@ -1,4 +1,4 @@
-"""The pipe to convcliff: one JSON object a line, each way. trace/event.go describes the messages."""
+"""The pipe to convcliff: a JSON value a line comes in, and a list of events goes out. See trace/event.go."""
 
 from __future__ import annotations
 
@@ -8,10 +8,17 @@ import json
 import os
 import signal
 import threading
+import warnings
 from typing import Any, Callable, Iterator
 
 _REQUESTS, _EVENTS = 3, 4
 _MOST_QUEUED = 512
+
+
+def fork() -> int:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)  # Libraries' idle threads are no danger here.
+        return os.fork()
 
 
 class Channel:
@@ -34,6 +41,20 @@ class Channel:
         self._owner = os.getpid()
         for descriptor in (_REQUESTS, _EVENTS):
             os.set_inheritable(descriptor, False)
+
+    def branch(self, paths: list[str]) -> None:
+        """Forks. The new process talks through the two pipes at some paths, and the old one says that it is ready."""
+        pipes = {_REQUESTS: os.open(paths[0], os.O_RDONLY), _EVENTS: os.open(paths[1], os.O_WRONLY)}
+        is_new = fork() == 0
+        for usual, opened in pipes.items():
+            if is_new:
+                os.dup2(opened, usual)
+            os.close(opened)
+        if is_new:
+            self.pipes = os.path.realpath("/proc/self/fd")
+            self.claim()
+        else:
+            self.send("end")
 
     def share(self, folder: str, process: int) -> None:
         """Makes this process one of those that talk in the run whose folder is given."""
@@ -82,7 +103,7 @@ class Channel:
 
     def _write(self) -> None:
         events = [{**event, "process": self._process} for event in self._queued] if self._process else self._queued
-        data = "".join(json.dumps(event, separators=(",", ":")) + "\n" for event in events).encode()
+        data = (json.dumps(events, separators=(",", ":"), check_circular=False) + "\n").encode() if events else b""
         self._queued.clear()
         while data and self.is_owner():
             written = os.write(self._events, data)

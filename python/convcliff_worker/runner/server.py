@@ -8,10 +8,11 @@ import gc
 import os
 import signal
 import sys
-import warnings
 from typing import Any, Callable, Iterator, NoReturn
 
-from .channel import Channel
+from convcliff._cliffs import use_rules
+
+from .channel import Channel, fork
 from .pytorch import torch
 from .run import Run, flush_output
 from .script import Script
@@ -58,6 +59,9 @@ def _preload(run: Run, script: Script, request: dict[str, Any]) -> None:
 
 def _answer(run: Run, subject: Script | Target, request: dict[str, Any], setup: dict[str, Any]) -> NoReturn:
     try:
+        if request["rules"]:
+            setup["rules"] = request["rules"]  # For child processes.
+            use_rules(*setup["rules"])
         run.files.start_run()
         run.raises_oom = not request.get("grants_all")
         run.children.start_as_first(setup, request)
@@ -89,9 +93,10 @@ def serve(start: Start, loads_once: bool) -> NoReturn:
         request = channel.receive()
         if request is None:
             os._exit(0)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DeprecationWarning)  # Libraries' idle threads are no danger here.
-            child = os.fork()
+        if request.get("branch"):
+            channel.branch(request["branch"])
+            continue
+        child = fork()
         if child == 0:
             channel.claim()
             os.chdir(working_folder)  # The sandbox has new copies for each run, and we are still in the old ones.

@@ -7,7 +7,7 @@ import sys
 from typing import Any
 
 import convcliff
-from convcliff._cliffs import allows_tf32, is_deterministic, use_rules
+from convcliff._cliffs import allows_tf32, is_deterministic
 
 from .channel import Channel
 from .patching import Function, patch
@@ -26,15 +26,12 @@ _METHODS = {
 
 
 class Switches:
-    def __init__(self, wanted: list[str], rules: list[Any] | None) -> None:
-        """rules are the PyTorch and the cuDNN by which the guard is to decide, or None for the installed ones."""
+    def __init__(self, wanted: list[str]) -> None:
         self._wanted = wanted
         self._applied = {"guard"}
         self._moving = 0  # How many calls such as Module.to are under way, one inside the other.
         self._channel = Channel()  # Its events say what there is, and need no place among the run's.
         self._told_of_guard = False
-        if rules:
-            use_rules(*rules)
         if "guard" in wanted:
             convcliff.guard()
         # A method such as a VAE's decode reads its switches before any module is called.

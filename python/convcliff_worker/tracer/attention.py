@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 from typing import Callable, NamedTuple
 
+from convcliff import _cliffs
 from convcliff_worker.runner.patching import Function
 from convcliff_worker.runner.pytorch import RELEASE, Tensor, torch
 
@@ -30,7 +31,7 @@ class _Rules(NamedTuple):
 
 def _rules_of(call: Call) -> _Rules:
     trace = call.trace
-    name, cudnn = trace.changes.wanted.get("guard_rules") or trace.rules
+    name, cudnn = _cliffs.traced_rules or ("none", 0)
     release = RELEASE if name == "none" else tuple(map(int, name.split(".")))
     shipped = 91900 if release >= (2, 11) else 91002  # For cudnn.enabled = False, which attention does not ask.
     return _Rules(release, cudnn or shipped, (trace.card.major, trace.card.minor))

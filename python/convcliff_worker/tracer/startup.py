@@ -28,7 +28,7 @@ def start(channel: Channel, setup: dict[str, Any]) -> Trace:
     for name in ("torch._dynamo", "torch.utils.checkpoint"):
         with contextlib.suppress(ImportError):
             importlib.import_module(name)
-    use_rules(*setup["rules"])  # For convcliff.guard().
+    use_rules(*setup["rules"])
     trace = Trace(channel, setup)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")

@@ -85,7 +85,6 @@ class Trace(Run):
         super().__init__(channel, setup["folder"])
         channel.before_send = self.send_frees
         self.card = Card(**setup["device"])
-        self.rules = setup["rules"]  # The target's PyTorch release and cuDNN.
         self.capacity = self.card.memory
         self.thread = _Thread()
         self.storages = Storages()
