@@ -91,6 +91,9 @@ func identify(s *engine.Target, isLive bool) string {
 	if t.Allocator != "" {
 		text += fmt.Sprintln("allocator", t.Allocator)
 	}
+	if s.Env.Variables != "" {
+		text += fmt.Sprintln("variables", s.Env.Variables)
+	}
 	if s.Env.Planning > 0 {
 		text += fmt.Sprintln("planning", s.Env.Planning)
 	}

@@ -2,6 +2,7 @@ package sweeps
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -71,7 +72,8 @@ func (r *run) foreign(record *results.Record) error {
 			r.File, phrase.Printable(record.Target.String()))
 	}
 	return usererr.Errorf("cannot resume %s: it is from another sweep; the cases, --plans, "+
-		"the profile or the cuDNN that plans have changed", r.File)
+		"the profile, the cuDNN that plans or the variables that bear on plans (%s in the file) have changed",
+		r.File, cmp.Or(phrase.Printable(record.Env.Variables), "none"))
 }
 
 // mendEnd leaves the file ending in a line end: it cuts a torn last line off, and closes a whole one.

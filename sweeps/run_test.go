@@ -125,6 +125,25 @@ func TestAFileThatIsNotOursIsLeftAlone(t *testing.T) {
 	}
 }
 
+func TestASweepIsResumedOnlyUnderItsOwnVariables(t *testing.T) {
+	resume := sweeps.Options{Resume: true}
+	under := func(value string, text []byte) ([]byte, error) {
+		t.Setenv("NVIDIA_TF32_OVERRIDE", value)
+		return runOver(t, prepared(t, ""), resume, text)
+	}
+	usual, _ := under("", nil)
+	strict, _ := under("0", nil)
+	if _, err := under("0", usual); !usererr.IsBad(err) || !strings.Contains(err.Error(), "(none in the file)") {
+		t.Errorf("with a new variable: %v", err)
+	}
+	if _, err := under("", strict); !usererr.IsBad(err) || !strings.Contains(err.Error(), "NVIDIA_TF32_OVERRIDE=0") {
+		t.Errorf("without the file's variable: %v", err)
+	}
+	if _, err := under("1", usual); err != nil {
+		t.Errorf("with a value that changes nothing: %v", err)
+	}
+}
+
 func TestTheOldResultsStayUntilTheNewAreWhole(t *testing.T) {
 	sweep, dir := prepared(t, ""), t.TempDir()
 	o := sweeps.Options{File: filepath.Join(dir, "out.jsonl"), Overwrite: true}
