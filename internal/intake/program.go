@@ -2,7 +2,6 @@ package intake
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -52,22 +51,6 @@ func failedProgram(value, excerpt string) *logs.Log {
 		return log
 	}
 	return nil
-}
-
-// readLargeFile looks for a log's lines in a file that could not be held, and else returns why it could not.
-func (d *draft) readLargeFile(why error) error {
-	kind := input.KindOf(input.ExpandHome(d.Source))
-	if !isFile(d.Source) || !logs.Is(kind) && !logs.MayHide(kind) {
-		return why
-	}
-	log, err := d.readProgram()
-	if errors.Is(err, logs.ErrNotALog) {
-		return why
-	}
-	if err != nil {
-		return err
-	}
-	return d.chooseLogged(log)
 }
 
 // chooseLogged takes the case from a program's log. --input and --where choose it, and other flags change it.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/engine"
@@ -96,7 +95,7 @@ func (d *draft) readError() (string, error) {
 	}
 	text := excerpt.Text
 	if excerpt.HasGap {
-		d.errorNotes = warning.Of("--oom: the log has so many errors and warnings that only the first and the last are read")
+		d.errorNotes = warning.Of("--oom: " + hasGap)
 	}
 	log := errlog.Read(text)
 	d.failed = failedProgram(value, text)
@@ -141,9 +140,9 @@ func (d *draft) readSource() error {
 			return err
 		}
 	}
-	text, err := d.text(d.Source)
+	text, err := d.sourceText()
 	if err != nil {
-		return d.readLargeFile(err)
+		return err
 	}
 
 	own := errlog.Read(text)
@@ -156,7 +155,7 @@ func (d *draft) readSource() error {
 		d.hasOwnLayerText = !hasError
 		return err
 	}
-	log, err := logs.Read(strings.NewReader(text), nameOfSource(d.Source))
+	log, err := d.readProgram()
 	switch {
 	case err == nil:
 		return d.chooseLogged(log)
@@ -168,6 +167,20 @@ func (d *draft) readSource() error {
 	}
 	return err
 }
+
+// sourceText returns the argument's text. Of a long file it holds only the telling parts, as is done for --oom.
+func (d *draft) sourceText() (string, error) {
+	if d.kind(d.Source) == input.Notebook { // Its JSON is of no use in parts.
+		return d.text(d.Source)
+	}
+	excerpt, err := d.excerpt(d.Source)
+	if excerpt.HasGap {
+		d.errorNotes.Join(warning.Of(hasGap)...)
+	}
+	return excerpt.Text, err
+}
+
+const hasGap = "the log has so many errors and warnings that only the first and the last are read"
 
 // readLayers takes the case from pasted text. If the text does not name one, it sets noCase.
 func (d *draft) readLayers(text string) error {

@@ -3,6 +3,8 @@ package intake
 import (
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"testing"
@@ -58,6 +60,21 @@ func findInTheMiddle(t testing.TB, format string, bytes int) uint64 {
 func TestAnErrorInTheMiddleOfALongLogIsKept(t *testing.T) {
 	findInTheMiddle(t, progressLine, 3*units.MiB)
 	findInTheMiddle(t, warningLine, 3*units.MiB)
+}
+
+func TestOnlyTheTellingPartsOfALogAreHeldWhenItIsTheArgument(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "train.log")
+	progress := strings.Repeat(fmt.Sprintf(progressLine, 1), 30_000) + "\n"
+	if err := os.WriteFile(path, []byte(progress+layer+"\n"+progress+outOfMemory+progress), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	d := draft{Given: &Given{Source: path}}
+	if text, err := d.sourceText(); err != nil || len(text) > len(progress)/10 {
+		t.Errorf("%d bytes are held: %v", len(text), err)
+	}
+	if r := resolved(t, path, "cudnn=none"); r.Case.InChannels != 96 || r.OOM.Requested.String() != "110.16 GiB" {
+		t.Errorf("got %v and %+v", r.Case, r.OOM)
+	}
 }
 
 // BenchmarkErrorLog reads 200 MiB as the value of --oom. It fails if the heap grows with the log.
