@@ -98,6 +98,35 @@ func TestBadFiles(t *testing.T) {
 	}
 }
 
+func TestALineOfJSONTakesNothingFromTheOneBefore(t *testing.T) {
+	const start = `{"time_ms":1,"used_bytes":5,"gpu":1,"run":"a\u0062"}` + "\n"
+	series, _, err := Read(strings.NewReader(start+`{"used_bytes":1,"time_ms":5,"run":null,"x":{"gpu":[1]}}`+"\n"), "f")
+	if err != nil || len(series) != 2 || series[0].Track != (Track{Run: "ab", GPU: 1}) || series[1].Track != (Track{}) ||
+		series[1].Points[0] != (Point{TimeMS: 5, UsedBytes: 1}) {
+		t.Errorf("got %+v, %v", series, err)
+	}
+	for _, line := range []string{`{"time_ms":1}`, `{"time_ms":1,"used_bytes":5} 1`, `{"time_ms":1,"used_bytes":5`, `{"time_ms"}`, `[1]`} {
+		if _, _, err := Read(strings.NewReader(start+line+"\n"), "f"); !usererr.IsBad(err) {
+			t.Errorf("%s gives %v", line, err)
+		}
+	}
+}
+
+func BenchmarkReadJSON(b *testing.B) {
+	var text bytes.Buffer
+	w := NewWriter(&text, false)
+	for i := range 100_000 {
+		_ = w.Write(Sample{Point{TimeMS: float64(i), UsedBytes: int64(i) << 10}, first}) // A buffer takes all.
+	}
+	_ = w.Close()
+	b.SetBytes(int64(text.Len()))
+	for b.Loop() {
+		if _, _, err := Read(bytes.NewReader(text.Bytes()), "f"); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
+
 func TestResultsAreNoTimeline(t *testing.T) {
 	for _, text := range []string{"", `{"format":1,"case":{},"peak_bytes":1,"time":{"median_ms":2}}`, "in_channels,peak_bytes,time_ms\n"} {
 		if kindOf(text) == input.Timeline {

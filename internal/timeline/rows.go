@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/phrase"
@@ -23,6 +25,7 @@ import (
 type row map[string]string
 
 func (c *collector) readJSON(lines *input.Lines) error {
+	reader := jsonReader{row: row{}}
 	for {
 		line, err := lines.Next()
 		if errors.Is(err, io.EOF) {
@@ -33,27 +36,62 @@ func (c *collector) readJSON(lines *input.Lines) error {
 		if len(bytes.TrimSpace(line)) == 0 {
 			continue
 		}
-		if err := c.endRow(c.addJSON(line, lines.Ended), lines.Number, lines.Ended); err != nil {
+		r, err := reader.read(line)
+		if err == nil {
+			err = c.addRow(r, lines.Ended)
+		}
+		if err := c.endRow(err, lines.Number, lines.Ended); err != nil {
 			return err
 		}
 	}
 }
 
-func (c *collector) addJSON(line []byte, isEnded bool) error {
-	var object map[string]json.RawMessage
-	if err := json.Unmarshal(line, &object); err != nil {
-		return errors.New("this line is not one whole JSON object")
+// A jsonReader turns lines of JSON into rows. Most of a line repeats the one before, so it keeps what it can.
+type jsonReader struct {
+	decoder jsontext.Decoder
+	// keys and values are the last line's, in its order.
+	keys, values []jsonText
+	row          row
+}
+
+// A jsonText is a key or a value as a line spells it, and its text.
+type jsonText struct{ spelled, text string }
+
+var errNoObject = errors.New("this line is not one whole JSON object")
+
+// read returns a line's row, which is valid until the next call.
+func (j *jsonReader) read(line []byte) (row, error) {
+	j.decoder.Reset(bytes.NewBuffer(line), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	if start, err := j.decoder.ReadToken(); err != nil || start.Kind() != '{' {
+		return nil, errNoObject
 	}
-	r := make(row, len(object))
-	for key, raw := range object {
-		text := string(raw)
-		if raw[0] == '"' || raw[0] == 'n' {
-			text = ""
-			_ = json.Unmarshal(raw, &text) // It has been parsed once.
+	clear(j.row)
+	for i := 0; j.decoder.PeekKind() != '}'; i++ {
+		if i == len(j.keys) {
+			j.keys, j.values = append(j.keys, jsonText{}), append(j.values, jsonText{})
 		}
-		r[key] = text
+		if !j.next(&j.keys[i]) || !j.next(&j.values[i]) {
+			return nil, errNoObject
+		}
+		j.row[j.keys[i].text] = j.values[i].text
 	}
-	return c.addRow(r, isEnded)
+	if _, err := j.decoder.ReadToken(); err != nil || len(bytes.TrimSpace(line[j.decoder.InputOffset():])) > 0 {
+		return nil, errNoObject
+	}
+	return j.row, nil
+}
+
+// next reads a key or a value over the one that the last line had there. The text of null is "".
+func (j *jsonReader) next(into *jsonText) bool {
+	value, err := j.decoder.ReadValue()
+	if err == nil && string(value) != into.spelled {
+		into.spelled = string(value)
+		if into.text = into.spelled; value[0] == '"' || value[0] == 'n' {
+			into.text = ""
+			_ = json.Unmarshal(value, &into.text) // It has been parsed once.
+		}
+	}
+	return err == nil
 }
 
 // isOwnHeader reports whether a CSV is in our own format. A script's
