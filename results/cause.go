@@ -59,6 +59,9 @@ func cause(a, b *Record, metrics []string, passes []PassChange) (code, text stri
 		}
 		return causeOutOfMemory, "out of memory: " + full.Reason
 	}
+	if slices.Equal(metrics, []string{MetricPeakHigh}) {
+		return causePlan, "the largest workspace among the plans that cudnn.benchmark tries has changed"
+	}
 	code, parts := causePlan, spellPasses(a, b, passes)
 	if slices.Contains(metrics, MetricPeak) && len(behindPeak(pairPasses(a, b), a, b)) == 0 {
 		var buffer string
@@ -130,6 +133,8 @@ func spellPasses(a, b *Record, passes []PassChange) (parts []string) {
 			text = fmt.Sprintf("%s goes from %s to %s", subject, p.Old.Algorithm, p.New.Algorithm)
 		case a.Backend != b.Backend:
 			text = from + " gives way to " + to + suffix
+		case p.Old.Algorithm != p.New.Algorithm && EngineOf(p.Old.Algorithm) == EngineOf(p.New.Algorithm):
+			text = fmt.Sprintf("%s goes from %s to another variant of %s", subject, from, to)
 		}
 		parts = append(parts, text)
 	}

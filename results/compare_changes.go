@@ -14,6 +14,7 @@ const (
 	MetricTensorCores = "tensor_cores"
 	MetricTime        = "time"
 	MetricPeak        = "peak_bytes"
+	MetricPeakHigh    = "peak_high_bytes"
 	MetricWorkspace   = "workspace_bytes"
 )
 

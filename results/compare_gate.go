@@ -57,13 +57,16 @@ func (g Gate) metrics() ([]string, error) {
 		return allMetrics, nil
 	}
 	var metrics []string
-	short := each.Map(allMetrics, func(metric string) string { return strings.TrimSuffix(metric, "_bytes") })
+	named := each.Keep(allMetrics, func(metric string) bool { return metric != MetricPeakHigh })
+	short := each.Map(named, func(metric string) string { return strings.TrimSuffix(metric, "_bytes") })
 	for _, word := range g.On {
 		i := slices.Index(short, strings.TrimSuffix(usererr.Fold(word), "_bytes"))
 		if i < 0 {
 			return nil, usererr.Unknown("metric", word, short)
 		}
-		metrics = append(metrics, allMetrics[i])
+		if metrics = append(metrics, named[i]); named[i] == MetricPeak { // A real run may reach either.
+			metrics = append(metrics, MetricPeakHigh)
+		}
 	}
 	return metrics, nil
 }

@@ -66,6 +66,11 @@ var figures = [...]Figure{
 		bytes:  func(r *Record) *int64 { return r.WorkspaceBytes }, floor: floorBytes,
 	},
 	{
+		Name: "peak_high", Key: MetricPeakHigh, Title: "Highest peak under cudnn.benchmark", Column: "peak_high_bytes",
+		HoldsWorkspace: true, Absent: "only a case that is planned with --benchmark has it",
+		bytes: func(r *Record) *int64 { return r.PeakHighBytes }, floor: floorBytes,
+	},
+	{
 		Name: "tflops", Key: "tflops", Title: "Speed, in TFLOP/s", Unit: TFLOPS, Absent: notMeasured,
 		number: func(r *Record) *float64 { return r.TFLOPS },
 	},

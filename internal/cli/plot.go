@@ -55,7 +55,8 @@ on one chart. An existing OUT is replaced.`,
 	flags.StringVar(&options.Kind, "kind", "", "the `CHART`: line, bars, heatmap, history or plans")
 	flags.StringVar(&options.X, "x", "", "the `KEY` along the bottom, such as in_channels, size.0 or cudnn")
 	flags.StringVar(&options.Y, "y", "",
-		"the `FIGURE`s to draw: peak, workspace, time, tflops, reserved, device_peak; or a key, for a heat map's rows")
+		"the `FIGURE`s to draw: peak, peak_high, workspace, time, tflops, reserved, device_peak; "+
+			"or a key, for a heat map's rows")
 	flags.StringSliceVar(&options.By, "by", nil, "the `KEY`s that tell series apart; others that vary get panels")
 	flags.StringVar(&options.Scale, "scale", "", "the figures' `SCALE`: linear or log")
 	flags.StringVar(&options.Title, "title", "", "`TEXT` to replace the title")

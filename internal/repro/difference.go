@@ -61,6 +61,9 @@ func (r *Report) extraBytes() (bytes int64) {
 		f := results.FigureNamed(metric)
 		bytes = max(bytes, f.Size(&r.bad.record)-f.Size(&r.good.record))
 	}
+	if r.worsens(results.MetricPeakHigh) {
+		bytes = max(bytes, *r.bad.record.PeakHighBytes-*r.good.record.PeakHighBytes)
+	}
 	return bytes
 }
 

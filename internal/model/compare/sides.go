@@ -8,23 +8,24 @@ import (
 
 // A Run is what a comparison keeps of a report, without its layers. Its keys mean what the report's do.
 type Run struct {
-	Subject   string           `json:"subject"`
-	Run       string           `json:"run"`
-	Target    results.Target   `json:"target"`
-	Env       results.Env      `json:"env"`
-	Evidence  results.Evidence `json:"evidence"`
-	Fits      *bool            `json:"fits"`
-	PeakBytes *int64           `json:"peak_bytes"`
-	PeakIs    results.Text     `json:"peak_is"`
-	OOM       *report.OOM      `json:"oom"`
-	Unchecked []string         `json:"unchecked"`
+	Subject       string           `json:"subject"`
+	Run           string           `json:"run"`
+	Target        results.Target   `json:"target"`
+	Env           results.Env      `json:"env"`
+	Evidence      results.Evidence `json:"evidence"`
+	Fits          *bool            `json:"fits"`
+	PeakBytes     *int64           `json:"peak_bytes"`
+	PeakHighBytes *int64           `json:"peak_high_bytes"`
+	PeakIs        results.Text     `json:"peak_is"`
+	OOM           *report.OOM      `json:"oom"`
+	Unchecked     []string         `json:"unchecked"`
 
 	runsOut bool
 }
 
 func runOf(r *report.Report) Run {
-	return Run{r.Subject, r.Run, r.Target, r.Env, r.Evidence, r.Fits, &r.PeakBytes, r.PeakIs, r.OOM, r.Unchecked,
-		r.RunsOut()}
+	return Run{r.Subject, r.Run, r.Target, r.Env, r.Evidence, r.Fits, &r.PeakBytes, r.PeakHighBytes, r.PeakIs, r.OOM,
+		r.Unchecked, r.RunsOut()}
 }
 
 // Figures are what a layer has in one report. Only a convolution has a Case and the fields after it.
@@ -65,6 +66,7 @@ func (r *Run) record() *results.Record {
 	record := &results.Record{
 		Case:   conv.Default(), // A whole run has no one case.
 		Target: r.Target, Env: r.Env, Evidence: r.Evidence, Status: results.OK, PeakBytes: r.PeakBytes, PeakIs: r.PeakIs,
+		PeakHighBytes: r.PeakHighBytes,
 	}
 	if r.runsOut {
 		record.Status = results.OOM

@@ -166,7 +166,7 @@ func (e *entry) of(m *metric) *results.Change {
 func (r request) figureFor(e *entry) *metric {
 	figures := r.metrics
 	if figures == nil {
-		figures = []*metric{duration, peak, workspace}
+		figures = []*metric{duration, peak, workspace, peakHigh}
 	}
 	if i := slices.IndexFunc(figures, func(m *metric) bool { return e.of(m) != nil }); i >= 0 {
 		return figures[i]

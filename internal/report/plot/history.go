@@ -105,7 +105,7 @@ func highest(scores []float64, rows []int) (most float64) {
 func (h *history) figureOfCase(rows []int) *metric {
 	figures := h.metrics
 	if figures == nil {
-		figures = []*metric{peak, duration, workspace}
+		figures = []*metric{peak, duration, workspace, peakHigh}
 	}
 	moves := func(m *metric) (n int) {
 		for _, row := range rows {

@@ -19,9 +19,10 @@ type metric struct {
 
 var (
 	peak, workspace, duration = newMetric("peak"), newMetric("workspace"), newMetric("time")
+	peakHigh                  = newMetric("peak_high")
 	// metrics has every figure, the usual ones first.
 	metrics = func() []*metric {
-		list := []*metric{peak, workspace, duration}
+		list := []*metric{peak, workspace, duration, peakHigh}
 		for _, f := range results.Figures() {
 			if !slices.ContainsFunc(list, func(m *metric) bool { return m.Figure == f }) {
 				list = append(list, newMetric(f.Name))

@@ -50,7 +50,8 @@ func ComparisonHeadline(c *results.Comparison) string {
 	return text
 }
 
-var keyInWords = strings.NewReplacer("_bytes", "", "_", " ", "backend", "back end")
+var keyInWords = strings.NewReplacer(results.MetricPeakHigh, "highest peak",
+	"_bytes", "", "_", " ", "backend", "back end")
 
 // Metric names a change's metric as people say it.
 func Metric(c *results.Change) string {
