@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/phrase"
 )
 
@@ -72,9 +73,7 @@ func (m *Matching) describe(c *Comparison) {
 			if !targets[r.Target] {
 				targets[r.Target], c.Targets = true, append(c.Targets, r.Target)
 			}
-			if !slices.Contains(c.Evidence, r.Evidence) {
-				c.Evidence = append(c.Evidence, r.Evidence)
-			}
+			c.Evidence = each.WithNew(c.Evidence, r.Evidence)
 		}
 		for _, text := range p.mismatches() {
 			mismatches.AddMany(phrase.Printable(text), count)

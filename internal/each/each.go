@@ -70,3 +70,13 @@ func Run[T any](items []T, same func(first, item T) bool) iter.Seq[[]T] {
 		}
 	}
 }
+
+// WithNew returns a list with those of the items that it lacks. It never writes into the list's own array.
+func WithNew[S ~[]T, T comparable](list S, items ...T) S {
+	for _, item := range items {
+		if !slices.Contains(list, item) {
+			list = append(slices.Clip(list), item)
+		}
+	}
+	return list
+}

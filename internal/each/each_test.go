@@ -16,4 +16,7 @@ func TestLoops(t *testing.T) {
 	if Find(items, odd) != &items[0] || Find(items[2:3], odd) != nil || Map(nil, odd) == nil || Keep(nil, odd) != nil {
 		t.Error("a pointer or an empty list is wrong")
 	}
+	if got := WithNew(items[:2], 1, 5, 5); !slices.Equal(got, []int{3, 1, 5}) || items[2] != 2 {
+		t.Errorf("got %v, and left the list as %v", got, items)
+	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/cudnn"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/engine/targets"
 	"github.com/convcliff/convcliff/internal/host/worker"
 	"github.com/convcliff/convcliff/internal/torch"
@@ -99,9 +100,7 @@ func (t *Target) recordChoice(r *results.Record, choice *torch.Choice) {
 	}
 	warn(r, choice.Warnings...)
 	for _, fault := range choice.Faults {
-		if !slices.Contains(r.Faults, fault.ID) {
-			r.Faults = append(r.Faults, fault.ID)
-		}
+		r.Faults = each.WithNew(r.Faults, fault.ID)
 	}
 	if rule := choice.Rule; rule != nil && (r.Rule == nil || rule.ID == torch.RuleWorkspaceMemory) {
 		r.Rule = &results.Rule{ID: rule.ID, Owner: rule.Owner, Text: rule.Text}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/python"
 )
@@ -15,32 +16,17 @@ var (
 	_, channelsCode, _ = strings.Cut(python.Channels, "\n\n")
 )
 
-// A pythonModule is the code of some splits: their distinct lines of imports, and their functions.
-type pythonModule struct {
-	Imports []string
-	Body    string
-}
-
-// add takes in a file, in which two blank lines follow the imports.
-func (m *pythonModule) add(file string) {
-	imports, body, _ := strings.Cut(file, "\n\n\n")
-	for line := range strings.Lines(imports + "\n") {
-		if !slices.Contains(m.Imports, line) {
-			m.Imports = append(m.Imports, line)
-		}
-	}
-	m.Body += "\n\n" + body
-}
-
 // Functions returns the Python that the remedies call, as one module, or "".
 func (e *Explanation) Functions() string {
-	var m pythonModule
+	var imports []string
+	var bodies string
 	for _, r := range e.Remedies {
-		if r.Code != "" {
-			m.add(r.Code)
+		if head, body, _ := strings.Cut(r.Code, "\n\n\n"); body != "" { // Two blank lines follow the imports.
+			imports = each.WithNew(imports, slices.Collect(strings.Lines(head+"\n"))...)
+			bodies += "\n\n" + body
 		}
 	}
-	return strings.Join(m.Imports, "") + m.Body
+	return strings.Join(imports, "") + bodies
 }
 
 // Code is an explanation whose document is a Python module: the remedies' functions, which then need no convcliff.

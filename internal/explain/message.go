@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/errlog"
 	"github.com/convcliff/convcliff/internal/intake"
 	"github.com/convcliff/convcliff/internal/report/doc"
@@ -58,10 +59,7 @@ func newMessage(q intake.Request) *Message {
 }
 
 func (m *Message) setFindings(list []errlog.Finding) {
-	m.Details, m.Findings = list, make([]errlog.Code, len(list))
-	for i, f := range list {
-		m.Findings[i] = f.Code
-	}
+	m.Details, m.Findings = list, each.Map(list, func(f errlog.Finding) errlog.Code { return f.Code })
 }
 
 func (m *Message) say(format string, args ...any) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/engine/targets"
 	"github.com/convcliff/convcliff/internal/phrase"
@@ -127,16 +128,7 @@ func lower(a, b *results.Record) bool {
 
 func (c remedySearch) remedies(ctx context.Context) ([]Remedy, error) {
 	list := []Remedy{}
-	if c.record.Target.CuDNN == targets.Off {
-		on := c.target.Spec
-		on.CuDNN = ""
-		found, err := c.try(ctx, []Remedy{remedyOf(remedy.CuDNNOn)}, []engine.Job{{Case: c.record.Case, Spec: on}})
-		if err != nil {
-			return nil, err
-		}
-		list = append(list, found...)
-	}
-	for _, trial := range []func(context.Context) ([]Remedy, error){c.otherCases,
+	for _, trial := range []func(context.Context) ([]Remedy, error){c.withCuDNNOn, c.otherCases,
 		c.asLinear, c.splits, c.smallerBatch, c.otherTorch, c.otherCuDNN} {
 		found, err := trial(ctx)
 		if err != nil {
@@ -148,18 +140,22 @@ func (c remedySearch) remedies(ctx context.Context) ([]Remedy, error) {
 	return list, nil
 }
 
-// try plans each remedy's job, and returns those that help.
-func (c remedySearch) try(ctx context.Context, list []Remedy, jobs []engine.Job) (kept []Remedy, err error) {
-	for i, job := range jobs {
-		r, err := c.target.Engine().Run(ctx, job.Case, job.Spec)
-		if err != nil {
-			return nil, err
-		}
-		if c.helps(&r) {
-			kept = append(kept, list[i].with(r))
-		}
+func (c remedySearch) withCuDNNOn(ctx context.Context) ([]Remedy, error) {
+	if c.record.Target.CuDNN != targets.Off {
+		return nil, nil
 	}
-	return kept, nil
+	on := c.target.Spec
+	on.CuDNN = ""
+	return c.try(ctx, remedy.CuDNNOn, c.record.Case, on)
+}
+
+// try plans a case on a target, and returns the change that leads there as a remedy, if it helps.
+func (c remedySearch) try(ctx context.Context, change remedy.Change, to conv.Case, on engine.Spec) ([]Remedy, error) {
+	r, err := c.target.Engine().Run(ctx, to, on)
+	if err != nil || !c.helps(&r) {
+		return nil, err
+	}
+	return []Remedy{remedyOf(change).with(r)}, nil
 }
 
 // smallerBatch offers the largest batch that cures. Any batch lowers the peak, which alone is no news.
@@ -229,8 +225,7 @@ func (c remedySearch) otherCuDNN(ctx context.Context) ([]Remedy, error) {
 	for _, cudnn := range remedy.OtherCuDNNs(c.target, reachesCuDNN) {
 		t := c.target.Spec
 		t.Torch, t.CuDNN = own.Target.Torch, cudnn
-		change := remedyOf(remedy.ToCuDNN(c.target, cudnn))
-		kept, err := c.try(ctx, []Remedy{change}, []engine.Job{{Case: own.Case, Spec: t}})
+		kept, err := c.try(ctx, remedy.ToCuDNN(c.target, cudnn), own.Case, t)
 		if kept != nil || err != nil && !usererr.IsBad(err) {
 			return kept, err // A cuDNN that cannot plan for this GPU is bad input, and no remedy.
 		}

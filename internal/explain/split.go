@@ -65,15 +65,7 @@ func (c remedySearch) guard(ctx context.Context) []Remedy {
 	if count > mostSlabs {
 		return nil
 	}
-	s := underGuard(c.record.Case, count, axis)
-	if !c.isWorthPlanning(s) {
-		return nil
-	}
-	r := s.with(s.plan(c.record.Case, c.target.NewProgram(ctx)))
-	if !c.helps(&r.record) {
-		return nil
-	}
-	return []Remedy{r}
+	return c.fewestParts(ctx, func(c conv.Case, count int64) split { return underGuard(c, count, axis) }, []int64{count})
 }
 
 // isWorthPlanning judges a split by PyTorch's rules alone.

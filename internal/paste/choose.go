@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/usererr"
 )
 
@@ -35,17 +36,15 @@ func (g Given) WithInput(c conv.Case) (conv.Case, error) {
 func Choose(layers []Layer, given Given) (Layer, error) {
 	var fitting []Layer
 	var firstErr error
-	seen := map[string]bool{}
 	for _, l := range layers {
 		var err error
 		l.Case, err = given.WithInput(l.Case)
 		firstErr = cmp.Or(firstErr, err)
-		if name := given.identity(l); err == nil && !seen[name] {
-			seen[name] = true
+		if err == nil {
 			fitting = append(fitting, l)
 		}
 	}
-	switch len(fitting) {
+	switch fitting = each.Distinct(fitting, given.identity); len(fitting) {
 	case 0:
 		return Layer{}, firstErr
 	case 1:

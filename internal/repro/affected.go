@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/explain"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/doc"
@@ -71,13 +72,10 @@ func (r *Report) underReleases(key string) []results.Record {
 	}
 	var records []results.Record
 	if r.history != nil && r.axis == key {
-		records = slices.Clone(r.line)
+		records = r.line
 	}
-	for _, planned := range r.explanation.OnReleases {
-		if !slices.ContainsFunc(records, func(o results.Record) bool { return o.Target.Torch == planned.Target.Torch }) {
-			records = append(records, planned)
-		}
-	}
+	records = each.Distinct(slices.Concat(records, r.explanation.OnReleases),
+		func(o results.Record) string { return o.Target.Torch })
 	slices.SortFunc(records, func(a, b results.Record) int { return version.Compare(a.Target.Torch, b.Target.Torch) })
 	return records
 }
@@ -110,11 +108,10 @@ func (r *Report) releaseTable(key string) *doc.Table {
 	for _, s := range r.spans(key, func(o *results.Record) []string {
 		workspace := exact(o.WorkspaceBytes)
 		if passes := r.changedPasses(); len(passes) > 0 {
-			sizes := make([]string, len(passes))
-			for i, p := range passes {
-				sizes[i] = string(p.Pass) + " " + exact(o.PassOf(p.Pass).WorkspaceBytes)
+			size := func(p results.PassChange) string {
+				return string(p.Pass) + " " + exact(o.PassOf(p.Pass).WorkspaceBytes)
 			}
-			workspace = strings.Join(sizes, "; ")
+			workspace = strings.Join(each.Map(passes, size), "; ")
 		}
 		evidence := phrase.Either(o.Substituted(), "planned by a substitute cuDNN", string(o.Evidence))
 		return []string{string(r.afflictionOf(o)), words.Outcome(o), r.algorithm(o), workspace, words.Peak(o), evidence}

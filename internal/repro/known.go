@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/explain"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/words"
@@ -65,12 +66,9 @@ func (r *Report) knownFault() *torch.Fault { return words.KnownFault(r.badAlone(
 
 // knownRule returns the deliberate rule that is the bad case's cause, or nil.
 func (r *Report) knownRule() *torch.KnownRule {
-	for _, rule := range torch.KnownRules() {
-		if r.Owner == explain.PyTorch && rule.Rule == r.badAlone().RuleID() {
-			return &rule
-		}
-	}
-	return nil
+	return each.Find(torch.KnownRules(), func(rule torch.KnownRule) bool {
+		return r.Owner == explain.PyTorch && rule.Rule == r.badAlone().RuleID()
+	})
 }
 
 // mendedIn names the owner's newest release that was tried, if that is shown to be free of the fault.

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/cmdline"
 	"github.com/convcliff/convcliff/internal/report/doc"
@@ -101,9 +102,7 @@ func (r *Report) evidence() string {
 	for _, x := range r.cases {
 		evidence := x.record.Evidence
 		meaning := fmt.Sprintf("%s: %s.", phrase.Capital(string(evidence)), words.Meaning(evidence, "the device", "cuDNN"))
-		if !slices.Contains(text, meaning) {
-			text = append(text, meaning)
-		}
+		text = each.WithNew(text, meaning)
 		timed = timed || x.record.Target.Runner != ""
 	}
 	if !timed {

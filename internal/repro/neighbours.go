@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/explain"
 	"github.com/convcliff/convcliff/internal/search"
@@ -49,9 +50,7 @@ func (r *Report) findNeighbours(ctx context.Context, eng *engine.Engine) (err er
 	r.cases = slices.Compact(slices.DeleteFunc([]*reportCase{r.good, r.bad, asked},
 		func(x *reportCase) bool { return x == nil }))
 	if r.line == nil {
-		for _, x := range r.cases {
-			r.line = append(r.line, x.record)
-		}
+		r.line = each.Map(r.cases, func(x *reportCase) results.Record { return x.record })
 	}
 	return err
 }

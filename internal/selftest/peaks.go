@@ -7,24 +7,20 @@ import (
 	"github.com/convcliff/convcliff/results"
 )
 
-// tallyPeak runs a layer in PyTorch, and holds the planned peak to it.
-func (t *trial) tallyPeak(layer conv.Case) {
-	predicted := t.plan(layer, t.underRules())
-	observed := t.measure(layer, t.inPyTorch())
-	if t.outlasted(observed) {
-		return
-	}
-	otherwise := Differs
-	if observed.Status == results.Crashed || observed.Status == results.Timeout {
-		otherwise = Failed
-	}
-	t.tally(peakText(predicted) == peakText(observed), otherwise, "%v: predicted %s, PyTorch %s%s",
-		layer, peakText(predicted), peakText(observed), reasonText(observed))
-}
-
+// tallyPeaks runs each layer in PyTorch, and holds the planned peak to it.
 func (t *trial) tallyPeaks(cases []conv.Case) {
 	for _, layer := range cases {
-		t.tallyPeak(layer)
+		predicted := t.plan(layer, t.underRules())
+		observed := t.measure(layer, t.inPyTorch())
+		if t.outlasted(observed) {
+			continue
+		}
+		otherwise := Differs
+		if observed.Status == results.Crashed || observed.Status == results.Timeout {
+			otherwise = Failed
+		}
+		t.tally(peakText(predicted) == peakText(observed), otherwise, "%v: predicted %s, PyTorch %s%s",
+			layer, peakText(predicted), peakText(observed), reasonText(observed))
 	}
 }
 

@@ -3,6 +3,7 @@ package torch
 import (
 	"cmp"
 	"slices"
+	"sort"
 
 	"github.com/convcliff/convcliff/internal/units"
 )
@@ -87,17 +88,10 @@ func (a *allocator) pool(small bool) *[]ref {
 
 // search returns the place in a pool of the first block that is not before b.
 func (a *allocator) search(pool []ref, b *block) int {
-	low, high := 0, len(pool)
-	for low < high {
-		middle := (low + high) / 2
-		m := &a.blocks[pool[middle]]
-		if m.size < b.size || m.size == b.size && m.compareAddress(b) < 0 {
-			low = middle + 1
-		} else {
-			high = middle
-		}
-	}
-	return low
+	return sort.Search(len(pool), func(i int) bool {
+		m := &a.blocks[pool[i]]
+		return m.size > b.size || m.size == b.size && m.compareAddress(b) >= 0
+	})
 }
 
 func (a *allocator) cache(r ref) {

@@ -172,6 +172,12 @@ func (l *Ledger) Free(id ID) {
 	entry.FreedBefore, entry.block = len(l.log), 0
 }
 
+func (l *Ledger) freeAll(ids ...ID) {
+	for _, id := range ids {
+		l.Free(id)
+	}
+}
+
 // EnableCuDNN sets torch.backends.cudnn.enabled, which starts true. Bare cuDNN ignores it.
 func (l *Ledger) EnableCuDNN(on bool) { l.cudnnOff = !on }
 

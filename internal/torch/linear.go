@@ -29,7 +29,7 @@ func (s *Split) Linear() {
 		s.UseCuBLAS(false)
 	}
 	if !s.train {
-		s.free(patches, weight)
+		s.freeAll(patches, weight)
 	}
 	isReordered := !isLast && c.OutputSize().Volume() > 1 // The product has its channels last.
 	if isReordered {
@@ -48,7 +48,7 @@ func (s *Split) Linear() {
 	s.UseCuBLAS(true)
 	s.Alloc("weight gradient", Gradient, c.WeightBytes())
 	s.Alloc("bias gradient", Gradient, c.BiasBytes())
-	s.free(rows, patches, weight)
+	s.freeAll(rows, patches, weight)
 	for axis := c.Dims - 1; axis >= 0 && !isOnePatch; axis-- { // Each unfold makes a gradient of its own input.
 		covered.Size[axis] = c.Size[axis]
 		folded := s.Alloc("input gradient", Gradient, covered.InputBytes())

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/warning"
 )
 
 // columns returns the size of the column buffer: one sample of one group, unfolded.
@@ -39,7 +40,7 @@ func (o *operator) nativeStep(pass conv.Pass) {
 		step.Workspace = o.columns().bytes()
 	}
 	if step.Workspace == math.MaxInt64 {
-		o.warn("the column buffer is past the largest 64-bit size, which stands in for it")
+		o.Warnings.Add(warning.SizeOverflow, "the column buffer is past the largest 64-bit size, which stands in for it")
 	}
 	o.Steps = append(o.Steps, step)
 

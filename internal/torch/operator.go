@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/warning"
 )
 
 // A Tensor is a live tensor, as the operators need to know it.
@@ -161,12 +160,6 @@ func (o *operator) gradient(wanted bool, name string, size product) Tensor {
 	return o.result(name, Gradient, size)
 }
 
-func (o *operator) freeAll(ids ...ID) {
-	for _, id := range ids {
-		o.Free(id)
-	}
-}
-
 // problemOf returns the problem of one of the layer's passes.
 func (o *operator) problemOf(pass conv.Pass) conv.Problem {
 	p := o.problem
@@ -194,6 +187,3 @@ func (o *operator) because(id, owner, format string, args ...any) {
 		o.Rule = &Rule{ID: id, Owner: owner, Text: fmt.Sprintf(format, args...)}
 	}
 }
-
-// warn keeps its name for the rules that have no code of their own yet.
-func (o *operator) warn(text string) { o.Warnings.Add(warning.SizeOverflow, "%s", text) }

@@ -100,11 +100,11 @@ func (s *Split) slabs(c conv.Case, layout conv.Layout, count int64, axis int) Te
 		gySlab := s.zeros("copy", Copy, part.OutputBytes(), y.Layout)
 		x := s.cutInput(c, part, layout, axis)
 		g := s.backward(part, gySlab, x, s.weight)
-		s.free(x.ID, gySlab.ID)
+		s.freeAll(x.ID, gySlab.ID)
 		if c.PaddingMode != conv.Zeros {
 			s.throughPadding(c, part, axis)
 		}
-		s.free(g.Input.ID, g.Weight.ID)
+		s.freeAll(g.Input.ID, g.Weight.ID)
 	}
 	if c.DType.Bytes() < 4 {
 		s.Alloc("weight gradient", Gradient, c.WeightBytes())
@@ -135,7 +135,7 @@ func (s *Split) throughPadding(c, part conv.Case, axis int) {
 	gathered := s.copy(gatheredBytes(c, part, axis))
 	padded := s.copy(part.InputBytes())
 	cropped := s.copy(gatheredBytes(c, part, axis))
-	s.free(padded, gathered, cropped)
+	s.freeAll(padded, gathered, cropped)
 }
 
 // gatheredBytes returns the size of a part's rows, before the other axes are padded.

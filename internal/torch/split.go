@@ -43,12 +43,6 @@ func (s *Split) padded(bytes int64) Tensor {
 	return Tensor{ID: s.copy(bytes), Layout: conv.Contiguous}
 }
 
-func (s *Split) free(ids ...ID) {
-	for _, id := range ids {
-		s.Free(id)
-	}
-}
-
 func (s *Split) forward(c conv.Case, x, w Tensor) Tensor {
 	y, choice := s.Convolution(c, x, w, s.plans)
 	s.Choices = append(s.Choices, choice)
@@ -104,6 +98,6 @@ func (s *Split) ChannelParts(parts []conv.Case) {
 		}
 	}
 	s.Alloc("weight gradient", Gradient, c.WeightBytes())
-	s.free(weights...)
+	s.freeAll(weights...)
 	s.Alloc("input gradient", Gradient, c.InputBytes())
 }

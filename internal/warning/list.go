@@ -3,7 +3,8 @@ package warning
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
+
+	"github.com/convcliff/convcliff/internal/each"
 )
 
 // A Warning is one warning or doubt.
@@ -38,7 +39,7 @@ func (l *List) AddDoubt(code Code, format string, args ...any) {
 }
 
 // Join appends those that the list lacks. It never writes into an array that another List shares.
-func (l *List) Join(more ...Warning) { *l = withNew(*l, more) }
+func (l *List) Join(more ...Warning) { *l = each.WithNew(*l, more...) }
 
 // Texts returns the distinct texts of the warnings that are not doubts. It is never nil.
 func (l List) Texts() []string { return l.texts(false) }
@@ -81,16 +82,7 @@ func (n *Notes) Take(l List) {
 type Set []string
 
 // Add appends the texts that the set lacks. It never writes into an array that another Set shares.
-func (s *Set) Add(texts ...string) { *s = withNew(*s, texts) }
+func (s *Set) Add(texts ...string) { *s = each.WithNew(*s, texts...) }
 
 // MarshalJSON implements [json.Marshaler].
 func (s Set) MarshalJSON() ([]byte, error) { return json.Marshal(append([]string{}, s...)) }
-
-func withNew[T comparable](list, more []T) []T {
-	for _, item := range more {
-		if !slices.Contains(list, item) {
-			list = append(slices.Clip(list), item)
-		}
-	}
-	return list
-}

@@ -203,6 +203,3 @@ def conv_in_slabs(conv: torch.nn.Module, x: torch.Tensor, slabs: int, dim: int =
         padding_mode, conv.padding_mode = conv.padding_mode, "zeros"
     with _InSlabs(slabs, dim, padding_mode):
         return conv(x)
-
-
-conv_transpose_in_slabs = conv_in_slabs

@@ -1,9 +1,9 @@
 package measure
 
 import (
-	"slices"
 	"time"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/host/nvml"
 	"github.com/convcliff/convcliff/internal/timeline"
 )
@@ -98,11 +98,7 @@ func (m *Monitor) NoteConditions() {
 		m.seen.Clocks = clocks
 	}
 	reasons, _ := m.gpu.Throttling() // Not every card tells.
-	for _, reason := range reasons {
-		if !slices.Contains(m.seen.Throttling, reason) {
-			m.seen.Throttling = append(m.seen.Throttling, reason)
-		}
-	}
+	m.seen.Throttling = each.WithNew(m.seen.Throttling, reasons...)
 	if others, err := m.gpu.OtherProcesses(); err == nil {
 		m.seen.Processes = max(m.seen.Processes, others+1)
 	}

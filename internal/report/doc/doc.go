@@ -10,6 +10,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/phrase"
 )
 
@@ -118,11 +119,7 @@ func (d *Document) Markup(format string, texts ...string) {
 }
 
 func fillIn(format string, texts []string, escape func(string) string) string {
-	args := make([]any, len(texts))
-	for i, text := range texts {
-		args[i] = escape(text)
-	}
-	return fmt.Sprintf(format, args...)
+	return fmt.Sprintf(format, each.Map(texts, func(text string) any { return escape(text) })...)
 }
 
 // Field adds a paragraph that starts with a label, unless its text is "".

@@ -1,6 +1,10 @@
 package doc
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/convcliff/convcliff/internal/each"
+)
 
 // A short answer fits a screen of this size.
 const (
@@ -43,10 +47,7 @@ func (d *Document) Height() (lines int) {
 
 // PartBy adds a part with a form for each of some sizes, such as the most rows of a table. fill makes each form.
 func (d *Document) PartBy(fill func(d *Document, size int), sizes ...int) {
-	forms := make([]*Document, len(sizes))
-	for i, size := range sizes {
-		forms[i] = Build(func(d *Document) { fill(d, size) })
-	}
+	forms := each.Map(sizes, func(size int) *Document { return Build(func(d *Document) { fill(d, size) }) })
 	d.Part(forms[0], forms[1:]...)
 }
 

@@ -4,6 +4,8 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"github.com/convcliff/convcliff/internal/each"
 )
 
 // A Column is a heading, and whether its cells are aligned to the right.
@@ -37,11 +39,7 @@ func NewTable(names ...string) *Table {
 func (t *Table) Add(cells ...string) { t.Rows = append(t.Rows, cells) }
 
 func (t *Table) heading() []string {
-	names := make([]string, len(t.Columns))
-	for i, c := range t.Columns {
-		names[i] = c.Name
-	}
-	return names
+	return each.Map(t.Columns, func(c Column) string { return c.Name })
 }
 
 // WithoutEmptyColumns returns the table less the columns that hold nothing but "" and "-".

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/report/words"
@@ -78,9 +79,5 @@ func statuses(t *results.Table) string {
 
 // counts spells each text of a tally after its count.
 func counts(t *phrase.Tally) string {
-	parts := make([]string, len(t.Texts))
-	for i, word := range t.Texts {
-		parts[i] = fmt.Sprint(t.Of(word), " ", word)
-	}
-	return strings.Join(parts, ", ")
+	return strings.Join(each.Map(t.Texts, func(word string) string { return fmt.Sprint(t.Of(word), " ", word) }), ", ")
 }

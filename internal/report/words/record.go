@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/units"
@@ -214,10 +215,7 @@ func Headline(r *results.Record) string {
 
 // Values spells values, and leaves out the middle of a long list.
 func Values(values []results.Value) string {
-	words := make([]string, len(values))
-	for i, v := range values {
-		words[i] = string(v)
-	}
+	words := each.Map(values, func(v results.Value) string { return string(v) })
 	if n := len(words); n > 10 {
 		words = slices.Concat(words[:6], []string{"…"}, words[n-2:])
 	}

@@ -35,7 +35,7 @@ def size_in(message: str, *patterns: str) -> int | None:
     return None
 
 
-def judge(error: Exception, device: Cpu) -> dict[str, Any]:
+def status_of(error: Exception, device: Cpu) -> dict[str, Any]:
     """Turn a case's error into a status, a reason and, for lack of memory, the request."""
     message = str(error).strip().partition("\n")[0] or type(error).__name__
     try:
@@ -103,7 +103,7 @@ class Runner:
                     self.device.synchronize()
                     answer["first_call_ms"] += (time.perf_counter() - start) * 1000
             except Exception as error:
-                answer = judge(error, self.device)
+                answer = status_of(error, self.device)
         if answer["status"] != "crashed":
             answer["peak_bytes"], answer["reserved_bytes"] = self.device.peaks()
             answer["refusals"] = self.device.refusals()
