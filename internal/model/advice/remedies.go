@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -40,16 +41,18 @@ type remedySearch struct{ run *model.Run }
 func FindRemedies(ctx context.Context, run *model.Run) error {
 	s := &remedySearch{run: run}
 	var smaller []trial
-	var batch errgroup.Group
-	batch.Go(func() (err error) {
+	var jobs errgroup.Group
+	jobs.SetLimit(run.Planned.Engine().Options().Jobs)
+	waitForEach := s.tryEach(ctx, &jobs)
+	jobs.Go(func() (err error) { // It comes last, since nothing else can run beside the combined changes.
 		smaller, err = s.shrinkBatch(ctx, nil)
 		return err
 	})
-	listed, helpful, err := s.tryEach(ctx)
+	listed, helpful, err := waitForEach()
 	if err == nil {
 		listed, err = s.combine(ctx, listed, helpful)
 	}
-	if err = cmp.Or(err, batch.Wait()); err != nil {
+	if err = cmp.Or(err, jobs.Wait()); err != nil {
 		return err
 	}
 	if listed = append(listed, smaller...); len(helpful) > 0 && !slices.ContainsFunc(listed, trial.MayCure) {
@@ -73,29 +76,33 @@ func FindRemedies(ctx context.Context, run *model.Run) error {
 	return err
 }
 
-// tryEach tries each change alone, all at once. It returns the trials to list, and the changes that help, the lowest
-// peak first.
-func (s *remedySearch) tryEach(ctx context.Context) (listed []trial, helpful []change, _ error) {
+// tryEach starts to try each change alone. The function that it returns waits for them, and gives the trials to list,
+// and the changes that help, the lowest peak first.
+func (s *remedySearch) tryEach(ctx context.Context, jobs *errgroup.Group) func() ([]trial, []change, error) {
 	changes := slices.Concat(s.changesOfTarget(), s.changesOfRun())
-	tried := make([][]trial, len(changes))
-	var each errgroup.Group
-	for i, forms := range changes {
-		each.Go(func() error {
-			best, err := s.tryBest(ctx, forms)
-			if err == nil && (best.Helps || best.change.isExpected) {
-				tried[i], err = s.withAllocator(ctx, best)
+	tried, errs := make([][]trial, len(changes)), make([]error, len(changes))
+	var each sync.WaitGroup
+	for i, forms := range slices.Backward(changes) { // The last take longest.
+		each.Add(1)
+		jobs.Go(func() error {
+			defer each.Done()
+			var best trial
+			if best, errs[i] = s.tryBest(ctx, forms); errs[i] == nil && (best.Helps || best.change.isExpected) {
+				tried[i], errs[i] = s.withAllocator(ctx, best)
 			}
-			return err
+			return errs[i]
 		})
 	}
-	err := each.Wait()
-	listed = slices.Concat(tried...)
-	tried = slices.DeleteFunc(tried, func(t []trial) bool { return len(t) == 0 || !t[0].Helps })
-	slices.SortStableFunc(tried, func(a, b []trial) int { return cmp.Compare(a[0].peak(), b[0].peak()) })
-	for _, t := range tried {
-		helpful = append(helpful, t[0].change)
+	return func() (listed []trial, helpful []change, _ error) {
+		each.Wait()
+		listed = slices.Concat(tried...)
+		tried = slices.DeleteFunc(tried, func(t []trial) bool { return len(t) == 0 || !t[0].Helps })
+		slices.SortStableFunc(tried, func(a, b []trial) int { return cmp.Compare(a[0].peak(), b[0].peak()) })
+		for _, t := range tried {
+			helpful = append(helpful, t[0].change)
+		}
+		return listed, helpful, cmp.Or(errs...)
 	}
-	return listed, helpful, err
 }
 
 // combine adds to a list the changes that keep the output together, and then all, unless it has such a cure already.

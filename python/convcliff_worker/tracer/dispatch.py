@@ -88,6 +88,12 @@ def _describe(trace: Trace, operator: Operator, args: Any, kwargs: Any, result: 
     return details
 
 
+def _note_site(trace: Trace) -> None:
+    """Notes where an operator ran that sends no event. A view, or one in place, may still allocate in backward."""
+    if trace.phase == "forward" and torch.is_grad_enabled():
+        trace.sites.of_operator(False)
+
+
 def _record(trace: Trace, facts: Facts, args: Any, kwargs: dict[str, Any], inputs: list[Tensor]) -> Any:
     operator, name, placing = facts.operator, facts.short_name, trace.thread.placing
     trace.send_frees()
@@ -104,6 +110,11 @@ def _record(trace: Trace, facts: Facts, args: Any, kwargs: dict[str, Any], input
         _follow(trace, tensors(result), False)
         return result
 
+    if facts.is_view and are_followed and not facts.is_mutable:  # A third of all calls, and none allocates.
+        result = operator(*args, **kwargs)
+        _note_site(trace)
+        return result
+
     if kwargs.get("generator") is not None:
         kwargs = {**kwargs, "generator": None}  # Some meta kernels refuse one.
     has_key = not shapes.needs_no_key(facts) and (are_followed or all(x.layout == torch.strided for x in inputs))
@@ -117,7 +128,7 @@ def _record(trace: Trace, facts: Facts, args: Any, kwargs: dict[str, Any], input
     new = _follow(trace, tensors(result), True)
     if new or facts.written:
         values.update(trace, facts, args, kwargs, inputs, result, bool(new))
-    if known is None and (new or not facts.is_view or not are_followed):
+    if known is None:
         details.update(_describe(trace, operator, args, kwargs, result, bool(new)))
         if has_key and answer is not None:
             trace.known_results[key] = shapes.Known(answer, details)
@@ -134,8 +145,8 @@ def _record(trace: Trace, facts: Facts, args: Any, kwargs: dict[str, Any], input
             message = oom.error_of(trace, event)
             result = _DoesNotFit(message) if message else result
         trace.check_limits()
-    elif trace.phase == "forward" and torch.is_grad_enabled():
-        trace.sites.of_operator(False)  # A view, or an operator in place, may still allocate in backward.
+    else:
+        _note_site(trace)
     return result
 
 

@@ -125,7 +125,8 @@ def _forget(trace: Trace, written: list[Tensor]) -> None:
 def update(trace: Trace, facts: Facts, args: Any, kwargs: Any, inputs: list[Tensor], result: Any, fresh: bool) -> None:
     """Brings the kept contents up to date after an operator that wrote to a tensor, or has a fresh result."""
     name, operator = facts.short_name, facts.operator
-    if name in _LEFT_ALONE:
+    is_moment = name == "zeros_like" and trace.phase == "optimizer" and inputs[0].requires_grad  # Gradients fill it.
+    if name in _LEFT_ALONE or is_moment:
         return
     written, outputs = written_by(operator, args, kwargs) if facts.written else [], tensors(result)
     is_test = fresh and outputs[0].dtype == torch.bool
