@@ -51,11 +51,16 @@ const (
 	// skipsInARow is how many values in a row may be no candidates before the search gives up on a gap.
 	skipsInARow = 64
 	lookAhead   = 4
+	// trustedGuesses is how many guesses follow the loads before one does without them.
+	trustedGuesses = 4
+	// nearlyFull is the load from which a failure is taken to be for want of memory.
+	nearlyFull = 0.95
 )
 
 type searcher struct {
 	Search
-	known map[int64]Finding
+	known   map[int64]Finding
+	guesses int
 }
 
 // Run searches. Its only errors are Probe's.
@@ -67,7 +72,7 @@ func (s Search) Run() (Result, error) {
 	if len(s.Seeds) == 0 {
 		s.Seeds = []int64{min(max(s.Scale.Start(), s.First), s.Last)}
 	}
-	w := searcher{s, map[int64]Finding{}}
+	w := searcher{Search: s, known: map[int64]Finding{}}
 	err := w.try(s.Seeds...)
 	if w.result().Value == 0 {
 		w.SkipLeading = false
@@ -180,10 +185,13 @@ func (w *searcher) narrow(fits, fails int64) []int64 {
 }
 
 // guess returns the step at which the load should reach 1, if memory is linear in the volume.
-// Every third guess does without the loads, so that a cliff cannot make the search crawl.
+// After the first few, every other guess does without the loads, so that a cliff cannot make the search crawl.
 func (w *searcher) guess(fits, fails int64) int64 {
 	a, b := w.known[fits].Load, w.known[fails].Load
-	if len(w.known)%3 == 0 {
+	if b > nearlyFull {
+		b = max(b, 1.01) // What is lost between blocks has tipped it, so the limit is a little lower.
+	}
+	if w.guesses++; w.guesses > trustedGuesses && w.guesses%2 == 1 {
 		a, b = 0, 0
 	}
 	var volume float64

@@ -70,6 +70,18 @@ func TestLoadsMakeProbesFew(t *testing.T) {
 	}
 }
 
+func TestAFailureJustShortOfFullLeadsToItsNeighbours(t *testing.T) {
+	for capacity := 30.0; capacity < 250; capacity += 7 {
+		r := run(t, Search{Scale: scale(t, conv.Shape{256}, nil), Last: 256}, func(step int64) Finding {
+			load := float64(step) / capacity
+			return Finding{Fits: load <= 0.985, Load: load}
+		})
+		if r.Value != int64(0.985*capacity) || r.Tried > 7 {
+			t.Errorf("capacity %g: got %+v", capacity, r)
+		}
+	}
+}
+
 func TestThoroughSearchSeesOddAndEvenApart(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		first := 2 * rapid.Int64Range(1, 400).Draw(t, "half of the first failure")
