@@ -55,6 +55,21 @@ func TestAFlagWinsOverTheTextAndTheTextOverTheDefault(t *testing.T) {
 	}
 }
 
+// The layers have the same column buffer, and differ in the output that they hold by then.
+func TestWhatIsAllocatedChoosesAmongLayersThatMakeTheRequest(t *testing.T) {
+	const layers = "Net(\n  (wide): Conv3d(96, 384, kernel_size=3)\n  (narrow): Conv3d(96, 96, kernel_size=3)\n" +
+		"  (middle): Conv3d(96, 192, kernel_size=3)\n)\n"
+	for allocated, want := range map[string]int64{"": 384, "9.00 GiB": 384, "1.20 GiB": 96, "1001.85 MiB": 192} {
+		message := request
+		if allocated != "" {
+			message += " (GPU 0; 79.21 GiB total capacity; " + allocated + " already allocated)"
+		}
+		if r := resolved(t, layers+message, "cudnn=none torch=2.9.0"); r.Case.OutChannels != want {
+			t.Errorf("with %q allocated: %s", allocated, r.Inferred)
+		}
+	}
+}
+
 // PyTorch 2.9.1 gives this layer to cuDNN from 9.15 on, and 2.9.0 never does.
 func TestTheNamedCuDNNCountsUnderEveryRelease(t *testing.T) {
 	testenv.CuDNN(t, "9.20")

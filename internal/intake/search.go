@@ -11,6 +11,7 @@ import (
 	"github.com/convcliff/convcliff/internal/errlog"
 	"github.com/convcliff/convcliff/internal/paste"
 	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/torch"
 )
 
 // A candidate is a layer at one size.
@@ -18,20 +19,57 @@ type candidate struct {
 	paste.Layer
 	// isResized is set if that is not the size that it was given.
 	isResized bool
+	agreement agreement
 }
 
-// search looks among the candidates for one with an allocation that equals a request of the log, and makes that the
-// case. A model's layers, which have its input's size, are also tried at the sizes that the model may make of it.
+// An agreement says how well a case explains an out-of-memory message. A greater one is better.
+type agreement int
+
+const (
+	otherRequest agreement = iota
+	holdsTooMuch           // it makes the request, but by then holds more than the message says was allocated
+	makesTheRequest
+	holdsTheSame // what it holds by then is the message's too
+)
+
+func agreementOf(t *engine.Target, c conv.Case, oom errlog.OOM) agreement {
+	outcome := t.ByRules(c)
+	i := oom.Find(&outcome)
+	if i < 0 {
+		return otherRequest
+	}
+	switch held := torch.AllocatedBefore(t.Rules, outcome.Allocations, i); {
+	case oom.Allocated.Is(held):
+		return holdsTheSame
+	case oom.Allocated.Known() && held > oom.Allocated.Bytes():
+		return holdsTooMuch
+	}
+	return makesTheRequest
+}
+
+func (c candidate) bestAgreement(releases Releases, oom errlog.OOM) (best agreement) {
+	if c.Validate() != nil {
+		return otherRequest
+	}
+	for _, form := range WithOwnPadding(c.Case, c.Subclass) {
+		for _, t := range releases {
+			best = max(best, agreementOf(t, form, oom))
+		}
+	}
+	return best
+}
+
+// search looks among the candidates for one with an allocation that equals a request of the log, and makes the one
+// that agrees best the case.
+// A model's layers, which have its input's size, are also tried at the sizes that the model may make of it.
 func (d *draft) search(ctx context.Context, target *engine.Target) error {
+	releases := d.Releases
+	if d.Target.Torch != "" {
+		releases = Releases{target}
+	}
 	for _, oom := range d.Log.OOMs {
 		if oom.FitsAnySmallBuffer() || oom.Call.Kind == errlog.OtherCall {
 			continue
-		}
-		asks := func(c conv.Case) bool {
-			if d.Target.Torch == "" {
-				return len(d.Releases.AskingFor(oom, c)) > 0
-			}
-			return makesRequest(target, c, oom)
 		}
 		var found []candidate
 		for _, c := range candidates(d.candidates, d.haveModelsInput) {
@@ -41,11 +79,12 @@ func (d *draft) search(ctx context.Context, target *engine.Target) error {
 			if c.isResized && len(found) > 0 && !found[0].isResized {
 				break // A match at the given size needs no guess.
 			}
-			if c.Validate() == nil && slices.ContainsFunc(WithOwnPadding(c.Case, c.Subclass), asks) {
+			if c.agreement = c.bestAgreement(releases, oom); c.agreement != otherRequest {
 				found = append(found, c)
 			}
 		}
 		if len(found) > 0 {
+			slices.SortStableFunc(found, func(a, b candidate) int { return int(b.agreement - a.agreement) })
 			d.Case, d.Subclass, d.noCase = found[0].Case, found[0].Subclass, nil
 			d.Inferred = describeFound(found, len(d.candidates))
 			if found[0].isResized || len(found) > 1 {
@@ -69,7 +108,7 @@ func candidates(layers []paste.Layer, resize bool) (list []candidate) {
 		for _, l := range layers {
 			if l.Dims == len(size) {
 				l.Size = size
-				list = append(list, candidate{l, true})
+				list = append(list, candidate{Layer: l, isResized: true})
 			}
 		}
 	}
