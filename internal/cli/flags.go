@@ -160,7 +160,7 @@ func addEngineFlags(cmd *cobra.Command) *engine.Options {
 			"the `PYTHON` whose PyTorch and cuDNN are the defaults, or none (default: the active one)")
 	}
 	cmd.Flags().BoolVar(&o.Install, "install", false, "fetch the cuDNN that the target needs, if it is not installed")
-	cmd.Flags().IntVarP(&o.Jobs, "jobs", "j", 0, "`N` workers plan at once (default: one for each core, up to 8)")
+	cmd.Flags().IntVarP(&o.Jobs, "jobs", "j", 0, "`N` workers plan, or trace a model's remedies, at once (default: one for each core, up to 8)")
 	cmd.Flags().DurationVar(&o.Timeout, "timeout", 2*time.Minute,
 		"how long planning one case, or one call on a GPU, may take")
 	return &o
