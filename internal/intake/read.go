@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 
 	"github.com/convcliff/convcliff/conv"
@@ -173,12 +174,19 @@ func (d *draft) sourceText() (string, error) {
 	if d.kind(d.Source) == input.Notebook { // Its JSON is of no use in parts.
 		return d.text(d.Source)
 	}
+	if modelName.MatchString(d.Source) && !isFile(d.Source) {
+		return "", usererr.Errorf("%s is no file or layer; if it names a whole model, give it to `convcliff model`, "+
+			"or to `fit --model`", d.Source)
+	}
 	excerpt, err := d.excerpt(d.Source)
 	if excerpt.HasGap {
 		d.errorNotes.Join(warning.Of(hasGap)...)
 	}
 	return excerpt.Text, err
 }
+
+// modelName matches FILE:MODEL, with no arguments.
+var modelName = regexp.MustCompile(`^[\w./-]+:[A-Za-z_][\w.]*$`)
 
 const hasGap = "the log has so many errors and warnings that only the first and the last are read"
 
