@@ -44,6 +44,25 @@ func places(cliffs []results.Cliff) string {
 	return strings.Join(lines, "; ")
 }
 
+func TestOneCliffsNeighboursHideNoOther(t *testing.T) {
+	var records []results.Record
+	for out := 30; out < 34; out++ {
+		for i, factor := range []float64{2, 40, 40, 100} {
+			records = append(records, made(t, fmt.Sprintf("in_channels=%d out_channels=%d", 32+i, out), factor))
+		}
+	}
+	cliffs := results.TableOf(records).Cliffs()
+	var worst []results.Cliff
+	for _, i := range cliffs.Worst(3) {
+		cliff, _ := cliffs.At(i) // The records are at hand.
+		worst = append(worst, cliff)
+	}
+	const want = "in_channels 34 → 35 at out_channels=33 [memory]; in_channels 32 → 33 at out_channels=33 [memory]"
+	if got := places(worst); cliffs.Len() != 8 || got != want {
+		t.Errorf("of %d cliffs, the worst are %s", cliffs.Len(), got)
+	}
+}
+
 func TestWhatIsACliff(t *testing.T) {
 	knobs := func(r *results.Record) { r.Algorithm = "eng2{k1=1}" }
 	plain := func(r *results.Record) { r.TensorCores = new(false) }

@@ -68,7 +68,7 @@ func addCliffList(d *doc.Document, cliffs results.CliffList, most int) error {
 	d.PartBy(func(d *doc.Document, most int) {
 		isCut := most < cliffs.Len()
 		for i := range cliffs.Len() {
-			if isCut && !slices.Contains(worst[:most], i) {
+			if isCut && !slices.Contains(worst[:min(most, len(worst))], i) {
 				continue
 			}
 			c, known := described[i]
@@ -84,8 +84,8 @@ func addCliffList(d *doc.Document, cliffs results.CliffList, most int) error {
 		}
 		d.Gap()
 		if isCut {
-			d.Line("%s the worst; `sweep --all` and `show --cliffs --all` list all %d.",
-				phrase.Either(most == 1, "That is", "Those are"), cliffs.Len())
+			d.Line("Alike and lesser cliffs are left out; `sweep --all` and `show --cliffs --all` list all %s.",
+				phrase.Number(cliffs.Len()))
 		}
 	}, most, MostCliffs, 6, 4, 3, 3, 2, 1)
 	return err
