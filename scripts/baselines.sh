@@ -34,7 +34,9 @@ plan() (
 	mv "$scratch/records" "$work/$1"
 )
 
-releases=$(sed -n '/{"9\.8\.0"/,$ s/^[[:space:]]*{"\([0-9.]*\)".*/\1/p' "$root/internal/version/cudnn.go")
+releases=$(sed -n '/^var releases/,$p' "$root/internal/version/cudnn.go" | grep -oE '[0-9]+(\.[0-9]+){2}' |
+	sed -n '/^9\.8\.0$/,$p')
+: "${releases:?none were found in internal/version/cudnn.go}"
 mkdir -p "$work"
 failed=
 for release in $releases; do
