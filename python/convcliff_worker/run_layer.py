@@ -13,8 +13,7 @@ def main() -> None:
     from convcliff_worker.layer import server
 
     shutil.rmtree(sys.argv[1])  # Then nothing is left, however the parent ends.
-    with open(3, encoding="utf-8") as requests, open(4, "w", encoding="utf-8") as replies:
-        server.serve(requests, replies)
+    server.serve(server.Runner().answer)
 
 
 main()

@@ -12,7 +12,7 @@ import math
 import os
 import re
 import time
-from typing import IO, Any
+from typing import Any, Callable
 
 import torch
 
@@ -142,14 +142,17 @@ class Runner:
                 totals[name] = totals.get(name, 0) + microseconds / 1000
         return {"kernels": [{"name": name, "ms": ms} for name, ms in sorted(totals.items(), key=lambda k: -k[1])]}
 
+    def answer(self, request: dict[str, Any]) -> Any:
+        return getattr(self, request["do"])(request)
 
-def serve(requests: IO[str], replies: IO[str]) -> None:
-    runner = Runner()
-    for line in requests:
-        request = json.loads(line)
-        try:
-            answer = getattr(runner, request["do"])(request)
-        except Exception as error:
-            answer = {"error": " ".join(str(error).split()) or type(error).__name__}
-        print(json.dumps(answer), file=replies, flush=True)
+
+def serve(answer: Callable[[dict[str, Any]], Any]) -> None:
+    """Answer the parent's requests until it has no more, and end the process."""
+    with open(3, encoding="utf-8") as requests, open(4, "w", encoding="utf-8") as replies:
+        for line in requests:
+            try:
+                reply = answer(json.loads(line))
+            except Exception as error:
+                reply = {"error": " ".join(str(error).split()) or type(error).__name__}
+            print(json.dumps(reply), file=replies, flush=True)
     os._exit(0)

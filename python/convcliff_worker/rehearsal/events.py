@@ -51,7 +51,6 @@ class Buffer:
     change: Change
     operator: Scope | None
     call: Call | None
-    is_temporary: bool = False  # Its operator freed it.
 
 
 class Refusal(NamedTuple):
@@ -269,7 +268,6 @@ class Events:
             return
         self.list.append({"type": "free", "ids": [_id(buffer)]})
         if buffer.operator is not None and buffer.operator in enclosing(change.scope):
-            buffer.is_temporary = True
             buffer.event["kind"] = "workspace" if _is_workspace(buffer.call, buffer.change.scope) else "temporaries"
 
     def gave_up(self) -> bool:

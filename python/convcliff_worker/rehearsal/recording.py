@@ -206,7 +206,7 @@ class Recording(Run):
         return observed["failure"] is not None
 
     def _figures(self, events: Events) -> dict[str, Any]:
-        """Returns an `observed`, as rehearsal_report.go has it."""
+        """Returns the content of observed.json."""
         has_failed = self._out_of_memory or events.gave_up()
         failure = {**events.add_failure(), "message": self._out_of_memory} if has_failed else None
         trials = [buffer.change.allocated for buffer in events.drop_trials()]
