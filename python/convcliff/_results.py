@@ -114,7 +114,7 @@ class Records(_Report, List[Data]):
     """The records of a sweep, as a list. docs/reference/records.md has their keys."""
 
     def __init__(self, lines: str, text: str, log: str = "") -> None:
-        super().__init__(map(parse, lines.split("\n")[:-1]))
+        super().__init__(parse("[" + ",".join(lines.split("\n")[:-1]) + "]"))  # One text is three times as quick.
         warnings = re.findall(r"^warning: .*(?:\n  .*)*", log, re.MULTILINE)  # Under $COLUMNS, a long one is wrapped.
         self._text, self.log = "\n".join([text.rstrip(), *warnings]), log
 
@@ -137,4 +137,4 @@ class Records(_Report, List[Data]):
         """Returns a pandas DataFrame with a row for each record, and the columns of `show --format csv`."""
         pandas = importlib.import_module("pandas")
         table = _command.run(["show", "-", "--format=csv"], stdin=self._lines()).stdout
-        return pandas.read_csv(io.StringIO(table), dtype={"torch": str, "cudnn": str})
+        return pandas.read_csv(io.StringIO(table), dtype={"torch": str, "cudnn": str}, low_memory=False)

@@ -9,6 +9,7 @@ import sys
 import tempfile
 import threading
 import unittest
+import warnings
 from unittest import mock
 
 import torch
@@ -131,6 +132,14 @@ class Commands(unittest.TestCase):
             records.plot(f"{folder}/chart.svg", title="Ours")
             with open(f"{folder}/chart.svg") as chart:
                 self.assertIn("Ours", chart.read())
+
+    def test_a_long_table_whose_last_rows_have_a_rule(self):
+        records = convcliff.sweep(in_channels=[1, 64], **UNET)
+        first, last = records
+        records[:] = [{**first, "sweep": None, "case": {**first.case, "batch": n}} for n in range(1, 20_000)] + [last]
+        with warnings.catch_warnings():
+            warnings.simplefilter("error")
+            self.assertEqual(records.to_pandas().rule.count(), 1)
 
     def test_a_comparison_passes_over_small_changes(self):
         old, new = (convcliff.sweep(in_channels=8, **UNET, cudnn="off") for _ in range(2))
