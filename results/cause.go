@@ -74,13 +74,16 @@ func cause(a, b *Record, metrics []string, passes []PassChange) (code, text stri
 		code = causeSameAlgorithm // as where only a time moves
 	}
 	bothOnCuDNN := a.Backend == BackendCuDNN && b.Backend == BackendCuDNN
-	passesLimit := a.UsualTarget() == b.UsualTarget() && a.Case.PastInt32() != b.Case.PastInt32()
 	text = strings.Join(parts, "; ")
 	if rule := DifferingRule(a, b, passes); rule != nil {
 		return "rule:" + rule.ID, strings.TrimSuffix(rule.Text, ".") + "; " + text
 	}
-	if code == causePlan && bothOnCuDNN && passesLimit {
-		return causeWideTensor, "a tensor passes 2³¹−1 elements, and " + text
+	x, y := a.Case, b.Case
+	for _, what := range [...]string{"a tensor", "one sample"} { // PyTorch splits a batch that is past the limit.
+		if code == causePlan && bothOnCuDNN && a.UsualTarget() == b.UsualTarget() && x.PastInt32() != y.PastInt32() {
+			return causeWideTensor, what + " passes 2³¹−1 elements, and " + text
+		}
+		x.Batch, y.Batch = 1, 1
 	}
 	return code, text
 }

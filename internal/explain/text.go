@@ -66,7 +66,8 @@ func (e *Explanation) Document() *doc.Document {
 	d.Part(doc.Build(func(d *doc.Document) { d.Section("Nearest cliffs", e.cliffTable(true)) }),
 		cliffs, cliffs, cliffs, nil)
 	d.Part(doc.Build(func(d *doc.Document) {
-		d.Section("PyTorch releases, each with the cuDNN that it ships", e.ReleaseTable())
+		orElse := phrase.Either(slices.ContainsFunc(e.Releases, func(r Releases) bool { return r.StandIn }), " or a substitute", "")
+		d.Section("PyTorch releases, each with the cuDNN that it ships"+orElse, e.ReleaseTable())
 	}), releases)
 	e.addDoubts(d)
 	d.Part(nil, doc.Build(func(d *doc.Document) {

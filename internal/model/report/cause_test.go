@@ -53,6 +53,16 @@ func TestTheLargestCauseLeads(t *testing.T) {
 	}
 }
 
+func TestARequestThatSeemsToFitSaysWhereTheRestWent(t *testing.T) {
+	for allocated, want := range map[int64]bool{20 * units.GiB: true, 30 * units.GiB: false} {
+		r := unfolding(1, 5*units.GiB, 40*units.GiB, 1)
+		r.OOM.AllocatedBytes = allocated
+		if got := strings.Join(r.Verdict(), " "); strings.Contains(got, "The rest is lost between") != want {
+			t.Errorf("got %q", got)
+		}
+	}
+}
+
 func TestAFailuresHeadlineDoesNotReadAsIfItFitted(t *testing.T) {
 	const want = "Out of memory: the run needs more than the 31.00 GiB usable"
 	if got := unfolding(1, 23*units.GiB, 2*units.GiB, 1).failure(); !strings.HasPrefix(got, want) {

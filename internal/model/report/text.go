@@ -56,6 +56,9 @@ func (r *Report) Verdict() (lines []string) {
 		say("Out of memory in %v.", r.OOM.Moment)
 		say("It asks for %s (%s) with %s already allocated, of %s.",
 			units.Bytes(r.OOM.RequestedBytes), r.OOM.Allocation, units.Bytes(r.OOM.AllocatedBytes), usable)
+		if !r.IsFragmented() && r.OOM.RequestedBytes+r.OOM.AllocatedBytes <= r.UsableBytes { // Else the cause says it.
+			say("The rest is lost between the allocator's blocks.")
+		}
 		if r.IsFragmented() && !r.Expandable && r.Cure == nil && (r.Cures == nil || r.Target.Runner != "") {
 			say("PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True may cure it; that has not been tried.")
 		}

@@ -16,6 +16,8 @@ func FirstBad(key string, h *results.History) string { return releaseStep(key, h
 func FirstMended(key string, h *results.History) string {
 	if h.Mended != nil {
 		return releaseStep(key, *h.Mended)
+	} else if h.Newest == h.Bad.To && len(h.UntriedNewer) > 0 {
+		return "no later release was tried"
 	}
 	text := "not fixed in any release up to " + results.NameValue(key, h.Newest)
 	if len(h.UntriedNewer) > 0 {
