@@ -73,9 +73,12 @@ func (r *replayer) growth() []report.Growth {
 			continue
 		}
 		first, last := r.rise(turns[0], turns[1]), r.rise(turns[len(turns)-2], turns[len(turns)-1])
+		// A buffer that gives way to a larger one may gather results, or only be for a larger input. Two rises are
+		// taken for the former only where a real run may go on as they did.
+		gathers := !batchesVary && (l.optimizer || isOpenEnded(t))
 		for where, g := range last {
 			g.BytesPerStep = min(g.BytesPerStep, first[where].BytesPerStep)
-			if g.BytesPerStep > found[where].BytesPerStep && (!batchesVary || g.buffers > 0 || r.keepsRising(l, where)) {
+			if g.BytesPerStep > found[where].BytesPerStep && (g.buffers > 0 || gathers || r.keepsRising(l, where)) {
 				found[where] = g.Growth
 			}
 		}
@@ -87,7 +90,7 @@ func (r *replayer) growth() []report.Growth {
 	return list
 }
 
-// keepsRising reports whether a line's memory rose in more of a loop's last turns than batches that vary would explain.
+// keepsRising reports whether a line's memory rose in more of a loop's last turns than inputs that vary would explain.
 func (r *replayer) keepsRising(l *loop, where string) bool {
 	turns := l.turns[max(len(l.turns)-8, 0):]
 	for i := range len(turns) - 1 {

@@ -113,3 +113,20 @@ func TestGrowthIsWhatEveryStepKeeps(t *testing.T) {
 		}
 	}
 }
+
+func TestAFewLargerInputsAreNoGrowth(t *testing.T) {
+	for turns, want := range map[int]int{3: 0, 6: 1} {
+		b := tracetest.New()
+		b.Account.Finished = true
+		held := b.Op("cat", "", "eval.py:4", 4096)
+		for turn := range turns {
+			larger := b.Op("cat", "", "eval.py:4", int64(4096*(turn+2)))
+			b.Free(held)
+			held = larger
+			b.Add(trace.Event{Type: trace.Turn})
+		}
+		if run := count(t, engine.Spec{Torch: "none"}, &b.Trace); len(run.Growth) != want {
+			t.Errorf("%d turns: growth %v", turns, run.Growth)
+		}
+	}
+}
