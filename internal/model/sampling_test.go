@@ -148,3 +148,34 @@ with torch.no_grad():
 		t.Errorf("%q", run.Verdict())
 	}
 }
+
+func TestALoggerWhoseListsAreIndexedByEpoch(t *testing.T) {
+	prelude, _ := sampledScripts(t)
+	run := traceScripts(t, "1.13").runSource(t, prelude+`
+history = {"loss": [], "dice": []}
+
+def store(key, value):
+    history[key].append(value)
+
+def log(key, value):
+    store(key, value)
+
+def look_up(key, epoch):
+    return history[key][epoch]
+
+for epoch in range(1000):
+    for it in range(20):
+        loss = train()
+    log("loss", loss)
+    log("dice", evaluate())
+    print(look_up("loss", epoch), look_up("dice", epoch))
+`, trace.Request{})
+	if outcomeOf(run) != "fits" || !run.Coverage.Finished {
+		t.Errorf("%q, with the warnings %q", run.Verdict(), run.Warnings)
+	}
+	for _, loop := range run.Coverage.Loops {
+		if loop.Ran > 10 {
+			t.Errorf("too many like turns were run: %+v", loop)
+		}
+	}
+}

@@ -5,9 +5,9 @@ from __future__ import annotations
 import contextlib
 import functools
 import importlib
-import time
 from typing import Any, Iterator
 
+from convcliff_worker.runner import clock
 from convcliff_worker.runner.patching import Function, patch
 from convcliff_worker.runner.pytorch import torch
 from convcliff_worker.runner.run import Run
@@ -81,7 +81,7 @@ class Compiler:
             dynamo.on_compile_end(self._note_end)
 
     def _note_start(self, *_: Any) -> None:
-        self._compiling_since = time.monotonic()
+        self._compiling_since = clock.now()
 
     def _note_end(self, *_: Any) -> None:
-        self._run.steps.seconds += round(time.monotonic() - self._compiling_since)
+        self._run.steps.seconds += round(clock.now() - self._compiling_since)

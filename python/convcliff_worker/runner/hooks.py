@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import os
 import threading
 import warnings
 from typing import Any
@@ -129,6 +130,18 @@ def _make_loader(run: Run, original: Function, loader: Any, *args: Any, **kwargs
         run.channel.send("loader", batch=sampler.batch_size)
 
 
+def _start_workers(original: Function, loader: Any) -> Any:
+    """Loads few batches ahead, since a shortened loop leaves them unused. A stream may be split by its workers."""
+    if not loader.num_workers or isinstance(loader.dataset, torch.utils.data.IterableDataset):
+        return original(loader)
+    asked = loader.num_workers, loader.prefetch_factor
+    loader.num_workers, loader.prefetch_factor = min(loader.num_workers, os.cpu_count() or 1), 1
+    try:
+        return original(loader)
+    finally:
+        loader.num_workers, loader.prefetch_factor = asked
+
+
 def _start_batches(original: Function, batches: Any, loader: Any) -> None:
     original(batches, loader)
     batches.convcliff_loader = loader
@@ -155,6 +168,7 @@ def install(run: Run) -> None:
     run.patch(torch.nn.Module, "_apply", _move_module)
     run.patch(torch.optim.Optimizer, "__init__", _make_optimizer)
     run.patch(torch.utils.data.DataLoader, "__init__", _make_loader)
+    patch(torch.utils.data.DataLoader, "_get_iterator", _start_workers)
     patch(torch.utils.data.dataloader._BaseDataLoaderIter, "__init__", _start_batches)
     run.patch(torch.utils.data.dataloader._BaseDataLoaderIter, "__next__", _next_batch)
     patch_backward(run, _run_backward)

@@ -9,10 +9,10 @@ from __future__ import annotations
 import collections
 import math
 import threading
-import time
 import weakref
 from typing import Any, Callable, NoReturn
 
+from . import clock
 from .channel import Channel
 from .pytorch import torch
 from .sites import running_lines
@@ -46,10 +46,10 @@ class Steps:
 
     def share_of_time(self) -> float:
         """Returns how much of the time limit has gone."""
-        return 0 if self._started is None else (time.monotonic() - self._started) / self.seconds
+        return 0 if self._started is None else (clock.now() - self._started) / self.seconds
 
     def check_time(self) -> None:
-        self._started = self._started or time.monotonic()
+        self._started = self._started or clock.now()
         if self.share_of_time() > 1:
             self._stop(f"stopped at the time limit of {self.seconds:g} s")
 

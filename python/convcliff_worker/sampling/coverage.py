@@ -62,17 +62,19 @@ class _Suspension:
 class Coverage:
     def __init__(self, run: Run) -> None:
         self.run = run
-        # The statements' numbers, in the order in which they first ran, and whether a placeholder came before.
-        self.reached: dict[int, bool] = {}
+        self.reached: dict[int, None] = {}  # The statements' numbers, in the order in which they first ran.
+        self._is_set_up = False  # Whether a turn has run on the GPU, or a placeholder was handed out.
+        self._late: set[int] = set()  # The statements that have run since.
         self.has_overflowed = False  # Then no more turns will make the run fit, and loops make for their ends.
         self._outline = Outline()
         self._followed: tuple[str, ...] = ()
+        self.counted_files: tuple[str, ...] = ()  # An adapter has seen to it that no placeholder ends a loop in these.
         self._thread = _Thread()
         self._records: dict[int, Record] = collections.defaultdict(Record)
         self._flow: Flow | None = None
         self._observations = 0
         self._reading: set[Statement] = set()  # Those that were handed a placeholder.
-        self._guessing: set[Statement] | None = None  # Those, and all that use what they give.
+        self._guessing: set[Statement] | None = None  # Those, and all that have used what they give.
         self.array_readers: set[Statement] = set()  # Those that were handed one as an array of NumPy's.
         self._array_users: set[Statement] | None = None  # Those, and all that use what they give.
         self._skipped: set[Statement] = set()  # Those in turns that were not run.
@@ -119,7 +121,10 @@ class Coverage:
     # What rewritten code calls. Each is given a statement's number.
 
     def reach(self, number: int) -> None:
-        self.reached[number] = bool(self._reading)
+        self.reached[number] = None
+        if self._is_set_up and number not in self._late:
+            self._late.add(number)
+            self._guessing = None
         thread = self._thread
         if thread.loops and not thread.is_suspended:
             statement = thread.last = self._outline.statements[number - 1]
@@ -160,6 +165,7 @@ class Coverage:
             thread.loops.pop()
             last = thread.last
             is_guess = last is not None and last.is_jump() and bool(loop.laps.is_active()) and self._is_guessed_at(last)
+            is_guess = is_guess and loop.statement.line.rpartition(":")[0] not in self.counted_files
             loop.finish(thread.loops[-1][0] if thread.loops else None, is_guess)
 
     def _is_sampling(self) -> bool:
@@ -213,7 +219,7 @@ class Coverage:
 
     def note_turn(self, live_bytes: int) -> None:
         self.has_overflowed = self.has_overflowed or live_bytes > self.run.capacity
-        self._observations = 0
+        self._observations, self._is_set_up = 0, True
         self.run.steps.note_turn()
 
     def note_placeholder(self) -> None:
@@ -224,7 +230,7 @@ class Coverage:
         for statement in self._on_stack(inside_module):
             if statement not in self._reading:
                 self._reading.add(statement)
-                self._guessing = None
+                self._guessing, self._is_set_up = None, True
 
     def note_made_up_array(self) -> None:
         readers = set(self._on_stack(traceback.walk_stack(sys._getframe())))
@@ -269,8 +275,15 @@ class Coverage:
     def _guessed(self) -> set[Statement]:
         flow = self.flow()
         if self._guessing is None:
-            self._guessing = flow.derived(self._reading)
+            self._guessing = flow.derived(self._reading, self._ran_late()) if self._reading else set()
         return self._guessing
+
+    def _ran(self) -> list[Statement]:
+        return [self._outline.statements[number - 1] for number in list(self.reached)]
+
+    def _ran_late(self) -> list[Statement]:
+        """Leaves out the set-up, which gives every turn the same. A loop's head reports once, but runs again."""
+        return [s for s in self._ran() if s.number in self._late or isinstance(s.node, (ast.For, ast.While))]
 
     def _is_guessed_at(self, statement: Statement) -> bool:
         return not self._guessed().isdisjoint(statement.guards())
@@ -281,8 +294,7 @@ class Coverage:
 
     def reached_since(self, count: int) -> list[Statement]:
         """Returns the statements that may bear on the GPU, and first ran after a count of others had."""
-        numbers = list(self.reached)[count:] if len(self.reached) > count else []
-        return [s for s in (self._outline.statements[number - 1] for number in numbers) if s in self.flow().bearing]
+        return [s for s in self._ran()[count:] if s in self.flow().bearing] if len(self.reached) > count else []
 
     @staticmethod
     def changes_a_setting(statement: Statement) -> bool:
@@ -317,9 +329,8 @@ class Coverage:
         stopped_in = set(self._on_stack(stack))
         if not stopped_in and not self._reading and not self._skipped:
             return []
-        flow = self.flow()
-        guessed = self._reading | {statement for statement in self._guessed() if self.reached.get(statement.number)}
-        unsure = guessed | (flow.by_chance | flow.derived(self._unforeseen)) & self._skipped
+        flow, ran = self.flow(), self._ran_late()
+        unsure = self._guessed() | (flow.by_chance(ran) | flow.derived(self._unforeseen, ran)) & self._skipped
         starts = set()
         for statement in self._outline.statements:
             if statement.number in self.reached:

@@ -6,9 +6,9 @@ import collections.abc
 import math
 import numbers
 import re
-import time
 from typing import Any, Iterator
 
+from convcliff_worker.runner import clock
 from convcliff_worker.runner.pytorch import torch
 
 from .items import Form, form_of
@@ -75,11 +75,11 @@ def _stacks_samples(loader: Any, batch: Form, seconds: float) -> bool:
     sampler = loader.batch_sampler.sampler if is_plain else None
     if "Random" in type(sampler).__name__ or getattr(sampler, "shuffle", False):
         return True
-    deadline, last = time.monotonic() + seconds, len(dataset) - 1
+    deadline, last = clock.now() + seconds, len(dataset) - 1
     for i in range(_SPOT_CHECKS):  # From the end, and then ever more finely.
         if not form_of(dataset[last - int(last * (i * 0.618 % 1))]).is_within(form_of(sample)):
             return False
-        if time.monotonic() > deadline:
+        if clock.now() > deadline:
             break
     return True
 

@@ -1,6 +1,7 @@
 """Follows values from name to name: which statements can bear on the GPU, and which values a real run would not share.
 
-It goes by names alone, and not by the order of statements, so it errs on the side of "may".
+It goes by names alone, and not by the order of statements, so it errs on the side of "may". But a value is passed on
+only by statements that ran, or in a large code base some namesake would lead from any name to any other.
 """
 
 from __future__ import annotations
@@ -43,28 +44,27 @@ def _spread(start: Iterable[str], edges: dict[str, set[str]]) -> set[str]:
     return found
 
 
+def _decided_by(statement: Statement) -> set[str]:
+    """Returns the names that a statement sets. A test sets those of both its branches."""
+    decided = statement.whole() if isinstance(statement.node, (ast.If, ast.IfExp)) else [statement]
+    return set().union(*(other.writes for other in decided))
+
+
 class Flow:
     """Is made anew when the outline has grown."""
 
     def __init__(self, outline: Outline) -> None:
         self._outline = outline
         self.size = len(outline.statements)
-        self._onward: dict[str, set[str]] = collections.defaultdict(set)
         self._writers: dict[str, list[Statement]] = collections.defaultdict(list)
         for statement in outline.statements:
-            for name in statement.reads.union(*(guard.reads for guard in statement.guards())):
-                self._onward[name] |= statement.writes
             for name in statement.writes:
                 self._writers[name].append(statement)
-            for names, _, parameter in self._passed(statement):
-                for name in names:
-                    self._onward[name].add(parameter)
         self._gpu_functions = self._find_gpu_functions()
         self.bearing = self._leading_to(self._may_use_gpu)
         """The statements that may use the GPU, and those that decide how."""
         self.steering = self._leading_to(lambda s: s in self.bearing or self._steers(s))
         """Those, and the ones that decide the way through the code or what is kept."""
-        self.by_chance = self.derived(filter(self._draws_by_chance, outline.statements), {".param_groups"})
         self._sizes = self._find_sizes()
 
     def _passed(self, statement: Statement) -> Iterator[tuple[set[str], bool, str]]:
@@ -125,19 +125,30 @@ class Flow:
             needed |= causes
         return found | needed
 
-    def derived(self, sources: Iterable[Statement], names: Iterable[str] = ()) -> set[Statement]:
-        """Returns the statements that use what some statements give or decide, and those themselves."""
+    def derived(self, sources: Iterable[Statement], ran: list[Statement], names: Iterable[str] = ()) -> set[Statement]:
+        """Returns some statements, and those among the ones that ran that use what these give or decide."""
         sources, start = set(sources), set(names)
         for source in sources:
-            decided = source.whole() if isinstance(source.node, (ast.If, ast.IfExp)) else [source]
-            start.update(*(statement.writes for statement in decided))
+            start |= _decided_by(source)
             start.update(parameter for _, calls, parameter in self._passed(source) if calls)
-        reached = _spread(start, self._onward)
-        return sources | {statement for statement in self._outline.statements if statement.reads & reached}
+        onward: dict[str, set[str]] = collections.defaultdict(set)
+        for statement in ran:
+            decided = _decided_by(statement)
+            for name in statement.reads:
+                onward[name] |= decided
+            for given, _, parameter in self._passed(statement):
+                for name in given:
+                    onward[name].add(parameter)
+        reached = _spread(start, onward)
+        return sources | {statement for statement in ran if statement.reads & reached}
+
+    def by_chance(self, ran: list[Statement]) -> set[Statement]:
+        """Returns the statements that draw a value that cannot be foreseen, and those that use one."""
+        return self.derived(filter(self._draws_by_chance, ran), ran, {".param_groups"})
 
     def handling(self, sources: Iterable[Statement]) -> set[Statement]:
-        """Is `derived`, with the statements that only take the length of something that is made from the values."""
-        found = self.derived(sources)
+        """Is `derived` for all statements, with those that only take the length of what is made from the values."""
+        found = self.derived(sources, self._outline.statements)
         names = set().union(*(statement.writes for statement in found))
         return found | {
             statement

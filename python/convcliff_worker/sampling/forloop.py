@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import itertools
 import math
-import time
 from typing import TYPE_CHECKING, Any
+
+from convcliff_worker.runner import clock
 
 from . import trend
 from .frames import MISSING
@@ -81,14 +82,16 @@ class ForLoop(Loop):
         steps, record = self._run.steps, self._record
         must_read_all = self._must_read_all(kinds)
         is_validation = must_read_all and not self.laps.trains()
-        seconds = steps.seconds * (SHARE_OF_TIME if must_read_all else 0 if self.laps.varies else SHARE_FOR_A_LOOK)
-        start = time.monotonic()
+        seconds = steps.seconds * (
+            SHARE_OF_TIME if must_read_all else 0 if self._needs_no_reading() else SHARE_FOR_A_LOOK
+        )
+        start = clock.now()
         deadline = start + seconds - (0 if is_validation else record.reading_seconds)
         if self.length is None and self._has_batches() and not must_read_all:
             target = min(self.number + _MOST_OF_A_STREAM, math.inf if target is None else target)
         number, previous, allocations = self.number, MISSING, self._run.usage().allocations
         try:
-            while number != target and time.monotonic() < deadline and steps.share_of_time() < 1 - SHARE_OF_TIME / 2:
+            while number != target and clock.now() < deadline and steps.share_of_time() < 1 - SHARE_OF_TIME / 2:
                 item = self._draw()
                 if item is MISSING:
                     self.length = number
@@ -101,8 +104,8 @@ class ForLoop(Loop):
                 del item
             return number, MISSING
         finally:
-            record.reading_seconds += time.monotonic() - start
-            self._extra_since = time.monotonic()
+            record.reading_seconds += clock.now() - start
+            self._extra_since = clock.now()
 
     def _must_read_all(self, kinds: Kinds) -> bool:
         """Says whether an item that is not read would be a doubt."""

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
-import time
 from typing import TYPE_CHECKING, Any
 
+from convcliff_worker.runner import clock
 from convcliff_worker.runner.account import LoopEntry
 
 from .foresight import Forecast, Foresight, Use
@@ -100,7 +100,7 @@ class Loop:
         if self._starts_to_vary():
             return None
         self._extra_turns += 1
-        self._extra_since = time.monotonic()
+        self._extra_since = clock.now()
         return self._sort_turns()
 
     def _starts_to_vary(self) -> bool:
@@ -126,7 +126,7 @@ class Loop:
         self._trends = self.progress.trends(self.laps.period, self._coverage.is_real)
         fresh = self._coverage.reached_since(self._statements_before) if turn.lap else []
         if self._extra_since is not None and not fresh:
-            self._record.seconds += time.monotonic() - self._extra_since
+            self._record.seconds += clock.now() - self._extra_since
         self._extra_since = None
         self._fresh_lap = turn.lap if fresh else self._fresh_lap
         if self._skipped_by is not None:
@@ -179,7 +179,10 @@ class Loop:
         return bool(self.laps.turns[-1].form.shapes)
 
     def _is_known_to_be_even(self) -> bool:
-        return self.length in self._record.even_lengths or self.laps.varies
+        return self.length in self._record.even_lengths or self._needs_no_reading()
+
+    def _needs_no_reading(self) -> bool:
+        return self.laps.varies or (bool(self._sources) and all(source.evens_out for source in self._sources))
 
     def _has_settled_sources(self) -> bool:
         return bool(self._sources) and all(source.is_settled() for source in self._sources)
@@ -196,7 +199,7 @@ class Loop:
         # A loop that makes optimizers goes through experiments.
         is_whole = is_short or laps.counts().optimizers > laps.at_entry.optimizers + 1
         if is_whole or self._fresh_lap == turn.lap:
-            self._extra_since = time.monotonic()
+            self._extra_since = clock.now()
             return steps.is_trained() and self._is_out_of_time()
         return steps.is_trained()
 
@@ -207,7 +210,7 @@ class Loop:
 
     def _may_skip_evaluating(self) -> bool:
         steps = self._run.steps
-        self._extra_since = time.monotonic()
+        self._extra_since = clock.now()
         if self._is_cut_by_steps():
             return True
         if not steps.optimizers:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-import time
 import weakref
-from typing import TYPE_CHECKING, Any, Iterator
+from typing import TYPE_CHECKING, Any, Callable, Iterator
+
+from convcliff_worker.runner import clock
 
 from . import evenness
 from .items import Form, form_of, length_of
@@ -36,6 +37,7 @@ class Source:
         self._run, self._id, self._loader = run, next(_ids), weakref.ref(loader)
         self._remainder = (length_of(loader.dataset) or 0) % (loader.batch_size or 1)
         self._drawn: set[Form] = set()
+        self.evens_out: Callable[[Any], Any] | None = None  # An adapter's function that makes any batch the largest.
         self._is_even: bool | None = None
         self._was_read = False
         self._unread = ""  # The doubt, if it could not be read through.
@@ -51,6 +53,7 @@ class Source:
         """Is given each batch that the script draws, and returns the one that it gets."""
         self._draws_owed = max(self._draws_owed - 1, 0)
         batch = self._largest.pop()[1] if self._largest else batch
+        batch = self.evens_out(batch) if self.evens_out else batch
         form = self._form_of(batch)
         if form is not None:
             self._drawn.add(form)
@@ -67,7 +70,7 @@ class Source:
 
     def is_settled(self) -> bool:
         """Says whether reading more of its batches would add nothing."""
-        return self._was_read or self.margin is not None or self.is_even()
+        return self._was_read or self.evens_out is not None or self.is_even()
 
     def has_run_its_largest(self) -> bool:
         if not self.is_settled():
@@ -109,8 +112,8 @@ class Source:
                 batches, start = loader._get_iterator(), 0.0
                 while count < length:
                     yield batches._next_data()
-                    count, start = count + 1, start or time.monotonic()
-                    share = (time.monotonic() - start) / steps.seconds
+                    count, start = count + 1, start or clock.now()
+                    share = (clock.now() - start) / steps.seconds
                     end = steps.share_of_time() + share / count * (length - count)
                     if share > SHARE_FOR_A_LOOK and end > _END_OF_READING:
                         break
