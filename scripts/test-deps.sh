@@ -24,6 +24,8 @@ environment headers-cuda13 libcudnn-dev=9.20.0.48 "${headers[@]}" 'cuda-version=
 environment torch-1.13 pytorch-cpu=1.13.1 'numpy<2'
 environment torch-2.10 pytorch-cpu=2.10.0 torchvision python=3.12 pip
 wheels torch-2.10 torch==2.10.0 monai transformers diffusers lightning einops pandas nbclient ipykernel accelerate
+environment torch-trainers pytorch-cpu=2.10.0 torchvision python=3.12
+wheels torch-trainers torch==2.10.0 ultralytics-opencv-headless nnunetv2 timm
 environment torch-cuda-2.10 python=3.12
 wheels torch-cuda-2.10 torch==2.10.0 torchvision monai diffusers einops
 environment torch-2.16 python=3.12

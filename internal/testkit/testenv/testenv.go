@@ -120,7 +120,7 @@ func Prefix(t testing.TB, name string) string {
 	return filepath.Dir(find(t, name, filepath.Join(deps, name, ".packages")))
 }
 
-// Python returns a Python with a PyTorch: the CPU builds "1.13" and "2.10", or the CUDA wheels
+// Python returns a Python with a PyTorch: the CPU builds "1.13", "2.10" and "trainers", or the CUDA wheels
 // "cuda-2.10" and "2.16". scripts/test-deps.sh says what else each has.
 func Python(t testing.TB, torch string) string {
 	t.Helper()

@@ -48,6 +48,7 @@ class Run(abc.ABC):
         self.coverage = Coverage(self)
         self.children = Children(self)
         self.capacity = math.inf  # The GPU's bytes, where the code is let allocate more than that.
+        self.most_selected = math.inf  # By a mask whose values are unknown, while an adapter knows a bound.
         self.gpus = 1  # How many the code sees. It runs as the first rank, on the first.
         self.has_process_group = False
         self.raises_oom = False  # Whether out-of-memory is raised in code that may catch it.

@@ -19,8 +19,10 @@ _BY_DATA = ("unique", "bincount", "repeat_interleave", "pack_padded", "ctc_loss"
 def _count_selected(call: Call, mask: Tensor, name: str) -> int:
     if values.is_exact(call.trace, mask):
         return int(values.on_cpu(call.trace, mask).count_nonzero())
-    call.trace.unseen(name, "shape", "every element is taken as selected", each_line=True)
-    return int(mask.numel())
+    count = int(min(mask.numel(), call.trace.most_selected))
+    which = "every element" if count == mask.numel() else "every element that can be"
+    call.trace.unseen(name, "shape", which + " is taken as selected", each_line=True)
+    return count
 
 
 def _nonzero(call: Call) -> Tensor:
