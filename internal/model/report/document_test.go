@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -42,5 +43,31 @@ func TestThePageOfAModelWithNoCureSaysSo(t *testing.T) {
 	if !strings.Contains(want, "No remedy") || !strings.Contains(r.Document(false).Text(0), want) ||
 		!strings.Contains(string(r.Picture().Findings.HTML()), want) {
 		t.Errorf("want %q in:\n%s", want, r.Picture().Findings.HTML())
+	}
+}
+
+func TestASectionIsInEveryFormOfAReportOnce(t *testing.T) {
+	r := &Report{Fits: new(true), Growth: []Growth{{Where: "train.py:12", Operator: "cat", BytesPerStep: 3 << 20}}}
+	d := r.Document(false)
+	table := doc.NewTable("phase", ">lit")
+	table.Add("waxing", "75%")
+	added := r.documentWith(doc.Build(func(d *doc.Document) { d.Section("The moon", table, "It rises late.") }))
+	for _, section := range []struct{ forms, parts []string }{
+		{ // One that the report has.
+			forms: []string{d.Text(0), d.Markdown(), string(r.Picture().Findings.HTML())},
+			parts: []string{"Growth from step to step", "allocated at", "The peak includes all that the run gathers."},
+		},
+		{ // One that no writer has heard of.
+			forms: []string{added.Text(0), added.Markdown(), string(added.HTML())},
+			parts: []string{"The moon", "phase", "waxing", "75%", "It rises late."},
+		},
+	} {
+		for _, form := range section.forms {
+			for _, part := range section.parts {
+				if strings.Count(form, part) != 1 {
+					t.Errorf("want %q once in:\n%s", part, form)
+				}
+			}
+		}
 	}
 }
