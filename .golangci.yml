@@ -34,6 +34,7 @@ linters:
           deny:
             - {pkg: github.com/convcliff/convcliff/internal/repro, desc: "only cli uses this command"}
             - {pkg: github.com/convcliff/convcliff/internal/selftest, desc: "only cli uses this command"}
+            - {pkg: github.com/convcliff/convcliff/internal/sweep, desc: "only cli uses this command"}
             - {pkg: github.com/convcliff/convcliff/internal/watch, desc: "only cli uses this command"}
         faces:
           files: ["$all", "!$test"]

@@ -1,6 +1,9 @@
 package conv
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // reach is how far the dilated kernel extends past its first element on an axis.
 func (c Case) reach(axis int) int64 { return mul(max(c.Dilation[axis], 0), max(c.Kernel[axis]-1, 0)) }
@@ -99,3 +102,6 @@ func (c Case) LargestTensor() int64 { return max(c.InputBytes(), c.OutputBytes()
 
 // PastInt32 reports whether the input or the output is too large for 32-bit indices.
 func (c Case) PastInt32() bool { return c.LargestTensor() > math.MaxInt32 }
+
+// InputShape returns the whole shape of the input: the batch, the channels and the size.
+func (c Case) InputShape() Shape { return slices.Concat(Shape{c.Batch, c.InChannels}, c.Size) }

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -68,6 +67,14 @@ type Cliff struct {
 	After  *Record `json:"-"`
 }
 
+// Sides returns the better record of the two, and then the [Worse].
+func (c Cliff) Sides() (good, bad *Record) {
+	if Worse(c.Before, c.After) {
+		return c.After, c.Before
+	}
+	return c.Before, c.After
+}
+
 // String gives the cliff's place: "in_channels 62 → 63 at torch=1.13.1".
 func (c Cliff) String() string {
 	text := fmt.Sprintf("%s %s → %s", c.Axis, c.From, c.To)
@@ -90,7 +97,8 @@ func (c Cliff) Place() string {
 // out where it only repeats them: where the same two values agree elsewhere along
 // a longer numeric axis, and a cliff on that axis is what parts them.
 func Cliffs(records []Record) []Cliff {
-	cliffs, _ := TableOf(records).Cliffs().First(math.MaxInt) // Records in hand are always fetched.
+	list := TableOf(records).Cliffs()
+	cliffs, _ := each.Try(list.edges, list.grid.cliff) // Records in hand are always fetched.
 	return cliffs
 }
 
@@ -115,16 +123,4 @@ func (l CliffList) At(i int) (Cliff, error) { return l.grid.cliff(l.edges[i]) }
 // Rows returns the rows of the table that a cliff parts.
 func (l CliffList) Rows(i int) (before, after int) {
 	return int(l.grid.rows[l.edges[i].before]), int(l.grid.rows[l.edges[i].after])
-}
-
-// First returns the first n cliffs, or all if there are fewer.
-func (l CliffList) First(n int) (cliffs []Cliff, err error) {
-	for i := range min(n, l.Len()) {
-		cliff, err := l.At(i)
-		if err != nil {
-			return nil, err
-		}
-		cliffs = append(cliffs, cliff)
-	}
-	return cliffs, nil
 }

@@ -111,13 +111,8 @@ func (m *Matching) Whole() (*Comparison, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.Pairs = make([]Pair, len(m.pairs))
-	for i := range m.pairs {
-		if c.Pairs[i], err = m.fetch(m.pairs[i]); err != nil {
-			return nil, err
-		}
-	}
-	return c, nil
+	c.Pairs, err = each.Try(m.pairs, m.fetch)
+	return c, err
 }
 
 // Comparison puts the matching into words, with at most so many entries under each heading, and no Pairs.
@@ -130,7 +125,7 @@ func (m *Matching) Comparison(most int) (*Comparison, error) {
 	c.Improvements, failures[1] = m.changesOf(ranked[better], better, most)
 	c.Unclear, failures[2] = m.changesOf(ranked[unclear], unclear, most)
 	cliffs := m.cliffChanges()
-	c.Cliffs, failures[3] = describeCliffChanges(cliffs[:min(len(cliffs), most)])
+	c.Cliffs, failures[3] = each.Try(cliffs[:min(len(cliffs), most)], cliffChange.describe)
 	c.OnlyOld, failures[4] = m.unmatched(m.onlyOld, most)
 	c.OnlyNew, failures[5] = m.unmatched(m.onlyNew, most)
 	c.Counts = Counts{len(ranked[worse]), len(ranked[better]), len(ranked[unclear]),
@@ -143,13 +138,11 @@ func (m *Matching) Comparison(most int) (*Comparison, error) {
 }
 
 func (m *Matching) unmatched(places []place, most int) ([]Unmatched, error) {
-	list := []Unmatched{}
-	for _, p := range places[:min(len(places), most)] {
+	return each.Try(places[:min(len(places), most)], func(p place) (Unmatched, error) {
 		r, err := m.sides[p.side].table.Record(int(p.row))
 		if err != nil {
-			return nil, err
+			return Unmatched{}, err
 		}
-		list = append(list, Unmatched{r.Name, r.Case, r.Target})
-	}
-	return list, nil
+		return Unmatched{r.Name, r.Case, r.Target}, nil
+	})
 }

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 )
 
 // The metrics that are compared. Each is a key of a record.
@@ -72,19 +73,15 @@ const (
 	unclear
 )
 
-func worseIf(bad bool) direction {
-	if bad {
+// directionOf takes whether the old side and the new are good. From one bad side to another is unclear.
+func directionOf(before, after bool) direction {
+	switch {
+	case before == after:
+		return unclear
+	case before:
 		return worse
 	}
 	return better
-}
-
-// directionOf takes whether the old side and the new are good. From one bad side to another is unclear.
-func directionOf(before, after bool) direction {
-	if before == after {
-		return unclear
-	}
-	return worseIf(before)
 }
 
 // smallestNews returns the least by which a figure must move to be a change. minChange is as a [Matching]'s.
@@ -108,11 +105,11 @@ func appendDeltas(list []delta, a, b *row, minChange int64) []delta {
 		add(directionOf(x.Backend == BackendCuDNN, y.Backend == BackendCuDNN), MetricBackend, -1)
 	}
 	if differ(x.TensorCores, y.TensorCores) {
-		add(worseIf(*x.TensorCores), MetricTensorCores, -1)
+		add(directionOf(*x.TensorCores, *y.TensorCores), MetricTensorCores, -1)
 	} else if len(x.Steps) == len(y.Steps) {
 		for i := range x.Steps {
 			if old, now := &x.Steps[i], &y.Steps[i]; old.Pass == now.Pass && differ(old.TensorCores, now.TensorCores) {
-				add(worseIf(*old.TensorCores), MetricTensorCores, i)
+				add(directionOf(*old.TensorCores, *now.TensorCores), MetricTensorCores, i)
 			}
 		}
 	}
@@ -140,6 +137,15 @@ func appendDeltas(list []delta, a, b *row, minChange int64) []delta {
 	return list
 }
 
+// deltasOf returns the differences between two rows that go in one direction.
+func deltasOf(a, b *row, way direction, minChange int64) []delta {
+	return each.Keep(appendDeltas(nil, a, b, minChange), func(d delta) bool { return d.way == way })
+}
+
+func metricsOf(deltas []delta) []string {
+	return each.Map(deltas, func(d delta) string { return d.metric })
+}
+
 // changesOf puts into words the changes of the first few pairs in one direction.
 func (m *Matching) changesOf(ranked []rankedPair, way direction, most int) ([]Change, error) {
 	changes := []Change{}
@@ -161,13 +167,8 @@ func (p Pair) Changes(minChange int64) (regressions, improvements, others []Chan
 // changes lists a pair's differences in one direction.
 func (p Pair) changes(way direction, minChange int64) (changes []Change) {
 	a, b := rowOf(p.Before), rowOf(p.After)
-	var deltas []delta
-	var metrics []string
-	for _, d := range appendDeltas(nil, &a, &b, minChange) {
-		if d.way == way {
-			deltas, metrics = append(deltas, d), append(metrics, d.metric)
-		}
-	}
+	deltas := deltasOf(&a, &b, way, minChange)
+	metrics := metricsOf(deltas)
 	if len(deltas) == 0 {
 		return nil
 	}

@@ -134,19 +134,16 @@ func compareLine(old, now []gridEdge, side int) (changes []cliffChange) {
 	return changes
 }
 
-func describeCliffChanges(changes []cliffChange) ([]CliffChange, error) {
-	list := make([]CliffChange, len(changes))
-	var failure error
-	describe := func(e gridEdge) *Cliff {
-		if e.grid == nil {
-			return nil
-		}
-		cliff, err := e.grid.cliff(e.edge)
-		failure = cmp.Or(failure, err)
-		return &cliff
+func (c cliffChange) describe() (CliffChange, error) {
+	old, oldErr := c.old.describe()
+	now, newErr := c.now.describe()
+	return CliffChange{c.change, old, now, c.side}, cmp.Or(oldErr, newErr)
+}
+
+func (e gridEdge) describe() (*Cliff, error) {
+	if e.grid == nil {
+		return nil, nil
 	}
-	for i, c := range changes {
-		list[i] = CliffChange{c.change, describe(c.old), describe(c.now), c.side}
-	}
-	return list, failure
+	cliff, err := e.grid.cliff(e.edge)
+	return &cliff, err
 }

@@ -119,12 +119,8 @@ func (g Gate) isPast(growth float64) bool { return growth > g.Over+1e-12 }
 // checkPairs counts the pairs that fail a gate on some metrics, and lists as doubts all that it could not check.
 func (m *Matching) checkPairs(g Gate, metrics []string) (failed int, notes warning.List) {
 	var doubts phrase.Tally
-	if n := len(m.onlyOld); n > 0 {
-		doubts.AddMany("missing from the new records", n)
-	}
-	if n := len(m.onlyNew); n > 0 {
-		doubts.AddMany("missing from the old records", n)
-	}
+	doubts.AddMany("missing from the new records", len(m.onlyOld))
+	doubts.AddMany("missing from the old records", len(m.onlyNew))
 	var deltas []delta
 	for _, p := range m.pairs {
 		a, b := m.rowsOf(p)
@@ -149,10 +145,10 @@ func (m *Matching) checkPairs(g Gate, metrics []string) (failed int, notes warni
 		}
 	}
 	for _, text := range append(doubts.Lines("case", -1), m.gaps()...) {
-		notes.AddDoubt(warning.Other, "%s", text)
+		notes.AddDoubt("%s", text)
 	}
 	if !compared {
-		notes.AddDoubt(warning.Other, "no matched case is a valid convolution")
+		notes.AddDoubt("no matched case is a valid convolution")
 	}
 	return failed, notes
 }

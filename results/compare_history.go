@@ -53,12 +53,8 @@ func isMended(good, bad, later *row, minChange int64) bool {
 	if fails || leavesCuDNN || classesOf(good, later).methodsDiffer() {
 		return false
 	}
-	for _, d := range appendDeltas(nil, good, bad, minChange) {
-		if d.way == worse && !d.isUndoneIn(good, bad, later, minChange) {
-			return false
-		}
-	}
-	return true
+	remains := func(d delta) bool { return !d.isUndoneIn(good, bad, later, minChange) }
+	return !slices.ContainsFunc(deltasOf(good, bad, worse, minChange), remains)
 }
 
 // isUndoneIn is for a row that runs, and on cuDNN if the good one did.
@@ -127,12 +123,7 @@ func (m *Matching) releaseOf(row int32) string {
 
 func (m *Matching) history(p match, line []int32) *History {
 	good, bad := m.rowsOf(p)
-	var metrics []string
-	for _, d := range appendDeltas(nil, &good, &bad, m.MinChange) {
-		if d.way == worse {
-			metrics = append(metrics, d.metric)
-		}
-	}
+	metrics := metricsOf(deltasOf(&good, &bad, worse, m.MinChange))
 	h := &History{Bad: m.releaseStep(p.before, p.after, metrics), Newest: m.releaseOf(line[len(line)-1]), rows: line}
 	h.UntriedNewer = ReleasesBetween(m.by, h.Newest, "")
 	for i := slices.Index(line, p.after) + 1; i < len(line); i++ {

@@ -1,6 +1,7 @@
 package results
 
 import (
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/version"
 )
@@ -19,13 +20,9 @@ func knownReleases(key string) []string {
 // ReleasesBetween returns the known releases of "cudnn" or "torch" after one and before another, and never nil.
 // An empty end is open.
 func ReleasesBetween(key, after, before string) []string {
-	between := []string{}
-	for _, release := range knownReleases(key) {
-		if version.Compare(after, release) < 0 && (before == "" || version.Compare(release, before) < 0) {
-			between = append(between, release)
-		}
-	}
-	return between
+	return append([]string{}, each.Keep(knownReleases(key), func(release string) bool {
+		return version.Compare(after, release) < 0 && (before == "" || version.Compare(release, before) < 0)
+	})...)
 }
 
 // isRelease tells a version from a word such as "none" or "off".

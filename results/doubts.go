@@ -78,3 +78,12 @@ func (r *Record) Substituted() bool {
 	loaded := string(r.Env.CuDNNLoaded)
 	return loaded != "" && r.Target.CuDNN != "off" && !version.HasPrefix(loaded, r.Target.CuDNN)
 }
+
+// Warn gives the record the warnings that it lacks. It never writes into an array that another record shares.
+func (r *Record) Warn(warnings ...warning.Warning) {
+	for _, w := range warnings {
+		if !slices.Contains(r.Warnings, w.Text) {
+			r.Warnings, r.WarningCodes = append(slices.Clip(r.Warnings), w.Text), append(slices.Clip(r.WarningCodes), w.Code)
+		}
+	}
+}

@@ -15,8 +15,6 @@ const (
 	Certain
 )
 
-func (t *Table) classOf(row int) *Record { return t.classes[t.classAt[row]] }
-
 // Certainty returns how far one cliff, from 0, is known to be real.
 func (l CliffList) Certainty(i int) Certainty {
 	before, after := l.Rows(i)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/filter"
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/usererr"
 )
 
@@ -105,21 +106,13 @@ func figureFields() (list []*Field) {
 	for _, f := range Figures() {
 		aliases := slices.DeleteFunc([]string{f.Key, f.Column}, func(name string) bool { return name == "" })
 		list = append(list,
-			&Field{filter.Field{Name: f.Name, Aliases: slices.Compact(aliases), Type: types[f.Unit]}, f.exact})
+			&Field{filter.Field{Name: f.Name, Aliases: slices.Compact(aliases), Type: types[f.Unit]}, f.asField})
 	}
 	return list
 }
 
-// exact spells a record's figure for [Field.Of].
-func (f *Figure) exact(r *Record) string {
-	value, known := f.Of(r)
-	switch {
-	case !known:
-		return ""
-	case f.Unit != Bytes:
-		return strconv.FormatFloat(value, 'f', -1, 64)
-	case f.IsLowerBound(r):
-		return strconv.FormatInt(f.Size(r), 10) + filter.AtLeast
-	}
-	return strconv.FormatInt(f.Size(r), 10)
+// asField spells a record's figure for [Field.Of].
+func (f *Figure) asField(r *Record) string {
+	text := f.Exact(r)
+	return text + phrase.Either(text != "" && f.IsLowerBound(r), filter.AtLeast, "")
 }

@@ -134,6 +134,18 @@ func (f *Figure) Size(r *Record) int64 {
 	return sizeOrMinusOne(f.bytes(r))
 }
 
+// Exact spells a record's figure with all its digits and no unit, or "" if it is unknown.
+func (f *Figure) Exact(r *Record) string {
+	value, known := f.Of(r)
+	switch {
+	case !known:
+		return ""
+	case f.Unit == Bytes:
+		return strconv.FormatInt(f.Size(r), 10)
+	}
+	return strconv.FormatFloat(value, 'f', -1, 64)
+}
+
 // rounded spells a record's figure for [Record.Get].
 func (f *Figure) rounded(r *Record) string {
 	value, known := f.Of(r)

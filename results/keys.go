@@ -48,7 +48,7 @@ type key struct {
 	holds filter.Type
 }
 
-var keys = append(caseKeys(), []key{
+var keys = append(each.Map(conv.Keys(), caseKey), []key{
 	{name: "device", kind: TargetKey, order: asMet, get: func(r *Record) string { return r.Target.Device }},
 	{name: "torch", kind: TargetKey, order: byVersion, product: "PyTorch",
 		get: func(r *Record) string { return r.Target.Torch }},
@@ -89,11 +89,8 @@ var (
 	identityKeys = Keys(CaseKey, TargetKey)
 )
 
-func caseKeys() (list []key) {
-	for _, name := range conv.Keys() {
-		list = append(list, key{name: name, kind: CaseKey, get: func(r *Record) string { return r.Case.Get(name) }})
-	}
-	return list
+func caseKey(name string) key {
+	return key{name: name, kind: CaseKey, get: func(r *Record) string { return r.Case.Get(name) }}
 }
 
 func spellAll[T ~string](values []T) []string {

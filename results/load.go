@@ -54,7 +54,7 @@ const alwaysWhole = 2000
 // conditions, or more than [MaxRecords] do.
 func Open(how Reading, paths ...string) (_ *Table, warnings []string, err error) {
 	l := &loader{Reading: how, sweeps: map[string]*coverage{}, moved: map[int64]*Sweep{}, renamed: map[int64]Label{}}
-	if l.conditions, err = parseConditions(how.Where); err != nil {
+	if l.conditions, err = each.Try(how.Where, parseCondition); err != nil {
 		return nil, nil, usererr.Errorf("--where %w", err)
 	}
 	l.refused = make([]phrase.Tally, len(l.conditions))

@@ -163,15 +163,13 @@ func (m *Matching) fetch(p match) (Pair, error) {
 
 // gaps returns what the sides' files lack, and never nil.
 func (m *Matching) gaps() []string {
-	var gaps phrase.Tally
+	gaps := []string{}
 	for _, s := range m.sides {
 		for class := range s.table.Classes() {
-			for _, gap := range slices.Concat(s.table.gaps, class.Gaps) {
-				gaps.Add(gap)
-			}
+			gaps = each.WithNew(gaps, slices.Concat(s.table.gaps, class.Gaps)...)
 		}
 	}
-	return append([]string{}, gaps.Texts...)
+	return gaps
 }
 
 // nothingMatched names a key on which the two sides share no value, if there is one.

@@ -51,25 +51,18 @@ func ChangedPasses(a, b *Record, metrics ...string) []PassChange {
 		metrics = []string{MetricStatus, MetricBackend, MetricTensorCores, MetricPeak, MetricWorkspace, MetricTime}
 	}
 	all, found := pairPasses(a, b), []PassChange{}
-	add := func(passes []PassChange) {
-		for _, p := range passes {
-			if !slices.ContainsFunc(found, func(other PassChange) bool { return other.Pass == p.Pass }) {
-				found = append(found, p)
-			}
-		}
-	}
 	var way int64 // in which the first workspace that moves a figure goes
 	for _, metric := range metrics {
 		passes := behind(metric, all, a, b)
 		if way == 0 && len(passes) > 0 && (metric == MetricPeak || metric == MetricWorkspace) {
 			way = int64(cmp.Compare(passes[0].growth(), 0))
 		}
-		add(passes)
+		found = append(found, passes...)
 	}
 	if len(found) > 0 && len(all) > 1 && a.Backend == b.Backend && a.Case.Equal(b.Case) {
-		add(each.Keep(all, func(p PassChange) bool { return p.flips() || way*p.growth() >= floorBytes }))
+		found = append(found, each.Keep(all, func(p PassChange) bool { return p.flips() || way*p.growth() >= floorBytes })...)
 	}
-	return found
+	return append([]PassChange{}, each.Distinct(found, func(p PassChange) conv.Pass { return p.Pass })...)
 }
 
 // pairPasses sets each pass of one record beside the same of another. Records of different passes are paired whole.
@@ -175,13 +168,9 @@ func grownCopy(a, b *Record) (name string, sizes [2]int64) {
 	return name, sizes
 }
 
-func (r *Record) largestBuffer(name string) (bytes int64) {
-	for _, buffer := range r.Allocations {
-		if buffer.Name == name {
-			bytes = max(bytes, sizeOrMinusOne(buffer.Bytes))
-		}
-	}
-	return bytes
+func (r *Record) largestBuffer(name string) int64 {
+	named := each.Keep(r.Allocations, func(buffer Allocation) bool { return buffer.Name == name })
+	return each.Most(named, func(buffer Allocation) int64 { return sizeOrMinusOne(buffer.Bytes) })
 }
 
 // largest returns the one pass with the highest score, or none if no score is above 0.

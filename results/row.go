@@ -4,8 +4,6 @@ import (
 	"math"
 	"slices"
 	"strconv"
-
-	"github.com/convcliff/convcliff/conv"
 )
 
 // A row is the little of a record that the rules for cliffs and comparisons need.
@@ -77,7 +75,7 @@ func classOf(r *Record) *Record {
 		WorkspaceBytes: known(r.WorkspaceBytes),
 		Warnings:       slices.Clone(r.Warnings), WarningCodes: slices.Clone(r.WarningCodes), Gaps: r.Gaps,
 	}
-	class.Case.Dims, class.Case.Kernel = r.Case.Dims, conv.Shape{min(r.Case.Kernel.Volume(), 2)}
+	class.Case.Dims = r.Case.Dims
 	if r.disturbed() {
 		class.OtherProcesses = new(1)
 	}
@@ -102,7 +100,7 @@ func appendClassKey(text []byte, r *Record) []byte {
 	flag := func(on bool) { text = strconv.AppendBool(text, on) }
 	for _, on := range [...]bool{
 		r.HasTensorCores(), r.LacksTensorCores(), r.PeakBytes == nil, r.WorkspaceBytes == nil, r.disturbed(),
-		r.Case.Dims < 3, r.Case.Kernel.All(1),
+		r.Case.Dims < 3,
 	} {
 		flag(on)
 	}

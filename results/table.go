@@ -179,8 +179,10 @@ func (t *Table) Close() error {
 	return t.close()
 }
 
+func (t *Table) classOf(row int) *Record { return t.classes[t.classAt[row]] }
+
 func (t *Table) row(i int32) row {
-	w := row{class: t.classes[t.classAt[i]], tensorBytes: t.work[i][0], flops: t.work[i][1]}
+	w := row{class: t.classOf(int(i)), tensorBytes: t.work[i][0], flops: t.work[i][1]}
 	for f, column := range t.figures {
 		w.figures[f] = math.NaN()
 		if column != nil {

@@ -3,6 +3,7 @@ package results
 import (
 	"slices"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/filter"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/usererr"
@@ -20,17 +21,13 @@ func Where(records []Record, conditions ...string) ([]Record, error) {
 	if len(conditions) == 0 {
 		return records, nil
 	}
-	parsed, err := parseConditions(conditions)
+	parsed, err := each.Try(conditions, parseCondition)
 	if err != nil {
 		return nil, err
 	}
-	var kept []Record
-	for i := range records {
-		if !slices.ContainsFunc(parsed, func(c condition) bool { return !c.holds(&records[i]) }) {
-			kept = append(kept, records[i])
-		}
-	}
-	return kept, nil
+	return each.Keep(records, func(r Record) bool {
+		return !slices.ContainsFunc(parsed, func(c condition) bool { return !c.holds(&r) })
+	}), nil
 }
 
 // A condition is one of the texts that Where takes.
@@ -50,22 +47,18 @@ func (c condition) holds(r *Record) bool {
 	return !slices.ContainsFunc(c.clauses, func(part clause) bool { return !part.passes(part.field.Of(r)) })
 }
 
-func parseConditions(texts []string) ([]condition, error) {
-	conditions := make([]condition, len(texts))
-	for i, text := range texts {
-		c := &conditions[i]
-		for _, part := range filter.Split(text) {
-			parsed, err := parseClause(part)
-			if err != nil {
-				return nil, usererr.Errorf("%q: %w", phrase.Clip(part), err)
-			}
-			c.clauses = append(c.clauses, parsed)
-			if c.key == "" || IsKey(parsed.field.Name, OutcomeKey) {
-				c.key = parsed.field.Name
-			}
+func parseCondition(text string) (c condition, _ error) {
+	for _, part := range filter.Split(text) {
+		parsed, err := parseClause(part)
+		if err != nil {
+			return c, usererr.Errorf("%q: %w", phrase.Clip(part), err)
+		}
+		c.clauses = append(c.clauses, parsed)
+		if c.key == "" || IsKey(parsed.field.Name, OutcomeKey) {
+			c.key = parsed.field.Name
 		}
 	}
-	return conditions, nil
+	return c, nil
 }
 
 func parseClause(text string) (clause, error) {

@@ -34,11 +34,7 @@ func (l CliffList) Worst(n int) []int {
 // harm ranks a change of status first, then of back end, then of tensor cores, and among equals the largest jump
 // of the peak. A fall counts half.
 func (l CliffList) harm(i int) (s score) {
-	for place, kind := range [...]Kind{KindTensorCores, KindBackend, KindStatus} {
-		if l.edges[i].kinds.has(kind) {
-			s.rank = place + 1
-		}
-	}
+	s.rank = each.Most(l.edges[i].kinds.list(), func(kind Kind) int { return Severity(metricOfKind[kind]) })
 	before, after := l.Rows(i)
 	rise := l.grid.table.peakOf(after) - l.grid.table.peakOf(before)
 	s.size = max(rise, -rise/2)

@@ -55,18 +55,9 @@ func (l *programLog) entries(yield func(entry, error) bool) {
 }
 
 // settingsOf reads pairs of a key and a value, and passes over those with no value.
-func settingsOf(pairs [][2]string, where string) (list settings, err error) {
-	for _, pair := range pairs {
-		if pair[1] == "" {
-			continue
-		}
-		one, err := newSetting(pair[0], where, pair[1])
-		if err != nil {
-			return nil, err
-		}
-		list = append(list, one)
-	}
-	return list, nil
+func settingsOf(pairs [][2]string, where string) (settings, error) {
+	given := each.Keep(pairs, func(pair [2]string) bool { return pair[1] != "" })
+	return each.Try(given, func(pair [2]string) (*setting, error) { return newSetting(pair[0], where, pair[1]) })
 }
 
 // notes returns what to tell the user of the log. A nil log has none.
@@ -135,10 +126,7 @@ func (s *Sweep) addLog(r *results.Record) {
 	if log.IsPartial {
 		doubts.Add(warning.LogIncomplete, "part of the log is left out")
 	}
-	texts, codes := doubts.Split()
-	// Records may share their lists, so these are copied.
-	r.Warnings = append(slices.Clip(r.Warnings), texts...)
-	r.WarningCodes = append(slices.Clip(r.WarningCodes), codes...)
+	r.Warn(doubts...)
 }
 
 // tookAnotherPlan is false where the record is known to be for another card or cuDNN, whose plan may well differ.

@@ -146,10 +146,8 @@ func profileEdits(s *engine.Target) string {
 		return fmt.Sprintln(keys, contextBytes)
 	}
 	own := spell(s.Profile.CuDNNJSON(), s.Profile.ContextBytes)
-	for _, known := range devices.All() {
-		if known.Name == s.Device && spell(known.CuDNNJSON(), known.ContextBytes) == own {
-			return ""
-		}
+	if known, is := devices.BuiltIn(s.Device); is && spell(known.CuDNNJSON(), known.ContextBytes) == own {
+		return ""
 	}
 	return own
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/units"
@@ -75,12 +76,12 @@ func parseRange(key, text string) (*valueRange, error) {
 	if len(parts) > conv.MaxDims {
 		return nil, fmt.Errorf("%q has more than %d dimensions", phrase.Clip(text), conv.MaxDims)
 	}
-	for _, part := range parts {
-		axis, err := parseProgression(strings.TrimSpace(part), isSize)
-		if err != nil {
-			return nil, err
-		}
-		r.axes = append(r.axes, axis)
+	var err error
+	r.axes, err = each.Try(parts, func(part string) (progression, error) {
+		return parseProgression(strings.TrimSpace(part), isSize)
+	})
+	if err != nil {
+		return nil, err
 	}
 	if r.count() > maxValues {
 		return nil, errTooManyValues

@@ -5,9 +5,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 
+	"github.com/convcliff/convcliff/internal/output"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/results"
@@ -100,4 +102,36 @@ func mendEnd(reader, writer *os.File, torn bool) error {
 	}
 	_, err = writer.WriteString("\n")
 	return err
+}
+
+// Progress says how far the file of a run that stopped has got, or is "" if it cannot be resumed.
+func (s *Sweep) Progress(run Options) string {
+	path := output.Continue(run.File).Path
+	file, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	count := 0
+	for r, err := range results.Read(file, path) {
+		if err != nil {
+			continue
+		}
+		if r.Sweep == nil || r.Sweep.ID != s.ID {
+			return ""
+		}
+		count++
+	}
+	if path != run.File {
+		return fmt.Sprintf("%s is as it was, and %d of %d cases are in %s; "+
+			"the same command with --resume and no --force finishes that and replaces it.",
+			run.File, count, s.Cases(run), path)
+	} else if run.Overwrite && count == s.Cases(run) { // It is the old file: no new record was written.
+		return ""
+	}
+	return fmt.Sprintf("%d of %d cases are in %s; the same command with --resume finishes it.",
+		count, s.Cases(run), run.File)
 }

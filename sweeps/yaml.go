@@ -12,6 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/usererr"
@@ -157,14 +158,10 @@ func (r *yamlReader) cases(spec *Spec, list *yaml.Node) error {
 	if list.Kind != yaml.SequenceNode || len(list.Content) == 0 {
 		return r.errorf(list, "cases must be a list of at least one case")
 	}
-	entries := make([]entry, len(list.Content))
-	for i, item := range list.Content {
-		var err error
-		entries[i].where = r.where(item)
-		if entries[i].settings, err = r.settings(resolve(item), true, 0); err != nil {
-			return err
-		}
-	}
+	entries, err := each.Try(list.Content, func(item *yaml.Node) (entry, error) {
+		own, err := r.settings(resolve(item), true, 0)
+		return entry{r.where(item), own}, err
+	})
 	spec.entries = func(yield func(entry, error) bool) {
 		for _, e := range entries {
 			if !yield(e, nil) {
@@ -172,7 +169,7 @@ func (r *yamlReader) cases(spec *Spec, list *yaml.Node) error {
 			}
 		}
 	}
-	return nil
+	return err
 }
 
 func (r *yamlReader) settings(mapping *yaml.Node, inCase bool, depth int) (settings, error) {

@@ -46,9 +46,7 @@ func cudnnListCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			for _, text := range cudnnlib.Warnings() {
-				warn(cmd, text)
-			}
+			warn(cmd, cudnnlib.Warnings()...)
 			libs := cudnnlib.Find(py)
 			if len(libs) == 0 {
 				warn(cmd, "no cuDNN found; get one with `convcliff cudnn install 9.10.2`")
@@ -64,7 +62,7 @@ func cudnnListCommand() *cobra.Command {
 				cuda := phrase.Either(lib.CUDA == 0, "?", strconv.Itoa(lib.CUDA))
 				t.Add(cmp.Or(lib.Build, lib.Version), cuda, lib.Source, lib.Path)
 			}
-			return t.Text(cmd.OutOrStdout())
+			return doc.Build(func(d *doc.Document) { d.Table(t) }).Write(cmd.OutOrStdout(), doc.Terminal)
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the list as JSON")

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/convcliff/convcliff/internal/devices"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/engine/targets"
 	"github.com/convcliff/convcliff/internal/output"
 	"github.com/convcliff/convcliff/internal/report/doc"
@@ -42,7 +43,7 @@ that is not listed, give its compute capability and size: --device sm86-12gb.`,
 			case save:
 				return saveProfile(cmd, resolver, device, cmp.Or(args...), force)
 			case i < 0 && len(args) == 0 && asJSON:
-				return printJSON(cmd, deviceSummaries(devices.All()))
+				return encodeJSON(cmd.OutOrStdout(), each.Map(devices.All(), summaryOf))
 			case i < 0 && len(args) == 0:
 				return listDevices(cmd, resolver, all)
 			}

@@ -25,26 +25,22 @@ type deviceSummary struct {
 	CuDNNBefore      *string `json:"cudnn_before"`
 }
 
-// deviceSummaries returns the JSON form of a list of profiles.
-func deviceSummaries(profiles []devices.Profile) []deviceSummary {
+// summaryOf returns the JSON form of a profile.
+func summaryOf(p devices.Profile) deviceSummary {
 	orNull := func(version string) *string {
 		if version == "" {
 			return nil
 		}
 		return &version
 	}
-	list := make([]deviceSummary, len(profiles))
-	for i, p := range profiles {
-		a := p.Architecture()
-		list[i] = deviceSummary{
-			Name: p.Name, GPU: p.GPU, Capability: a.Capability(), Architecture: a.Name,
-			SMs: p.SMs, FiguresSource: p.FiguresSource,
-			TotalBytes: p.TotalBytes, TotalApproximate: p.TotalApproximate, TotalSource: p.TotalSource,
-			ContextBytes: p.ContextBytes, ContextSource: p.ContextSource,
-			CuDNNFrom: orNull(a.FirstPlans), CuDNNBefore: orNull(a.Dropped),
-		}
+	a := p.Architecture()
+	return deviceSummary{
+		Name: p.Name, GPU: p.GPU, Capability: a.Capability(), Architecture: a.Name,
+		SMs: p.SMs, FiguresSource: p.FiguresSource,
+		TotalBytes: p.TotalBytes, TotalApproximate: p.TotalApproximate, TotalSource: p.TotalSource,
+		ContextBytes: p.ContextBytes, ContextSource: p.ContextSource,
+		CuDNNFrom: orNull(a.FirstPlans), CuDNNBefore: orNull(a.Dropped),
 	}
-	return list
 }
 
 // deviceList lists profiles, and says how each approximate total was got. Its short form has only their names.

@@ -66,10 +66,7 @@ func (f *explainFlags) run(cmd *cobra.Command, args []string) error {
 			return usererr.Errorf("--held: %w", err)
 		}
 	}
-	e, err := newEngine(cmd, f.options)
-	if err != nil {
-		return err
-	}
+	e := engine.New(*f.options)
 	defer e.Close()
 	request, err := intake.Resolve(ctx, e, given)
 	if _, onlyError := errors.AsType[*intake.OnlyError](err); onlyError {
@@ -80,12 +77,12 @@ func (f *explainFlags) run(cmd *cobra.Command, args []string) error {
 		return printAnswer(cmd, triage, triage.Warnings...)
 	} else if err != nil {
 		warn(cmd, request.Notes.Texts()...)
-		return answerShapeless(cmd, nameFlag(err), false)
+		return answerShapeless(cmd, err, false)
 	}
 	e.StopInstalling()
 	explanation, err := explain.Explain(ctx, e, request)
 	if err != nil {
-		return nameFlag(err)
+		return err
 	}
 	if f.code {
 		return printAnswer(cmd, explain.Code{Explanation: explanation})

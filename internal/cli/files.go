@@ -9,7 +9,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/intake"
 	"github.com/convcliff/convcliff/internal/output"
+	"github.com/convcliff/convcliff/results"
 )
 
 // outputFlags name files that a command writes. Every other word of a command line may name one that it reads.
@@ -61,4 +63,13 @@ func writeFile(cmd *cobra.Command, path string, content []byte) error {
 		fmt.Fprintf(cmd.ErrOrStderr(), "Wrote %s.\n", path)
 	}
 	return err
+}
+
+// whereUsage is the help of every --where flag, which is a string array.
+const whereUsage = "keep records that meet a `CONDITION`: dtype=fp16,bf16, batch=1..4, status!=ok, 'peak>10GiB' (repeatable)"
+
+// tablesOf returns what opens a command's results files, and prints their warnings. The caller closes it.
+func tablesOf(cmd *cobra.Command, how results.Reading) *intake.Tables {
+	how.Stdin = cmd.InOrStdin()
+	return &intake.Tables{Reading: how, Warn: func(texts ...string) { warn(cmd, texts...) }}
 }

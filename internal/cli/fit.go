@@ -105,10 +105,7 @@ For a script, name one of its arguments and a range, and write {N} in its place.
 }
 
 func fitLayer(ctx context.Context, cmd *cobra.Command, r fitRequest) error {
-	e, err := newEngine(cmd, r.options)
-	if err != nil {
-		return err
-	}
+	e := engine.New(*r.options)
 	defer e.Close()
 	given, err := r.given(cmd, r.args)
 	if err != nil {
@@ -117,16 +114,16 @@ func fitLayer(ctx context.Context, cmd *cobra.Command, r fitRequest) error {
 	given.Varied = r.key
 	request, err := intake.Resolve(ctx, e, given)
 	if err != nil {
-		return nameFlag(err)
+		return err
 	}
 	headroom, err := fit.LeaveFree(ctx, e, &request.Target, r.headroom)
 	if err != nil {
-		return nameFlag(err)
+		return err
 	}
 	answer, err := fit.Layer(ctx, e,
 		fit.Question{Request: request.WithoutError(), Key: r.key, Multiple: r.multiple, KeepTensorCores: r.keepTensorCores})
 	if err != nil {
-		return nameFlag(err)
+		return err
 	}
 	answer.HeadroomBytes = headroom
 	return printAnswer(cmd, answer, answer.Warnings...)
@@ -165,19 +162,16 @@ func fitProgram(ctx context.Context, cmd *cobra.Command, r fitRequest, run *mode
 	if err != nil {
 		return err
 	}
-	target, err := r.keys.oneTarget(engine.Spec{})
+	target, err := r.keys.Target(engine.Spec{})
 	if err != nil {
 		return err
 	}
 	r.options.Python = cmp.Or(r.options.Python, subject.Python)
-	e, err := newEngine(cmd, r.options)
-	if err != nil {
-		return err
-	}
+	e := engine.New(*r.options)
 	defer e.Close()
 	headroom, err := fit.LeaveFree(ctx, e, &target, r.headroom)
 	if err != nil {
-		return nameFlag(err)
+		return err
 	}
 	open := func(s trace.Subject) (model.Runner, error) { return model.Open(ctx, e, target, s, "") }
 	var answer *advice.Fit
@@ -190,7 +184,7 @@ func fitProgram(ctx context.Context, cmd *cobra.Command, r fitRequest, run *mode
 		answer, err = advice.FitModel(ctx, runner, request, r.key, r.multiple)
 	}
 	if err != nil {
-		return nameFlag(err)
+		return err
 	}
 	answer.HeadroomBytes = headroom
 	return printAnswer(cmd, answer, answer.Warnings...)

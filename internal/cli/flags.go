@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/devices"
@@ -13,6 +14,7 @@ import (
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/engine/targets"
 	"github.com/convcliff/convcliff/internal/intake"
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/cmdline"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/usererr"
@@ -77,40 +79,46 @@ func keyChoices(key string) []string {
 	}[key])
 }
 
-// keyFlags holds the text of each flag that names a key, once for each time that it was given.
-type keyFlags map[string]*keyValues
-
-type keyValues struct {
-	texts    []string
-	isSwitch bool
+// A keyFlag is the flag of one key. Each use of it adds a text to that key.
+type keyFlag struct {
+	keys intake.Keys
+	key  string
 }
 
-func (v *keyValues) String() string        { return strings.Join(v.texts, ",") }
-func (v *keyValues) Set(text string) error { v.texts = append(v.texts, text); return nil }
+func (f keyFlag) GetSlice() []string { return f.keys[f.key] }
+func (f keyFlag) String() string     { return strings.Join(f.GetSlice(), ",") }
+func (f keyFlag) Type() string {
+	return phrase.Either(slices.Contains(switchKeys, f.key), "bool", "string")
+}
 
-func (v *keyValues) Type() string {
-	if v.isSwitch {
-		return "bool"
+func (f keyFlag) Set(text string) error {
+	f.keys[f.key] = append(f.keys[f.key], text)
+	return nil
+}
+
+// valuesOf returns a flag's value for each time that it must be given to ask for the same.
+func valuesOf(flag *pflag.Flag) []string {
+	if list, isList := flag.Value.(interface{ GetSlice() []string }); isList {
+		return list.GetSlice()
 	}
-	return "string"
+	return []string{flag.Value.String()}
 }
 
 // addKeyFlags gives a command a flag for each key in the lists: conv.Keys(), engine.SpecKeys() or parts of them.
-func addKeyFlags(cmd *cobra.Command, lists ...[]string) keyFlags {
-	flags := keyFlags{}
+func addKeyFlags(cmd *cobra.Command, lists ...[]string) intake.Keys {
+	keys := intake.Keys{}
 	cmd.Flags().SortFlags = false
 	for _, key := range slices.Concat(lists...) {
 		if onlyIn[key] != nil && !slices.Contains(onlyIn[key], cmd.Name()) {
 			continue
 		}
-		flags[key] = &keyValues{isSwitch: slices.Contains(switchKeys, key)}
-		flag := cmd.Flags().VarPF(flags[key], key, "", keyHelp[key])
-		if flags[key].isSwitch {
+		flag := cmd.Flags().VarPF(keyFlag{keys, key}, key, "", keyHelp[key])
+		if flag.Value.Type() == "bool" {
 			flag.NoOptDefVal = "true"
 		}
 		complete(cmd, flag.Name, keyChoices(key)...)
 	}
-	return flags
+	return keys
 }
 
 // complete tells the shell a flag's choices.
@@ -120,26 +128,6 @@ func complete(cmd *cobra.Command, flag string, choices ...string) {
 			cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
 	}
 }
-
-// given reports whether a key's flag was used.
-func (f keyFlags) given(key string) bool { return f[key] != nil && len(f[key].texts) > 0 }
-
-// values returns the texts, as package intake takes them.
-func (f keyFlags) values() intake.Keys {
-	keys := intake.Keys{}
-	for key, v := range f {
-		keys[key] = v.texts
-	}
-	return keys
-}
-
-// apply calls set for each of the keys that was given.
-func (f keyFlags) apply(keys []string, set func(key, text string) error) error {
-	return nameFlag(f.values().Apply(keys, set))
-}
-
-// oneTarget returns base with the target flags applied.
-func (f keyFlags) oneTarget(base engine.Spec) (engine.Spec, error) { return f.values().Target(base) }
 
 // nameFlag respells an error about a key of a case or a target as one about its flag.
 func nameFlag(err error) error {
@@ -153,6 +141,7 @@ func nameFlag(err error) error {
 }
 
 // addEngineFlags gives a command the flags that every user of an engine has.
+// They are checked before the command runs, and the engine then logs to standard error.
 func addEngineFlags(cmd *cobra.Command) *engine.Options {
 	var o engine.Options
 	if cmd.Flags().Lookup("python") == nil {
@@ -163,25 +152,15 @@ func addEngineFlags(cmd *cobra.Command) *engine.Options {
 	cmd.Flags().IntVarP(&o.Jobs, "jobs", "j", 0, "`N` workers plan, or trace a model's remedies, at once (default: one for each core, up to 8)")
 	cmd.Flags().DurationVar(&o.Timeout, "timeout", 2*time.Minute,
 		"how long planning one case, or one call on a GPU, may take")
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		switch {
+		case o.Jobs < 0 || o.Jobs > 1024 || o.Jobs == 0 && cmd.Flags().Changed("jobs"):
+			return usererr.Errorf("--jobs: must be from 1 to 1024, not %d", o.Jobs)
+		case o.Timeout <= 0:
+			return usererr.Errorf("--timeout: must be above 0, not %v", o.Timeout)
+		}
+		o.Log = cmd.ErrOrStderr()
+		return nil
+	}
 	return &o
-}
-
-// newEngine returns an engine that logs to standard error. The caller closes it.
-func newEngine(cmd *cobra.Command, o *engine.Options) (*engine.Engine, error) {
-	if err := checkEngineFlags(cmd, o); err != nil {
-		return nil, err
-	}
-	return engine.New(*o), nil
-}
-
-// checkEngineFlags checks the options, and has them log to standard error.
-func checkEngineFlags(cmd *cobra.Command, o *engine.Options) error {
-	switch {
-	case o.Jobs < 0 || o.Jobs > 1024 || o.Jobs == 0 && cmd.Flags().Changed("jobs"):
-		return usererr.Errorf("--jobs: must be from 1 to 1024, not %d", o.Jobs)
-	case o.Timeout <= 0:
-		return usererr.Errorf("--timeout: must be above 0, not %v", o.Timeout)
-	}
-	o.Log = cmd.ErrOrStderr()
-	return nil
 }

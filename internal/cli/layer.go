@@ -13,7 +13,7 @@ import (
 
 // layerFlags give one case: as keys, or as a pasted layer and its input, which keys then override.
 type layerFlags struct {
-	keys   keyFlags
+	keys   intake.Keys
 	layer  string
 	inputs []string // only a whole model takes more than one
 }
@@ -33,7 +33,7 @@ func (f *layerFlags) given(cmd *cobra.Command, args []string) (*intake.Given, er
 		return nil, usererr.Errorf("the layer is given twice, as an argument and with --layer")
 	}
 	source := f.layer + strings.Join(args, "")
-	return &intake.Given{Keys: f.keys.values(), Source: source, Inputs: f.inputs, Stdin: cmd.InOrStdin()}, nil
+	return &intake.Given{Keys: f.keys, Source: source, Inputs: f.inputs, Stdin: cmd.InOrStdin()}, nil
 }
 
 // ifGiven returns a flag's value, or nil if the flag was not used.

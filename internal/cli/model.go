@@ -68,7 +68,7 @@ a rehearsal, in which no kernel runs; on --device cuda:0 it is a measurement.`,
 		if err != nil {
 			return err
 		}
-		target, err := keys.oneTarget(engine.Spec{})
+		target, err := keys.Target(engine.Spec{})
 		if err = cmp.Or(err, files.check(), checkSnapshot(snapshot, target, files.force)); err != nil {
 			return err
 		}
@@ -76,21 +76,18 @@ a rehearsal, in which no kernel runs; on --device cuda:0 it is a measurement.`,
 			return err
 		}
 		options.Python = cmp.Or(options.Python, subject.Python)
-		e, err := newEngine(cmd, options)
-		if err != nil {
-			return err
-		}
+		e := engine.New(*options)
 		defer e.Close()
 		ctx, stop := interruptible(cmd)
 		defer stop()
-		given := &intake.Given{Keys: keys.values(), Error: ifGiven(cmd, "oom"), Stdin: cmd.InOrStdin()}
+		given := &intake.Given{Keys: keys, Error: ifGiven(cmd, "oom"), Stdin: cmd.InOrStdin()}
 		asked, err := intake.ResolveTarget(ctx, e, given)
 		if err != nil {
-			return nameFlag(err)
+			return err
 		}
 		runner, err := model.Open(ctx, e, asked.Target, subject, snapshot)
 		if err != nil {
-			return nameFlag(err)
+			return err
 		}
 		defer runner.Close()
 		var withRemedies *bool
@@ -138,11 +135,7 @@ func rehearsalCommand(cmd *cobra.Command, args []string) string {
 		if isForPrograms || slices.Contains(append([]string{"force", "json", "oom"}, outputFlags...), flag.Name) {
 			return
 		}
-		values := []string{flag.Value.String()}
-		if list, isList := flag.Value.(pflag.SliceValue); isList {
-			values = list.GetSlice()
-		}
-		for _, value := range values {
+		for _, value := range valuesOf(flag) {
 			words = append(words, "--"+flag.Name+"="+value)
 		}
 	})
@@ -153,7 +146,7 @@ func rehearsalCommand(cmd *cobra.Command, args []string) string {
 }
 
 // modelArguments tells a model's name from a script's command line.
-func modelArguments(cmd *cobra.Command, run *modelFlags, keys keyFlags,
+func modelArguments(cmd *cobra.Command, run *modelFlags, keys intake.Keys,
 	args []string) (trace.Subject, trace.Request, error) {
 	dash := cmd.ArgsLenAtDash()
 	switch {

@@ -9,7 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/host/sandbox"
+	"github.com/convcliff/convcliff/internal/intake"
 	"github.com/convcliff/convcliff/internal/model/trace"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/usererr"
@@ -57,7 +59,7 @@ func addModelFlags(cmd *cobra.Command) *modelFlags {
 }
 
 // forModel returns the subject and the request for a model's name, such as net.py:Net.
-func (m *modelFlags) forModel(cmd *cobra.Command, keys keyFlags,
+func (m *modelFlags) forModel(cmd *cobra.Command, keys intake.Keys,
 	name string) (s trace.Subject, r trace.Request, err error) {
 	if s.Model, err = trace.ParseName(name); err != nil {
 		return s, r, err
@@ -71,12 +73,8 @@ func (m *modelFlags) forModel(cmd *cobra.Command, keys keyFlags,
 	if flag := firstGiven(cmd, "gpus", "time-limit"); flag != "" {
 		return s, r, usererr.Errorf("--%s is for a script", flag)
 	}
-	for _, text := range m.inputs {
-		tensor, err := trace.ParseTensor(text)
-		if err != nil {
-			return s, r, usererr.Errorf("--input: %w", err)
-		}
-		r.Inputs = append(r.Inputs, tensor)
+	if r.Inputs, err = each.Try(m.inputs, trace.ParseTensor); err != nil {
+		return s, r, usererr.Errorf("--input: %w", err)
 	}
 	if m.target != "" {
 		r.Target = new(trace.Tensor)
@@ -99,7 +97,7 @@ func (m *modelFlags) forModel(cmd *cobra.Command, keys keyFlags,
 }
 
 // forScript returns the subject and the request for a script's command line.
-func (m *modelFlags) forScript(cmd *cobra.Command, keys keyFlags,
+func (m *modelFlags) forScript(cmd *cobra.Command, keys intake.Keys,
 	words []string) (s trace.Subject, r trace.Request, err error) {
 	if flag := firstGiven(cmd, "input", "train", "optimizer", "loss", "target", "dtype"); flag != "" {
 		return s, r, usererr.Errorf("--%s is for a model such as net.py:Net; a script decides that itself", flag)
@@ -120,9 +118,9 @@ func firstGiven(cmd *cobra.Command, flags ...string) string {
 }
 
 // apply sets what holds for models and scripts alike.
-func (m *modelFlags) apply(cmd *cobra.Command, keys keyFlags, r *trace.Request) error {
+func (m *modelFlags) apply(cmd *cobra.Command, keys intake.Keys, r *trace.Request) error {
 	c := conv.Default()
-	if err := keys.apply(modelKeys, c.Set); err != nil {
+	if err := keys.Apply(modelKeys, c.Set); err != nil {
 		return err
 	}
 	switch {
@@ -140,7 +138,7 @@ func (m *modelFlags) apply(cmd *cobra.Command, keys keyFlags, r *trace.Request) 
 	r.Steps = m.steps
 	r.Changes = trace.Changes{
 		ChannelsLast: c.Layout == conv.ChannelsLast, Benchmark: c.Benchmark,
-		ZeroPadding: keys.given("padding_mode"), Checkpoint: m.checkpoint,
+		ZeroPadding: keys.Has("padding_mode"), Checkpoint: m.checkpoint,
 	}
 	for _, name := range m.enable {
 		name = usererr.Fold(name)
@@ -149,10 +147,10 @@ func (m *modelFlags) apply(cmd *cobra.Command, keys keyFlags, r *trace.Request) 
 		}
 		r.Changes.Enable = append(r.Changes.Enable, name)
 	}
-	if keys.given("dtype") {
+	if keys.Has("dtype") {
 		r.DType = c.DType
 	}
-	if keys.given("batch") {
+	if keys.Has("batch") {
 		r.SetBatch(c.Batch)
 	}
 	if cmd.Flags().Changed("amp") {

@@ -36,14 +36,20 @@ on one chart. An existing OUT is replaced.`,
 			if output == "" {
 				return usererr.Errorf("name the file to write with -o: chart.svg, chart.png or report.html")
 			}
-			output = input.ExpandHome(output)
+
 			if err := plot.CheckPath(output); err != nil {
 				return err
 			}
 			if slices.ContainsFunc(paths, isTimeline) {
 				return plotTimelines(cmd, output, paths, where, options)
 			}
-			records, err := loadRecords(cmd, results.Reading{Where: where}, paths...)
+			tables := tablesOf(cmd, results.Reading{Where: where, Whole: true})
+			defer tables.Close()
+			table, err := tables.Open(paths...)
+			if err != nil {
+				return err
+			}
+			records, err := table.Records()
 			if err != nil {
 				return err
 			}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -30,13 +31,12 @@ type answer interface{ Document() *doc.Document }
 // standard error, so that its verdict is the first line. JSON holds them all.
 func printAnswer(cmd *cobra.Command, a answer, warnings ...string) error {
 	// A flag that the command lacks gives its zero value.
-	format, _ := cmd.Flags().GetString("format")
 	textFile, _ := cmd.Flags().GetString("text-file")
 	out := cmd.OutOrStdout()
 	if isForPeople(cmd) {
 		d, unsaid := forScreen(cmd, a, warnings)
 		defer warn(cmd, unsaid...)
-		return d.Write(out, text.Styles[usererr.Fold(format)])
+		return d.Write(out, text.Styles[formatOf(cmd)])
 	}
 	if textFile != "" {
 		if err := output.Check(textFile, false); err != nil {
@@ -52,12 +52,17 @@ func printAnswer(cmd *cobra.Command, a answer, warnings ...string) error {
 	return encodeJSON(out, a)
 }
 
-// isForPeople reports whether a command's --json and --format, if it has them, ask for a document.
-func isForPeople(cmd *cobra.Command) bool {
+// formatOf returns the format that a command's --json and --format ask for, if it has them.
+func formatOf(cmd *cobra.Command) string {
 	asJSON, _ := cmd.Flags().GetBool("json")
 	format, _ := cmd.Flags().GetString("format")
-	_, isPage := text.Styles[usererr.Fold(format)]
-	return !asJSON && (isPage || format == "")
+	return phrase.Either(asJSON, text.JSON, cmp.Or(usererr.Fold(format), "table"))
+}
+
+// isForPeople reports whether a command is asked for a document.
+func isForPeople(cmd *cobra.Command) bool {
+	_, isPage := text.Styles[formatOf(cmd)]
+	return isPage
 }
 
 // isOnAScreen reports whether a command prints its document for a terminal, and not into a pipe or a file.
@@ -84,15 +89,11 @@ func forScreen(cmd *cobra.Command, a answer, warnings []string) (d *doc.Document
 	unsaid = slices.DeleteFunc(slices.Clone(warnings), func(w string) bool { return words.Says(said, w, records...) })
 	// A command that lacks --all has no shorter forms. --top says how long a comparison is, and a page has room.
 	all, _ := cmd.Flags().GetBool("all")
-	if format, _ := cmd.Flags().GetString("format"); !all && !cmd.Flags().Changed("top") &&
-		text.Styles[usererr.Fold(format)] == doc.Terminal {
+	if !all && !cmd.Flags().Changed("top") && text.Styles[formatOf(cmd)] == doc.Terminal {
 		d = d.Short(doc.ScreenLines - warningLines(unsaid).Height() - gateLines)
 	}
 	return d, unsaid
 }
-
-// printJSON writes the --json of a command whose answer is a plain list.
-func printJSON(cmd *cobra.Command, list any) error { return encodeJSON(cmd.OutOrStdout(), list) }
 
 // encodeJSON writes a value with nothing private in it, since JSON is saved and passed on.
 func encodeJSON(w io.Writer, value any) error {

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/usererr"
 )
@@ -47,10 +48,7 @@ type failure struct {
 // describeFailure takes an error, and whether the command line was good enough for a command to start.
 func describeFailure(err error, started bool) failure {
 	lines := strings.Split(strings.TrimSpace(err.Error()), "\n")
-	for i, line := range lines {
-		lines[i] = phrase.Printable(line) // An error may quote someone else's file.
-	}
-	message := strings.Join(lines, "\n")
+	message := strings.Join(each.Map(lines, phrase.Printable), "\n") // An error may quote someone else's file.
 	switch {
 	case errors.Is(err, context.Canceled):
 		return failure{"interrupted", "interrupted", 1}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/repro"
 	"github.com/convcliff/convcliff/internal/usererr"
@@ -60,11 +61,9 @@ It advises against filing what is known, deliberate, too small or already mended
 		if err := cmp.Or(inputsOf(cmd, args).Protect(folder.Paths()...), folder.Check(force)); err != nil {
 			return err
 		}
-		e, err := newEngine(cmd, options)
-		if err != nil {
-			return err
-		}
+		e := engine.New(*options)
 		defer e.Close()
+		var err error
 		if choice.Given, err = layer.given(cmd, args); err != nil {
 			return err
 		}
@@ -78,7 +77,7 @@ It advises against filing what is known, deliberate, too small or already mended
 		choice.Warn = func(texts ...string) { warn(cmd, texts...) }
 		request, err := choice.Request(ctx, e)
 		if err != nil {
-			return nameFlag(err)
+			return err
 		}
 		warn(cmd, request.Bad.Notes.Texts()...)
 		if err := request.Bisect(ctx, *options); err != nil {
@@ -87,11 +86,11 @@ It advises against filing what is known, deliberate, too small or already mended
 		warnings, err := request.Open(ctx, e)
 		warn(cmd, warnings...)
 		if err != nil {
-			return nameFlag(err)
+			return err
 		}
 		report, err := repro.Build(ctx, e, request)
 		if err != nil {
-			return nameFlag(err)
+			return err
 		}
 		files, err := report.Write(dir)
 		if err != nil {

@@ -88,7 +88,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	case errors.As(err, &status):
 		return int(status)
 	}
-	failed := describeFailure(err, started)
+	failed := describeFailure(nameFlag(err), started)
 	if errorsAs.json && !watched.written { // Standard output has one JSON value at most.
 		inJSON := failed
 		if errorsAs.text { // The whole message follows as text, and this one takes the place of a report that is saved.

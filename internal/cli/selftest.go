@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/convcliff/convcliff/internal/engine"
+	"github.com/convcliff/convcliff/internal/intake"
 	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/selftest"
 )
@@ -14,7 +15,7 @@ import (
 type selftestFlags struct {
 	file    selftest.File
 	full    bool
-	keys    keyFlags
+	keys    intake.Keys
 	options *engine.Options
 }
 
@@ -54,8 +55,8 @@ The exit code is 1 if a check failed. A prediction that differs is no failure.`,
 func (f *selftestFlags) run(cmd *cobra.Command, _ []string) error {
 	ctx, stop := interruptible(cmd)
 	defer stop()
-	target, err := f.keys.oneTarget(engine.Spec{})
-	if err = cmp.Or(err, checkEngineFlags(cmd, f.options)); err != nil {
+	target, err := f.keys.Target(engine.Spec{})
+	if err != nil {
 		return err
 	}
 	switch {
@@ -69,7 +70,7 @@ func (f *selftestFlags) run(cmd *cobra.Command, _ []string) error {
 	report, err := f.file.Run(ctx, selftest.Options{Engine: *f.options, Target: target, Full: f.full},
 		func(check *selftest.Check) error { return check.Document().Write(out, doc.Terminal) })
 	if report == nil {
-		return nameFlag(err)
+		return err
 	}
 	fmt.Fprintln(out)
 	err = cmp.Or(err, report.Document().Write(out, doc.Terminal))

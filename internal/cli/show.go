@@ -37,9 +37,7 @@ repeated cases are dropped, and missing shards are named. "-" is standard input.
 			} else if asJSON && cmd.Flags().Changed("format") {
 				return usererr.Errorf("give --json or --format, not both")
 			}
-			if asJSON {
-				format = text.JSON
-			}
+			format = formatOf(cmd)
 			style, isPage := text.Styles[format]
 			// A pipe or a page gets every row, since printing the records is this command's job.
 			all = all || style != doc.Terminal || doc.Width(cmd.OutOrStdout()) == 0

@@ -13,19 +13,20 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/convcliff/convcliff/conv"
-	"github.com/convcliff/convcliff/internal/cli/sweep"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/input"
+	"github.com/convcliff/convcliff/internal/intake"
 	"github.com/convcliff/convcliff/internal/output"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/report/plot"
+	"github.com/convcliff/convcliff/internal/sweep"
 	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/sweeps"
 )
 
 type sweepFlags struct {
-	keys                keyFlags
+	keys                intake.Keys
 	options             *engine.Options
 	measure             *measureFlags
 	slurm               *slurmFlags
@@ -52,7 +53,7 @@ shown with its count and the plan that the log names. A trace from a GPU gives
 measured records, with the times of their kernels.
 
 Presets:
-` + presetList(),
+  ` + strings.Join(sweeps.Presets(), "\n  "),
 		Example: `  convcliff sweep channel-cliff --install -o cliff.jsonl --chart cliff.png
   convcliff sweep --in-channels 32..128:16 --out-channels 32 --size 370x370x250 \
       --kernel 3 --padding 1 --dtype fp16 --torch 2.6 --refine -o unet.jsonl
@@ -78,10 +79,6 @@ Presets:
 	f.measure = addMeasureFlags(cmd, f.options)
 	f.slurm = addSlurmFlags(cmd)
 	return cmd
-}
-
-func presetList() string {
-	return "  " + strings.Join(sweeps.Presets(), "\n  ")
 }
 
 func (f *sweepFlags) sweep(cmd *cobra.Command, args []string) error {
@@ -110,14 +107,11 @@ func (f *sweepFlags) sweep(cmd *cobra.Command, args []string) error {
 	if err := f.measure.adapt(cmd, spec, f.options); err != nil {
 		return err
 	}
-	if err := checkEngineFlags(cmd, f.options); err != nil {
-		return err
-	}
-	b := engine.New(*f.options)
-	defer b.Close()
-	prepared, err := sweeps.Prepare(ctx, b, spec)
+	e := engine.New(*f.options)
+	defer e.Close()
+	prepared, err := sweeps.Prepare(ctx, e, spec)
 	if err != nil {
-		return nameFlag(err)
+		return err
 	}
 	warn(cmd, prepared.Warnings...)
 	if f.dryRun {
@@ -139,7 +133,7 @@ func (f *sweepFlags) runAndReport(ctx context.Context, cmd *cobra.Command, prepa
 	if err == nil {
 		return f.print(cmd, report)
 	}
-	if progress := sweep.Progress(prepared, f.run); progress != "" && !usererr.IsBad(err) {
+	if progress := prepared.Progress(f.run); progress != "" && !usererr.IsBad(err) {
 		fmt.Fprintln(cmd.ErrOrStderr(), progress)
 	}
 	return err
@@ -197,10 +191,7 @@ func (f *sweepFlags) checkChart() error {
 	if f.chart == "" {
 		return nil
 	}
-	if err := plot.CheckPath(f.chart); err != nil {
-		return usererr.Errorf("--chart: %w", err)
-	}
-	if err := output.Check(f.chart, f.run.Overwrite || f.run.Resume); err != nil {
+	if err := cmp.Or(plot.CheckPath(f.chart), output.Check(f.chart, f.run.Overwrite || f.run.Resume)); err != nil {
 		return fmt.Errorf("--chart: %w", err)
 	}
 	return nil
@@ -253,8 +244,8 @@ func (f *sweepFlags) spec(args []string) (spec *sweeps.Spec, err error) {
 		spec, err = sweeps.Load(args[0])
 	}
 	for _, key := range slices.Concat(conv.Keys(), engine.SpecKeys()) {
-		if err == nil && f.keys.given(key) {
-			err = spec.Set(key, f.keys[key].texts...)
+		if err == nil && f.keys.Has(key) {
+			err = spec.Set(key, f.keys[key]...)
 		}
 	}
 	return spec, err

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -38,19 +37,15 @@ func addSlurmFlags(cmd *cobra.Command) *slurmFlags {
 
 // refuseAlone refuses Slurm's options in a sweep that would run here.
 func (*slurmFlags) refuseAlone(cmd *cobra.Command) error {
-	for _, name := range append([]string{"sbatch"}, sbatchFlags...) {
-		if cmd.Flags().Changed(name) {
-			return usererr.Errorf("--%s is for sbatch, and needs --slurm N", name)
-		}
+	if name := firstGiven(cmd, append([]string{"sbatch"}, sbatchFlags...)...); name != "" {
+		return usererr.Errorf("--%s is for sbatch, and needs --slurm N", name)
 	}
 	return nil
 }
 
 func (f *sweepFlags) submit(ctx context.Context, cmd *cobra.Command, args []string, spec *sweeps.Spec) error {
-	for _, name := range []string{"shard", "refine", "chart"} {
-		if cmd.Flags().Changed(name) {
-			return usererr.Errorf("--%s does not go with --slurm, which gives each task one shard", name)
-		}
+	if name := firstGiven(cmd, "shard", "refine", "chart"); name != "" {
+		return usererr.Errorf("--%s does not go with --slurm, which gives each task one shard", name)
 	}
 	total, warnings, err := spec.Check()
 	switch {
@@ -96,13 +91,7 @@ func (f *sweepFlags) array(cmd *cobra.Command, args []string) (slurm.Array, erro
 		Dir: dir, Output: f.run.File}
 	a.Environment = slurm.TargetEnvironment(os.Environ())
 	cmd.Flags().Visit(func(flag *pflag.Flag) {
-		values := []string{flag.Value.String()}
-		if key := f.keys[strings.ReplaceAll(flag.Name, "-", "_")]; key != nil {
-			values = key.texts
-		} else if list, ok := flag.Value.(pflag.SliceValue); ok {
-			values = list.GetSlice()
-		}
-		for _, value := range values {
+		for _, value := range valuesOf(flag) {
 			switch word := "--" + flag.Name + "=" + value; {
 			case slices.Contains(sbatchFlags, flag.Name):
 				a.Options = append(a.Options, word)

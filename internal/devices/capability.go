@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/internal/usererr"
@@ -82,11 +83,6 @@ func fromCapability(text string, parts []string) (Profile, error) {
 }
 
 func plannableCapabilities() []string {
-	var capabilities []string
-	for _, a := range architectures {
-		if a.Typical != "" {
-			capabilities = append(capabilities, a.Capability())
-		}
-	}
-	return capabilities
+	plannable := each.Keep(architectures, func(a Architecture) bool { return a.Typical != "" })
+	return each.Map(plannable, Architecture.Capability)
 }

@@ -1,12 +1,12 @@
 package devices
 
 import (
+	"cmp"
 	_ "embed" // for cards.csv
 	"encoding/csv"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -61,10 +61,15 @@ func All() []Profile {
 	return each.Map(builtIn(), func(c card) Profile { return c.profile })
 }
 
-// cardNamed returns the card of a name that the table has.
-func cardNamed(name string) card {
-	cards := builtIn()
-	return cards[slices.IndexFunc(cards, func(c card) bool { return c.profile.Name == name })]
+// BuiltIn returns the built-in profile whose Name is exactly this.
+func BuiltIn(name string) (Profile, bool) {
+	c := cardNamed(name)
+	return cmp.Or(c, &card{}).profile, c != nil
+}
+
+// cardNamed returns the card of a name, or nil.
+func cardNamed(name string) *card {
+	return each.Find(builtIn(), func(c card) bool { return c.profile.Name == name })
 }
 
 func readCard(cells map[string]string) (card, error) {

@@ -102,12 +102,9 @@ var cardsByKey = sync.OnceValue(func() map[string][]card {
 // unless the table gives the name to one: "a100" is the 80 GB card.
 func cardsCalled(name string) []card {
 	key := spellingOf(name).key()
-	var owners []card
-	for _, c := range cardsByKey()[key] {
-		if slices.ContainsFunc(c.ownNames(), func(own string) bool { return spellingOf(own).key() == key }) {
-			owners = append(owners, c)
-		}
-	}
+	owners := each.Keep(cardsByKey()[key], func(c card) bool {
+		return slices.ContainsFunc(c.ownNames(), func(own string) bool { return spellingOf(own).key() == key })
+	})
 	if owners != nil {
 		return owners
 	}
@@ -139,7 +136,7 @@ func NameOf(gpu string, totalBytes int64) string {
 	}
 	for _, c := range cardsByKey()[spellingOf(gpu).model()] {
 		p := c.profile
-		if max(totalBytes-p.TotalBytes, p.TotalBytes-totalBytes) <= p.TotalBytes/20 {
+		if units.Distance(totalBytes, p.TotalBytes) <= p.TotalBytes/20 {
 			return p.Name
 		}
 	}

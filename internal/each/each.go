@@ -2,6 +2,7 @@
 package each
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 )
@@ -13,6 +14,35 @@ func Map[T, U any](items []T, f func(T) U) []U {
 		mapped[i] = f(item)
 	}
 	return mapped
+}
+
+// Try is [Map] for a function that may fail. It stops at the first error.
+func Try[T, U any](items []T, f func(T) (U, error)) (mapped []U, err error) {
+	mapped = make([]U, len(items))
+	for i, item := range items {
+		if mapped[i], err = f(item); err != nil {
+			return nil, err
+		}
+	}
+	return mapped, nil
+}
+
+// Sum adds up what f gives for the items.
+func Sum[T any, N ~int | ~int64 | ~float64](items []T, f func(T) N) (sum N) {
+	for _, item := range items {
+		sum += f(item)
+	}
+	return sum
+}
+
+// Most returns the largest that f gives for the items, or zero if none is above that.
+func Most[T any, N cmp.Ordered](items []T, f func(T) N) (most N) {
+	for _, item := range items {
+		if n := f(item); n > most {
+			most = n
+		}
+	}
+	return most
 }
 
 // Keep returns the items that pass a test, or nil if none does.
@@ -42,6 +72,9 @@ func Find[T any](items []T, test func(T) bool) *T {
 	}
 	return nil
 }
+
+// First returns the first item that passes a test, or else the zero value. It is [Find] for a list of pointers.
+func First[T any](items []T, test func(T) bool) T { return *cmp.Or(Find(items, test), new(T)) }
 
 // Group gathers the items that have one key, in the order in which the keys first come.
 func Group[T any, K comparable](items []T, key func(T) K) (groups [][]T) {

@@ -9,6 +9,7 @@ import (
 	"github.com/convcliff/convcliff/cudnn"
 	"github.com/convcliff/convcliff/internal/engine/planner"
 	"github.com/convcliff/convcliff/internal/host/worker"
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/results"
 )
@@ -37,10 +38,7 @@ func (t *Target) Plans(ctx context.Context, p conv.Problem, all bool) ([]cudnn.P
 }
 
 func (t *Target) failedWhile(pass conv.Pass, failure *worker.Failure) string {
-	verb := "crashed"
-	if failure.Timeout {
-		verb = "hung"
-	}
+	verb := phrase.Either(failure.Timeout, "hung", "crashed")
 	return fmt.Sprintf("cuDNN %s %s while planning %s", t.Env.CuDNNLoaded, verb, pass)
 }
 

@@ -67,7 +67,7 @@ func adoptCandidates(r, planned *results.Record) {
 	for _, id := range planned.Faults {
 		if !slices.Contains(r.Faults, id) {
 			r.Faults = append(r.Faults, id)
-			warn(r, warning.New(warning.KnownFault, "%v", torch.FaultByID(id)))
+			r.Warn(warning.New(warning.KnownFault, "%v", torch.FaultByID(id)))
 		}
 	}
 }

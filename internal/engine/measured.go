@@ -144,14 +144,14 @@ func addCardReadings(r *results.Record, seen *measure.Seen) {
 	r.Env.MemoryClockMHz = seen.Clocks.MemoryMHz
 	r.Throttling = seen.Throttling
 	if len(r.Throttling) > 0 {
-		warn(r, warning.New(warning.Throttled, "the GPU's clocks were held down while timing: %s",
+		r.Warn(warning.New(warning.Throttled, "the GPU's clocks were held down while timing: %s",
 			strings.Join(r.Throttling, ", ")))
 	}
 	if seen.Processes > 0 {
 		r.OtherProcesses = new(seen.Processes - 1)
 	}
 	if seen.Processes > 1 {
-		warn(r, warning.New(warning.SharedGPU,
+		r.Warn(warning.New(warning.SharedGPU,
 			"other processes were on the GPU, which can change the time, the plan and the device's peak"))
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/engine/targets"
 	"github.com/convcliff/convcliff/internal/host/worker"
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/internal/version"
@@ -24,26 +25,17 @@ func (t *Target) blank(c conv.Case) results.Record {
 		Evidence: results.Derived, Status: results.OK,
 	}
 	r.Env.CuDNNLoaded, r.Env.Planning = "", 0 // until cuDNN answers
-	warn(&r, t.general...)
+	r.Warn(t.general...)
 	if err := r.Case.Validate(); err != nil {
 		r.Status, r.Reason = results.Invalid, err.Error()
 	}
 	return r
 }
 
-// warn gives a record the warnings that it lacks.
-func warn(r *results.Record, warnings ...warning.Warning) {
-	for _, w := range warnings {
-		if !slices.Contains(r.Warnings, w.Text) {
-			r.Warnings, r.WarningCodes = append(r.Warnings, w.Text), append(r.WarningCodes, w.Code)
-		}
-	}
-}
-
 // reachedCuDNN marks a record as that of a case which PyTorch gives to cuDNN.
 func (t *Target) reachedCuDNN(r *results.Record) {
 	r.Backend = results.BackendCuDNN
-	warn(r, t.Warnings...)
+	r.Warn(t.Warnings...)
 	if t.Library != "" {
 		env := t.Env
 		env.RestoredBy = r.Env.RestoredBy // of an earlier call
@@ -98,7 +90,7 @@ func (t *Target) recordChoice(r *results.Record, choice *torch.Choice) {
 		t.reachedCuDNN(r)
 		r.Backend = cmp.Or(first, r.Backend)
 	}
-	warn(r, choice.Warnings...)
+	r.Warn(choice.Warnings...)
 	for _, fault := range choice.Faults {
 		r.Faults = each.WithNew(r.Faults, fault.ID)
 	}
@@ -109,10 +101,8 @@ func (t *Target) recordChoice(r *results.Record, choice *torch.Choice) {
 		}
 	}
 	if choice.Unsupported != "" && r.Status != results.Unsupported {
-		r.Status, r.Reason, r.RefusedBy = results.Unsupported, choice.Unsupported, "pytorch"
-		if choice.CuDNNRefuses {
-			r.RefusedBy = "cudnn"
-		}
+		r.Status, r.Reason = results.Unsupported, choice.Unsupported
+		r.RefusedBy = phrase.Either(choice.CuDNNRefuses, "cudnn", "pytorch")
 	}
 }
 
@@ -132,11 +122,11 @@ func (t *Target) recordStep(r *results.Record, choice *torch.Choice,
 		recordCandidate(&step, taken, plansOf)
 	}
 	if plan.RuntimeCompiled && (t.live == nil || t.live.rehearsal != nil) {
-		warn(r, warning.Warning{Code: warning.RuntimeCompiled,
+		r.Warn(warning.Warning{Code: warning.RuntimeCompiled,
 			Text: "the plan is compiled at run time, which cannot be tried without a GPU and could still fail there"})
 	}
 	if plan.UsesCuBLASLt {
-		warn(r, warning.Warning{Code: warning.CuBLASLtScratch,
+		r.Warn(warning.Warning{Code: warning.CuBLASLtScratch,
 			Text: "the plan uses cuBLASLt, which on a GPU may add some scratch of its own that planning cannot know"})
 	}
 	t.recordLosses(r, taken, plan)
@@ -156,11 +146,11 @@ func (t *Target) recordLosses(r *results.Record, step *torch.Step, plan *cudnn.P
 	switch {
 	case plan.Dropped == "":
 	case targets.NeedsRestorer(t.Profile, string(t.Env.CuDNNLoaded)):
-		warn(r, warning.New(warning.EnginesDropped,
+		r.Warn(warning.New(warning.EnginesDropped,
 			"a GPU may take a tensor-core plan that cuDNN %s cannot build without one; to plan it with cuDNN %s, "+
 				"add --install, or run `convcliff cudnn install %[2]s`", t.Env.CuDNNLoaded, version.Restorer))
 	default:
-		warn(r, warning.New(warning.EnginesDropped,
+		r.Warn(warning.New(warning.EnginesDropped,
 			"cuDNN's %s engines (%s) could not start without a GPU, and a real one might take one of them",
 			step.Problem.Pass, plan.Dropped))
 	}
@@ -203,12 +193,11 @@ func candidates(step torch.Step, plans []cudnn.Plan) []results.Plan {
 	list := make([]results.Plan, len(plans))
 	for rank, p := range plans {
 		list[rank] = results.Plan{
-			Pass: step.Pass, Algorithm: p.Name, Heuristic: "A", Notes: p.Notes(),
+			Pass: step.Pass, Algorithm: p.Name, Heuristic: phrase.Either(p.Fallback, "FALLBACK", "A"), Notes: p.Notes(),
+
 			TensorCores: p.TensorCores, WorkspaceBytes: p.Workspace, Chosen: rank == step.Rank,
 		}
-		if p.Fallback {
-			list[rank].Heuristic = "FALLBACK"
-		}
+
 	}
 	return list
 }

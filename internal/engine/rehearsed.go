@@ -115,7 +115,7 @@ func (t *Target) recordPlans(r *results.Record, plans []rehearse.Plan) {
 	}
 	for _, w := range outcome.Warnings {
 		if w.Code == warning.KnownFault {
-			warn(r, w)
+			r.Warn(w)
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/cudnn"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/engine/measure"
 	"github.com/convcliff/convcliff/internal/engine/reference"
 	"github.com/convcliff/convcliff/internal/engine/targets"
@@ -104,14 +105,11 @@ func (e *Engine) runCuDNN(ctx context.Context, t *Target, slot *deviceSlot, r *r
 // recordRun fills in the record as if the card's plans had been planned, and adds what only running shows.
 func (t *Target) recordRun(r *results.Record, job *measure.Job, result *measure.Result) {
 	o := &result.Outcome
-	plansOf := func(step *torch.Step) (plans []cudnn.Plan) {
-		for _, c := range result.Candidates[step.Problem] {
-			plans = append(plans, c.Plan)
-		}
-		return plans
+	plansOf := func(step *torch.Step) []cudnn.Plan {
+		return each.Map(result.Candidates[step.Problem], func(c measure.Candidate) cudnn.Plan { return c.Plan })
 	}
 	t.recordOutcome(r, o, plansOf, job.AllPlans)
-	warn(r, result.Warnings...)
+	r.Warn(result.Warnings...)
 	if !o.Native {
 		r.Evidence = results.Measured
 	}
@@ -160,7 +158,7 @@ func recordTrials(r *results.Record, result *measure.Result) {
 			r.Steps[i].Time = trial.Time()
 		}
 		if step := result.Outcome.Steps[i]; trial.Check.Failed() {
-			warn(r, warning.New(warning.WrongResults,
+			r.Warn(warning.New(warning.WrongResults,
 				"WRONG RESULTS: the %s plan %s differs from the CPU reference by more than the tolerance",
 				step.Pass, result.Candidates[step.Problem][step.Rank].Plan.Name))
 		}
@@ -190,7 +188,7 @@ func recordCandidates(r *results.Record, result *measure.Result) {
 				plan.Notes = append(plan.Notes, "wrong results")
 			}
 			if c.Check.Failed() && !plan.Chosen {
-				warn(r, warning.New(warning.WrongResults,
+				r.Warn(warning.New(warning.WrongResults,
 					"the %s candidate %s, which was not chosen, gives wrong results", step.Pass, c.Plan.Name))
 			}
 		}

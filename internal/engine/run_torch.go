@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/engine/measure"
 	"github.com/convcliff/convcliff/internal/engine/targets"
 	"github.com/convcliff/convcliff/internal/engine/timing"
@@ -157,7 +158,7 @@ var nativeKernels = map[string]string{
 func (t *Target) recordTorch(r *results.Record, result *torchrun.Result) {
 	r.Evidence, r.Status, r.Reason, r.Env = results.Measured, result.Status, result.Reason, t.Env
 	for _, text := range result.Warnings {
-		warn(r, warning.Warning{Code: warning.RunIncomplete, Text: text})
+		r.Warn(warning.Warning{Code: warning.RunIncomplete, Text: text})
 	}
 	if strings.HasPrefix(result.Backend, "Cudnn") {
 		r.Backend = results.BackendCuDNN
@@ -171,16 +172,14 @@ func (t *Target) recordTorch(r *results.Record, result *torchrun.Result) {
 		r.TrialPeakBytes = result.TrialPeakBytes
 		r.PeakIs = results.PeakObserved
 		if result.Refusals > 0 {
-			warn(r, warning.New(warning.PlanPassedOver, "PyTorch passed over a plan whose workspace did not fit"))
+			r.Warn(warning.New(warning.PlanPassedOver, "PyTorch passed over a plan whose workspace did not fit"))
 		}
 	}
 	if f := result.Failure; f != nil {
-		r.Failure, r.PeakBytes, r.PeakIs = &f.Failure, new(max(f.RequestedBytes, r.Case.TensorBytes())), results.PeakAtLeast
-		if f.AllocatedBytes != nil && f.RequestedBytes+*f.AllocatedBytes > *r.PeakBytes {
-			*r.PeakBytes = f.RequestedBytes + *f.AllocatedBytes
-		}
+		needed := f.RequestedBytes + *cmp.Or(f.AllocatedBytes, new(int64))
+		r.Failure, r.PeakBytes, r.PeakIs = &f.Failure, new(max(needed, r.Case.TensorBytes())), results.PeakAtLeast
 		if !f.Exact {
-			warn(r, warning.New(warning.RoundedMessage, "this PyTorch rounds the sizes in its out-of-memory message"))
+			r.Warn(warning.New(warning.RoundedMessage, "this PyTorch rounds the sizes in its out-of-memory message"))
 		}
 	}
 	r.Time = timing.Series{SamplesMS: result.SamplesMS, FirstCallMS: result.FirstCallMS, Stopped: result.Stopped}.Time()
@@ -203,7 +202,7 @@ func (t *Target) recordTorch(r *results.Record, result *torchrun.Result) {
 func (t *Target) explainTorch(r *results.Record) {
 	o := t.ByRules(r.Case)
 	if o.Kernel != string(r.Algorithm) {
-		warn(r, warning.New(warning.RulesDiffer,
+		r.Warn(warning.New(warning.RulesDiffer,
 			"PyTorch took %s, where convcliff's rules expect %s", cmp.Or(r.Algorithm, "cuDNN"), cmp.Or(o.Kernel, "cuDNN")))
 		return
 	}
@@ -211,11 +210,7 @@ func (t *Target) explainTorch(r *results.Record) {
 		return
 	}
 	t.recordChoice(r, &o.Choice)
-	var steps []results.Step
-	for i := range o.Steps {
-		steps = append(steps, t.recordStep(r, &o.Choice, &o.Steps[i], nil))
-	}
-	summarize(r, steps)
+	summarize(r, each.Map(o.Steps, func(s torch.Step) results.Step { return t.recordStep(r, &o.Choice, &s, nil) }))
 	if r.Status == results.OOM && o.OOM != nil {
 		recordMemory(r, &o)
 	}

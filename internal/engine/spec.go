@@ -4,7 +4,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/engine/targets"
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/internal/usererr"
@@ -144,4 +146,12 @@ func (s Spec) UnderRelease(version string) Spec {
 		s.CuDNN = ""
 	}
 	return s
+}
+
+// Settings returns the keys that are set and bear on planning, with the values that [Spec.Set] takes.
+func (s Spec) Settings() [][2]string {
+	all := [][2]string{{"device", s.Device}, {"torch", s.Torch}, {"cudnn", s.CuDNN},
+		{"memory", phrase.Either(s.Memory > 0, units.Exact(s.Memory), "")},
+		{"workspace_limit", s.WorkspaceLimit}, {"allocator", s.Allocator}}
+	return each.Keep(all, func(pair [2]string) bool { return pair[1] != "" })
 }

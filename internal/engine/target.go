@@ -153,10 +153,8 @@ func newTarget(spec Spec, r targets.Resolved) (*Target, error) {
 // their drivers keep back different amounts: a built-in profile's, if it is within 2%.
 // That of any other live card is rounded up to an even number of GiB, as on its box.
 func usualCapacity(p devices.Profile, isLive bool) int64 {
-	for _, known := range devices.All() {
-		if known.Name == p.Name && max(p.TotalBytes-known.TotalBytes, known.TotalBytes-p.TotalBytes) <= known.TotalBytes/50 {
-			return known.TotalBytes
-		}
+	if known, is := devices.BuiltIn(p.Name); is && units.Distance(p.TotalBytes, known.TotalBytes) <= known.TotalBytes/50 {
+		return known.TotalBytes
 	}
 	if isLive {
 		const step = 2 * units.GiB

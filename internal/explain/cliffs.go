@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/search"
 	"github.com/convcliff/convcliff/results"
 )
@@ -22,14 +23,7 @@ type Nearest struct {
 
 func nearestCliffs(ctx context.Context, s subject) ([]Nearest, error) {
 	axes := []string{"in_channels", "out_channels", "batch", "size." + strconv.Itoa(mainAxis(s.record.Case.Size))}
-	list := make([]Nearest, len(axes))
-	for i, axis := range axes {
-		var err error
-		if list[i], err = nearestOn(ctx, s, axis); err != nil {
-			return nil, err
-		}
-	}
-	return list, nil
+	return each.Try(axes, func(axis string) (Nearest, error) { return nearestOn(ctx, s, axis) })
 }
 
 // mainAxis returns the first dimension, unless it is far shorter than the longest, as a video's frames are.

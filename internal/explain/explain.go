@@ -7,10 +7,11 @@ package explain
 
 import (
 	"context"
-	"slices"
+	"fmt"
 	"sync"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/intake"
 	"github.com/convcliff/convcliff/internal/torch"
@@ -163,10 +164,24 @@ func withArithmetic(r *results.Record, made []torch.Allocation) []Allocation {
 	list := make([]Allocation, len(r.Allocations))
 	for i, a := range r.Allocations {
 		list[i].Allocation = a
-		if j := slices.IndexFunc(made,
-			func(m torch.Allocation) bool { return m.Name == a.Name && a.Bytes != nil && m.Bytes == *a.Bytes }); j >= 0 {
-			list[i].Arithmetic = made[j].Arithmetic()
+		isIt := func(m torch.Allocation) bool { return m.Name == a.Name && a.Bytes != nil && m.Bytes == *a.Bytes }
+		if m := each.Find(made, isIt); m != nil {
+			list[i].Arithmetic = m.Arithmetic()
 		}
 	}
 	return list
+}
+
+// warnOfSubclass says that a subclass may do more than its printed form shows.
+func (e *Explanation) warnOfSubclass(c conv.Case, subclass string) {
+	if subclass == "" {
+		return
+	}
+	doubt := subclass + " is a subclass, and may pad or change its input by itself"
+	e.doubt(doubt)
+	advice := "; give --input as the convolution gets it"
+	if cases := intake.WithOwnPadding(c, subclass); len(cases) > 1 {
+		advice += fmt.Sprintf(", which is %v if it pads to keep the size", cases[1].InputShape())
+	}
+	e.Warnings.Add(doubt + advice)
 }

@@ -99,7 +99,7 @@ func TestTheUNetLayerWithItsError(t *testing.T) {
 	if e.Owner != PyTorch || e.Target.CapacityBytes != 85051089879 || e.Message.HeldBytes != 0 {
 		t.Errorf("owner %q, capacity %d, held %d", e.Owner, e.Target.CapacityBytes, e.Message.HeldBytes)
 	}
-	if r := e.Remedies[0]; r.ChangesOutput || !r.keepsTensorCores() || !*r.Fits || r.Target.Torch != "1.13.1" || r.Code == "" {
+	if r := e.Remedies[0]; r.ChangesOutput || !r.record.HasTensorCores() || !*r.Fits || r.Target.Torch != "1.13.1" || r.Code == "" {
 		t.Errorf("the best remedy is %+v", r)
 	}
 	wantIn(t, texts(e.Remedies), "4 overlapping slabs", "convcliff.guard(), which runs it in 10 slabs", "input channels into 2 parts", "Use PyTorch 2.7.0", "!channels-last", "!bf16")
@@ -195,7 +195,7 @@ func TestCausesAndRemedies(t *testing.T) {
 func TestRemediesFitBesideWhatElseIsHeld(t *testing.T) {
 	crowded := strings.NewReplacer("6.12 GiB", "76.62 GiB", "72.55", "2.05").Replace(unetError)
 	e := explained(t, newBench(t), unet+"torch=1.13", crowded)
-	if r := e.Remedies[0]; *r.PeakBytes+e.Message.HeldBytes > e.Target.CapacityBytes || r.Kind != "slabs" || !r.keepsTensorCores() {
+	if r := e.Remedies[0]; *r.PeakBytes+e.Message.HeldBytes > e.Target.CapacityBytes || r.Kind != "slabs" || !r.record.HasTensorCores() {
 		t.Errorf("beside %d bytes, the best remedy is %+v", e.Message.HeldBytes, r)
 	}
 	wantIn(t, texts(e.Remedies), "!4 overlapping slabs")

@@ -75,12 +75,7 @@ func (e *Explanation) addLogged(d *doc.Document) {
 
 // loggedTable sets the log's plan for each pass beside the record's.
 func (e *Explanation) loggedTable() *doc.Table {
-	size := func(bytes *int64) string {
-		if bytes == nil {
-			return ""
-		}
-		return units.Bytes(*bytes)
-	}
+
 	t := doc.NewTable("pass", "in the log", ">count", "its plan", ">its workspace", "planned here", ">workspace")
 	for _, logged := range e.Logged {
 		plan := e.Record.Forecast(logged.Pass)
@@ -89,7 +84,7 @@ func (e *Explanation) loggedTable() *doc.Table {
 			stage = "failed with " + logged.Failure
 		}
 		t.Add(string(logged.Pass), stage, strconv.FormatInt(logged.Count, 10), string(logged.Algorithm),
-			size(logged.WorkspaceBytes), string(plan.Algorithm), size(plan.WorkspaceBytes))
+			units.BytesOr(logged.WorkspaceBytes, ""), string(plan.Algorithm), units.BytesOr(plan.WorkspaceBytes, ""))
 	}
 	return t
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/slowpath"
 	"github.com/convcliff/convcliff/internal/torch"
@@ -55,14 +56,7 @@ func (p releasePlans) planFromNewest() {
 }
 
 func (p releasePlans) records() ([]results.Record, error) {
-	records := make([]results.Record, len(p))
-	for i, plan := range p {
-		var err error
-		if records[i], err = plan(); err != nil {
-			return nil, err
-		}
-	}
-	return records, nil
+	return each.Try(p, func(plan func() (results.Record, error)) (results.Record, error) { return plan() })
 }
 
 // runs joins the records of releases that are alike.

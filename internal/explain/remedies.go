@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/engine/targets"
 	"github.com/convcliff/convcliff/internal/phrase"
@@ -65,22 +66,13 @@ func (r Remedy) with(record results.Record) Remedy {
 	return r
 }
 
-func (r Remedy) keepsTensorCores() bool { return r.TensorCores != nil && *r.TensorCores }
-
 func (r Remedy) rank() remedy.Rank {
-	return remedy.Rank{Unknown: r.Fits == nil, ChangesOutput: r.ChangesOutput, Slower: !r.keepsTensorCores(),
-		NeedsInstalling: remedy.NeedsInstalling(r.Kind), PeakBytes: *r.PeakBytes}
+	return remedy.Rank{StaysSlow: !r.isOffSlowPath, Unknown: r.Fits == nil, ChangesOutput: r.ChangesOutput,
+		Slower: !r.record.HasTensorCores(), NeedsInstalling: remedy.NeedsInstalling(r.Kind), PeakBytes: *r.PeakBytes}
 }
 
-func better(a, b Remedy) int {
-	if a.isOffSlowPath != b.isOffSlowPath {
-		if a.isOffSlowPath {
-			return -1
-		}
-		return 1
-	}
-	return a.rank().Compare(b.rank())
-}
+// compare is negative if r is the better remedy.
+func (r Remedy) compare(other Remedy) int { return r.rank().Compare(other.rank()) }
 
 // A remedySearch tries remedies on one subject.
 type remedySearch struct {
@@ -127,17 +119,12 @@ func lower(a, b *results.Record) bool {
 }
 
 func (c remedySearch) remedies(ctx context.Context) ([]Remedy, error) {
-	list := []Remedy{}
-	for _, trial := range []func(context.Context) ([]Remedy, error){c.withCuDNNOn, c.otherCases,
-		c.asLinear, c.splits, c.smallerBatch, c.otherTorch, c.otherCuDNN} {
-		found, err := trial(ctx)
-		if err != nil {
-			return nil, err
-		}
-		list = append(list, found...)
-	}
-	slices.SortStableFunc(list, better)
-	return list, nil
+	type trial = func(context.Context) ([]Remedy, error)
+	trials := []trial{c.withCuDNNOn, c.otherCases, c.asLinear, c.splits, c.smallerBatch, c.otherTorch, c.otherCuDNN}
+	found, err := each.Try(trials, func(try trial) ([]Remedy, error) { return try(ctx) })
+	list := append([]Remedy{}, slices.Concat(found...)...)
+	slices.SortStableFunc(list, Remedy.compare)
+	return list, err
 }
 
 func (c remedySearch) withCuDNNOn(ctx context.Context) ([]Remedy, error) {
@@ -205,7 +192,7 @@ func (c remedySearch) otherTorch(context.Context) ([]Remedy, error) {
 			nearest = i
 		}
 	}
-	if best := slices.MinFunc(list, better); best.Text != list[nearest].Text {
+	if best := slices.MinFunc(list, Remedy.compare); best.Text != list[nearest].Text {
 		return []Remedy{best, list[nearest]}, err
 	}
 	return list[nearest : nearest+1], err
@@ -231,4 +218,17 @@ func (c remedySearch) otherCuDNN(ctx context.Context) ([]Remedy, error) {
 		}
 	}
 	return nil, nil
+}
+
+// otherCases tries the remedies that are another case on the same target.
+func (c remedySearch) otherCases(ctx context.Context) ([]Remedy, error) {
+	own := c.record.Case
+	found, err := each.Try(remedy.OfCase(own), func(change remedy.CaseChange) ([]Remedy, error) {
+		return c.try(ctx, change.Change, change.Of(own), c.target.Spec)
+	})
+	// A smaller type or layer always takes less, which is news only where memory ran out.
+	return each.Keep(slices.Concat(found...), func(r Remedy) bool {
+		trivial := r.record.Case.TensorBytes() < own.TensorBytes() && !c.cures(&r.record)
+		return !trivial || c.short || c.record.Status != results.OK
+	}), err
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/intake"
 	"github.com/convcliff/convcliff/internal/logs"
 	"github.com/convcliff/convcliff/internal/phrase"
@@ -97,7 +98,7 @@ func whyItFailed(l *LoggedPass, c conv.Case) (cause string, next []Step) {
 	cause = fmt.Sprintf("%s. The input is %s and all the tensors %s. To try algorithms, XLA allocates those again, "+
 		"with a workspace, beside what the program holds. By default JAX's pool is 75%% of the card.",
 		phrase.Either(l.Failure == results.XLAOutOfMemory, "Memory", "Most likely memory"),
-		units.Bytes(intake.InputOf(c).Volume()*c.DType.Bytes()), tensors)
+		units.Bytes(c.InputShape().Volume()*c.DType.Bytes()), tensors)
 	return cause, []Step{
 		{"Use a smaller batch or input, or under JAX give the pool more of the card.",
 			"export XLA_PYTHON_CLIENT_MEM_FRACTION=0.95"},
@@ -177,13 +178,8 @@ func diagnoseTraced(l *LoggedPass) Diagnosis {
 
 // tracedPasses returns those that a trace measured. Two gradients with one time count once.
 func (e *Explanation) tracedPasses() (list []LoggedPass) {
-	hasBoth := false
-	for _, l := range e.Logged {
-		if l.Traced != nil && (!l.Traced.BothGradients || !hasBoth) {
-			list, hasBoth = append(list, l), hasBoth || l.Traced.BothGradients
-		}
-	}
-	return list
+	traced := each.Keep(e.Logged, func(l LoggedPass) bool { return l.Traced != nil })
+	return each.Distinct(traced, func(l LoggedPass) string { return l.tracedName() })
 }
 
 func (l *LoggedPass) tracedName() string {

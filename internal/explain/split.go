@@ -47,11 +47,11 @@ func (c remedySearch) fewestParts(ctx context.Context, divide func(conv.Case, in
 			continue
 		}
 		r := s.with(s.plan(c.record.Case, c.target.NewProgram(ctx)))
-		if c.helps(&r.record) && (best == nil || r.keepsTensorCores()) {
+		if c.helps(&r.record) && (best == nil || r.record.HasTensorCores()) {
 			best = []Remedy{r}
 		}
 		planned++
-		if planned == mostPlanned || best != nil && best[0].keepsTensorCores() {
+		if planned == mostPlanned || best != nil && best[0].record.HasTensorCores() {
 			break
 		}
 	}

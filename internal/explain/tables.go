@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/report/words"
@@ -26,12 +27,8 @@ func (e *Explanation) allocationTable(foldSmall bool) *doc.Table {
 		return foldSmall && !isNamed && !isMainWorkspace && a.Bytes != nil &&
 			*a.Bytes < orZero(e.Record.PeakBytes)/100
 	}
-	small, smallBytes := 0, int64(0)
-	for _, a := range e.Allocations {
-		if isSmall(a) {
-			small, smallBytes = small+1, smallBytes+*a.Bytes
-		}
-	}
+	folded := each.Keep(e.Allocations, isSmall)
+	small, smallBytes := len(folded), each.Sum(folded, func(a Allocation) int64 { return *a.Bytes })
 	t := doc.NewTable("buffer", ">size", ">bytes", "arithmetic", "note")
 	failed := false
 	for _, a := range e.Allocations {
@@ -58,10 +55,8 @@ func (e *Explanation) allocationTable(foldSmall bool) *doc.Table {
 		t.Add(fmt.Sprintf("%d small ones", small), units.Bytes(smallBytes), strconv.FormatInt(smallBytes, 10), "", "")
 	}
 	if peak := e.Record.PeakBytes; peak != nil {
-		t.Add("peak", words.Peak(&e.Record), strconv.FormatInt(*peak, 10), "with the allocator's rounding", "")
-		if e.Target.Torch == "none" {
-			t.Rows[len(t.Rows)-1][3] = ""
-		}
+		t.Add("peak", words.Peak(&e.Record), strconv.FormatInt(*peak, 10),
+			phrase.Either(e.Target.Torch == torch.None, "", "with the allocator's rounding"), "")
 	}
 	t.Narrow = t.Without("bytes").WithoutEmptyColumns()
 	return t

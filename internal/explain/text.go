@@ -66,7 +66,8 @@ func (e *Explanation) Document() *doc.Document {
 	d.Part(doc.Build(func(d *doc.Document) { d.Section("Nearest cliffs", e.cliffTable(true)) }),
 		cliffs, cliffs, cliffs, nil)
 	d.Part(doc.Build(func(d *doc.Document) {
-		orElse := phrase.Either(slices.ContainsFunc(e.Releases, func(r Releases) bool { return r.StandIn }), " or a substitute", "")
+		hasSubstitute := slices.ContainsFunc(e.Releases, func(r Releases) bool { return r.StandIn })
+		orElse := phrase.Either(hasSubstitute, " or a substitute", "")
 		d.Section("PyTorch releases, each with the cuDNN that it ships"+orElse, e.ReleaseTable())
 	}), releases)
 	e.addDoubts(d)

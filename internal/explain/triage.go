@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/errlog"
 	"github.com/convcliff/convcliff/internal/intake"
 	"github.com/convcliff/convcliff/internal/phrase"
@@ -72,9 +71,9 @@ func (t *Triage) steps(q intake.Request) []Step {
 		args := []string{"convcliff", "explain", "LAYER", "--input", "SHAPE", "--dtype", "TYPE", "--oom", q.LogName}
 		list = append(list, Step{
 			"Check a convolution against the error. LAYER is one as PyTorch prints it, or a file with all of print(model).",
-			cmdline.Join(append(args, targetArgs(q.Flagged)...)...)})
+			cmdline.Join(append(args, cmdline.Args(q.Flagged.Settings())...)...)})
 	}
-	args := append([]string{"convcliff", "model"}, targetArgs(q.Target)...)
+	args := append([]string{"convcliff", "model"}, cmdline.Args(q.Target.Settings())...)
 	if capacity := q.Stated.CapacityBytes; q.Target.Device == "" && q.Flagged.Memory == 0 && capacity >= units.MiB {
 		args = append(args, "--memory", strings.ReplaceAll(units.Bytes(capacity), " ", ""))
 	}
@@ -82,15 +81,6 @@ func (t *Triage) steps(q intake.Request) []Step {
 		args = append(args, "--oom", q.LogName)
 	}
 	return append(list, Step{"Follow the whole program, with no GPU.", cmdline.Join(append(args, "--", "SCRIPT.py")...)})
-}
-
-func targetArgs(spec engine.Spec) []string {
-	pairs := [][2]string{{"device", spec.Device}, {"torch", spec.Torch}, {"cudnn", spec.CuDNN},
-		{"allocator", spec.Allocator}}
-	if spec.Memory > 0 {
-		pairs = append(pairs, [2]string{"memory", units.Exact(spec.Memory)})
-	}
-	return cmdline.Args(slices.DeleteFunc(pairs, func(pair [2]string) bool { return pair[1] == "" }))
 }
 
 // Document returns the triage in words.

@@ -6,9 +6,11 @@ package fit
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/intake"
 	"github.com/convcliff/convcliff/internal/search"
@@ -38,10 +40,16 @@ type Limit[R any] struct {
 	FailureRecord *R              `json:"failure_record"` // of FirstFailure
 }
 
-// NewLimit returns the limit that a search found. recordAt gives the record of a step, and nil for 0.
+// NewLimit returns the limit that a search found. recordAt gives the record of a step.
 func NewLimit[R any](r search.Result, s search.Scale, recordAt func(step int64) *R) Limit[R] {
-	limit := Limit[R]{Record: recordAt(r.Value), FailureRecord: recordAt(r.FirstFailure)}
-	limit.Value, limit.FirstFailure, limit.FitsBeyond = r.Values(s)
+	spell := func(step int64) results.Value { return results.Value(s.At(step).String()) }
+	limit := Limit[R]{FitsBeyond: each.Map(r.Beyond, spell)}
+	if r.Value != 0 {
+		limit.Value, limit.Record = new(spell(r.Value)), recordAt(r.Value)
+	}
+	if r.FirstFailure != 0 {
+		limit.FirstFailure, limit.FailureRecord = new(spell(r.FirstFailure)), recordAt(r.FirstFailure)
+	}
 	return limit
 }
 
@@ -98,23 +106,18 @@ func Layer(ctx context.Context, e *engine.Engine, q Question) (LayerAnswer, erro
 	}
 	planned := line.Planned
 	largest := func(holds func(*results.Record) bool) (Limit[results.Record], error) {
-		seeds := line.Seeds()
-		for step := range planned {
-			seeds = append(seeds, step)
-		}
+		seeds := slices.AppendSeq(line.Seeds(), maps.Keys(planned))
 		r, err := search.Search{
 			Scale: line.Scale, First: line.First, Last: line.Last, Seeds: seeds, Thorough: true, SkipLeading: true,
 			Probe: func(steps []int64) ([]search.Finding, error) {
 				if err := line.Plan(ctx, steps...); err != nil {
 					return nil, err
 				}
-				findings := make([]search.Finding, len(steps))
-				for i, step := range steps {
+				return each.Map(steps, func(step int64) search.Finding {
 					r := planned[step]
-					findings[i] = search.Finding{Fits: holds(r) &&
-						(!q.KeepTensorCores || r.HasTensorCores()), Skip: r.Status == results.Invalid}
-				}
-				return findings, nil
+					fits := holds(r) && (!q.KeepTensorCores || r.HasTensorCores())
+					return search.Finding{Fits: fits, Skip: r.Status == results.Invalid}
+				}), nil
 			},
 		}.Run()
 		return NewLimit(r, line.Scale, func(step int64) *results.Record { return planned[step] }), err

@@ -83,7 +83,7 @@ type Request struct {
 
 func (r *Request) warn(format string, args ...any) { r.Notes.Add(warning.Other, format, args...) }
 
-func (r *Request) doubt(format string, args ...any) { r.Notes.AddDoubt(warning.Other, format, args...) }
+func (r *Request) doubt(format string, args ...any) { r.Notes.AddDoubt(format, args...) }
 
 // WithoutError returns the request for a command that does not discuss the error. What that decided becomes warnings.
 func (r Request) WithoutError() Request {

@@ -93,7 +93,7 @@ func (d *draft) matchError(ctx context.Context, e *engine.Engine) error {
 			}
 			if !c.Equal(d.Case) {
 				d.Inferred = strings.TrimSpace(fmt.Sprintf("%s %s may pad by itself, and the request is that of its input "+
-					"padded to keep its size, %v, so that is explained.", d.Inferred, d.Subclass, InputOf(c)))
+					"padded to keep its size, %v, so that is explained.", d.Inferred, d.Subclass, c.InputShape()))
 			}
 			d.OOM, d.Case = oom, c
 			if d.Target.Torch == "" && !makesRequest(target, c, oom) {
@@ -104,9 +104,6 @@ func (d *draft) matchError(ctx context.Context, e *engine.Engine) error {
 	}
 	return nil
 }
-
-// InputOf returns the whole shape of a case's input.
-func InputOf(c conv.Case) conv.Shape { return slices.Concat(conv.Shape{c.Batch, c.InChannels}, c.Size) }
 
 // WithOwnPadding returns the case, and for a subclass also the case on an input that is padded to keep its size.
 // The causal layers of video models pad so, and print a padding of 0.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/errlog"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/logs"
@@ -67,7 +68,7 @@ func (d *draft) chooseLogged(log *logs.Log) error {
 	}
 	var shape conv.Shape
 	if len(chosen.Size) > 0 {
-		shape = InputOf(chosen)
+		shape = chosen.InputShape()
 	}
 	layers, err := loggedLayers(log, shape, d.Where)
 	if err != nil {
@@ -89,14 +90,11 @@ func (d *draft) chooseLogged(log *logs.Log) error {
 	if !hasRequest {
 		return nil
 	}
-	for _, l := range layers {
+	d.candidates, err = each.Try(layers, func(l loggedLayer) (paste.Layer, error) {
 		c, err := d.withKeys(l.Case)
-		if err != nil {
-			return err
-		}
-		d.candidates = append(d.candidates, paste.Layer{Case: c})
-	}
-	return nil
+		return paste.Layer{Case: c}, err
+	})
+	return err
 }
 
 // A loggedLayer is the passes of one layer in a program's log. Its case is a training step if there are several.
@@ -128,17 +126,14 @@ func (d *draft) mostTelling(layers []loggedLayer) []loggedLayer {
 // loggedLayers returns the layers of a log that take an input, if one is given, and meet the conditions of --where.
 // It returns at least one, or an error.
 func loggedLayers(log *logs.Log, shape conv.Shape, where []string) ([]loggedLayer, error) {
-	records := make([]results.Record, len(log.Convolutions))
-	for i, c := range log.Convolutions {
-		records[i].Case = c.Case
-	}
+	records := each.Map(log.Convolutions, func(c logs.Convolution) results.Record { return results.Record{Case: c.Case} })
 	records, err := results.Where(records, where...)
 	if err != nil {
 		return nil, err
 	}
 	isKept := map[string]bool{}
 	for _, r := range records {
-		isKept[r.Case.String()] = shape == nil || slices.Equal(shape, InputOf(r.Case))
+		isKept[r.Case.String()] = shape == nil || slices.Equal(shape, r.Case.InputShape())
 	}
 	var layers []loggedLayer
 	places := map[string]int{}

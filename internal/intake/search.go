@@ -1,6 +1,7 @@
 package intake
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -149,11 +150,7 @@ func laterSizes(layers []paste.Layer) []conv.Shape {
 
 // scaled returns a size with its sides changed, from one axis on.
 func scaled(size conv.Shape, from int, change func(int64) int64) conv.Shape {
-	result := slices.Clone(size)
-	for i := from; i < len(result); i++ {
-		result[i] = change(result[i])
-	}
-	return result
+	return slices.Concat(size[:from], each.Map(size[from:], change))
 }
 
 func describeFound(found []candidate, searched int) string {
@@ -161,7 +158,7 @@ func describeFound(found []candidate, searched int) string {
 	best := found[0]
 	text := fmt.Sprintf("Of %s, %s asks for the request", phrase.Count(searched, "layer"), best.name())
 	if best.isResized {
-		text += fmt.Sprintf(" if its input is %v, which the model may make of its own", InputOf(best.Case))
+		text += fmt.Sprintf(" if its input is %v, which the model may make of its own", best.InputShape())
 	}
 	others := each.Map(found[1:], func(c candidate) string { return fmt.Sprintf("%s at %v", c.name(), c.Size) })
 	if len(others) > 0 {
@@ -171,8 +168,5 @@ func describeFound(found []candidate, searched int) string {
 }
 
 func (c candidate) name() string {
-	if c.Name != "" {
-		return c.Name
-	}
-	return c.Case.Layer()
+	return cmp.Or(c.Name, c.Case.Layer())
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/devices"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/engine/targets"
 	"github.com/convcliff/convcliff/internal/errlog"
@@ -80,7 +81,7 @@ func cardAmong(gpus []string, totalBytes int64) string {
 	return p.Name
 }
 
-func near(a, b int64) bool { return max(a-b, b-a) < b/20 }
+func near(a, b int64) bool { return units.Distance(a, b) < b/20 }
 
 // Card returns the built-in profile of the text's card, or else its name in the text, or "".
 func (s Stated) Card() string { return cmp.Or(s.Device, s.unknownCard) }
@@ -157,32 +158,21 @@ func (r *Request) takeStated() {
 func (r *Request) TakenFromText() string {
 	s, spec := r.Stated, r.Target
 	var parts []string
-	if s.Torch != "" && s.Torch != torch.None && spec.Torch == s.Torch {
-		parts = append(parts, "PyTorch "+s.Torch)
+	for _, key := range [][3]string{{"PyTorch ", s.Torch, spec.Torch}, {"cuDNN ", s.CuDNN, spec.CuDNN},
+		{"the ", s.Device, spec.Device}, {"the allocator ", s.Allocator, spec.Allocator}} {
+		if name, stated, taken := key[0], key[1], key[2]; stated != "" && stated != torch.None && stated == taken {
+			parts = append(parts, name+stated)
+		}
 	}
-	if s.CuDNN != "" && spec.CuDNN == s.CuDNN {
-		parts = append(parts, "cuDNN "+s.CuDNN)
-	}
-	if s.Device != "" && spec.Device == s.Device {
-		parts = append(parts, "the "+s.Device)
-	}
-	if s.Allocator != "" && spec.Allocator == s.Allocator {
-		parts = append(parts, "the allocator "+s.Allocator)
-	}
-	return phrase.List(parts, len(parts))
+	return strings.Join(parts, ", ")
 }
 
 func likeProfiles(total int64) string {
-	var names []string
-	for _, p := range devices.All() {
-		if max(total-p.TotalBytes, p.TotalBytes-total) < p.TotalBytes/200 {
-			names = append(names, p.Name)
-		}
-	}
-	if names == nil {
-		return ""
-	}
-	return ", like " + strings.Join(names, " or ")
+	like := each.Keep(devices.All(), func(p devices.Profile) bool {
+		return units.Distance(total, p.TotalBytes) < p.TotalBytes/200
+	})
+	names := each.Map(like, func(p devices.Profile) string { return p.Name })
+	return phrase.Either(like == nil, "", ", like "+strings.Join(names, " or "))
 }
 
 // or returns what one text states, with what it leaves open taken from another.

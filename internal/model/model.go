@@ -7,14 +7,14 @@ package model
 
 import (
 	"context"
-	"slices"
+	"strings"
 
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/model/replay"
 	"github.com/convcliff/convcliff/internal/model/trace"
 	"github.com/convcliff/convcliff/internal/private"
 	"github.com/convcliff/convcliff/internal/report/cmdline"
-	"github.com/convcliff/convcliff/internal/units"
+	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // A Runner holds one subject loaded in Python, to be run as often as needed. Run is safe for concurrent use.
@@ -53,15 +53,15 @@ func Open(ctx context.Context, e *engine.Engine, spec engine.Spec, subject trace
 }
 
 // ExportCases returns the run's convolutions as a sweep's spec.
-func (r *Run) ExportCases() ([]byte, error) { return r.Spec(givenSettings(r.Planned.Spec)) }
+func (r *Run) ExportCases() ([]byte, error) { return r.Spec(r.Planned.Spec.Settings()) }
 
-// givenSettings returns the keys of a target that were given, with their values.
-func givenSettings(t engine.Spec) (pairs [][2]string) {
-	memory := ""
-	if t.Memory > 0 {
-		memory = units.Exact(t.Memory)
+// CheckUsesGPU returns an error for a run that put nothing on the GPU, and so says nothing of whether the code fits.
+func (r *Run) CheckUsesGPU() error {
+	switch {
+	case r.Trace.UsesGPU():
+		return nil
+	case len(r.Unchecked) > 0:
+		return usererr.Errorf("nothing on the GPU was traced: %s", strings.Join(r.Unchecked, "; "))
 	}
-	all := [][2]string{{"device", t.Device}, {"torch", t.Torch}, {"cudnn", t.CuDNN},
-		{"memory", memory}, {"workspace_limit", t.WorkspaceLimit}, {"allocator", t.Allocator}}
-	return slices.DeleteFunc(all, func(pair [2]string) bool { return pair[1] == "" })
+	return usererr.Errorf("%s", trace.NothingOnGPU)
 }

@@ -77,7 +77,7 @@ func (t *Tally) AddMany(text string, n int) {
 	if t.counts == nil {
 		t.counts = map[string]int{}
 	}
-	if t.counts[text] == 0 && text != "" {
+	if t.counts[text] == 0 && n > 0 && text != "" {
 		t.Texts = append(t.Texts, text)
 	}
 	t.counts[text] += n

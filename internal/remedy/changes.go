@@ -6,6 +6,7 @@ package remedy
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/phrase"
@@ -31,6 +32,7 @@ const (
 	Channels     Kind = "channels"
 	Slabs        Kind = "slabs"
 	ChannelParts Kind = "channel_parts"
+	Linear       Kind = "linear"
 
 	// These are for a model alone.
 	Allocator  Kind = "allocator"
@@ -182,4 +184,21 @@ func MemoryFormat(l conv.Layout, dims int) string {
 		return "torch.channels_last"
 	}
 	return "torch.channels_last_3d"
+}
+
+// AsLinear computes as one matrix product a layer for which slowpath.IsMatrixProduct holds.
+func AsLinear(c conv.Case) Change {
+	patches, back := "x.flatten(1)", "[..."+strings.Repeat(", None", c.Dims)+"]"
+	if !slices.Equal(c.Kernel, c.Size) {
+		patches, back = "x", ".movedim(-1, 1)"
+		for axis, kernel := range c.Kernel {
+			patches += fmt.Sprintf(".unfold(%d, %d, %[2]d)", axis+2, kernel)
+		}
+		patches += fmt.Sprintf(".movedim(1, %d).contiguous().flatten(%[1]d)", c.Dims+1)
+		if c.Layout != conv.ChannelsLast {
+			back += ".contiguous()"
+		}
+	}
+	return Change{Kind: Linear, Text: "compute it with F.linear, since its patches do not overlap",
+		ForLayer: fmt.Sprintf("y = torch.nn.functional.linear(%s, conv.weight.flatten(1), conv.bias)%s", patches, back)}
 }

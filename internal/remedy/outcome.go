@@ -51,8 +51,8 @@ func (o Outcome) Cures() *bool {
 
 // A Rank holds what speaks against a cure, the weightiest first.
 type Rank struct {
-	Unknown, ChangesOutput, Slower, NeedsInstalling bool
-	PeakBytes                                       int64
+	StaysSlow, Unknown, ChangesOutput, Slower, NeedsInstalling bool
+	PeakBytes                                                  int64
 }
 
 // Compare is negative if a is the better cure.
@@ -61,7 +61,7 @@ func (a Rank) Compare(b Rank) int {
 }
 
 func (a Rank) demerits() (n int) {
-	for _, bad := range []bool{a.Unknown, a.ChangesOutput, a.Slower, a.NeedsInstalling} {
+	for _, bad := range []bool{a.StaysSlow, a.Unknown, a.ChangesOutput, a.Slower, a.NeedsInstalling} {
 		n *= 2
 		if bad {
 			n++

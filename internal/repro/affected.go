@@ -49,7 +49,7 @@ func (r *Report) isFreeOfFault(other *results.Record) bool {
 	switch fault := r.knownFault(); {
 	case fault != nil:
 		return other.Status == results.OK && !slices.Contains(other.Faults, fault.ID)
-	case r.isOfTime() || r.cliff == nil && len(r.regressions) == 0:
+	case r.request.isOfTime || r.cliff == nil && len(r.regressions) == 0:
 		return !explain.Shares(r.badAlone(), other, r.bad.target)
 	case r.cliff == nil:
 		return results.Pair{Before: &r.good.record, After: &r.bad.record}.IsMendedIn(other)
@@ -144,7 +144,7 @@ func (r *Report) Newest() string {
 		return ""
 	}
 	var text []string
-	if r.isOfTime() {
+	if r.request.isOfTime {
 		text = append(text, "A time needs a GPU, so what follows compares only plans and workspaces.")
 	}
 	if n := len(r.onCuDNNs); n > 0 {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/intake"
 	"github.com/convcliff/convcliff/internal/remedy"
@@ -72,12 +73,7 @@ func (b *bisection) history() *results.History {
 		return nil
 	}
 	_, bad := b.ends()
-	for _, h := range c.Histories {
-		if h.Bad.To == bad.Get(b.key) {
-			return h
-		}
-	}
-	return nil
+	return each.First(c.Histories, func(h *results.History) bool { return h.Bad.To == bad.Get(b.key) })
 }
 
 // add takes in a release's record. Within the range, one that cannot be judged is skipped.

@@ -94,7 +94,7 @@ func TestOnlyALaterReleaseIsBisected(t *testing.T) {
 
 func TestAKnownFaultIsNotToBeFiled(t *testing.T) {
 	const layer = "in_channels=16 out_channels=16 kernel=1x3x3 size=124x1282x722 dtype=bf16 torch=2.8 device=h100-80gb"
-	_, files := written(t, newBench(t), OfCase(questionOf(t, layer)))
+	_, files := written(t, newBench(t), &Request{Bad: questionOf(t, layer)})
 	opening, _, _ := strings.Cut(files["report.md"], "## ")
 	wantIn(t, opening, "may give wrong output (cuDNN 9.10.2", "do not file this. It is known", "mended in cuDNN 9.15", "issues/163539>")
 }

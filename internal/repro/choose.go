@@ -43,7 +43,7 @@ func (c Choice) Request(ctx context.Context, e *engine.Engine) (*Request, error)
 		return ofReleases(ctx, e.Options(), c.Given, *releases)
 	}
 	q, err := intake.Resolve(ctx, e, c.Given)
-	return OfCase(q.WithoutError()), err
+	return &Request{Bad: q.WithoutError()}, err
 }
 
 // ofRecords returns the request that results files make, or nil if none are given.
@@ -86,7 +86,7 @@ func (c Choice) ofRecords() (*Request, error) {
 			return c.keepToRecords(OfCliff(table, number))
 		}
 		q, err := c.OfOnlyRecord(table)
-		return OfCase(q), err
+		return &Request{Bad: q}, err
 	}
 	return nil, nil
 }

@@ -45,13 +45,10 @@ func (d *difference) worsens(metric string) bool {
 	return slices.ContainsFunc(d.regressions, func(c results.Change) bool { return c.Metric == metric })
 }
 
-// isOfTime reports whether a time is what got worse, which planning cannot show.
-func (r *Report) isOfTime() bool { return slices.Contains(r.request.kinds, results.KindTime) }
-
 // isOfMemoryAlone reports whether the bad case runs as the good one does, but for its memory.
 func (r *Report) isOfMemoryAlone() bool {
 	isGraver := func(c results.Change) bool { return results.Severity(c.Metric) > 0 }
-	return r.good != nil && r.bad.record.Status == results.OK && !r.isOfTime() && r.knownFault() == nil &&
+	return r.good != nil && r.bad.record.Status == results.OK && !r.request.isOfTime && r.knownFault() == nil &&
 		!slices.ContainsFunc(r.regressions, isGraver)
 }
 

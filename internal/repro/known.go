@@ -75,7 +75,7 @@ func (r *Report) knownRule() *torch.KnownRule {
 func (r *Report) mendedIn() string {
 	key := phrase.Either(r.Owner == explain.PyTorch, "torch", "cudnn")
 	records := r.underReleases(key)
-	if len(records) == 0 || r.isOfTime() {
+	if len(records) == 0 || r.request.isOfTime {
 		return ""
 	}
 	newest, bad := &records[len(records)-1], &r.bad.record

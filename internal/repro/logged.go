@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/explain"
 	"github.com/convcliff/convcliff/internal/report/doc"
 )
@@ -29,10 +30,9 @@ func (r *Report) logSummary() string {
 	if r.fromLog == nil {
 		return ""
 	}
-	var parts []string
-	for _, logged := range r.fromLog.Logged {
-		parts = append(parts, strings.TrimSpace(fmt.Sprintf("%s %s %s", logged.Pass, logged.Stage, logged.Algorithm)))
-	}
+	parts := each.Map(r.fromLog.Logged, func(l explain.LoggedPass) string {
+		return strings.TrimSpace(fmt.Sprintf("%s %s %s", l.Pass, l.Stage, l.Algorithm))
+	})
 	text := strings.Join(parts, "; ") + "."
 	if doubts := r.doubtsOfLog(); doubts != "" {
 		text += " Planning may not show what the program does: " + doubts + "."

@@ -49,7 +49,7 @@ func TestAProfileThatIsNotBuiltInGoesWithTheReport(t *testing.T) {
 	if err := os.WriteFile(path, profile.File(), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	dir, files := written(t, newBench(t), OfCase(questionOf(t, unet+"torch=1.13 cudnn=none device="+path)))
+	dir, files := written(t, newBench(t), &Request{Bad: questionOf(t, unet+"torch=1.13 cudnn=none device="+path)})
 	wantIn(t, files["report.md"], "--device device.json", "!"+filepath.Dir(path))
 	got, err := devices.Load(filepath.Join(dir, "device.json"))
 	if err != nil || got.Name != "my-card" || got.ContextBytes != profile.ContextBytes || string(got.CuDNNJSON()) != string(profile.CuDNNJSON()) {

@@ -30,10 +30,7 @@ func (r *Report) findNeighbours(ctx context.Context, eng *engine.Engine) (err er
 		r.good.name, asked.name = "Good", "Bad"
 	}
 	if cliff != nil {
-		good, bad := cliff.Before, cliff.After
-		if results.Worse(good, bad) {
-			good, bad = bad, good
-		}
+		good, bad := cliff.Sides()
 		r.axis, r.good = cliff.Axis, &reportCase{name: "Last good", record: *good, spec: asked.spec}
 		if !bad.Case.Equal(asked.record.Case) {
 			asked.name, r.bad = "As reported", &reportCase{name: "First bad", record: *bad, spec: asked.spec}

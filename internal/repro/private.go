@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/convcliff/convcliff/internal/each"
 	shared "github.com/convcliff/convcliff/internal/private"
 	"github.com/convcliff/convcliff/results"
 )
@@ -35,10 +36,8 @@ func anonymous(text string) string { return ownNames().ReplaceAllString(shared.T
 // private returns a record whose free text is anonymous, outside any sweep.
 func private(r results.Record) results.Record {
 	r.Gaps, r.Env.ProfileFile = nil, ""
-	r.Sweep, r.Reason, r.Warnings, r.Plans = nil, anonymous(r.Reason), slices.Clone(r.Warnings), slices.Clone(r.Plans)
-	for i := range r.Warnings {
-		r.Warnings[i] = anonymous(r.Warnings[i])
-	}
+	r.Sweep, r.Plans = nil, slices.Clone(r.Plans)
+	r.Reason, r.Warnings = anonymous(r.Reason), each.Map(r.Warnings, anonymous)
 	for i := range r.Plans {
 		r.Plans[i].Reason = anonymous(r.Plans[i].Reason)
 	}

@@ -10,6 +10,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/explain"
 	"github.com/convcliff/convcliff/internal/intake"
@@ -28,14 +29,11 @@ type Request struct {
 	axis       string           // that parts them, or ""
 	line       []results.Record // around a cliff
 	comparison bool
-	kinds      []results.Kind
+	isOfTime   bool       // A time is what got worse, which planning cannot show.
 	bisection  *bisection // nil unless a later release is all that parts them
 	// couldBisect is true if Install would have let more releases be tried.
 	couldBisect bool
 }
-
-// OfCase asks for the report of one case. Its last good neighbour is searched for.
-func OfCase(q intake.Request) *Request { return &Request{Bad: q} }
 
 // OfCliff asks for the report of a cliff among records. They count from 1, as in show --cliffs; 0 is the only one.
 func OfCliff(t *results.Table, number int) (*Request, error) {
@@ -48,15 +46,11 @@ func OfCliff(t *results.Table, number int) (*Request, error) {
 	if err != nil {
 		return nil, err
 	}
-	good, bad := cliff.Before, cliff.After
-	if results.Worse(good, bad) {
-		good, bad = bad, good
-	}
-	r, err := ofPair(good, bad)
+	r, err := ofPair(cliff.Sides())
 	if err != nil {
 		return nil, err
 	}
-	r.axis, r.kinds = cliff.Axis, cliff.Kinds
+	r.axis, r.isOfTime = cliff.Axis, slices.Contains(cliff.Kinds, results.KindTime)
 	others := slices.DeleteFunc(t.Axes(), func(c *results.Column) bool { return c.Key == cliff.Axis })
 	onCliff, _ := cliffs.Rows(i)
 	for row := range t.Len() {
@@ -102,11 +96,7 @@ func OfRegression(m *results.Matching, number int) (*Request, error) {
 		return nil, err
 	}
 	r.comparison, r.axis = true, c.By
-	for _, change := range cases[i] {
-		if change.Metric == results.MetricTime {
-			r.kinds = []results.Kind{results.KindTime}
-		}
-	}
+	r.isOfTime = slices.ContainsFunc(cases[i], func(c results.Change) bool { return c.Metric == results.MetricTime })
 	if r.bisection == nil {
 		return r, nil
 	}
@@ -218,9 +208,7 @@ func Build(ctx context.Context, eng *engine.Engine, request *Request) (*Report, 
 			return nil, err
 		}
 	}
-	for i := range r.line {
-		r.line[i] = private(r.line[i])
-	}
+	r.line = each.Map(r.line, private)
 	r.conclude()
 	if r.Owner == explain.CuDNN {
 		if err := r.tryCuDNNs(ctx, eng); err != nil {

@@ -114,7 +114,7 @@ func runC(t *testing.T, dir, cudnn string) string {
 
 func TestTheUNetLayerIsKnownToPyTorch(t *testing.T) {
 	testenv.CuDNN(t, "9.28.1") // The newest PyTorch has a row of its own only with its own cuDNN.
-	dir, files := written(t, newBench(t), OfCase(questionOf(t, unet+"torch=1.13")))
+	dir, files := written(t, newBench(t), &Request{Bad: questionOf(t, unet+"torch=1.13")})
 	opening, _, _ := strings.Cut(files["report.md"], "## ")
 	wantIn(t, opening, "**Where this belongs:** Nowhere: do not file this. It is deliberate.", "<https://github.com/pytorch/pytorch/issues/95024>",
 		"gone in PyTorch 2.7", "the newest known, is not affected")
@@ -137,7 +137,7 @@ func TestTheUNetLayerIsKnownToPyTorch(t *testing.T) {
 }
 
 func TestAFaultOfOneReleaseIsShownAgainstTheLastGoodOne(t *testing.T) {
-	_, files := written(t, newBench(t), OfCase(questionOf(t, "in_channels=96 out_channels=96 size=6x626x626 kernel=3 dtype=bf16 torch=2.9.1")))
+	_, files := written(t, newBench(t), &Request{Bad: questionOf(t, "in_channels=96 out_channels=96 size=6x626x626 kernel=3 dtype=bf16 torch=2.9.1")})
 	wantIn(t, files["report.md"], "PyTorch goes from 2.8.0 to 2.9.1", "8074100736", "750979600")
 	opening, _, _ := strings.Cut(files["report.md"], "## ")
 	wantIn(t, opening, "do not file this. It is deliberate.", "163539", "issues/166643>", "gone in PyTorch 2.10", "!issue tracker")

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/explain"
 	"github.com/convcliff/convcliff/internal/host/lostconfigs"
 	"github.com/convcliff/convcliff/internal/phrase"
@@ -44,12 +45,12 @@ func (r *Report) python() string {
 		if record.PeakBytes != nil {
 			reported += fmt.Sprintf(", peak %s%d bytes (%s)", words.AtLeast(record.PeakIs), *record.PeakBytes, record.Evidence)
 		}
-		small := shrunk(c)
+
 		b.WriteString("    {\n")
 		for _, entry := range [][2]string{
 			{"name", literal(x.name)}, {"layer", "lambda: nn." + c.Layer()},
-			{"input", fmt.Sprintf("(%d, %d, %s)", c.Batch, c.InChannels, numbers(c.Size))},
-			{"small_input", fmt.Sprintf("(%d, %d, %s)", small.Batch, c.InChannels, numbers(small.Size))},
+			{"input", "(" + numbers(c.InputShape()) + ")"},
+			{"small_input", "(" + numbers(shrunk(c).InputShape()) + ")"},
 			{"dtype", remedy.TorchName(c.DType)}, {"memory_format", remedy.MemoryFormat(c.Layout, c.Dims)},
 			{"pass", literal(string(c.Pass))},
 			{"benchmark", word(c.Benchmark)}, {"deterministic", word(c.Deterministic)}, {"allow_tf32", word(c.TF32)},
@@ -68,10 +69,7 @@ func (r *Report) python() string {
 func shrunk(c conv.Case) conv.Case {
 	for most := int64(8); ; most *= 2 {
 		small := c
-		small.Batch, small.Size = min(c.Batch, 2), make(conv.Shape, c.Dims)
-		for i, n := range c.Size {
-			small.Size[i] = min(n, most)
-		}
+		small.Batch, small.Size = min(c.Batch, 2), each.Map(c.Size, func(n int64) int64 { return min(n, most) })
 		if small.Validate() == nil {
 			return small
 		}

@@ -27,8 +27,7 @@ func snippet(r *results.Record) string {
 		form += ", memory_format=" + remedy.MemoryFormat(c.Layout, c.Dims)
 	}
 	add(true, fmt.Sprintf(`conv = torch.nn.%s.to(%s).to("cuda")`, c.Layer(), form),
-		fmt.Sprintf(`x = torch.empty((%d, %d, %s), device="cuda", %s).normal_()`,
-			c.Batch, c.InChannels, numbers(c.Size), form))
+		fmt.Sprintf(`x = torch.empty((%s), device="cuda", %s).normal_()`, numbers(c.InputShape()), form))
 	add(c.Pass == conv.Forward, "conv.requires_grad_(False)(x)")
 	add(c.Pass == conv.Train, "y = conv(x.requires_grad_())",
 		"torch.autograd.grad(y, [x, *conv.parameters()], torch.randn_like(y))")

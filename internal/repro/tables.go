@@ -67,7 +67,7 @@ func (r *Report) figures() *doc.Table {
 			median, first = fmt.Sprintf("%.4g (%d samples)", t.MedianMS, len(t.SamplesMS)), fmt.Sprintf("%.4g", t.FirstCallMS)
 		}
 		return slices.Concat([][2]string{
-			{"Layer", c.Layer()}, {"Input", fmt.Sprintf("%dx%dx%v, %s, %s", c.Batch, c.InChannels, c.Size, c.DType, c.Layout)},
+			{"Layer", c.Layer()}, {"Input", fmt.Sprintf("%v, %s, %s", c.InputShape(), c.DType, c.Layout)},
 			{"Pass", string(c.Pass)}, {"Target", record.Target.String()}, {"Result", words.Outcome(record)},
 		}, r.planRows(record), [][2]string{
 			{"Peak allocated, bytes", peak}, {"Tried to allocate, bytes", failure},

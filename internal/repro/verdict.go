@@ -76,10 +76,8 @@ func (r *Report) title() string {
 	case d.Trouble == explain.Native:
 		what = fmt.Sprintf("falls back to %s, with a column buffer of %s", bad.Algorithm, units.Bytes(*bad.WorkspaceBytes))
 	case d.Trouble == explain.Refused:
-		what = map[results.Status]string{results.Crashed: "crashes cuDNN", results.Timeout: "hangs cuDNN"}[bad.Status]
-		if what == "" {
-			what = "is not supported"
-		}
+		failures := map[results.Status]string{results.Crashed: "crashes cuDNN", results.Timeout: "hangs cuDNN"}
+		what = cmp.Or(failures[bad.Status], "is not supported")
 	case bad.Status == results.OOM:
 		what = "runs out of memory"
 	case r.knownFault() != nil:
@@ -88,15 +86,14 @@ func (r *Report) title() string {
 		what = "gets no tensor cores" + inPass
 	case d.Trouble == explain.LaterPlan && (r.Owner != explain.CuDNN || bad.RuleID() != torch.RuleErratum):
 		what = "cannot take cuDNN's first plan"
-	case r.isOfTime():
+	case r.request.isOfTime:
 		what = fmt.Sprintf("takes %.4g ms against %.4g ms", bad.Time.MedianMS, r.good.record.Time.MedianMS)
 	case (len(r.passes) > 0 || r.good == nil && d.Trouble != explain.Copies) && workspace != nil && r.Owner != "":
 		what = "needs a workspace of " + units.Bytes(*workspace) + inPass
 	default:
 		what = "peaks at " + words.Peak(bad)
 	}
-	return fmt.Sprintf("%s on %dx%dx%v %s (%s)",
-		layer, bad.Case.Batch, bad.Case.InChannels, bad.Case.Size, what, r.culprit())
+	return fmt.Sprintf("%s on %v %s (%s)", layer, bad.Case.InputShape(), what, r.culprit())
 }
 
 func (r *Report) culprit() string {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -63,10 +64,7 @@ type Neighbour struct {
 func Neighbours(c conv.Case) (list []Neighbour) {
 	for _, factor := range []float64{0.9, 1.1} {
 		n := Neighbour{c, "size", factor > 1}
-		n.Size = make(conv.Shape, c.Dims)
-		for i, length := range c.Size {
-			n.Size[i] = int64(math.Round(float64(length) * factor))
-		}
+		n.Size = each.Map(c.Size, func(length int64) int64 { return int64(math.Round(float64(length) * factor)) })
 		list = append(list, n)
 	}
 	if c.Groups == 1 && c.InChannels >= 16 {

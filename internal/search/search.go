@@ -4,8 +4,6 @@ import (
 	"maps"
 	"slices"
 	"sort"
-
-	"github.com/convcliff/convcliff/results"
 )
 
 // A Finding is what a probe found at one step.
@@ -216,19 +214,4 @@ func (w *searcher) guess(fits, fails int64) int64 {
 // firstStep returns the first step from low to high for which a growing test holds, or high+1.
 func firstStep(low, high int64, holds func(int64) bool) int64 {
 	return low + int64(sort.Search(int(max(high-low+1, 0)), func(i int) bool { return holds(low + int64(i)) }))
-}
-
-// Values spells a result's steps: nil for none, and an empty list for none beyond.
-func (r Result) Values(s Scale) (value, firstFailure *results.Value, beyond []results.Value) {
-	spell := func(step int64) *results.Value {
-		if step == 0 {
-			return nil
-		}
-		return new(results.Value(s.At(step).String()))
-	}
-	beyond = make([]results.Value, len(r.Beyond))
-	for i, step := range r.Beyond {
-		beyond[i] = *spell(step)
-	}
-	return spell(r.Value), spell(r.FirstFailure), beyond
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/phrase"
 )
 
@@ -75,9 +76,6 @@ func (s *suite) turnOf(ctx context.Context, p part) turn {
 
 // firstShare returns the first turn's part of the time that is left. What it does not use goes to those after it.
 func firstShare(queue []turn, left time.Duration) time.Duration {
-	var all time.Duration
-	for _, t := range queue {
-		all += t.need
-	}
+	all := each.Sum(queue, func(t turn) time.Duration { return t.need })
 	return time.Duration(float64(left) * float64(queue[0].need) / float64(max(all, 1)))
 }

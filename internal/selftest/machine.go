@@ -56,13 +56,12 @@ func (t *trial) compareCard() {
 	if about.ContextBytes > 0 {
 		t.figure("context_bytes", float64(about.ContextBytes))
 	}
-	known := devices.All()
-	i := slices.IndexFunc(known, func(p devices.Profile) bool { return p.Name == t.live.Device })
-	if i < 0 {
+	row, isBuiltIn := devices.BuiltIn(t.live.Device)
+	if !isBuiltIn {
 		t.skip("the %s has no built-in row; the file has its description", t.live.Env.GPU)
 		return
 	}
-	row := known[i]
+
 	var ours, theirs map[string]any
 	err := cmp.Or(json.Unmarshal(row.CuDNNJSON(), &ours), json.Unmarshal([]byte(t.report.Device), &theirs))
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -32,10 +33,7 @@ func peakText(r *results.Record) string {
 }
 
 func reasonText(r *results.Record) string {
-	if r.Reason == "" {
-		return ""
-	}
-	return " (" + r.Reason + ")"
+	return phrase.Either(r.Reason == "", "", " ("+r.Reason+")")
 }
 
 func (t *trial) comparePeaks() {

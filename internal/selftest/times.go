@@ -43,11 +43,9 @@ func (t *trial) inBothRunners(compare func(ours, theirs *results.Record)) {
 // compareTimers holds the cudnn runner's time to PyTorch's CUDA events, and to its profiler's kernels.
 func (t *trial) compareTimers() {
 	t.inBothRunners(func(ours, theirs *results.Record) {
-		own, byEvents, byKernels := ours.Time.MedianMS, theirs.Time.MedianMS, 0.0
+		own, byEvents := ours.Time.MedianMS, theirs.Time.MedianMS
 		t.tally(near(own, byEvents), Failed, "%v: we time %.3f ms, and PyTorch's events %.3f ms", ours.Case, own, byEvents)
-		for _, kernel := range theirs.Kernels {
-			byKernels += kernel.MS
-		}
+		byKernels := each.Sum(theirs.Kernels, func(k results.Kernel) float64 { return k.MS })
 		if len(theirs.Kernels) == 0 {
 			t.tally(false, Incomplete, "%v: PyTorch's profiler named no kernels", ours.Case)
 		} else {
@@ -95,12 +93,8 @@ func (t *trial) compareWinners() {
 			"%v: our winner %s peaks at %d bytes and takes %.3f ms; PyTorch's has %d bytes and %.3f ms", ours.Case,
 			ours.Algorithm, *ours.PeakBytes, ours.Time.MedianMS, *theirs.PeakBytes, theirs.Time.MedianMS)
 	})
-	firstWon := 0
-	for _, winner := range winners {
-		planned := t.plan(winner.Case, t.underRules())
-		if planned.Algorithm == winner.Algorithm {
-			firstWon++
-		}
-	}
-	t.note("the planned first plan won %d of our %d races", firstWon, len(winners))
+	plannedFirst := each.Keep(winners, func(r *results.Record) bool {
+		return t.plan(r.Case, t.underRules()).Algorithm == r.Algorithm
+	})
+	t.note("the planned first plan won %d of our %d races", len(plannedFirst), len(winners))
 }

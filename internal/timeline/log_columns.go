@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/timeline/heading"
@@ -184,13 +185,7 @@ func settleSizes(sizes []*column) (assumed []string, err error) {
 
 // highest returns the largest value, or 0.
 func (c *column) highest() float64 {
-	highest := 0.0
-	for _, value := range c.values {
-		if value > highest {
-			highest = value
-		}
-	}
-	return highest
+	return each.Most(c.values, func(value float64) float64 { return value })
 }
 
 // text returns a row's text, or "" if there is no such column.

@@ -11,6 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/internal/warning"
 )
@@ -101,7 +102,8 @@ func TestIgnoredSettingsAreNamed(t *testing.T) {
 	} {
 		env := newEnv(t, c.release)
 		env.Allocator = c.settings
-		texts, codes := Run(newCase(t, "in_channels=4 out_channels=4 size=8x8 kernel=3"), env, workspaces(0)).Warnings.Split()
+		warnings := Run(newCase(t, "in_channels=4 out_channels=4 size=8x8 kernel=3"), env, workspaces(0)).Warnings
+		texts, codes := warnings.Texts(), each.Map(warnings, func(w warning.Warning) string { return w.Code })
 		if strings.Join(codes, "") != c.code || !strings.Contains(strings.Join(texts, ""), c.text) {
 			t.Errorf("%s under %s: %q %q", c.settings, c.release, codes, texts)
 		}

@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
+	"github.com/convcliff/convcliff/internal/warning"
 )
 
 func TestEachVariableIsAppliedOrNamed(t *testing.T) {
@@ -30,7 +32,7 @@ func TestEachVariableIsAppliedOrNamed(t *testing.T) {
 		env := newEnv(t, test.release)
 		env.Variables = VariablesIn(strings.Fields(test.entries))
 		out := Run(newCase(t, fourGiB+test.settings), env, workspaces(0))
-		texts, codes := out.Warnings.Split()
+		texts, codes := out.Warnings.Texts(), each.Map(out.Warnings, func(w warning.Warning) string { return w.Code })
 		if strings.Join(codes, " ") != test.code || !strings.Contains(strings.Join(texts, " "), test.says) ||
 			out.Steps[0].Problem.NoTensorCores != test.noTensorCores {
 			t.Errorf("%+v: got %v for %+v", test, out.Warnings, out.Steps[0].Problem)

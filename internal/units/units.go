@@ -1,4 +1,4 @@
-// Package units spells and reads sizes in bytes, and orders version numbers.
+// Package units spells and reads sizes in bytes.
 package units
 
 import (
@@ -29,6 +29,14 @@ func Bytes(n int64) string {
 	return strconv.FormatFloat(value, 'f', 2, 64) + " " + "KMGTPE"[unit:unit+1] + "iB"
 }
 
+// BytesOr is [Bytes] for a size that may be unknown, which gives the other text.
+func BytesOr(n *int64, unknown string) string {
+	if n == nil {
+		return unknown
+	}
+	return Bytes(*n)
+}
+
 // Exact spells a size so that ParseBytes gives it back: "24GiB", or plain digits.
 func Exact(n int64) string {
 	switch {
@@ -39,6 +47,9 @@ func Exact(n int64) string {
 	}
 	return strconv.FormatInt(n, 10)
 }
+
+// Distance returns how far apart two sizes are.
+func Distance(a, b int64) int64 { return max(a-b, b-a) }
 
 var sizeText = regexp.MustCompile(`^(\d{1,20}(?:\.\d{1,20})?)\s*(?:([kmgt])(ib|i|b|)|b|bytes?|)$`)
 

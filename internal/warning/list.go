@@ -34,8 +34,8 @@ func Of(texts ...string) (l List) {
 func (l *List) Add(code Code, format string, args ...any) { l.Join(New(code, format, args...)) }
 
 // AddDoubt is Add for a doubt. Its text must complete "that is in doubt, since …".
-func (l *List) AddDoubt(code Code, format string, args ...any) {
-	l.Join(Warning{code, fmt.Sprintf(format, args...), true})
+func (l *List) AddDoubt(format string, args ...any) {
+	l.Join(Warning{Other, fmt.Sprintf(format, args...), true})
 }
 
 // Join appends those that the list lacks. It never writes into an array that another List shares.
@@ -55,14 +55,6 @@ func (l List) texts(ofDoubts bool) []string {
 		}
 	}
 	return texts
-}
-
-// Split returns all the texts and their codes, as records hold them. Both are nil for an empty list.
-func (l List) Split() (texts, codes []string) {
-	for _, w := range l {
-		texts, codes = append(texts, w.Text), append(codes, w.Code)
-	}
-	return texts, codes
 }
 
 // Notes are the warnings and doubts of an answer, which embeds them. The zero Notes have none.

@@ -20,7 +20,7 @@ func TestNotesAreNeverNullAndNeverRepeat(t *testing.T) {
 	check(`{"warnings":[],"unchecked":[]}`)
 	l.Add(Throttled, "hot")
 	l.Add(Other, "hot")
-	l.AddDoubt(Other, "%d unknown", 2)
+	l.AddDoubt("%d unknown", 2)
 	n.Take(l)
 	n.Take(l)
 	check(`{"warnings":["hot"],"unchecked":["2 unknown"]}`)

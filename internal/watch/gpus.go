@@ -36,10 +36,7 @@ func choose(lib *nvml.Library, all []*nvml.Device, names []string, warn func(str
 	}
 	var gpus []timeline.GPU
 	var unread []error
-	for i, d := range chosen {
-		if slices.ContainsFunc(chosen[:i], func(e *nvml.Device) bool { return e.UUID == d.UUID }) {
-			continue
-		}
+	for _, d := range each.Distinct(chosen, func(d *nvml.Device) string { return d.UUID }) {
 		if _, _, err := d.Memory(); err != nil {
 			unread = append(unread, err)
 		} else {

@@ -115,9 +115,7 @@ func (r *Resolver) Pools(ctx context.Context, names ...string) ([]Pool, error) {
 			return nil, err
 		}
 		if ordinals == nil {
-			for _, card := range system.Devices {
-				ordinals = append(ordinals, card.Ordinal)
-			}
+			ordinals = each.Map(system.Devices, func(card cuda.Device) int { return card.Ordinal })
 		}
 		for _, ordinal := range ordinals {
 			if ordinal >= len(system.Devices) {
@@ -186,10 +184,8 @@ func profileOf(card cuda.Device, driver int) (devices.Profile, error) {
 	}
 	text, _ := json.Marshal(description) // Strings and numbers always encode.
 	profile, err := devices.FromCuDNN(text)
-	for _, known := range devices.All() {
-		if known.Name == profile.Name {
-			profile.ContextBytes, profile.ContextSource = known.ContextBytes, known.ContextSource
-		}
+	if known, is := devices.BuiltIn(profile.Name); is {
+		profile.ContextBytes, profile.ContextSource = known.ContextBytes, known.ContextSource
 	}
 	return profile, err
 }

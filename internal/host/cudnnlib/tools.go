@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/host/child"
 	"github.com/convcliff/convcliff/internal/version"
 )
@@ -66,12 +67,10 @@ func attempts(version string, majors []int) []attempt {
 }
 
 func findTool(names ...string) string {
-	for _, name := range names {
-		if _, err := exec.LookPath(name); err == nil {
-			return name
-		}
-	}
-	return ""
+	return each.First(names, func(name string) bool {
+		_, err := exec.LookPath(name)
+		return err == nil
+	})
 }
 
 func condaPackages(wanted string, cuda int) []string {

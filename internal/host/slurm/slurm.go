@@ -17,6 +17,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/output"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/cmdline"
@@ -48,13 +49,11 @@ var targetVariables = []string{
 var ownVariable = regexp.MustCompile(`^CONVCLIFF_\w+$`)
 
 // TargetEnvironment returns the entries of an environment that decide a sweep's target.
-func TargetEnvironment(environment []string) (entries []string) {
-	for _, entry := range environment {
+func TargetEnvironment(environment []string) []string {
+	entries := each.Keep(environment, func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		if ownVariable.MatchString(name) || slices.Contains(targetVariables, name) {
-			entries = append(entries, entry)
-		}
-	}
+		return ownVariable.MatchString(name) || slices.Contains(targetVariables, name)
+	})
 	slices.Sort(entries)
 	return entries
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/model"
 	"github.com/convcliff/convcliff/internal/model/report"
@@ -180,12 +181,8 @@ func blocksToCheckpoint(r *model.Run, parent string, limit int64) (names []strin
 		if !inside(block, parent) || slices.ContainsFunc(blocks, between) {
 			continue
 		}
-		var held int64
-		for _, l := range r.Layers {
-			if l.Module == block || inside(l.Module, block) {
-				held += l.HeldBytes
-			}
-		}
+		layers := each.Keep(r.Layers, func(l *report.Layer) bool { return l.Module == block || inside(l.Module, block) })
+		held := each.Sum(layers, func(l *report.Layer) int64 { return l.HeldBytes })
 		var parts []string
 		if held > limit {
 			parts = blocksToCheckpoint(r, block, limit)
@@ -210,18 +207,13 @@ func (s *remedySearch) toBatch(batch int64) change {
 var rivals = map[remedy.Kind]remedy.Kind{remedy.AMP: remedy.DType, remedy.CuDNN: remedy.Torch}
 
 // compatible returns the first change of each kind, and of each pair of rivals.
-func compatible(changes []change) (kept []change) {
-	taken := map[remedy.Kind]bool{}
-	for _, c := range changes {
-		kind := c.Kind
+func compatible(changes []change) []change {
+	return each.Distinct(changes, func(c change) remedy.Kind {
 		if c.Kind == remedy.AMP || c.installs {
-			kind = cmp.Or(rivals[kind], kind)
+			return cmp.Or(rivals[c.Kind], c.Kind)
 		}
-		if !taken[kind] {
-			taken[kind], kept = true, append(kept, c)
-		}
-	}
-	return kept
+		return c.Kind
+	})
 }
 
 // placeInProgram orders code: the allocator's comes before PyTorch is imported, and autocast's calls the model.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/model"
 	"github.com/convcliff/convcliff/internal/model/report"
@@ -58,10 +59,7 @@ type neighbourhood struct {
 func planNeighbours(ctx context.Context, run *model.Run) (map[string]*neighbourhood, error) {
 	roomy := run.Planned.Spec
 	roomy.Memory = 1 << 50 // Whether a layer fits alone says nothing of the model.
-	work := 0.0
-	for _, l := range run.Convolutions() {
-		work += l.Case.FLOPs()
-	}
+	work := each.Sum(run.Convolutions(), func(l *report.Layer) float64 { return l.Case.FLOPs() })
 	byKey := map[string]*neighbourhood{}
 	var all []*neighbourhood
 	var jobs []engine.Job

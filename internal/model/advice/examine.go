@@ -9,12 +9,10 @@ package advice
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/convcliff/convcliff/internal/intake"
 	"github.com/convcliff/convcliff/internal/model"
 	"github.com/convcliff/convcliff/internal/model/trace"
-	"github.com/convcliff/convcliff/internal/usererr"
 )
 
 // Examine runs a request, finds in it what a pasted error asks for, and flags its cliffs. It tries the remedies if
@@ -22,14 +20,11 @@ import (
 func Examine(ctx context.Context, runner model.Runner, request trace.Request, asked intake.Request,
 	withRemedies *bool) (*Matched, error) {
 	first, err := runner.Run(ctx, request)
-	switch {
-	case err != nil:
+	if err == nil {
+		err = first.CheckUsesGPU()
+	}
+	if err != nil {
 		return nil, err
-	case first.Trace.UsesGPU():
-	case len(first.Unchecked) > 0:
-		return nil, usererr.Errorf("nothing on the GPU was traced: %s", strings.Join(first.Unchecked, "; "))
-	default:
-		return nil, usererr.Errorf("%s", trace.NothingOnGPU)
 	}
 	matched, err := FindMatch(ctx, first, asked)
 	if err != nil {

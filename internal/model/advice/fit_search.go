@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/fit"
 	"github.com/convcliff/convcliff/internal/model"
 	"github.com/convcliff/convcliff/internal/model/report"
@@ -53,20 +54,14 @@ func (f *fitSearch) largest(ctx context.Context, along search.Search,
 	holds func(*report.Report) bool) (fit.Limit[report.Report], error) {
 	f.steps = map[int64]bool{}
 	along.Probe = func(steps []int64) ([]search.Finding, error) {
-		findings := make([]search.Finding, len(steps))
-		for i, step := range steps {
+		return each.Try(steps, func(step int64) (search.Finding, error) {
 			f.steps[step] = true
 			r, err := f.guessAt(ctx, along.Scale.At(step))
-			if err != nil {
-				return nil, err
+			if r == nil {
+				return search.Finding{Skip: true}, err
 			}
-			findings[i].Skip = r == nil
-			if r != nil {
-				findings[i].Fits = holds(r)
-				findings[i].Load = r.Load()
-			}
-		}
-		return findings, nil
+			return search.Finding{Fits: holds(r), Load: r.Load()}, nil
+		})
 	}
 	result, err := f.sight.search(along, func(step int64, shouldHold bool) (bool, error) {
 		r, err := f.reportAt(along.Scale.At(step))
@@ -77,9 +72,6 @@ func (f *fitSearch) largest(ctx context.Context, along search.Search,
 		clear(f.guessed)
 	}
 	return fit.NewLimit(result, along.Scale, func(step int64) *report.Report {
-		if step == 0 {
-			return nil
-		}
 		return f.reports[along.Scale.At(step).String()]
 	}), err
 }

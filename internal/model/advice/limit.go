@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/errlog"
 	"github.com/convcliff/convcliff/internal/intake"
@@ -64,22 +65,22 @@ func matchLimit(ctx context.Context, run *model.Run, limit errlog.Symptom) (*Mat
 		return slices.DeleteFunc(refusals(run, target),
 			func(r refusal) bool { return limit.Kernel != errlog.AnyKernel && limit.Kernel != r.kernel })
 	}
-	each, err := intake.ReleasesOf(ctx, run.Planned)
+	all, err := intake.ReleasesOf(ctx, run.Planned)
 	if err != nil {
 		return nil, err
 	}
-	releases := each.Where(func(target *engine.Target) bool { return len(meeting(target)) > 0 })
+	releases := all.Where(func(target *engine.Target) bool { return len(meeting(target)) > 0 })
 	found, last := meeting(run.Planned), ""
 	switch {
 	case len(found) > 0:
 	case len(releases) == 0:
 		return &Matched{Report: run.Report, Source: run, lines: []string{noLimitMet(run)}}, nil
 	case run.Planned.Spec.Torch != "":
-		found, last = meeting(each.Target(releases[len(releases)-1])), "PyTorch "+run.Target.Torch+" has no such limit."
+		found, last = meeting(all.Target(releases[len(releases)-1])), "PyTorch "+run.Target.Torch+" has no such limit."
 	default:
 		spec := run.Planned.Spec
 		spec.Torch = releases[len(releases)-1]
-		found, last = meeting(each.Target(spec.Torch)), "PyTorch "+spec.Torch+" is assumed; --torch names yours."
+		found, last = meeting(all.Target(spec.Torch)), "PyTorch "+spec.Torch+" is assumed; --torch names yours."
 		if run, err = run.On(ctx, spec); err != nil {
 			return nil, err
 		}
@@ -108,14 +109,10 @@ func (r refusal) place() string {
 // noLimitMet says that no known limit is met, and which convolutions are large enough for one that is not known.
 func noLimitMet(run *model.Run) string {
 	const text = "Nothing in this run meets a known limit that gives this error, under any known PyTorch. "
-	var large []string
-	for _, l := range run.Convolutions() {
-		if l.Case.PastInt32() {
-			large = append(large, l.Name())
-		}
-	}
+	large := each.Keep(run.Convolutions(), func(l *report.Layer) bool { return l.Case.PastInt32() })
 	if large == nil {
 		return text + "Its input or batch may differ from the failing run's."
 	}
-	return text + "A tensor is past 32-bit indices in " + phrase.List(large, 4) + ", so look there first."
+	return text + "A tensor is past 32-bit indices in " + phrase.List(each.Map(large, (*report.Layer).Name), 4) +
+		", so look there first."
 }

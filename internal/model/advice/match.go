@@ -152,8 +152,8 @@ func matchOnOtherReleases(ctx context.Context, run *model.Run, oom errlog.OOM) (
 // underEachRelease returns the candidates at a place, or at any for "", and the releases that have one.
 func underEachRelease(ctx context.Context, oom errlog.OOM, run *model.Run,
 	place string) (all []replay.Allocation, releases []string, _ error) {
-	each, err := intake.ReleasesOf(ctx, run.Planned)
-	releases = each.Where(func(target *engine.Target) bool {
+	targets, err := intake.ReleasesOf(ctx, run.Planned)
+	releases = targets.Where(func(target *engine.Target) bool {
 		found := slices.DeleteFunc(candidatesFor(ctx, oom, run.Trace, target),
 			func(c replay.Allocation) bool { return place != "" && placeOf(c) != place })
 		all = append(all, found...)
@@ -170,7 +170,7 @@ func likelier(oom errlog.OOM, run *model.Run) func(a, b replay.Allocation) int {
 			mismatches += 2
 		}
 		if oom.Allocated.Known() {
-			return mismatches, max(c.Before-oom.Allocated.Bytes(), oom.Allocated.Bytes()-c.Before)
+			return mismatches, units.Distance(c.Before, oom.Allocated.Bytes())
 		}
 		if run.OOM == nil || run.OOM.Moment != c.Moment {
 			mismatches++

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/model"
 	"github.com/convcliff/convcliff/internal/model/report"
 	"github.com/convcliff/convcliff/internal/model/trace"
@@ -60,16 +61,10 @@ func FindRemedies(ctx context.Context, run *model.Run) error {
 		listed = append(listed, smaller...)
 	}
 	slices.SortStableFunc(listed, func(a, b trial) int { return cmp.Compare(a.peak(), b.peak()) })
-	for _, t := range listed {
-		run.Remedies = append(run.Remedies, t.Remedy)
-	}
+	remedyOf := func(t trial) report.Remedy { return t.Remedy }
+	run.Remedies = each.Map(listed, remedyOf)
 	slices.SortStableFunc(listed, func(a, b trial) int { return a.rank.Compare(b.rank) })
-	run.Cures = []report.Remedy{}
-	for _, t := range listed {
-		if t.MayCure() {
-			run.Cures = append(run.Cures, t.Remedy)
-		}
-	}
+	run.Cures = each.Map(each.Keep(listed, trial.MayCure), remedyOf)
 	if len(run.Cures) > 0 && !run.Outcome().IsSound() {
 		run.Cure = &run.Cures[0]
 	}
@@ -81,11 +76,11 @@ func FindRemedies(ctx context.Context, run *model.Run) error {
 func (s *remedySearch) tryEach(ctx context.Context, jobs *errgroup.Group) func() ([]trial, []change, error) {
 	changes := slices.Concat(s.changesOfTarget(), s.changesOfRun())
 	tried, errs := make([][]trial, len(changes)), make([]error, len(changes))
-	var each sync.WaitGroup
+	var running sync.WaitGroup
 	for i, forms := range slices.Backward(changes) { // The last take longest.
-		each.Add(1)
+		running.Add(1)
 		jobs.Go(func() error {
-			defer each.Done()
+			defer running.Done()
 			var best trial
 			if best, errs[i] = s.tryBest(ctx, forms); errs[i] == nil && (best.Helps || best.change.isExpected) {
 				tried[i], errs[i] = s.withAllocator(ctx, best)
@@ -94,14 +89,11 @@ func (s *remedySearch) tryEach(ctx context.Context, jobs *errgroup.Group) func()
 		})
 	}
 	return func() (listed []trial, helpful []change, _ error) {
-		each.Wait()
+		running.Wait()
 		listed = slices.Concat(tried...)
 		tried = slices.DeleteFunc(tried, func(t []trial) bool { return len(t) == 0 || !t[0].Helps })
 		slices.SortStableFunc(tried, func(a, b []trial) int { return cmp.Compare(a[0].peak(), b[0].peak()) })
-		for _, t := range tried {
-			helpful = append(helpful, t[0].change)
-		}
-		return listed, helpful, cmp.Or(errs...)
+		return listed, each.Map(tried, func(t []trial) change { return t[0].change }), cmp.Or(errs...)
 	}
 }
 

@@ -3,7 +3,7 @@ package advice
 import (
 	"slices"
 
-	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/engine/targets"
 	"github.com/convcliff/convcliff/internal/model"
@@ -112,32 +112,17 @@ func (s *remedySearch) otherCuDNNs() (forms []change) {
 // obstacleCounter returns a function that counts, by PyTorch's rules alone, the run's distinct convolutions that
 // are unfolded or refused, and its other operators that are refused.
 func (s *remedySearch) obstacleCounter() func(torch.Env) int {
-	var cases []conv.Case
-	for _, l := range s.run.Convolutions() {
-		if !slices.ContainsFunc(cases, l.Case.Equal) {
-			cases = append(cases, l.Case)
-		}
-	}
-	var calls []torch.Call
-	for _, e := range s.run.Trace.OfType(trace.Op) {
-		if e.Sizes != nil {
-			calls = append(calls, e.Call())
-		}
-	}
+	layers := each.Distinct(s.run.Convolutions(), func(l *report.Layer) string { return l.Case.String() })
+	sized := each.Keep(s.run.Trace.OfType(trace.Op), func(e *trace.Event) bool { return e.Sizes != nil })
 	return func(env torch.Env) (count int) {
-		for _, c := range cases {
-			o := torch.Run(c, env, nil)
+		for _, l := range layers {
+			o := torch.Run(l.Case, env, nil)
 			hasColumns := slices.ContainsFunc(o.Steps, func(step torch.Step) bool { return step.Workspace > 0 })
 			if o.Unsupported != "" || o.Native && hasColumns {
 				count++
 			}
 		}
-		for _, call := range calls {
-			if env.Release.Refuses(call) != "" {
-				count++
-			}
-		}
-		return count
+		return count + len(each.Keep(sized, func(e *trace.Event) bool { return env.Release.Refuses(e.Call()) != "" }))
 	}
 }
 

@@ -8,7 +8,9 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/model/report"
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/words"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/internal/usererr"
@@ -88,23 +90,16 @@ func Compare(before, after *report.Report, gate *results.Gate, minChange int64) 
 	if slices.ContainsFunc(gate.On, isTime) {
 		c.Unchecked.Add("a model's report has no time")
 	}
-	c.Gate = &Verdict{Failures: failuresIn(c.Changes)}
-	for _, l := range c.Layers {
-		c.Gate.Failures += failuresIn(l.Changes)
-	}
+	inLayers := each.Sum(c.Layers, func(l Layer) int { return failuresIn(l.Changes) })
+	c.Gate = &Verdict{Failures: failuresIn(c.Changes) + inLayers}
 	c.Gate.Passed = gate.Passes(c.Gate.Failures > 0, c.Unchecked)
 	return c
 }
 
 func isTime(metric string) bool { return usererr.Fold(metric) == results.MetricTime }
 
-func failuresIn(changes []Change) (count int) {
-	for _, change := range changes {
-		if change.FailsGate {
-			count++
-		}
-	}
-	return count
+func failuresIn(changes []Change) int {
+	return len(each.Keep(changes, func(c Change) bool { return c.FailsGate }))
 }
 
 // changesOf compares two records, and gives the cause of their first difference, with the passes behind it.
@@ -133,15 +128,10 @@ func (s standard) changesOf(before, after *results.Record) (changes []Change, ca
 // sizeChange returns the change of one of a layer's own sizes, or none if it moved too little.
 // The gate leaves these to the peak.
 func (s standard) sizeChange(metric, name string, old, now int64) []Change {
-	if distance(old, now) < s.minChange {
+	if units.Distance(old, now) < s.minChange {
 		return nil
 	}
-	direction := worse
-	if now < old {
-		direction = better
-	}
+	direction := phrase.Either(now < old, better, worse)
 	text := name + " " + units.Bytes(old) + " → " + units.Bytes(now)
 	return []Change{{Metric: metric, Direction: direction, Old: old, New: now, Text: text}}
 }
-
-func distance(a, b int64) int64 { return max(a-b, b-a) }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/model/report"
+	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -114,6 +115,6 @@ func (l *Layer) severity() (worst int) {
 func (l *Layer) bytesMoved() int64 {
 	old, now := l.sides()
 	workspace := func(f *Figures) int64 { return *cmp.Or(f.WorkspaceBytes, new(int64)) }
-	return max(distance(old.OutputBytes, now.OutputBytes), distance(old.HeldBytes, now.HeldBytes)) +
-		distance(workspace(old), workspace(now))
+	return max(units.Distance(old.OutputBytes, now.OutputBytes), units.Distance(old.HeldBytes, now.HeldBytes)) +
+		units.Distance(workspace(old), workspace(now))
 }

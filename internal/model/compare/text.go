@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/report/words"
@@ -66,17 +67,10 @@ func (c *Comparison) headline() string {
 		text = fmt.Sprintf("The peak moves by less than %s, from %s to %s", units.Bytes(c.MinChangeBytes), old, now)
 	}
 	if len(c.Changes) > 0 {
-		var parts []string
-		for _, change := range c.Changes {
-			parts = append(parts, change.Text)
-		}
+		parts := each.Map(c.Changes, func(change Change) string { return change.Text })
 		text = "The run changes: " + strings.Join(parts, ", ")
 	}
-	if len(c.Layers) == 0 {
-		text += "; no layer changed"
-	} else {
-		text += "; " + phrase.Count(len(c.Layers), "layer") + " changed"
-	}
+	text += "; " + phrase.Either(len(c.Layers) == 0, "no layer", phrase.Count(len(c.Layers), "layer")) + " changed"
 	if len(c.Unchecked) > 0 {
 		text += words.NotAllChecked
 	}

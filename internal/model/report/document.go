@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/units"
@@ -25,11 +26,8 @@ func (r *Report) Document(allLayers bool) *doc.Document {
 }
 
 // Records returns the records of the run's convolutions.
-func (r *Report) Records() (records []*results.Record) {
-	for _, l := range r.Convolutions() {
-		records = append(records, &l.Record)
-	}
-	return records
+func (r *Report) Records() []*results.Record {
+	return each.Map(r.Convolutions(), func(l *Layer) *results.Record { return &l.Record })
 }
 
 // documentWith is the one list of a report's sections. It takes that of the layers, since a page has a richer one.

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/private"
@@ -17,22 +18,10 @@ import (
 // Spec returns the run's distinct convolutions, in order, as a sweep's spec. given holds the keys of the target
 // that the user gave, with their values.
 func (r *Report) Spec(given [][2]string) ([]byte, error) {
-	var cases []string
-	modules := map[string][]string{}
-	for _, l := range r.Layers {
-		if l.Convolution == nil {
-			continue
-		}
-		var pairs []string
-		for _, setting := range l.Case.Settings() {
-			pairs = append(pairs, setting[0]+": "+setting[1])
-		}
-		entry := strings.Join(pairs, ", ")
-		if modules[entry] == nil {
-			cases = append(cases, entry)
-		}
-		modules[entry] = append(modules[entry], cmp.Or(l.Module, l.Class))
+	settingsOf := func(l *Layer) string {
+		return strings.Join(each.Map(l.Case.Settings(), func(s [2]string) string { return s[0] + ": " + s[1] }), ", ")
 	}
+	cases := each.Group(r.Convolutions(), settingsOf)
 	if len(cases) == 0 {
 		return nil, usererr.Errorf("%s runs no convolution, so there are no cases to export", r.Subject)
 	}
@@ -44,8 +33,9 @@ func (r *Report) Spec(given [][2]string) ([]byte, error) {
 		axes = ""
 	}
 	spec = append(spec, "cases:\n"...)
-	for _, entry := range cases {
-		spec = fmt.Appendf(spec, "  - {name: %s, %s}\n", quote(string(results.LabelOf(modules[entry]...))), entry)
+	for _, layers := range cases {
+		name := results.LabelOf(each.Map(layers, func(l *Layer) string { return cmp.Or(l.Module, l.Class) })...)
+		spec = fmt.Appendf(spec, "  - {name: %s, %s}\n", quote(string(name)), settingsOf(layers[0]))
 	}
 	return spec, nil
 }

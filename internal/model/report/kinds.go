@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -36,14 +37,7 @@ var Kinds = [...]Kind{
 func (k Kind) String() string { return strings.ReplaceAll(string(k), "_", " ") }
 
 // Index returns the place of a kind in Kinds, and in a Breakdown.
-func (k Kind) Index() int {
-	for i, kind := range Kinds {
-		if kind == k {
-			return i
-		}
-	}
-	panic("unknown kind of memory: " + string(k))
-}
+func (k Kind) Index() int { return slices.Index(Kinds[:], k) }
 
 // IsHeld reports whether memory of this kind is kept for backward.
 func (k Kind) IsHeld() bool { return k == SavedActivations || k == PaddedCopies || k == WeightCasts }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/report/cmdline"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/results"
@@ -104,13 +105,8 @@ func (r *Report) Unfolded() []*Layer {
 }
 
 // Unsupported lists the convolutions that PyTorch or cuDNN would refuse.
-func (r *Report) Unsupported() (layers []*Layer) {
-	for _, l := range r.Layers {
-		if l.Convolution != nil && l.Unsupported != "" {
-			layers = append(layers, l)
-		}
-	}
-	return layers
+func (r *Report) Unsupported() []*Layer {
+	return each.Keep(r.Convolutions(), func(l *Layer) bool { return l.Unsupported != "" })
 }
 
 // NewConvolution returns a convolution with the record of its calls.

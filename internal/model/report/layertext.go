@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/units"
@@ -15,28 +16,13 @@ import (
 // alike holds layers that do the same to tensors of one size, or meet one kind of cliff. The first stands for all.
 type alike []*Layer
 
+func (a alike) held() int64   { return each.Sum(a, func(l *Layer) int64 { return l.HeldBytes }) }
+func (a alike) atPeak() int64 { return each.Sum(a, func(l *Layer) int64 { return l.AtPeakBytes }) }
+
 // groupBy gathers layers by a key, in the order of each key's first layer.
-func groupBy(layers []*Layer, key func(*Layer) string) (groups []alike) {
-	index := map[string]int{}
-	for _, l := range layers {
-		k := key(l)
-		if _, seen := index[k]; !seen {
-			index[k], groups = len(groups), append(groups, nil)
-		}
-		groups[index[k]] = append(groups[index[k]], l)
-	}
-	return groups
+func groupBy[K comparable](layers []*Layer, key func(*Layer) K) []alike {
+	return each.Map(each.Group(layers, key), func(group []*Layer) alike { return group })
 }
-
-func (a alike) sum(bytes func(*Layer) int64) (total int64) {
-	for _, l := range a {
-		total += bytes(l)
-	}
-	return total
-}
-
-func (a alike) held() int64   { return a.sum(func(l *Layer) int64 { return l.HeldBytes }) }
-func (a alike) atPeak() int64 { return a.sum(func(l *Layer) int64 { return l.AtPeakBytes }) }
 
 // weight is how much memory the layers account for.
 func (a alike) weight() int64 {
@@ -52,7 +38,7 @@ const everyLayer = -1
 // shownLayers returns the rows of the table in the run's order: every layer, or else the largest groups.
 func (r *Report) shownLayers(mostRows int) (groups []alike) {
 	if mostRows == everyLayer {
-		return groupBy(r.Layers, func(l *Layer) string { return fmt.Sprintf("%p", l) })
+		return groupBy(r.Layers, func(l *Layer) *Layer { return l })
 	}
 	groups = groupBy(r.Layers, func(l *Layer) string {
 		if l.Convolution != nil {
@@ -81,10 +67,7 @@ func (r *Report) addLayers(d *doc.Document, mostRows int) {
 		var in, algorithm, workspace, cliff string
 		what := l.What()
 		if l.Convolution != nil {
-			in, algorithm, workspace = l.input(), l.engines(), "unknown"
-			if l.WorkspaceBytes != nil {
-				workspace = units.Bytes(*l.WorkspaceBytes)
-			}
+			in, algorithm, workspace = l.input(), l.engines(), units.BytesOr(l.WorkspaceBytes, "unknown")
 			if l.Cliff != nil {
 				cliff = l.Cliff.Side
 			}
@@ -104,14 +87,14 @@ func (r *Report) addLayers(d *doc.Document, mostRows int) {
 }
 
 func (v *Convolution) input() string {
-	return fmt.Sprintf("%dx%dx%v %s", v.Case.Batch, v.Case.InChannels, v.Case.Size, v.Case.DType)
+	return fmt.Sprint(v.Case.InputShape(), " ", v.Case.DType)
 }
 
 // engines spells the algorithm of each pass, without knobs: "eng47 eng25 eng1".
 func (v *Convolution) engines() string {
 	var names []string
 	for _, step := range v.Steps {
-		name := results.EngineOf(string(step.Algorithm))
+		name := results.EngineOf(step.Algorithm)
 		if v.Backend == results.BackendCuDNN || len(names) == 0 {
 			names = append(names, cmp.Or(name, "?"))
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/report/plot"
 	"github.com/convcliff/convcliff/internal/report/words"
@@ -23,9 +24,7 @@ func (r *Report) Picture() *plot.Model {
 		LimitText: r.Target.Device + " has " + units.Bytes(r.UsableBytes) + " usable",
 	}
 	const drawn = len(Kinds) - 1 // all but Rounding
-	for _, kind := range Kinds[:drawn] {
-		p.Kinds = append(p.Kinds, kind.String())
-	}
+	p.Kinds = each.Map(Kinds[:drawn], Kind.String)
 	for i := range t.Points {
 		p.Points = append(p.Points, t.Points[i][:drawn])
 	}
@@ -64,10 +63,7 @@ func (b *Breakdown) largest(count int) string {
 		func(k Kind) bool { return b.Of(k) == 0 || b.Of(k) < b.Total()/100 })
 	slices.SortStableFunc(kinds, func(x, y Kind) int { return int(b.Of(y) - b.Of(x)) })
 	kinds = kinds[:min(len(kinds), count)]
-	parts := make([]string, len(kinds))
-	for i, kind := range kinds {
-		parts[i] = fmt.Sprintf("%s of %v", units.Bytes(b.Of(kind)), kind)
-	}
+	parts := each.Map(kinds, func(k Kind) string { return fmt.Sprintf("%s of %v", units.Bytes(b.Of(k)), k) })
 	return strings.Join(parts, ", ")
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/remedy"
 	"github.com/convcliff/convcliff/results"
 )
@@ -52,11 +53,8 @@ type Growth struct {
 // endless is more steps than a run takes.
 const endless = 10_000_000
 
-func (r *Report) totalGrowth() (total int64) {
-	for _, g := range r.Growth {
-		total += g.BytesPerStep
-	}
-	return total
+func (r *Report) totalGrowth() int64 {
+	return each.Sum(r.Growth, func(g Growth) int64 { return g.BytesPerStep })
 }
 
 // stepsLeft returns how many more steps the growth leaves room for.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/host/sandbox"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/usererr"
@@ -73,11 +74,7 @@ func (s *Session) addEffects(t *Trace) {
 
 // merge returns a new list of the items of two, made printable and without repeats.
 func merge(first, second []string) []string {
-	var all phrase.Tally
-	for _, item := range slices.Concat(first, second) {
-		all.Add(phrase.Printable(item))
-	}
-	return all.Texts
+	return each.WithNew([]string(nil), each.Map(slices.Concat(first, second), phrase.Printable)...)
 }
 
 // housekeeping matches the files that libraries keep for themselves, which are no news.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/usererr"
 )
@@ -16,10 +17,7 @@ type Fault struct {
 }
 
 func (f *Fault) Error() string {
-	lines := strings.Split(f.Traceback, "\n")
-	for i, line := range lines {
-		lines[i] = phrase.Printable(line)
-	}
+	lines := each.Map(strings.Split(f.Traceback, "\n"), phrase.Printable)
 	return strings.Join(append([]string{f.Subject + " failed: " + f.Exception(), "", strings.Join(lines, "\n")},
 		f.Hints...), "\n")
 }

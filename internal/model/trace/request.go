@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/model/report"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/usererr"
@@ -156,10 +157,7 @@ func (r *Request) reshape(change func(conv.Shape)) {
 		change(t.Shape)
 		return t
 	}
-	r.Inputs = slices.Clone(r.Inputs)
-	for i, t := range r.Inputs {
-		r.Inputs[i] = reshaped(t)
-	}
+	r.Inputs = each.Map(r.Inputs, reshaped)
 	if r.Target != nil {
 		r.Target = new(reshaped(*r.Target))
 	}
@@ -168,15 +166,13 @@ func (r *Request) reshape(change func(conv.Shape)) {
 // Describe spells how the subject was run: "2x1x64x64, training with adam, autocast to fp16, 2 steps".
 func (t *Trace) Describe(steps int) string {
 	subject, r, stopped := t.Subject, t.Request, t.Stopped
-	var parts []string
+	parts := each.Map(r.Inputs, Tensor.String)
 	add := func(on bool, text string) {
 		if on {
 			parts = append(parts, text)
 		}
 	}
-	for _, input := range r.Inputs {
-		parts = append(parts, input.String())
-	}
+
 	c := r.Changes
 	add(r.Train, "training with "+r.Optimizer)
 	add(!r.Train && subject.Model != nil, "inference")

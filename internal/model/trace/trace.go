@@ -8,6 +8,7 @@ package trace
 import (
 	"slices"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/host/sandbox"
 	"github.com/convcliff/convcliff/internal/model/report"
 	"github.com/convcliff/convcliff/results"
@@ -60,22 +61,16 @@ func (t *Trace) Trains() bool {
 }
 
 // Blocks returns the names of the called modules that have modules inside.
-func (t *Trace) Blocks() (names []string) {
-	for _, e := range t.OfType(Block) {
-		names = append(names, e.Name)
-	}
-	return names
+func (t *Trace) Blocks() []string {
+	return each.Map(t.OfType(Block), func(e *Event) string { return e.Name })
 }
 
 // Batch returns the batch of a model's first input, or the largest of a script's DataLoaders, or else 0.
-func (t *Trace) Batch() (batch int64) {
+func (t *Trace) Batch() int64 {
 	if len(t.Request.Inputs) > 0 {
 		return t.Request.Inputs[0].Shape[0]
 	}
-	for _, e := range t.OfType(Loader) {
-		batch = max(batch, e.Batch)
-	}
-	return batch
+	return each.Most(t.OfType(Loader), func(e *Event) int64 { return e.Batch })
 }
 
 // HasOperator reports whether any of the events is an operator.

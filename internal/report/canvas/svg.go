@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/each"
+	"github.com/convcliff/convcliff/internal/phrase"
 )
 
 // WriteSVG writes the drawing as one svg element, which can stand alone or in a page.
@@ -24,10 +25,7 @@ func (c *Canvas) WriteSVG(out io.Writer) error {
 		s.writeSVG(w)
 	}
 	for _, l := range c.labels {
-		weight := ""
-		if l.font.Bold {
-			weight = ` font-weight="bold"`
-		}
+		weight := phrase.Either(l.font.Bold, ` font-weight="bold"`, "")
 		fmt.Fprintf(w, `<text x="%s" y="%s" font-size="%s"%s%s textLength="%s" lengthAdjust="spacingAndGlyphs">%s</text>`+"\n",
 			number(l.X), number(l.baseline()), number(l.font.Size), weight,
 			paint("fill", l.font.Color), number(l.W), escape(l.Text))

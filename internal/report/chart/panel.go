@@ -163,10 +163,7 @@ func (p *Panel) Label(at canvas.Point, align canvas.Align, font canvas.Font, tex
 // LimitPen draws a capacity.
 var LimitPen = canvas.Pen{Color: Ink, Width: 1, Dash: []float64{5, 3}}
 
-// Limit rules a line across the panel, and names it at the first clear place. Call it after the data's lines.
-func (p *Panel) Limit(value float64, label string) { p.Limits(Tick{value, label}) }
-
-// Limits is [Panel.Limit] for several, so that no line runs through another's name.
+// Limits rules lines across the panel, and names each at the first clear place. Call it after the data's lines.
 func (p *Panel) Limits(limits ...Tick) {
 	for _, limit := range limits {
 		y := p.At(0, limit.Value).Y

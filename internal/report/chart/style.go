@@ -1,6 +1,9 @@
 package chart
 
-import "github.com/convcliff/convcliff/internal/report/canvas"
+import (
+	"github.com/convcliff/convcliff/internal/each"
+	"github.com/convcliff/convcliff/internal/report/canvas"
+)
 
 // Neutral colours.
 var (
@@ -123,10 +126,7 @@ func (s Style) Mark(c *canvas.Canvas, at canvas.Point, m Mark) {
 	case s.corners == nil:
 		c.Circle(at, r, fill, pen)
 	default:
-		points := make([]canvas.Point, len(s.corners))
-		for i, corner := range s.corners {
-			points[i] = canvas.Pt(at.X+r*corner.X, at.Y+r*corner.Y)
-		}
+		points := each.Map(s.corners, func(p canvas.Point) canvas.Point { return canvas.Pt(at.X+r*p.X, at.Y+r*p.Y) })
 		c.Polygon(fill, pen, points...)
 	}
 }

@@ -33,7 +33,7 @@ func Args(pairs [][2]string) []string {
 	return args
 }
 
-// TargetSettings returns the pairs that bench.Target.Set needs to plan for a
+// TargetSettings returns the pairs that engine.Spec.Set needs to plan for a
 // record's target anywhere. The cuDNN that the PyTorch ships is left out, so
 // that another may stand in for it, and so is the device's own memory.
 func TargetSettings(t results.Target) [][2]string {
@@ -41,7 +41,7 @@ func TargetSettings(t results.Target) [][2]string {
 	if release, err := torch.Lookup(t.Torch); err != nil || release.Bare() || release.CuDNN != t.CuDNN {
 		pairs = append(pairs, [2]string{"cudnn", t.CuDNN})
 	}
-	if t.CapacityBytes > 0 && t.CapacityBytes != capacities[t.Device] {
+	if known, _ := devices.BuiltIn(t.Device); t.CapacityBytes > 0 && t.CapacityBytes != known.TotalBytes {
 		pairs = append(pairs, [2]string{"memory", units.Exact(t.CapacityBytes)})
 	}
 	if t.WorkspaceLimit != "" {
@@ -52,14 +52,6 @@ func TargetSettings(t results.Target) [][2]string {
 	}
 	return pairs
 }
-
-var capacities = func() map[string]int64 {
-	byName := map[string]int64{}
-	for _, p := range devices.All() {
-		byName[p.Name] = p.TotalBytes
-	}
-	return byName
-}()
 
 // Command returns the shell line that runs a command, such as "explain", on a case and target.
 func Command(name string, c conv.Case, t results.Target) string {
@@ -82,7 +74,7 @@ func Explain(r *results.Record) string {
 
 // isBuiltIn reports whether --device takes a profile's name with no file.
 func isBuiltIn(device string) bool {
-	if capacities[device] > 0 {
+	if _, is := devices.BuiltIn(device); is {
 		return true
 	}
 	p, err := devices.Load(device) // It may be a capability and a size.

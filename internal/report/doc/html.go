@@ -6,22 +6,19 @@ import (
 	"html/template"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/private"
 )
 
 // HTML returns the document as elements for the body of a page.
 func (d *Document) HTML() template.HTML {
-	var text strings.Builder
-	for _, b := range d.blocksWith(onPage) {
-		text.WriteString(b.html())
-	}
-	return template.HTML(text.String()) // Every text has been escaped.
+	return template.HTML(strings.Join(each.Map(d.blocksWith(onPage), block.html), "")) // Every text has been escaped.
 }
 
 func escapeHTML(text string) string { return html.EscapeString(phrase.Printable(private.Text(text))) }
 
-func (b *block) html() string {
+func (b block) html() string {
 	text := escapeHTML(b.text)
 	switch b.kind {
 	case gap:
@@ -48,11 +45,7 @@ func htmlList(items []string) string {
 	if len(items) == 0 {
 		return ""
 	}
-	var text strings.Builder
-	for _, item := range items {
-		text.WriteString("<li>" + escapeHTML(item) + "</li>")
-	}
-	return "<ul>" + text.String() + "</ul>\n"
+	return "<ul><li>" + strings.Join(each.Map(items, escapeHTML), "</li><li>") + "</li></ul>\n"
 }
 
 func (t *Table) html() string {

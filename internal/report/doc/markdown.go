@@ -12,16 +12,11 @@ import (
 
 // Markdown returns the document as GitHub's Markdown.
 func (d *Document) Markdown() string {
-	var parts []string
-	for _, b := range d.blocksWith(onPage) {
-		if b.kind != gap {
-			parts = append(parts, b.markdown())
-		}
-	}
-	return strings.Join(parts, "\n")
+	shown := each.Keep(d.blocksWith(onPage), func(b block) bool { return b.kind != gap })
+	return strings.Join(each.Map(shown, block.markdown), "\n")
 }
 
-func (b *block) markdown() string {
+func (b block) markdown() string {
 	text := escapeMarkdown(b.text)
 	switch b.kind {
 	case heading, title:
@@ -48,28 +43,16 @@ func (b *block) markdown() string {
 }
 
 func bullets(indent string, items []string) string {
-	var text strings.Builder
-	for _, item := range items {
-		text.WriteString(indent + "- " + escapeMarkdown(item) + "\n")
-	}
-	return text.String()
+	lines := each.Map(items, func(item string) string { return indent + "- " + escapeMarkdown(item) + "\n" })
+	return strings.Join(lines, "")
 }
 
 func (t *Table) markdown() string {
-	var text strings.Builder
-	row := func(cells []string) {
-		for _, cell := range cells {
-			text.WriteString("| " + escapeMarkdown(cell) + " ")
-		}
-		text.WriteString("|\n")
-	}
 	rules := each.Map(t.Columns, func(c Column) string { return phrase.Either(c.Right, "--:", "---") })
-	row(t.heading())
-	row(rules)
-	for _, cells := range t.Rows {
-		row(cells)
+	line := func(cells []string) string {
+		return "| " + strings.Join(each.Map(cells, escapeMarkdown), " | ") + " |\n"
 	}
-	return text.String()
+	return line(t.heading()) + line(rules) + strings.Join(each.Map(t.Rows, line), "")
 }
 
 var (

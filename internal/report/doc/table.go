@@ -1,7 +1,6 @@
 package doc
 
 import (
-	"io"
 	"slices"
 	"strings"
 
@@ -69,11 +68,4 @@ func (t *Table) without(column int) *Table {
 		less.Add(slices.Delete(slices.Clone(row), column, column+1)...)
 	}
 	return less
-}
-
-// Text writes the table by itself, for a terminal.
-func (t *Table) Text(w io.Writer) error {
-	var d Document
-	d.Table(t)
-	return d.Write(w, Terminal)
 }

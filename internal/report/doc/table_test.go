@@ -24,7 +24,7 @@ func TestCellsStayText(t *testing.T) {
 		write func(io.Writer) error
 		want  string
 	}{
-		"text":     {table.Text, "in_channels        n\n=SUM(A1)         -12\n<b>|[x](y) _z_     3\n"},
+		"text":     {func(w io.Writer) error { return d.Write(w, Terminal) }, "in_channels        n\n=SUM(A1)         -12\n<b>|[x](y) _z_     3\n"},
 		"csv":      {asCSV, "in_channels,n\n'=SUM(A1),-12\n<b>|[x](y) _z_ ,3\n"},
 		"markdown": {asMarkdown, "| in_channels | n |\n| --- | --: |\n| =SUM(A1) | -12 |\n| &lt;b&gt;\\|\\[x\\](y) \\_z\\_  | 3 |\n"},
 	} {

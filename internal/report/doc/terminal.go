@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/phrase"
 )
 
@@ -251,10 +252,7 @@ func (t *Table) widths() (full, least []int) {
 	const wrapped, shortened, longestName = 12, 24, 36
 	full, least = make([]int, len(t.Columns)), make([]int, len(t.Columns))
 	for i, c := range t.Columns {
-		full[i] = length(c.Name)
-		for _, row := range t.Rows {
-			full[i] = max(full[i], length(row[i]))
-		}
+		full[i] = max(length(c.Name), each.Most(t.Rows, func(row []string) int { return length(row[i]) }))
 		switch {
 		case slices.Contains(t.Shorten, c.Name):
 			least[i] = shortened
@@ -267,12 +265,8 @@ func (t *Table) widths() (full, least []int) {
 		case c.Right || full[i] <= wrapped || slices.Contains(t.Drop, c.Name):
 			least[i] = full[i]
 		default:
-			least[i] = wrapped
-			for _, row := range t.Rows {
-				for _, word := range wordsOf(row[i]) {
-					least[i] = max(least[i], length(word)+1)
-				}
-			}
+			longestWord := each.Most(t.Rows, func(row []string) int { return each.Most(wordsOf(row[i]), length) })
+			least[i] = max(wrapped, longestWord+1)
 		}
 	}
 	return full, least

@@ -1,6 +1,7 @@
 package plot
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/canvas"
 	"github.com/convcliff/convcliff/internal/report/chart"
+	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/report/text"
 	"github.com/convcliff/convcliff/internal/report/words"
 	"github.com/convcliff/convcliff/internal/units"
@@ -21,15 +23,13 @@ import (
 func (v *view) finish(f *chart.Figure, omitted ...string) *canvas.Canvas {
 	const mostWarnings = 3
 	omitted = append(omitted, v.leftOut()...)
-	for _, gap := range v.records[0].Gaps {
-		omitted = append(omitted, phrase.Sentence(gap))
-	}
+	omitted = append(omitted, each.Map(v.records[0].Gaps, phrase.Sentence)...)
 	lines := []string{strings.Join(omitted, " ")}
 	if f.IsNarrow() {
 		return f.Finish(lines...)
 	}
 	lines = append(lines, v.targets(), v.evidence())
-	warnings := text.Warnings(v.whole)
+	warnings := text.WarningsBeside(new(doc.Document), v.whole)
 	for _, warning := range warnings[:min(len(warnings), mostWarnings)] {
 		lines = append(lines, "Warning: "+warning+".")
 	}
@@ -57,19 +57,14 @@ func versions(list []string) string {
 }
 
 func (v *view) targets() string {
-	var devices, torches, pairs, allocators phrase.Tally
-	seen, cudnns := map[results.Target]bool{}, map[string][]string{}
-	for row := range v.records {
-		if t := v.records[row].Target; !seen[t] {
-			seen[t] = true
-			devices.Add(t.Device + " (" + units.Bytes(t.CapacityBytes) + ")")
-			torches.Add(t.Torch)
-			allocators.Add(t.Allocator)
-			pairs.Add(t.Torch + " " + t.CuDNN)
-			if pairs.Of(t.Torch+" "+t.CuDNN) == 1 {
-				cudnns[t.Torch] = append(cudnns[t.Torch], t.CuDNN)
-			}
-		}
+	var devices, torches, allocators phrase.Tally
+	cudnns := map[string][]string{}
+	for class := range v.whole.Classes() {
+		t := class.Target
+		devices.Add(t.Device + " (" + units.Bytes(t.CapacityBytes) + ")")
+		torches.Add(t.Torch)
+		allocators.Add(t.Allocator)
+		cudnns[t.Torch] = each.WithNew(cudnns[t.Torch], t.CuDNN)
 	}
 	slices.SortFunc(torches.Texts, version.Compare)
 	var software []string
@@ -91,14 +86,11 @@ func (v *view) evidence() string {
 		makers.Add(r.Env.Convcliff)
 		if r.Evidence == results.Planned || r.Evidence == results.Rehearsed {
 			planners.Add(string(r.Env.CuDNNLoaded))
-		} else if r.Env.GPU != "" {
+		} else {
 			cards.Add(r.Env.GPU)
 		}
 	}
-	card := "a GPU"
-	if len(cards.Texts) > 0 {
-		card = phrase.List(cards.Texts, 3)
-	}
+	card := cmp.Or(phrase.List(cards.Texts, 3), "a GPU")
 	cudnn := strings.TrimSpace("cuDNN " + versions(planners.Texts))
 	parts := each.Map(kinds.Texts, func(kind string) string {
 		return fmt.Sprintf("%s %s (%s)",

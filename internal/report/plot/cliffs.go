@@ -35,13 +35,11 @@ type note struct {
 func (m *mark) is(kind results.Kind) bool { return slices.Contains(m.Kinds, kind) }
 
 // severity ranks cliffs: what stops a run first, then what grows most.
-func severity(c *results.Cliff) float64 {
-	score := 0.0
-	for _, kind := range c.Kinds {
-		score += map[results.Kind]float64{results.KindStatus: 3, results.KindTensorCores: 1, results.KindBackend: 1}[kind]
-	}
-	if c.Ratio != nil && *c.Ratio > 0 {
-		score += max(math.Log2(*c.Ratio), -math.Log2(*c.Ratio)/2)
+func (m *mark) severity() float64 {
+	weights := map[results.Kind]float64{results.KindStatus: 3, results.KindTensorCores: 1, results.KindBackend: 1}
+	score := each.Sum(m.Kinds, func(kind results.Kind) float64 { return weights[kind] })
+	if m.Ratio != nil && *m.Ratio > 0 {
+		score += max(math.Log2(*m.Ratio), -math.Log2(*m.Ratio)/2)
 	}
 	return score
 }
@@ -63,7 +61,7 @@ func (v *view) allMarks() (marks []*mark) {
 	for i := range cliffs.Len() {
 		c, _ := cliffs.At(i) // The records are in hand.
 		before, after := cliffs.Rows(i)
-		others := slices.DeleteFunc(slices.Clone(v.axes), func(d *results.Column) bool { return d.Key == c.Axis })
+		others := each.Keep(v.axes, func(d *results.Column) bool { return d.Key != c.Axis })
 		marks = append(marks, &mark{Cliff: c, before: before, after: after, where: v.label(before, others), color: chart.Ink})
 	}
 	return marks
@@ -80,8 +78,8 @@ func annotate(marks []*mark, most int) (notes []*note, unexplained int) {
 	}
 	notes = each.Map(each.Group(marks, story), func(alike []*mark) *note { return &note{marks: alike} })
 	for _, n := range notes { // The first speaks for all, unless another is clearly worse.
-		worst := slices.Index(n.marks, best(n.marks, 1, func(m *mark) float64 { return severity(&m.Cliff) })[0])
-		if severity(&n.marks[worst].Cliff) > n.severity()+0.5 {
+		worst := slices.Index(n.marks, best(n.marks, 1, (*mark).severity)[0])
+		if n.marks[worst].severity() > n.severity()+0.5 {
 			n.marks[0], n.marks[worst] = n.marks[worst], n.marks[0]
 		}
 	}
@@ -99,4 +97,4 @@ func annotate(marks []*mark, most int) (notes []*note, unexplained int) {
 	return notes, unexplained
 }
 
-func (n *note) severity() float64 { return severity(&n.marks[0].Cliff) }
+func (n *note) severity() float64 { return n.marks[0].severity() }

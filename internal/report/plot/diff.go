@@ -168,10 +168,7 @@ func (r request) figureFor(e *entry) *metric {
 	if figures == nil {
 		figures = []*metric{duration, peak, workspace, peakHigh}
 	}
-	if i := slices.IndexFunc(figures, func(m *metric) bool { return e.of(m) != nil }); i >= 0 {
-		return figures[i]
-	}
-	return nil
+	return each.First(figures, func(m *metric) bool { return e.of(m) != nil })
 }
 
 // brief spells what the entry changes besides figures, or else its change of the figure that is shown,
@@ -240,10 +237,7 @@ func (r request) concerns(e *entry) bool { return r.metrics == nil || r.figureFo
 
 // marked returns the entry for which a row is marked, a regression before any other, or nil.
 func (d *diff) marked(r request, row int) *entry {
-	if i := slices.IndexFunc(d.entriesAt[row], r.concerns); i >= 0 {
-		return d.entriesAt[row][i]
-	}
-	return nil
+	return each.First(d.entriesAt[row], r.concerns)
 }
 
 // badge returns the number that a regression is marked with, or 0 for another entry, or if it would not fit a badge.

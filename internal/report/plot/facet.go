@@ -104,13 +104,11 @@ func (l *lines) drawPanel(p *chart.Panel, facet *facet, m *metric, limits []limi
 		p.Figure.Fill(over, canvas.Color{A: 12})
 	}
 	banded := map[float64]bool{}
-	for _, s := range facet.series {
-		for _, cliff := range s.marks {
-			left, right := p.At(position(l.x, cliff.before), 0).X, p.At(position(l.x, cliff.after), 0).X
-			if cliff.note != nil && cliff.note.marks[0] == cliff && !banded[left] && right-left < p.Box.W/6 {
-				banded[left] = true
-				p.Figure.Fill(canvas.Rect(left, p.Box.Y, max(right-left, 1), p.Box.H), canvas.Color{R: 240, G: 200, B: 60, A: 36})
-			}
+	for _, cliff := range facet.marks() {
+		left, right := p.At(position(l.x, cliff.before), 0).X, p.At(position(l.x, cliff.after), 0).X
+		if cliff.note != nil && cliff.note.marks[0] == cliff && !banded[left] && right-left < p.Box.W/6 {
+			banded[left] = true
+			p.Figure.Fill(canvas.Rect(left, p.Box.Y, max(right-left, 1), p.Box.H), canvas.Color{R: 240, G: 200, B: 60, A: 36})
 		}
 	}
 	for _, s := range facet.series {

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/canvas"
 	"github.com/convcliff/convcliff/internal/report/chart"
@@ -44,12 +45,8 @@ func (v *view) heatChart(r request) (*canvas.Canvas, error) {
 	h.columns, h.tall = min(len(h.x.Values), mostColumns), min(len(h.y.Values), mostRows)
 	across := v.others(h.x, h.y)
 	maps := results.Group(v.rows, across)
-	var omitted []string
-	if len(maps) > mostMaps {
-		omitted = append(omitted, fmt.Sprintf("Shown: the %d of %s with the largest figures; --where picks others.",
-			mostMaps, phrase.Count(len(maps), "map")))
-		maps = best(maps, mostMaps, func(rows []int) float64 { return v.span(h.figure, rows).Most })
-	}
+	maps, omitted := keepBest(maps, mostMaps, "map", "the largest figures",
+		func(rows []int) float64 { return v.span(h.figure, rows).Most })
 	if h.columns < len(h.x.Values) || h.tall < len(h.y.Values) {
 		omitted = append(omitted, "Each cell shows the worst of several cases.")
 	}
@@ -150,10 +147,7 @@ func (h *heat) shade(row int) canvas.Color {
 }
 
 func (h *heat) drawMap(f *chart.Figure, rows []int, edges []*mark, height float64) {
-	gutter := chart.Gutter / 2
-	for _, value := range valueNames(h.y) {
-		gutter = min(max(gutter, chart.Small.Width(value)+8), 160)
-	}
+	gutter := min(max(chart.Gutter/2, each.Most(valueNames(h.y), chart.Small.Width)+8), 160)
 	f.Paragraph(chart.Body, 0, h.axisTitle(h.y), 1)
 	area := canvas.Rect(f.Margin+gutter, f.Y+6, f.Inner()-gutter, min(height, 40*float64(h.tall)))
 	w, t := area.W/float64(h.columns), area.H/float64(h.tall)

@@ -2,11 +2,11 @@ package plot
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"slices"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/canvas"
 	"github.com/convcliff/convcliff/internal/report/chart"
@@ -55,12 +55,9 @@ type history struct {
 }
 
 func (h *history) draw(cases [][]int) *canvas.Canvas {
-	omitted, scores := h.unmatched(), h.rank()
-	if len(cases) > mostHistoryRows {
-		omitted = append(omitted, fmt.Sprintf("Shown: the %d of %s with the worst changes; --where picks others.",
-			mostHistoryRows, phrase.Count(len(cases), "case")))
-		cases = best(cases, mostHistoryRows, func(rows []int) float64 { return highest(scores, rows) })
-	}
+	scores := h.rank()
+	cases, omitted := keepBest(cases, mostHistoryRows, "case", "the worst changes",
+		func(rows []int) float64 { return highest(scores, rows) })
 	f := chart.New(h.width(), h.titleOf(h.request), h.subject())
 	keys := []chart.Key{
 		{Label: "worse than the column before", Draw: func(c *canvas.Canvas, b canvas.Box) {
@@ -73,10 +70,7 @@ func (h *history) draw(cases [][]int) *canvas.Canvas {
 	}
 	f.Legend(keys...)
 	dims, columns := h.others(h.side), float64(len(h.side.Values))
-	labels := 0.0
-	for _, rows := range cases {
-		labels = max(labels, chart.Small.Width(h.label(rows[0], dims)))
-	}
+	labels := each.Most(cases, func(rows []int) float64 { return chart.Small.Width(h.label(rows[0], dims)) })
 	labels = min(labels, 440, max(f.Inner()-10-roomForFigure*columns, 300))
 	h.left = f.Margin + labels + 10
 	if f.IsNarrow() {
@@ -91,14 +85,11 @@ func (h *history) draw(cases [][]int) *canvas.Canvas {
 		h.shown = s.metric
 		h.drawSection(f, s.cases, labels)
 	}
-	return h.finish(f, append(omitted, h.writeNotes(f, true, h.concerns)...)...)
+	return h.finish(f, slices.Concat(h.unmatched(), omitted, h.writeNotes(f, true, h.concerns))...)
 }
 
-func highest(scores []float64, rows []int) (most float64) {
-	for _, row := range rows {
-		most = max(most, scores[row])
-	}
-	return most
+func highest(scores []float64, rows []int) float64 {
+	return each.Most(rows, func(row int) float64 { return scores[row] })
 }
 
 // figureOfCase returns the figure that the most of a case's changes move. Of equals it takes the peak.
@@ -107,13 +98,11 @@ func (h *history) figureOfCase(rows []int) *metric {
 	if figures == nil {
 		figures = []*metric{peak, duration, workspace, peakHigh}
 	}
-	moves := func(m *metric) (n int) {
-		for _, row := range rows {
-			if e := h.marked(h.request, row); e != nil && e.of(m) != nil {
-				n++
-			}
-		}
-		return n
+	moves := func(m *metric) int {
+		return len(each.Keep(rows, func(row int) bool {
+			e := h.marked(h.request, row)
+			return e != nil && e.of(m) != nil
+		}))
 	}
 	return slices.MaxFunc(figures, func(a, b *metric) int { return moves(a) - moves(b) })
 }
@@ -147,11 +136,8 @@ func (h *history) drawSection(f *chart.Figure, cases [][]int, labels float64) {
 // drawHeadings names the columns, on as many lines as keep the names apart.
 func (h *history) drawHeadings(f *chart.Figure) {
 	const mostLines, lineHeight = 6, 14
-	names, widest := valueNames(h.side), 0.0
-	for i := range names {
-		names[i] = chart.SmallBold.Clip(names[i], 120)
-		widest = max(widest, chart.SmallBold.Width(names[i]))
-	}
+	names := each.Map(valueNames(h.side), func(name string) string { return chart.SmallBold.Clip(name, 120) })
+	widest := each.Most(names, chart.SmallBold.Width)
 	lines := min(int(math.Ceil((widest+5)/h.column)), mostLines)
 	top := f.Y + 4
 	f.Y = top + float64(lines*lineHeight) + 3

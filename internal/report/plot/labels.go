@@ -59,17 +59,15 @@ func (l *lines) drawBadges(p *chart.Panel, facet *facet, m *metric) {
 	const mostRepeats = 2
 	repeats := map[*note]int{}
 	for _, leading := range [...]bool{true, false} {
-		for _, s := range facet.series {
-			for _, cliff := range s.marks {
-				if cliff.note == nil || l.home(cliff) != m || (cliff.note.marks[0] == cliff) != leading ||
-					repeats[cliff.note] > mostRepeats {
-					continue
-				}
-				repeats[cliff.note]++
-				a, _ := l.point(p, cliff.before, m)
-				b, _ := l.point(p, cliff.after, m)
-				placeBadge(p, canvas.Pt((a.X+b.X)/2, (a.Y+b.Y)/2), math.Abs(a.Y-b.Y) > 44, cliff.note, leading)
+		for _, cliff := range facet.marks() {
+			if cliff.note == nil || l.home(cliff) != m || (cliff.note.marks[0] == cliff) != leading ||
+				repeats[cliff.note] > mostRepeats {
+				continue
 			}
+			repeats[cliff.note]++
+			a, _ := l.point(p, cliff.before, m)
+			b, _ := l.point(p, cliff.after, m)
+			placeBadge(p, canvas.Pt((a.X+b.X)/2, (a.Y+b.Y)/2), math.Abs(a.Y-b.Y) > 44, cliff.note, leading)
 		}
 	}
 }

@@ -2,10 +2,10 @@ package plot
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/canvas"
 	"github.com/convcliff/convcliff/internal/report/chart"
@@ -52,12 +52,7 @@ func (v *view) lineChart(r request) (*canvas.Canvas, error) {
 	if err := l.arrange(nil); err != nil {
 		return nil, err
 	}
-	var marks []*mark
-	for _, f := range l.facets {
-		for _, s := range f.series {
-			marks = append(marks, s.marks...)
-		}
-	}
+	marks := slices.Concat(each.Map(l.facets, (*facet).marks)...)
 	notes, unexplained := annotate(marks, mostNotes)
 	if l.metrics == nil {
 		l.metrics = l.usualMetrics()
@@ -127,41 +122,25 @@ func (l *lines) arrange(scores []float64) error {
 		}
 		l.facets = append(l.facets, f)
 	}
+	which, score := "the steepest cliffs", func(f *facet) float64 { return each.Most(f.marks(), (*mark).severity) }
 	if scores != nil {
-		l.keepFacets("the largest changes", func(f *facet) float64 { return highest(scores, f.rows()) })
+		which, score = "the largest changes", func(f *facet) float64 { return highest(scores, f.rows()) }
 	}
-	l.keepFacets("the steepest cliffs", func(f *facet) (worst float64) {
-		for _, s := range f.series {
-			for _, m := range s.marks {
-				worst = max(worst, severity(&m.Cliff))
-			}
-		}
-		return worst
-	})
+	l.facets, l.omitted = keepBest(l.facets, mostFacets, "panel", which, score)
 	return nil
 }
 
-func (l *lines) keepFacets(which string, score func(*facet) float64) {
-	if len(l.facets) > mostFacets {
-		l.omitted = append(l.omitted, fmt.Sprintf("Shown: the %d of %s with %s; --where picks others.",
-			mostFacets, phrase.Count(len(l.facets), "panel"), which))
-		l.facets = best(l.facets, mostFacets, score)
-	}
+func (f *facet) rows() []int {
+	return slices.Concat(each.Map(f.series, func(s *series) []int { return s.rows })...)
 }
 
-func (f *facet) rows() (rows []int) {
-	for _, s := range f.series {
-		rows = append(rows, s.rows...)
-	}
-	return rows
+func (f *facet) marks() []*mark {
+	return slices.Concat(each.Map(f.series, func(s *series) []*mark { return s.marks })...)
 }
 
 // draw adds the legend and the facets to a figure.
 func (l *lines) draw(f *chart.Figure) {
-	var rows []int
-	for _, facet := range l.facets {
-		rows = append(rows, facet.rows()...)
-	}
+	rows := slices.Concat(each.Map(l.facets, (*facet).rows)...)
 	f.Legend(append(l.legend, l.markKeys(rows)...)...)
 	if len(l.facets) == 1 {
 		f.Y = l.drawFacet(f, l.facets[0], canvas.Rect(f.Margin, f.Y, f.Inner(), 0), rows) + 4

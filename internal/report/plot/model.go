@@ -69,12 +69,9 @@ func SaveModel(path string, p *Model) error {
 	if len(p.Points) == 0 {
 		return usererr.Errorf("there is nothing to draw in %s: nothing was put on the GPU", path)
 	}
-	draw := func(r request) (*canvas.Canvas, error) { return modelChart(p, r.width()), nil }
-	return save(path, request{}, draw, func(r request) (page.Page, error) {
-		both, err := drawForPage(r, draw)
-		return page.Page{Title: p.Title, Subtitle: p.Subtitle, Findings: *p.Findings, Charts: []page.Chart{both},
-			Tables: []*page.Table{layerTable(p.Layers)}, Footer: p.Caption[:min(len(p.Caption), 1)]}, err
-	})
+	draw := func(r request) *canvas.Canvas { return modelChart(p, r.width()) }
+	return saveChart(path, request{}, draw, page.Page{Title: p.Title, Subtitle: p.Subtitle, Findings: *p.Findings,
+		Tables: []*page.Table{layerTable(p.Layers)}, Footer: p.Caption[:min(len(p.Caption), 1)]})
 }
 
 func modelChart(p *Model, width float64) *canvas.Canvas {
@@ -123,7 +120,7 @@ func modelChart(p *Model, width float64) *canvas.Canvas {
 	}
 	f.Spots = append(onTop, f.Spots...)
 	if showLimit {
-		panel.Limit(float64(p.Limit), p.LimitText)
+		panel.Limits(limit{Value: float64(p.Limit), Label: p.LimitText})
 	}
 	const mostParagraphs = 8
 	switch {

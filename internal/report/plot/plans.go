@@ -29,12 +29,7 @@ func (v *view) plansChart(r request) (*canvas.Canvas, error) {
 	if len(rows) == 0 {
 		return nil, usererr.Errorf("no record lists its plans; sweep with --plans all")
 	}
-	var omitted []string
-	if len(rows) > mostPlanCases {
-		omitted = append(omitted, fmt.Sprintf("Shown: the %d of %s with the largest peaks; --where picks others.",
-			mostPlanCases, phrase.Count(len(rows), "case")))
-		rows = best(rows, mostPlanCases, v.figure(peak))
-	}
+	rows, omitted := keepBest(rows, mostPlanCases, "case", "the largest peaks", v.figure(peak))
 	title := "Workspace of each plan, as cuDNN ranks them"
 	if slices.ContainsFunc(rows, func(row int) bool { return slices.ContainsFunc(v.records[row].Plans, isTimed) }) {
 		title = "Time against workspace, for each plan"

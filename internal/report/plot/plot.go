@@ -5,6 +5,7 @@
 package plot
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/convcliff/convcliff/internal/output"
@@ -146,4 +147,14 @@ func save(path string, r request, draw drawer, report func(request) (page.Page, 
 		return output.Write(path, c.WritePNG)
 	}
 	return output.Write(path, c.WriteSVG)
+}
+
+// saveChart is [save] for a chart that can always be drawn, and whose page has no other.
+func saveChart(path string, r request, chart func(request) *canvas.Canvas, p page.Page) error {
+	draw := drawer(func(r request) (*canvas.Canvas, error) { return chart(r), nil })
+	return save(path, r, draw, func(r request) (page.Page, error) {
+		both, err := drawForPage(r, draw)
+		p.Title, p.Charts = cmp.Or(p.Title, both.Wide.Title), []page.Chart{both}
+		return p, err
+	})
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/canvas"
 	"github.com/convcliff/convcliff/internal/report/chart"
 	"github.com/convcliff/convcliff/internal/report/words"
@@ -14,14 +16,11 @@ import (
 
 // stripGutter is the room left of a lone facet: enough for its series' names, if they need no more than most.
 func stripGutter(f *facet, most float64) float64 {
-	gutter := chart.Gutter
-	for _, s := range f.series {
-		gutter = max(gutter, chart.Small.Width(s.label)+9)
-	}
+	gutter := each.Most(f.series, func(s *series) float64 { return chart.Small.Width(s.label) + 9 })
 	if gutter > most {
 		return chart.Gutter
 	}
-	return gutter
+	return max(gutter, chart.Gutter)
 }
 
 func stripKeys() []chart.Key {
@@ -45,10 +44,7 @@ func algorithmNames(r *results.Record) []string {
 		return []string{words.Status(r.Status)}
 	}
 	engine := cmp.Or(r.Engine(), "unknown")
-	owner := "cuDNN "
-	if r.Backend == results.BackendNative {
-		owner = "PyTorch's "
-	}
+	owner := phrase.Either(isNative(r), "PyTorch's ", "cuDNN ")
 	if r.Algorithm == "" {
 		return []string{"unknown cuDNN plan", engine}
 	}

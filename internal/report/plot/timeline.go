@@ -38,12 +38,8 @@ func SaveTimelines(path string, files []string, o Options) (warnings []string, e
 		return warnings, usererr.Errorf("there are no timelines to draw")
 	}
 	runs := rankRuns(series)
-	draw := func(r request) (*canvas.Canvas, error) { return timelineChart(runs, r), nil }
-	return warnings, save(path, r, draw, func(r request) (page.Page, error) {
-		both, err := drawForPage(r, draw)
-		return page.Page{Title: both.Wide.Title, Findings: leakFindings(runs), Charts: []page.Chart{both},
-			Tables: []*page.Table{runTable(runs)}}, err
-	})
+	return warnings, saveChart(path, r, func(r request) *canvas.Canvas { return timelineChart(runs, r) },
+		page.Page{Findings: leakFindings(runs), Tables: []*page.Table{runTable(runs)}})
 }
 
 // timelineChart draws runs that rankRuns has ordered. The first few are named, and the next are grey.
@@ -64,9 +60,7 @@ func timelineChart(runs []run, r request) *canvas.Canvas {
 		if run.TotalBytes > 0 && isNew && len(limits) < 4 {
 			limits = append(limits, holds)
 		}
-		if run.Name != "" {
-			cards.Add(run.Name)
-		}
+		cards.Add(run.Name)
 	}
 	log := r.scale == "log"
 	span, limits = withLimits(span, limits, limits, log)
@@ -115,11 +109,7 @@ func timelineCaptions(runs []run) []string {
 	var evidence, assumed phrase.Tally
 	for _, run := range runs {
 		s := run.series
-		if s.Foreign {
-			evidence.Add(foreign + missed)
-		} else {
-			evidence.Add(own + missed)
-		}
+		evidence.Add(phrase.Either(s.Foreign, foreign, own) + missed)
 		for _, text := range s.Assumed {
 			assumed.Add(filepath.Base(s.File) + ": " + text + ".")
 		}

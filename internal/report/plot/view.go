@@ -2,6 +2,7 @@ package plot
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -130,4 +131,13 @@ func best[T any](items []T, n int, score func(T) float64) []T {
 	slices.SortFunc(order, func(a, b int) int { return cmp.Or(cmp.Compare(scores[b], scores[a]), a-b) })
 	slices.Sort(order[:n])
 	return each.Map(order[:n], func(i int) T { return items[i] })
+}
+
+// keepBest is best for what a chart shows. It also returns what the caption must say, if any item is left out.
+func keepBest[T any](items []T, n int, noun, which string, score func(T) float64) (kept []T, omitted []string) {
+	if len(items) > n {
+		omitted = []string{fmt.Sprintf("Shown: the %d of %s with %s; --where picks others.",
+			n, phrase.Count(len(items), noun), which)}
+	}
+	return best(items, n, score), omitted
 }

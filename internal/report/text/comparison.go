@@ -114,7 +114,7 @@ func (r Comparison) writeChanges(d *doc.Document, title string, changes []result
 			if before = history; isRepeated {
 				history = []string{"The same releases are affected as above."}
 			}
-			if worse, _, _ := group[0].Pair.Changes(math.MaxInt64); title == "Improvements" && worse != nil {
+			if worse, _, _ := group[0].Changes(math.MaxInt64); title == "Improvements" && worse != nil {
 				history = []string{"But it also gets worse: " + words.Summary(worse)}
 			}
 			list.Numbered(n+1, words.PairPlace(r.Comparison, &group[0]), append(details(group), history...)...)

@@ -49,16 +49,7 @@ var loggedCells = map[string]func(*results.Logged) string{
 // cellOf returns the function that spells one column of a record.
 func cellOf(column string) func(*results.Record) string {
 	if f := results.FigureNamed(column); f != nil {
-		return func(r *results.Record) string {
-			value, known := f.Of(r)
-			switch {
-			case !known:
-				return ""
-			case f.Unit == results.Bytes:
-				return strconv.FormatInt(f.Size(r), 10)
-			}
-			return strconv.FormatFloat(value, 'f', -1, 64)
-		}
+		return f.Exact
 	}
 	if spell := loggedCells[column]; spell != nil {
 		return func(r *results.Record) string {

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/units"
@@ -46,9 +47,7 @@ func addRows(d *doc.Document, t *doc.Table, records []results.Record, keys []str
 		rows := table.Highest(most)
 		slices.Sort(rows)
 		short := &doc.Table{Columns: t.Columns, Shorten: t.Shorten}
-		for _, row := range rows {
-			short.Add(t.Rows[row]...)
-		}
+		short.Rows = each.Map(rows, func(row int) []string { return t.Rows[row] })
 		form := with(short, fmt.Sprintf("Those are the %d highest peaks; %s.", most, rest))
 		return slices.MinFunc([]*doc.Document{byPath, form}, func(a, b *doc.Document) int { return a.Height() - b.Height() })
 	}
@@ -88,15 +87,12 @@ func narrow(t *doc.Table, keys int) *doc.Table {
 // spareKeys names the keys that can all be left out with the rows still told apart, starting from the last.
 func spareKeys(t *doc.Table, keys int) (spare []string) {
 	distinct := func() int {
-		seen := map[string]bool{}
-		for _, row := range t.Rows {
-			text := ""
+		return len(each.Distinct(t.Rows, func(row []string) (text string) {
 			for i, cell := range row[:keys] {
 				text += phrase.Either(slices.Contains(spare, t.Columns[i].Name), "", cell) + "\n"
 			}
-			seen[text] = true
-		}
-		return len(seen)
+			return text
+		}))
 	}
 	all := distinct()
 	for key := keys - 1; key > 0; key-- {
@@ -141,7 +137,7 @@ func areAlike(a, b *results.Record, byEngine bool) bool {
 			r.HasTensorCores(), r.LacksTensorCores(), r.WorkspaceBytes == nil, r.PeakBytes == nil, r.Time == nil)
 		engines := r.Engine()
 		for _, step := range r.Steps {
-			engines += " " + results.EngineOf(string(step.Algorithm))
+			engines += " " + results.EngineOf(step.Algorithm)
 		}
 		return text + phrase.Either(byEngine, engines, "")
 	}
@@ -167,11 +163,8 @@ func foldKeys(rows [][]string, keys int) []string {
 	return cells
 }
 
-func columnOf(rows [][]string, column int) (cells []string) {
-	for _, row := range rows {
-		cells = append(cells, row[column])
-	}
-	return cells
+func columnOf(rows [][]string, column int) []string {
+	return each.Map(rows, func(row []string) string { return row[column] })
 }
 
 func isConstant(cells []string) bool {

@@ -99,9 +99,7 @@ func row(r *results.Record, keys []string, fromLog, timed bool) []string {
 	if r.PeakBytes != nil {
 		workspace, peak = "unknown", words.Peak(r)
 	}
-	if r.WorkspaceBytes != nil {
-		workspace = units.Bytes(*r.WorkspaceBytes)
-	}
+	workspace = units.BytesOr(r.WorkspaceBytes, workspace)
 	cells = append(cells, cmp.Or(string(r.Backend), "-"), algorithm)
 	if fromLog {
 		cells = append(cells, logCells(r)...)
@@ -156,12 +154,10 @@ func heading(records []results.Record, keys []string) []string {
 func targetLines(table *results.Table) (lines []string) {
 	const most = 6
 	var targets []results.Target
-	seen := map[results.Target]bool{}
 	for class := range table.Classes() {
-		if !seen[class.Target] {
-			seen[class.Target], targets = true, append(targets, class.Target)
-		}
+		targets = append(targets, class.Target)
 	}
+	targets = each.Distinct(targets, func(t results.Target) results.Target { return t })
 	for i, t := range targets {
 		if i == most-1 && len(targets) > most {
 			return append(lines, fmt.Sprintf("Target: and %d more", len(targets)-i))

@@ -5,17 +5,19 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"io"
 
+	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/private"
 	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/results"
 )
 
 // The formats that are for programs.
 const (
-	CSV       = "csv"
-	JSON      = "json"
-	JSONLines = "jsonl"
+	CSV  = "csv"
+	JSON = "json"
 )
 
 // Styles holds the formats that are for people.
@@ -27,59 +29,48 @@ func ShowRecords(w io.Writer, t *results.Table, format string) error {
 	case CSV:
 		return recordsCSV(w, t)
 	case JSON:
-		return writeJSONList(w, t.Len(), t.Record)
-	default:
-		writer := results.NewWriter(w)
-		for row := range t.Len() {
-			r, err := t.Record(row)
-			if err == nil {
-				err = writer.Write(*r)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return writer.Flush()
+		return writeJSON(w, true, t.Len(), t.Record)
 	}
+	writer := results.NewWriter(w)
+	for row := range t.Len() {
+		r, err := t.Record(row)
+		if err == nil {
+			err = writer.Write(*r)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return writer.Flush()
 }
 
 // ShowCliffs writes all of a table's cliffs in a format for programs.
 func ShowCliffs(w io.Writer, t *results.Table, format string) error {
-	switch format {
-	case CSV:
-		return cliffsCSV(w, t.Cliffs())
-	case JSON:
-		cliffs := t.Cliffs()
-		return writeJSONList(w, cliffs.Len(), cliffs.At)
-	default:
-		cliffs, out := t.Cliffs(), bufio.NewWriter(w)
-		encoder := json.NewEncoder(out)
-		for i := range cliffs.Len() {
-			c, err := cliffs.At(i)
-			if err = cmp.Or(err, encoder.Encode(c)); err != nil {
-				return err
-			}
-		}
-		return out.Flush()
+	cliffs := t.Cliffs()
+	if format == CSV {
+		return cliffsCSV(w, cliffs)
 	}
+	return writeJSON(w, format == JSON, cliffs.Len(), cliffs.At)
 }
 
-// writeJSONList writes an indented list, an item at a time.
-func writeJSONList[T any](w io.Writer, length int, at func(int) (T, error)) error {
+// writeJSON writes an indented list, or else JSON Lines, an item at a time and with nothing private.
+func writeJSON[T any](w io.Writer, isList bool, length int, at func(int) (T, error)) error {
 	var item bytes.Buffer
 	out, encoder := bufio.NewWriter(w), json.NewEncoder(&item)
-	encoder.SetIndent("  ", "  ")
 	encoder.SetEscapeHTML(false)
-	before, end := "[\n  ", "[]\n"
+	before, between, end := "", "\n", phrase.Either(length > 0, "\n", "")
+	if isList {
+		encoder.SetIndent("  ", "  ")
+		before, between, end = "[\n  ", ",\n  ", phrase.Either(length > 0, "\n]\n", "[]\n")
+	}
 	for i := range length {
 		item.Reset()
 		value, err := at(i)
 		if err = cmp.Or(err, encoder.Encode(value)); err != nil {
 			return err
 		}
-		_, _ = out.WriteString(before) // Flush reports errors.
-		_, _ = out.Write(bytes.TrimSpace(item.Bytes()))
-		before, end = ",\n  ", "\n]\n"
+		_, _ = fmt.Fprintf(out, "%s%s", before, private.JSON(bytes.TrimSpace(item.Bytes()))) // Flush reports errors.
+		before = between
 	}
 	_, _ = out.WriteString(end)
 	return out.Flush()

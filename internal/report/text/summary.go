@@ -12,10 +12,8 @@ import (
 	"github.com/convcliff/convcliff/results"
 )
 
-// Warnings returns the distinct warnings of a table's records, each with how many have it.
-func Warnings(t *results.Table) []string { return WarningsBeside(new(doc.Document), t) }
-
-// WarningsBeside is [Warnings] less those that a document gives already, as its doubts.
+// WarningsBeside returns the distinct warnings of a table's records, each with how many have it. It leaves out
+// those that a document gives already, as its doubts.
 func WarningsBeside(d *doc.Document, t *results.Table) (lines []string) {
 	said := d.Short(0).Text(0) // What the shortest form says, every form does.
 	const most = 20            // Some warnings hold a case's own numbers.

@@ -38,9 +38,9 @@ func TracedRows(records []results.Record) (rows []TracedRow) {
 			}
 			hasBoth[c.String()] = true
 		}
-		input := slices.Concat(conv.Shape{c.Batch, c.InChannels}, c.Size)
+
 		c.Padding, c.Bias = nil, true // They would only make a wide table wider.
-		layer := string(c.DType) + " " + c.Layer() + " on " + input.String()
+		layer := string(c.DType) + " " + c.Layer() + " on " + c.InputShape().String()
 		if c.Layout == conv.ChannelsLast {
 			layer += ", channels_last"
 		}
@@ -107,10 +107,7 @@ func (row TracedRow) cells() []string {
 	if row.Backend == results.BackendNative {
 		ranOn = "PyTorch's own " + ranOn
 	}
-	var workspace, plan string
-	if row.WorkspaceBytes != nil {
-		workspace = units.Bytes(*row.WorkspaceBytes)
-	}
+	workspace, plan := units.BytesOr(row.WorkspaceBytes, ""), ""
 	if row.Plan != nil {
 		plan = words.Forecast(row.Plan)
 	}

@@ -169,12 +169,7 @@ func Known(r *results.Record) string {
 
 // KnownFault returns the first known fault that a record meets, or nil.
 func KnownFault(r *results.Record) *torch.Fault {
-	for _, id := range r.Faults {
-		if fault := torch.FaultByID(id); fault != nil {
-			return fault
-		}
-	}
-	return nil
+	return cmp.Or(each.Map(r.Faults, torch.FaultByID)...)
 }
 
 // Headline says in a sentence what a record comes to.

@@ -1,10 +1,11 @@
-// Package sweep is what the sweep command adds to package sweeps: choosing this machine's
-// GPUs, showing progress, and the report at the end.
+// Package sweep is the answer of the sweep command.
+//
+// Package sweeps runs the cases, and hands each record to [Report.Add], which shows the progress and keeps a table.
+// [Report.Document] then has package text lay out that table and its cliffs.
 package sweep
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"maps"
 	"math"
@@ -15,7 +16,6 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
-	"github.com/convcliff/convcliff/internal/output"
 	"github.com/convcliff/convcliff/internal/report/doc"
 	"github.com/convcliff/convcliff/internal/report/text"
 	"github.com/convcliff/convcliff/results"
@@ -137,36 +137,4 @@ func (r *Report) addTraced(d *doc.Document) {
 	}
 	text.Traced(d, text.TracedRows(records), mostRows)
 	d.Gap()
-}
-
-// Progress says how far the file of a run that stopped has got, or is "" if it cannot be resumed.
-func Progress(s *sweeps.Sweep, run sweeps.Options) string {
-	path := output.Continue(run.File).Path
-	file, err := os.Open(path)
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		return ""
-	}
-	count := 0
-	for r, err := range results.Read(file, path) {
-		if err != nil {
-			continue
-		}
-		if r.Sweep == nil || r.Sweep.ID != s.ID {
-			return ""
-		}
-		count++
-	}
-	if path != run.File {
-		return fmt.Sprintf("%s is as it was, and %d of %d cases are in %s; "+
-			"the same command with --resume and no --force finishes that and replaces it.",
-			run.File, count, s.Cases(run), path)
-	} else if run.Overwrite && count == s.Cases(run) { // It is the old file: no new record was written.
-		return ""
-	}
-	return fmt.Sprintf("%d of %d cases are in %s; the same command with --resume finishes it.",
-		count, s.Cases(run), run.File)
 }
