@@ -2,7 +2,6 @@ package text
 
 import (
 	"io"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,7 +23,7 @@ func number(n *int64) string {
 // them.
 var firstColumns = []string{
 	"workspace_bytes", "peak_bytes", "peak_is", "reserved_bytes", "capacity_bytes", "device_peak_bytes", "median_ms",
-	"cudnn_loaded", "reason", "warnings", "allocator",
+	"cudnn_loaded", "reason", "warnings", "allocator", "logged_algorithm", "logged_count", "logged_stage",
 }
 
 func recordColumns() []string {
@@ -36,7 +35,7 @@ func recordColumns() []string {
 			columns = append(columns, f.Column)
 		}
 	}
-	return slices.Concat(columns, slices.Sorted(maps.Keys(loggedCells)), results.Keys(results.LabelKey))
+	return append(columns, results.Keys(results.LabelKey)...)
 }
 
 // loggedCells spells the columns that only a case from a log has.
