@@ -2,7 +2,6 @@
 package cmdline
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
@@ -81,11 +80,11 @@ func isBuiltIn(device string) bool {
 	return err == nil && p.Path == ""
 }
 
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+const plainCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_@%+=:,./-"
 
 // Quote returns text as one word of a POSIX shell, on one line.
 func Quote(text string) string {
-	if plainWord.MatchString(text) {
+	if text != "" && strings.TrimLeft(text, plainCharacters) == "" {
 		return text
 	}
 	return "'" + strings.ReplaceAll(phrase.Printable(text), "'", `'\''`) + "'"

@@ -212,8 +212,9 @@ func (t *terminal) table(whole *Table) {
 			t.line(line.String())
 		}
 	}
-	if left := cmp.Or(whole.Narrow, whole).Without(shown.heading()...); len(left.Columns) > 0 {
-		t.prose("", "  ", "A wider terminal adds: "+strings.Join(left.heading(), ", ")+".")
+	isShown := func(name string) bool { return slices.Contains(shown.heading(), name) }
+	if left := slices.DeleteFunc(cmp.Or(whole.Narrow, whole).heading(), isShown); len(left) > 0 {
+		t.prose("", "  ", "A wider terminal adds: "+strings.Join(left, ", ")+".")
 	}
 }
 

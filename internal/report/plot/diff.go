@@ -51,7 +51,8 @@ const sideKey = "compared"
 func newDiff(c *results.Comparison) (*diff, error) {
 	side := &results.Column{Axis: results.Axis{Key: cmp.Or(c.By, sideKey), Values: slices.Clone(c.Sides)}}
 	// Each record is placed on the axes where its oldest forebear is, so that what is compared makes no axis.
-	var records, places []results.Record
+	size := len(c.Pairs) + len(c.Pairs)/max(len(c.Sides)-1, 1) // Records are large, so growing these takes seconds.
+	records, places := make([]results.Record, 0, size), make([]results.Record, 0, size)
 	add := func(r *results.Record, place results.Record, at int) int {
 		records = append(records, *r)
 		places = append(places, place)
