@@ -10,6 +10,7 @@ import (
 
 // Worst returns the numbers, from 0, of at most n cliffs that matter most, and the worst first. Of those that have
 // the same kinds at the same step of an axis, only the worst counts, so that one cliff's neighbours hide no other.
+// The worst of each set of kinds comes before the second of any.
 func (l CliffList) Worst(n int) []int {
 	type step struct {
 		axis     uint8
@@ -27,8 +28,10 @@ func (l CliffList) Worst(n int) []int {
 			leaders[place] = i
 		}
 	}
-	worst := highest(len(leaders), n, func(place int) score { return l.harm(leaders[place]) })
-	return each.Map(worst, func(place int) int { return leaders[place] })
+	slices.SortStableFunc(leaders, func(a, b int) int { return l.harm(b).compare(l.harm(a)) })
+	firsts := each.Distinct(leaders, func(i int) kindSet { return l.edges[i].kinds })
+	worst := each.WithNew(firsts, leaders[:min(n, len(leaders))]...)
+	return worst[:min(n, len(worst))]
 }
 
 // harm ranks a change of status first, then of back end, then of tensor cores, and among equals the largest jump

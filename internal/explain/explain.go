@@ -8,12 +8,14 @@ package explain
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/intake"
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/warning"
 	"github.com/convcliff/convcliff/results"
@@ -152,7 +154,11 @@ func Explain(ctx context.Context, eng *engine.Engine, q intake.Request) (*Explan
 		}
 	}
 	if len(e.Remedies) > 0 {
-		e.Warnings.Add(e.Remedies[0].Warnings...)
+		cure := &e.Remedies[0].record
+		for _, text := range cure.Warnings {
+			isPlaced := slices.Contains(e.Warnings, text) || slices.Contains(cure.Doubts(), cure.AsDoubt(text))
+			e.Warnings.Add(phrase.Either(isPlaced, "", "with the cure, ") + text)
+		}
 	}
 	e.OnReleases, err = onReleases.records()
 	e.Releases = runs(s, e.OnReleases)

@@ -57,8 +57,8 @@ func TestAFlagWinsOverTheTextAndTheTextOverTheDefault(t *testing.T) {
 
 // The layers have the same column buffer, and differ in the output that they hold by then.
 func TestWhatIsAllocatedChoosesAmongLayersThatMakeTheRequest(t *testing.T) {
-	const layers = "Net(\n  (wide): Conv3d(96, 384, kernel_size=3)\n  (narrow): Conv3d(96, 96, kernel_size=3)\n" +
-		"  (middle): Conv3d(96, 192, kernel_size=3)\n)\n"
+	const layers = "Net(\n  (wide): Conv3d(96, 384, kernel_size=3)\n  (middle): Conv3d(96, 192, kernel_size=3)\n" +
+		"  (narrow): Conv3d(96, 96, kernel_size=3)\n)\n"
 	for allocated, want := range map[string]int64{"": 384, "9.00 GiB": 384, "1.20 GiB": 96, "1001.85 MiB": 192} {
 		message := request
 		if allocated != "" {

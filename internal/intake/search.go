@@ -21,6 +21,8 @@ type candidate struct {
 	// isResized is set if that is not the size that it was given.
 	isResized bool
 	agreement agreement
+	// depth is how far a model's layer is from its nearer end. Those at the ends are likeliest to get its input's size.
+	depth int
 }
 
 // An agreement says how well a case explains an out-of-memory message. A greater one is better.
@@ -85,7 +87,7 @@ func (d *draft) search(ctx context.Context, target *engine.Target) error {
 			}
 		}
 		if len(found) > 0 {
-			slices.SortStableFunc(found, func(a, b candidate) int { return int(b.agreement - a.agreement) })
+			slices.SortStableFunc(found, func(a, b candidate) int { return cmp.Or(int(b.agreement-a.agreement), a.depth-b.depth) })
 			d.Case, d.Subclass, d.noCase = found[0].Case, found[0].Subclass, nil
 			d.Inferred = describeFound(found, len(d.candidates))
 			if found[0].isResized || len(found) > 1 {
@@ -104,6 +106,9 @@ func candidates(layers []paste.Layer, resize bool) (list []candidate) {
 	list = each.Map(layers, func(l paste.Layer) candidate { return candidate{Layer: l} })
 	if !resize {
 		return list
+	}
+	for i := range list {
+		list[i].depth = min(i, len(list)-1-i)
 	}
 	for _, size := range laterSizes(layers) {
 		for _, l := range layers {

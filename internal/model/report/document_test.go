@@ -25,6 +25,16 @@ func TestADoubtIsInEveryFormOfAReportOnce(t *testing.T) {
 	}
 }
 
+func TestANarrowTableTellsTheModelsOwnRowsApart(t *testing.T) {
+	r := &Report{Fits: new(true), Layers: []*Layer{
+		{Class: "UNet", Where: "src/net.py:32", Operators: []string{"max_pool3d_with_indices"}, HeldBytes: 1 << 30},
+		{Class: "UNet", Where: "src/net.py:33", Operators: []string{"cat"}, HeldBytes: 1 << 30},
+	}}
+	if got := r.Document(false).Text(60); !strings.Contains(got, "UNet (net.py:32)") || !strings.Contains(got, "UNet (net.py:33)") {
+		t.Error(got)
+	}
+}
+
 func TestTheCaptionSaysHowTheRunIsKnown(t *testing.T) {
 	for evidence, want := range map[results.Evidence]string{
 		results.Planned: "Traced with no GPU", results.Derived: "Traced with no GPU",

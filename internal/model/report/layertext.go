@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -65,18 +66,19 @@ func (r *Report) addLayers(d *doc.Document, mostRows int) {
 		left -= len(group)
 		l := group[0]
 		var in, algorithm, workspace, cliff string
-		what := l.What()
+		name, what := l.Name(), l.What()
 		if l.Convolution != nil {
 			in, algorithm, workspace = l.input(), l.engines(), units.BytesOr(l.WorkspaceBytes, "unknown")
 			if l.Cliff != nil {
 				cliff = l.Cliff.Side
 			}
-		} else if l.Module == "" || l.IsBlock ||
-			!strings.Contains(l.Module, ".") && l.Module == l.Class {
+		} else if l.Module == "" || l.Module == l.Class { // Only its line tells it from the model's other rows.
+			name += " (" + path.Base(l.Where) + ")"
+		} else if l.IsBlock {
 			what += " (" + l.Where + ")"
 		}
 		others := phrase.Either(len(group) > 1, fmt.Sprintf("+%d", len(group)-1), "")
-		t.Add(l.Name(), others, what, in, size(l.OutputBytes), size(group.held()), size(group.atPeak()),
+		t.Add(name, others, what, in, size(l.OutputBytes), size(group.held()), size(group.atPeak()),
 			algorithm, workspace, cliff)
 	}
 	var rest []string

@@ -36,22 +36,26 @@ func addRows(d *doc.Document, t *doc.Table, records []results.Record, keys []str
 	if len(failures) > 0 {
 		rest += fmt.Sprintf(" (%s), with reasons", statuses(table))
 	}
-	folded := func(byEngine bool) *doc.Document {
-		if short := fold(t, records, table.Cliffs(), len(keys), byEngine); len(short.Rows) < len(t.Rows) {
+	folded := func(short *doc.Table) *doc.Document {
+		if len(short.Rows) < len(t.Rows) {
 			return with(short, "Alike rows are folded; "+rest+".")
 		}
 		return whole
 	}
-	byEngine, byPath := folded(true), folded(false)
+	engines := fold(t, records, table.Cliffs(), len(keys), true)
+	paths := joinReleases(fold(t, records, table.Cliffs(), len(keys), false), keys)
+	byEngine, byPath := folded(joinReleases(engines, keys)), folded(paths)
 	highest := func(most int) *doc.Document {
+		if len(paths.Rows) <= most {
+			return byPath
+		}
 		rows := table.Highest(most)
 		slices.Sort(rows)
 		short := &doc.Table{Columns: t.Columns, Shorten: t.Shorten}
 		short.Rows = each.Map(rows, func(row int) []string { return t.Rows[row] })
-		form := with(short, fmt.Sprintf("Those are the %d highest peaks; %s.", most, rest))
-		return slices.MinFunc([]*doc.Document{byPath, form}, func(a, b *doc.Document) int { return a.Height() - b.Height() })
+		return with(short, fmt.Sprintf("Those are the %d highest peaks; %s.", most, rest))
 	}
-	d.Part(whole, byEngine, byEngine, byPath, byPath, highest(16), highest(10), highest(5))
+	d.Part(whole, folded(engines), byEngine, byPath, byPath, highest(16), highest(12), highest(5))
 }
 
 // narrow returns a table of records with fewer and shorter columns. The algorithm's cell tells of tensor cores.
@@ -64,7 +68,8 @@ func narrow(t *doc.Table, keys int) *doc.Table {
 	short := &doc.Table{Columns: slices.Clone(t.Columns), Shorten: t.Shorten, Drop: []string{"evidence"}}
 	for _, row := range t.Rows {
 		row = slices.Clone(row)
-		row[algorithm] = results.EngineOf(row[algorithm]) + phrase.Either(row[cores] == "no", ", no tensor cores", "")
+		row[algorithm] = results.EngineOf(row[algorithm]) +
+			phrase.Either(row[cores] == "no" || row[cores] == "partly", ", "+row[cores]+" tensor cores", "")
 		row[workspace], row[peak] = rounded(row[workspace]), rounded(row[peak])
 		short.Add(row...)
 	}
@@ -76,11 +81,10 @@ func narrow(t *doc.Table, keys int) *doc.Table {
 	if column("size") >= 0 { // A size shows its dimensions.
 		short.Drop = append(short.Drop, "dims")
 	}
-	short.Drop = append(short.Drop, "workspace")
 	if !slices.ContainsFunc(t.Rows, func(row []string) bool { return row[column("status")] != string(results.OK) }) {
 		short.Drop = append(short.Drop, "status")
 	}
-	short.Drop = slices.Concat(short.Drop, spareKeys(short, keys), []string{"in the log", "algorithm"})
+	short.Drop = slices.Concat(short.Drop, spareKeys(short, keys), []string{"workspace", "in the log", "algorithm"})
 	return short.Without("backend", "tensor cores")
 }
 
@@ -128,6 +132,30 @@ func fold(t *doc.Table, records []results.Record, cliffs results.CliffList, keys
 		first = end
 	}
 	return folded
+}
+
+// joinReleases joins a case's rows under successive releases that give it the same engine and figures. Two
+// become "2.9.0,2.9.1", and more "2.0.1…2.6.0".
+func joinReleases(t *doc.Table, keys []string) *doc.Table {
+	at := slices.IndexFunc(keys, func(key string) bool { return key == "torch" || key == "cudnn" })
+	if at < 0 {
+		return t
+	}
+	algorithm := slices.Index(t.Columns, doc.Column{Name: "algorithm"})
+	joined, latest := &doc.Table{Columns: t.Columns, Shorten: t.Shorten}, map[string][]string{}
+	for _, row := range each.Map(t.Rows, slices.Clone) {
+		row[algorithm] = results.EngineOf(row[algorithm])
+		others := fmt.Sprintf("%q%q", row[:at], row[at+1:len(keys)])
+		if before := latest[others]; before == nil || !slices.Equal(before[len(keys):], row[len(keys):]) {
+			latest[others] = row
+			joined.Add(row...)
+		} else if end := strings.IndexAny(before[at], ",…"); end < 0 {
+			before[at] += "," + row[at]
+		} else {
+			before[at] = before[at][:end] + "…" + row[at]
+		}
+	}
+	return joined
 }
 
 // areAlike reports whether two records take the same path, and are known in the same way.

@@ -93,7 +93,8 @@ func row(r *results.Record, keys []string, fromLog, timed bool) []string {
 	cells := each.Map(keys, func(key string) string { return keyCell(r, key) })
 	algorithm, cores := cmp.Or(string(r.Algorithm), "-"), "-"
 	if r.TensorCores != nil {
-		cores = words.UsesTensorCores(r)
+		someDo := slices.ContainsFunc(r.Steps, func(s results.Step) bool { return s.TensorCores != nil && *s.TensorCores })
+		cores = phrase.Either(someDo && r.LacksTensorCores(), "partly", words.UsesTensorCores(r))
 	}
 	workspace, peak := "-", "-"
 	if r.PeakBytes != nil {
