@@ -27,7 +27,7 @@ type Problem struct {
 // its input, whose Forward and DataGrad it exchanges.
 func (c Case) Problem(pass Pass) Problem {
 	p := Problem{
-		Pass: pass, DType: c.DType, Layout: c.Layout,
+		Pass: pass.OfProblem(c.Transposed), DType: c.DType, Layout: c.Layout,
 		Batch: c.Batch, InChannels: c.InChannels, OutChannels: c.OutChannels, Groups: c.Groups,
 		Dims:          max(c.Dims, 2),
 		NoTensorCores: c.DType == FP32 && !c.TF32, Deterministic: c.Deterministic,
@@ -46,13 +46,17 @@ func (c Case) Problem(pass Pass) Problem {
 	}
 	if c.Transposed {
 		p.Size, p.Output, p.InChannels, p.OutChannels = p.Output, p.Size, p.OutChannels, p.InChannels
-		switch pass {
-		case Forward:
-			p.Pass = DataGrad
-		case DataGrad:
-			p.Pass = Forward
-		default:
-		}
+	}
+	return p
+}
+
+// OfProblem returns the pass of the [Problem] that computes this pass of a layer.
+func (p Pass) OfProblem(transposed bool) Pass {
+	switch {
+	case transposed && p == Forward:
+		return DataGrad
+	case transposed && p == DataGrad:
+		return Forward
 	}
 	return p
 }

@@ -3,12 +3,12 @@ package conv
 import (
 	"errors"
 	"math"
-	"math/bits"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/internal/usererr"
 )
 
@@ -82,7 +82,7 @@ func (s Shape) String() string {
 func (s Shape) Volume() int64 {
 	v := int64(1)
 	for _, n := range s {
-		v = mul(v, n)
+		v = units.Mul(v, n)
 	}
 	return v
 }
@@ -106,18 +106,5 @@ func (s Shape) spread(dims int) Shape {
 	return slices.Repeat(s, dims)
 }
 
-// mul and add take numbers that are not negative, and stop at math.MaxInt64.
-func mul(a, b int64) int64 {
-	high, low := bits.Mul64(uint64(a), uint64(b))
-	if high != 0 || low > math.MaxInt64 {
-		return math.MaxInt64
-	}
-	return int64(low)
-}
-
-func add(a, b int64) int64 {
-	if a > math.MaxInt64-b {
-		return math.MaxInt64
-	}
-	return a + b
-}
+// add takes numbers that are not negative, and stops at math.MaxInt64.
+func add(a, b int64) int64 { return a + min(b, math.MaxInt64-a) }

@@ -3,10 +3,14 @@ package conv
 import (
 	"math"
 	"slices"
+
+	"github.com/convcliff/convcliff/internal/units"
 )
 
 // reach is how far the dilated kernel extends past its first element on an axis.
-func (c Case) reach(axis int) int64 { return mul(max(c.Dilation[axis], 0), max(c.Kernel[axis]-1, 0)) }
+func (c Case) reach(axis int) int64 {
+	return units.Mul(max(c.Dilation[axis], 0), max(c.Kernel[axis]-1, 0))
+}
 
 // PaddingAfter returns the padding at the end of each axis. It differs from
 // Padding, by 1, only where "same" padding cannot be split evenly.
@@ -35,8 +39,8 @@ func (c Case) OutputSize() Shape {
 	out := c.PaddedSize()
 	for i, padded := range out {
 		if c.Transposed {
-			full := add(add(mul(c.Size[i]-1, c.Stride[i]), c.reach(i)), add(c.OutputPadding[i], 1))
-			out[i] = full - mul(2, c.Padding[i])
+			full := add(add(units.Mul(c.Size[i]-1, c.Stride[i]), c.reach(i)), add(c.OutputPadding[i], 1))
+			out[i] = full - units.Mul(2, c.Padding[i])
 		} else {
 			out[i] = (padded-c.reach(i)-1)/c.Stride[i] + 1
 		}
@@ -64,7 +68,7 @@ func (c Case) BiasBytes() int64 {
 	if !c.Bias {
 		return 0
 	}
-	return mul(c.OutChannels, c.DType.Bytes())
+	return units.Mul(c.OutChannels, c.DType.Bytes())
 }
 
 // TensorBytes returns the size of the tensors that the pass holds whichever
@@ -78,7 +82,7 @@ func (c Case) TensorBytes() int64 {
 	case WeightGrad:
 		return add(total, params)
 	case Train:
-		return mul(total, 2)
+		return units.Mul(total, 2)
 	default:
 		return total
 	}

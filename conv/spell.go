@@ -3,16 +3,15 @@ package conv
 import (
 	"fmt"
 	"strings"
+
+	"github.com/convcliff/convcliff/internal/phrase"
 )
 
 // Layer spells the layer as the torch.nn call that makes it, with defaults
 // left out: "Conv3d(64, 32, 3, padding=1)". Of a valid case it is Python.
 func (c Case) Layer() string {
 	var b strings.Builder
-	class := "Conv"
-	if c.Transposed {
-		class = "ConvTranspose"
-	}
+	class := phrase.Either(c.Transposed, "ConvTranspose", "Conv")
 	fmt.Fprintf(&b, "%s%dd(%d, %d, %s", class, c.Dims, c.InChannels, c.OutChannels, c.Kernel.python())
 	argument := func(name string, s Shape, usual int64) {
 		if !s.All(usual) {

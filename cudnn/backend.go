@@ -2,6 +2,7 @@ package cudnn
 
 import (
 	"fmt"
+	"slices"
 	"unsafe"
 
 	"github.com/convcliff/convcliff/internal/host/dl"
@@ -82,8 +83,8 @@ func (s *scope) err(action string) error {
 
 // close destroys the scope's descriptors, newest first, and makes it ready for use again.
 func (s *scope) close() {
-	for i := len(s.owned) - 1; i >= 0; i-- {
-		s.api.destroy(s.owned[i])
+	for _, d := range slices.Backward(s.owned) {
+		s.api.destroy(d)
 	}
 	s.owned, s.failed = s.owned[:0], 0
 }

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"debug/elf"
 	"encoding/binary"
-	"fmt"
-	"runtime"
 )
 
 // A stubMachine is a processor, with the code that a stub's functions are made of.
@@ -24,14 +22,6 @@ var stubMachines = map[string]stubMachine{
 		id:         elf.EM_AARCH64,
 		jumpPrefix: []byte{0x50, 0x00, 0x00, 0x58, 0x00, 0x02, 0x1f, 0xd6}, // ldr x16, .+8; br x16
 	},
-}
-
-func thisMachine() (stubMachine, error) {
-	machine, ok := stubMachines[runtime.GOARCH]
-	if !ok {
-		return machine, fmt.Errorf("cuDNN does not run on %s", runtime.GOARCH)
-	}
-	return machine, nil
 }
 
 // jump returns code that goes on to a function of this process.

@@ -9,9 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/convcliff/convcliff/internal/version"
-
 	"github.com/convcliff/convcliff/internal/host/dl"
+	"github.com/convcliff/convcliff/internal/version"
 )
 
 // A Library is a loaded cuDNN. It stays loaded until the process ends.

@@ -14,6 +14,7 @@ import "C"
 
 import (
 	"fmt"
+	"runtime"
 
 	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/host/cublaslt"
@@ -35,9 +36,9 @@ func loadDriver() error {
 
 // loadStub loads a library whose functions jump to those of this process.
 func loadStub(name string, functions []cublaslt.Function) error {
-	machine, err := thisMachine()
-	if err != nil {
-		return err
+	machine, ok := stubMachines[runtime.GOARCH]
+	if !ok {
+		return fmt.Errorf("cuDNN does not run on %s", runtime.GOARCH)
 	}
 	jumps := each.Map(functions, func(f cublaslt.Function) stubFunction {
 		return stubFunction{f.Name, machine.jump(f.Address)}

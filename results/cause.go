@@ -194,10 +194,7 @@ func (s Step) summary(backend Text) string {
 	if s.TensorCores != nil {
 		facts = append(facts, phrase.Either(*s.TensorCores, "tensor cores", "no tensor cores"))
 	}
-	buffer := "workspace"
-	if backend == BackendNative {
-		buffer = "column buffer"
-	}
+	buffer := phrase.Either(backend == BackendNative, "column buffer", "workspace")
 	switch n := sizeOrMinusOne(s.WorkspaceBytes); {
 	case n == 0:
 		facts = append(facts, "no "+buffer)

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/engine"
 	"github.com/convcliff/convcliff/internal/input"
 	"github.com/convcliff/convcliff/internal/phrase"
@@ -54,12 +55,7 @@ type entry struct {
 type settings []*setting
 
 func (s settings) find(key string) *setting {
-	for _, one := range s {
-		if one.key == key {
-			return one
-		}
-	}
-	return nil
+	return each.First(s, func(one *setting) bool { return one.key == key })
 }
 
 // A setting is the values of one key, and where they were given.

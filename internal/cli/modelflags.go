@@ -111,10 +111,7 @@ func (m *modelFlags) forScript(cmd *cobra.Command, keys intake.Keys,
 }
 
 func firstGiven(cmd *cobra.Command, flags ...string) string {
-	if at := slices.IndexFunc(flags, cmd.Flags().Changed); at >= 0 {
-		return flags[at]
-	}
-	return ""
+	return each.First(flags, cmd.Flags().Changed)
 }
 
 // apply sets what holds for models and scripts alike.

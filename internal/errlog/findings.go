@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/devices"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/internal/version"
@@ -82,9 +83,7 @@ func (r Reading) releases() []torch.Release {
 	if release, err := torch.Lookup(r.Torch); err == nil {
 		return []torch.Release{release}
 	}
-	return slices.DeleteFunc(slices.Clone(torch.Releases()), func(release torch.Release) bool {
-		return !r.OOM.mayBeOf(release.Version)
-	})
+	return each.Keep(torch.Releases(), func(release torch.Release) bool { return r.OOM.mayBeOf(release.Version) })
 }
 
 // Findings returns what the text shows, the most telling first. There is at least one.

@@ -11,8 +11,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/paste/plain"
+	"github.com/convcliff/convcliff/internal/torch"
 	"github.com/convcliff/convcliff/internal/usererr"
+	"github.com/convcliff/convcliff/internal/version"
 )
 
 // ErrNoError is the error of [Log.Check].
@@ -54,4 +57,26 @@ func (l *Log) Check() error {
 // Has reports whether the log has a symptom with any of the codes.
 func (l *Log) Has(codes ...Code) bool {
 	return slices.ContainsFunc(l.Symptoms, func(s Symptom) bool { return slices.Contains(codes, s.Code) })
+}
+
+// largeSampleWarning is from PyTorch's Convolution.cpp, as compact text.
+const largeSampleWarning = "non-batch-splittable"
+
+// Releases returns those of PyTorch, oldest first, that print the log's warnings. cudnn is the version that they
+// would load, or "" for the one that each ships. It is nil if no warning tells, or if no release fits.
+func (l *Log) Releases(cudnn string) []string {
+	const ampere = 800
+	if !l.hasLargeSample && !l.Has(Harmless) {
+		return nil
+	}
+	return torch.Versions(func(release torch.Release) bool {
+		fits := !release.Bare() && (release.Version == "2.3.0" || !l.Has(Harmless))
+		if fits && l.hasLargeSample {
+			// Releases before 2.5 keep such a sample from cuDNN too, but say nothing.
+			env := torch.Env{Release: release, CuDNN: cudnn, DeviceVer: ampere, Capacity: torch.Unlimited}
+			rule := torch.Run(probe(conv.FP32, 400), env, nil).Rule
+			fits = version.Compare(release.Version, "2.5") >= 0 && rule != nil && rule.ID == torch.RuleIndex32
+		}
+		return fits
+	})
 }

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/paste/plain"
@@ -46,7 +47,6 @@ var (
 		`Edition|Max-Q|PCIe|NVL|HBM3e?|SXM\d?|AC|\d+GB?|MIG)\b)*`)
 	totalBytes = regexp.MustCompile(`(?i)VRAM Total` + between + `(\d{9,13})\b`)
 	totalMiB   = regexp.MustCompile(`(?:Total VRAM |total_memory=|CUDA:\d+ \([^,()]+, )(\d{4,6}) ?Mi?B`)
-	asyncName  = regexp.MustCompile(` : cudaMallocAsync`)
 )
 
 func patterns(texts ...string) []*regexp.Regexp {
@@ -75,19 +75,16 @@ func readSystem(lines string) (s System) {
 	} else if m := firstMatch(cudnnForms, text); m != nil && !hasSeveralCuDNNs(text) {
 		s.CuDNN = m[1]
 	}
-	const mostGPUs = 16
-	for _, name := range gpuName.FindAllString(text, mostGPUs) {
-		if len(name) <= 64 && !slices.Contains(s.GPUs, name) {
-			s.GPUs = append(s.GPUs, name)
-		}
-	}
+	const mostGPUs, longestName = 16, 64
+	names := each.Keep(gpuName.FindAllString(text, mostGPUs), func(name string) bool { return len(name) <= longestName })
+	s.GPUs = each.WithNew(s.GPUs, names...)
 	if m := totalBytes.FindStringSubmatch(text); m != nil {
 		s.TotalBytes, _ = strconv.ParseInt(m[1], 10, 64)
 	} else if m := totalMiB.FindStringSubmatch(text); m != nil {
 		mebibytes, _ := strconv.ParseInt(m[1], 10, 64)
 		s.TotalBytes = mebibytes * units.MiB
 	}
-	s.Async = asyncName.MatchString(text)
+	s.Async = strings.Contains(text, " : cudaMallocAsync")
 	return s
 }
 

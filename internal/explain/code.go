@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -40,9 +41,7 @@ func (c Code) Document() *doc.Document {
 			text += fmt.Sprintf("\n\n# %s:\n# %s", r.Text, r.How)
 		}
 	}
-	if text == "" {
-		text = "# No remedy for this layer needs a function."
-	}
+	text = cmp.Or(text, "# No remedy for this layer needs a function.")
 	return doc.Build(func(d *doc.Document) { d.Code("python", text) })
 }
 

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/phrase"
 )
 
@@ -295,9 +296,7 @@ func planName(engine int64, knobs map[int64]int64) string {
 	if len(knobs) > mostKnobs {
 		return fmt.Sprint("eng", engine)
 	}
-	var settings []string
-	for _, knob := range slices.Sorted(maps.Keys(knobs)) {
-		settings = append(settings, fmt.Sprintf("k%d=%d", knob, knobs[knob]))
-	}
+	spell := func(knob int64) string { return fmt.Sprintf("k%d=%d", knob, knobs[knob]) }
+	settings := each.Map(slices.Sorted(maps.Keys(knobs)), spell)
 	return fmt.Sprintf("eng%d{%s}", engine, strings.Join(settings, ","))
 }

@@ -198,13 +198,8 @@ func Read(r io.Reader, name string) (*Log, error) {
 
 // readLines gives every line to the reader of every format.
 func readLines(text io.Reader, name string) (*Log, error) {
-	var tallies []*tally
-	var readers []reader
-	for _, f := range lineFormats {
-		t := newTally(f)
-		tallies = append(tallies, t)
-		readers = append(readers, f.newReader(t))
-	}
+	tallies := each.Map(lineFormats, newTally)
+	readers := each.Map(tallies, func(t *tally) reader { return t.format.newReader(t) })
 	lines := input.NewLines(text, name)
 	lines.SkipsLong = true
 	for {

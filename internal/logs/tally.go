@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/devices"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/internal/usererr"
@@ -221,9 +222,9 @@ type card struct {
 
 // device names the built-in profile of the card's model, or else one made of its figures. It is "" if neither serves.
 func (c card) device() string {
-	distance := func(p devices.Profile) int64 { return max(p.TotalBytes-c.totalBytes, c.totalBytes-p.TotalBytes) }
-	alike := slices.DeleteFunc(slices.Clone(devices.All()), func(p devices.Profile) bool {
-		return p.DeviceVer != c.deviceVer || p.SMs != c.sms || distance(p) > p.TotalBytes/20
+	distance := func(p devices.Profile) int64 { return units.Distance(p.TotalBytes, c.totalBytes) }
+	alike := each.Keep(devices.All(), func(p devices.Profile) bool {
+		return p.DeviceVer == c.deviceVer && p.SMs == c.sms && distance(p) <= p.TotalBytes/20
 	})
 	ownName := devices.NameOf(phrase.Clip(c.name), c.totalBytes)
 	if slices.ContainsFunc(alike, func(p devices.Profile) bool { return p.Name == ownName }) {

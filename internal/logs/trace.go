@@ -2,6 +2,7 @@ package logs
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -290,10 +291,7 @@ func (e *traceEvent) list(name string, dims int) conv.Shape {
 
 func (e *traceEvent) tensor(name string) tensor {
 	typeName := argument(e, e.Args.Types, name)
-	t := tensor{dtype: string(traceTypes[typeName])}
-	if t.dtype == "" {
-		t.dtype = identifier(strings.TrimPrefix(typeName, "c10::"))
-	}
+	t := tensor{dtype: cmp.Or(string(traceTypes[typeName]), identifier(strings.TrimPrefix(typeName, "c10::")))}
 	t.dims, t.strides = argument(e, e.Args.Dims, name), argument(e, e.Args.Strides, name)
 	return t
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/engine/timing"
 	"github.com/convcliff/convcliff/results"
 )
@@ -87,11 +88,7 @@ func (p part) hasNativeKernel() bool {
 func milliseconds(microseconds float64) float64 { return math.Round(microseconds*1e3) / 1e6 }
 
 func (p part) milliseconds() float64 {
-	var sum float64
-	for _, l := range p.launches {
-		sum += l.microseconds
-	}
-	return milliseconds(sum)
+	return milliseconds(each.Sum(p.launches, func(l launch) float64 { return l.microseconds }))
 }
 
 // workspace returns the largest block that was allocated and freed again, or nil if the trace does not tell.
@@ -138,18 +135,15 @@ func (p part) describe(native string) *results.Traced {
 
 // summarize returns what the calls of one pass come to, and their times. There is at least one part.
 func summarize(parts []part, native string, isBenchmark bool) (*results.Traced, *results.Time) {
-	if slices.ContainsFunc(parts, func(p part) bool { return !p.isBoth }) {
-		parts = slices.DeleteFunc(parts, func(p part) bool { return p.isBoth })
+	if apart := each.Keep(parts, func(p part) bool { return !p.isBoth }); apart != nil {
+		parts = apart
 	}
 	series := timing.Series{FirstCallMS: parts[0].milliseconds()}
 	if isBenchmark && len(parts) > 1 {
 		parts = parts[1:] // The first may have run every candidate.
 	}
-	var total float64
-	for _, p := range parts {
-		series.SamplesMS = append(series.SamplesMS, p.milliseconds())
-		total += p.milliseconds()
-	}
+	series.SamplesMS = each.Map(parts, part.milliseconds)
+	total := each.Sum(parts, part.milliseconds)
 	time := series.Time()
 	time.Covers = "the kernels of PyTorch's operator in a profiler's trace, with its bias and layout copies"
 	slices.SortStableFunc(parts, func(a, b part) int { return cmp.Compare(a.milliseconds(), b.milliseconds()) })

@@ -2,6 +2,7 @@ package logs
 
 import (
 	"bytes"
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -114,10 +115,7 @@ func (s hloShape) value() hloValue {
 	if s.dtype == "" {
 		return hloValue{}
 	}
-	t := tensor{dtype: string(hloTypes[s.dtype]), dims: parseNumbers(s.dims, ",")}
-	if t.dtype == "" {
-		t.dtype = identifier(s.dtype)
-	}
+	t := tensor{dtype: cmp.Or(string(hloTypes[s.dtype]), identifier(s.dtype)), dims: parseNumbers(s.dims, ",")}
 	t.strides = stridesInOrder(t.dims, parseNumbers(s.minorToMajor, ","))
 	return hloValue{t, s.isReversed}
 }

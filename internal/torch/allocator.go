@@ -274,11 +274,11 @@ func (a *allocator) uncached(charge, reserve int64) ref {
 func (a *allocator) allocBulk(count, bytes int64) (r ref, fits bool) {
 	size, segment := a.settings.round(bytes), a.settings.request(bytes)
 	each := segment / size
-	charge, reserve := mul(count, size), mul((count+each-1)/each, segment)
+	charge, reserve := units.Mul(count, size), units.Mul((count+each-1)/each, segment)
 	if a.settings.expandable {
 		reserve = charge
 	} else if rest := segment % size; !a.settings.splits(size, rest) {
-		charge = add(charge, mul(count/each, rest))
+		charge = add(charge, units.Mul(count/each, rest))
 	}
 	fits = a.makeRoom(reserve)
 	return a.uncached(charge, reserve), fits

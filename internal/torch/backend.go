@@ -2,6 +2,7 @@ package torch
 
 import (
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/phrase"
 )
 
 type backend int
@@ -165,10 +166,7 @@ func (o *operator) explain(rule string) {
 	case RuleDisabled:
 		say("torch.backends.cudnn.enabled is false, so PyTorch does not call cuDNN.")
 	case RuleIndex32:
-		which := "input"
-		if o.x[1]*o.x[2] < o.sample() {
-			which = "output"
-		}
+		which := phrase.Either(o.x[1]*o.x[2] < o.sample(), "output", "input")
 		say("One %s sample has %d elements, past the 32-bit limit of %d, so PyTorch %s does not call cuDNN.",
 			which, o.sample(), maxIndex, version)
 	case RuleHalf3D:

@@ -80,10 +80,8 @@ func (o *operator) trial(p *conv.Problem) []Candidate {
 	if _, answer := o.plan(p, 0); answer == Unknown {
 		return nil
 	}
-	largest := int64(0)
-	for _, c := range usablePlans(&o.env, p, o.plans, o.heap.largestRoom()) {
-		largest = max(largest, c.Workspace)
-	}
+	usable := usablePlans(&o.env, p, o.plans, o.heap.largestRoom())
+	largest := each.Most(usable, func(c Candidate) int64 { return c.Workspace })
 	for ; ; largest /= 2 {
 		if r, fits := o.heap.alloc(largest, false); fits {
 			o.trialPeak = max(o.trialPeak, o.Allocated())

@@ -1,6 +1,10 @@
 package torch
 
-import "github.com/convcliff/convcliff/conv"
+import (
+	"slices"
+
+	"github.com/convcliff/convcliff/conv"
+)
 
 // An erratum is a cuDNN engine that PyTorch passes over.
 type erratum struct {
@@ -26,11 +30,8 @@ var (
 )
 
 func (e *Env) isErratum(p *conv.Problem, engine int64) bool {
-	for _, row := range e.Release.rules.errata {
-		if row.engine == engine && row.pass == p.Pass && row.cudnn.has(e.Release.builtAgainst()) &&
-			(!row.only3D || p.Dims == 3) && (row.deviceVer == 0 || row.deviceVer == e.DeviceVer) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(e.Release.rules.errata, func(row erratum) bool {
+		return row.engine == engine && row.pass == p.Pass && row.cudnn.has(e.Release.builtAgainst()) &&
+			(!row.only3D || p.Dims == 3) && (row.deviceVer == 0 || row.deviceVer == e.DeviceVer)
+	})
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/warning"
 )
 
@@ -85,10 +86,7 @@ func cuBLASLtFault(id string, pass conv.Pass, engine int64) *Fault {
 
 // FaultByID returns a known fault, or nil.
 func FaultByID(id string) *Fault {
-	if i := slices.IndexFunc(faults, func(f *Fault) bool { return f.ID == id }); i >= 0 {
-		return faults[i]
-	}
-	return nil
+	return each.First(faults, func(f *Fault) bool { return f.ID == id })
 }
 
 // String is "it may give wrong output: a known fault of ... (pytorch/pytorch#163539)".

@@ -1,6 +1,9 @@
 package torch
 
-import "github.com/convcliff/convcliff/conv"
+import (
+	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/units"
+)
 
 // exactGroups is how many groups go through the allocator one by one. The
 // results of any more are counted at once, as if in fresh segments.
@@ -119,6 +122,6 @@ func (l *Ledger) namesake(start, index int) int {
 func (l *Ledger) extend(id ID, count int64, r ref) {
 	entry := &l.log[id-1]
 	entry.Count += count
-	entry.Bytes = mul(entry.Count, entry.factors.bytes())
+	entry.Bytes = units.Mul(entry.Count, entry.factors.bytes())
 	l.heap.blocks[r].sibling, entry.block = entry.block, r
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/units"
 )
 
 // The limits of the Python package's guard.
@@ -37,7 +38,7 @@ func GuardSlabs(c conv.Case, env Env) (count int64, axis int) {
 
 	isDepthwise := !c.Transposed && c.Groups > 1 && c.Groups == c.InChannels
 	unfolds := o.Native && !isDepthwise
-	largest := mul(c.Batch, o.sample())
+	largest := units.Mul(c.Batch, o.sample())
 	elements, columnBytes := largest, int64(0)
 	if unfolds || open.legacyAPI && !isDepthwise { // Both take a batch in parts by themselves.
 		elements = o.sample()

@@ -228,17 +228,24 @@ func (l *Ledger) PeakReserved() int64 { return l.peakReserved }
 func (l *Ledger) PeakPinned() int64 { return l.peakPinned }
 
 // Replay makes the allocations of another ledger, and frees them as that one did.
-func (l *Ledger) Replay(list []Allocation) {
+func (l *Ledger) Replay(list []Allocation) { l.replay(list) }
+
+// replay returns the buffers that are to be freed before the allocation that follows the list.
+func (l *Ledger) replay(list []Allocation) []ID {
 	freedBefore := map[int][]ID{}
 	for i, a := range list {
-		for _, id := range freedBefore[i] {
-			l.Free(id)
-		}
+		l.freeAll(freedBefore[i]...)
 		id := l.Alloc(a.Name, a.Kind, a.Bytes)
-		if a.FreedBefore != 0 {
-			freedBefore[a.FreedBefore] = append(freedBefore[a.FreedBefore], id)
-		}
+		freedBefore[a.FreedBefore] = append(freedBefore[a.FreedBefore], id)
 	}
+	return freedBefore[len(list)]
+}
+
+// AllocatedBefore replays allocations, and returns memory_allocated() just before one is made.
+func AllocatedBefore(rules Env, list []Allocation, index int) int64 {
+	l := NewLedger(rules)
+	l.freeAll(l.replay(list[:index])...)
+	return l.Allocated()
 }
 
 // PeakID returns the allocation that made the peak.

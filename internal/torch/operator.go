@@ -163,14 +163,7 @@ func (o *operator) gradient(wanted bool, name string, size product) Tensor {
 // problemOf returns the problem of one of the layer's passes.
 func (o *operator) problemOf(pass conv.Pass) conv.Problem {
 	p := o.problem
-	switch {
-	case o.transposed && pass == conv.Forward:
-		p.Pass = conv.DataGrad
-	case o.transposed && pass == conv.DataGrad:
-		p.Pass = conv.Forward
-	default:
-		p.Pass = pass
-	}
+	p.Pass = pass.OfProblem(o.transposed)
 	return p
 }
 

@@ -2,21 +2,14 @@ package torch
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/convcliff/convcliff/conv"
 )
 
 // needsPaddedCopy reports whether a module pads its input itself, before the convolution.
 func needsPaddedCopy(c *conv.Case) bool {
-	if c.PaddingMode != conv.Zeros {
-		return true
-	}
-	for i := 0; c.PaddingSame && i < c.Dims; i++ {
-		if c.Dilation[i]*(c.Kernel[i]-1)%2 == 1 {
-			return true
-		}
-	}
-	return false
+	return c.PaddingMode != conv.Zeros || !slices.Equal(c.Padding, c.PaddingAfter())
 }
 
 // pad makes the padded copy of an input x of the given size.

@@ -1,6 +1,10 @@
 package torch
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/convcliff/convcliff/internal/each"
+)
 
 // release gives a cached segment back to the driver.
 func (a *allocator) release(r ref) {
@@ -53,14 +57,11 @@ func (a *allocator) collectGarbage() {
 	}
 	threshold := int64(a.settings.gcThreshold * float64(a.allowed))
 	for a.reserved.bytes() > threshold {
-		unused := slices.DeleteFunc(slices.Clone(*a.pool(false)), func(r ref) bool { return !a.blocks[r].isWholeSegment() })
+		unused := each.Keep(*a.pool(false), func(r ref) bool { return a.blocks[r].isWholeSegment() })
 		if len(unused) == 0 {
 			return
 		}
-		var sum int64
-		for _, r := range unused {
-			sum += a.blocks[r].cachedAt
-		}
+		sum := each.Sum(unused, func(r ref) int64 { return a.blocks[r].cachedAt })
 		for _, r := range unused {
 			isOlderThanMean := a.blocks[r].cachedAt*int64(len(unused)) <= sum
 			if isOlderThanMean {

@@ -2,9 +2,9 @@ package torch
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/each"
@@ -55,10 +55,7 @@ func Lookup(name string) (Release, error) {
 	if m == nil {
 		return Release{}, usererr.Unknown("PyTorch release", name, names())
 	}
-	var n [3]int
-	for i := range n {
-		n[i], _ = strconv.Atoi(m[i+1]) // An absent patch is 0.
-	}
+	n := version.Parts(strings.Join(m[1:], ".")) // An absent patch is 0.
 	first := n[0]*1e6 + n[1]*1e3
 	wanted := first + n[2]
 	if m[3] == "" {
@@ -96,7 +93,7 @@ func ordinal(dotted string) (total int) {
 
 // spell undoes ordinal.
 func spell(ordinal int) string {
-	return strconv.Itoa(ordinal/1e6) + "." + strconv.Itoa(ordinal/1e3%1e3) + "." + strconv.Itoa(ordinal%1e3)
+	return fmt.Sprintf("%d.%d.%d", ordinal/1e6, ordinal/1e3%1e3, ordinal%1e3)
 }
 
 // Versions returns those of the known releases that pass a test, oldest first, or nil. A nil test passes all.
@@ -107,4 +104,30 @@ func Versions(test func(Release) bool) (versions []string) {
 		}
 	}
 	return versions
+}
+
+// Span spells a run of releases: "1.13.0 to 2.6.0".
+func Span(from, to string) string {
+	if from == to {
+		return from
+	}
+	return from + " to " + to
+}
+
+// Ranges spells known releases, which are in order, as runs: "1.13.0 to 2.6.0 and 2.9.0 to 2.9.1".
+func Ranges(versions []string) string {
+	if len(versions) == 1 {
+		return versions[0] // It may be newer than the known ones.
+	}
+	var runs []string
+	from, all := "", Releases()
+	for i, release := range all {
+		if from == "" && slices.Contains(versions, release.Version) {
+			from = release.Version
+		}
+		if from != "" && (i+1 == len(all) || !slices.Contains(versions, all[i+1].Version)) {
+			runs, from = append(runs, Span(from, release.Version)), ""
+		}
+	}
+	return strings.Join(runs, " and ")
 }

@@ -85,19 +85,3 @@ func (o *operator) accumulate(name string, gradient, leaf Tensor, size product) 
 		o.Free(gradient.ID)
 	}
 }
-
-// AllocatedBefore replays allocations, and returns memory_allocated() just before one is made.
-func AllocatedBefore(rules Env, list []Allocation, index int) int64 {
-	l := NewLedger(rules)
-	for i, a := range list[:index+1] {
-		for j := range i {
-			if list[j].FreedBefore == i {
-				l.Free(ID(j + 1))
-			}
-		}
-		if i < index {
-			l.Alloc(a.Name, a.Kind, a.Bytes)
-		}
-	}
-	return l.Allocated()
-}

@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/convcliff/convcliff/conv"
+	"github.com/convcliff/convcliff/internal/units"
 	"github.com/convcliff/convcliff/internal/warning"
 )
 
@@ -49,7 +50,7 @@ func TestEveryOutcomeAddsUp(t *testing.T) {
 					t.Fatalf("%v: allocation %d is %+v", c, i, a)
 				}
 				if a.AtPeak {
-					atPeak, slack = add(atPeak, a.Bytes), add(slack, mul(a.Count, smallSize+minBlock))
+					atPeak, slack = add(atPeak, a.Bytes), add(slack, units.Mul(a.Count, smallSize+minBlock))
 				}
 			}
 			switch {

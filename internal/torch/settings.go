@@ -73,7 +73,7 @@ func setSize(size *int64, value string, least int64) error {
 	if err != nil || mebibytes < least {
 		return fmt.Errorf("must be a whole number of MiB, at least %d", least)
 	}
-	*size = mul(mebibytes, units.MiB)
+	*size = units.Mul(mebibytes, units.MiB)
 	return nil
 }
 

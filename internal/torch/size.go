@@ -3,20 +3,14 @@ package torch
 import (
 	"math"
 	"math/bits"
+
+	"github.com/convcliff/convcliff/internal/units"
 )
 
 // maxIndex is the most elements that a 32-bit index reaches.
 const maxIndex = math.MaxInt32
 
-// mul and add take numbers that are not negative, and stop at math.MaxInt64.
-func mul(a, b int64) int64 {
-	high, low := bits.Mul64(uint64(a), uint64(b))
-	if high != 0 || low > math.MaxInt64 {
-		return math.MaxInt64
-	}
-	return int64(low)
-}
-
+// add takes numbers that are not negative, and stops at math.MaxInt64.
 func add(a, b int64) int64 { return a + min(b, math.MaxInt64-a) }
 
 // roundUp rounds to a multiple of a power of two, and stops at math.MaxInt64.
@@ -47,8 +41,8 @@ func (t total) bytes() int64 {
 // A product is a buffer's size as three counts and the bytes of an element.
 type product [4]int64
 
-func (p product) elements() int64 { return mul(mul(p[0], p[1]), p[2]) }
-func (p product) bytes() int64    { return mul(p.elements(), p[3]) }
+func (p product) elements() int64 { return units.Mul(units.Mul(p[0], p[1]), p[2]) }
+func (p product) bytes() int64    { return units.Mul(p.elements(), p[3]) }
 
 // anyOrder reports whether an outer × channels × positions tensor is dense in both layouts.
 func (p product) anyOrder() bool { return p[1] == 1 || p[2] == 1 }

@@ -67,7 +67,7 @@ func (s *Split) accumulate(name string, term ID) {
 // ChannelParts is conv_in_channel_parts.
 func (s *Split) ChannelParts(parts []conv.Case) {
 	c := s.whole
-	pads := c.PaddingMode != conv.Zeros || !slices.Equal(c.Padding, c.PaddingAfter())
+	pads := needsPaddedCopy(&c)
 	w, inputs := Tensor{Layout: c.Layout, Strided: true}, make([]Tensor, len(parts))
 	var y Tensor
 	for i, part := range parts {

@@ -3,7 +3,9 @@ package units
 
 import (
 	"fmt"
+	"math"
 	"math/big"
+	"math/bits"
 	"regexp"
 	"strconv"
 	"strings"
@@ -75,4 +77,13 @@ func ParseBytes(text string) (int64, error) {
 		return 0, fmt.Errorf("%q is past the largest 64-bit size", text)
 	}
 	return whole.Int64(), nil
+}
+
+// Mul multiplies sizes or counts that are not negative, and stops at math.MaxInt64.
+func Mul(a, b int64) int64 {
+	high, low := bits.Mul64(uint64(a), uint64(b))
+	if high != 0 || low > math.MaxInt64 {
+		return math.MaxInt64
+	}
+	return int64(low)
 }

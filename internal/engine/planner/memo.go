@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/convcliff/convcliff/cudnn"
+	"github.com/convcliff/convcliff/internal/torch"
 )
 
 // A memo remembers recent answers in bounded memory. Nearly all are one plan,
@@ -93,4 +94,13 @@ func (r *recent[V]) put(k key, v V) {
 		r.old, r.young = r.young, map[key]V{}
 	}
 	r.young[k] = v
+}
+
+// AtRank answers PyTorch's rules from a list of plans that is whole up to the rank.
+func AtRank(plans []cudnn.Plan, rank int) (torch.Plan, torch.Answer) {
+	if rank >= len(plans) {
+		return torch.Plan{}, torch.NoMore
+	}
+	p := &plans[rank]
+	return torch.Plan{Engine: p.Engine, Workspace: p.Workspace}, torch.Found
 }

@@ -1,6 +1,7 @@
 package rehearse
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
@@ -12,6 +13,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/convcliff/convcliff/internal/host/cublaslt"
@@ -69,23 +71,14 @@ func Compile(ctx context.Context, flags ...string) ([]byte, error) {
 		}
 	}
 	units, _ := fs.Glob(os.DirFS(folder), "*.c") // The pattern is valid.
-	command := strings.Fields(cmp.Or(strings.TrimSpace(os.Getenv("CC")), "cc"))
-	for _, more := range [][]string{compilerFlags, flags, units, {"-o", libraryName, "-ldl", "-lpthread"}} {
-		command = append(command, more...)
-	}
+	cc := strings.Fields(cmp.Or(strings.TrimSpace(os.Getenv("CC")), "cc"))
+	command := slices.Concat(cc, compilerFlags, flags, units, []string{"-o", libraryName, "-ldl", "-lpthread"})
 	compiler := exec.CommandContext(ctx, command[0], command[1:]...)
 	compiler.Dir = folder
 	if said, err := compiler.CombinedOutput(); err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", command[0], err), lastWords(said))
+		return nil, fmt.Errorf("%s: %w\n%s", command[0], err, bytes.TrimSpace(said[max(len(said)-2000, 0):]))
 	}
 	return os.ReadFile(filepath.Join(folder, libraryName))
-}
-
-func lastWords(said []byte) error {
-	if len(said) == 0 {
-		return nil
-	}
-	return errors.New(strings.TrimSpace(string(said[max(len(said)-2000, 0):])))
 }
 
 // Generate replaces the libraries in the folder that this package embeds with one made from today's source.

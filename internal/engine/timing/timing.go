@@ -10,6 +10,7 @@ import (
 	"github.com/montanaflynn/stats"
 	"golang.org/x/perf/benchmath"
 
+	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/results"
 )
 
@@ -81,10 +82,7 @@ func (s Series) Time() *results.Time {
 	if len(s.SamplesMS) == 0 {
 		return nil
 	}
-	t := &results.Time{FirstCallMS: round(s.FirstCallMS), Stopped: s.Stopped}
-	for _, ms := range s.SamplesMS {
-		t.SamplesMS = append(t.SamplesMS, round(ms))
-	}
+	t := &results.Time{FirstCallMS: round(s.FirstCallMS), Stopped: s.Stopped, SamplesMS: each.Map(s.SamplesMS, round)}
 	summary := benchmath.AssumeNothing.Summary(benchmath.NewSample(slices.Clone(t.SamplesMS),
 		&benchmath.DefaultThresholds), 0.95)
 	t.MedianMS = round(summary.Center)

@@ -8,14 +8,14 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"time"
-
-	"github.com/convcliff/convcliff/internal/host/python"
-	"github.com/convcliff/convcliff/internal/usererr"
 
 	"github.com/convcliff/convcliff/conv"
 	"github.com/convcliff/convcliff/internal/each"
+	"github.com/convcliff/convcliff/internal/host/python"
 	"github.com/convcliff/convcliff/internal/phrase"
+	"github.com/convcliff/convcliff/internal/usererr"
 	"github.com/convcliff/convcliff/internal/version"
 	"github.com/convcliff/convcliff/results"
 )
@@ -162,12 +162,10 @@ func problems(c conv.Case) []conv.Problem {
 // process's. PyTorch cannot empty that cache, and its key holds neither
 // cudnn.benchmark nor the memory that was free.
 func (r *Runner) stale(c conv.Case) bool {
-	for _, problem := range problems(c) {
-		if usual, cached := r.planned[problem]; cached && (!usual || c.Benchmark) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(problems(c), func(problem conv.Problem) bool {
+		usual, cached := r.planned[problem]
+		return cached && (!usual || c.Benchmark)
+	})
 }
 
 // time samples by nvbench's rule: at least 10 samples and 0.5 s, until the noise is under 0.5%.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/convcliff/convcliff/internal/each"
 	"github.com/convcliff/convcliff/internal/host/child"
+	"github.com/convcliff/convcliff/internal/phrase"
 	"github.com/convcliff/convcliff/internal/version"
 )
 
@@ -74,10 +75,7 @@ func findTool(names ...string) string {
 }
 
 func condaPackages(wanted string, cuda int) []string {
-	name := "libcudnn"
-	if version.Before(wanted, "9.10.1") {
-		name = "cudnn"
-	}
+	name := phrase.Either(version.Before(wanted, "9.10.1"), "cudnn", "libcudnn")
 	packages := []string{name + "=" + wanted, fmt.Sprintf("cuda-version=%d", cuda)}
 	if cuda == 11 {
 		return append(packages, "cudatoolkit")

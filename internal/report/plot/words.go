@@ -106,10 +106,7 @@ func (v *view) layerTemplate() string {
 		}
 		return c.Get(key)
 	}
-	class := "Conv"
-	if c.Transposed {
-		class = "ConvTranspose"
-	}
+	class := phrase.Either(c.Transposed, "ConvTranspose", "Conv")
 	if !v.varied["dims"] {
 		class += get("dims") + "d"
 	}
