@@ -54,7 +54,7 @@ class CudaTest(unittest.TestCase):
         return [call[0] for call in self.calls.mock_calls if call[0] in names]
 
     def test_a_case(self):
-        self.assertEqual((self.hello["device_ver"], self.hello["free_bytes"]), (860, 70 * GIB))
+        self.assertEqual((self.hello["gpu"], self.hello["total_bytes"]), ("Card", 80 * GIB))
         self.runner.reset(MEMORY)
         answer = self.runner.memory(MEMORY)
         self.assertEqual((answer["status"], answer["trial_peak_bytes"], answer["reserved_bytes"]), ("ok", 5, 7))
@@ -95,9 +95,9 @@ class CudaTest(unittest.TestCase):
         with self.assertRaisesRegex(RuntimeError, "there is no cuda:2: PyTorch sees 2"):
             devices.Cuda("cuda:2", False)
 
-    def judge(self, message):
+    def status_of(self, message):
         self.device.name = "cuda:1"
-        answer = server.judge(RuntimeError(message), self.device)
+        answer = server.status_of(RuntimeError(message), self.device)
         return answer["status"], answer.get("failure")
 
     def test_errors(self):
@@ -105,21 +105,21 @@ class CudaTest(unittest.TestCase):
         old = "CUDA out of memory. Tried to allocate 110.16 GiB (GPU 0; 79.21 GiB total capacity; 6.12 GiB already"
         new = "CUDA out of memory. Tried to allocate 110.16 GiB. GPU 0 has 1 GiB. Of the allocated memory 6.12 GiB is"
         no_plan = "GET was unable to find an engine to execute this computation"
-        self.assertEqual(self.judge(old + " allocated; 72.55 GiB free)"), ("oom", rounded))
-        self.assertEqual(self.judge(new), ("oom", rounded))
-        self.assertEqual(self.judge("CUDA error: out of memory"), ("oom", None))
-        self.assertEqual(self.judge(no_plan), ("unsupported", None))
-        self.assertEqual(self.judge("CUDA error: invalid configuration argument"), ("unsupported", None))
-        self.assertEqual(self.judge("cuDNN error: CUDNN_STATUS_EXECUTION_FAILED"), ("crashed", None))
+        self.assertEqual(self.status_of(old + " allocated; 72.55 GiB free)"), ("oom", rounded))
+        self.assertEqual(self.status_of(new), ("oom", rounded))
+        self.assertEqual(self.status_of("CUDA error: out of memory"), ("oom", None))
+        self.assertEqual(self.status_of(no_plan), ("unsupported", None))
+        self.assertEqual(self.status_of("CUDA error: invalid configuration argument"), ("unsupported", None))
+        self.assertEqual(self.status_of("cuDNN error: CUDNN_STATUS_EXECUTION_FAILED"), ("crashed", None))
 
         self.device.refused(1, 118281600000, 0, 0)
         torch.cuda.memory_stats.return_value = {"num_ooms": 3}
         exact = {"requested_bytes": 118281600000, "allocated_bytes": 0, "exact": True}
-        self.assertEqual(self.judge(new), ("oom", exact))
-        self.assertEqual(self.judge(no_plan), ("oom", exact))
+        self.assertEqual(self.status_of(new), ("oom", exact))
+        self.assertEqual(self.status_of(no_plan), ("oom", exact))
 
         torch.cuda.synchronize.side_effect = RuntimeError("CUDA error: an illegal memory access was encountered")
-        self.assertEqual(self.judge(no_plan), ("crashed", None))
+        self.assertEqual(self.status_of(no_plan), ("crashed", None))
 
 
 unittest.main()
