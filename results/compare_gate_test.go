@@ -11,7 +11,7 @@ import (
 )
 
 func TestGate(t *testing.T) {
-	standIn := func(r *results.Record) { r.Target.CuDNN = "9.24.0" }
+	substituted := func(r *results.Record) { r.Target.CuDNN = "9.24.0" }
 	unknownRelease := func(r *results.Record) {
 		r.Warnings, r.WarningCodes = []string{"PyTorch 9.0.0 is newer than the rules"}, []string{warning.RulesAssumed}
 	}
@@ -22,27 +22,27 @@ func TestGate(t *testing.T) {
 		on                  string
 		failures, unchecked string
 	}{
-		"exactly at the limit":      {unchanged, scratchKiB(110 << 10), "", "", ""},
-		"just past it":              {unchanged, scratchKiB(110<<10 + 1), "", "workspace", ""},
-		"growth from 0":             {scratchKiB(0), scratchKiB(2 << 10), "", "workspace", ""},
-		"narrowed":                  {unchanged, scratchKiB(115 << 10), "peak_bytes status", "", ""},
-		"an improvement":            {coresLost, scratchKiB(0), "", "", ""},
-		"tensor cores":              {unchanged, coresLost, "", "tensor_cores", ""},
-		"cuDNN":                     {unchanged, offCuDNN, "", "backend", ""},
-		"ok":                        {unchanged, withOutcome(results.Unsupported), "", "status", ""},
-		"time":                      {lasting(10, 0.01), lasting(12, 0.01), "", "time", ""},
-		"a noisy time":              {lasting(10, 0.9), lasting(12, 0.9), "", "", "too noisy"},
-		"a time on one side":        {lasting(10, 0.01), unchanged, "", "", "not measured"},
-		"a time that was asked for": {unchanged, unchanged, "time", "", "not measured"},
-		"a stand-in":                {unchanged, standIn, "", "", "cuDNN 9.10.2 stood in for 9.24.0 (1 case)"},
-		"an old stand-in":           {standIn, unchanged, "peak", "", "stood in"},
-		"a stand-in, to no effect":  {unchanged, standIn, "backend", "", ""},
-		"an unknown workspace":      {unplanned, unplanned, "", "", "a workspace is unknown (1 case)"},
-		"an unknown fit":            {unplanned, unplanned, "status", "", "a workspace is unknown"},
-		"an unknown release":        {unchanged, unknownRelease, "backend", "", "newer than"},
-		"warnings without codes":    {unchanged, withoutCodes, "backend", "", "plan it again"},
-		"crashes on both sides":     {crashed, crashed, "", "", "crashed"},
-		"no valid case":             {invalid, invalid, "", "", "valid convolution"},
+		"exactly at the limit":       {unchanged, scratchKiB(110 << 10), "", "", ""},
+		"just past it":               {unchanged, scratchKiB(110<<10 + 1), "", "workspace", ""},
+		"growth from 0":              {scratchKiB(0), scratchKiB(2 << 10), "", "workspace", ""},
+		"narrowed":                   {unchanged, scratchKiB(115 << 10), "peak_bytes status", "", ""},
+		"an improvement":             {coresLost, scratchKiB(0), "", "", ""},
+		"tensor cores":               {unchanged, coresLost, "", "tensor_cores", ""},
+		"cuDNN":                      {unchanged, offCuDNN, "", "backend", ""},
+		"ok":                         {unchanged, withOutcome(results.Unsupported), "", "status", ""},
+		"time":                       {lasting(10, 0.01), lasting(12, 0.01), "", "time", ""},
+		"a noisy time":               {lasting(10, 0.9), lasting(12, 0.9), "", "", "too noisy"},
+		"a time on one side":         {lasting(10, 0.01), unchanged, "", "", "not measured"},
+		"a time that was asked for":  {unchanged, unchanged, "time", "", "not measured"},
+		"a substitute":               {unchanged, substituted, "", "", "cuDNN 9.10.2 stood in for 9.24.0 (1 case)"},
+		"an old substitute":          {substituted, unchanged, "peak", "", "stood in"},
+		"a substitute, to no effect": {unchanged, substituted, "backend", "", ""},
+		"an unknown workspace":       {unplanned, unplanned, "", "", "a workspace is unknown (1 case)"},
+		"an unknown fit":             {unplanned, unplanned, "status", "", "a workspace is unknown"},
+		"an unknown release":         {unchanged, unknownRelease, "backend", "", "newer than"},
+		"warnings without codes":     {unchanged, withoutCodes, "backend", "", "plan it again"},
+		"crashes on both sides":      {crashed, crashed, "", "", "crashed"},
+		"no valid case":              {invalid, invalid, "", "", "valid convolution"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			for _, allow := range []bool{false, true} {

@@ -31,7 +31,7 @@ func historyLines(t *testing.T, key string, records ...results.Record) (lines []
 
 func TestHistories(t *testing.T) {
 	doubled, tripled := scratchKiB(200<<10), scratchKiB(300<<10)
-	standIn := func(r *results.Record) { r.Env.CuDNNLoaded = "9.10.2" }
+	substituted := func(r *results.Record) { r.Env.CuDNNLoaded = "9.10.2" }
 	otherLayer := func(r *results.Record) { r.Case.InChannels = 16 }
 	otherCard := onCard("other", 32)
 	for name, c := range map[string]struct {
@@ -64,8 +64,8 @@ func TestHistories(t *testing.T) {
 				onCuDNN("9.10.0", withStepCores(true, false)), onCuDNN("9.10.1", withStepCores(false, true))},
 			[]string{"true cuDNN 9.9.0 | cuDNN 9.10.1"},
 		},
-		"a stand-in": {
-			[]results.Record{onCuDNN("9.8.0", standIn), onCuDNN("9.9.0", doubled), onCuDNN("9.10.0")},
+		"a substitute": {
+			[]results.Record{onCuDNN("9.8.0", substituted), onCuDNN("9.9.0", doubled), onCuDNN("9.10.0")},
 			[]string{"false cuDNN 9.9.0; not certain: cuDNN 9.10.2 stood in for 9.8.0 | cuDNN 9.10.0"},
 		},
 		"past the known releases": {
@@ -85,8 +85,8 @@ func TestHistories(t *testing.T) {
 }
 
 func TestAFallbackIsPinnedWhicheverCuDNNPlannedTheRest(t *testing.T) {
-	standIn := func(r *results.Record) { r.Env.CuDNNLoaded = "9.20.0" }
-	got := historyLines(t, "torch", compared(8, onSoftware("2.8.0", "9.10.2"), standIn),
+	substituted := func(r *results.Record) { r.Env.CuDNNLoaded = "9.20.0" }
+	got := historyLines(t, "torch", compared(8, onSoftware("2.8.0", "9.10.2"), substituted),
 		compared(8, onSoftware("2.9.0", "9.10.2"), offCuDNN), compared(8, onSoftware("2.10.0", "9.10.2")))
 	want := "true PyTorch 2.9.0 | PyTorch 2.10.0 or an earlier one after 2.9.0; not tried: 2.9.1"
 	if !slices.Equal(got, []string{want}) {

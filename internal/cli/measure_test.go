@@ -11,7 +11,7 @@ import (
 	"github.com/convcliff/convcliff/internal/testkit/torchtest"
 )
 
-// TestMeasuringScripts runs testdata/measure, each script on a stand-in machine of its
+// TestMeasuringScripts runs testdata/measure, each script on a fake machine of its
 // own. $GPU_CUDNN is its cuDNN, $GPU_PYTHON an imitation of PyTorch 1.13, and `gpu KEY VALUE`
 // steers it. After `cudatorch`, $CUDA_PYTHON has real PyTorch 2.10.
 func TestMeasuringScripts(t *testing.T) {

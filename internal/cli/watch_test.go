@@ -18,14 +18,14 @@ import (
 	"github.com/convcliff/convcliff/internal/timeline"
 )
 
-// TestWatchScripts runs testdata/watch against the NVML stand-in. Appending "key value" to $NVML steers it.
+// TestWatchScripts runs testdata/watch against the NVML fake. Appending "key value" to $NVML steers it.
 func TestWatchScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata/watch",
 		Setup: func(env *testscript.Env) error {
-			standIn := nvmltest.Build(env.T().(testing.TB))
-			env.Setenv("LD_LIBRARY_PATH", standIn.Dir)
-			env.Setenv("NVML", standIn.Settings)
+			fake := nvmltest.Build(env.T().(testing.TB))
+			env.Setenv("LD_LIBRARY_PATH", fake.Dir)
+			env.Setenv("NVML", fake.Settings)
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"status": statusCommand},
@@ -33,7 +33,7 @@ func TestWatchScripts(t *testing.T) {
 }
 
 func TestWatchGivesEachSignalOnce(t *testing.T) {
-	standIn := nvmltest.Build(t)
+	fake := nvmltest.Build(t)
 	// The program notes each SIGTERM, and ends at SIGUSR1, which is relayed after it.
 	const program = `trap 'echo term' TERM; trap 'exit 7' USR1; echo ready; while :; do (sleep 0.02) 2>/dev/null; done 2>/dev/null`
 	for name, sign := range map[string]int{"to watch": 1, "to the group": -1} {
@@ -41,7 +41,7 @@ func TestWatchGivesEachSignalOnce(t *testing.T) {
 			path := filepath.Join(t.TempDir(), "run.jsonl")
 			cmd := exec.Command("convcliff", "watch", "--gpu", "0", "-o", path, "sh", "-c", program)
 			var stderr bytes.Buffer
-			cmd.Env, cmd.Stderr = append(os.Environ(), "LD_LIBRARY_PATH="+standIn.Dir), &stderr
+			cmd.Env, cmd.Stderr = append(os.Environ(), "LD_LIBRARY_PATH="+fake.Dir), &stderr
 			cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 			pipe, err := cmd.StdoutPipe()
 			if err := errors.Join(err, cmd.Start()); err != nil {

@@ -145,7 +145,7 @@ func TestStatuses(t *testing.T) {
 	}
 }
 
-func TestAStandInIsDeclared(t *testing.T) {
+func TestASubstituteIsDeclared(t *testing.T) {
 	r := planOne(t, planning(t, engine.Options{}, "9.10.2"), unetLayer+"torch=1.13")
 	warnings := strings.Join(r.Warnings, "\n")
 	if r.Target.CuDNN != "8.5.0" || !strings.Contains(warnings, string(r.Env.CuDNNLoaded)+" in place of 8.5.0") || !strings.Contains(warnings, "legacy API") {

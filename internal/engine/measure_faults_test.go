@@ -16,7 +16,7 @@ import (
 )
 
 func TestFaultsOnTheGPU(t *testing.T) {
-	onStandIns(t, map[string]func(*rig){
+	onFakes(t, map[string]func(*rig){
 		"each costs one case, and its worker": func(r *rig) {
 			r.with(engine.Options{Timeout: 2 * time.Second})
 			r.set("fault.5", "sticky")
@@ -91,7 +91,7 @@ func TestFaultsOnTheGPU(t *testing.T) {
 }
 
 func TestSeveralGPUs(t *testing.T) {
-	onStandIns(t, map[string]func(*rig){
+	onFakes(t, map[string]func(*rig){
 		"they share the cases, and NVML is matched by UUID": func(r *rig) {
 			r.set("gpus", 2)
 			r.set("clock.0", 900) // NVML's first card is CUDA's second.
@@ -117,7 +117,7 @@ func TestSeveralGPUs(t *testing.T) {
 		"one pool has one model": func(r *rig) {
 			r.set("gpus", 2)
 			r.set("name.0", "NVIDIA Other")
-			r.refuses("device=cuda:all", "mixes stand-in (cuda:0) and other (cuda:1)")
+			r.refuses("device=cuda:all", "mixes fake (cuda:0) and other (cuda:1)")
 		},
 		"nothing is measured unless asked": func(r *rig) {
 			job := r.job("cudnn=9.10.2")
@@ -126,7 +126,7 @@ func TestSeveralGPUs(t *testing.T) {
 			for b, device := range map[*engine.Engine]string{planning: "cuda:0", r.engine: ""} {
 				job.Spec.Device = device
 				got, err := b.Run(r.Context(), job.Case, job.Spec)
-				r.equal("record", []any{err, got.Evidence, got.Target.Device, got.Target.CapacityBytes}, []any{nil, results.Planned, "stand-in", int64(85100068864)})
+				r.equal("record", []any{err, got.Evidence, got.Target.Device, got.Target.CapacityBytes}, []any{nil, results.Planned, "fake", int64(85100068864)})
 			}
 			r.equal("contexts", len(r.Log("context")), 0)
 		},
@@ -134,7 +134,7 @@ func TestSeveralGPUs(t *testing.T) {
 }
 
 func TestNothingLeaksOver1000Cases(t *testing.T) {
-	onStandIns(t, map[string]func(*rig){"": func(r *rig) {
+	onFakes(t, map[string]func(*rig){"": func(r *rig) {
 		r.with(engine.Options{MaxTime: 1})
 		r.set("fault.13", "refuse")
 		kinds := []string{

@@ -21,7 +21,7 @@ const (
 	hungryKeys = "size=128x128x64 in_channels=32 out_channels=32 dtype=fp16 " // Its first plan has a workspace of 256 MiB.
 )
 
-// A rig is a measuring bench on a stand-in machine.
+// A rig is a measuring bench on a fake machine.
 type rig struct {
 	*gputest.Machine
 	*testing.T
@@ -29,8 +29,8 @@ type rig struct {
 	prefix string
 }
 
-// onStandIns runs each test with a bench of its own, on one machine with cuDNN 9.10.2.
-func onStandIns(t *testing.T, tests map[string]func(*rig)) {
+// onFakes runs each test with a bench of its own, on one machine with cuDNN 9.10.2.
+func onFakes(t *testing.T, tests map[string]func(*rig)) {
 	m := gputest.Use(t)
 	prefix := m.CuDNN(t, "9.10.2")
 	for name, test := range tests {

@@ -15,17 +15,17 @@ import (
 )
 
 func TestMeasuring(t *testing.T) {
-	onStandIns(t, map[string]func(*rig){
+	onFakes(t, map[string]func(*rig){
 		"the U-Net layer": func(r *rig) {
 			got := r.run(unetKeys+"in_channels=62", results.OK)
 			planned := r.run(unetKeys+"in_channels=62 device=a100-80gb cudnn=9.10.2", results.OK)
 			r.equal("workspace", *got.WorkspaceBytes, int64(6434407152))
 			r.equal("plan", []any{got.Algorithm, got.PeakBytes, got.Allocations}, []any{planned.Algorithm, planned.PeakBytes, planned.Allocations})
-			r.equal("labels", []any{got.Evidence, got.Target.Runner, got.Target.Device}, []any{results.Measured, results.Text("cudnn"), "stand-in"})
+			r.equal("labels", []any{got.Evidence, got.Target.Runner, got.Target.Device}, []any{results.Measured, results.Text("cudnn"), "fake"})
 			held := got.Case.TensorBytes() + *got.WorkspaceBytes
 			r.equal("peaks", []int64{*got.HeldPeakBytes, *got.DevicePeakBytes, *got.DeviceIdleBytes}, []int64{held, held + 400*units.MiB, 400 * units.MiB})
 			r.equal("env", got.Env.Hardware, results.Hardware{
-				GPU: "NVIDIA Stand-in", RanOn: "cuda:0", Driver: "999.00.01", CUDA: "12.9", SMClockMHz: 1410, MaxSMClockMHz: 1410, MemoryClockMHz: 1593,
+				GPU: "NVIDIA Fake", RanOn: "cuda:0", Driver: "999.00.01", CUDA: "12.9", SMClockMHz: 1410, MaxSMClockMHz: 1410, MemoryClockMHz: 1593,
 			})
 			r.equal("TFLOP/s", *got.TFLOPS, got.Case.FLOPs()/got.Time.MedianMS/1e9)
 			r.equal("warnings", len(got.Warnings), 0)
@@ -143,7 +143,7 @@ func TestMeasuredResultsAreVerified(t *testing.T) {
 			r.says("WRONG RESULTS", got.Warnings...)
 		}
 	}
-	onStandIns(t, map[string]func(*rig){
+	onFakes(t, map[string]func(*rig){
 		"backend API":         func(r *rig) { verify(r, "") },
 		"bare":                func(r *rig) { verify(r, "torch=none") },
 		"legacy API":          func(r *rig) { verify(r, "api=legacy") },
@@ -152,7 +152,7 @@ func TestMeasuredResultsAreVerified(t *testing.T) {
 }
 
 func TestLegacyAPI(t *testing.T) {
-	onStandIns(t, map[string]func(*rig){
+	onFakes(t, map[string]func(*rig){
 		"every algorithm has a workspace and a time": func(r *rig) {
 			var got []string
 			for _, p := range r.run("api=legacy dtype=fp16 pass=train", results.OK).Plans {

@@ -19,9 +19,9 @@ type Releases struct {
 	To   string `json:"to"`
 	// Affected is whether they fail, have the trouble of the release explained, or run slowly on PyTorch's own kernel.
 	Affected bool `json:"affected"`
-	// StandIn is whether another cuDNN planned in place of one that they ship.
-	StandIn bool           `json:"stand_in"`
-	Record  results.Record `json:"record"` // of To
+	// Substituted is whether another cuDNN planned in place of one that they ship.
+	Substituted bool           `json:"stand_in"`
+	Record      results.Record `json:"record"` // of To
 }
 
 // Span spells the run: "1.13.0 to 2.6.0".
@@ -64,14 +64,14 @@ func runs(s subject, records []results.Record) []Releases {
 	troubled := Diagnose(s.record, s.target).Trouble != NoTrouble
 	list, last := []Releases{}, ""
 	for _, r := range records {
-		run := Releases{From: r.Target.Torch, To: r.Target.Torch, StandIn: r.Substituted(), Record: r}
+		run := Releases{From: r.Target.Torch, To: r.Target.Torch, Substituted: r.Substituted(), Record: r}
 		run.Affected = r.Status != results.OK || troubled && Shares(s.record, &r, s.target) ||
 			slowpath.OfOwnKernel(&r) != nil
 		if outcome := fmt.Sprint(r.Status, r.RuleID(), r.Engine(), orZero(r.WorkspaceBytes), run.Affected); outcome != last {
 			list, last = append(list, run), outcome
 		} else {
 			earlier := &list[len(list)-1]
-			run.From, run.StandIn = earlier.From, run.StandIn || earlier.StandIn
+			run.From, run.Substituted = earlier.From, run.Substituted || earlier.Substituted
 			*earlier = run
 		}
 	}

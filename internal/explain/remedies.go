@@ -176,8 +176,8 @@ func (c remedySearch) otherTorch(context.Context) ([]Remedy, error) {
 	var list []Remedy
 	for _, r := range slices.Backward(records) {
 		// A release is not worth changing for what only a substitute cuDNN's plan shows.
-		standIn := r.Backend == c.record.Backend && r.Substituted()
-		if r.Target.Torch != c.record.Target.Torch && !standIn && c.helps(&r) {
+		substituted := r.Backend == c.record.Backend && r.Substituted()
+		if r.Target.Torch != c.record.Target.Torch && !substituted && c.helps(&r) {
 			change := remedy.ToRelease(r.Target.Torch)
 			change.Text += withCuDNN(&r)
 			list = append(list, remedyOf(change).with(r))

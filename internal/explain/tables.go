@@ -105,7 +105,7 @@ func (e *Explanation) ReleaseTable() *doc.Table {
 	t := doc.NewTable("PyTorch", "affected", "result", ">peak", "algorithm", "rule", "evidence")
 	for _, run := range e.Releases {
 		r, known := &run.Record, words.Known(&run.Record)
-		if run.StandIn && run.From != run.To {
+		if run.Substituted && run.From != run.To {
 			known = "planned, some by a substitute cuDNN"
 		}
 		t.Add(run.Span(), phrase.YesNo(run.Affected), words.Outcome(r), words.Peak(r), words.Algorithm(r), r.RuleID(), known)

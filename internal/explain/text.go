@@ -66,7 +66,7 @@ func (e *Explanation) Document() *doc.Document {
 	d.Part(doc.Build(func(d *doc.Document) { d.Section("Nearest cliffs", e.cliffTable(true)) }),
 		cliffs, cliffs, cliffs, nil)
 	d.Part(doc.Build(func(d *doc.Document) {
-		hasSubstitute := slices.ContainsFunc(e.Releases, func(r Releases) bool { return r.StandIn })
+		hasSubstitute := slices.ContainsFunc(e.Releases, func(r Releases) bool { return r.Substituted })
 		orElse := phrase.Either(hasSubstitute, " or a substitute", "")
 		d.Section("PyTorch releases, each with the cuDNN that it ships"+orElse, e.ReleaseTable())
 	}), releases)
@@ -123,7 +123,7 @@ func (e *Explanation) addReleases(d *doc.Document) {
 			continue
 		}
 		from = cmp.Or(from, run.From)
-		if run.StandIn && run.Record.Backend == results.BackendCuDNN {
+		if run.Substituted && run.Record.Backend == results.BackendCuDNN {
 			substitute = " Some were planned by a substitute cuDNN."
 		}
 		if i+1 == len(e.Releases) || !e.Releases[i+1].Affected {

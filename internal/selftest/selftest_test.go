@@ -20,7 +20,7 @@ import (
 	"github.com/convcliff/convcliff/results"
 )
 
-// A rig is a stand-in machine that passes for an A100.
+// A rig is a fake machine that passes for an A100.
 type rig struct {
 	*gputest.Machine
 	cudnn string

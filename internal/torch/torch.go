@@ -24,7 +24,7 @@ type Env struct {
 	// CuDNN is the loaded version that the rules see, such as "9.10.2". What is
 	// no version ("", "none") stands for Release.CuDNN, the one built against.
 	CuDNN string
-	// PlannedBy is the cuDNN that the Planner asks, if another stands in for CuDNN.
+	// PlannedBy is the cuDNN that the Planner asks, if that is a substitute for CuDNN.
 	PlannedBy string
 	// CuDNNOff is torch.backends.cudnn.enabled = False, whatever the program sets.
 	CuDNNOff  bool

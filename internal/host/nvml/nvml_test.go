@@ -53,11 +53,11 @@ func TestABI(t *testing.T) {
 func TestReadings(t *testing.T) {
 	for _, driver := range []string{"-DNEW_DRIVER", "-DOLD_DRIVER"} {
 		t.Run(driver, func(t *testing.T) {
-			standIn := nvmltest.Build(t, driver)
+			fake := nvmltest.Build(t, driver)
 			for key, value := range map[string]any{"gpus": 3, "open.0": 4, "used.2": 5 * units.GiB, "clock.2": 900, "reasons.2": 0x25, "processes.2": 40} {
-				standIn.Set(t, key, value)
+				fake.Set(t, key, value)
 			}
-			lib := must(nvml.OpenPath(standIn.Path))
+			lib := must(nvml.OpenPath(fake.Path))
 			if got := must(lib.DriverVersion()); got != "999.00.01" {
 				t.Errorf("driver %q", got)
 			}
@@ -75,7 +75,7 @@ func TestReadings(t *testing.T) {
 				t.Errorf("throttling %q", got)
 			}
 			for container := range 2 {
-				standIn.Set(t, "container", container)
+				fake.Set(t, "container", container)
 				if got := must(d.OtherProcesses()); got != 39 {
 					t.Errorf("container=%d: %d other processes", container, got)
 				}
@@ -90,31 +90,31 @@ func TestReadings(t *testing.T) {
 }
 
 func TestSliceHasItsOwnMemoryAndItsCardsClocks(t *testing.T) {
-	standIn := nvmltest.Build(t)
-	standIn.Set(t, "gpus", 2)
-	standIn.Set(t, "mig.1", "MIG-000000b0-0000-0000-0000-000000000000")
-	d := must(must(nvml.OpenPath(standIn.Path)).ByCUDAUUID([16]byte{3: 0xb0}))
+	fake := nvmltest.Build(t)
+	fake.Set(t, "gpus", 2)
+	fake.Set(t, "mig.1", "MIG-000000b0-0000-0000-0000-000000000000")
+	d := must(must(nvml.OpenPath(fake.Path)).ByCUDAUUID([16]byte{3: 0xb0}))
 	if _, total, _ := d.Memory(); total != 40*units.GiB || d.Index != 1 || must(d.Clocks()).SMMHz != 1410 {
 		t.Errorf("slice %+v has %d bytes", d, total)
 	}
 }
 
 func TestFaults(t *testing.T) {
-	standIn := nvmltest.Build(t)
+	fake := nvmltest.Build(t)
 	_, err := nvml.OpenPath(filepath.Join(t.TempDir(), "libnvidia-ml.so.1"))
 	wantError(t, err, "no NVIDIA driver was found")
 	_, err = nvml.OpenPath("libm.so.6")
 	wantError(t, err, "lacks the function")
 	for status, text := range map[int]string{9: "driver is not loaded", 18: "needs a restart", 4: "Insufficient Permissions"} {
-		standIn.Set(t, "init", status)
-		_, err = nvml.OpenPath(standIn.Path)
+		fake.Set(t, "init", status)
+		_, err = nvml.OpenPath(fake.Path)
 		wantError(t, err, text)
 	}
-	standIn.Set(t, "init", 0)
-	lib := must(nvml.OpenPath(standIn.Path))
+	fake.Set(t, "init", 0)
+	lib := must(nvml.OpenPath(fake.Path))
 	_, err = lib.ByUUID(nvmltest.UUID(7))
 	wantError(t, err, "Not Found")
-	standIn.Set(t, "gpus", 0)
+	fake.Set(t, "gpus", 0)
 	_, err = lib.Devices()
 	wantError(t, err, "shows no GPU")
 }

@@ -61,15 +61,15 @@ type Figure struct {
 	Exact bool `json:"exact"`
 }
 
-// standInDriver starts the version of the test double's driver.
-const standInDriver = "999."
+// fakeDriver starts the version of the test double's driver.
+const fakeDriver = "999."
 
 // FromReport takes the figures out of a self-test that ran on a real card.
 func FromReport(r *selftest.Report) (*Card, error) {
 	switch {
 	case r.Env == nil || r.Target == nil:
 		return nil, errors.New("the self-test ran without a GPU")
-	case r.Env.Driver == "" || strings.HasPrefix(r.Env.Driver, standInDriver):
+	case r.Env.Driver == "" || strings.HasPrefix(r.Env.Driver, fakeDriver):
 		return nil, fmt.Errorf("the driver is %q, so the file may be from a test double", r.Env.Driver)
 	case !slices.ContainsFunc(devices.All(), func(p devices.Profile) bool { return p.Name == r.Target.Device }):
 		return nil, fmt.Errorf("the %s has no row in internal/devices/cards.csv; add one first", r.Env.GPU)

@@ -94,7 +94,7 @@ func TestOnlyARealCardsFileIsTaken(t *testing.T) {
 	for want, spoil := range map[string]func(*selftest.Report){
 		"test double":   func(r *selftest.Report) { r.Env.Driver = "999.00.01" },
 		"without a GPU": func(r *selftest.Report) { r.Env = nil },
-		"has no row":    func(r *selftest.Report) { r.Target.Device = "stand-in" },
+		"has no row":    func(r *selftest.Report) { r.Target.Device = "fake" },
 		"no plans":      func(r *selftest.Report) { r.Checks = nil },
 	} {
 		r := madeUp()

@@ -1,4 +1,4 @@
-// Package gputest builds stand-ins for a GPU: its driver, NVML, and the few cuDNN
+// Package gputest builds fakes for a GPU: its driver, NVML, and the few cuDNN
 // calls that need one. Real cuDNN still makes the descriptors and the plans. Only
 // tests import it, and nothing that it answers is ever kept as a result.
 // The files in testdata list the settings that steer it.
@@ -14,14 +14,14 @@ import (
 	"strings"
 	"testing"
 
-	_ "github.com/convcliff/convcliff/internal/engine/planner" // The stand-in cuDNN starts the test as its restorer.
+	_ "github.com/convcliff/convcliff/internal/engine/planner" // The fake cuDNN starts the test as its restorer.
 	"github.com/convcliff/convcliff/internal/testkit/nvmltest"
 	"github.com/convcliff/convcliff/internal/testkit/testenv"
 )
 
-// A Machine is a set of stand-ins. A child process finds them with Dir in LD_LIBRARY_PATH.
+// A Machine is a set of fakes. A child process finds them with Dir in LD_LIBRARY_PATH.
 type Machine struct {
-	nvmltest.StandIn
+	nvmltest.Fake
 	log string
 }
 
@@ -75,7 +75,7 @@ func compile(t testing.TB, source string, args ...string) error {
 // Build compiles the driver and NVML. The test fails at its end if the driver or cuDNN saw a call out of order.
 func Build(t testing.TB) *Machine {
 	t.Helper()
-	m := &Machine{StandIn: nvmltest.Build(t)}
+	m := &Machine{Fake: nvmltest.Build(t)}
 	m.log = filepath.Join(m.Dir, "log")
 	// cuDNN ranks all its engines only if the driver has every function that planning's stub has.
 	var rest strings.Builder
@@ -86,12 +86,12 @@ func Build(t testing.TB) *Machine {
 	}
 	if err := compile(t, rest.String(), "-shared", "-fPIC", cudaHeaders(t, "headers-cuda12"),
 		fmt.Sprintf("-DSETTINGS=%q", m.Settings), fmt.Sprintf("-DLOG=%q", m.log),
-		"-Wl,-soname,libstandin.so", "-o", filepath.Join(m.Dir, "libstandin.so"),
+		"-Wl,-soname,libfake.so", "-o", filepath.Join(m.Dir, "libfake.so"),
 		here("testdata", "driver.c"), "-xc", "-"); err != nil {
-		t.Fatal("build the stand-in driver: ", err)
+		t.Fatal("build the fake driver: ", err)
 	}
-	// Under a name of its own, the stand-in cuDNN can also load it beside planning's stub.
-	must[any](t)(nil, os.Symlink("libstandin.so", filepath.Join(m.Dir, "libcuda.so.1")))
+	// Under a name of its own, the fake cuDNN can also load it beside planning's stub.
+	must[any](t)(nil, os.Symlink("libfake.so", filepath.Join(m.Dir, "libcuda.so.1")))
 	t.Cleanup(func() { m.Reset(t) })
 	return m
 }
@@ -131,7 +131,7 @@ func (m *Machine) CuDNN(t testing.TB, version string) string {
 		"-shared", "-fPIC", "-O1", cudaHeaders(t, "headers-cuda12"), cudnnHeaders(t, major),
 		"-Wl,-soname,libcudnn.so." + major, "-Wl,-rpath," + lib,
 		"-o", filepath.Join(lib, filepath.Base(library)), here("testdata", "cudnn.c"), "-Wl,--no-as-needed",
-		filepath.Join(m.Dir, "libstandin.so"), "-lm", "-ldl",
+		filepath.Join(m.Dir, "libfake.so"), "-lm", "-ldl",
 	}
 	args = append(args, fmt.Sprintf("-DLOST_PROGRAM=%q", must[string](t)(os.Executable())),
 		fmt.Sprintf("-DLOST_RESTORER=%q", testenv.CuDNN(t, "9.12")))
@@ -139,7 +139,7 @@ func (m *Machine) CuDNN(t testing.TB, version string) string {
 		args = append(args, filepath.Join(lib, "libcudnn_"+part+".so."+major))
 	}
 	if err := compile(t, "", args...); err != nil {
-		t.Fatal("build the stand-in cuDNN: ", err)
+		t.Fatal("build the fake cuDNN: ", err)
 	}
 	return prefix
 }
@@ -185,7 +185,7 @@ func cudnnHeaders(t testing.TB, major string) string {
 	return "-isystem" + filepath.Join(testenv.Prefix(t, "headers-cuda12"), "include")
 }
 
-// Log returns the stand-ins' lines that begin with a word, without it:
+// Log returns the fakes' lines that begin with a word, without it:
 //
 //	context CARD PID     a process opened a card
 //	refused BYTES        an allocation did not fit

@@ -13,15 +13,15 @@ import (
 	"testing"
 )
 
-func TestNoStandInIsShipped(t *testing.T) {
+func TestNoFakeIsShipped(t *testing.T) {
 	imports := strings.Fields(string(must[[]byte](t)(exec.Command("go", "list", "-deps", "../../../cmd/convcliff").Output())))
 	if i := slices.IndexFunc(imports, func(p string) bool { return strings.HasSuffix(p, "/gputest") || strings.HasSuffix(p, "/nvmltest") }); i >= 0 {
 		t.Errorf("the command imports %s", imports[i])
 	}
 }
 
-// Every record, timeline, profile and chart from a stand-in carries its name or its driver's version.
-func TestNothingFromAStandInIsPublished(t *testing.T) {
+// Every record, timeline, profile and chart from a fake carries its name or its driver's version.
+func TestNothingFromAFakeIsPublished(t *testing.T) {
 	read := 0
 	err := filepath.WalkDir(here("..", "..", ".."), func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() && (entry.Name() == "testdata" || entry.Name() == ".git") {
@@ -34,8 +34,8 @@ func TestNothingFromAStandInIsPublished(t *testing.T) {
 		if packed, err := gzip.NewReader(bytes.NewReader(text)); err == nil {
 			text = must[[]byte](t)(io.ReadAll(packed))
 		}
-		if read++; bytes.Contains(text, []byte("NVIDIA Stand-in")) || bytes.Contains(text, []byte("999.00.01")) {
-			t.Errorf("%s is from a stand-in", path)
+		if read++; bytes.Contains(text, []byte("NVIDIA Fake")) || bytes.Contains(text, []byte("999.00.01")) {
+			t.Errorf("%s is from a fake", path)
 		}
 		return nil
 	})

@@ -1,5 +1,5 @@
-// Package nvmltest builds a stand-in for NVML. Only tests import it.
-// testdata/standin.c lists the settings that steer it.
+// Package nvmltest builds a fake for NVML. Only tests import it.
+// testdata/fake.c lists the settings that steer it.
 package nvmltest
 
 import (
@@ -15,37 +15,37 @@ import (
 	"github.com/convcliff/convcliff/internal/testkit/testenv"
 )
 
-//go:embed testdata/standin.c
+//go:embed testdata/fake.c
 var source string
 
-// StandIn is a built libnvidia-ml.so.1. A child process finds it with Dir in
+// Fake is a built libnvidia-ml.so.1. A child process finds it with Dir in
 // LD_LIBRARY_PATH, and this one with nvml.OpenPath(Path).
-type StandIn struct {
+type Fake struct {
 	Dir, Path string
 	// Settings is the file of "key value" lines that it reads at each call. The last line of a key counts.
 	Settings string
 }
 
-// Build compiles a stand-in into a temporary folder. With "-DOLD_DRIVER" it
+// Build compiles a fake into a temporary folder. With "-DOLD_DRIVER" it
 // has only the functions of driver 470.
-func Build(t testing.TB, flags ...string) StandIn {
+func Build(t testing.TB, flags ...string) Fake {
 	t.Helper()
 	if !dl.Available {
 		t.Skip(dl.ErrUnavailable)
 	}
 	dir := t.TempDir()
-	s := StandIn{dir, filepath.Join(dir, "libnvidia-ml.so.1"), filepath.Join(dir, "nvml-settings")}
+	s := Fake{dir, filepath.Join(dir, "libnvidia-ml.so.1"), filepath.Join(dir, "nvml-settings")}
 	cc := exec.Command(testenv.Program(t, "cc", "gcc"), append(flags, "-Wall", "-Werror", "-shared", "-fPIC",
 		fmt.Sprintf("-DSETTINGS=%q", s.Settings), "-o", s.Path, "-xc", "-", "-ldl")...)
 	cc.Stdin = strings.NewReader(source)
 	if output, err := cc.CombinedOutput(); err != nil {
-		t.Fatalf("build the NVML stand-in: %v\n%s", err, output)
+		t.Fatalf("build the NVML fake: %v\n%s", err, output)
 	}
 	return s
 }
 
-// Set changes one setting, at once for every process that has loaded the stand-in.
-func (s StandIn) Set(t testing.TB, key string, value any) {
+// Set changes one setting, at once for every process that has loaded the fake.
+func (s Fake) Set(t testing.TB, key string, value any) {
 	t.Helper()
 	f, err := os.OpenFile(s.Settings, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
 	if err != nil {

@@ -1,4 +1,4 @@
-"""A stand-in for the script of --runner torch on a GPU. Its figures are made up, and it has PyTorch 1.13's gate.
+"""A fake for the script of --runner torch on a GPU. Its figures are made up, and it has PyTorch 1.13's gate.
 
 It reads three of the machine's settings: torch_cudnn (its cuDNN's number), status (of a case), and request (the bytes
 that it fails to allocate).
@@ -15,7 +15,7 @@ if os.path.exists(SETTINGS_FILE):
         SETTINGS = dict(line.strip().split(" ", 1) for line in lines)
 
 ANSWERS = {
-    "hello": {"torch": "1.13.1+cu117", "cuda": "11.7", "gpu": "NVIDIA Stand-in"},
+    "hello": {"torch": "1.13.1+cu117", "cuda": "11.7", "gpu": "NVIDIA Fake"},
     "memory": {"status": "ok", "backend": "Cudnn", "peak_bytes": 2**20, "reserved_bytes": 2**21, "first_call_ms": 9},
     "time": {"samples_ms": [2, 1, 3], "stopped": "time limit", "cold_cache": True},
     "kernels": {"kernels": [{"name": "a_kernel", "ms": 2}]},

@@ -1,5 +1,5 @@
-// A stand-in for libcudnn.so.N, for tests. It has only the calls that need a GPU. The rest go
-// to the real cuDNN, with a description of the stand-in card wherever a handle was given.
+// A fake for libcudnn.so.N, for tests. It has only the calls that need a GPU. The rest go
+// to the real cuDNN, with a description of the fake card wherever a handle was given.
 // The setting plans_as gives that description another compute capability than the card has.
 #define _GNU_SOURCE
 #include <cuda.h>
@@ -7,18 +7,18 @@
 #include <dlfcn.h>
 #include <stdio.h>
 
-#include "standin.h"
+#include "fake.h"
 #include "kernel.h"
 
 #define REAL(name) ({ static __typeof__(name) *real; real ? real : (real = dlsym(RTLD_NEXT, #name)); })
 #define HANDLE ((cudnnHandle_t)&stream)
-#define LIVE(handle) if (!REQUIRE(handle == HANDLE && standin_device() >= 0)) return CUDNN_STATUS_BAD_PARAM
+#define LIVE(handle) if (!REQUIRE(handle == HANDLE && fake_device() >= 0)) return CUDNN_STATUS_BAD_PARAM
 
 cudnnStatus_t cudnnCreate(cudnnHandle_t *handle) {
 	int driver;
 	cuDriverGetVersion(&driver);
 	*handle = HANDLE;
-	return REQUIRE(standin_device() >= 0 && cudnnGetCudartVersion() / 1000 <= driver / 1000) ? 0 : CUDNN_STATUS_NOT_INITIALIZED;
+	return REQUIRE(fake_device() >= 0 && cudnnGetCudartVersion() / 1000 <= driver / 1000) ? 0 : CUDNN_STATUS_NOT_INITIALIZED;
 }
 
 cudnnStatus_t cudnnDestroy(cudnnHandle_t handle) { LIVE(handle); return 0; }
@@ -53,15 +53,15 @@ static void inherit(shadow *to, shadow *from) { to->p = from->p, to->live |= fro
 
 static char *description(void) {
 	static char json[1024];
-	int card = standin_device();
+	int card = fake_device();
 	snprintf(json, sizeof json,
-		"{\"deviceName\":\"NVIDIA Stand-in\",\"deviceVer\":%.0f,\"totalGlobalMem\":%.0f,\"multiProcessorCount\":108,\"warpSize\":32,"
+		"{\"deviceName\":\"NVIDIA Fake\",\"deviceVer\":%.0f,\"totalGlobalMem\":%.0f,\"multiProcessorCount\":108,\"warpSize\":32,"
 		"\"maxSharedMemoryPerBlock\":49152,\"maxSharedMemoryPerBlockOptin\":166912,\"oversizedSharedMemoryPerBlock\":0,"
 		"\"reservedSharedMemoryPerBlock\":1024,\"maxRegistersPerSM\":65536,\"maxCtasPerSM\":32,\"maxThreadsPerBlock\":1024,"
 		"\"maxThreadsPerSM\":2048,\"regsPerBlock\":65536,\"maxBlockSize\":[1024,1024,64],\"maxGridSize\":[2147483647,65535,65535],"
 		"\"supportCoopLaunch\":1,\"pciDeviceId\":7,\"isTccDriver\":0,\"cudaDeviceId\":0,\"driverVer\":13010,"
 		"\"smClockRateKHz\":1410000,\"memClockRateKHz\":1593000,\"l2CacheSize\":41943040}",
-		standin_number("plans_as", -1, standin_number("capability", card, 800)), standin_number("total", card, 85100068864));
+		fake_number("plans_as", -1, fake_number("capability", card, 800)), fake_number("total", card, 85100068864));
 	return json;
 }
 
@@ -89,13 +89,13 @@ cudnnStatus_t cudnnBackendCreateDescriptor(cudnnBackendDescriptorType_t kind, cu
 	cudnnStatus_t status = REAL(cudnnBackendCreateDescriptor)(kind, d);
 	if (status) return status;
 	shadow *s = malloc(sizeof *s);
-	*s = (shadow){shadows, *d, .kind = kind}, shadows = s, standin_descriptors++;
+	*s = (shadow){shadows, *d, .kind = kind}, shadows = s, fake_descriptors++;
 	return 0;
 }
 
 cudnnStatus_t cudnnBackendDestroyDescriptor(cudnnBackendDescriptor_t d) {
 	shadow **place = place_of(d), *s = *place;
-	*place = s->next, standin_descriptors--;
+	*place = s->next, fake_descriptors--;
 	free(s);
 	return lost_cudnnBackendDestroyDescriptor(d);
 }

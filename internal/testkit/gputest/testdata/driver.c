@@ -1,4 +1,4 @@
-// A stand-in for libcuda.so.1, for tests. It tracks allocations, checks the order of
+// A fake for libcuda.so.1, for tests. It tracks allocations, checks the order of
 // calls, and keeps a make-believe clock. It shares NVML's settings, where N is NVML's
 // index; CUDA counts the same cards in reverse.
 //
@@ -21,7 +21,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "standin.h"
+#include "fake.h"
 
 enum { L2 = 40 << 20, CONTEXT = 400 << 20, REAL = 16 << 20, MOST = 4096 };
 
@@ -33,14 +33,14 @@ static __thread int current;
 static size_t held;
 static double now;
 static volatile cuuint32_t *gate, ticket;
-long standin_descriptors;
+long fake_descriptors;
 
 #define STREAM ((CUstream)&stream_token)
 #define STARTED if (!REQUIRE(started)) return CUDA_ERROR_NOT_INITIALIZED
 #define CURRENT if (!REQUIRE(current)) return CUDA_ERROR_INVALID_CONTEXT; else if (sticky) return sticky
 #define ON_STREAM CURRENT; else if (!REQUIRE(stream == STREAM)) return CUDA_ERROR_INVALID_HANDLE
 
-const char *standin_setting(const char *key, long index, const char *usual) {
+const char *fake_setting(const char *key, long index, const char *usual) {
 	static __thread char value[128];
 	char wanted[64], line[128];
 	int n = snprintf(wanted, sizeof wanted, index < 0 ? "%s " : "%s.%ld ", key, index);
@@ -51,12 +51,12 @@ const char *standin_setting(const char *key, long index, const char *usual) {
 	return usual;
 }
 
-double standin_number(const char *key, long index, double usual) {
-	const char *text = standin_setting(key, index, NULL);
+double fake_number(const char *key, long index, double usual) {
+	const char *text = fake_setting(key, index, NULL);
 	return text ? strtod(text, NULL) : usual;
 }
 
-void standin_log(const char *format, ...) {
+void fake_log(const char *format, ...) {
 	FILE *f = fopen(LOG, "ae");
 	if (!f) return;
 	va_list arguments;
@@ -69,7 +69,7 @@ void standin_log(const char *format, ...) {
 
 // visible returns the card of an ordinal, or -1.
 static int visible(int ordinal) {
-	int all = standin_number("gpus", -1, 1), n = ordinal;
+	int all = fake_number("gpus", -1, 1), n = ordinal;
 	char *list = getenv("CUDA_VISIBLE_DEVICES"), *end;
 	for (int i = 0; list && i <= ordinal; i++, list = end + (*end == ',')) {
 		n = strtol(list, &end, 10);
@@ -78,10 +78,10 @@ static int visible(int ordinal) {
 	return n >= 0 && n < all ? all - 1 - n : -1;
 }
 
-static size_t total_of(int d) { return standin_number("total", d, 85100068864); }
-static size_t free_bytes(void) { return total_of(card) - standin_number("used", card, 0) - CONTEXT - held; }
+static size_t total_of(int d) { return fake_number("total", d, 85100068864); }
+static size_t free_bytes(void) { return total_of(card) - fake_number("used", card, 0) - CONTEXT - held; }
 
-unsigned long long standin_used_bytes(const char *uuid) {
+unsigned long long fake_used_bytes(const char *uuid) {
 	return card >= 0 && strtol(uuid + 4, NULL, 16) == 0xa0 + card ? CONTEXT + held : 0;
 }
 
@@ -90,32 +90,32 @@ static block *block_of(const void *address, size_t bytes, const char *what) {
 	const char *at = address;
 	for (block *b = blocks; b < blocks + count; b++)
 		if (at >= b->at && at + bytes <= b->at + b->bytes) return b;
-	if (bytes) standin_log("violation: %zu bytes of %s lie in no allocation", bytes, what);
+	if (bytes) fake_log("violation: %zu bytes of %s lie in no allocation", bytes, what);
 	return &none;
 }
 
-void *standin_memory(const void *address, size_t bytes, const char *what) {
+void *fake_memory(const void *address, size_t bytes, const char *what) {
 	return block_of(address, bytes, what)->bytes <= REAL ? (void *)address : NULL;
 }
 
-const void *standin_pattern(const void *address, size_t bytes, size_t *period) {
+const void *fake_pattern(const void *address, size_t bytes, size_t *period) {
 	block *b = block_of(address, bytes, "an operand");
 	if (!REQUIRE(address == b->at && b->filled >= bytes)) abort();
 	return *period = b->period, b->pattern;
 }
 
-void standin_promise(const void *address, void (*compute)(void *, size_t)) { block_of(address, 1, "a result")->compute = compute; }
+void fake_promise(const void *address, void (*compute)(void *, size_t)) { block_of(address, 1, "a result")->compute = compute; }
 
-int standin_device(void) { return current ? card : -1; }
-void standin_break(void) { sticky = CUDA_ERROR_ILLEGAL_ADDRESS; }
+int fake_device(void) { return current ? card : -1; }
+void fake_break(void) { sticky = CUDA_ERROR_ILLEGAL_ADDRESS; }
 static int shut(void) { return gate && (int)(*gate - ticket) < 0; }
 
-void standin_wait(void) {
+void fake_wait(void) {
 	while (shut()) usleep(1000), now += 1;
 	pending = 0;
 }
 
-int standin_launch(void *stream, double ms) {
+int fake_launch(void *stream, double ms) {
 	ON_STREAM;
 	now += (cold ? ms : ms / 2) + !shut();
 	pending = 1;
@@ -123,12 +123,12 @@ int standin_launch(void *stream, double ms) {
 }
 
 CUresult cuInit(unsigned flags) {
-	int status = standin_number("cuinit", -1, visible(0) < 0 ? CUDA_ERROR_NO_DEVICE : 0);
+	int status = fake_number("cuinit", -1, visible(0) < 0 ? CUDA_ERROR_NO_DEVICE : 0);
 	started = !status && REQUIRE(flags == 0);
 	return status;
 }
 
-CUresult cuDriverGetVersion(int *version) { *version = standin_number("cuda", -1, 13010); return 0; }
+CUresult cuDriverGetVersion(int *version) { *version = fake_number("cuda", -1, 13010); return 0; }
 
 CUresult cuGetErrorName(CUresult status, const char **name) {
 	*name = status == CUDA_ERROR_ILLEGAL_ADDRESS ? "CUDA_ERROR_ILLEGAL_ADDRESS" : status == CUDA_ERROR_UNKNOWN ? "CUDA_ERROR_UNKNOWN" : NULL;
@@ -142,13 +142,13 @@ CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice d) { STARTED; *uuid = (CUuuid
 
 CUresult cuDeviceGetName(char *name, int size, CUdevice d) {
 	STARTED;
-	snprintf(name, size, "%s", standin_setting("name", d, "NVIDIA Stand-in"));
+	snprintf(name, size, "%s", fake_setting("name", d, "NVIDIA Fake"));
 	return 0;
 }
 
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice d) {
 	STARTED;
-	int capability = standin_number("capability", d, 800);
+	int capability = fake_number("capability", d, 800);
 #define IS(name, n) case CU_DEVICE_ATTRIBUTE_##name: *value = n; return 0;
 	switch (attribute) {
 	IS(COMPUTE_CAPABILITY_MAJOR, capability / 100) IS(COMPUTE_CAPABILITY_MINOR, capability % 100 / 10)
@@ -164,7 +164,7 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice d) {
 	STARTED;
 	if (!REQUIRE(card < 0)) return CUDA_ERROR_INVALID_DEVICE;
 	card = d, *context = (CUcontext)&card;
-	standin_log("context %d %d", card, getpid());
+	fake_log("context %d %d", card, getpid());
 	return 0;
 }
 
@@ -173,14 +173,14 @@ CUresult cuCtxSetCurrent(CUcontext context) { STARTED; current = REQUIRE(context
 CUresult cuMemGetInfo(size_t *available, size_t *total) {
 	CURRENT;
 	*available = free_bytes(), *total = total_of(card);
-	standin_log("live %d allocations, %zu bytes, %ld descriptors", count, held, standin_descriptors);
+	fake_log("live %d allocations, %zu bytes, %ld descriptors", count, held, fake_descriptors);
 	return 0;
 }
 
 CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes) {
 	CURRENT;
 	if (!REQUIRE(bytes > 0 && !shut() && count < MOST) || bytes >> 48) return CUDA_ERROR_INVALID_VALUE;
-	if (bytes + standin_number("withheld", -1, 0) > free_bytes()) return standin_log("refused %zu", bytes), CUDA_ERROR_OUT_OF_MEMORY;
+	if (bytes + fake_number("withheld", -1, 0) > free_bytes()) return fake_log("refused %zu", bytes), CUDA_ERROR_OUT_OF_MEMORY;
 	char *at = mmap(NULL, bytes, bytes <= REAL ? PROT_READ | PROT_WRITE : PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 	if (!REQUIRE(at != MAP_FAILED)) return CUDA_ERROR_UNKNOWN;
 	blocks[count++] = (block){at, .bytes = bytes}, held += bytes, *address = (CUdeviceptr)at;
@@ -213,7 +213,7 @@ static CUresult copy(void *to, const void *from, size_t bytes, CUstream stream) 
 	return 0;
 }
 
-#define DEVICE(address) standin_memory((void *)(address), bytes, __func__)
+#define DEVICE(address) fake_memory((void *)(address), bytes, __func__)
 #define BLOCK(address) block_of((void *)(address), bytes, __func__)
 
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t bytes, CUstream s) {
@@ -247,13 +247,13 @@ CUresult cuStreamCreate(CUstream *stream, unsigned flags) { CURRENT; *stream = S
 
 CUresult cuStreamSynchronize(CUstream stream) {
 	ON_STREAM;
-	if (REQUIRE(!shut())) standin_wait();
+	if (REQUIRE(!shut())) fake_wait();
 	return 0;
 }
 
 CUresult cuStreamWaitValue32(CUstream stream, CUdeviceptr address, cuuint32_t value, unsigned flags) {
 	ON_STREAM;
-	if (standin_number("no_wait", -1, 0) || !REQUIRE(flags == CU_STREAM_WAIT_VALUE_GEQ)) return CUDA_ERROR_NOT_SUPPORTED;
+	if (fake_number("no_wait", -1, 0) || !REQUIRE(flags == CU_STREAM_WAIT_VALUE_GEQ)) return CUDA_ERROR_NOT_SUPPORTED;
 	gate = (cuuint32_t *)~address, ticket = value;
 	return 0;
 }

@@ -1,4 +1,4 @@
-// The stand-in cuDNN's one kernel: a plain convolution from the descriptors' own strides.
+// The fake cuDNN's one kernel: a plain convolution from the descriptors' own strides.
 //
 //   key           default  meaning
 //   ms            50       a kernel's time
@@ -118,7 +118,7 @@ static void compute_promised(void *into, size_t offset) {
 	for (int t = 0; t < 3 && !promised.decoded; t++) {
 		if (t == p->result) continue;
 		size_t period;
-		const void *pattern = standin_pattern(promised.data[t], elements(&p->t[t]) * size_of(x), &period);
+		const void *pattern = fake_pattern(promised.data[t], elements(&p->t[t]) * size_of(x), &period);
 		promised.periods[t] = period / size_of(x), promised.values[t] = realloc(promised.values[t], promised.periods[t] * sizeof(double));
 		for (int64_t i = 0; i < promised.periods[t]; i++) promised.values[t][i] = load(x, pattern, i);
 	}
@@ -139,26 +139,26 @@ static cudaStream_t stream;
 
 static cudnnStatus_t run(const problem *p, void *data[3], void *workspace) {
 	char fault[32] = "";
-	if (standin_number("fault_engine", -1, p->engine) == p->engine) strcpy(fault, standin_setting("fault", p->t[Y].dims[1], ""));
+	if (fake_number("fault_engine", -1, p->engine) == p->engine) strcpy(fault, fake_setting("fault", p->t[Y].dims[1], ""));
 	if (!strcmp(fault, "refuse")) return CUDNN_STATUS_NOT_SUPPORTED;
 	if (!strcmp(fault, "crash")) raise(SIGSEGV);
-	if (!strcmp(fault, "blocking")) standin_wait();
+	if (!strcmp(fault, "blocking")) fake_wait();
 	while (!strcmp(fault, "hang")) pause();
 
 	int real = elements(&p->t[Y]) * (elements(&p->t[W]) / p->t[W].dims[0]) < 4000000;
 	for (int i = 0; i < 3; i++) {
-		real &= !!standin_memory(data[i], elements(&p->t[i]) * size_of(&p->t[i]), "a tensor");
+		real &= !!fake_memory(data[i], elements(&p->t[i]) * size_of(&p->t[i]), "a tensor");
 		(void)REQUIRE((uintptr_t)data[i] % 32 == 0 && data[i] != data[(i + 1) % 3] && data[i] != workspace);
 	}
-	standin_memory(workspace, p->workspace, "the workspace");
-	if (standin_launch(stream, standin_number("ms", -1, 50) * (standin_number("fastest", -1, -1) == p->engine ? 0.8 : 1))) return CUDNN_STATUS_EXECUTION_FAILED;
-	if (!strcmp(fault, "sticky")) standin_break(); // As on a card, it shows only at the next call.
+	fake_memory(workspace, p->workspace, "the workspace");
+	if (fake_launch(stream, fake_number("ms", -1, 50) * (fake_number("fastest", -1, -1) == p->engine ? 0.8 : 1))) return CUDNN_STATUS_EXECUTION_FAILED;
+	if (!strcmp(fault, "sticky")) fake_break(); // As on a card, it shows only at the next call.
 	// The result is computed once, where it is still all ones.
 	double scale = strcmp(fault, "wrong") ? 1 : 0.5;
 	if (real && *(uint16_t *)data[p->result] == 0xffff) convolve(p, data, scale);
 	if (!real) {
 		promised.p = *p, promised.scale = scale, promised.decoded = 0, memcpy(promised.data, data, sizeof promised.data);
-		standin_promise(data[p->result], compute_promised);
+		fake_promise(data[p->result], compute_promised);
 	}
 	return CUDNN_STATUS_SUCCESS;
 }

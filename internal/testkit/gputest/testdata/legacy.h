@@ -1,9 +1,9 @@
-// The stand-in cuDNN's legacy queries and calls. They read the real library's descriptors.
+// The fake cuDNN's legacy queries and calls. They read the real library's descriptors.
 // Each pass ranks algorithms 1, 0 (not deterministic for a gradient), FFT and an unsupported one. Algorithm N asks for N MiB.
 
 #define COUNTED(kind) \
-	cudnnStatus_t cudnnCreate##kind##Descriptor(cudnn##kind##Descriptor_t *d) { return standin_descriptors++, REAL(cudnnCreate##kind##Descriptor)(d); } \
-	cudnnStatus_t cudnnDestroy##kind##Descriptor(cudnn##kind##Descriptor_t d) { return standin_descriptors--, REAL(cudnnDestroy##kind##Descriptor)(d); }
+	cudnnStatus_t cudnnCreate##kind##Descriptor(cudnn##kind##Descriptor_t *d) { return fake_descriptors++, REAL(cudnnCreate##kind##Descriptor)(d); } \
+	cudnnStatus_t cudnnDestroy##kind##Descriptor(cudnn##kind##Descriptor_t d) { return fake_descriptors--, REAL(cudnnDestroy##kind##Descriptor)(d); }
 COUNTED(Tensor) COUNTED(Filter) COUNTED(Convolution)
 
 #define DESCRIPTORS cudnnTensorDescriptor_t xd, cudnnFilterDescriptor_t wd, cudnnTensorDescriptor_t yd, cudnnConvolutionDescriptor_t cd

@@ -1,10 +1,10 @@
-// A stand-in for libnvidia-ml.so.1, for tests. Each call reads the file SETTINGS. N is a GPU's index.
+// A fake for libnvidia-ml.so.1, for tests. Each call reads the file SETTINGS. N is a GPU's index.
 //
 //   key          default           meaning
 //   init         0                 nvmlInit's status
 //   gpus         1
 //   open.N       0                 the status of asking for its handle
-//   name.N       NVIDIA Stand-in
+//   name.N       NVIDIA Fake
 //   uuid.N       GPU-000000aN-0...
 //   mig.N                          the UUID of a slice of it, which has half its memory
 //   total.N      80 GiB            bytes, besides the driver's 512 MiB
@@ -15,8 +15,8 @@
 //   processes.N  1                 how many have a context; the caller is first unless "container" is 1
 //
 // If the process has loaded a libcuda.so.1 that exports
-//   unsigned long long standin_used_bytes(const char *uuid)
-// its answer is added to used.N, so that a stand-in driver's allocations show.
+//   unsigned long long fake_used_bytes(const char *uuid)
+// its answer is added to used.N, so that a fake driver's allocations show.
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stdint.h>
@@ -71,7 +71,7 @@ static int copy(char *into, unsigned size, const char *text) {
 static u64 used_of(device d) {
 	char uuid[TEXT];
 	void *driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
-	u64 (*allocated)(const char *) = driver ? dlsym(driver, "standin_used_bytes") : NULL;
+	u64 (*allocated)(const char *) = driver ? dlsym(driver, "fake_used_bytes") : NULL;
 	return number("used", INDEX(d), 0) + (allocated ? allocated(uuid_of(d, uuid)) : 0);
 }
 
@@ -124,7 +124,7 @@ int nvmlDeviceGetDeviceHandleFromMigDeviceHandle(device slice, device *d) {
 int nvmlDeviceGetIndex(device d, unsigned *index) { STARTED; *index = d & SLICE ? 0 : INDEX(d); return 0; }
 
 int nvmlDeviceGetName(device d, char *text, unsigned size) {
-	char name[TEXT] = "NVIDIA Stand-in";
+	char name[TEXT] = "NVIDIA Fake";
 	return copy(text, size, setting("name", INDEX(d), name));
 }
 
