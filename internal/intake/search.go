@@ -87,7 +87,9 @@ func (d *draft) search(ctx context.Context, target *engine.Target) error {
 			}
 		}
 		if len(found) > 0 {
-			slices.SortStableFunc(found, func(a, b candidate) int { return cmp.Or(int(b.agreement-a.agreement), a.depth-b.depth) })
+			slices.SortStableFunc(found, func(a, b candidate) int {
+				return cmp.Or(int(b.agreement-a.agreement), a.depth-b.depth)
+			})
 			d.Case, d.Subclass, d.noCase = found[0].Case, found[0].Subclass, nil
 			d.Inferred = describeFound(found, len(d.candidates))
 			if found[0].isResized || len(found) > 1 {

@@ -21,7 +21,7 @@ func ToRelease(release string) Change {
 func ToCuDNN(target *engine.Target, cudnn string) Change {
 	change := Change{Kind: CuDNN, Text: "use cuDNN " + cudnn}
 	if !target.Rules.Release.Bare() {
-		change.Shell = fmt.Sprintf("pip install --no-deps 'nvidia-cudnn-cu12==%s.*'  # or -cu13, as torch.version.cuda says",
+		change.Shell = fmt.Sprintf("pip install --no-deps 'nvidia-cudnn-cu12==%s.*'  # -cu13 for CUDA 13",
 			cudnn)
 	}
 	return change

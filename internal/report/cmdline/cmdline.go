@@ -80,11 +80,13 @@ func isBuiltIn(device string) bool {
 	return err == nil && p.Path == ""
 }
 
-const plainCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_@%+=:,./-"
+func needsQuotes(r rune) bool {
+	return !strings.ContainsRune("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_@%+=:,./-", r)
+}
 
 // Quote returns text as one word of a POSIX shell, on one line.
 func Quote(text string) string {
-	if text != "" && strings.TrimLeft(text, plainCharacters) == "" {
+	if text != "" && !strings.ContainsFunc(text, needsQuotes) {
 		return text
 	}
 	return "'" + strings.ReplaceAll(phrase.Printable(text), "'", `'\''`) + "'"
