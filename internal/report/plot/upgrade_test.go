@@ -22,7 +22,7 @@ func (b browser) wantTheRegressionsOf(c *results.Comparison) {
 		const lines = [];
 		for (const row of document.querySelectorAll("main > #regressions:first-child tbody tr")) {
 			const cell = Object.fromEntries([...row.cells].map((cell) => [cell.dataset.name, cell.textContent]));
-			if (cell.case) lines.push(cell["#"] + ". " + cell.case, "Cause: " + cell.cause + " First bad: " + cell["first bad"] + " " + cell["first mended"].replace(/^not/, "Not"));
+			if (cell.case) lines.push(cell["#"] + ". " + cell.case, "Cause: " + cell.cause + " First bad: " + cell["first bad"] + " " + cell["first mended"].replace(/^no/, "No"));
 			lines.splice(-1, 0, [cell.metric, cell.old, "→", cell.new, cell.change].join(" "));
 		}
 		return lines.join("\n");
