@@ -18,10 +18,11 @@ func coverage(a trace.Account) report.Coverage {
 		if l.IsShortened() {
 			c.Loops = append(c.Loops, l.Loop)
 		}
-		if !l.Trains || a.StepsTaken == 0 {
-			others = append(others, describeLoop(l, a.StepsTaken > 0))
-		} else {
+		switch {
+		case l.Trains && a.StepsTaken > 0:
 			training = append(training, l)
+		case l.Of == nil || *l.Of > 1:
+			others = append(others, describeLoop(l, a.StepsTaken > 0))
 		}
 	}
 	parts := others[:min(len(others), 3)]
@@ -62,7 +63,8 @@ func describeSteps(a trace.Account, loops []trace.LoopRun) string {
 
 // describeLoop spells how much of a loop that takes no steps ran.
 func describeLoop(l trace.LoopRun, isValidation bool) string {
-	noun := phrase.Either(isValidation, " validation batches", " batches") + " at " + l.Where
+	noun := phrase.Either(isValidation, " validation batches", phrase.Either(l.HasBatches, " batches", " turns")) +
+		" at " + l.Where
 	switch {
 	case l.Of == nil:
 		return "the first " + number(l.Ran) + noun

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from convcliff_worker.runner.run import Run
 
-from . import lightning, nnunet, transformers, ultralytics
+from . import ignite, lightning, nnunet, transformers, ultralytics
 
 
 def install(run: Run) -> None:
-    for adapter in (lightning, nnunet, transformers, ultralytics):
+    for adapter in (ignite, lightning, nnunet, transformers, ultralytics):
         adapter.install(run)

@@ -32,5 +32,7 @@ def install(run: Run) -> None:
     for folder in ("lightning/pytorch", "pytorch_lightning"):
         run.coverage.follow(*(f"{folder}/loops/{name}.py" for name in _LOOP_FILES))
     patcher = ImportPatcher()
+    for package in ("lightning.pytorch", "pytorch_lightning"):  # Made-up scores never improve, and real ones may.
+        patcher.patch(package + ".callbacks.early_stopping", "EarlyStopping._run_early_stopping_check", lambda *_: None)
     for package in ("lightning.fabric", "lightning_fabric"):
         patcher.patch(package + ".utilities.device_parser", "_sanitize_gpu_ids", functools.partial(_take_gpus, run))

@@ -27,7 +27,7 @@ class Account:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
         self._doubts: set[str] = set()
-        self._loops: dict[str, LoopEntry] = {}
+        self._loops: dict[tuple[str, bool], LoopEntry] = {}
 
     def doubt(self, kind: str, clause: str, **fields: object) -> None:
         """Enters something that could change the verdict. The clause follows "cannot tell for certain, since"."""
@@ -37,9 +37,10 @@ class Account:
 
     def add_loop(self, entry: LoopEntry) -> None:
         """Enters one run of a loop. An endless run, or else a long one, stands for the others."""
-        other = self._loops.get(entry.where, entry)
+        key = entry.where, entry.trains
+        other = self._loops.get(key, entry)
         longest = max(other, entry, key=lambda run: (run.of is None, run.of or 0))
-        self._loops[entry.where] = dataclasses.replace(longest, alike=entry.alike and other.alike)
+        self._loops[key] = dataclasses.replace(longest, alike=entry.alike and other.alike)
 
     def loops(self) -> list[dict[str, object]]:
         return [dataclasses.asdict(entry) for entry in self._loops.values()]

@@ -5,6 +5,8 @@ from __future__ import annotations
 import contextlib
 import itertools
 import os
+import pathlib
+import shutil
 import threading
 import warnings
 from typing import Any
@@ -152,7 +154,17 @@ def _next_batch(run: Run, original: Function, batches: Any) -> Any:
         if threading.current_thread() is not threading.main_thread():
             return original(batches)
         batch = run.steps.next_batch(lambda: original(batches))
-    return run.coverage.draw(batches.convcliff_loader, batch)
+    loader = batches.convcliff_loader  # A package may give PyTorch's iterator a look-alike, which cannot be read.
+    return run.coverage.draw(loader, batch) if isinstance(loader, torch.utils.data.DataLoader) else batch
+
+
+def _remove(run: Run, original: Function, *args: Any, **kwargs: Any) -> None:
+    """A script that keeps its last few checkpoints may delete one that a skipped turn would have saved."""
+    try:
+        original(*args, **kwargs)
+    except FileNotFoundError:
+        if not run.steps.skipped:
+            raise
 
 
 def _format_warning(original: Function, message: Any, category: Any, path: str, number: int, line: Any = None) -> Any:
@@ -174,3 +186,5 @@ def install(run: Run) -> None:
     patch_backward(run, _run_backward)
     patch(warnings, "formatwarning", _format_warning)
     run.files.install()
+    for owner, name in ((os, "remove"), (pathlib.Path, "unlink"), (shutil, "rmtree")):
+        run.patch(owner, name, _remove)

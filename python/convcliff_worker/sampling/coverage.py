@@ -22,10 +22,11 @@ from convcliff_worker.runner.patching import Function, patch
 from convcliff_worker.runner.sites import is_installed, show_line
 
 from . import frames
+from .expressions import last_name
 from .flow import Flow
 from .foresight import Sample, Use
 from .forloop import ForLoop
-from .loop import Loop, Record
+from .loop import Loop, Record, Records
 from .outline import Outline, Statement
 from .progress import Place
 from .rewrite import HOOK, rewrite
@@ -34,9 +35,13 @@ from .source import Source
 if TYPE_CHECKING:
     from convcliff_worker.runner.run import Run
 
-# A package is followed only where it has a training loop, since compiling all of it would take minutes.
-_TRAINING_LOOP = re.compile(rb"^ *for epoch in ", re.MULTILINE)
+# A package is followed only where it loops over epochs or may act in some. All of it would take minutes to compile.
+_CALLBACKS = re.compile(r"/(callbacks?|hooks|handlers)(/\w+)?\.py$")
+_TRAINING_LOOP = re.compile(
+    rb"for epoch in |range\(epochs\):|epoch\w* <=? [\w.]*epochs|(epoch|global_step)( \+ 1\))? % "
+)
 _COMPILES_BYTECODE = re.compile(rb"^\s*(from|import) numba", re.MULTILINE)
+_STOPS = re.compile(r"stop|terminate|cancel|prune|interrupt", re.IGNORECASE)
 _MOST_OBSERVATIONS = 20_000  # Between two turns that run a model. It spares code that only computes on the host.
 _DEEPEST_LOGGER = 8  # In frames.
 
@@ -70,7 +75,7 @@ class Coverage:
         self._followed: tuple[str, ...] = ()
         self.counted_files: tuple[str, ...] = ()  # An adapter has seen to it that no placeholder ends a loop in these.
         self._thread = _Thread()
-        self._records: dict[int, Record] = collections.defaultdict(Record)
+        self._records: dict[int, Records] = collections.defaultdict(lambda: Records(Record(), Record()))
         self._flow: Flow | None = None
         self._observations = 0
         self._reading: set[Statement] = set()  # Those that were handed a placeholder.
@@ -105,6 +110,7 @@ class Coverage:
     def _compile(self, source: bytes, path: str) -> types.CodeType | None:
         """Returns a file's code rewritten, or None if it is to be left alone."""
         is_wanted = not is_installed(path) or path.endswith(self._followed) or _TRAINING_LOOP.search(source)
+        is_wanted = is_wanted or (_CALLBACKS.search(path) and b"epoch" in source)
         if not is_wanted or _COMPILES_BYTECODE.search(source):
             return None
         with contextlib.suppress(SyntaxError, RecursionError):  # Python then reports what is wrong in its own way.
@@ -128,7 +134,12 @@ class Coverage:
         thread = self._thread
         if thread.loops and not thread.is_suspended:
             statement = thread.last = self._outline.statements[number - 1]
-            thread.loops[-1][0].executed.add(statement)
+            loop, test = thread.loops[-1][0], statement.parent
+            loop.executed.add(statement)
+            if test is not None and statement.previous is None and test in loop.chosen:
+                loop.chosen[test] = number
+            if isinstance(statement.node, (ast.If, ast.IfExp)):
+                loop.chosen[statement] = 0
             if (statement.watches or statement.advances) and not isinstance(statement.node, ast.While):
                 self._observe(statement, sys._getframe(1))
 
@@ -160,13 +171,33 @@ class Coverage:
             loop.begins()
 
     def leave(self, number: int) -> None:
-        loop, thread = self._running(number, sys._getframe(1)), self._thread
+        frame, thread = sys._getframe(1), self._thread
+        loop = self._running(number, frame)
         if loop is not None:
             thread.loops.pop()
-            last = thread.last
-            is_guess = last is not None and last.is_jump() and bool(loop.laps.is_active()) and self._is_guessed_at(last)
-            is_guess = is_guess and loop.statement.line.rpartition(":")[0] not in self.counted_files
+            is_guess = bool(self._reading) and loop.laps.is_active() and self._is_ended_by_a_guess(loop, frame)
             loop.finish(thread.loops[-1][0] if thread.loops else None, is_guess)
+
+    def _is_ended_by_a_guess(self, loop: Loop, frame: types.FrameType) -> bool:
+        """Is for a loop that is being left. A package's early stopping raises an exception, or sets a flag."""
+        error, last = sys.exc_info()[0], self._thread.last
+        if error is not None and _STOPS.search(error.__name__) and error is not StopIteration:
+            return True
+        if loop.is_turning:
+            tests = list(last.guards()) if last is not None and last.is_jump() else []
+            are_trusted = loop.statement.line.rpartition(":")[0] in self.counted_files
+        else:  # One that has skipped turns has come to the end that was foreseen.
+            tests = [loop.statement] if loop.statement.is_choice() and not loop.has_skipped else []
+            are_trusted = loop.statement.is_installed
+        if not are_trusted and not self._guessed().isdisjoint(tests):
+            return True
+        flags = [leaf for test in tests for watch in test.watches for leaf in watch.leaves]
+        with self.suspended(), frames.variables(frame) as local:
+            raised = {last_name(flag) for flag in flags if frames.value_of(flag, local, frame) is True}
+        return any(
+            not any("." + name in statement.writes and self.is_real(statement) for statement in self._ran_late())
+            for name in filter(_STOPS.search, raised)
+        )
 
     def _is_sampling(self) -> bool:
         return not self._thread.is_suspended and not self.run.sites.thread.calls
@@ -264,7 +295,8 @@ class Coverage:
         """Is called when a statement met other values after a skip than had been foreseen."""
         self._unforeseen.add(statement)
         self._misjudged.add(statement)
-        if statement in self.flow().bearing and not statement.is_choice():
+        is_hidden_test = statement.is_installed and isinstance(statement.node, ast.Return)  # Its caller may be unseen.
+        if is_hidden_test or (statement in self.flow().bearing and not statement.is_choice()):
             self.run.account.doubt("turns", f"the count used at {statement.line} could not be moved past skipped turns")
 
     def flow(self) -> Flow:
@@ -277,6 +309,10 @@ class Coverage:
         if self._guessing is None:
             self._guessing = flow.derived(self._reading, self._ran_late()) if self._reading else set()
         return self._guessing
+
+    def has_untaken_branch(self, test: Statement) -> bool:
+        firsts = (child for child in test.children if child.previous is None and child.is_decided_by_parent)
+        return any(first.number not in self.reached and self._bears(first) for first in firsts)
 
     def _ran(self) -> list[Statement]:
         return [self._outline.statements[number - 1] for number in list(self.reached)]

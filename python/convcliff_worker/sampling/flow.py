@@ -30,6 +30,7 @@ _STEADY = re.compile(
     r"is_?\w+|has\w+|len|type|callable|getattr|size|dim|numel|exists|get_(rank|world_size)|device_count|any|all"
     r"|(start|end)swith|lower|upper|keys|items|values|str|item"
 )
+_BY_LOT = re.compile(r"random|rand(int|range)?|choices?|uniform|integers")
 _BY_CHANCE = re.compile(r"random|rand(int|range)|choices?|uniform|integers|time|perf_counter|monotonic|now|get_last_lr")
 _COUNTS = {"sum", "count_nonzero", "nonzero", "flatnonzero", "argwhere", "where", "unique", "label"}
 _TAKES_SIZES = {"empty", "zeros", "ones", "rand", "randn", "new_empty", "new_zeros", "new_ones", "repeat", "expand"}
@@ -50,6 +51,10 @@ def _decided_by(statement: Statement) -> set[str]:
     return set().union(*(other.writes for other in decided))
 
 
+def _draws_a_lot(statement: Statement) -> bool:
+    return any(_BY_LOT.fullmatch(call.name) for call in statement.calls)
+
+
 class Flow:
     """Is made anew when the outline has grown."""
 
@@ -66,6 +71,7 @@ class Flow:
         self.steering = self._leading_to(lambda s: s in self.bearing or self._steers(s))
         """Those, and the ones that decide the way through the code or what is kept."""
         self._sizes = self._find_sizes()
+        self._lots = {name for statement in filter(_draws_a_lot, outline.statements) for name in statement.writes}
 
     def _passed(self, statement: Statement) -> Iterator[tuple[set[str], bool, str]]:
         """Yields each argument's names, whether it has a call in it, and a parameter that it may be given to."""
@@ -146,6 +152,10 @@ class Flow:
         """Returns the statements that draw a value that cannot be foreseen, and those that use one."""
         return self.derived(filter(self._draws_by_chance, ran), ran, {".param_groups"})
 
+    def goes_by_lot(self, test: Statement) -> bool:
+        """Says whether a test draws a random number, or compares one that has just been drawn."""
+        return _draws_a_lot(test) or (not test.calls and not self._lots.isdisjoint(test.reads))
+
     def handling(self, sources: Iterable[Statement]) -> set[Statement]:
         """Is `derived` for all statements, with those that only take the length of what is made from the values."""
         found = self.derived(sources, self._outline.statements)
@@ -166,7 +176,7 @@ class Flow:
             is_decisive = statement.is_choice() or (is_given_count and isinstance(statement.node, ast.Assign))
             if _BY_CHANCE.fullmatch(call.name) or (is_decisive and self._is_opaque(call)):
                 return True
-        return False
+        return statement.is_choice() and self.goes_by_lot(statement)
 
     def _find_sizes(self) -> set[str]:
         """Returns the names whose values become the size of a tensor."""

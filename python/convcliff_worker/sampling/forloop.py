@@ -12,7 +12,7 @@ from . import trend
 from .frames import MISSING
 from .items import Form, form_of, length_of, renumbered
 from .kinds import Kinds
-from .loop import SHARE_OF_TIME, Loop, Record
+from .loop import SHARE_OF_TIME, Loop, Records
 from .outline import Statement
 from .source import SHARE_FOR_A_LOOK
 
@@ -29,8 +29,8 @@ class ForLoop(Loop):
     it moved on. So the iterator never sees anything but calls of next().
     """
 
-    def __init__(self, coverage: Coverage, statement: Statement, record: Record, iterable: Any) -> None:
-        super().__init__(coverage, statement, record, length_of(iterable))
+    def __init__(self, coverage: Coverage, statement: Statement, records: Records, iterable: Any) -> None:
+        super().__init__(coverage, statement, records, length_of(iterable))
         self._is_range = isinstance(iterable, range)
         with coverage.suspended():
             self._items = iter(iterable)

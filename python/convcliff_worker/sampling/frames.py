@@ -21,7 +21,7 @@ from .expressions import index_of
 MISSING: Any = object()
 _DEEPEST = 3
 _LARGEST_ARRAY = 4096  # A table of sizes is smaller. Computing with a batch for each turn ahead would take long.
-_COUNTING_PROPERTY = re.compile(r"epoch|step|iter|batch|idx")
+_COUNTING_PROPERTY = re.compile(r"epoch|step|iter|batch|idx|history")
 
 
 @contextlib.contextmanager

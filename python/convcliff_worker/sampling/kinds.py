@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import collections
-from typing import Any, Callable, NamedTuple
+from typing import Any, Callable, FrozenSet, NamedTuple, Tuple
 
 from .foresight import Forecast
 from .items import Form
@@ -11,6 +11,9 @@ from .items import Form
 _STREAK = 16  # So many like turns show that a kind whose turns differed has come to rest.
 _MOST_FORESEEN = 4_000_000  # Values of expressions, in one search. Beyond them, only lasting changes are found.
 _FAR = 1 << 40  # Where the search ends in a loop of unknown length.
+
+Way = FrozenSet[Tuple[int, int]]
+"""How the tests that go by chance went in a turn: each one's number, and that of its branch's first statement, or 0."""
 
 
 class Signature(NamedTuple):
@@ -33,6 +36,8 @@ class Turn(NamedTuple):
     rise: int | None  # Of the live bytes, since the end of an earlier lap: the last, or the last that stepped.
     since: int
     is_warm_up: bool
+    live: int  # At its end.
+    way: Way = frozenset()
 
     def is_like(self, earlier: Turn) -> bool:
         """Allows for a result that is gathered by copying, and so is larger by what each turn adds."""
@@ -45,28 +50,47 @@ class Turn(NamedTuple):
 
 
 class Kind:
-    """The turns that had the same sort of item, and the same outcomes of all that can be foreseen."""
+    """The turns that had the same sort of item, and the same outcomes of all that can be foreseen.
+
+    Chance may still send them different ways, as in mixup. A turn is then compared with the last that went its way.
+    """
 
     def __init__(self) -> None:
         self.turns: list[Turn] = []
         self.differs = False
-        self._streak = 0
+        self.last_of: dict[Way, Turn] = {}
+        self._streaks: collections.Counter[Way] = collections.Counter()
 
     def add(self, turn: Turn) -> None:
-        if self.turns and not turn.is_like(self.turns[-1]):
-            self.differs = self.differs or not self.turns[-1].is_warm_up
-            self._streak = 0
-        self._streak += 1
+        last = self.last_of.get(turn.way)
+        if last is not None and not turn.is_like(last):
+            self.differs = self.differs or not last.is_warm_up
+            self._streaks[turn.way] = 0
+        elif last is not None and len(self.last_of) > 1 and turn.live > last.live:
+            self._streaks[turn.way] = 0  # What is kept by chance cannot be carried forward.
+        self._streaks[turn.way] += 1
+        self.last_of[turn.way] = turn
         self.turns.append(turn)
 
+    def _has_gone_every_way(self) -> bool:
+        """Says whether each branch has run together with each way that the other tests go."""
+        ways = list(map(dict, self.last_of))
+        return all(
+            any(test in other and all({**way, test: branch}.get(t, b) == b for t, b in other.items()) for other in ways)
+            for way in ways
+            for test, branch in frozenset().union(*self.last_of)
+            if test in way
+        )
+
     def is_steady(self) -> bool:
-        if self._streak < (_STREAK if self.differs else 2):
+        if min(self._streaks.values()) < (_STREAK if self.differs else 2) or not self._has_gone_every_way():
             return False
         return (self.turns[-1].rise or 0) <= 0 or self.turns[-2].rise is not None
 
     def growth(self) -> int:
         """Returns the bytes that each turn keeps."""
-        return max(min(turn.rise or 0 for turn in self.turns[-2:]), 0) if self.is_steady() else 0
+        is_regular = len(self.last_of) == 1 and self.is_steady()
+        return max(min(turn.rise or 0 for turn in self.turns[-2:]), 0) if is_regular else 0
 
 
 class Kinds:

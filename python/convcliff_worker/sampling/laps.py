@@ -103,6 +103,7 @@ class Laps:
             signature=Signature(now.allocations - start.allocations, now.size - start.size, frozenset(self._inner)),
             rise=0 if is_accumulating else now.live - before if self._boundary else None,
             since=since,
+            live=now.live,
             # The first step makes gradients and the optimizer's state.
             is_warm_up=not self.stepping_turns if self.trains() else not self.turns,
         )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from convcliff_worker.runner import clock
 from convcliff_worker.runner.account import LoopEntry
@@ -24,6 +24,7 @@ SHARE_OF_TIME = 0.25  # Of the time limit: the most that one loop gets for turns
 _LATE = 0.6  # From this share of the time limit on, all loops make for their ends.
 _MOST_TURNS = 128  # Of one run of a training loop, beyond its first.
 _FIRST_BATCHES = 32  # So many are run before any is passed over for its shape.
+_SHARE_FOR_LIKE_BATCHES = 1 / 20  # Of the time limit. It cuts those short, if the loader gives only one shape.
 _OBSERVED_TURNS = 32  # Of a loop that runs no model.
 _HISTORY = 128
 
@@ -38,23 +39,32 @@ class Record:
     is_in_doubt: bool = False
     even_lengths: set[int | None] = dataclasses.field(default_factory=set)  # Of the runs seen to be alike throughout.
     summaries: set[Any] = dataclasses.field(default_factory=set)  # Of its runs.
+    branches: set[tuple[int, int]] = dataclasses.field(default_factory=set)  # Those that chance has taken, as in a Way.
     misjudged: set[Use] = dataclasses.field(default_factory=set)
+
+
+class Records(NamedTuple):
+    """One loop may serve both, as in run_epoch(loader, train), and what is learnt of one says nothing of the other."""
+
+    evaluating: Record
+    training: Record
 
 
 class Loop:
     """A `while` loop, and what a `for` loop has in common with one."""
 
-    def __init__(self, coverage: Coverage, statement: Statement, record: Record, length: int | None = None) -> None:
+    def __init__(self, coverage: Coverage, statement: Statement, records: Records, length: int | None = None) -> None:
         self.statement, self.length = statement, length
         self.number = -1  # Of the running turn.
         self.ran = 0
         self.foresight, self.progress, self.laps = Foresight(), Progress(), Laps(coverage.run)
         self.executed: set[Statement] = set()
         self.observed: set[Any] = set()  # In the running turn.
+        self.chosen: dict[Statement, int] = {}  # The running turn's tests, as in a Way.
         self.is_observed = True
         self.drawn: set[Source] = set()  # The loaders that the running turn has drawn on.
         self._sources: set[Source] = set()  # Those of the last turn that drew on any.
-        self._coverage, self._run, self._record = coverage, coverage.run, record
+        self._coverage, self._run, self._records = coverage, coverage.run, records
         self._history: list[Turn] = []  # Since the script last changed its ways.
         self._trends: dict[Any, Any] = {}
         self._skipped_by: Kinds | None = None  # Until the turns after a skip have borne it out.
@@ -62,9 +72,13 @@ class Loop:
         self._extra_turns = 0
         self._extra_since: float | None = None
         self._statements_before = self._fresh_lap = -1
-        self._is_turning = self._has_skipped = self._was_ended = self._differed = False
+        self.is_turning = self.has_skipped = self._was_ended = self._differed = False
         self._read_all = True
         self._is_outer = False  # Whether a loop inside it takes its steps.
+
+    @property
+    def _record(self) -> Record:
+        return self._records.training if self.laps.trains() else self._records.evaluating
 
     def goes_on(self) -> bool:
         """Comes before each test of a `while` loop."""
@@ -79,13 +93,14 @@ class Loop:
         return True
 
     def begins(self) -> None:
-        self._is_turning = True
+        self.is_turning = True
         self.ran += 1
 
     def _prepare(self, form: Form | None) -> None:
         self.is_observed = self.number < _OBSERVED_TURNS or self.laps.is_active()
         if self.is_observed:
             self.observed.clear()
+            self.chosen.clear()
             self.laps.begin(form or Form())
             self._statements_before = len(self._coverage.reached)
 
@@ -101,7 +116,20 @@ class Loop:
             return None
         self._extra_turns += 1
         self._extra_since = clock.now()
+        if self._awaits_a_branch():
+            return None
         return self._sort_turns()
+
+    def _tests_by_lot(self) -> list[Statement]:
+        return [test for test in self.chosen if self._coverage.flow().goes_by_lot(test)]
+
+    def _awaits_a_branch(self) -> bool:
+        """Says whether to give chance more turns: for a branch that earlier runs took, or that would be a doubt."""
+        if self._extra_turns > _MOST_TURNS / 2 or self._is_spent():
+            return False
+        if self._record.runs:
+            return not self._record.branches <= set().union(*(turn.way for turn in self._history))
+        return any(map(self._coverage.has_untaken_branch, self._tests_by_lot()))
 
     def _starts_to_vary(self) -> bool:
         """Says whether the batches have just been found to vary. The turns so far are then no guide."""
@@ -111,7 +139,7 @@ class Loop:
         return True
 
     def _end_turn(self) -> Turn | None:
-        was_turning, self._is_turning = self._is_turning, False
+        was_turning, self.is_turning = self.is_turning, False
         if self.drawn and self.laps.is_active():
             # A loop of epochs may draw a batch of its own, as for a picture.
             self._sources, self.drawn = set() if self._is_outer else self.drawn, set()
@@ -122,6 +150,8 @@ class Loop:
         if turn is None:
             return None
         self._coverage.note_turn(self.laps.live)
+        turn = turn._replace(way=frozenset((test.number, self.chosen[test]) for test in self._tests_by_lot()))
+        self._record.branches |= turn.way
         self.progress.note(self.number + 1)
         self._trends = self.progress.trends(self.laps.period, self._coverage.is_real)
         fresh = self._coverage.reached_since(self._statements_before) if turn.lap else []
@@ -169,8 +199,9 @@ class Loop:
                 if forecast.use.watch.is_test or self._coverage.is_real(forecast.use.statement):
                     self._coverage.note_misjudged(forecast.use.statement)
         kind = kinds.like(turn)
-        if kind is not None and kind.is_steady() and not is_fresh and not turn.is_like(kind.turns[-1]):
-            is_remainder = self.number + 1 == self.length and turn.is_less_than(kind.turns[-1])
+        last = kind.last_of.get(turn.way) if kind is not None and kind.is_steady() else None
+        if last is not None and not is_fresh and not turn.is_like(last):
+            is_remainder = self.number + 1 == self.length and turn.is_less_than(last)
             if not is_remainder:
                 self._differed = True
                 self._doubt("turns", "the turns of the loop at {} differ, and not all of them were run")
@@ -186,6 +217,9 @@ class Loop:
 
     def _has_settled_sources(self) -> bool:
         return bool(self._sources) and all(source.is_settled() for source in self._sources)
+
+    def _has_even_sources(self) -> bool:
+        return bool(self._sources) and all(source.is_even() for source in self._sources)
 
     def _may_skip(self, turn: Turn) -> bool:
         laps, steps = self.laps, self._run.steps
@@ -215,9 +249,9 @@ class Loop:
             return True
         if not steps.optimizers:
             return self._has_batches() and self._is_out_of_time()
-        is_known = self._is_known_to_be_even() or (
-            self._has_batches() and (self._record.runs or self.ran >= _FIRST_BATCHES)
-        )
+        is_slow = self._record.seconds > _SHARE_FOR_LIKE_BATCHES * steps.seconds
+        has_seen_enough = self._record.runs or self.ran >= _FIRST_BATCHES or (is_slow and self._has_even_sources())
+        is_known = self._is_known_to_be_even() or (self._has_batches() and has_seen_enough)
         return len(self.laps.turns) > 1 and ((bool(is_known) and steps.is_trained()) or self._is_out_of_time())
 
     def _is_out_of_time(self, times: int = 1) -> bool:
@@ -281,7 +315,7 @@ class Loop:
         self._run.account.doubt(kind, clause.replace("{}", self.statement.line))
 
     def _note_skipping(self, kinds: Kinds) -> None:
-        self._has_skipped = True
+        self.has_skipped = True
         unforeseen = self.foresight.forecasts(kinds.period)[1]
         unforeseen += [forecast.use for forecast in kinds.forecasts if kinds.is_partly_foreseen]
         self._coverage.note_skipped(self.executed, [use.statement for use in unforeseen])
@@ -307,9 +341,11 @@ class Loop:
 
     def finish(self, outer: Loop | None, is_left_on_a_guess: bool) -> None:
         """Comes when the loop is left, in whatever way."""
-        is_left_early = self._is_turning
+        is_left_early = self.is_turning
         turns = self.number + is_left_early
-        if is_left_early and is_left_on_a_guess and turns != self.length and self._end_turn() is not None:
+        if is_left_on_a_guess and turns != self.length and not self._was_ended:
+            self._end_turn()
+            self.number = turns
             self._weigh_the_rest()
             turns = self.length or turns
         elif is_left_early and self.laps.turns and self.laps.is_idle():
@@ -340,7 +376,6 @@ class Loop:
 
     def _weigh_the_rest(self) -> None:
         """Is for a loop that a made-up value has ended, as by early stopping. A real run may go on."""
-        self.number += 1
         self._was_ended = True
         self._run.steps.skipped += (
             self.laps.steps_a_period * max((self.length or 0) - self.number, 0) / self.laps.period
@@ -360,11 +395,11 @@ class Loop:
             steady = steady[:-1]  # A last batch may be smaller.
         by_phase = {turn.phase: turn for turn in reversed(steady)}
         is_alike = not self._differed and all(turn.is_like(by_phase[turn.phase]) for turn in steady)
-        is_whole = self._read_all and not self._was_ended and (self._has_batches() or not self._has_skipped)
+        is_whole = self._read_all and not self._was_ended and (self._has_batches() or not self.has_skipped)
         if is_alike and is_whole and self.ran > SHORT:
             self._record.even_lengths.add(self.length)
         self._record.summaries.add(summary(laps.turns))
-        if self._has_skipped or self._was_ended or self._has_batches() or laps.trains():
+        if self.has_skipped or self._was_ended or self._has_batches() or laps.trains():
             entry = LoopEntry(
                 where=self.statement.line,
                 ran=self.ran,

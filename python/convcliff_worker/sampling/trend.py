@@ -45,7 +45,7 @@ def fit(points: Sequence[tuple[int, Any]], period: int) -> Trend | None:
     (first_turn, first), (last_turn, last) = points[0], points[-1]
     if all(are_equal(value, last) for _, value in points):
         return Trend(last)
-    if not all(is_number(value) for _, value in points):
+    if not all(is_number(value) and abs(value) < math.inf for _, value in points):
         return None
     for length, shift in [(1, 0), *((period, shift) for shift in range(period) if period > 1)]:
         start = last_turn - shift
@@ -54,7 +54,7 @@ def fit(points: Sequence[tuple[int, Any]], period: int) -> Trend | None:
             continue
         is_float = isinstance(last, float)
         trends = [Trend(last, start, (last - first) / moves if is_float else (last - first) // moves, length)]
-        if is_float and first * last > 0:
+        if is_float and first * last > 0 and 0 < last / first < math.inf:
             trends.append(Trend(last, start, 0, length, (last / first) ** (1 / moves)))
         for trend in trends:
             if all(trend.gives(*point) for point in points):

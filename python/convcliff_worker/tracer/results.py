@@ -31,6 +31,10 @@ def _accumulator(x: Tensor) -> Any:
     return torch.float64 if x.dtype == torch.float64 else torch.float32
 
 
+def _product(call: Call, left: str, right: str) -> Tensor:
+    return empty([*call[left].shape[:-1], call[right].shape[-1]], call["out_dtype"])
+
+
 def _native_batch_norm(call: Call) -> Any:
     x = call["input"]
     return _like(x), empty([x.shape[1]], _accumulator(x)), empty([x.shape[1]], _accumulator(x))
@@ -194,6 +198,9 @@ MAKERS: dict[str, Maker] = {
     "aten::log_sigmoid_backward": lambda call: _like(call["self"]),
     "aten::mse_loss": _elementwise_loss,
     "aten::smooth_l1_loss": _elementwise_loss,
+    "aten::addmm.dtype": lambda call: _product(call, "mat1", "mat2"),
+    "aten::baddbmm.dtype": lambda call: _product(call, "batch1", "batch2"),
+    **{f"aten::{name}.dtype_out": lambda call: call["out"] for name in ("addmm", "baddbmm")},
     "aten::_softmax": _softmax,
     "aten::_log_softmax": _softmax,
     "aten::_to_copy": _to_copy,

@@ -7,7 +7,7 @@ import os
 from typing import Any
 
 from convcliff_worker.common.pytorch import layout_of
-from convcliff_worker.runner.pytorch import Tensor, torch
+from convcliff_worker.runner.pytorch import Tensor, tensors, torch
 
 from .api import Operator, arguments, bytes_of, short_name
 from .trace import Trace
@@ -138,7 +138,7 @@ def add(trace: Trace, operator: Operator, args: Any, kwargs: Any, result: Any, d
     if name in _BLAS:
         details["blas"] = {"fuses_bias": _fuses_bias(name, arguments(operator, args, kwargs))}
         details["blas"]["one_row"] = result.dim() == 2 and result.shape[0] == 1
-        copied = [matrix for matrix in args[-2:] if not _blas_takes(matrix)]
+        copied = [matrix for matrix in tensors(args)[-2:] if not _blas_takes(matrix)]
     elif name in _COPY_TO_CONTIGUOUS or name in _COPY_TO_DENSE:
         layout = layout_of(args[0]) if name in _COPY_TO_DENSE else torch.contiguous_format
         operands = args[1:2] if name == "native_layer_norm_backward" else args[:1]
