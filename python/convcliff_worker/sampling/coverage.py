@@ -245,7 +245,7 @@ class Coverage:
         """Is given each batch that a DataLoader has made, and returns the one that the script is to get."""
         source = self.source_of(loader)
         if self._thread.loops:
-            self._thread.loops[-1][0].drawn.add(source)
+            self._thread.loops[-1][0].drawn.append(source)
         return source.draw(batch)
 
     def note_turn(self, live_bytes: int) -> None:

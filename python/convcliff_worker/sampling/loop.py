@@ -62,7 +62,7 @@ class Loop:
         self.observed: set[Any] = set()  # In the running turn.
         self.chosen: dict[Statement, int] = {}  # The running turn's tests, as in a Way.
         self.is_observed = True
-        self.drawn: set[Source] = set()  # The loaders that the running turn has drawn on.
+        self.drawn: list[Source] = []  # The loader of each batch that the running turn has drawn.
         self._sources: set[Source] = set()  # Those of the last turn that drew on any.
         self._coverage, self._run, self._records = coverage, coverage.run, records
         self._history: list[Turn] = []  # Since the script last changed its ways.
@@ -74,7 +74,7 @@ class Loop:
         self._statements_before = self._fresh_lap = -1
         self.is_turning = self.has_skipped = self._was_ended = self._differed = False
         self._read_all = True
-        self._is_outer = False  # Whether a loop inside it takes its steps.
+        self._is_outer = False  # Whether a loop inside it takes its steps, on batches of its own.
 
     @property
     def _record(self) -> Record:
@@ -142,7 +142,7 @@ class Loop:
         was_turning, self.is_turning = self.is_turning, False
         if self.drawn and self.laps.is_active():
             # A loop of epochs may draw a batch of its own, as for a picture.
-            self._sources, self.drawn = set() if self._is_outer else self.drawn, set()
+            self._sources, self.drawn = set() if self._is_outer else set(self.drawn), []
             for source in self._sources:
                 source.where = source.where or self.statement.line
             self._starts_to_vary()
@@ -362,10 +362,12 @@ class Loop:
             self._run.channel.send("left", loop=self.laps.id)
             self._run.steps.leave_loaders(self.statement.line)
             if outer is not None:
-                outer._is_outer = outer._is_outer or bool(self.laps.stepping_turns)
+                # The loop around may have drawn this one's batches, as for one step. A loader may be one ahead.
+                is_fed = not self._sources and bool(outer.drawn or outer._sources) and turns <= len(outer.drawn) + 1
+                outer._is_outer = outer._is_outer or (bool(self.laps.stepping_turns) and not is_fed)
                 outer.laps.add_inner(self.laps, (self.statement.number, turns, inner))
         elif outer is not None:
-            outer.drawn |= self.drawn
+            outer.drawn += self.drawn
         self._record.runs += bool(self.laps.turns)
 
     def note_stopped(self) -> None:
