@@ -29,18 +29,12 @@ from .forloop import ForLoop
 from .loop import Loop, Record, Records
 from .outline import Outline, Statement
 from .progress import Place
-from .rewrite import HOOK, rewrite
+from .rewrite import HOOK, is_to_rewrite, rewrite
 from .source import Source
 
 if TYPE_CHECKING:
     from convcliff_worker.runner.run import Run
 
-# A package is followed only where it loops over epochs or may act in some. All of it would take minutes to compile.
-_CALLBACKS = re.compile(r"/(callbacks?|hooks|handlers)(/\w+)?\.py$")
-_TRAINING_LOOP = re.compile(
-    rb"for epoch in |range\(epochs\):|epoch\w* <=? [\w.]*epochs|(epoch|global_step)( \+ 1\))? % "
-)
-_COMPILES_BYTECODE = re.compile(rb"^\s*(from|import) numba", re.MULTILINE)
 _STOPS = re.compile(r"stop|terminate|cancel|prune|interrupt", re.IGNORECASE)
 _MOST_OBSERVATIONS = 20_000  # Between two turns that run a model. It spares code that only computes on the host.
 _DEEPEST_LOGGER = 8  # In frames.
@@ -109,9 +103,7 @@ class Coverage:
 
     def _compile(self, source: bytes, path: str) -> types.CodeType | None:
         """Returns a file's code rewritten, or None if it is to be left alone."""
-        is_wanted = not is_installed(path) or path.endswith(self._followed) or _TRAINING_LOOP.search(source)
-        is_wanted = is_wanted or (_CALLBACKS.search(path) and b"epoch" in source)
-        if not is_wanted or _COMPILES_BYTECODE.search(source):
+        if not is_to_rewrite(source, path, self._followed):
             return None
         with contextlib.suppress(SyntaxError, RecursionError):  # Python then reports what is wrong in its own way.
             # The outline keeps its own tree, since it reads expressions when they are first needed.

@@ -6,13 +6,30 @@ No expression changes its value or its type, and line numbers stay as they were.
 from __future__ import annotations
 
 import ast
+import re
 from typing import Any
+
+from convcliff_worker.runner.sites import is_installed
 
 from .outline import Statement
 
 HOOK = "_convcliff"  # The name by which rewritten code finds the Coverage.
 
 _PAUSES = (ast.Yield, ast.YieldFrom, ast.Await)
+_CALLBACKS = re.compile(r"/(callbacks?|hooks|handlers)(/\w+)?\.py$")
+_OF_EPOCHS = re.compile(rb"for epoch in |range\(epochs\):|epoch\w* <=? [\w.]*epochs|(epoch|_step)( \+ 1\))? % ")
+_DENOISES = re.compile(rb" t in [\w.(]*timesteps\)?:")
+_COMPILES_BYTECODE = re.compile(rb"^\s*(from|import) numba", re.MULTILINE)
+
+
+def is_to_rewrite(source: bytes, path: str, named: tuple[str, ...]) -> bool:
+    """Takes only those of a package's files that are named, have a long loop, or may act in some of its turns.
+
+    To compile all of a package would take minutes.
+    """
+    is_wanted = not is_installed(path) or path.endswith(named) or _DENOISES.search(source)
+    is_wanted = is_wanted or (b"epoch" in source and (_CALLBACKS.search(path) or _OF_EPOCHS.search(source)))
+    return bool(is_wanted) and not _COMPILES_BYTECODE.search(source)
 
 
 def _parse_at(code: str, node: ast.AST) -> Any:
