@@ -91,14 +91,28 @@ func (r *replayer) growth() []report.Growth {
 }
 
 // keepsRising reports whether a line's memory rose in more of a loop's last turns than inputs that vary would explain.
+// Inputs that are sorted by size explain any number.
 func (r *replayer) keepsRising(l *loop, where string) bool {
 	turns := l.turns[max(len(l.turns)-8, 0):]
+	areSorted, before := true, int64(0)
 	for i := range len(turns) - 1 {
 		if r.rise(turns[i], turns[i+1])[where].BytesPerStep <= 0 {
 			return false
 		}
+		inputs := r.inputBytes(turns[i], turns[i+1])
+		areSorted, before = areSorted && inputs > before, inputs
 	}
-	return len(turns) > 4
+	return len(turns) > 4 && !areSorted
+}
+
+// inputBytes returns the size of the inputs that were made between two moments.
+func (r *replayer) inputBytes(from, to int) (bytes int64) {
+	for i := range r.buffers {
+		if b := &r.buffers[i]; b.kind == report.Inputs && from < b.born && b.born < to {
+			bytes += b.bytes
+		}
+	}
+	return bytes
 }
 
 // heldBy returns the bytes that some lines hold, just after a moment.

@@ -114,19 +114,20 @@ func TestGrowthIsWhatEveryStepKeeps(t *testing.T) {
 	}
 }
 
-func TestAFewLargerInputsAreNoGrowth(t *testing.T) {
-	for turns, want := range map[int]int{3: 0, 6: 1} {
+func TestLargerInputsAreNoGrowth(t *testing.T) {
+	for _, c := range []struct{ turns, inputRise, want int }{{3, 0, 0}, {6, 0, 1}, {6, 512, 0}} {
 		b := tracetest.New()
 		b.Account.Finished = true
 		held := b.Op("cat", "", "eval.py:4", 4096)
-		for turn := range turns {
+		for turn := range c.turns {
+			b.Free(b.Tensor(report.Inputs, int64(512+c.inputRise*turn)))
 			larger := b.Op("cat", "", "eval.py:4", int64(4096*(turn+2)))
 			b.Free(held)
 			held = larger
 			b.Add(trace.Event{Type: trace.Turn})
 		}
-		if run := count(t, engine.Spec{Torch: "none"}, &b.Trace); len(run.Growth) != want {
-			t.Errorf("%d turns: growth %v", turns, run.Growth)
+		if run := count(t, engine.Spec{Torch: "none"}, &b.Trace); len(run.Growth) != c.want {
+			t.Errorf("%+v: growth %v", c, run.Growth)
 		}
 	}
 }
