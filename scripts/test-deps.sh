@@ -23,7 +23,7 @@ environment headers-cuda12 libcudnn-dev=9.10.2.21 "${headers[@]}" 'cuda-version=
 environment headers-cuda13 libcudnn-dev=9.20.0.48 "${headers[@]}" 'cuda-version=13.*'
 environment torch-1.13 pytorch-cpu=1.13.1 'numpy<2'
 environment torch-2.10 pytorch-cpu=2.10.0 torchvision python=3.12 pip
-wheels torch-2.10 torch==2.10.0 monai transformers diffusers lightning einops pandas nbclient ipykernel accelerate
+wheels torch-2.10 torch==2.10.0 monai transformers diffusers lightning einops pandas nbclient ipykernel accelerate pytorch-ignite
 environment torch-trainers pytorch-cpu=2.10.0 torchvision python=3.12
 wheels torch-trainers torch==2.10.0 ultralytics-opencv-headless nnunetv2 timm
 environment torch-cuda-2.10 python=3.12

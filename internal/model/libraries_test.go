@@ -23,6 +23,24 @@ func TestLightningOnFourGPUsReachesItsValidation(t *testing.T) {
 	}
 }
 
+func TestLightningUnfreezesABackboneLate(t *testing.T) {
+	f := open(t, "2.10", planned(t, "rtx-4090"), "testdata/lightning_finetuning.py 1000")
+	frozen := f.run(trace.Request{Seconds: 600})
+	wantPlainFit(t, frozen, "of 10,000 steps, first and last")
+	if run := f.runWith(frozen, 1, "37"); run.OOM == nil {
+		t.Errorf("%q", run.Verdict())
+	}
+}
+
+func TestAMONAIWorkflowRunsOnIgnite(t *testing.T) {
+	f := open(t, "2.10", planned(t, "rtx-4090"), "testdata/monai_workflow.py 1")
+	usual := f.run(trace.Request{Seconds: 600})
+	wantPlainFit(t, usual, "of 2,000 steps, first and last")
+	if run := f.runWith(usual, 1, "4096"); run.OOM == nil || run.OOM.Where != lineOf(t, "testdata/monai_workflow.py", "x.repeat") {
+		t.Errorf("%q", run.Verdict())
+	}
+}
+
 func TestHuggingFacesTrainerEvaluatesAndSaves(t *testing.T) {
 	f := open(t, "2.10", planned(t, "rtx-3060-12gb"), "testdata/hf_trainer.py 1")
 	run := f.run(trace.Request{Seconds: 600})

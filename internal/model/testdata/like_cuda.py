@@ -38,6 +38,19 @@ def check_dropout_keeps_a_mask_of_bytes():
     same(measure(lambda: F.dropout(x, 0.5, training=False)), (0, 0))
 
 
+def check_a_product_can_have_a_wider_result():
+    if RELEASE < (2, 8):
+        return
+    a, b, bias = gpu(2, 3, 4, dtype=torch.half), gpu(2, 4, 5, dtype=torch.half), gpu(3, 5)
+    for product, shape in (
+        (torch.mm(a[0], b[0], torch.float32), (3, 5)),
+        (torch.bmm(a, b, torch.float32), (2, 3, 5)),
+        (torch.addmm(bias, a[0], b[0], torch.float32), (3, 5)),
+        (torch.baddbmm(bias, a, b, torch.float32), (2, 3, 5)),
+    ):
+        same((product.shape, product.dtype), (shape, torch.float32))
+
+
 def check_batch_norm_is_cudnns():
     x = gpu(4, 8, 64, 64, requires_grad=True)
     assert "Cudnn" in nn.BatchNorm2d(8).cuda()(x).grad_fn.name()
