@@ -27,8 +27,8 @@ def is_to_rewrite(source: bytes, path: str, named: tuple[str, ...]) -> bool:
 
     To compile all of a package would take minutes.
     """
-    is_wanted = not is_installed(path) or path.endswith(named) or _DENOISES.search(source)
-    is_wanted = is_wanted or (b"epoch" in source and (_CALLBACKS.search(path) or _OF_EPOCHS.search(source)))
+    counts_epochs = b"epoch" in source and (_CALLBACKS.search(path) or _OF_EPOCHS.search(source))
+    is_wanted = not is_installed(path) or path.endswith(named) or counts_epochs or _DENOISES.search(source)
     return bool(is_wanted) and not _COMPILES_BYTECODE.search(source)
 
 
