@@ -24,6 +24,8 @@ type Figure struct {
 	Y float64
 	// Margin is the room left clear on every side.
 	Margin float64
+
+	unnamed []string // The labels of limits that had no clear place.
 }
 
 // New starts a figure of one of the widths with its title, and a subtitle unless that is empty.
@@ -82,6 +84,9 @@ func (f *Figure) Note(number int, color canvas.Color, headline, text string) {
 
 // Finish ends the figure with a caption of several paragraphs, and returns the drawing.
 func (f *Figure) Finish(caption ...string) *canvas.Canvas {
+	if len(f.unnamed) > 0 {
+		caption = append([]string{"A dashed line: " + strings.Join(f.unnamed, "; ") + "."}, caption...)
+	}
 	if strings.Join(caption, "") != "" {
 		f.Fill(canvas.Rect(f.Margin, f.Y+3, f.Inner(), 1), Grid)
 		f.Y += 10

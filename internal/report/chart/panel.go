@@ -2,6 +2,7 @@ package chart
 
 import (
 	"math"
+	"slices"
 
 	"github.com/convcliff/convcliff/internal/report/canvas"
 )
@@ -163,26 +164,30 @@ func (p *Panel) Label(at canvas.Point, align canvas.Align, font canvas.Font, tex
 // LimitPen draws a capacity.
 var LimitPen = canvas.Pen{Color: Ink, Width: 1, Dash: []float64{5, 3}}
 
-// Limits rules lines across the panel, and names each at the first clear place. Call it after the data's lines.
+// Limits rules lines across the panel, and names each at the first clear place, or else in the figure's caption.
+// Call it after the data's lines.
 func (p *Panel) Limits(limits ...Tick) {
 	for _, limit := range limits {
 		y := p.At(0, limit.Value).Y
 		p.Line(LimitPen, []canvas.Point{canvas.Pt(p.Box.X, y), canvas.Pt(p.Box.Right(), y)})
 	}
 	for _, limit := range limits {
-		p.nameLimit(p.At(0, limit.Value).Y, limit.Label)
+		if !p.nameLimit(p.At(0, limit.Value).Y, limit.Label) && !slices.Contains(p.Figure.unnamed, limit.Label) {
+			p.Figure.unnamed = append(p.Figure.unnamed, limit.Label)
+		}
 	}
 }
 
-func (p *Panel) nameLimit(y float64, label string) {
+func (p *Panel) nameLimit(y float64, label string) bool {
 	font := Small.In(Ink)
 	label = font.Clip(label, p.Box.W-12)
 	for x := p.Box.X + 6; x < p.Box.Right(); x += 20 {
 		for _, dy := range [...]float64{-11, 11} {
 			if at := canvas.Pt(x, y+dy); p.Clear(font.Place(at, canvas.Left, label)) {
 				p.Figure.Text(at, canvas.Left, font, label)
-				return
+				return true
 			}
 		}
 	}
+	return false
 }

@@ -124,8 +124,6 @@ func modelChart(p *Model, width float64) *canvas.Canvas {
 	}
 	const mostParagraphs = 8
 	switch {
-	case f.IsNarrow() && showLimit: // There may be no room for the line's label.
-		return f.Finish("The dashed line: " + p.LimitText + ".")
 	case f.IsNarrow(): // The page that it is on has the caption.
 		return f.Finish()
 	case len(p.Caption) > mostParagraphs:

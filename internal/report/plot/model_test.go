@@ -73,3 +73,13 @@ func TestSaveModel(t *testing.T) {
 		t.Errorf("an empty picture: %v", err)
 	}
 }
+
+func TestALimitThatTheLineCrossesAllAlongIsNamedInTheCaption(t *testing.T) {
+	p := spikyModel(400)
+	for i := 0; i < len(p.Points); i += 10 {
+		p.Points[i][2] = 3 << 30
+	}
+	for _, width := range []float64{chart.Wide, chart.Narrow} {
+		wantText(t, checked(t, modelChart(p, width)), "A dashed line: the limit.")
+	}
+}
