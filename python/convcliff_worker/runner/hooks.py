@@ -25,7 +25,8 @@ def _call_module(run: Run, original: Function, module: Any, /, *args: Any, **kwa
         if not run.any_on_gpu(itertools.chain(tensors((args, kwargs)), module.parameters())):
             return original(module, *args, **kwargs)
         run.steps.check_time()
-        run.add_model(module)
+        if module not in run.models:
+            run.add_model(module)
         run.steps.before_model(module)
         args = run.changes.before_model(module, args)
     name = run.sites.names.get(module)
@@ -40,7 +41,7 @@ def _call_module(run: Run, original: Function, module: Any, /, *args: Any, **kwa
         else:
             result = original(module, *args, **kwargs)
     if is_model:
-        run.add_model(module)  # Lazy modules have their weights only now.
+        run.add_model(module)  # A call may make weights, as a lazy module's does, or replace them.
         if torch.is_grad_enabled():
             run.channel.send("saved")
     return result

@@ -16,6 +16,7 @@ from .outline import Statement
 HOOK = "_convcliff"  # The name by which rewritten code finds the Coverage.
 
 _PAUSES = (ast.Yield, ast.YieldFrom, ast.Await)
+_LEAVES = (ast.Name, ast.Constant, ast.expr_context)
 _CALLBACKS = re.compile(r"/(callbacks?|hooks|handlers)(/\w+)?\.py$")
 _OF_EPOCHS = re.compile(rb"for epoch in |range\(epochs\):|epoch\w* <=? [\w.]*epochs|(epoch|_step)( \+ 1\))? % ")
 _DENOISES = re.compile(rb" t in [\w.(]*timesteps\)?:")
@@ -28,16 +29,13 @@ def is_to_rewrite(source: bytes, path: str, named: tuple[str, ...]) -> bool:
     To compile all of a package would take minutes.
     """
     counts_epochs = b"epoch" in source and (_CALLBACKS.search(path) or _OF_EPOCHS.search(source))
-    is_wanted = not is_installed(path) or path.endswith(named) or counts_epochs or _DENOISES.search(source)
+    denoises = b"timesteps" in source and _DENOISES.search(source)
+    is_wanted = not is_installed(path) or path.endswith(named) or counts_epochs or denoises
     return bool(is_wanted) and not _COMPILES_BYTECODE.search(source)
 
 
-def _parse_at(code: str, node: ast.AST) -> Any:
-    """Returns a statement that stands on a node's first line."""
-    statement = ast.parse(code).body[0]
-    for part in ast.walk(statement):
-        ast.copy_location(part, node)
-    return statement
+def _place_of(node: Any) -> dict[str, Any]:
+    return {key: getattr(node, key) for key in ("lineno", "col_offset", "end_lineno", "end_col_offset")}
 
 
 def _must_lead(statement: ast.stmt) -> bool:
@@ -51,30 +49,35 @@ class _Rewriter(ast.NodeTransformer):
         self._of_node = of_node
 
     def visit(self, node: Any) -> Any:
+        if isinstance(node, _LEAVES) and node not in self._of_node:
+            return node
         self.generic_visit(node)
         if node not in self._of_node:
             return node
-        number = self._of_node[node].number
+        at = _place_of(node)
+        number = ast.Constant(self._of_node[node].number, **at)
+
+        def call(name: str, argument: ast.expr = number) -> ast.expr:
+            return ast.Call(
+                ast.Attribute(ast.Name(HOOK, ast.Load(), **at), name, ast.Load(), **at), [argument], [], **at
+            )
+
+        def tell(name: str) -> ast.stmt:
+            return ast.Expr(call(name), **at)
+
         if isinstance(node, ast.expr):
-            either = _parse_at(f"{HOOK}.reach({number}) or 0", node).value
-            either.values[1] = node
-            return either
-        reach = _parse_at(f"{HOOK}.reach({number})", node)
+            return ast.BoolOp(ast.Or(), [call("reach"), node], **at)
         # A generator's loop spans the turns of the loop that draws on it.
         if not isinstance(node, (ast.For, ast.While)) or any(isinstance(part, _PAUSES) for part in ast.walk(node)):
-            return [reach, node]
-        guarded = _parse_at(f"try: pass\nfinally: {HOOK}.leave({number})", node)
-        guarded.body = [node]
+            return [tell("reach"), node]
         if isinstance(node, ast.For):
-            call = _parse_at(f"{HOOK}.each((0, {number}))", node).value
-            call.args[0].elts[0], node.iter = node.iter, call
+            node.iter = call("each", ast.Tuple([node.iter, number], ast.Load(), **at))
         else:
-            both = _parse_at(f"{HOOK}.goes_on({number}) and 0", node).value
-            both.values[1], node.test = node.test, both
-            node.body.insert(0, _parse_at(f"{HOOK}.begins({number})", node))
+            node.test = ast.BoolOp(ast.And(), [call("goes_on"), node.test], **at)
+            node.body.insert(0, tell("begins"))
         if node.orelse:
-            node.orelse.insert(0, _parse_at(f"{HOOK}.leave({number})", node))
-        return [reach, guarded]
+            node.orelse.insert(0, tell("leave"))
+        return [tell("reach"), ast.Try([node], [], [], [tell("leave")], **at)]
 
 
 def rewrite(module: ast.Module, of_node: dict[ast.AST, Statement]) -> None:
@@ -82,4 +85,5 @@ def rewrite(module: ast.Module, of_node: dict[ast.AST, Statement]) -> None:
     _Rewriter(of_node).visit(module)
     start = next((i for i, statement in enumerate(module.body) if not _must_lead(statement)), None)
     if start is not None:
-        module.body.insert(start, _parse_at(f"from builtins import {HOOK}", module.body[start]))
+        at = _place_of(module.body[start])
+        module.body.insert(start, ast.ImportFrom("builtins", [ast.alias(HOOK, None, **at)], 0, **at))
