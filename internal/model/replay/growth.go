@@ -11,6 +11,7 @@ import (
 
 // A loop is the moments at which one loop came round, with no optimizer's step between unless it is that optimizer's.
 type loop struct {
+	id        int // The same in each of its runs.
 	turns     []int
 	optimizer bool
 }
@@ -26,7 +27,7 @@ func findLoops(events []trace.Event) (loops []*loop) {
 			maps.DeleteFunc(open, func(_ int, l *loop) bool { return !l.optimizer })
 		}
 		if open[e.Loop] == nil {
-			open[e.Loop] = &loop{optimizer: e.Optimizer}
+			open[e.Loop] = &loop{id: e.Loop, optimizer: e.Optimizer}
 			loops = append(loops, open[e.Loop])
 		}
 		open[e.Loop].turns = append(open[e.Loop].turns, i)
@@ -66,8 +67,15 @@ func stepAt(starts []int, moment int) int {
 func (r *replayer) growth() []report.Growth {
 	t, ownLoop := r.trace, r.trace.Subject.Model != nil
 	batchesVary := slices.ContainsFunc(t.OfType(trace.Doubt), func(e *trace.Event) bool { return e.Loop != 0 })
-	found := map[string]report.Growth{}
-	for _, l := range findLoops(t.Events) {
+	type lineOfLoop struct {
+		where string
+		loop  int
+	}
+	found, seen := map[string]report.Growth{}, map[lineOfLoop]bool{}
+	// A loop's longest run speaks for it, since a short one may end before its inputs have stopped piling up.
+	loops := findLoops(t.Events)
+	slices.SortStableFunc(loops, func(a, b *loop) int { return cmp.Compare(len(b.turns), len(a.turns)) })
+	for _, l := range loops {
 		turns := l.turns[max(len(l.turns)-3, 0):]
 		if len(turns) < 3 && (len(turns) < 2 || !ownLoop || !l.optimizer) {
 			continue
@@ -78,7 +86,11 @@ func (r *replayer) growth() []report.Growth {
 		gathers := !batchesVary && (l.optimizer || isOpenEnded(t))
 		for where, g := range last {
 			g.BytesPerStep = min(g.BytesPerStep, first[where].BytesPerStep)
-			if g.BytesPerStep > found[where].BytesPerStep && (g.buffers > 0 || gathers || r.keepsRising(l, where)) {
+			key := lineOfLoop{where, l.id}
+			if g.BytesPerStep <= 0 || seen[key] || g.buffers <= 0 && !gathers && !r.keepsRising(l, where) {
+				continue
+			}
+			if seen[key] = true; g.BytesPerStep > found[where].BytesPerStep {
 				found[where] = g.Growth
 			}
 		}

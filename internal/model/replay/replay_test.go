@@ -114,6 +114,25 @@ func TestGrowthIsWhatEveryStepKeeps(t *testing.T) {
 	}
 }
 
+func TestALoopsLongestRunGivesItsGrowth(t *testing.T) {
+	b := tracetest.New()
+	for _, turns := range []int{3, 6, 3} {
+		for turn := range turns {
+			b.Op("cat", "", "train.py:9", 4096)
+			if turn < 3 { // Batches are fetched ahead.
+				b.Op("_to_copy", "", "train.py:9", 512)
+			}
+			b.Add(trace.Event{Type: trace.Turn, Loop: 1})
+		}
+		b.Add(trace.Event{Type: trace.Turn, Loop: 2, Optimizer: true})
+	}
+	b.Events = b.Events[:len(b.Events)-1] // Three steps would show growth of their own.
+	run := count(t, engine.Spec{Torch: "none"}, &b.Trace)
+	if diff := cmp.Diff([]report.Growth{{Where: "train.py:9", BytesPerStep: 4096, Operator: "cat"}}, run.Growth); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestLargerInputsAreNoGrowth(t *testing.T) {
 	for _, c := range []struct{ turns, inputRise, want int }{{3, 0, 0}, {6, 0, 1}, {6, 512, 0}} {
 		b := tracetest.New()

@@ -181,15 +181,18 @@ class Coverage:
         else:  # One that has skipped turns has come to the end that was foreseen.
             tests = [loop.statement] if loop.statement.is_choice() and not loop.has_skipped else []
             are_trusted = loop.statement.is_installed
-        if not are_trusted and not self._guessed().isdisjoint(tests):
-            return True
         flags = [leaf for test in tests for watch in test.watches for leaf in watch.leaves]
         with self.suspended(), frames.variables(frame) as local:
             raised = {last_name(flag) for flag in flags if frames.value_of(flag, local, frame) is True}
-        return any(
-            not any("." + name in statement.writes and self.is_real(statement) for statement in self._ran_late())
-            for name in filter(_STOPS.search, raised)
-        )
+        stops = set(filter(_STOPS.search, raised))
+        # A flag says more than the object that holds it, which any made-up score may have passed through.
+        others = [test for test in tests if stops.isdisjoint(test.sufficient_flags())]
+        is_guessed = not are_trusted and not self._guessed().isdisjoint(others)
+        return is_guessed or not all(map(self._is_really_raised, stops))
+
+    def _is_really_raised(self, attribute: str) -> bool:
+        setters = [s for s in self._ran_late() if "." + attribute in s.writes and not s.clears_a_flag()]
+        return bool(setters) and all(map(self.is_real, setters))
 
     def _is_sampling(self) -> bool:
         return not self._thread.is_suspended and not self.run.sites.thread.calls

@@ -59,6 +59,16 @@ class Statement:
     def is_choice(self) -> bool:
         return isinstance(self.node, (ast.If, ast.While, ast.IfExp))
 
+    def sufficient_flags(self) -> set[str]:
+        """Is for a choice. Returns the attributes of which any one makes its test true, as in `if a.stop or b.stop`."""
+        test = self.node.test
+        parts = test.values if isinstance(test, ast.BoolOp) and isinstance(test.op, ast.Or) else [test]
+        return {part.attr for part in parts if isinstance(part, ast.Attribute)}
+
+    def clears_a_flag(self) -> bool:
+        value = getattr(self.node, "value", None)
+        return isinstance(value, ast.Constant) and not value.value
+
     def result(self) -> set[str]:
         """Returns the name of the outermost call's result, if its value is a call."""
         value = getattr(self.node, "value", None)
