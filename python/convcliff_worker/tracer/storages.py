@@ -20,6 +20,7 @@ def _object_lives_with_storage() -> bool:
 # In later releases a weak reference to a storage calls back when it is freed. In the others, we poll.
 _CALLS_BACK = _object_lives_with_storage()
 
+_SCALAR_BYTES = 8  # Turns that differ only in such tensors, as in ranking their scores, count as alike.
 _MOST_BYTES_KEPT = 512 << 20
 
 
@@ -89,9 +90,10 @@ class Storages:
 
     def _count(self, storage: Storage) -> Storage:
         if storage.on_gpu and storage.size:
-            self.allocations += 1
-            self.bytes_allocated += storage.size
             self.bytes_live += storage.size
+            if storage.size > _SCALAR_BYTES:
+                self.allocations += 1
+                self.bytes_allocated += storage.size
         return storage
 
     def limit_values(self, newest: Storage) -> None:
