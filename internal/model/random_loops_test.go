@@ -22,6 +22,9 @@ def train(gibibytes):
     scratch = use(gibibytes)
     weight.backward(x)
     optimizer.step()
+def accumulate(gibibytes):
+    scratch = use(gibibytes)
+    weight.backward(x)
 def evaluate(gibibytes):
     with torch.no_grad():
         scratch = use(gibibytes)
@@ -30,13 +33,15 @@ def every(count, period):
     return count % period == period - 1
 `
 
-// A scriptWriter writes a random script of nested loops, schedules and branches, of at most 168 steps.
+// A scriptWriter writes a random script of nested loops, schedules and branches, of at most 532 turns.
 type scriptWriter struct {
 	*rand.Rand
 	strings.Builder
 	depth int
 	// counts holds the counters that are in scope, each with a bound on its value.
 	counts []counter
+	// period is how many turns of the innermost loop make a step, whose last may have fewer. With 0 each is one.
+	period int
 }
 
 type counter struct {
@@ -118,6 +123,14 @@ func (w *scriptWriter) loop(lengths []int) {
 	w.branches()
 	if len(lengths) > 1 {
 		w.loop(lengths[1:])
+	} else if w.period > 0 {
+		w.line("accumulate(%s)", w.size())
+		w.line("if (%s + 1) %% %d == 0 or %[1]s == %[3]d:", name, w.period, length-1)
+		w.depth++
+		w.line("optimizer.step()")
+		w.line("step += 1")
+		w.branches()
+		w.depth--
 	} else {
 		w.line("train(%s)", w.size())
 		w.line("step += 1")
@@ -134,8 +147,12 @@ func (w *scriptWriter) loop(lengths []int) {
 func randomScript(seed uint64) string {
 	w := scriptWriter{Rand: rand.New(rand.NewPCG(seed, 24))}
 	lengths := [][]int{{60}, {120}, {12, 14}, {14, 10}, {3, 40}, {30, 2}, {2, 9, 9}}[w.IntN(7)]
-	steps := 1
-	for _, length := range lengths {
+	if seed%3 == 2 {
+		lengths, w.period = [][]int{{120}, {20, 23}, {14, 38}, {30, 7}}[w.IntN(4)], 2+w.IntN(4)
+	}
+	last, period := len(lengths)-1, max(w.period, 1)
+	steps := (lengths[last] + period - 1) / period
+	for _, length := range lengths[:last] {
 		steps *= length
 	}
 	w.counts = []counter{{"step", steps}}
@@ -145,7 +162,7 @@ func randomScript(seed uint64) string {
 }
 
 func TestAShortenedRunNeverPassesWhereTheWholeOneFails(t *testing.T) {
-	const scripts = 40
+	const scripts = 60
 	runner := traceScripts(t, "1.13")
 	outcomes, shortened := map[string]int{}, 0
 	for seed := range uint64(scripts) {

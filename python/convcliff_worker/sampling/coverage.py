@@ -19,6 +19,7 @@ import weakref
 from typing import TYPE_CHECKING, Any, Iterable, Iterator
 
 from convcliff_worker.runner.patching import Function, patch
+from convcliff_worker.runner.pytorch import torch
 from convcliff_worker.runner.sites import is_installed, show_line
 
 from . import frames
@@ -218,6 +219,8 @@ class Coverage:
                 values = tuple([frames.value_of(leaf, local, frame) for leaf in watch.leaves])
                 if any(map(frames.is_number, values)) and all(map(frames.is_plain, values)):
                     loop.foresight.add(Use(statement, watch, caller), loop.number, Sample(frames.copied(values)))
+                if any(isinstance(value, torch.Tensor) for value in values) and watch.tests_values():
+                    self._unforeseen.add(statement)
             place = Place(statement, frame, local) if statement.advances else None
         if place is not None:
             with self.suspended():
@@ -278,11 +281,13 @@ class Coverage:
         innermost = itertools.islice((entry for entry in stack if not is_installed(entry[0].f_code.co_filename)), 1)
         return not self._using_arrays().isdisjoint(self._on_stack(innermost))
 
-    def note_skipped(self, executed: set[Statement], unforeseen: Iterable[Statement]) -> None:
+    def note_skipped(self, executed: set[Statement], unforeseen: list[Statement]) -> None:
         """Is called when a loop skips turns, with its statements, and those whose values could not be foreseen."""
         self._unforeseen.update(unforeseen)
-        for statement in sorted(executed - self._skipped, key=lambda statement: statement.number):
-            if not statement.is_installed and self.flow().draws_size(statement):
+        flow = self.flow()
+        choosers = {*filter(flow.draws_size, executed - self._skipped), *filter(flow.decides_a_size, unforeseen)}
+        for statement in sorted(choosers, key=lambda statement: statement.number):
+            if not statement.is_installed:
                 self.run.account.doubt("turns", f"the size chosen at {statement.line} may be larger in a skipped turn")
         self._skipped |= executed
 
@@ -361,7 +366,7 @@ class Coverage:
         if not stopped_in and not self._reading and not self._skipped:
             return []
         flow, ran = self.flow(), self._ran_late()
-        unsure = self._guessed() | (flow.by_chance(ran) | flow.derived(self._unforeseen, ran)) & self._skipped
+        unsure = self._guessed() | flow.unforeseeable(self._unforeseen, ran) & self._skipped
         starts = set()
         for statement in self._outline.statements:
             if statement.number in self.reached:

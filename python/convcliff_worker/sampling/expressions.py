@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import ast
+import bisect
 import copy
 import functools
 import math
+import sys
 from typing import Any, Callable, Iterator
 
 _FUNCTIONS = {function.__name__: function for function in (abs, bool, divmod, float, int, max, min, pow, range, round)}
+_FUNCTIONS.update((name, getattr(bisect, name)) for name in ("bisect", "bisect_left", "bisect_right"))
+_OF_NUMPY = {"ceil", "clip", "digitize", "floor", "interp", "rint", "round", "searchsorted"}
+_WALKS = {"enumerate", "items", "keys", "reversed", "sorted", "values", "zip"}
 _OPERATIONS = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Subscript, ast.Tuple, ast.List, ast.Set, ast.Dict, ast.Slice)
-_OWN_SCOPE = (ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp, ast.JoinedStr)
+_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
 def last_name(node: ast.AST) -> str:
@@ -40,7 +45,9 @@ def is_arithmetic(call: ast.Call) -> bool:
     """Says whether a call only computes with its arguments."""
     function = call.func
     if isinstance(function, ast.Attribute):
-        return last_name(function.value) == "math" or function.attr == "get"
+        module = last_name(function.value)
+        is_numpys = module in ("np", "numpy") and function.attr in _OF_NUMPY
+        return module in ("math", "bisect") or is_numpys or function.attr == "get"
     return last_name(function) in _FUNCTIONS
 
 
@@ -70,14 +77,37 @@ def is_pure(node: ast.AST) -> bool:
     return isinstance(node, _OPERATIONS) and all(map(is_pure, _parts(node)))
 
 
+def _is_a_table(node: ast.expr) -> bool:
+    """Says whether an iterable is pure, or like `sorted(sizes.items())`."""
+    if isinstance(node, ast.Call) and last_name(node.func) in _WALKS:
+        receiver = [node.func.value] if isinstance(node.func, ast.Attribute) else []
+        return all(map(_is_a_table, [*receiver, *node.args, *(keyword.value for keyword in node.keywords)]))
+    return is_pure(node)
+
+
+def _selection(node: Any) -> Iterator[ast.expr]:
+    """Yields the list of what a comprehension's tests give for each item, if it has any that are pure."""
+    tests = [test for clause in node.generators for test in clause.ifs]
+    tests += [part for part in ast.walk(getattr(node, "elt", None) or node.value) if isinstance(part, ast.Compare)]
+    tests = list(filter(is_pure, tests))
+    if tests and all(_is_a_table(clause.iter) for clause in node.generators):
+        clauses = [ast.comprehension(clause.target, clause.iter, [], 0) for clause in node.generators]
+        yield ast.ListComp(ast.Tuple(tests, ast.Load()), clauses)
+
+
 class _Leaves(ast.NodeTransformer):
     """Replaces each leaf with an argument, and each name that has a definition with that."""
 
     def __init__(self, definitions: dict[str, ast.expr]) -> None:
         self.leaves: list[ast.expr] = []
         self._definitions = dict(definitions)
+        self._bound: set[str] = set()  # By a comprehension.
 
     def visit(self, node: Any) -> Any:
+        if isinstance(node, ast.ListComp):
+            self._bound = {last_name(part) for clause in node.generators for part in ast.walk(clause.target)}
+        if _is_leaf(node) and any(isinstance(part, ast.Name) and part.id in self._bound for part in ast.walk(node)):
+            return node
         if isinstance(node, ast.Name) and node.id in self._definitions:
             definition = self._definitions.pop(node.id)
             inlined = self.visit(copy.deepcopy(definition))
@@ -92,7 +122,10 @@ class _Leaves(ast.NodeTransformer):
             node = ast.BinOp(node.left, ast.Mult(), ast.BinOp(ast.Constant(2), ast.Pow(), node.right))
         if not isinstance(node, ast.Call):
             return self.generic_visit(node)
-        if isinstance(node.func, ast.Attribute) and node.func.attr == "get":
+        module = last_name(node.func.value) if isinstance(node.func, ast.Attribute) else ""
+        if module == "bisect":
+            node.func = ast.Name(last_name(node.func), ast.Load())
+        if isinstance(node.func, ast.Attribute) and node.func.attr in ("get", *_WALKS):
             node.func.value = self.visit(node.func.value)
         node.args = list(map(self.visit, node.args))
         return node
@@ -111,6 +144,10 @@ class Watch:
         body = finder.visit(copy.deepcopy(self._node))
         return finder.leaves, body
 
+    def tests_values(self) -> bool:
+        """Says whether it is a test, and of more than what its leaves are, as `mask is None` would be."""
+        return self.is_test and not any(isinstance(part, (ast.Is, ast.IsNot)) for part in ast.walk(self._node))
+
     @property
     def leaves(self) -> list[ast.expr]:
         return self._split[0]
@@ -124,7 +161,9 @@ class Watch:
         else:
             tree.body.body = self._split[1]
         code = compile(ast.fix_missing_locations(_without_locations(tree)), "<foresight>", "eval")
-        function: Callable[..., Any] = eval(code, {**_FUNCTIONS, "math": math, "pow": _power})
+        numpy = sys.modules.get("numpy")
+        known = {**_FUNCTIONS, "math": math, "np": numpy, "numpy": numpy, "pow": _power}
+        function: Callable[..., Any] = eval(code, known)
         return function
 
 
@@ -151,6 +190,8 @@ def watched(node: ast.AST, is_test: bool = False) -> Iterator[tuple[ast.expr, bo
             # The whole may have a tensor in it, and so no value that can be foreseen.
             inner = (part for part in ast.walk(node) if isinstance(part, ast.Compare) and part is not node)
             yield from ((part, True) for part in inner)
-    elif not isinstance(node, _OWN_SCOPE):
+    elif isinstance(node, _COMPREHENSIONS):
+        yield from ((selection, False) for selection in _selection(node))
+    elif not isinstance(node, (ast.Lambda, ast.JoinedStr)):
         for part in _parts(node):
             yield from watched(part, is_test and isinstance(node, ast.BoolOp))

@@ -28,7 +28,7 @@ _HOST_RECEIVERS = re.compile(
 # Calls that give the same answer in every turn, as long as their arguments have the same form.
 _STEADY = re.compile(
     r"is_?\w+|has\w+|len|type|callable|getattr|size|dim|numel|exists|get_(rank|world_size)|device_count|any|all"
-    r"|(start|end)swith|lower|upper|keys|items|values|str|item"
+    r"|(start|end)swith|lower|upper|keys|items|values|str"
 )
 _BY_LOT = re.compile(r"random|rand(int|range)?|choices?|uniform|integers")
 _BY_CHANCE = re.compile(r"random|rand(int|range)|choices?|uniform|integers|time|perf_counter|monotonic|now|get_last_lr")
@@ -51,6 +51,17 @@ def _decided_by(statement: Statement) -> set[str]:
     return set().union(*(other.writes for other in decided))
 
 
+def _passed_over_by(jump: Statement) -> Iterator[Statement]:
+    """Yields the statements that a `continue` or a `return` keeps from running."""
+    at: Statement | None = jump
+    while at is not None and not (isinstance(jump.node, ast.Continue) and isinstance(at.node, (ast.For, ast.While))):
+        later = at.following
+        while later is not None:
+            yield from later.whole()
+            later = later.following
+        at = at.parent
+
+
 def _draws_a_lot(statement: Statement) -> bool:
     return any(_BY_LOT.fullmatch(call.name) for call in statement.calls)
 
@@ -71,6 +82,7 @@ class Flow:
         self.steering = self._leading_to(lambda s: s in self.bearing or self._steers(s))
         """Those, and the ones that decide the way through the code or what is kept."""
         self._sizes = self._find_sizes()
+        self._counters = self._find_counters()
         self._lots = {name for statement in filter(_draws_a_lot, outline.statements) for name in statement.writes}
 
     def _passed(self, statement: Statement) -> Iterator[tuple[set[str], bool, str]]:
@@ -107,10 +119,14 @@ class Flow:
     def _may_use_gpu(self, statement: Statement) -> bool:
         if isinstance(statement.node, (ast.Raise, ast.Assert)):
             return False
+        if statement.may_be_a_number() and statement.parent and statement.parent.parent:  # As in f(8 if small else 64).
+            return any(map(self._is_work, statement.parent.parent.calls))
         return ".requires_grad" in statement.writes or any(map(self._is_work, statement.calls))
 
-    @staticmethod
-    def _steers(statement: Statement) -> bool:
+    def _steers(self, statement: Statement) -> bool:
+        if isinstance(statement.node, ast.For):
+            is_counted = any(call.name == "range" for call in statement.calls)
+            return is_counted and not self.bearing.isdisjoint(statement.whole())
         if isinstance(statement.node, (ast.Break, ast.Continue, ast.Return, ast.While)):
             return True
         return statement.advances is not None and statement.stores()
@@ -148,9 +164,21 @@ class Flow:
         reached = _spread(start, onward)
         return sources | {statement for statement in ran if statement.reads & reached}
 
-    def by_chance(self, ran: list[Statement]) -> set[Statement]:
-        """Returns the statements that draw a value that cannot be foreseen, and those that use one."""
-        return self.derived(filter(self._draws_by_chance, ran), ran, {".param_groups"})
+    def unforeseeable(self, sources: Iterable[Statement], ran: list[Statement]) -> set[Statement]:
+        """Is `derived` for some statements, all that go by chance, and the lists that skipped turns would use up.
+
+        A counter that only some turns come to is as unsure as the test that sends the others away.
+        """
+        sources = [*sources, *filter(self._draws_by_chance, ran)]
+        names = {".param_groups"}.union(*(s.uses_up for s in ran if not s.is_installed))
+        jumps = [s for s in ran if isinstance(s.node, (ast.Continue, ast.Return)) and not s.is_installed]
+        while True:
+            found = self.derived(sources, ran, names)
+            unsure = [jump for jump in jumps if not found.isdisjoint(jump.guards())]
+            counted = {name for jump in unsure for s in _passed_over_by(jump) if s.advances for name in s.writes}
+            if counted <= names:
+                return found
+            names |= counted
 
     def goes_by_lot(self, test: Statement) -> bool:
         """Says whether a test draws a random number, or compares one that has just been drawn."""
@@ -172,11 +200,21 @@ class Flow:
 
     def _draws_by_chance(self, statement: Statement) -> bool:
         for call in statement.calls:
-            is_given_count = any(argument.names & self._outline.counters for argument in call.arguments)
-            is_decisive = statement.is_choice() or (is_given_count and isinstance(statement.node, ast.Assign))
+            is_given_count = any(argument.names & self._counters for argument in call.arguments)
+            is_kept = isinstance(statement.node, (ast.Assign, ast.Return))
+            is_decisive = statement.is_choice() or (is_given_count and is_kept)
             if _BY_CHANCE.fullmatch(call.name) or (is_decisive and self._is_opaque(call)):
                 return True
         return statement.is_choice() and self.goes_by_lot(statement)
+
+    def _find_counters(self) -> set[str]:
+        """Returns the counters, and the parameters of the user's functions that are given one."""
+        onward: dict[str, set[str]] = collections.defaultdict(set)
+        for statement in self._outline.statements:
+            for names, has_call, parameter in [] if statement.is_installed else self._passed(statement):
+                for name in [] if has_call else names:
+                    onward[name].add(parameter)
+        return _spread(self._outline.counters, onward)
 
     def _find_sizes(self) -> set[str]:
         """Returns the names whose values become the size of a tensor."""
@@ -212,6 +250,10 @@ class Flow:
     def counts_into_a_size(self, statement: Statement) -> bool:
         """Says whether a statement counts or searches an array's contents, and so gives a size."""
         return any(call.name in _COUNTS for call in statement.calls) and self._makes_a_size(statement)
+
+    def decides_a_size(self, statement: Statement) -> bool:
+        """Says whether a statement sets a tensor's size, or is a test that some such statement stands under."""
+        return bool(_decided_by(statement) & self._sizes)
 
     def draws_size(self, statement: Statement) -> bool:
         """Says whether a statement takes a tensor's size by chance, or from what skipped turns would use up."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import math
 from typing import Any, Iterable, NamedTuple
 
 from . import trend
@@ -29,11 +30,16 @@ class Inner(NamedTuple):
 
     trends: tuple[trend.Trend, ...]
     length: int
+    table: tuple[tuple[Any, ...], ...] = ()  # In place of trends, each leaf's values, as in a walk through milestones.
 
 
 class Sample(NamedTuple):
     values: tuple[Any, ...]  # Of the leaves, in the first turn of any inner loops.
     inner: tuple[Inner, ...] = ()
+
+
+def _turns_of(loops: tuple[Inner, ...]) -> int:
+    return math.prod(loop.length for loop in loops)
 
 
 def _column(value: Any, moving: trend.Trend, length: int) -> Iterable[Any]:
@@ -42,6 +48,10 @@ def _column(value: Any, moving: trend.Trend, length: int) -> Iterable[Any]:
     if type(value) is type(moving.stride) is int and moving.period == 1:
         return range(value, value + moving.stride * length, moving.stride)
     return (value + moving.at(turn) - moving.at(0) for turn in range(length))
+
+
+def _shifted(column: tuple[Any, ...], first: Any) -> Iterable[Any]:
+    return (value + (first - column[0]) if is_number(first) else value for value in column)
 
 
 def _has_grown(before: Any, after: Any) -> bool:
@@ -53,6 +63,9 @@ def _has_grown(before: Any, after: Any) -> bool:
 def _outcomes(watch: Watch, values: Iterable[Any], inner: tuple[Inner, ...]) -> Iterable[Any]:
     if not inner:
         return [watch.function(*values)]
+    if inner[0].table:
+        found = map(watch.function, *map(_shifted, inner[0].table, values))
+        return enumerate(found) if watch.is_test else found  # It matters which of the milestones is met.
     columns = [_column(value, moving, inner[0].length) for value, moving in zip(values, inner[0].trends)]
     if len(inner) == 1:
         return map(watch.function, *columns)
@@ -87,8 +100,13 @@ class Forecast:
 
     def came_true(self, turn: int) -> bool:
         """Says whether a turn gave what was foreseen for it, if it came to the expression."""
-        watch = self.use.watch
-        return turn not in self.samples or outcome(watch, self.samples[turn]) == outcome(watch, self.foreseen(turn))
+        if turn not in self.samples:
+            return True
+        sample, foreseen = self.samples[turn], self.foreseen(turn)
+        # An epoch's last step may have fewer batches, and a search may go further down its table.
+        if _turns_of(sample.inner) < _turns_of(foreseen.inner) or any(inner.table for inner in sample.inner):
+            foreseen = foreseen._replace(inner=sample.inner)
+        return outcome(self.use.watch, sample) == outcome(self.use.watch, foreseen)
 
     def over(self, turns: range) -> list[Any]:
         """Returns something for each turn that is equal where their outcomes are, more quickly than `at` does."""
@@ -118,6 +136,7 @@ class Foresight:
 
     def __init__(self) -> None:
         self.samples: dict[Use, dict[int, Sample]] = {}
+        self._lost_within: set[Use] = set()  # Those that moved in no regular way within a turn.
 
     def has(self, use: Use, turn: int) -> bool:
         return turn in self.samples.get(use, ())
@@ -125,8 +144,10 @@ class Foresight:
     def add(self, use: Use, turn: int, sample: Sample) -> None:
         self.samples.setdefault(use, {}).setdefault(turn, sample)
 
-    def _trends(self, use: Use, period: int) -> list[trend.Trend | None]:
-        samples = list(self.samples[use].items())[-2 * period - 1 :]
+    def _trends(self, use: Use, period: int, end: float = math.inf) -> list[trend.Trend | None]:
+        """Fits the last samples before a turn, if there are some."""
+        samples = list(self.samples[use].items())[-3 * period - 1 :]
+        samples = [pair for pair in samples if pair[0] < end] or samples
         leaves = range(len(use.watch.leaves))
         return [trend.fit([(turn, sample.values[i]) for turn, sample in samples], period) for i in leaves]
 
@@ -135,17 +156,34 @@ class Foresight:
         moving, lost = [], []
         for use, samples in self.samples.items():
             trends = [found for found in self._trends(use, period) if found is not None]
-            if len(trends) < len(use.watch.leaves):
+            if len(trends) < len(use.watch.leaves) or use in self._lost_within:
                 lost.append(use)
-            elif any(found.moves() for found in trends):
+            if len(trends) == len(use.watch.leaves) and any(found.moves() for found in trends):
                 moving.append(Forecast(use, samples, trends))
         return moving, lost
 
+    def pass_tables_to(self, outer: Foresight, turn: int) -> None:
+        """Comes before `pass_to` for a short loop that was watched throughout, whose items need follow no trend."""
+        for use, samples in list(self.samples.items()):
+            rows = [sample.values for sample in samples.values() if not sample.inner]
+            if len(rows) == len(samples) and not all(all(map(trend.are_equal, rows[0], row)) for row in rows):
+                outer.add(use, turn, Sample(rows[0], (Inner((), len(rows), tuple(zip(*rows))),)))
+                del self.samples[use]
+
     def pass_to(self, outer: Foresight, turn: int, length: int, period: int) -> None:
-        """Sums up this run, of some length, as part of a turn of the loop around it."""
+        """Sums up this run, of some length, as part of a turn of the loop around it.
+
+        A last step of fewer turns than the period is taken as a whole one.
+        """
+        outer._lost_within |= self._lost_within
+        remainder = length % period
         for use, samples in self.samples.items():
             first = next(iter(samples.values()))
-            trends = tuple(found or trend.Trend(value) for found, value in zip(self._trends(use, period), first.values))
+            fitted = self._trends(use, period, length - remainder if remainder else math.inf)
+            if None in fitted:
+                outer._lost_within.add(use)
+            trends = tuple(found or trend.Trend(value) for found, value in zip(fitted, first.values))
             if any(found.moves() for found in trends):
-                first = Sample(tuple(found.at(0) for found in trends), (Inner(trends, length), *first.inner))
+                inner = Inner(trends, length + -length % period)
+                first = Sample(tuple(found.at(0) for found in trends), (inner, *first.inner))
             outer.add(use, turn, first)

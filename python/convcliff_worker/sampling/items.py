@@ -56,6 +56,8 @@ def form_of(item: Any) -> Form:
     def look(value: Any, place: tuple[Any, ...]) -> None:
         if value is None or isinstance(value, (numbers.Number, str)):
             values.append((place, value))
+        elif isinstance(value, range):
+            values.append((place, len(value)))
         elif isinstance(getattr(value, "shape", None), tuple):
             shapes.append(tuple(value.shape))
         elif len(place) > 4:

@@ -42,6 +42,7 @@ class Laps:
         self.at_entry = self._at_start = self.counts()
         self.usage_at_entry = run.usage()
         self.period = 1  # How many turns the last step took.
+        self.longest_period = 1
         self.steps_a_period = 0.0
         self.stepping_turns = 0
         self.phase = 0
@@ -117,6 +118,7 @@ class Laps:
         self.live = now.live
         if stepped:
             self.period, self.steps_a_period = self.phase + 1, counts.whole_steps - self._steps_at_step
+            self.longest_period = max(self.longest_period, self.period)
             self.stepping_turns += 1
         self.phase = self.phase + 1 if is_accumulating else 0
         self._run.channel.send("lap", loop=self.id)

@@ -116,7 +116,7 @@ class Loop:
             return None
         self._extra_turns += 1
         self._extra_since = clock.now()
-        if self._awaits_a_branch():
+        if self._awaits_a_branch() or self._awaits_a_trend():
             return None
         return self._sort_turns()
 
@@ -130,6 +130,13 @@ class Loop:
         if self._record.runs:
             return not self._record.branches <= set().union(*(turn.way for turn in self._history))
         return any(map(self._coverage.has_untaken_branch, self._tests_by_lot()))
+
+    def _awaits_a_trend(self) -> bool:
+        """Says whether the script has changed its ways so lately that the values from before spoil some forecast."""
+        if not len(self._history) <= 2 * self.laps.period < len(self.laps.turns) or self._is_spent():
+            return False
+        lost = self.foresight.forecasts(self.laps.period)[1]
+        return any(use.statement in self._coverage.flow().steering for use in lost)
 
     def _starts_to_vary(self) -> bool:
         """Says whether the batches have just been found to vary. The turns so far are then no guide."""
@@ -355,7 +362,9 @@ class Loop:
             self._end_turn()
         if outer is not None:
             outer.executed |= self.executed
-            self.foresight.pass_to(outer.foresight, outer.number, max(turns, 1), self.laps.period)
+            if turns <= _OBSERVED_TURNS and not (self.laps.turns and (self.laps.trains() or self._has_batches())):
+                self.foresight.pass_tables_to(outer.foresight, outer.number)
+            self.foresight.pass_to(outer.foresight, outer.number, max(turns, 1), self.laps.longest_period)
         if self.laps.turns:
             inner = frozenset() if self.laps.varies else summary(self.laps.turns)
             self._enter_in_account(self.length if self._was_ended else turns)

@@ -51,6 +51,7 @@ class Statement:
     watches: list[Watch] = dataclasses.field(default_factory=list)
     advances: ast.expr | None = None  # The counter that it moves on, or the list that it adds to.
     is_regular: bool = False  # Whether it does so by a plain operation, which may be repeated.
+    uses_up: set[str] = dataclasses.field(default_factory=set)  # The lists that it takes an item from.
 
     def is_jump(self) -> bool:
         leaves = isinstance(self.node, (ast.Break, ast.Continue, ast.Return, ast.Raise))
@@ -58,6 +59,10 @@ class Statement:
 
     def is_choice(self) -> bool:
         return isinstance(self.node, (ast.If, ast.While, ast.IfExp))
+
+    def may_be_a_number(self) -> bool:
+        """Says whether it is one side of `a if test else b`, and only names a value or gives a number."""
+        return type(self.node.value) in (int, float) if isinstance(self.node, ast.Constant) else is_path(self.node)
 
     def sufficient_flags(self) -> set[str]:
         """Is for a choice. Returns the attributes of which any one makes its test true, as in `if a.stop or b.stop`."""
@@ -199,7 +204,9 @@ class Outline:
         head = _head(node)
         for part in head:
             statement.reads |= _reads(part, scope)
-            statement.calls += [_call(call, scope) for call in ast.walk(part) if isinstance(call, ast.Call)]
+            for call in (inner for inner in ast.walk(part) if isinstance(inner, ast.Call)):
+                statement.calls.append(_call(call, scope))
+                statement.uses_up.update(_used_up(call, scope))
             if isinstance(node, ast.stmt):
                 statement.watches += [
                     Watch(*found, scope.definitions) for found in watched(part, statement.is_choice())
@@ -240,6 +247,8 @@ class Outline:
         elif isinstance(node, ast.Assign) and is_path(targets[0]):
             if statement.writes & statement.reads:
                 statement.advances, statement.is_regular = targets[0], isinstance(value, ast.BinOp)
+            elif self._is_installed and isinstance(targets[0], ast.Attribute) and isinstance(value, ast.Attribute):
+                statement.advances, statement.is_regular = targets[0], True  # It may follow a counter.
             elif isinstance(targets[0], ast.Name) and scope.stores[targets[0].id] == 1 and _is_formula(value):
                 scope.definitions = {**scope.definitions, targets[0].id: value}
         elif isinstance(node, ast.For) and any(
@@ -262,6 +271,12 @@ def _written(target: ast.AST, scope: _Scope) -> Iterator[str]:
     else:
         for part in getattr(target, "elts", []):
             yield from _written(part, scope)
+
+
+def _used_up(call: ast.Call, scope: _Scope) -> Iterator[str]:
+    is_by_place = all(isinstance(getattr(argument, "value", None), int) for argument in call.args)
+    if isinstance(call.func, ast.Attribute) and call.func.attr in ("pop", "popleft") and is_by_place:
+        yield from _written(call.func.value, scope)
 
 
 def _reads(node: ast.AST, scope: _Scope) -> set[str]:
