@@ -48,12 +48,16 @@ func TestHuggingFacesTrainerEvaluatesAndSaves(t *testing.T) {
 		!strings.Contains(strings.Join(run.Warnings, ""), "checkpoint-1000") {
 		t.Errorf("%q, warnings %q", run.Verdict(), run.Warnings)
 	}
+	// An epoch's last step has fewer batches, and made-up scores must not end the run.
+	if run = f.runWith(run, 1, "1", "3"); outcomeOf(run) != "fits" || !strings.Contains(run.Coverage.Summary, "of 4,000 steps, first and last") {
+		t.Errorf("%q, warnings %q", run.Verdict(), run.Warnings)
+	}
 	// Evaluation gathers 128 MiB a batch, for 50 batches, and copies all of it each time.
 	run = f.run(trace.Request{Seconds: 600, Script: []string{"testdata/hf_trainer.py", "4194304"}})
 	if run.OOM == nil || run.OOM.Operator != "cat" || run.PeakBytes < 100*128*units.MiB || len(run.Growth) == 0 {
 		t.Errorf("%q, growth %v", run.Verdict(), run.Growth)
 	}
-	if output := f.output(); len(rows(output, "ended")) != 2 || len(rows(output, "evaluated")) < 4 {
+	if output := f.output(); len(rows(output, "ended")) != 3 || len(rows(output, "evaluated")) < 6 {
 		t.Errorf("output:\n%s", output)
 	}
 }

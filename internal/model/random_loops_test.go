@@ -77,15 +77,29 @@ func (w *scriptWriter) test() string {
 // size returns an expression for some GiB, of which about 23 fit.
 func (w *scriptWriter) size() string {
 	c := w.counts[w.IntN(len(w.counts))]
-	top := 10 + w.IntN(18)
+	top, at := 10+w.IntN(18), w.IntN(c.bound)
 	return w.oneOf("size", "size", "1",
 		fmt.Sprintf("%d if %s else 1", top, w.test()),
 		fmt.Sprintf("1 + %s * %d // %d", c.name, top, c.bound),
-		fmt.Sprintf("max(1, %d - 4 * abs(%s - %d))", top, c.name, w.IntN(c.bound)),
+		fmt.Sprintf("max(1, %d - 4 * abs(%s - %d))", top, c.name, at),
+		fmt.Sprintf("[1, 2, %d, 1][sum(%s >= at for at in (%d, %d, %d))]", top, c.name, at/2, at, at+2),
 		fmt.Sprintf("[1, 1, %d, 1][%s * 4 // %d]", top, c.name, c.bound+1))
 }
 
+// milestones writes a walk through a table of sizes.
+func (w *scriptWriter) milestones() {
+	c := w.counts[w.IntN(len(w.counts))]
+	at := w.IntN(c.bound)
+	w.line("for at, new in ((%d, 2), (%d, %d), (%d, 1)):", at/2, at, 10+w.IntN(18), at+2)
+	w.line("    if %s %s at:", c.name, w.oneOf("==", ">="))
+	w.line("        size = new")
+}
+
 func (w *scriptWriter) branch() {
+	if w.IntN(8) == 0 {
+		w.milestones()
+		return
+	}
 	w.line("if %s:", w.test())
 	w.depth++
 	if w.IntN(4) == 0 {

@@ -217,8 +217,9 @@ class Coverage:
         with self.suspended(), frames.variables(frame) as local:
             for watch in statement.watches:
                 values = tuple([frames.value_of(leaf, local, frame) for leaf in watch.leaves])
-                if any(map(frames.is_number, values)) and all(map(frames.is_plain, values)):
-                    loop.foresight.add(Use(statement, watch, caller), loop.number, Sample(frames.copied(values)))
+                if any(map(frames.is_number, values)):
+                    known = [frames.copied(value) if frames.is_plain(value) else frames.MISSING for value in values]
+                    loop.foresight.add(Use(statement, watch, caller), loop.number, Sample(tuple(known)))
                 if any(isinstance(value, torch.Tensor) for value in values) and watch.tests_values():
                     self._unforeseen.add(statement)
             place = Place(statement, frame, local) if statement.advances else None
@@ -256,10 +257,15 @@ class Coverage:
         stack = traceback.walk_stack(sys._getframe())
         # What a module reads reaches its caller only through tensors, and reading those is noted in its turn.
         inside_module = itertools.takewhile(lambda entry: entry[0].f_code.co_name != "_call_impl", stack)
-        for statement in self._on_stack(inside_module):
-            if statement not in self._reading:
-                self._reading.add(statement)
-                self._guessing, self._is_set_up = None, True
+        is_inside_a_call = False
+        for entry in inside_module:
+            statements = list(self._on_stack([entry]))
+            for statement in statements:
+                is_beside_the_call = is_inside_a_call and isinstance(statement.node, ast.expr) and not statement.calls
+                if statement not in self._reading and not is_beside_the_call:
+                    self._reading.add(statement)
+                    self._guessing, self._is_set_up = None, True
+            is_inside_a_call = is_inside_a_call or bool(statements)
 
     def note_made_up_array(self) -> None:
         readers = set(self._on_stack(traceback.walk_stack(sys._getframe())))

@@ -14,7 +14,7 @@ _FUNCTIONS = {function.__name__: function for function in (abs, bool, divmod, fl
 _FUNCTIONS.update((name, getattr(bisect, name)) for name in ("bisect", "bisect_left", "bisect_right"))
 _OF_NUMPY = {"ceil", "clip", "digitize", "floor", "interp", "rint", "round", "searchsorted"}
 _WALKS = {"enumerate", "items", "keys", "reversed", "sorted", "values", "zip"}
-_OPERATIONS = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Subscript, ast.Tuple, ast.List, ast.Set, ast.Dict, ast.Slice)
+_OPERATIONS = (ast.BinOp, ast.UnaryOp, ast.Subscript, ast.Tuple, ast.List, ast.Set, ast.Dict, ast.Slice)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
@@ -66,12 +66,29 @@ def _power(base: Any, exponent: Any) -> Any:
     return (base if abs(exponent) < 64 else float(base)) ** exponent
 
 
+def _truth(value: Any) -> Any:
+    """Allows for a count that is compared with a whole array of milestones."""
+    return value if type(value) is bool else tuple(value.flat) if hasattr(value, "flat") and value.ndim else bool(value)
+
+
+def _is_key(node: ast.AST) -> bool:
+    """Says whether an expression is pure, or only makes text of what is, as for a table that was read from JSON."""
+    if isinstance(node, ast.JoinedStr):
+        return all(is_pure(part.value) for part in node.values if isinstance(part, ast.FormattedValue))
+    return is_pure(node) or (
+        isinstance(node, ast.Call) and last_name(node.func) == "str" and all(map(is_pure, node.args))
+    )
+
+
 def is_pure(node: ast.AST) -> bool:
     if isinstance(node, ast.Constant) or _is_leaf(node):
         return True
     if isinstance(node, ast.Call):
         receiver = [node.func.value] if isinstance(node.func, ast.Attribute) else []
-        return is_arithmetic(node) and not node.keywords and all(map(is_pure, [*receiver, *node.args]))
+        is_known = _is_key if last_name(node.func) == "get" else is_pure
+        return is_arithmetic(node) and not node.keywords and all(map(is_known, [*receiver, *node.args]))
+    if isinstance(node, ast.Compare):
+        return all(map(_is_key, _parts(node)))
     if isinstance(node, ast.BinOp) and any(map(_is_sequence, _parts(node))):
         return False  # As in "=" * step, which is long for a late turn.
     return isinstance(node, _OPERATIONS) and all(map(is_pure, _parts(node)))
@@ -155,14 +172,14 @@ class Watch:
     @functools.cached_property
     def function(self) -> Callable[..., Any]:
         arguments = ", ".join(f"_{i}" for i in range(len(self.leaves)))
-        tree: Any = ast.parse(f"lambda {arguments}: not not 0", mode="eval")
+        tree: Any = ast.parse(f"lambda {arguments}: truth(0)", mode="eval")
         if self.is_test:
-            tree.body.body.operand.operand = self._split[1]
+            tree.body.body.args = [self._split[1]]
         else:
             tree.body.body = self._split[1]
         code = compile(ast.fix_missing_locations(_without_locations(tree)), "<foresight>", "eval")
         numpy = sys.modules.get("numpy")
-        known = {**_FUNCTIONS, "math": math, "np": numpy, "numpy": numpy, "pow": _power}
+        known = {**_FUNCTIONS, "math": math, "np": numpy, "numpy": numpy, "pow": _power, "truth": _truth}
         function: Callable[..., Any] = eval(code, known)
         return function
 

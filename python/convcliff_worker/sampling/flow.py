@@ -125,8 +125,7 @@ class Flow:
 
     def _steers(self, statement: Statement) -> bool:
         if isinstance(statement.node, ast.For):
-            is_counted = any(call.name == "range" for call in statement.calls)
-            return is_counted and not self.bearing.isdisjoint(statement.whole())
+            return bool(statement.watches) and not self.bearing.isdisjoint(statement.whole())
         if isinstance(statement.node, (ast.Break, ast.Continue, ast.Return, ast.While)):
             return True
         return statement.advances is not None and statement.stores()
@@ -198,14 +197,24 @@ class Flow:
         """Says whether a call's result may change from turn to turn in a way that cannot be foreseen."""
         return not (call.is_arithmetic or self._is_own(call) or _STEADY.fullmatch(call.name) or call.name == "range")
 
+    def _cannot_be_foreseen(self, call: Call) -> bool:
+        """Says whether a call goes by chance, or by a count in code that is not followed."""
+        is_hidden = self._is_opaque(call) or (call.name.startswith(("is_", "has_")) and not self._is_own(call))
+        is_given_count = any(argument.names & self._counters for argument in call.arguments)
+        return bool(_BY_CHANCE.fullmatch(call.name)) or (is_hidden and is_given_count)
+
     def _draws_by_chance(self, statement: Statement) -> bool:
-        for call in statement.calls:
-            is_given_count = any(argument.names & self._counters for argument in call.arguments)
-            is_kept = isinstance(statement.node, (ast.Assign, ast.Return))
-            is_decisive = statement.is_choice() or (is_given_count and is_kept)
-            if _BY_CHANCE.fullmatch(call.name) or (is_decisive and self._is_opaque(call)):
-                return True
-        return statement.is_choice() and self.goes_by_lot(statement)
+        calls = statement.calls
+        if statement.is_choice():
+            return (
+                any(map(self._is_opaque, calls))
+                or any(map(self._cannot_be_foreseen, calls))
+                or self.goes_by_lot(statement)
+            )
+        if isinstance(statement.node, (ast.Assign, ast.Return)):
+            return any(map(self._cannot_be_foreseen, calls))
+        is_matched = hasattr(statement.node, "cases") and bool(statement.reads & self._counters)
+        return is_matched or any(_BY_CHANCE.fullmatch(call.name) for call in calls)
 
     def _find_counters(self) -> set[str]:
         """Returns the counters, and the parameters of the user's functions that are given one."""
@@ -257,9 +266,7 @@ class Flow:
 
     def draws_size(self, statement: Statement) -> bool:
         """Says whether a statement takes a tensor's size by chance, or from what skipped turns would use up."""
-        names = {name[2:] for name in set().union(*self._sizes_given(statement)) if name.startswith("()")}
-        if statement.writes & self._sizes and isinstance(statement.node, (ast.Assign, ast.Return)):
-            names |= {call.name for call in statement.calls}
-            if self._draws_by_chance(statement):
-                return True
-        return any(name in ("next", "pop", "popleft") or _BY_CHANCE.fullmatch(name) for name in names)
+        given = set().union(*self._sizes_given(statement))
+        is_a_size = statement.writes & self._sizes and isinstance(statement.node, (ast.Assign, ast.Return))
+        calls = [call for call in statement.calls if is_a_size or "()" + call.name in given]
+        return any(call.name in ("next", "pop", "popleft") or self._cannot_be_foreseen(call) for call in calls)

@@ -9,7 +9,7 @@ from typing import Any, Iterable, NamedTuple
 
 from . import trend
 from .expressions import Watch
-from .frames import is_number
+from .frames import MISSING, is_number
 from .items import form_of
 from .outline import Statement
 
@@ -156,9 +156,11 @@ class Foresight:
         moving, lost = [], []
         for use, samples in self.samples.items():
             trends = [found for found in self._trends(use, period) if found is not None]
-            if len(trends) < len(use.watch.leaves) or use in self._lost_within:
+            is_regular, moves = len(trends) == len(use.watch.leaves), any(found.moves() for found in trends)
+            is_known = all(found.value is not MISSING for found in trends)
+            if not is_regular or (moves and not is_known) or use in self._lost_within:
                 lost.append(use)
-            if len(trends) == len(use.watch.leaves) and any(found.moves() for found in trends):
+            if is_regular and moves and is_known:
                 moving.append(Forecast(use, samples, trends))
         return moving, lost
 

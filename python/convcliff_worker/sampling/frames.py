@@ -6,12 +6,13 @@ import ast
 import collections.abc
 import contextlib
 import ctypes
+import dataclasses
 import inspect
 import math
 import numbers
 import re
 import sys
-from types import FrameType
+from types import FrameType, SimpleNamespace
 from typing import Any, Iterator
 
 from convcliff_worker.runner.pytorch import torch
@@ -81,6 +82,11 @@ def value_of(node: Any, local: Any, frame: FrameType) -> Any:
     return MISSING
 
 
+def _is_record(value: Any) -> bool:
+    is_data = isinstance(value, SimpleNamespace) or dataclasses.is_dataclass(type(value))
+    return is_data and hasattr(value, "__dict__")
+
+
 def is_plain(value: Any, depth: int = _DEEPEST) -> bool:
     """Says whether a value is data on the host, going by the ends of any container."""
     if value is None or isinstance(value, (numbers.Number, str, range)):
@@ -89,6 +95,8 @@ def is_plain(value: Any, depth: int = _DEEPEST) -> bool:
         return False
     if isinstance(value, torch.Tensor) or type(value).__name__ == "ndarray":
         return depth < _DEEPEST or math.prod(value.shape) <= _LARGEST_ARRAY
+    if _is_record(value):
+        return bool(depth) and all(is_plain(member, depth - 1) for member in vars(value).values())
     if isinstance(value, (dict, set, frozenset)):
         value = list(value.values() if isinstance(value, dict) else value)
     if not isinstance(value, (list, tuple)) or not depth:
@@ -98,6 +106,8 @@ def is_plain(value: Any, depth: int = _DEEPEST) -> bool:
 
 def copied(value: Any) -> Any:
     """Copies plain data, since the script may yet put tensors in it, which we must not keep alive."""
+    if _is_record(value):
+        return SimpleNamespace(**copied(vars(value)))
     if isinstance(value, dict):
         return {key: copied(member) for key, member in value.items()}
     if not isinstance(value, (list, tuple)):

@@ -159,7 +159,7 @@ class Loop:
         self._coverage.note_turn(self.laps.live)
         turn = turn._replace(way=frozenset((test.number, self.chosen[test]) for test in self._tests_by_lot()))
         self._record.branches |= turn.way
-        self.progress.note(self.number + 1)
+        self.progress.end(self.number)
         self._trends = self.progress.trends(self.laps.period, self._coverage.is_real)
         fresh = self._coverage.reached_since(self._statements_before) if turn.lap else []
         if self._extra_since is not None and not fresh:

@@ -99,16 +99,20 @@ class Progress:
     def __init__(self) -> None:
         self._places: dict[Any, Place] = {}
         self._values: dict[Any, dict[int, Any]] = {}
+        self._before = 0  # The last turn that has ended.
 
     def add(self, place: Place, turn: int) -> None:
-        """Is called just before a statement moves a place."""
+        """Is called just before a statement moves a place. One that is new stood still in the turn before."""
         if place.key not in self._places:
             value = place.read()
             if value is not None:
-                self._places[place.key], self._values[place.key] = place, {turn: value}
+                self._places[place.key], self._values[place.key] = place, dict.fromkeys((self._before, turn), value)
 
-    def note(self, turn: int) -> None:
-        """Is called between turns, with the one that comes next."""
+    def end(self, turn: int) -> None:
+        self._before = turn
+        self._note(turn + 1)
+
+    def _note(self, turn: int) -> None:
         for key, place in list(self._places.items()):
             value = place.read()
             if value is None:
@@ -138,4 +142,4 @@ class Progress:
         for place, foreseen in trends.items():
             if foreseen is not None and foreseen.moves():
                 place.move_to(foreseen.at(turn), foreseen.stride)
-        self.note(turn)
+        self._note(turn)
