@@ -176,12 +176,12 @@ class Coverage:
         error, last = sys.exc_info()[0], self._thread.last
         if error is not None and _STOPS.search(error.__name__) and error is not StopIteration:
             return True
+        is_counted = loop.statement.line.rpartition(":")[0] in self.counted_files
         if loop.is_turning:
             tests = list(last.guards()) if last is not None and last.is_jump() else []
-            are_trusted = loop.statement.line.rpartition(":")[0] in self.counted_files
         else:  # One that has skipped turns has come to the end that was foreseen.
             tests = [loop.statement] if loop.statement.is_choice() and not loop.has_skipped else []
-            are_trusted = loop.statement.is_installed
+        are_trusted = is_counted if loop.is_turning else loop.statement.is_installed
         flags = [leaf for test in tests for watch in test.watches for leaf in watch.leaves]
         with self.suspended(), frames.variables(frame) as local:
             raised = {last_name(flag) for flag in flags if frames.value_of(flag, local, frame) is True}
@@ -189,11 +189,11 @@ class Coverage:
         # A flag says more than the object that holds it, which any made-up score may have passed through.
         others = [test for test in tests if stops.isdisjoint(test.sufficient_flags())]
         is_guessed = not are_trusted and not self._guessed().isdisjoint(others)
-        return is_guessed or not all(map(self._is_really_raised, stops))
+        return is_guessed or not all(self._is_really_raised(flag, is_counted) for flag in stops)
 
-    def _is_really_raised(self, attribute: str) -> bool:
+    def _is_really_raised(self, attribute: str, is_counted: bool) -> bool:
         setters = [s for s in self._ran_late() if "." + attribute in s.writes and not s.clears_a_flag()]
-        return bool(setters) and all(map(self.is_real, setters))
+        return bool(setters) and (is_counted or all(map(self.is_real, setters)))
 
     def _is_sampling(self) -> bool:
         return not self._thread.is_suspended and not self.run.sites.thread.calls

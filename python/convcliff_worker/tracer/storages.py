@@ -91,7 +91,7 @@ class Storages:
     def _count(self, storage: Storage) -> Storage:
         if storage.on_gpu and storage.size:
             self.bytes_live += storage.size
-            if storage.size > _SCALAR_BYTES:
+            if storage.size > _SCALAR_BYTES or not self.allocations:  # The first shows that the GPU is in use.
                 self.allocations += 1
                 self.bytes_allocated += storage.size
         return storage
