@@ -297,5 +297,7 @@ def _call(node: ast.Call, scope: _Scope) -> Call:
         Argument(key, _reads(value, scope), any(isinstance(part, ast.Call) for part in ast.walk(value)))
         for key, value in given
     ]
+    if isinstance(getattr(node.func, "value", None), (ast.Constant, ast.JoinedStr)):
+        return Call("", "?", arguments, True)  # A text's `format` is no function of the user's by that name.
     receiver = (last_name(node.func.value) or "?") if isinstance(node.func, ast.Attribute) else ""
     return Call(last_name(node.func), receiver, arguments, is_arithmetic(node))
