@@ -32,6 +32,11 @@ func TestLightningUnfreezesABackboneLate(t *testing.T) {
 	}
 }
 
+func TestLightningValidatesWithinAnEpochAndRanksItsCheckpoints(t *testing.T) {
+	f := open(t, "2.10", planned(t, "rtx-4090"), "testdata/lightning_checkpoints.py")
+	wantPlainFit(t, f.run(trace.Request{Seconds: 600}), "of 9,400 steps, first and last")
+}
+
 func TestAMONAIWorkflowRunsOnIgnite(t *testing.T) {
 	f := open(t, "2.10", planned(t, "rtx-4090"), "testdata/monai_workflow.py 1")
 	usual := f.run(trace.Request{Seconds: 600})

@@ -297,12 +297,13 @@ class Coverage:
                 self.run.account.doubt("turns", f"the size chosen at {statement.line} may be larger in a skipped turn")
         self._skipped |= executed
 
-    def note_misjudged(self, statement: Statement) -> None:
+    def note_misjudged(self, statement: Statement, has_gone_both_ways: bool) -> None:
         """Is called when a statement met other values after a skip than had been foreseen."""
         self._unforeseen.add(statement)
         self._misjudged.add(statement)
         is_hidden_test = statement.is_installed and isinstance(statement.node, ast.Return)  # Its caller may be unseen.
-        if is_hidden_test or (statement in self.flow().bearing and not statement.is_choice()):
+        is_bearing = statement in self.flow().bearing and not statement.is_choice()
+        if (not has_gone_both_ways) if is_hidden_test else is_bearing:
             self.run.account.doubt("turns", f"the count used at {statement.line} could not be moved past skipped turns")
 
     def flow(self) -> Flow:
