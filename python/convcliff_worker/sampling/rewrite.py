@@ -31,7 +31,7 @@ def is_to_rewrite(source: bytes, path: str, named: tuple[str, ...]) -> bool:
     counts_epochs = b"epoch" in source and (_CALLBACKS.search(path) or _OF_EPOCHS.search(source))
     denoises = b"timesteps" in source and _DENOISES.search(source)
     is_wanted = not is_installed(path) or path.endswith(named) or counts_epochs or denoises
-    return bool(is_wanted) and not _COMPILES_BYTECODE.search(source)
+    return bool(is_wanted) and not (b"numba" in source and _COMPILES_BYTECODE.search(source))
 
 
 def _place_of(node: Any) -> dict[str, Any]:
