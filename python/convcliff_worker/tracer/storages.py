@@ -44,6 +44,7 @@ class Storages:
         self._live: dict[int, Storage] = {}  # By the address of PyTorch's own object.
         self._freed: list[int] = []
         self.allocations = self.bytes_allocated = self.bytes_live = 0  # On the GPU.
+        self.has_used_gpu = False
         self._bytes_kept = 0  # Of large values: at least what is still alive.
 
     def find(self, tensor: Tensor) -> Storage | None:
@@ -91,7 +92,8 @@ class Storages:
     def _count(self, storage: Storage) -> Storage:
         if storage.on_gpu and storage.size:
             self.bytes_live += storage.size
-            if storage.size > _SCALAR_BYTES or not self.allocations:  # The first shows that the GPU is in use.
+            self.has_used_gpu = True
+            if storage.size > _SCALAR_BYTES:
                 self.allocations += 1
                 self.bytes_allocated += storage.size
         return storage

@@ -136,6 +136,9 @@ class Trace(Run):
             self.send_frees()
             return Usage(self.storages.allocations, self.storages.bytes_allocated, self.storages.bytes_live)
 
+    def has_used_gpu(self) -> bool:
+        return self.storages.has_used_gpu
+
     def label(self, kind: str, members: Iterable[Tensor | None]) -> None:
         with self.channel.lock, self.plain():
             self.send_frees()
