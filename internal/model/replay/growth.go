@@ -90,7 +90,8 @@ func (r *replayer) growth() []report.Growth {
 			if g.BytesPerStep <= 0 || seen[key] || g.buffers <= 0 && !gathers && !r.keepsRising(l, where) {
 				continue
 			}
-			if seen[key] = true; g.BytesPerStep > found[where].BytesPerStep {
+			seen[key] = true
+			if g.BytesPerStep > found[where].BytesPerStep {
 				found[where] = g.Growth
 			}
 		}

@@ -25,7 +25,7 @@ from convcliff_worker.runner.sites import is_installed, show_line
 from . import frames
 from .expressions import last_name
 from .flow import Flow
-from .foresight import Sample, Use
+from .foresight import Forecast, Sample, Use
 from .forloop import ForLoop
 from .loop import Loop, Record, Records
 from .outline import Outline, Statement
@@ -179,9 +179,10 @@ class Coverage:
         is_counted = loop.statement.line.rpartition(":")[0] in self.counted_files
         if loop.is_turning:
             tests = list(last.guards()) if last is not None and last.is_jump() else []
+            are_trusted = is_counted
         else:  # One that has skipped turns has come to the end that was foreseen.
             tests = [loop.statement] if loop.statement.is_choice() and not loop.has_skipped else []
-        are_trusted = is_counted if loop.is_turning else loop.statement.is_installed
+            are_trusted = loop.statement.is_installed
         flags = [leaf for test in tests for watch in test.watches for leaf in watch.leaves]
         with self.suspended(), frames.variables(frame) as local:
             raised = {last_name(flag) for flag in flags if frames.value_of(flag, local, frame) is True}
@@ -220,7 +221,7 @@ class Coverage:
                 if any(map(frames.is_number, values)):
                     known = [frames.copied(value) if frames.is_plain(value) else frames.MISSING for value in values]
                     loop.foresight.add(Use(statement, watch, caller), loop.number, Sample(tuple(known)))
-                if any(isinstance(value, torch.Tensor) for value in values) and watch.tests_values():
+                if any(isinstance(value, torch.Tensor) for value in values) and watch.tests_values:
                     self._unforeseen.add(statement)
             place = Place(statement, frame, local) if statement.advances else None
         if place is not None:
@@ -291,19 +292,22 @@ class Coverage:
         """Is called when a loop skips turns, with its statements, and those whose values could not be foreseen."""
         self._unforeseen.update(unforeseen)
         flow = self.flow()
-        choosers = {*filter(flow.draws_size, executed - self._skipped), *filter(flow.decides_a_size, unforeseen)}
+        choosers = {s for s in executed - self._skipped if not s.is_installed and flow.draws_size(s)}
+        choosers |= {s for s in unforeseen if not s.is_installed and flow.decides_a_size(s)}
         for statement in sorted(choosers, key=lambda statement: statement.number):
-            if not statement.is_installed:
-                self.run.account.doubt("turns", f"the size chosen at {statement.line} may be larger in a skipped turn")
+            self.run.account.doubt("turns", f"the size chosen at {statement.line} may be larger in a skipped turn")
         self._skipped |= executed
 
-    def note_misjudged(self, statement: Statement, has_gone_both_ways: bool) -> None:
+    def note_misjudged(self, forecast: Forecast) -> None:
         """Is called when a statement met other values after a skip than had been foreseen."""
+        statement = forecast.use.statement
         self._unforeseen.add(statement)
         self._misjudged.add(statement)
-        is_hidden_test = statement.is_installed and isinstance(statement.node, ast.Return)  # Its caller may be unseen.
-        is_bearing = statement in self.flow().bearing and not statement.is_choice()
-        if (not has_gone_both_ways) if is_hidden_test else is_bearing:
+        if statement.is_installed and isinstance(statement.node, ast.Return):  # A test, whose caller may be unseen.
+            is_in_doubt = not forecast.has_gone_both_ways()
+        else:
+            is_in_doubt = statement in self.flow().bearing and not statement.is_choice()
+        if is_in_doubt:
             self.run.account.doubt("turns", f"the count used at {statement.line} could not be moved past skipped turns")
 
     def flow(self) -> Flow:

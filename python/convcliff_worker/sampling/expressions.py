@@ -161,6 +161,7 @@ class Watch:
         body = finder.visit(copy.deepcopy(self._node))
         return finder.leaves, body
 
+    @functools.cached_property
     def tests_values(self) -> bool:
         """Says whether it is a test, and of more than what its leaves are, as `mask is None` would be."""
         return self.is_test and not any(isinstance(part, (ast.Is, ast.IsNot)) for part in ast.walk(self._node))

@@ -120,8 +120,8 @@ class Forecast:
 
     def has_gone_both_ways(self) -> bool:
         """Says whether it is a test that has held, and has failed, in the turns that ran."""
-        found = set().union(*(outcome(self.use.watch, sample) for sample in self.samples.values()))
-        return self.use.watch.is_test and {False, True} <= found
+        outcomes = (outcome(self.use.watch, sample) for sample in self.samples.values())
+        return self.use.watch.is_test and {False, True} <= set().union(*outcomes)
 
     def reads_a_growing_list(self) -> bool:
         first, last = (self.samples[turn].values for turn in (min(self.samples), max(self.samples)))

@@ -204,7 +204,7 @@ class Loop:
             if not forecast.came_true(turn.number):
                 self._record.misjudged.add(forecast.use)
                 if forecast.use.watch.is_test or self._coverage.is_real(forecast.use.statement):
-                    self._coverage.note_misjudged(forecast.use.statement, forecast.has_gone_both_ways())
+                    self._coverage.note_misjudged(forecast)
         kind = kinds.like(turn)
         last = kind.last_of.get(turn.way) if kind is not None and kind.is_steady() else None
         if last is not None and not is_fresh and not turn.is_like(last):
